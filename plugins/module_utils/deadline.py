@@ -1,0 +1,27 @@
+"""The time that a module has left, on this machine's monotonic clock."""
+
+from __future__ import annotations
+
+import time
+from typing import Callable
+
+from .errors import DeadlineExceeded
+
+
+class Deadline:
+    def __init__(self, seconds: float) -> None:
+        self._end = time.monotonic() + seconds
+
+    def remaining(self) -> float:
+        return max(0.0, self._end - time.monotonic())
+
+    def check(self, doing: str) -> None:
+        if not self.remaining():
+            raise DeadlineExceeded(f"The deadline passed while {doing}.")
+
+    def wait(self, awaited: str, obstacle: Callable[[], str | None], interval: float = 0.2) -> None:
+        """Poll until `obstacle` returns None; until then it returns what is still in the way."""
+        while (reason := obstacle()) is not None:
+            if not self.remaining():
+                raise DeadlineExceeded(f"The deadline passed while waiting for {awaited}: {reason}")
+            time.sleep(min(interval, self.remaining()))

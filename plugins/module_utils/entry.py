@@ -1,0 +1,40 @@
+"""What every module does around its one call: arguments, deadline, and failures as messages."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, Callable
+
+from ansible.module_utils.basic import AnsibleModule
+
+from .deadline import Deadline
+from .errors import DeadlineExceeded, SlipwayError
+
+COMMON_OPTIONS = {
+    "timeout": {"type": "float", "default": 300},
+    "from_plan": {"type": "bool", "default": False},
+}
+STATE_OPTION = {"state": {"type": "str", "choices": ["present", "absent"], "default": "present"}}
+
+
+@dataclass(frozen=True)
+class Call:
+    params: dict[str, Any]
+    check_mode: bool
+    diff_mode: bool
+    deadline: Deadline
+
+
+def run_module(options: dict[str, Any], work: Callable[[Call], dict[str, Any]], **constraints: Any) -> None:
+    """Run `work` and exit with its result. `constraints` are AnsibleModule's, such as `required_if`."""
+    module = AnsibleModule(argument_spec={**COMMON_OPTIONS, **options}, supports_check_mode=True, **constraints)
+    call = Call(module.params, module.check_mode, module._diff, Deadline(module.params["timeout"]))
+    try:
+        result = work(call)
+    except SlipwayError as error:
+        module.fail_json(msg=str(error), deadline_exceeded=isinstance(error, DeadlineExceeded), exception=None)
+    except OSError as error:
+        module.fail_json(msg=str(error), exception=None)
+    for warning in result.pop("warnings", []):
+        module.warn(warning)
+    module.exit_json(**result)

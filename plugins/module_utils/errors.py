@@ -1,0 +1,11 @@
+"""Failures that are shown to the operator as a message, without a traceback."""
+
+from __future__ import annotations
+
+
+class SlipwayError(Exception):
+    """The message names the cause and, where there is one, the way out."""
+
+
+class DeadlineExceeded(SlipwayError):
+    """Time ran out; the message says what was awaited."""

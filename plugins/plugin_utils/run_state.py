@@ -1,0 +1,63 @@
+"""What the tasks of one `ansible-playbook` process share.
+
+Each task runs in a forked worker, so shared state lives in files: in Ansible's private temporary
+folder, which belongs to one process tree and goes when the run ends.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import tempfile
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+
+class RunState:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+    @classmethod
+    def current(cls) -> RunState:
+        from ansible import constants
+
+        return cls(Path(constants.DEFAULT_LOCAL_TMP) / "slipway")
+
+    def path(self, *key: str) -> Path:
+        return self.folder / quote("/".join(key), safe="")
+
+    def get(self, *key: str) -> Any:
+        try:
+            return json.loads(self.path(*key).read_text())
+        except FileNotFoundError:
+            return None
+
+    def put(self, value: Any, *key: str) -> None:
+        os.replace(self._draft(value), self.path(*key))
+
+    def put_once(self, value: Any, *key: str) -> bool:
+        """Store the value unless another worker has; say whether this one did."""
+        draft = self._draft(value)
+        try:
+            os.link(draft, self.path(*key))
+        except FileExistsError:
+            return False
+        finally:
+            os.unlink(draft)
+        return True
+
+    def note(self, kind: str, **fields: Any) -> None:
+        """Add to the journal, which the history callback reads."""
+        descriptor = os.open(self.path("journal"), os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+        try:
+            os.write(descriptor, (json.dumps({"kind": kind, **fields}) + "\n").encode())
+        finally:
+            os.close(descriptor)
+
+    def _draft(self, value: Any) -> str:
+        descriptor, name = tempfile.mkstemp(dir=self.folder)
+        with os.fdopen(descriptor, "w") as draft:
+            draft.write(json.dumps(value))
+        return name
