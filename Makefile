@@ -1,0 +1,41 @@
+BIN := $(CURDIR)/.venv/bin
+LAB := tools/lab
+KUBECTL := $(LAB) run kubectl
+
+export PATH := $(BIN):$(PATH)
+
+.PHONY: demo check test test-full
+.NOTPARALLEL:
+
+demo:
+	@tools/setup
+	@$(LAB) run true 2>/dev/null || $(LAB) up
+	$(LAB) run ansible-playbook site.yml
+	$(KUBECTL) apply --filename tools/demo.yml
+	$(KUBECTL) --namespace demo rollout status deployment --timeout=180s
+	$(KUBECTL) get nodes --output wide
+	$(KUBECTL) --namespace demo get pods,services --output wide
+	$(KUBECTL) --namespace demo exec deployment/client -- sh /demo/call-hello
+	@printf '%s\n' '' 'The cluster is running. To go on:' \
+		'  $(KUBECTL) get pods --all-namespaces' \
+		'  $(LAB) run ansible-playbook site.yml --check --diff' \
+		'  $(LAB) ssh cp1' \
+		'To remove it:' \
+		'  $(LAB) down'
+
+check:
+	@tools/setup
+	$(BIN)/ruff check . $(LAB)
+	$(BIN)/ruff format --check . $(LAB)
+	$(BIN)/mypy -p ansible_collections.slipway.k8s.plugins
+	MYPYPATH=tools $(BIN)/mypy tools $(LAB)
+	ANSIBLE_COLLECTIONS_PATH=collections $(BIN)/ansible-lint --offline --profile production
+	$(BIN)/pytest tests/unit
+
+test: check
+	@tools/setup --browser
+	$(BIN)/pytest tests/integration -m "not full"
+
+test-full: check
+	@tools/setup --browser
+	$(BIN)/pytest tests/integration

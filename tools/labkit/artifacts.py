@@ -1,0 +1,74 @@
+"""Everything that a lab takes from the cache, and the Slipway variables that point to it."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from labkit import bundle, debian, images, upstream
+from labkit.cache import cached
+
+# Raise this when a change to bundle.py or images.py must reach existing caches.
+REVISION = 1
+PACKAGE_OF_COMPONENT = {
+    "etcd": "etcd-server",
+    "containerd": "containerd",
+    "runc": "runc",
+    "cni_plugins": "containernetworking-plugins",
+}
+
+
+class Artifacts(NamedTuple):
+    debian: Path
+    kubectl: Path
+    variables: dict[str, object]
+
+
+class Sources(NamedTuple):
+    debian: Path
+    kubernetes: dict[str, Path]
+    coredns: Path
+
+
+def fetch() -> Artifacts:
+    sources = _fetch_sources()
+    folder = cached("artifacts", (REVISION, sources), partial(_build, sources))
+    versions = json.loads((folder / "versions.json").read_text())
+    variables = {
+        "slipway_bundle": str(folder / "bundle"),
+        **{f"slipway_{component}_version": version for component, version in versions.items()},
+        "slipway_pause_image": images.PAUSE,
+        "slipway_coredns_image": images.coredns_name(versions["coredns"]),
+        "slipway_images": [str(folder / f"{image}.tar") for image in ("pause", "busybox", "coredns")],
+    }
+    return Artifacts(sources.debian, sources.kubernetes[upstream.KUBERNETES_VERSIONS[-1]] / "kubectl", variables)
+
+
+def _fetch_sources() -> Sources:
+    with ThreadPoolExecutor(1) as background:
+        debian_folder = background.submit(debian.fetch)
+        kubernetes = {version: upstream.fetch_kubernetes(version) for version in upstream.KUBERNETES_VERSIONS}
+        coredns = upstream.fetch_coredns()
+        return Sources(debian_folder.result(), kubernetes, coredns)
+
+
+def _build(sources: Sources, folder: Path) -> None:
+    versions = {name: debian.version_of(sources.debian, package) for name, package in PACKAGE_OF_COMPONENT.items()}
+    versions["coredns"] = upstream.COREDNS_VERSION
+    (folder / "versions.json").write_text(json.dumps(versions))
+
+    usr = sources.debian / "unpacked/usr"
+    coredns = sources.coredns / "coredns"
+    releases = folder / "bundle"
+    for version, programs in sources.kubernetes.items():
+        bundle.add_kubernetes(releases, version, programs)
+    bundle.add_etcd(releases, versions["etcd"], usr / "bin")
+    bundle.add_containerd(releases, versions["containerd"], usr / "bin")
+    bundle.add_runc(releases, versions["runc"], usr / "sbin/runc")
+    bundle.add_cni_plugins(releases, versions["cni_plugins"], usr / "lib/cni")
+    bundle.add_coredns(releases, coredns)
+
+    (folder / "pause.tar").write_bytes(images.pause(usr / "bin/busybox"))
+    (folder / "busybox.tar").write_bytes(images.busybox(usr / "bin/busybox"))
+    (folder / "coredns.tar").write_bytes(images.coredns(coredns, versions["coredns"]))

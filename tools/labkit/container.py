@@ -1,0 +1,90 @@
+"""A host as runc sees it."""
+
+import json
+import shutil
+from pathlib import Path
+
+from labkit import disk
+from labkit.layout import NAMESPACES, Lab
+
+# In the order of their numbers in linux/capability.h.
+CAPABILITIES = """
+    CHOWN DAC_OVERRIDE DAC_READ_SEARCH FOWNER FSETID KILL SETGID SETUID SETPCAP LINUX_IMMUTABLE NET_BIND_SERVICE
+    NET_BROADCAST NET_ADMIN NET_RAW IPC_LOCK IPC_OWNER SYS_MODULE SYS_RAWIO SYS_CHROOT SYS_PTRACE SYS_PACCT
+    SYS_ADMIN SYS_BOOT SYS_NICE SYS_RESOURCE SYS_TIME SYS_TTY_CONFIG MKNOD LEASE AUDIT_WRITE AUDIT_CONTROL SETFCAP
+    MAC_OVERRIDE MAC_ADMIN SYSLOG WAKE_ALARM BLOCK_SUSPEND AUDIT_READ PERFMON BPF
+"""
+# These reach the machine's kernel, hardware, clock and logs. SYS_BOOT does not: it reboots only the pid namespace.
+WITHHELD = """
+    SYS_MODULE SYS_RAWIO SYS_PACCT SYS_TIME SYS_TTY_CONFIG AUDIT_CONTROL AUDIT_READ MAC_OVERRIDE MAC_ADMIN SYSLOG
+    WAKE_ALARM BLOCK_SUSPEND
+"""
+# Paths are relative to the host's folder, since overlay options cannot hold every path.
+# `volatile` skips fsync, which only a crash of the whole machine would reveal.
+MOUNT_AND_RUN = """
+    mount -t overlay -o lowerdir=base,upperdir=upper,workdir=work,volatile overlay root &&
+    exec runc --root "$1" run "$2"
+"""
+
+
+def capabilities(process_status: str) -> list[str]:
+    """Those of the wanted capabilities that the caller can pass on."""
+    bounding_set = int(process_status.partition("CapBnd:")[2].split()[0], 16)
+    held = [name for bit, name in enumerate(CAPABILITIES.split()) if bounding_set >> bit & 1]
+    return [f"CAP_{name}" for name in held if name not in WITHHELD.split()]
+
+
+def prepare_boot(lab: Lab, host: str) -> list[str]:
+    """Return the command that, run in the host's folder, lasts as long as the host does."""
+    folder = lab.folder_of(host)
+    (folder / "config.json").write_text(json.dumps(_configuration(lab, host), indent=2))
+    # A volatile overlay marks its work folder as unfit for a second mount.
+    shutil.rmtree(folder / "work", ignore_errors=True)
+    (folder / "work").mkdir()
+    # In a mount namespace of its own, the overlay cannot be left behind.
+    return ["unshare", "--mount", "sh", "-c", MOUNT_AND_RUN, "sh", str(lab.runc_state), lab.name_of(host)]
+
+
+def _configuration(lab: Lab, host: str) -> dict[str, object]:
+    granted = capabilities(Path("/proc/self/status").read_text())
+    namespaces = [{"type": kind} for kind in ("pid", "ipc", "uts", "mount", "cgroup")]
+    return {
+        "ociVersion": "1.0.2",
+        "hostname": host,
+        "root": {"path": "root"},
+        "process": {
+            "args": ["/bin/sh", "-c", Path(__file__).with_name("before-init.sh").read_text()],
+            "cwd": "/",
+            "env": ["PATH=/usr/sbin:/usr/bin", "container=slipway-lab"],
+            "user": {"uid": 0, "gid": 0},
+            "capabilities": dict.fromkeys(("bounding", "effective", "permitted"), granted),
+        },
+        "mounts": _mounts(lab, host),
+        "linux": {
+            # Relative, so that hosts stay within the caller's limits.
+            "cgroupsPath": lab.name_of(host),
+            "namespaces": [*namespaces, {"type": "network", "path": str(NAMESPACES / lab.name_of(host))}],
+            "resources": {"devices": [{"allow": True, "access": "rwm"}]},
+            "readonlyPaths": ["/proc/bus", "/proc/fs", "/proc/irq", "/proc/sysrq-trigger"],
+            "maskedPaths": ["/proc/kcore", "/sys/firmware"],
+        },
+    }
+
+
+def _mounts(lab: Lab, host: str) -> list[dict[str, object]]:
+    mounts = [
+        ("/proc", "proc", "proc", "nosuid,nodev,noexec"),
+        ("/dev", "tmpfs", "tmpfs", "nosuid,mode=755"),
+        ("/dev/pts", "devpts", "devpts", "nosuid,noexec,newinstance,ptmxmode=0666,mode=0620,gid=5"),
+        ("/dev/shm", "tmpfs", "tmpfs", "nosuid,nodev,mode=1777"),
+        ("/dev/mqueue", "mqueue", "mqueue", "nosuid,nodev,noexec"),
+        ("/sys", "sysfs", "sysfs", "nosuid,nodev,noexec,ro"),
+        ("/sys/fs/cgroup", "cgroup", "cgroup", "nosuid,nodev,noexec,rw"),
+        ("/run", "tmpfs", "tmpfs", "nosuid,nodev,mode=755"),
+        (disk.REPOSITORY, "bind", str(lab.debian / "repository"), "bind,ro"),
+        *((f"/var/lib/{name}", "bind", str(lab.folder_of(host) / name), "bind") for name in disk.VOLUMES),
+    ]
+    return [
+        {"destination": destination, "type": kind, "source": source, "options": options.split(",")}
+        for destination, kind, source, options in mounts
+    ]

@@ -1,0 +1,77 @@
+"""Everything that comes from Debian: the hosts' root, their package repository, and programs for the bundle."""
+
+import re
+import shlex
+from pathlib import Path
+
+from labkit import machine
+from labkit.cache import cached, sha256
+from labkit.shell import LabError, call
+
+SUITE = "trixie"
+USER = "lab"
+BARE_HOST = ("systemd", "systemd-sysv", "dbus", "openssh-server", "python3", "sudo", "iproute2", "procps")
+INSTALLABLE = (
+    *("haproxy", "keepalived", "iptables", "nftables", "conntrack", "python3-kubernetes", "firewalld"),
+    *("ca-certificates", "curl", "ethtool", "ipset", "kmod", "socat"),
+)
+UNPACKED = ("etcd-server", "etcd-client", "containerd", "runc", "containernetworking-plugins", "busybox-static")
+
+# Runs outside the new root, which is "$1", with apt set up to see that root's packages and state.
+CUSTOMIZE = f"""
+set -e
+export APT_CONFIG="$MMDEBSTRAP_APT_CONFIG"
+apt-get -o APT::Sandbox::User=root install --yes --download-only {shlex.join(INSTALLABLE)}
+mv "$1"/var/cache/apt/archives/*.deb "$1/../repository"
+(cd "$1/../debs" && apt-get -o APT::Sandbox::User=root download {shlex.join(UNPACKED)})
+chroot "$1" useradd --create-home --shell /bin/bash --groups sudo {USER}
+sed -i /pam_loginuid/d "$1/etc/pam.d/sshd"
+rm -f "$1"/etc/ssh/ssh_host_* "$1/var/lib/dbus/machine-id"
+"""
+
+
+def fetch() -> Path:
+    """Return a folder with `root`, `repository`, `debs` and their contents in `unpacked`."""
+    return cached("debian", (SUITE, machine.architecture(), BARE_HOST, CUSTOMIZE), _build)
+
+
+def version_of(debian: Path, package: str) -> str:
+    (deb,) = (debian / "debs").glob(f"{package}_*.deb")
+    return upstream_version(call("dpkg-deb", "--field", deb, "Version"))
+
+
+def upstream_version(debian_version: str) -> str:
+    match = re.match(r"(?:\d+:)?(\d+\.\d+\.\d+)", debian_version)
+    if not match:
+        raise LabError(f"the package version {debian_version.strip()} does not start with x.y.z")
+    return match[1]
+
+
+def _build(folder: Path) -> None:
+    for name in ("repository", "debs", "unpacked"):
+        (folder / name).mkdir()
+    call(
+        # Its mounts and processes end with these namespaces, however the build ends.
+        *("setpriv", "--pdeathsig=KILL", "unshare", "--mount", "--pid", "--kill-child", "--mount-proc"),
+        *("mmdebstrap", "--mode=root", "--variant=minbase", f"--keyring={machine.DEBIAN_KEYRING}"),
+        *("--dpkgopt=force-unsafe-io", f"--include={','.join(BARE_HOST)}", f"--customize-hook={CUSTOMIZE}"),
+        *(SUITE, folder / "root"),
+        timeout=2400,
+    )
+    for deb in (folder / "debs").glob("*.deb"):
+        call("dpkg-deb", "--extract", deb, folder / "unpacked")
+    _index(folder / "repository")
+
+
+def _index(repository: Path) -> None:
+    stanzas = []
+    for downloaded in sorted(repository.glob("*.deb")):
+        # apt writes an epoch's colon as %3a, which a file: URL would decode again.
+        deb = downloaded.rename(downloaded.with_name(downloaded.name.replace("%3a", "_")))
+        control = call("dpkg-deb", "--field", deb).rstrip()
+        stanzas.append(f"{control}\nFilename: ./{deb.name}\nSize: {deb.stat().st_size}\nSHA256: {sha256(deb)}\n")
+    packages = repository / "Packages"
+    packages.write_text("\n".join(stanzas))
+    (repository / "Release").write_text(
+        f"Date: Sat, 01 Jan 2000 00:00:00 UTC\nSHA256:\n {sha256(packages)} {packages.stat().st_size} Packages\n"
+    )

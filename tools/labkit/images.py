@@ -1,0 +1,103 @@
+"""Container images of one layer, as archives for `ctr images import`."""
+
+import hashlib
+import io
+import json
+import struct
+import tarfile
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from labkit import machine
+from labkit.shell import call
+
+PAUSE = "lab.local/pause:1"
+BUSYBOX = "lab.local/busybox:1"
+MEDIA_TYPE = "application/vnd.oci.image"
+# struct vfs_cap_data: revision 2 with the effective flag; CAP_NET_BIND_SERVICE permitted.
+MAY_BIND_LOW_PORTS = struct.pack("<5I", 0x02000001, 1 << 10, 0, 0, 0).decode("ascii")
+
+
+class Member(NamedTuple):
+    header: tarfile.TarInfo
+    content: bytes = b""
+
+
+def coredns_name(version: str) -> str:
+    return f"lab.local/coredns:{version}"
+
+
+def pause(busybox_program: Path) -> bytes:
+    files = [_folder("bin"), _file("bin/busybox", busybox_program.read_bytes(), 0o755)]
+    return _image(PAUSE, files, {"Entrypoint": ["/bin/busybox", "sleep", "2147483647"], "User": "65535:65535"})
+
+
+def busybox(program: Path) -> bytes:
+    applets = [applet for applet in call(program, "--list").split() if applet != "busybox"]
+    files = [
+        *(_folder(name) for name in ("bin", "etc", "root")),
+        _folder("tmp", 0o1777),
+        _file("etc/passwd", b"root:x:0:0::/root:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n"),
+        _file("etc/group", b"root:x:0:\nnogroup:x:65534:\n"),
+        _file("bin/busybox", program.read_bytes(), 0o755),
+        *(_link(f"bin/{applet}", "busybox") for applet in applets),
+    ]
+    return _image(BUSYBOX, files, {"Cmd": ["sh"], "Env": ["PATH=/bin"]})
+
+
+def coredns(program: Path, version: str) -> bytes:
+    """Like the official image: not root, with a file capability for port 53."""
+    member = _file("coredns", program.read_bytes(), 0o755)
+    member.header.pax_headers = {"SCHILY.xattr.security.capability": MAY_BIND_LOW_PORTS}
+    return _image(coredns_name(version), [member], {"Entrypoint": ["/coredns"], "User": "65532:65532"})
+
+
+def _image(name: str, files: list[Member], settings: dict[str, object]) -> bytes:
+    blobs = []
+
+    def add_blob(kind: str, content: bytes) -> dict[str, object]:
+        digest = hashlib.sha256(content).hexdigest()
+        blobs.append(_file(f"blobs/sha256/{digest}", content))
+        return {"mediaType": f"{MEDIA_TYPE}.{kind}", "digest": f"sha256:{digest}", "size": len(content)}
+
+    layer = add_blob("layer.v1.tar", _tar(files))
+    root = {"type": "layers", "diff_ids": [layer["digest"]]}
+    platform = {"architecture": machine.architecture(), "os": "linux"}
+    config = add_blob("config.v1+json", _json({**platform, "config": settings, "rootfs": root}))
+    manifest = {"schemaVersion": 2, "mediaType": f"{MEDIA_TYPE}.manifest.v1+json", "config": config, "layers": [layer]}
+    names = {"io.containerd.image.name": name, "org.opencontainers.image.ref.name": name.rpartition(":")[2]}
+    index = {"schemaVersion": 2, "manifests": [{**add_blob("manifest.v1+json", _json(manifest)), "annotations": names}]}
+    return _tar(
+        [_file("oci-layout", _json({"imageLayoutVersion": "1.0.0"})), _file("index.json", _json(index)), *blobs]
+    )
+
+
+def _json(value: object) -> bytes:
+    return json.dumps(value).encode()
+
+
+def _tar(members: Iterable[Member]) -> bytes:
+    archive = io.BytesIO()
+    with tarfile.open(fileobj=archive, mode="w") as tar:
+        for member in members:
+            tar.addfile(member.header, io.BytesIO(member.content))
+    return archive.getvalue()
+
+
+def _file(name: str, content: bytes, mode: int = 0o644) -> Member:
+    header = tarfile.TarInfo(name)
+    header.size, header.mode = len(content), mode
+    return Member(header, content)
+
+
+def _folder(name: str, mode: int = 0o755) -> Member:
+    header = tarfile.TarInfo(name)
+    header.type, header.mode = tarfile.DIRTYPE, mode
+    return Member(header)
+
+
+def _link(name: str, target: str) -> Member:
+    header = tarfile.TarInfo(name)
+    header.type, header.linkname, header.mode = tarfile.SYMTYPE, target, 0o777
+    return Member(header)

@@ -1,0 +1,54 @@
+"""What the lab needs from the machine that it runs on."""
+
+import os
+import platform
+import shutil
+from pathlib import Path
+
+from labkit.shell import LabError, attempt, call, say
+
+DEBIAN_KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
+PACKAGE_OF_PROGRAM = {
+    "gpg": "gpg",
+    "ip": "iproute2",
+    "mmdebstrap": "mmdebstrap",
+    "mount": "mount",
+    "nft": "nftables",
+    "nsenter": "util-linux",
+    "runc": "runc",
+    "ssh": "openssh-client",
+    "sysctl": "procps",
+}
+
+
+def architecture() -> str:
+    known = {"x86_64": "amd64", "aarch64": "arm64"}
+    if platform.machine() not in known:
+        raise LabError(f"the lab runs on x86-64 and 64-bit Arm, not on {platform.machine()}")
+    return known[platform.machine()]
+
+
+def prepare() -> None:
+    missing = [package for program, package in PACKAGE_OF_PROGRAM.items() if not shutil.which(program)]
+    if not DEBIAN_KEYRING.exists():
+        missing.append("debian-archive-keyring")
+    if missing:
+        _install(missing)
+    _load_bridge_netfilter()
+
+
+def _install(packages: list[str]) -> None:
+    if not shutil.which("apt-get"):
+        raise LabError(f"the lab needs Debian or Ubuntu, or the equivalents of: {' '.join(packages)}")
+    say(f"installing {' '.join(packages)}")
+    os.environ["DEBIAN_FRONTEND"] = "noninteractive"
+    # One broken third-party source fails the update, though the packages may well be there.
+    attempt("apt-get", "update", timeout=600)
+    call("apt-get", "-o", "DPkg::Lock::Timeout=300", "install", "-y", "--no-install-recommends", *packages, timeout=900)
+
+
+def _load_bridge_netfilter() -> None:
+    """Hosts may not load modules, and this is the one that the kernel does not load on demand."""
+    if not Path("/proc/sys/net/bridge").exists():
+        say("loading the kernel module br_netfilter")
+        call("modprobe", "br_netfilter")
