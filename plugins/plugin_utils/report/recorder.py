@@ -1,0 +1,97 @@
+"""Translate Ansible's plays, tasks and results into history."""
+
+from __future__ import annotations
+
+import re
+import time
+from typing import Any
+
+from ansible.errors import AnsibleError
+from ansible.module_utils.parsing.convert_bool import boolean
+from ansible.template import Templar
+
+from .details import SHORT_TEXT, details_of
+from .engine import Engine
+from .history import Budget, Cause, Handling, History, Task
+from .reporter import Reporter
+from .text import clean
+
+# `no_log` removes `timedout` from a result, but leaves the error that says the same.
+_TIMED_OUT = re.compile(r"Timed out after \d+ second")
+
+
+class Recorder:
+    def __init__(self, reporter: Reporter, engine: Engine) -> None:
+        self._reporter = reporter
+        self._engine = engine
+        self._play: Any = None
+        self._phase: str | None = None
+
+    def play_started(self, play: Any) -> None:
+        self._play, self._phase = play, None
+        with self._reporter.history() as history:
+            history.current_phase = None
+
+    def task_started(self, host: Any, task: Any) -> None:
+        phase = self._phase_for(host)
+        with self._reporter.history() as history:
+            _start(history, phase, host, task)
+
+    def item_ended(self, result: Any, *, failed: bool) -> None:
+        with self._reporter.history() as history:
+            if task := history.running.get((result.host.name, result.task._uuid)):
+                task.worked |= not failed
+                if failed:
+                    _note_timeout(task, result)
+
+    def task_ended(self, result: Any, cause: Cause | None = None, *, skipped: bool = False) -> None:
+        now, host, task_id = time.time(), result.host.name, result.task._uuid
+        phase = self._phase_for(result.host)
+        details = {} if skipped else details_of(result.result, failed=cause is not None)
+        with self._reporter.history() as history:
+            if (host, task_id) not in history.running:
+                # Skipped meta tasks, and includes whose file is wrong, end without having started.
+                _start(history, phase, result.host, result.task)
+            task = history.finish(host, task_id, now)
+            task.skipped, task.changed, task.details = skipped, bool(result.is_changed()), details
+            if result.task.delegate_to not in (None, host) and not skipped and not details.get("hidden"):
+                task.delegate = clean(result.task.delegate_to, SHORT_TEXT)
+            if task.budget.limit is None and isinstance(result.task.timeout, int) and result.task.timeout > 0:
+                task.budget = Budget(task.started, result.task.timeout)
+            if cause:
+                task.cause, task.handling = cause, self._handling(host)
+                _note_timeout(task, result)
+
+    def _handling(self, host: str) -> Handling | None:
+        if self._engine.just_counted("rescued", host):
+            return "rescued"
+        return "ignored" if self._engine.just_counted("ignored", host) else None
+
+    def _phase_for(self, host: Any) -> str:
+        if self._phase is None:
+            # Not at the start of the play: inventory variables can be read only for a host.
+            variables = self._play.get_variable_manager().get_vars(play=self._play, host=host)
+            templar = Templar(loader=self._play.get_loader(), variables=variables)
+            settings = self._reporter.settings
+            if not settings.output_dir and (folder := _value(templar, "slipway_output_dir")):
+                settings.output_dir = str(folder)
+            settings.full |= boolean(_value(templar, "slipway_history_full"), strict=False)
+            self._phase = clean(_value(templar, "_slipway_phase") or self._play.get_name(), SHORT_TEXT)
+        return self._phase
+
+
+def _start(history: History, phase: str, host: Any, task: Any) -> None:
+    history.enter_phase(phase)
+    history.start(task._uuid, Task(host.name, clean(task.get_name(), SHORT_TEXT), str(task.action), time.time()))
+
+
+def _note_timeout(task: Task, result: Any) -> None:
+    if result.task.timeout and ("timedout" in result.result or _TIMED_OUT.search(repr(result.exception))):
+        task.stopped_by, task.worked = task.stopped_by or "task", True
+
+
+def _value(templar: Any, name: str) -> Any:
+    try:
+        return templar.template(templar.available_variables.get(name))
+    except AnsibleError:  # It may use facts that a later play has.
+        return None

@@ -1,0 +1,167 @@
+"""What real runs of `ansible-playbook` leave in the report."""
+
+import signal
+import subprocess
+import time
+
+import pytest
+from unit.report.samples import TOKEN
+
+OUTCOMES = """
+- name: Everything
+  hosts: a
+  tasks:
+    - {name: "ok on {{ inventory_hostname }}", debug: {msg: hello}, delegate_to: b, run_once: true}
+    - {name: skipped, debug: , when: false}
+    - {name: meta, meta: end_host, when: false}
+    - {name: ignored, shell: "echo oops >&2; exit 3", ignore_errors: "{{ true }}"}
+    - block:
+        - {name: rescued, fail: {msg: caught}}
+      rescue:
+        - {name: tolerated, scripted: {result: {ignored_errors: [busy]}}}
+    - {name: loop, fail: {msg: "item {{ item }}"}, loop: [1, 2], when: item == 2, ignore_errors: true}
+    - {name: hidden, fail: {msg: hush-hush}, no_log: true, ignore_errors: true}
+    - {name: hidden item, debug: {msg: "{{ item }}"}, loop: [open, hush-hush], no_log: "{{ item != 'open' }}"}
+    - {name: slow, scripted: {sleep: 20}, timeout: 1, ignore_errors: true}
+    - {name: slow and hidden, scripted: {sleep: 20}, timeout: 1, no_log: true, ignore_errors: true}
+    - {name: slow item, scripted: {sleep: 20}, timeout: 1, no_log: true, loop: [1], ignore_errors: true}
+- name: Away
+  hosts: gone:b
+  tasks:
+    - {name: survey, ping: , ignore_unreachable: "{{ true }}"}
+    - {name: again, ping: }
+    - name: hook
+      scripted:
+        result: {failed: true, msg: The hook failed., hooks: [{script: a.sh, rc: 1, output: "token TOKEN"}]}
+""".replace("TOKEN", TOKEN)
+
+DEADLINE = """
+- hosts: up
+  vars: {_slipway_phase: plan}
+  tasks:
+    - name: plan
+      run_once: true
+      scripted:
+        notes:
+          - {kind: run, limit: 20, operation: site, cluster: demo, output_dir: out}
+          - {kind: phase, name: plan, limit: 3600}
+          - {kind: task, limit: 0.001}
+          - {kind: kubeconfig, path: /out/admin.conf}
+          - kind: planned
+            work:
+              - {host: a, phase: etcd, step: etcd, reasons: [new]}
+              - {host: a, phase: nodes, step: kubelet, reasons: [new]}
+- hosts: up
+  serial: 1
+  vars: {_slipway_phase: etcd}
+  tasks:
+    - {name: prepare, scripted: {notes: [{kind: began, step: etcd}]}}
+- hosts: up
+  vars: {_slipway_phase: etcd}
+  tasks:
+    - name: start
+      no_log: true
+      scripted:
+        notes: [{kind: expired, deadline: run, began: "{{ inventory_hostname == 'a' }}"}]
+        result: {failed: true}
+"""
+
+WAITING = """
+- hosts: a
+  tasks:
+    - {name: done, debug: }
+    - {name: wait, scripted: {sleep: 15, notes: [{kind: task, limit: 300, awaiting: a quorum}]}}
+"""
+
+
+def verdict(entry):
+    return entry["outcome"], entry["reason"], entry["parent"]
+
+
+def test_every_outcome(project):
+    run = project.play(OUTCOMES, "-e", "slipway_history_full=true")
+    tasks = project.tasks("a")
+    assert [(name, task["outcome"], task.get("cause")) for name, task in tasks.items()] == [
+        ("ok on a", "succeeded", None),
+        ("skipped", "skipped", None),
+        ("meta", "skipped", None),
+        ("ignored", "ignored", "failed"),
+        ("rescued", "rescued", "failed"),
+        ("tolerated", "ignored", None),
+        ("loop", "ignored", "failed"),
+        ("hidden", "ignored", "failed"),
+        ("hidden item", "succeeded", None),
+        ("slow", "ignored", "timed_out"),
+        ("slow and hidden", "ignored", "timed_out"),
+        ("slow item", "ignored", "timed_out"),
+    ]
+    assert tasks["ok on a"]["delegate"] == "b"
+    assert (tasks["ignored"]["rc"], tasks["ignored"]["stderr"], tasks["loop"]["msg"]) == (3, "oops", "item 2")
+    assert (tasks["slow"]["reason"], tasks["slow"]["limit"]) == ("NodeDeadlineExceed", 1)
+    assert [task["outcome"] for task in project.tasks("gone").values()] == ["ignored", "unreachable"]
+    assert project.tasks("b")["hook"]["hooks"][0]["output"] == "token [masked]"
+    phases = [(phase["name"], phase["outcome"]) for phase in project.report()["phases"]]
+    assert phases == [("Everything", "succeeded"), ("Away", "failed")]
+    assert "a: total=10 success=2 fail=0 ignore=8" in run.stdout
+    assert "survey on gone: unreachable, ignored" in run.stdout
+    assert "Callback dispatch" not in run.stderr
+    for text in (run.stdout.partition("PLAY RECAP")[2], *(path.read_text() for path in project.out.iterdir())):
+        assert not [secret for secret in ("hush-hush", TOKEN, "echo oops") if secret in text]
+
+
+def test_a_missed_run_deadline(project):
+    run = project.play(DEADLINE)
+    report, tasks = project.report(), project.tasks("a")
+    assert verdict(report["run"]) == ("timed_out", "NodeDeadlineExceed", None)
+    assert [(phase["name"], *verdict(phase)) for phase in report["phases"]] == [
+        ("plan", "succeeded", "NodeDeadlineNotExceed", None),
+        ("etcd", "timed_out", "ParentNodeDeadlineExceed", "run"),
+        ("nodes", "not_started", "ParentNodeDeadlineExceed", "run"),
+    ]
+    assert {name: verdict(task) for name, task in tasks.items()} == {
+        "plan": ("succeeded", "NodeDeadlineOmitted", None),
+        "prepare": ("succeeded", "NodeDeadlineNotExceed", None),
+        "start": ("timed_out", "ParentNodeDeadlineExceed", "run"),
+        "kubelet": ("not_started", "ParentNodeDeadlineExceed", "run"),
+    }
+    assert verdict(project.tasks("b")["start"]) == ("not_started", "ParentNodeDeadlineExceed", "run")
+    assert "nodes: 1 step on a (deadline of the run)" in run.stdout
+    assert "Kubeconfig: /out/admin.conf" in run.stdout
+
+
+def test_an_error_outside_any_task_still_leaves_a_report(project):
+    run = project.play("- {hosts: a, tasks: [debug: ]}\n- {hosts: a, strategy: missing, tasks: [debug: ]}", "--check")
+    assert "PLAY RECAP" not in run.stdout
+    assert "in check mode: failed" in run.stdout
+    report = project.report()
+    assert (report["run"]["outcome"], report["run"]["check_mode"]) == ("failed", True)
+    assert report["phases"][0]["outcome"] == "succeeded"
+
+
+@pytest.mark.parametrize(
+    ("number", "status", "outcome"),
+    [(signal.SIGINT, 99, "interrupted"), (signal.SIGTERM, -15, "interrupted"), (signal.SIGKILL, -9, "unfinished")],
+)
+def test_a_signal_leaves_a_report(project, number, status, outcome):
+    project.write(WAITING)
+    log = project.root / "log"
+    env = project.env | {"SLIPWAY_HISTORY_WAITING_INTERVAL": "0.1"}
+    command = ["ansible-playbook", "-i", "hosts", "site.yml"]
+    with log.open("w") as output:
+        process = subprocess.Popen(
+            command, cwd=project.root, env=env, stdin=subprocess.DEVNULL, stdout=output, stderr=output
+        )
+    try:
+        for _ in range(600):
+            announced = "on a: wait, awaiting a quorum" in log.read_text()
+            if announced and (number != signal.SIGKILL or "wait" in project.tasks("a")):
+                break
+            time.sleep(0.1)
+        process.send_signal(number)
+        assert process.wait(timeout=60) == status
+    finally:
+        process.kill()
+    assert announced
+    assert project.report()["run"]["outcome"] == outcome
+    assert [task["outcome"] for task in project.tasks("a").values()] == ["succeeded", outcome]
+    assert log.read_text().count("Run site.yml: interrupted") == (outcome == "interrupted")
