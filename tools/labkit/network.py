@@ -36,10 +36,12 @@ def attach(lab: Lab, topology: Topology, host: Host) -> None:
 
 def unplug(lab: Lab, host: str) -> None:
     attempt("ip", "-n", lab.name, "link", "delete", "dev", host)
+    _forget_neighbours(lab)
 
 
 def set_link(lab: Lab, host: str, state: str) -> None:
     _ip(lab.name, f"link set dev {host} {state}")
+    _forget_neighbours(lab)
 
 
 def remove_namespace(name: str) -> None:
@@ -53,6 +55,11 @@ def remove_all(lab: Lab) -> None:
     # `ip netns add` mounts this folder on itself and never undoes that.
     if NAMESPACES.exists() and not any(NAMESPACES.iterdir()):
         attempt("umount", NAMESPACES)
+
+
+def _forget_neighbours(lab: Lab) -> None:
+    """An unknown neighbour fails a connection in three seconds; a remembered one lets it time out."""
+    attempt("ip", "-n", lab.name, "neighbour", "flush", "dev", BRIDGE)
 
 
 def _add_namespace(name: str, *settings: str) -> None:
