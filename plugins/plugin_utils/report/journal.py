@@ -16,6 +16,8 @@ class Journal:
     def news(self) -> list[dict[str, Any]]:
         """The records since the last call. A line that is still being written waits for the next."""
         try:
+            if self._path.stat().st_size == self._offset:
+                return []
             with self._path.open("rb", buffering=0) as journal:
                 journal.seek(self._offset)
                 unread = journal.readall()

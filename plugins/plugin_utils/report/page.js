@@ -210,11 +210,16 @@ function neighbour(from, key) {
   return (index > 0 && bars.sort((a, b) => distance(a) - distance(b))[0]) || label || from;
 }
 
+function errorOf(task) {
+  if (task.hidden) return "Hidden by no_log.";
+  return (task.cause && task.msg) || task.ignored_errors?.[0] || (task.awaiting ? `Awaiting ${task.awaiting}` : "");
+}
+
 function drawProblems() {
   const groups = new Map();
   for (const host of hosts) {
     for (const task of host.tasks.filter(troubled)) {
-      const message = (task.cause && task.msg) || task.ignored_errors?.[0] || (task.hidden && "Hidden by no_log.") || "";
+      const message = errorOf(task);
       const key = JSON.stringify([task.name, task.outcome, message]);
       if (!groups.has(key)) groups.set(key, { host, task, message, names: new Set() });
       groups.get(key).names.add(host.name);

@@ -54,8 +54,7 @@ class Recorder:
                 _start(history, phase, result.host, result.task)
             task = history.finish(host, task_id, now)
             task.skipped, task.changed, task.details = skipped, bool(result.is_changed()), details
-            if result.task.delegate_to not in (None, host) and not skipped and not details.get("hidden"):
-                task.delegate = clean(result.task.delegate_to, SHORT_TEXT)
+            task.delegate = None if skipped or details.get("hidden") else _delegate(result)
             if task.budget.limit is None and isinstance(result.task.timeout, int) and result.task.timeout > 0:
                 task.budget = Budget(task.started, result.task.timeout)
             if cause:
@@ -83,6 +82,12 @@ class Recorder:
 def _start(history: History, phase: str, host: Any, task: Any) -> None:
     history.enter_phase(phase)
     history.start(task._uuid, Task(host.name, clean(task.get_name(), SHORT_TEXT), str(task.action), time.time()))
+
+
+def _delegate(result: Any) -> str | None:
+    delegate = clean(result.task.delegate_to, SHORT_TEXT)
+    # A loop leaves the template as it is, since each item can go to another host.
+    return None if delegate in ("", result.host.name) or "{" in delegate else delegate
 
 
 def _note_timeout(task: Task, result: Any) -> None:

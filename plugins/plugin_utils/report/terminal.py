@@ -91,7 +91,8 @@ def _errors(groups: list[Json], more: int, lines_of_first: int) -> list[str]:
     for position, group in enumerate(groups):
         handled = group["outcome"] in (Outcome.IGNORED, Outcome.RESCUED) and group["cause"] not in (None, "failed")
         outcome = _words(f"{group['cause']}, {group['outcome']}" if handled else group["outcome"])
-        lines.append(_noted(f"{group['task']} on {_hosts_of(group)}: {outcome}", group["deadline"]))
+        title = f"{group['task']} on {_hosts_of(group)}"
+        lines.append(_noted(title if outcome == Outcome.IGNORED else f"{title}: {outcome}", group["deadline"]))
         lines += [
             f"  {line}" for line in _shortened(group["msg"], _LINES_OF_OTHER_ERRORS if position else lines_of_first)
         ]

@@ -19,7 +19,12 @@ OUTCOMES = """
         - {name: rescued, fail: {msg: caught}}
       rescue:
         - {name: tolerated, scripted: {result: {ignored_errors: [busy]}}}
-    - {name: loop, fail: {msg: "item {{ item }}"}, loop: [1, 2], when: item == 2, ignore_errors: true}
+    - name: loop
+      fail: {msg: "item {{ item }}"}
+      loop: [a, b]
+      delegate_to: "{{ item }}"
+      when: item == 'b'
+      ignore_errors: true
     - {name: hidden, fail: {msg: hush-hush}, no_log: true, ignore_errors: true}
     - {name: hidden item, debug: {msg: "{{ item }}"}, loop: [open, hush-hush], no_log: "{{ item != 'open' }}"}
     - {name: slow, scripted: {sleep: 20}, timeout: 1, ignore_errors: true}
@@ -95,8 +100,8 @@ def test_every_outcome(project):
         ("slow and hidden", "ignored", "timed_out"),
         ("slow item", "ignored", "timed_out"),
     ]
-    assert tasks["ok on a"]["delegate"] == "b"
-    assert (tasks["ignored"]["rc"], tasks["ignored"]["stderr"], tasks["loop"]["msg"]) == (3, "oops", "item 2")
+    assert (tasks["ok on a"]["delegate"], tasks["loop"].get("delegate")) == ("b", None)
+    assert (tasks["ignored"]["rc"], tasks["ignored"]["stderr"], tasks["loop"]["msg"]) == (3, "oops", "item b")
     assert (tasks["slow"]["reason"], tasks["slow"]["limit"]) == ("NodeDeadlineExceed", 1)
     assert [task["outcome"] for task in project.tasks("gone").values()] == ["ignored", "unreachable"]
     assert project.tasks("b")["hook"]["hooks"][0]["output"] == "token [masked]"

@@ -86,7 +86,7 @@ def test_the_summary_explains_a_run():
     text = terminal.summary_text(summarise(document.build(deploy(5), 100), ["/out/report.html"]))
     assert "Run site of cluster demo: failed after 1m40s\n5 hosts: total=50 success=46 fail=2 ignore=2" in text
     assert "step 9 on node3: timed out (its own deadline)\n    Awaiting the kubelet" in text
-    assert "step 2 on node1: ignored\n    umount: busy" in text
+    assert "step 2 on node1\n    umount: busy" in text
     assert "step 4 on node4: rescued\n    (hidden by no_log)" in text
     assert "Not started:\n  dns: 1 step on node2" in text
     assert text.endswith("Report: /out/report.html\nKubeconfig: /out/admin.conf")
