@@ -1,8 +1,8 @@
-BIN := $(CURDIR)/.venv/bin
+BIN := .venv/bin
 LAB := tools/lab
 KUBECTL := $(LAB) run kubectl
 
-export PATH := $(BIN):$(PATH)
+export PATH := $(CURDIR)/$(BIN):$(PATH)
 
 .PHONY: demo check test test-full
 .NOTPARALLEL:

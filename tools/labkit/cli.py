@@ -40,8 +40,7 @@ def parse(arguments: list[str]) -> argparse.Namespace:
         )
     up.add_argument("--ip-family", choices=topology.IP_VERSIONS, default="ipv4")
     run = commands.add_parser("run", help="run a command on the lab's network, in the current folder")
-    run.add_argument("program", metavar="COMMAND")
-    run.add_argument("words", nargs=argparse.REMAINDER, metavar="ARGUMENT")
+    run.add_argument("command_line", nargs=argparse.PARSER, metavar="COMMAND")
     login = commands.add_parser("ssh", help="run a command on a host, as root")
     login.add_argument("host", metavar="HOST")
     login.add_argument("words", nargs=argparse.REMAINDER, metavar="COMMAND")
@@ -58,7 +57,7 @@ def main(arguments: list[str]) -> int:
         if options.command not in ("up", "down") and not lab.is_up():
             raise LabError("no lab is running; make one with `tools/lab up`")
         if options.command == "run":
-            entry.run(lab, [options.program, *options.words])
+            entry.run(lab, options.command_line)
         if options.command == "ssh":
             host = topology.load(lab.topology_file).host(options.host)
             entry.enter(lab, [*ssh.command(lab, "root", host.name), *options.words], dict(os.environ))

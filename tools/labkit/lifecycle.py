@@ -16,7 +16,7 @@ def up(lab: Lab, topology: Topology) -> None:
     with _alone(lab):
         if lab.is_up():
             raise LabError("this clone's lab is already running; use it, or remove it with `tools/lab down`")
-        machine.prepare()
+        machine.prepare(len(topology.hosts))
         supplies = artifacts.fetch()
         _remove(lab)
         try:

@@ -8,6 +8,8 @@ from pathlib import Path
 from labkit.shell import LabError, attempt, call, say
 
 DEBIAN_KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
+# An estimate for systemd, the Kubernetes components and a few pods.
+INOTIFY_INSTANCES_PER_HOST = 40
 PACKAGE_OF_PROGRAM = {
     "gpg": "gpg",
     "ip": "iproute2",
@@ -28,13 +30,14 @@ def architecture() -> str:
     return known[platform.machine()]
 
 
-def prepare() -> None:
+def prepare(host_count: int) -> None:
     missing = [package for program, package in PACKAGE_OF_PROGRAM.items() if not shutil.which(program)]
     if not DEBIAN_KEYRING.exists():
         missing.append("debian-archive-keyring")
     if missing:
         _install(missing)
     _load_bridge_netfilter()
+    _warn_of_inotify_limit(host_count)
 
 
 def _install(packages: list[str]) -> None:
@@ -52,3 +55,14 @@ def _load_bridge_netfilter() -> None:
     if not Path("/proc/sys/net/bridge").exists():
         say("loading the kernel module br_netfilter")
         call("modprobe", "br_netfilter")
+
+
+def _warn_of_inotify_limit(host_count: int) -> None:
+    """All hosts count against the machine's limit for root, which is not the lab's to change."""
+    limit = int(Path("/proc/sys/fs/inotify/max_user_instances").read_text())
+    wanted = host_count * INOTIFY_INSTANCES_PER_HOST
+    if limit < wanted:
+        say(
+            f"this machine allows {limit} inotify instances; if services fail with 'too many open files', "
+            f"run `sudo sysctl fs.inotify.max_user_instances={wanted}`"
+        )
