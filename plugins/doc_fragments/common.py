@@ -13,9 +13,8 @@ options:
     default: 300
   from_plan:
     description:
-      - Take the options that the task leaves out from the run's plan, as Slipway's own roles do.
-    type: bool
-    default: false
+      - The step of the run's plan that supplies the options that the task leaves out. For Slipway's own roles.
+    type: str
 """
 
     STATE = r"""
@@ -26,4 +25,19 @@ options:
     type: str
     choices: [present, absent]
     default: present
+"""
+
+    GATE = r"""
+options:
+  wait:
+    description:
+      - Wait until the service is healthy, and roll a failed change back.
+      - Use V(false) to start members that depend on each other, then call the module again.
+    type: bool
+    default: true
+  only_if_down:
+    description:
+      - Leave a healthy member as it is, even if it is due for a restart. Such a task is safe on all members at once.
+    type: bool
+    default: false
 """

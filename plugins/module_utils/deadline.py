@@ -7,6 +7,9 @@ from typing import Callable
 
 from .errors import DeadlineExceeded
 
+# Undoing gets time of its own, so that a missed deadline leaves nothing half-done.
+UNDO_SECONDS = 60
+
 
 class Deadline:
     def __init__(self, seconds: float) -> None:

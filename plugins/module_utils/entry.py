@@ -12,7 +12,7 @@ from .errors import DeadlineExceeded, SlipwayError
 
 COMMON_OPTIONS = {
     "timeout": {"type": "float", "default": 300},
-    "from_plan": {"type": "bool", "default": False},
+    "from_plan": {"type": "str"},
 }
 STATE_OPTION = {"state": {"type": "str", "choices": ["present", "absent"], "default": "present"}}
 

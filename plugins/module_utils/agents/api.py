@@ -1,0 +1,47 @@
+"""The little of the Kubernetes API that the agents need. Agents run alone, with only the standard library."""
+
+from __future__ import annotations
+
+import http.client
+import json
+import ssl
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import Any
+from urllib.parse import urlsplit
+
+FAILURES = (OSError, ValueError, http.client.HTTPException)
+
+
+class Api:
+    def __init__(self, server: str, ca: str, certificate: str, key: str) -> None:
+        self._server = urlsplit(server).netloc
+        self._context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        self._context.load_verify_locations(ca)
+        self._context.load_cert_chain(certificate, key)
+        # X509_V_FLAG_PARTIAL_CHAIN, unnamed in Python 3.9: the CA may be an intermediate.
+        self._context.verify_flags |= 0x80000
+
+    def call(self, method: str, path: str, body: Any = None, seconds: float = 5) -> Any:
+        with self._open(method, path, body, seconds) as response:
+            return json.load(response)
+
+    def watch(self, path: str, version: str, seconds: int) -> Iterator[Any]:
+        """Events after `version`, for `seconds`. A connection that dies silently ends a little later."""
+        query = f"?watch=1&allowWatchBookmarks=1&resourceVersion={version}&timeoutSeconds={seconds}"
+        with self._open("GET", path + query, None, seconds + 10) as response:
+            for line in response:
+                event = json.loads(line)
+                if event["type"] == "ERROR":
+                    raise OSError(event["object"].get("message", "the watch failed"))
+                yield event
+
+    @contextmanager
+    def _open(self, method: str, path: str, body: Any, seconds: float) -> Iterator[http.client.HTTPResponse]:
+        with closing(http.client.HTTPSConnection(self._server, timeout=seconds, context=self._context)) as connection:
+            content = None if body is None else json.dumps(body)
+            connection.request(method, path, content, {"Content-Type": "application/merge-patch+json"})
+            response = connection.getresponse()
+            if response.status != 200:
+                raise OSError(f"{method} {path}: HTTP {response.status} {response.read(300).decode(errors='replace')}")
+            yield response

@@ -1,0 +1,176 @@
+"""Keeps a node's bridge configuration, and its routes to the other nodes' pods, in step with the Node objects.
+
+Following the API means that a join touches no other node, and that routes come back by themselves
+after the host's network manager has flushed them.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import ipaddress
+import json
+import os
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+from typing import Any
+
+from .api import FAILURES, Api
+
+BRIDGE = "slipway0"
+NODES = "/api/v1/nodes"
+REPAIR_SECONDS = 10
+
+
+def placement(node: dict[str, Any], pod_cidr: str) -> list[str] | None:
+    """A node's pod range and address. Only a range of the cluster's counts, so no node attracts other traffic."""
+    cluster: Any = ipaddress.ip_network(pod_cidr)
+    try:
+        ranges = [ipaddress.ip_network(text) for text in node.get("spec", {}).get("podCIDRs", [])]
+        addresses = [
+            ipaddress.ip_address(entry["address"])
+            for entry in node.get("status", {}).get("addresses", [])
+            if entry["type"] == "InternalIP"
+        ]
+    except ValueError:
+        return None
+    own = [str(each) for each in ranges if each.version == cluster.version and each.subnet_of(cluster)]
+    via = [str(each) for each in addresses if each.version == cluster.version]
+    return [own[0], via[0]] if own and via else None
+
+
+def route_commands(wanted: dict[str, str], actual: dict[str, str], protocol: str) -> list[str]:
+    """`ip -batch` lines that turn one table of range -> gateway into the other."""
+    return [
+        *(f"route del {target} proto {protocol}" for target in sorted(actual.keys() - wanted.keys())),
+        *(
+            f"route replace {target} via {gateway} proto {protocol}"
+            for target, gateway in sorted(wanted.items())
+            if actual.get(target) != gateway
+        ),
+    ]
+
+
+def firewall_rules(pod_cidr: str) -> list[tuple[str, str, list[str]]]:
+    """Pods keep their addresses among themselves, and borrow the node's on the way out."""
+    mark = ["-m", "comment", "--comment", "slipway"]
+    return [
+        ("nat", "POSTROUTING", ["-s", pod_cidr, "!", "-d", pod_cidr, *mark, "-j", "MASQUERADE", "--random-fully"]),
+        ("filter", "FORWARD", ["-s", pod_cidr, *mark, "-j", "ACCEPT"]),
+        ("filter", "FORWARD", ["-d", pod_cidr, *mark, "-j", "ACCEPT"]),
+    ]
+
+
+def cni_config(own_range: str, mtu: int) -> str:
+    bridge = {
+        "type": "bridge",
+        "bridge": BRIDGE,
+        "mtu": mtu,
+        "isDefaultGateway": True,
+        "hairpinMode": True,
+        # Under /run: no pod outlives a boot, so no lease should.
+        "ipam": {"type": "host-local", "ranges": [[{"subnet": own_range}]], "dataDir": "/run/cni-ipam"},
+    }
+    portmap = {"type": "portmap", "capabilities": {"portMappings": True}}
+    return json.dumps({"cniVersion": "1.0.0", "name": "slipway", "plugins": [bridge, portmap]}, indent=2) + "\n"
+
+
+def run(*command: str, text: str | None = None) -> subprocess.CompletedProcess[str]:
+    return subprocess.run(command, input=text, capture_output=True, text=True, timeout=30, check=False)
+
+
+def store(path: str, content: str) -> None:
+    target = Path(path)
+    if not target.exists() or target.read_text(errors="replace") != content:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        draft = target.with_name(f".{target.name}.new")
+        draft.write_text(content)
+        draft.replace(target)
+
+
+class Router:
+    def __init__(self, settings: dict[str, Any]) -> None:
+        self._settings = settings
+        self._changed = threading.Event()
+        self._last_complaint = ""
+        # Remembered on disk, so that routes return after a boot even while the API is away.
+        self._nodes: dict[str, list[str]] = {}
+        with contextlib.suppress(OSError, ValueError):
+            self._nodes = json.loads(Path(settings["memory"]).read_text())
+
+    def serve(self) -> None:
+        follower = threading.Thread(target=self._follow, args=(Api(**self._settings["api"]),), daemon=True)
+        follower.start()
+        while follower.is_alive():
+            self._changed.clear()
+            self._apply(self._nodes)
+            self._changed.wait(REPAIR_SECONDS)
+        sys.exit("Following the nodes failed.")
+
+    def remove(self) -> None:
+        self._set_routes({})
+        for table, chain, rule in firewall_rules(self._settings["pod_cidr"]):
+            run("iptables", "-w", "-t", table, "-D", chain, *rule)
+        run("ip", "link", "delete", BRIDGE)
+        for path in (self._settings["cni_config"], self._settings["memory"]):
+            with contextlib.suppress(FileNotFoundError):
+                os.unlink(path)
+
+    def _follow(self, api: Api) -> None:
+        while True:
+            try:
+                listing = api.call("GET", NODES, seconds=30)
+                self._learn({}, listing["items"])
+                version = listing["metadata"]["resourceVersion"]
+                while True:
+                    for event in api.watch(NODES, version, 60):
+                        node = event["object"]
+                        version = node["metadata"]["resourceVersion"]
+                        if event["type"] == "DELETED":
+                            self._learn(self._nodes, [{"metadata": node["metadata"]}])
+                        elif event["type"] != "BOOKMARK":
+                            self._learn(self._nodes, [node])
+            except FAILURES as error:
+                self._complain(f"Cannot follow the nodes: {error}")
+                time.sleep(2)
+
+    def _learn(self, known: dict[str, list[str]], nodes: list[dict[str, Any]]) -> None:
+        latest = {**known, **{node["metadata"]["name"]: placement(node, self._settings["pod_cidr"]) for node in nodes}}
+        placed = {name: place for name, place in latest.items() if place}
+        if placed != self._nodes:
+            self._nodes = placed
+            self._changed.set()
+
+    def _apply(self, nodes: dict[str, list[str]]) -> None:
+        own_name = self._settings["node_name"]
+        for table, chain, rule in firewall_rules(self._settings["pod_cidr"]):
+            if run("iptables", "-w", "-t", table, "-C", chain, *rule).returncode:
+                self._complain(run("iptables", "-w", "-t", table, "-A", chain, *rule).stderr)
+        self._set_routes({place[0]: place[1] for name, place in nodes.items() if name != own_name})
+        store(self._settings["memory"], json.dumps(nodes, sort_keys=True))
+        links = json.loads(run("ip", "-json", "address", "show", "to", self._settings["address"]).stdout or "[]")
+        mtu = next((link["mtu"] for link in links if "mtu" in link), None)
+        if own_name in nodes and mtu:
+            store(self._settings["cni_config"], cni_config(nodes[own_name][0], mtu))
+
+    def _set_routes(self, wanted: dict[str, str]) -> None:
+        protocol = self._settings["protocol"]
+        routes = json.loads(run("ip", "-json", "route", "show", "proto", protocol).stdout or "[]")
+        commands = route_commands(wanted, {route["dst"]: route.get("gateway", "") for route in routes}, protocol)
+        if commands:
+            self._complain(run("ip", "-force", "-batch", "-", text="\n".join(commands) + "\n").stderr)
+
+    def _complain(self, text: str) -> None:
+        if text and text != self._last_complaint:
+            self._last_complaint = text
+            print(text.strip(), file=sys.stderr)
+
+
+def main() -> None:
+    router = Router(json.loads(Path(sys.argv[1]).read_text()))
+    if "--remove" in sys.argv:
+        router.remove()
+    else:
+        router.serve()

@@ -1,0 +1,202 @@
+"""The API server, the controller manager, the scheduler and the administrator's kubectl."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..host.probes import Http, Probe
+from ..host.resources import Component, Delivered, File, Peers, Port, Unit
+from . import layout, parts
+
+NAMES = ("kubectl", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
+AUDIT_POLICY = f"{layout.CONFIG_DIR}/audit-policy.yaml"
+AUDIT_LOG_DIR = "/var/log/kubernetes"
+CONTROLLER_MANAGER_PORT = 10257
+SCHEDULER_PORT = 10259
+LOCAL_API = layout.url("127.0.0.1", layout.API_PORT)
+
+
+@dataclass(frozen=True)
+class Spec:
+    version: str
+    address: str
+    endpoint: str
+    etcd_endpoints: list[str]
+    pod_cidr: str
+    service_cidr: str
+    node_prefix: int = 24
+    cluster_name: str = "slipway"
+    dns_domain: str = "cluster.local"
+    peers: list[str] = field(default_factory=list)
+    apiserver_args: dict[str, Any] = field(default_factory=dict)
+    controller_manager_args: dict[str, Any] = field(default_factory=dict)
+    scheduler_args: dict[str, Any] = field(default_factory=dict)
+
+
+def readiness(host: str, port: int = layout.API_PORT) -> Probe:
+    """With a certificate, since the operator may have turned anonymous requests off."""
+    identity = layout.certificate("admin"), layout.key("admin")
+    return Http(host, port, "/readyz", True, layout.CA, *identity)
+
+
+def components(spec: Spec) -> list[Component]:
+    kubectl = Component(
+        name="kubectl",
+        version=spec.version,
+        files=(parts.kubeconfig("admin", spec.endpoint),),
+        delivered=(parts.program("kubectl"), *parts.key_pair("admin")),
+    )
+    return [kubectl, _apiserver(spec), _controller_manager(spec), _scheduler(spec)]
+
+
+def _apiserver(spec: Spec) -> Component:
+    identities = ("apiserver", "apiserver-kubelet-client", "apiserver-etcd-client", "front-proxy-client")
+    delivered: list[Delivered] = [parts.program("kube-apiserver")]
+    delivered += [item for name in identities for item in parts.key_pair(name)]
+    return Component(
+        name="kube-apiserver",
+        version=spec.version,
+        directories={AUDIT_LOG_DIR: 0o700},
+        files=(File(AUDIT_POLICY, parts.document(_audit_policy()), 0o600),),
+        delivered=tuple(delivered),
+        reads=(
+            layout.CA,
+            layout.ETCD_CA,
+            layout.FRONT_PROXY_CA,
+            layout.SERVICE_ACCOUNT_KEY,
+            layout.SERVICE_ACCOUNT_PUBLIC_KEY,
+            layout.ENCRYPTION_CONFIG,
+        ),
+        unit=Unit(
+            "kube-apiserver",
+            "Kubernetes API server",
+            [parts.command(layout.binary("kube-apiserver"), _apiserver_flags(spec), spec.apiserver_args)],
+            after=("etcd.service",),
+            settings={**parts.HARDENED, "OOMScoreAdjust": "-997", "TimeoutStopSec": "45"},
+        ),
+        ports=(Port(layout.API_PORT),),
+        probes=(readiness("127.0.0.1"),),
+        peers=Peers([readiness(peer) for peer in spec.peers], min(1, len(spec.peers))),
+    )
+
+
+def _apiserver_flags(spec: Spec) -> dict[str, Any]:
+    return {
+        "advertise-address": spec.address,
+        "secure-port": layout.API_PORT,
+        "service-cluster-ip-range": spec.service_cidr,
+        "allow-privileged": True,
+        "profiling": False,
+        "authorization-mode": "Node,RBAC",
+        "enable-admission-plugins": "NodeRestriction",
+        "enable-bootstrap-token-auth": True,
+        "encryption-provider-config": layout.ENCRYPTION_CONFIG,
+        "audit-policy-file": AUDIT_POLICY,
+        "audit-log-path": f"{AUDIT_LOG_DIR}/audit.log",
+        "audit-log-maxage": 30,
+        "audit-log-maxbackup": 10,
+        "audit-log-maxsize": 100,
+        "client-ca-file": layout.CA,
+        "tls-cert-file": layout.certificate("apiserver"),
+        "tls-private-key-file": layout.key("apiserver"),
+        "tls-min-version": "VersionTLS12",
+        "etcd-servers": spec.etcd_endpoints,
+        "etcd-cafile": layout.ETCD_CA,
+        "etcd-certfile": layout.certificate("apiserver-etcd-client"),
+        "etcd-keyfile": layout.key("apiserver-etcd-client"),
+        "kubelet-certificate-authority": layout.CA,
+        "kubelet-client-certificate": layout.certificate("apiserver-kubelet-client"),
+        "kubelet-client-key": layout.key("apiserver-kubelet-client"),
+        "kubelet-preferred-address-types": "InternalIP",
+        "service-account-issuer": f"https://kubernetes.default.svc.{spec.dns_domain}",
+        "service-account-key-file": layout.SERVICE_ACCOUNT_PUBLIC_KEY,
+        "service-account-signing-key-file": layout.SERVICE_ACCOUNT_KEY,
+        "requestheader-client-ca-file": layout.FRONT_PROXY_CA,
+        "requestheader-allowed-names": "front-proxy-client",
+        "requestheader-username-headers": "X-Remote-User",
+        "requestheader-group-headers": "X-Remote-Group",
+        "requestheader-extra-headers-prefix": "X-Remote-Extra-",
+        "proxy-client-cert-file": layout.certificate("front-proxy-client"),
+        "proxy-client-key-file": layout.key("front-proxy-client"),
+        # On a stop, fail /readyz but serve on until the balancers have noticed; then end watches at once.
+        "shutdown-delay-duration": "4s",
+        "shutdown-send-retry-after": True,
+    }
+
+
+def _audit_policy() -> dict[str, Any]:
+    """Who did what, but no bodies (they hold Secrets) and none of the cluster's own chatter."""
+    components = ["system:apiserver", "system:kube-controller-manager", "system:kube-scheduler", "system:kube-proxy"]
+    leases = {"group": "coordination.k8s.io", "resources": ["leases"]}
+    return {
+        "apiVersion": "audit.k8s.io/v1",
+        "kind": "Policy",
+        "omitStages": ["RequestReceived"],
+        "rules": [
+            {"level": "Metadata", "resources": [{"group": "", "resources": ["secrets"]}]},
+            {"level": "None", "nonResourceURLs": ["/healthz*", "/livez*", "/readyz*", "/version"]},
+            {"level": "None", "verbs": ["get", "update"], "resources": [leases]},
+            {"level": "None", "verbs": ["get", "list", "watch"], "users": components},
+            {"level": "None", "verbs": ["get", "list", "watch"], "userGroups": ["system:nodes"]},
+            {"level": "Metadata"},
+        ],
+    }
+
+
+def _controller_manager(spec: Spec) -> Component:
+    flags = {
+        "cluster-name": spec.cluster_name,
+        "allocate-node-cidrs": True,
+        "cluster-cidr": spec.pod_cidr,
+        "node-cidr-mask-size": spec.node_prefix,
+        "service-cluster-ip-range": spec.service_cidr,
+        "controllers": "*,tokencleaner",
+        "root-ca-file": layout.CA,
+        "cluster-signing-cert-file": layout.CA,
+        "cluster-signing-key-file": layout.key("ca"),
+        "service-account-private-key-file": layout.SERVICE_ACCOUNT_KEY,
+        "use-service-account-credentials": True,
+        # Its default is under /usr, which the unit cannot write to.
+        "flex-volume-plugin-dir": f"{layout.KUBELET_DIR}/volumeplugins",
+    }
+    reads = (layout.key("ca"), layout.SERVICE_ACCOUNT_KEY)
+    return _leader_elected(
+        "controller-manager", spec.version, CONTROLLER_MANAGER_PORT, flags, spec.controller_manager_args, reads
+    )
+
+
+def _scheduler(spec: Spec) -> Component:
+    return _leader_elected("scheduler", spec.version, SCHEDULER_PORT, {}, spec.scheduler_args, ())
+
+
+def _leader_elected(
+    identity: str, version: str, port: int, flags: dict[str, Any], extra: dict[str, Any], reads: tuple[str, ...]
+) -> Component:
+    name = f"kube-{identity}"
+    # The local API server: it is never older than its host's other components.
+    kubeconfig = parts.kubeconfig(identity, LOCAL_API)
+    common = {
+        "kubeconfig": kubeconfig.path,
+        "authentication-kubeconfig": kubeconfig.path,
+        "authorization-kubeconfig": kubeconfig.path,
+        "bind-address": "127.0.0.1",
+        "secure-port": port,
+        "profiling": False,
+    }
+    return Component(
+        name=name,
+        version=version,
+        files=(kubeconfig,),
+        delivered=(parts.program(name), *parts.key_pair(identity)),
+        reads=(layout.CA, *reads),
+        unit=Unit(
+            name,
+            f"Kubernetes {identity.replace('-', ' ')}",
+            [parts.command(layout.binary(name), {**common, **flags}, extra)],
+            after=("kube-apiserver.service",),
+            settings=parts.HARDENED,
+        ),
+        ports=(Port(port, address="127.0.0.1"),),
+        probes=(Http("127.0.0.1", port, "/healthz", tls=True),),
+    )

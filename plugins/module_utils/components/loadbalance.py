@@ -1,0 +1,163 @@
+"""HAProxy in front of the API servers: a balancer with its virtual address, or a node's own proxy."""
+
+from __future__ import annotations
+
+import ipaddress
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..host.probes import Exists, Listening
+from ..host.resources import Component, File, Peers, Port, Unit
+from . import checks, layout, parts
+
+CONFIG_DIR = "/etc/slipway"
+
+
+@dataclass(frozen=True)
+class Spec:
+    backends: dict[str, str]
+    local: bool = False
+    port: int = 8443
+    backend_port: int = layout.API_PORT
+    virtual_ip: str = ""
+    address: str = ""
+    interface: str = ""
+    peers: list[str] = field(default_factory=list)
+    router_id: int = 0
+    extra_args: list[str] = field(default_factory=list)
+    keepalived_args: dict[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        checks.require(bool(self.backends), "backends", self.backends, "at least one API server")
+        for name, address in self.backends.items():
+            checks.word("a back end's name", name)
+            checks.addresses(f"the address of {name}", address)
+        checks.port("port", self.port)
+        checks.port("backend_port", self.backend_port)
+        checks.addresses("peers", *self.peers)
+        if self.virtual_ip:
+            checks.require(not self.local, "virtual_ip", self.virtual_ip, "unset for a local proxy")
+            checks.addresses("virtual_ip", self.virtual_ip)
+            checks.addresses("address", self.address)
+            checks.word("interface", self.interface)
+            checks.require(0 <= self.router_id < 256, "router_id", self.router_id, "from 1 to 255")
+
+
+def names(local: bool) -> tuple[str, ...]:
+    return ("local-proxy",) if local else ("haproxy", "keepalived")
+
+
+def components(spec: Spec) -> list[Component]:
+    return [_haproxy(spec), *([_keepalived(spec)] if spec.virtual_ip else [])]
+
+
+def _haproxy(spec: Spec) -> Component:
+    name = names(spec.local)[0]
+    config = f"{CONFIG_DIR}/{name}.cfg"
+    bind = "127.0.0.1" if spec.local else ""
+    return Component(
+        name=name,
+        packages=("haproxy",),
+        files=(File(config, _haproxy_config(spec, bind)),),
+        unit=Unit(
+            f"slipway-{name}",
+            "HAProxy for the Kubernetes API",
+            [["/usr/sbin/haproxy", "-db", "-f", config, *spec.extra_args]],
+            settings={**parts.HARDENED, "SuccessExitStatus": "143"},
+        ),
+        ports=(Port(spec.port, address=bind),),
+        probes=(Listening("127.0.0.1", spec.port),),
+        peers=Peers([Listening(peer, spec.port) for peer in spec.peers], min(1, len(spec.peers))),
+    )
+
+
+def _haproxy_config(spec: Spec, bind: str) -> str:
+    servers = "".join(
+        f"  server {name} {layout.host_port(spec.backends[name], spec.backend_port)}\n" for name in sorted(spec.backends)
+    )
+    return f"""\
+global
+  user haproxy
+  group haproxy
+  maxconn {2000 if spec.local else 8000}
+  log stdout format short daemon notice
+
+defaults
+  mode tcp
+  log global
+  timeout connect 1s
+  timeout check 3s
+  # Watches, logs and exec stay open and idle for long.
+  timeout client 4h
+  timeout server 4h
+  retries 3
+  option redispatch 1
+
+listen kube-apiserver
+  bind {bind or "*"}:{spec.port}
+  balance roundrobin
+  option httpchk GET /readyz
+  option clitcpka
+  # A server that is not ready keeps its connections, to finish them; a dead one loses them through tcp-ut.
+  option srvtcpka
+  srvtcpka-idle 5s
+  srvtcpka-intvl 2s
+  # TLS passes through, so clients verify the server themselves.
+  default-server check check-ssl verify none inter 1s fall 2 rise 2 tcp-ut 10s
+{servers}"""
+
+
+def _keepalived(spec: Spec) -> Component:
+    config = f"{CONFIG_DIR}/keepalived.conf"
+    flags = {"use-file": config, "pid": "/run/slipway-keepalived.pid", "vrrp_pid": "/run/slipway-vrrp.pid"}
+    command = parts.command("/usr/sbin/keepalived", flags, spec.keepalived_args)
+    return Component(
+        name="keepalived",
+        packages=("keepalived",),
+        files=(File(config, _keepalived_config(spec)),),
+        unit=Unit(
+            "slipway-keepalived",
+            "Virtual address of the Kubernetes API",
+            [[*command, "--dont-fork", "--vrrp", "--log-console", "--no-syslog"]],
+            after=("slipway-haproxy.service",),
+            # The parent must outlive the child, which takes the address down as it stops.
+            settings={"KillMode": "mixed"},
+        ),
+        probes=(Exists("/run/slipway-vrrp.pid", "keepalived has not started VRRP"),),
+    )
+
+
+def _keepalived_config(spec: Spec) -> str:
+    router_id = spec.router_id or int(ipaddress.ip_address(spec.virtual_ip)) % 256 or 1
+    peers = "".join(f"    {peer}\n" for peer in sorted(spec.peers))
+    unicast = f"  unicast_src_ip {spec.address}\n  unicast_peer {{\n{peers}  }}\n" if peers else ""
+    return f"""\
+global_defs {{
+  enable_script_security
+  script_user root
+}}
+
+vrrp_script haproxy {{
+  script "/bin/systemctl is-active --quiet slipway-haproxy.service"
+  interval 1
+  timeout 5
+  fall 2
+  rise 1
+}}
+
+# Equal priorities and no preemption: the address moves only when its holder fails.
+vrrp_instance kubernetes_api {{
+  state BACKUP
+  nopreempt
+  priority 100
+  advert_int 1
+  interface {spec.interface}
+  virtual_router_id {router_id}
+{unicast}  virtual_ipaddress {{
+    {spec.virtual_ip}
+  }}
+  track_script {{
+    haproxy
+  }}
+}}
+"""

@@ -1,0 +1,58 @@
+"""The default pod network: the reference bridge plugin on each node, and plain routes between nodes."""
+
+from __future__ import annotations
+
+import sys
+from dataclasses import dataclass
+
+from ..agents import routes
+from ..host.facts import POD_ROUTE_PROTOCOL
+from ..host.probes import Exists
+from ..host.resources import Component, Delivered, Unit
+from . import checks, layout
+from .agent import Agent
+
+NAMES = ("network",)
+CNI_CONFIG = f"{layout.CNI_CONFIG_DIR}/10-slipway.conflist"
+
+
+@dataclass(frozen=True)
+class Spec:
+    node_name: str
+    address: str
+    endpoint: str
+    pod_cidr: str = "10.244.0.0/16"
+    ca_file: str = layout.CA
+    cert_file: str = layout.certificate("routes")
+    key_file: str = layout.key("routes")
+    python: str = ""
+
+    def __post_init__(self) -> None:
+        checks.addresses("address", self.address)
+        checks.network("pod_cidr", self.pod_cidr)
+        checks.require(self.endpoint.startswith("https://"), "endpoint", self.endpoint, "an https:// URL")
+
+
+def components(spec: Spec) -> list[Component]:
+    settings = {
+        "api": {"server": spec.endpoint, "ca": spec.ca_file, "certificate": spec.cert_file, "key": spec.key_file},
+        "node_name": spec.node_name,
+        "address": spec.address,
+        "pod_cidr": spec.pod_cidr,
+        "cni_config": CNI_CONFIG,
+        "memory": "/var/lib/slipway/routes.json",
+        "protocol": POD_ROUTE_PROTOCOL,
+    }
+    agent = Agent(routes, spec.python or sys.executable, settings)
+    return [
+        Component(
+            name="network",
+            packages=("iptables",),
+            files=agent.files,
+            delivered=(Delivered(spec.cert_file, 0o644), Delivered(spec.key_file, 0o600)),
+            reads=(spec.ca_file,),
+            unit=Unit("slipway-routes", "Routes between the nodes' pods", [agent.command], ("slipway-prepare.service",)),
+            probes=(Exists(CNI_CONFIG, f"the node {spec.node_name} has no range of {spec.pod_cidr} yet"),),
+            teardown=(*agent.command, "--remove"),
+        )
+    ]

@@ -1,0 +1,73 @@
+"""Pieces that several components are made of."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from ..host.resources import Delivered, File
+from . import layout
+
+HARDENED = {"NoNewPrivileges": "yes", "ProtectSystem": "full", "ProtectHome": "yes"}
+
+
+def command(program: str, defaults: Mapping[str, Any], extra: Mapping[str, Any]) -> list[str]:
+    """A command line. The operator's flags win, with or without their dashes; a null one removes a default."""
+    flags = {**defaults, **{str(name).lstrip("-"): value for name, value in extra.items()}}
+    return [program, *(f"--{name}={_flag_value(flags[name])}" for name in sorted(flags) if flags[name] is not None)]
+
+
+def _flag_value(value: Any) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, Mapping):
+        return ",".join(f"{name}={_flag_value(value[name])}" for name in sorted(value))
+    if isinstance(value, (list, tuple)):
+        return ",".join(map(_flag_value, value))
+    return str(value)
+
+
+def merged(defaults: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """Maps merge at every depth, anything else is replaced, and null removes."""
+    result = dict(defaults)
+    for name, value in overrides.items():
+        if value is None:
+            result.pop(name, None)
+        elif isinstance(value, Mapping) and isinstance(result.get(name), Mapping):
+            result[name] = merged(result[name], value)
+        else:
+            result[name] = value
+    return result
+
+
+def document(content: Mapping[str, Any]) -> str:
+    """JSON, which Kubernetes reads as YAML; hosts have no YAML library."""
+    return json.dumps(content, indent=2, sort_keys=True) + "\n"
+
+
+def program(name: str, watched: bool = True) -> Delivered:
+    return Delivered(layout.binary(name), 0o755, watched)
+
+
+def key_pair(name: str) -> tuple[Delivered, Delivered]:
+    return Delivered(layout.certificate(name), 0o644), Delivered(layout.key(name), 0o600)
+
+
+def kubeconfig_text(server: str, user: Mapping[str, str], ca: str = layout.CA) -> str:
+    return document(
+        {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "clusters": [{"name": "default", "cluster": {"server": server, "certificate-authority": ca}}],
+            "users": [{"name": "default", "user": user}],
+            "contexts": [{"name": "default", "context": {"cluster": "default", "user": "default"}}],
+            "current-context": "default",
+        }
+    )
+
+
+def kubeconfig(name: str, server: str) -> File:
+    """`name`.conf, for the key pair of the same name. It names its credentials, so it holds no secret."""
+    user = {"client-certificate": layout.certificate(name), "client-key": layout.key(name)}
+    return File(f"{layout.CONFIG_DIR}/{name}.conf", kubeconfig_text(server, user), 0o600)

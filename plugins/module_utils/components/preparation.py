@@ -1,0 +1,36 @@
+"""What a node's kernel and tools must be like, now and after every boot."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from ..host.probes import Sysctl
+from ..host.resources import Component, File, Unit
+
+NAMES = ("preparation",)
+SYSCTL_FILE = "/etc/sysctl.d/99-slipway.conf"
+SYSCTLS = {"net.ipv4.ip_forward": "1", "net.bridge.bridge-nf-call-iptables": "1"}
+
+
+@dataclass(frozen=True)
+class Spec:
+    packages: list[str] = field(default_factory=list)
+    disable_swap: bool = True
+
+
+def components(spec: Spec) -> list[Component]:
+    # A leading dash tolerates failure: a module may be built in, and the probes test for the feature.
+    commands = [["-modprobe", "overlay"], ["-modprobe", "br_netfilter"], ["/lib/systemd/systemd-sysctl", SYSCTL_FILE]]
+    if spec.disable_swap:
+        commands.append(["-swapoff", "--all"])
+    return [
+        Component(
+            name="preparation",
+            packages=tuple(spec.packages),
+            files=(File(SYSCTL_FILE, "".join(f"{name} = {value}\n" for name, value in SYSCTLS.items())),),
+            unit=Unit(
+                "slipway-prepare", "Kernel settings for Kubernetes", commands, ("swap.target",), {"Type": "oneshot"}
+            ),
+            probes=tuple(Sysctl(name, value) for name, value in SYSCTLS.items()),
+        )
+    ]

@@ -1,0 +1,141 @@
+"""The kubelet and kube-proxy."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..host.probes import Exists, Http
+from ..host.resources import Component, Delivered, File, Port, Unit
+from . import layout, parts
+
+NAMES = ("kubelet", "kube-proxy")
+KUBELET_API = "kubelet.config.k8s.io/v1beta1"
+KUBELET_CONFIG = f"{layout.KUBELET_DIR}/config.yaml"
+KUBELET_DROP_INS = f"{layout.CONFIG_DIR}/kubelet.conf.d"
+KUBELET_KUBECONFIG = f"{layout.CONFIG_DIR}/kubelet.conf"
+STATIC_PODS = f"{layout.CONFIG_DIR}/manifests"
+OWN_RESOLVER = f"{layout.CONFIG_DIR}/resolv.conf"
+PROXY_CONFIG = f"{layout.CONFIG_DIR}/kube-proxy.yaml"
+
+
+@dataclass(frozen=True)
+class Spec:
+    version: str
+    node_name: str
+    address: str
+    endpoint: str
+    pod_cidr: str
+    dns_address: str
+    dns_domain: str = "cluster.local"
+    resolv_conf: str = ""
+    nameservers: list[str] = field(default_factory=list)
+    cgroup_version: int = 2
+    proxy_mode: str = "iptables"
+    taints: list[dict[str, str]] = field(default_factory=list)
+    kubelet_args: dict[str, Any] = field(default_factory=dict)
+    kubelet_config: dict[str, Any] = field(default_factory=dict)
+    kube_proxy_args: dict[str, Any] = field(default_factory=dict)
+    kube_proxy_config: dict[str, Any] = field(default_factory=dict)
+
+
+def components(spec: Spec) -> list[Component]:
+    return [_kubelet(spec), _kube_proxy(spec)]
+
+
+def _kubelet(spec: Spec) -> Component:
+    config = parts.merged(_kubelet_config(spec), spec.kubelet_config)
+    identity = dict.fromkeys(("client-certificate", "client-key"), layout.KUBELET_CLIENT_CERTIFICATE)
+    taints = {"apiVersion": KUBELET_API, "kind": "KubeletConfiguration", "registerWithTaints": spec.taints}
+    files = [
+        File(KUBELET_CONFIG, parts.document(config), 0o600),
+        File(KUBELET_KUBECONFIG, parts.kubeconfig_text(spec.endpoint, identity), 0o600),
+        # Read only at registration, so that no pod slips in; later changes go through the API.
+        File(f"{KUBELET_DROP_INS}/10-taints.conf", parts.document(taints), 0o600, watched=False),
+    ]
+    if not spec.resolv_conf:
+        files.append(File(OWN_RESOLVER, "".join(f"nameserver {server}\n" for server in spec.nameservers)))
+    flags = {
+        "config": KUBELET_CONFIG,
+        "config-dir": KUBELET_DROP_INS,
+        "kubeconfig": KUBELET_KUBECONFIG,
+        "bootstrap-kubeconfig": layout.BOOTSTRAP_KUBECONFIG,
+        "hostname-override": spec.node_name,
+        "node-ip": spec.address,
+    }
+    return Component(
+        name="kubelet",
+        version=spec.version,
+        directories={STATIC_PODS: 0o700},
+        files=tuple(files),
+        delivered=(parts.program("kubelet"),),
+        reads=(layout.CA,),
+        bootstrap=(Delivered(layout.BOOTSTRAP_KUBECONFIG, 0o600),),
+        unit=Unit(
+            "kubelet",
+            "Kubernetes node agent",
+            [parts.command(layout.binary("kubelet"), flags, spec.kubelet_args)],
+            after=("slipway-prepare.service", "containerd.service", "slipway-images.service"),
+        ),
+        ports=(Port(10250), Port(10248, address="127.0.0.1")),
+        probes=(
+            Http("127.0.0.1", 10248, "/healthz"),
+            Exists(layout.KUBELET_CLIENT_CERTIFICATE, f"the kubelet has had no certificate from {spec.endpoint}"),
+        ),
+    )
+
+
+def _kubelet_config(spec: Spec) -> dict[str, Any]:
+    return {
+        "apiVersion": KUBELET_API,
+        "kind": "KubeletConfiguration",
+        "authentication": {
+            "anonymous": {"enabled": False},
+            "webhook": {"enabled": True},
+            "x509": {"clientCAFile": layout.CA},
+        },
+        "authorization": {"mode": "Webhook"},
+        "readOnlyPort": 0,
+        "enableProfilingHandler": False,
+        "rotateCertificates": True,
+        "serverTLSBootstrap": True,
+        "cgroupDriver": "systemd",
+        "containerRuntimeEndpoint": f"unix://{layout.RUNTIME_SOCKET}",
+        "clusterDNS": [spec.dns_address],
+        "clusterDomain": spec.dns_domain,
+        "resolvConf": spec.resolv_conf or OWN_RESOLVER,
+        "staticPodPath": STATIC_PODS,
+        # Swap that comes back, by zram or an edit of fstab, must not keep the node down. Pods get none of it.
+        "failSwapOn": False,
+        **({"failCgroupV1": False} if spec.cgroup_version == 1 else {}),
+    }
+
+
+def _kube_proxy(spec: Spec) -> Component:
+    kubeconfig = parts.kubeconfig("kube-proxy", spec.endpoint)
+    config = {
+        "apiVersion": "kubeproxy.config.k8s.io/v1alpha1",
+        "kind": "KubeProxyConfiguration",
+        "mode": spec.proxy_mode,
+        "clientConnection": {"kubeconfig": kubeconfig.path},
+        "clusterCIDR": spec.pod_cidr,
+        "bindAddress": spec.address,
+        "hostnameOverride": spec.node_name,
+        "healthzBindAddress": "0.0.0.0:10256",
+        "metricsBindAddress": "127.0.0.1:10249",
+    }
+    return Component(
+        name="kube-proxy",
+        version=spec.version,
+        files=(kubeconfig, File(PROXY_CONFIG, parts.document(parts.merged(config, spec.kube_proxy_config)), 0o600)),
+        delivered=(parts.program("kube-proxy"), *parts.key_pair("kube-proxy")),
+        reads=(layout.CA,),
+        unit=Unit(
+            "kube-proxy",
+            "Kubernetes Service proxy",
+            [parts.command(layout.binary("kube-proxy"), {"config": PROXY_CONFIG}, spec.kube_proxy_args)],
+            after=("slipway-prepare.service",),
+        ),
+        ports=(Port(10256), Port(10249, address="127.0.0.1")),
+        probes=(Http("127.0.0.1", 10256, "/livez"),),
+    )

@@ -1,0 +1,77 @@
+"""The difference between a component and a host. Pure: the plan and the reconciler both ask here."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from .observation import FileState, Observation
+from .resources import Component, Delivered, File, digest_of
+from .systemd import UnitState
+from .unit_file import all_files, definition_digest
+
+# The digest of a file that is on its way and whose content is not known yet.
+UNKNOWN = "unknown"
+
+
+@dataclass
+class Changes:
+    packages: list[str] = field(default_factory=list)
+    directories: list[str] = field(default_factory=list)
+    write: list[File] = field(default_factory=list)
+    promote: list[Delivered] = field(default_factory=list)
+    permissions: list[File | Delivered] = field(default_factory=list)
+    remove: list[str] = field(default_factory=list)
+    reload: bool = False
+    enable: str = ""
+    restart: str = ""  # the reason
+
+    def describe(self) -> list[str]:
+        return [
+            *(f"install package {name}" for name in self.packages),
+            *(f"create {path}" for path in self.directories),
+            *(f"write {file.path}" for file in self.write),
+            *(f"install {item.path}" for item in self.promote),
+            *(f"reset owner and mode of {item.path}" for item in self.permissions),
+            *(f"remove {path}" for path in self.remove),
+            *([f"enable {self.enable}"] if self.enable else []),
+            *([self.restart] if self.restart else []),
+        ]
+
+
+def compare(component: Component, host: Observation, arriving: Mapping[str, str]) -> Changes:
+    """`arriving` maps each path that a delivery is about to replace to its digest."""
+    texts = all_files(component)
+    wanted: list[File | Delivered] = [*texts, *component.delivered]
+    entry = host.ledger.get(component.name)
+    owned = entry.files if entry else {}
+    desired = {**arriving, **{file.path: digest_of(file.content) for file in texts}}
+
+    def differs(path: str) -> bool:
+        return path in desired and desired[path] != host.digest(path)
+
+    def wrong_permissions(item: File | Delivered) -> bool:
+        state = host.files.get(item.path)
+        return item.path in owned and state is not None and state != FileState(state.digest, item.mode)
+
+    changes = Changes(
+        packages=[name for name in component.packages if name not in host.packages],
+        directories=[path for path in component.directories if path not in host.directories],
+        write=[file for file in texts if differs(file.path)],
+        promote=[item for item in component.delivered if item.path in arriving],
+        permissions=[item for item in wanted if not differs(item.path) and wrong_permissions(item)],
+        remove=sorted(set(owned) - {item.path for item in wanted}),
+    )
+    if component.unit:
+        unit = component.unit
+        running = host.units.get(unit.name, UnitState())
+        changes.reload = running.needs_reload or not running.exists or differs(unit.path)
+        changes.enable = "" if running.enabled else unit.name
+        loaded = {path: desired.get(path) or host.digest(path) for path in [unit.path, *component.watched]}
+        stale = [path for path, digest in loaded.items() if running.started.get(path) != digest]
+        stale += [item.path for item in component.bootstrap if item.path in arriving]
+        if not running.active:
+            changes.restart = f"start {unit.name}"
+        elif stale or running.started.get("definition") != definition_digest(unit):
+            changes.restart = f"restart {unit.name} to load {', '.join(stale or [unit.path])}"
+    return changes

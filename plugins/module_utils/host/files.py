@@ -1,0 +1,139 @@
+"""File operations that leave either the old or the new state, whatever the umask."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import json
+import os
+import re
+import shutil
+from pathlib import Path
+from typing import Any
+
+from ..errors import SlipwayError
+
+STATE_DIR = "/var/lib/slipway"
+FORMAT = 1
+
+
+def file_digest(path: str) -> str:
+    digest = hashlib.sha256()
+    with open(path, "rb") as source:
+        while block := source.read(1 << 20):
+            digest.update(block)
+    return digest.hexdigest()
+
+
+def stamp(path: str) -> list[int]:
+    """Changes whenever the content may have, so that an equal stamp spares hashing."""
+    status = os.stat(path)
+    return [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+
+
+def read_text(path: str) -> str:
+    """The file's text, or nothing if it is missing."""
+    try:
+        return Path(path).read_text(encoding="utf-8", errors="replace")
+    except (FileNotFoundError, NotADirectoryError):
+        return ""
+
+
+def missing_directories(directory: str) -> list[str]:
+    """What `make_directory` would create, outermost first."""
+    chain = [*reversed(Path(directory).parents), Path(directory)]
+    return [str(path) for path in chain if not path.is_dir()]
+
+
+def make_directory(directory: str, mode: int = 0o755) -> None:
+    for path in missing_directories(directory):
+        own_mode = 0o700 if path == STATE_DIR else mode if path == directory else 0o755
+        os.mkdir(path, own_mode)
+        os.chmod(path, own_mode)
+
+
+def write(path: str, content: str, mode: int) -> None:
+    draft = _draft_of(path)
+    with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w", encoding="utf-8") as target:
+        target.write(content)
+    _install(draft, path, mode)
+
+
+def place(source: str, path: str, mode: int) -> None:
+    """Put a copy of `source` at `path`. A new file, not a link, so that it gets its folder's SELinux label."""
+    draft = _draft_of(path)
+    os.close(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600))
+    shutil.copyfile(source, draft)
+    _install(draft, path, mode)
+
+
+def preserve(source: str, path: str) -> None:
+    """Copy a file or a link with its owner, mode and times."""
+    draft = _draft_of(path)
+    shutil.copy2(source, draft, follow_symlinks=False)
+    status = os.lstat(source)
+    os.lchown(draft, status.st_uid, status.st_gid)
+    if not os.path.islink(draft):
+        _flush(draft)
+    os.replace(draft, path)
+
+
+def remove(path: str) -> None:
+    with contextlib.suppress(FileNotFoundError):
+        os.unlink(path)
+
+
+def empty_directory(directory: str) -> None:
+    """Delete a folder's content, unless something is mounted inside it."""
+    inside = os.path.realpath(directory) + "/"
+    for line in read_text("/proc/self/mountinfo").splitlines():
+        mount = re.sub(r"\\([0-7]{3})", lambda match: chr(int(match.group(1), 8)), line.split(" ")[4])
+        if mount.startswith(inside):
+            raise SlipwayError(f"{mount} is mounted inside {directory}, so nothing there was deleted. Unmount it.")
+    for entry in os.scandir(directory):
+        if entry.is_dir(follow_symlinks=False):
+            shutil.rmtree(entry.path)
+        else:
+            os.unlink(entry.path)
+
+
+def load_state(path: str) -> dict[str, Any] | None:
+    if not os.path.exists(path):
+        return None
+    try:
+        state = json.loads(read_text(path))
+        stored_format = state.pop("format")
+    except (ValueError, KeyError, AttributeError, TypeError) as error:
+        raise SlipwayError(f"{path} is damaged ({error}). Put back a copy of it.") from None
+    if stored_format != FORMAT:
+        raise SlipwayError(f"{path} has format {stored_format}, which needs a newer Slipway.")
+    return dict(state)
+
+
+def save_state(path: str, state: dict[str, Any]) -> None:
+    write(path, json.dumps({"format": FORMAT, **state}, indent=1, sort_keys=True) + "\n", 0o600)
+
+
+def _draft_of(path: str) -> str:
+    """A fixed name, so that a later attempt clears what a killed one left."""
+    directory, name = os.path.split(path)
+    make_directory(directory)
+    draft = os.path.join(directory, f".{name}.slipway")
+    remove(draft)
+    return draft
+
+
+def _install(draft: str, path: str, mode: int) -> None:
+    os.chown(draft, os.geteuid(), os.getegid())
+    os.chmod(draft, mode)
+    _flush(draft)
+    os.replace(draft, path)
+    _flush(os.path.dirname(path))
+
+
+def _flush(path: str) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

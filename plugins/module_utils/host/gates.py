@@ -1,0 +1,56 @@
+"""The checks before and after a member restarts."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from ..deadline import Deadline
+from ..errors import SlipwayError
+from . import systemd
+from .probes import Probe, first_problem
+from .resources import Peers
+
+PEERS_SECONDS = 20
+HEALTH_SECONDS = 120
+CRASHES_ALLOWED = 1
+
+
+def await_peers(name: str, peers: Peers, deadline: Deadline) -> None:
+    def shortfall() -> str | None:
+        problems = [problem for probe in peers.probes if (problem := probe.problem())]
+        healthy = len(peers.probes) - len(problems)
+        if healthy >= peers.needed:
+            return None
+        return f"it needs {peers.needed} healthy on other hosts and has {healthy} ({'; '.join(problems)})"
+
+    if obstacle := _outlasting(shortfall, PEERS_SECONDS, f"the other members of {name}", deadline):
+        raise SlipwayError(f"{name} was left as it is, since the cluster cannot spare it: {obstacle}.")
+
+
+def await_health(unit: str, probes: Sequence[Probe], deadline: Deadline, seconds: float = HEALTH_SECONDS) -> None:
+    """Wait until the unit runs and its probes pass. A unit that keeps crashing fails at once."""
+    restarts = systemd.state(unit, deadline).restarts
+
+    def problem() -> str | None:
+        fault = first_problem(list(probes))
+        # The deadline is for the wait to report, with the fault.
+        state = systemd.state(unit, Deadline(10))
+        if state.state == "failed" or state.restarts > restarts + CRASHES_ALLOWED:
+            raise SlipwayError(f"{unit} does not stay running.")
+        return fault if state.active else f"the unit is {state.state}"
+
+    if obstacle := _outlasting(problem, seconds, f"{unit} to be healthy", deadline):
+        raise SlipwayError(f"{unit} was not healthy after {seconds:g} s: {obstacle}")
+
+
+def _outlasting(obstacle: Callable[[], str | None], seconds: float, awaited: str, deadline: Deadline) -> str | None:
+    """The obstacle if it is still there after `seconds`. Only the caller's deadline counts as a missed one."""
+    patience = Deadline(seconds)
+    last: list[str | None] = [None]
+
+    def unless_out_of_patience() -> str | None:
+        last[0] = obstacle()
+        return last[0] if patience.remaining() else None
+
+    deadline.wait(awaited, unless_out_of_patience, interval=0.25)
+    return last[0]

@@ -1,0 +1,114 @@
+"""Putting one component's packages and files in place, with the ledger always a step ahead."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+from collections.abc import Mapping
+
+from ..deadline import Deadline
+from . import files, ledger, packages, probes, staging, systemd
+from .changes import Changes
+from .ledger import Entry
+from .observation import Observation
+from .resources import Component, File, digest_of
+from .snapshot import Snapshot
+from .unit_file import all_files
+
+
+def install(
+    component: Component, changes: Changes, host: Observation, arriving: Mapping[str, str], deadline: Deadline
+) -> None:
+    before = host.ledger.get(component.name)
+    replaced = [item.path for item in (*changes.write, *changes.promote)]
+    Snapshot(component.name).take(before, [*replaced, *changes.remove])
+    entry = _announce(component, changes, before or Entry(component.name), arriving)
+    _install_packages(entry, changes.packages, deadline)
+    for path, mode in component.directories.items():
+        files.make_directory(path, mode)
+    for file in changes.write:
+        files.write(file.path, file.content, file.mode)
+    for item in changes.promote:
+        files.place(staging.path_for(item.path), item.path, item.mode)
+    for each in changes.permissions:
+        os.chown(each.path, 0, 0)
+        os.chmod(each.path, each.mode)
+    for path in changes.remove:
+        ledger.give_back(path)
+        del entry.files[path]
+    _place_bootstrap(component, arriving)
+    for item in component.delivered:
+        staging.discard(item.path)
+    for path in [*replaced, *(each.path for each in changes.permissions)]:
+        entry.files[path]["stamp"] = files.stamp(path) if path in replaced else None
+    ledger.save(entry)
+    ledger.drop_originals(changes.remove)
+    if changes.enable:
+        systemd.enable(changes.enable, deadline)
+    if changes.reload or changes.enable:
+        systemd.reload(deadline)
+
+
+def settle(component: Component) -> None:
+    """The component is healthy as it is now: there is no going back from here."""
+    entry = ledger.load(component.name)
+    if entry is None or entry.settled:
+        return
+    # A kubelet that bootstraps overwrites its kubeconfig with an equivalent of its own.
+    for file in component.files:
+        if files.read_text(file.path) != file.content:
+            files.write(file.path, file.content, file.mode)
+    for path in entry.bootstrap:
+        files.remove(path)
+    ledger.save(dataclasses.replace(entry, settled=True, bootstrap=[]))
+    Snapshot(component.name).drop()
+
+
+def _announce(component: Component, changes: Changes, before: Entry, arriving: Mapping[str, str]) -> Entry:
+    digests = {file.path: digest_of(file.content) for file in all_files(component)}
+    digests.update({item.path: arriving[item.path] for item in changes.promote})
+    owned = dict(before.files)
+    for path, digest in digests.items():
+        if path not in owned:
+            ledger.keep_original(path)
+        if owned.get(path, {}).get("digest") != digest:
+            owned[path] = {"digest": digest, "stamp": None}
+    folders = [*component.directories, *map(os.path.dirname, digests)]
+    created = {path for folder in folders for path in files.missing_directories(folder)}
+    entry = Entry(
+        name=component.name,
+        version=component.version,
+        files=owned,
+        reads=[path for path in component.watched if path not in owned],
+        bootstrap=sorted({*before.bootstrap, *(item.path for item in component.bootstrap)}),
+        directories=sorted({*before.directories, *created}),
+        needs_directories=sorted(component.directories),
+        packages=sorted({*before.packages, *changes.packages}),
+        needs_packages=list(component.packages),
+        unit=component.unit.name if component.unit else "",
+        ports=[dataclasses.asdict(port) for port in component.ports],
+        probes=[probes.to_record(probe) for probe in component.probes],
+        teardown=list(component.teardown),
+    )
+    ledger.save(entry)
+    return entry
+
+
+def _install_packages(entry: Entry, names: list[str], deadline: Deadline) -> None:
+    if not names:
+        return
+    entry.packages = sorted({*entry.packages, *packages.install(names, deadline)})
+    ledger.save(entry)
+    # Debian starts what it installs; Slipway runs the programs under units of its own.
+    for name, state in systemd.states(names, deadline).items():
+        if state.enabled:
+            systemd.retire(name, deadline)
+
+
+def _place_bootstrap(component: Component, arriving: Mapping[str, str]) -> None:
+    for item in component.bootstrap:
+        if isinstance(item, File):
+            files.write(item.path, item.content, item.mode)
+        elif item.path in arriving:
+            files.place(staging.path_for(item.path), item.path, item.mode)
+            staging.discard(item.path)

@@ -1,0 +1,82 @@
+"""What Slipway put on this host: one file for each component, written before the change it describes."""
+
+from __future__ import annotations
+
+import dataclasses
+import glob
+import os
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import quote
+
+from . import files
+
+LEDGER_DIR = f"{files.STATE_DIR}/ledger"
+ORIGINALS_DIR = f"{files.STATE_DIR}/originals"
+
+
+@dataclass
+class Entry:
+    name: str
+    version: str = ""
+    # Path -> {"digest", "stamp"}.
+    files: dict[str, dict[str, Any]] = field(default_factory=dict)
+    reads: list[str] = field(default_factory=list)
+    bootstrap: list[str] = field(default_factory=list)
+    # `directories` and `packages` hold only those that were not there before.
+    directories: list[str] = field(default_factory=list)
+    packages: list[str] = field(default_factory=list)
+    needs_directories: list[str] = field(default_factory=list)
+    needs_packages: list[str] = field(default_factory=list)
+    unit: str = ""
+    ports: list[dict[str, Any]] = field(default_factory=list)
+    probes: list[dict[str, Any]] = field(default_factory=list)
+    teardown: list[str] = field(default_factory=list)
+    # False from the start of a change until the component has been healthy with it.
+    settled: bool = False
+
+
+def load(name: str) -> Entry | None:
+    state = files.load_state(_path(name))
+    return None if state is None else Entry(**state)
+
+
+def load_all() -> dict[str, Entry]:
+    names = sorted(os.path.basename(path)[: -len(".json")] for path in glob.glob(_path("*")))
+    return {name: entry for name in names if (entry := load(name))}
+
+
+def save(entry: Entry) -> None:
+    files.save_state(_path(entry.name), dataclasses.asdict(entry))
+
+
+def forget(name: str) -> None:
+    files.remove(_path(name))
+
+
+def keep_original(path: str) -> None:
+    """Set aside the operator's file before it is first replaced."""
+    if os.path.lexists(path) and not os.path.lexists(_original(path)):
+        files.preserve(path, _original(path))
+
+
+def give_back(path: str) -> None:
+    """Remove our file, and return the operator's if there was one."""
+    if os.path.lexists(_original(path)):
+        files.preserve(_original(path), path)
+    else:
+        files.remove(path)
+
+
+def drop_originals(paths: list[str]) -> None:
+    """Only once the ledger no longer lists the paths: a repeated `give_back` would otherwise delete them."""
+    for path in paths:
+        files.remove(_original(path))
+
+
+def _path(name: str) -> str:
+    return f"{LEDGER_DIR}/{name}.json"
+
+
+def _original(path: str) -> str:
+    return f"{ORIGINALS_DIR}/{quote(path, safe='')}"

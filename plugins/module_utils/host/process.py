@@ -1,0 +1,57 @@
+"""Running programs without a shell, within a deadline."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import signal
+import subprocess
+import tempfile
+from dataclasses import dataclass
+
+from ..deadline import Deadline
+from ..errors import DeadlineExceeded, SlipwayError
+
+SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+OUTPUT_LIMIT = 16 * 1024 * 1024
+
+
+@dataclass(frozen=True)
+class Finished:
+    status: int | None  # None when it was killed for lack of time
+    output: str
+
+
+def run_for(seconds: float, command: list[str], environment: dict[str, str] | None = None) -> Finished:
+    """Run a program in its own process group, and kill the whole group when time is up."""
+    variables = {**os.environ, "PATH": SYSTEM_PATH, "LC_ALL": "C", **(environment or {})}
+    # A file, not a pipe: a daemon that the program leaves behind would hold a pipe open.
+    with tempfile.TemporaryFile() as output:
+        child = subprocess.Popen(
+            command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, env=variables, start_new_session=True
+        )
+        try:
+            status: int | None = child.wait(seconds)
+        except subprocess.TimeoutExpired:
+            status = None
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(child.pid, signal.SIGKILL)
+            child.wait()
+        output.seek(max(0, output.seek(0, os.SEEK_END) - OUTPUT_LIMIT))
+        return Finished(status, output.read().decode(errors="replace"))
+
+
+def attempt(command: list[str], deadline: Deadline, environment: dict[str, str] | None = None) -> Finished:
+    doing = f"running `{' '.join(command)[:200]}`"
+    deadline.check(doing)
+    finished = run_for(deadline.remaining(), command, environment)
+    if finished.status is None:
+        raise DeadlineExceeded(f"The deadline passed while {doing}.\n{finished.output[-2000:]}".strip())
+    return finished
+
+
+def run(command: list[str], deadline: Deadline, environment: dict[str, str] | None = None) -> str:
+    finished = attempt(command, deadline, environment)
+    if finished.status:
+        raise SlipwayError(f"`{' '.join(command)}` ended with status {finished.status}:\n{finished.output[-2000:]}")
+    return finished.output

@@ -1,0 +1,162 @@
+"""Makes the host match a list of components, as one change that either passes its gates or is undone."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..deadline import UNDO_SECONDS, Deadline
+from ..errors import DeadlineExceeded, SlipwayError
+from . import files, gates, installation, ledger, probes, removal, staging, systemd
+from .changes import UNKNOWN, Changes, compare
+from .observation import Observation, observe
+from .resources import Component, Delivered
+from .snapshot import Snapshot
+
+# How long a running unit that is up to date may be unhealthy before a restart is tried.
+RECOVERY_SECONDS = 15
+
+
+@dataclass
+class Reconciler:
+    deadline: Deadline
+    check_mode: bool = False
+    wait: bool = True
+    only_if_down: bool = False
+    changes: list[str] = field(default_factory=list)
+    diffs: list[dict[str, str]] = field(default_factory=list)
+    tolerated: list[str] = field(default_factory=list)
+
+    def ensure(self, components: Sequence[Component]) -> None:
+        host = observe(self.deadline, components)
+        work = [(component, self._arriving(component, host)) for component in components]
+        started: list[Component] = []
+        try:
+            for component, arriving in work:
+                changes = compare(component, host, arriving)
+                if changes.restart and component.peers and not self.check_mode and self._is_healthy(component):
+                    if self.only_if_down:
+                        break
+                    gates.await_peers(component.name, component.peers, self.deadline)
+                started.append(component)
+                self._apply(component, changes, host, arriving)
+        except (SlipwayError, OSError) as failure:
+            kind = DeadlineExceeded if isinstance(failure, DeadlineExceeded) else SlipwayError
+            raise kind("\n".join([str(failure), *self._roll_back(started)])) from None
+        if self.wait and not self.check_mode:
+            for component in started:
+                installation.settle(component)
+
+    def remove(self, names: Sequence[str]) -> None:
+        for name in names:
+            if entry := ledger.load(name):
+                self.changes += removal.describe(entry) or [f"forget {name}"]
+                if not self.check_mode:
+                    self.tolerated += removal.remove(entry, self.deadline)
+
+    def result(self) -> dict[str, Any]:
+        return {
+            "changed": bool(self.changes),
+            "changes": self.changes,
+            "diff": self.diffs,
+            "ignored_errors": self.tolerated,
+        }
+
+    def _is_healthy(self, component: Component) -> bool:
+        running = component.unit is None or systemd.state(component.unit.name, self.deadline).active
+        return running and probes.first_problem(component.probes) is None
+
+    def _arriving(self, component: Component, host: Observation) -> dict[str, str]:
+        """The digests of what is staged for the component. Refuses if a file that it needs is nowhere."""
+        expected = [item.path for item in (*component.delivered, *component.bootstrap) if isinstance(item, Delivered)]
+        arriving = {path: files.file_digest(staging.path_for(path)) for path in expected if path in host.staged}
+        needed = [*(item.path for item in component.delivered), *component.reads]
+        missing = [path for path in needed if path not in arriving and not os.path.isfile(path)]
+        if missing and not self.check_mode:
+            raise SlipwayError(
+                f"{component.name} needs {', '.join(missing)}. Put each there first; "
+                "slipway.k8s.binaries delivers programs."
+            )
+        return {**arriving, **dict.fromkeys(missing, UNKNOWN)}
+
+    def _apply(self, component: Component, changes: Changes, host: Observation, arriving: dict[str, str]) -> None:
+        self.changes += changes.describe()
+        self.diffs += _diffs(changes)
+        if self.check_mode:
+            return
+        entry = host.ledger.get(component.name)
+        settled = entry is not None and entry.settled and entry.version == component.version
+        if changes.describe() or changes.reload or arriving or not settled:
+            installation.install(component, changes, host, arriving, self.deadline)
+        if component.unit:
+            try:
+                self._run(component.unit.name, component, bool(changes.restart), settled)
+            except SlipwayError as failure:
+                raise type(failure)(f"{failure}\n{systemd.last_log(component.unit.name)}") from None
+
+    def _run(self, unit: str, component: Component, restart: bool, settled: bool) -> None:
+        if settled and self.wait and not restart:
+            if self._recovers(unit, component):
+                return
+            self.changes.append(f"restart {unit}, which is unhealthy")
+            restart = True
+        if restart:
+            systemd.restart(unit, self.deadline)
+        if self.wait:
+            gates.await_health(unit, component.probes, self.deadline)
+
+    def _recovers(self, unit: str, component: Component) -> bool:
+        seconds = 0 if component.unit and component.unit.oneshot else RECOVERY_SECONDS
+        try:
+            gates.await_health(unit, component.probes, self.deadline, seconds)
+        except DeadlineExceeded:
+            raise
+        except SlipwayError:
+            return False
+        return True
+
+    def _roll_back(self, components: list[Component]) -> list[str]:
+        allowance = Deadline(UNDO_SECONDS)
+        notes = []
+        try:
+            # All files first: if the allowance ends early, the units still come back as they were.
+            restored = [Snapshot(each.name).restore() for each in components if Snapshot(each.name).exists()]
+            if restored:
+                systemd.reload(allowance)
+            for entry in restored:
+                if entry.unit:
+                    _return_to(entry, allowance)
+                notes.append(f"{entry.name} was rolled back to its previous files and is healthy.")
+        except (SlipwayError, OSError) as failure:
+            notes.append(f"The rollback did not bring health back: {failure}")
+        return notes
+
+
+def _return_to(entry: ledger.Entry, allowance: Deadline) -> None:
+    """Restart a unit whose files were put back, unless it never stopped running with them."""
+    running = systemd.state(entry.unit, allowance)
+    loaded = {path: digest for path, digest in running.started.items() if path != "definition"}
+    if not running.active or any(not os.path.isfile(path) or files.file_digest(path) != loaded[path] for path in loaded):
+        systemd.restart(entry.unit, allowance)
+    gates.await_health(entry.unit, [probes.from_record(record) for record in entry.probes], allowance)
+
+
+def _diffs(changes: Changes) -> list[dict[str, str]]:
+    """Only text that Slipway renders: delivered files are binaries or secrets."""
+    return [
+        {
+            "before_header": file.path,
+            "after_header": file.path,
+            "before": _showable(files.read_text(file.path)),
+            "after": file.content,
+        }
+        for file in changes.write
+    ]
+
+
+def _showable(text: str) -> str:
+    """Someone may have pasted a credential into a file of ours."""
+    markers = ("PRIVATE KEY", "client-key-data", "token:", '"token"', "password")
+    return "(hidden: it may hold a secret)\n" if any(marker in text for marker in markers) else text

@@ -1,0 +1,60 @@
+"""Taking a component off the host, by its ledger entry alone."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+
+from ..deadline import Deadline
+from . import files, ledger, packages, process, staging, systemd
+from .ledger import Entry
+from .snapshot import Snapshot
+from .unit_file import start_record_path
+
+
+def describe(entry: Entry) -> list[str]:
+    return [
+        *([f"stop {entry.unit}"] if entry.unit else []),
+        *(f"remove {path}" for path in entry.files),
+        *(f"remove package {name}" for name in entry.needs_packages if name in entry.packages),
+    ]
+
+
+def remove(entry: Entry, deadline: Deadline) -> list[str]:
+    """Returns the errors that were tolerated."""
+    if entry.unit:
+        systemd.retire(entry.unit, deadline)
+        files.remove(start_record_path(entry.unit))
+    tolerated = []
+    if entry.teardown and (finished := process.attempt(entry.teardown, deadline)).status:
+        tolerated.append(f"{entry.name} could not undo its work: {finished.output[-600:]}")
+    for path in entry.files:
+        ledger.give_back(path)
+        staging.discard(path)
+    for path in entry.bootstrap:
+        files.remove(path)
+    if entry.unit:
+        systemd.reload(deadline)
+    others = [other for other in ledger.load_all().values() if other.name != entry.name]
+    heir = next((other for other in others if set(other.needs_packages) & set(entry.packages)), None)
+    if heir:
+        heir.packages = sorted({*heir.packages, *entry.packages})
+        ledger.save(heir)
+    elif complaint := packages.remove(entry.packages, deadline):
+        tolerated.append(complaint)
+    _remove_directories(entry, others)
+    Snapshot(entry.name).drop()
+    ledger.forget(entry.name)
+    ledger.drop_originals(list(entry.files))
+    return tolerated
+
+
+def _remove_directories(entry: Entry, others: list[Entry]) -> None:
+    """Only empty ones. A folder that another component still uses becomes that one's to remove."""
+    for directory in sorted(entry.directories, reverse=True):
+        with contextlib.suppress(OSError):
+            os.rmdir(directory)
+        heir = next((other for other in others if any(path.startswith(directory + "/") for path in other.files)), None)
+        if heir and directory not in heir.directories:
+            heir.directories.append(directory)
+            ledger.save(heir)

@@ -1,0 +1,87 @@
+"""The plain values that describe what a host should have."""
+
+from __future__ import annotations
+
+import hashlib
+from dataclasses import dataclass, field
+
+from .probes import Probe
+
+
+def digest_of(content: str) -> str:
+    return hashlib.sha256(content.encode()).hexdigest()
+
+
+@dataclass(frozen=True)
+class File:
+    path: str
+    content: str
+    mode: int = 0o644
+    watched: bool = True  # the unit must restart to see a change
+
+
+@dataclass(frozen=True)
+class Delivered:
+    """A binary or a credential. It arrives in the staging area by another step, or is already in place."""
+
+    path: str
+    mode: int
+    watched: bool = True
+
+
+@dataclass(frozen=True)
+class Port:
+    number: int
+    protocol: str = "tcp"
+    address: str = ""  # empty for every address
+
+
+@dataclass(frozen=True)
+class Unit:
+    name: str
+    description: str
+    commands: list[list[str]]
+    after: tuple[str, ...] = ()
+    settings: dict[str, str] = field(default_factory=dict)
+    environment_files: tuple[str, ...] = ()
+
+    @property
+    def path(self) -> str:
+        return f"/etc/systemd/system/{self.name}.service"
+
+    @property
+    def oneshot(self) -> bool:
+        return self.settings.get("Type") == "oneshot"
+
+
+@dataclass(frozen=True)
+class Peers:
+    """Who must be healthy elsewhere before this member may restart."""
+
+    probes: list[Probe]
+    needed: int
+
+
+@dataclass(frozen=True)
+class Component:
+    name: str
+    version: str = ""
+    packages: tuple[str, ...] = ()
+    directories: dict[str, int] = field(default_factory=dict)
+    files: tuple[File, ...] = ()
+    delivered: tuple[Delivered, ...] = ()
+    # Files of other owners that the unit loads when it starts.
+    reads: tuple[str, ...] = ()
+    # Needed only to get going, and removed once the component is healthy.
+    bootstrap: tuple[File | Delivered, ...] = ()
+    unit: Unit | None = None
+    ports: tuple[Port, ...] = ()
+    probes: tuple[Probe, ...] = ()
+    peers: Peers | None = None
+    # Undoes what the unit did outside its files; run on removal.
+    teardown: tuple[str, ...] = ()
+
+    @property
+    def watched(self) -> list[str]:
+        own: list[File | Delivered] = [*self.files, *self.delivered]
+        return [*(item.path for item in own if item.watched), *self.reads]

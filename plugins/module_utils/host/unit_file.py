@@ -1,0 +1,67 @@
+"""The text of a component's systemd unit."""
+
+from __future__ import annotations
+
+import re
+
+from .resources import Component, File, Unit, digest_of
+
+RUN_DIR = "/run/slipway"
+# Leaves the digests of what the unit is about to load; a missing file is the program's to report.
+RECORD_START = 'mkdir -p /run/slipway; { echo "$1  definition"; shift; sha256sum -- "$@"; } > "$0"; true'
+SERVICE = {"Type": "simple", "Restart": "always", "RestartSec": "2", "LimitNOFILE": "1048576"}
+ONESHOT = {"RemainAfterExit": "yes"}
+
+
+def start_record_path(unit_name: str) -> str:
+    return f"{RUN_DIR}/{unit_name}.started"
+
+
+def quote(argument: str) -> str:
+    """One word of an Exec line that systemd neither splits nor expands."""
+    literal = argument.replace("%", "%%").replace("$", "$$")
+    if re.fullmatch(r"[\w@%$+=:,./\[\]-]+", literal, re.ASCII):
+        return literal
+    escaped = literal.replace("\\", "\\\\").replace('"', '\\"')
+    return '"' + re.sub(r"[\x00-\x1f\x7f]", lambda match: f"\\x{ord(match.group()):02x}", escaped) + '"'
+
+
+def definition_digest(unit: Unit) -> str:
+    """Stands in the unit itself, since systemd may start an older definition than the one on disk."""
+    return digest_of(_text(unit, []))
+
+
+def all_files(component: Component) -> tuple[File, ...]:
+    """The component's text files, its unit's among them."""
+    unit = component.unit
+    if unit is None:
+        return component.files
+    record = ["/bin/sh", "-c", RECORD_START, start_record_path(unit.name), definition_digest(unit)]
+    recorder = "ExecStartPre=+" + _command([*record, unit.path, *component.watched])
+    return (*component.files, File(unit.path, _text(unit, [recorder])))
+
+
+def _command(words: list[str]) -> str:
+    return " \\\n  ".join(map(quote, words))
+
+
+def _text(unit: Unit, before_start: list[str]) -> str:
+    settings = {**(ONESHOT if unit.oneshot else SERVICE), **unit.settings}
+    lines = [
+        "# Managed by Slipway; the next run undoes edits.",
+        "[Unit]",
+        f"Description={unit.description}",
+        "Wants=network-online.target",
+        "After=" + " ".join(["network-online.target", *unit.after]),
+        "StartLimitIntervalSec=0",
+        "",
+        "[Service]",
+        *(f"{name}={value}" for name, value in settings.items()),
+        *(f"EnvironmentFile={path}" for path in unit.environment_files),
+        *before_start,
+        *(f"ExecStart={_command(command)}" for command in unit.commands),
+        "",
+        "[Install]",
+        "WantedBy=multi-user.target",
+    ]
+    return "\n".join(lines) + "\n"
