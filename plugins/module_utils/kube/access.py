@@ -1,0 +1,51 @@
+"""The permissions of the identities that Slipway issues."""
+
+from __future__ import annotations
+
+from .objects import Json
+
+BOOTSTRAP_GROUP = "system:bootstrappers:slipway"
+_RBAC = "rbac.authorization.k8s.io"
+_CSR_ROLE = "system:certificates.k8s.io:certificatesigningrequests"
+
+
+def _watching(group: str, *resources: str) -> Json:
+    return {"apiGroups": [group], "resources": list(resources), "verbs": ["list", "watch"]}
+
+
+DNS_RULES = [
+    _watching("", "endpoints", "namespaces", "pods", "services"),
+    _watching("discovery.k8s.io", "endpointslices"),
+]
+
+
+def access_objects() -> list[Json]:
+    """system:kube-proxy is absent because Kubernetes binds it by itself."""
+
+    def subject(kind: str, name: str) -> Json:
+        return {"apiGroup": _RBAC, "kind": kind, "name": name}
+
+    return [
+        binding("slipway:kubelet-api", "system:kubelet-api-admin", subject("User", "kube-apiserver-kubelet-client")),
+        cluster_role("slipway:coredns", DNS_RULES),
+        binding("slipway:coredns", "slipway:coredns", subject("User", "slipway:coredns")),
+        cluster_role("slipway:routes", [_watching("", "nodes")]),
+        binding("slipway:routes", "slipway:routes", subject("User", "slipway:routes")),
+        binding("slipway:node-bootstrap", "system:node-bootstrapper", subject("Group", BOOTSTRAP_GROUP)),
+        binding("slipway:node-client-approval", f"{_CSR_ROLE}:nodeclient", subject("Group", BOOTSTRAP_GROUP)),
+        binding("slipway:node-client-renewal", f"{_CSR_ROLE}:selfnodeclient", subject("Group", "system:nodes")),
+    ]
+
+
+def cluster_role(name: str, rules: list[Json]) -> Json:
+    return {"apiVersion": f"{_RBAC}/v1", "kind": "ClusterRole", "metadata": {"name": name}, "rules": rules}
+
+
+def binding(name: str, role: str, subject: Json) -> Json:
+    return {
+        "apiVersion": f"{_RBAC}/v1",
+        "kind": "ClusterRoleBinding",
+        "metadata": {"name": name},
+        "roleRef": {"apiGroup": _RBAC, "kind": "ClusterRole", "name": role},
+        "subjects": [subject],
+    }

@@ -1,0 +1,146 @@
+"""The API objects of cluster DNS, for CoreDNS on the hosts or in pods."""
+
+from __future__ import annotations
+
+import hashlib
+import ipaddress
+
+from ..errors import SlipwayError
+from .access import DNS_RULES, binding, cluster_role
+from .objects import Json
+
+DNS_PORT = 5353
+METRICS_PORT = 9153
+_LABELS = {"k8s-app": "kube-dns"}
+
+
+def service_objects(service_ip: str, endpoints: list[str], *, port: int = DNS_PORT) -> list[Json]:
+    """A Service without a selector, in front of CoreDNS at these host addresses."""
+    family = _family(service_ip)
+    for address in endpoints:
+        if _family(address) != family:
+            raise SlipwayError(f"The DNS host {address} is not an {family} address, as the Service's {service_ip} is.")
+    labels = {"kubernetes.io/service-name": "kube-dns", "endpointslice.kubernetes.io/managed-by": "slipway.k8s"}
+    hosts = {
+        "apiVersion": "discovery.k8s.io/v1",
+        "kind": "EndpointSlice",
+        "metadata": _metadata("kube-dns-hosts", labels),
+        "addressType": family,
+        "endpoints": [{"addresses": [address], "conditions": {"ready": True}} for address in sorted(set(endpoints))],
+        "ports": _ports("port", port),
+    }
+    return [_service(service_ip, port), hosts]
+
+
+def pod_objects(service_ip: str, image: str, replicas: int, corefile: str) -> list[Json]:
+    """The Corefile must serve DNS on 5353, `health` on 8080, `ready` on 8181 and `prometheus` on 9153."""
+    service = _service(service_ip, DNS_PORT)
+    service["spec"]["selector"] = _LABELS
+    account = {"kind": "ServiceAccount", "name": "coredns", "namespace": "kube-system"}
+    digest = hashlib.sha256(corefile.encode()).hexdigest()
+    return [
+        {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": _metadata("coredns")},
+        cluster_role("slipway:coredns-pods", DNS_RULES),
+        binding("slipway:coredns-pods", "slipway:coredns-pods", account),
+        {"apiVersion": "v1", "kind": "ConfigMap", "metadata": _metadata("coredns"), "data": {"Corefile": corefile}},
+        {
+            "apiVersion": "apps/v1",
+            "kind": "Deployment",
+            "metadata": _metadata("coredns"),
+            "spec": {
+                "replicas": replicas,
+                "selector": {"matchLabels": _LABELS},
+                "strategy": {"type": "RollingUpdate", "rollingUpdate": {"maxUnavailable": 0, "maxSurge": 1}},
+                "template": {
+                    "metadata": {"labels": _LABELS, "annotations": {"slipway.k8s/corefile-sha256": digest}},
+                    "spec": _pod_spec(image),
+                },
+            },
+        },
+        {
+            "apiVersion": "policy/v1",
+            "kind": "PodDisruptionBudget",
+            "metadata": _metadata("coredns"),
+            # Unlike minAvailable, this lets a lone replica go; a broken one can always go.
+            "spec": {
+                "selector": {"matchLabels": _LABELS},
+                "maxUnavailable": 1,
+                "unhealthyPodEvictionPolicy": "AlwaysAllow",
+            },
+        },
+        service,
+    ]
+
+
+def _pod_spec(image: str) -> Json:
+    container = {
+        "name": "coredns",
+        "image": image,
+        "imagePullPolicy": "IfNotPresent",
+        "args": ["-conf", "/etc/coredns/Corefile"],
+        "ports": _ports("containerPort", DNS_PORT),
+        "resources": {"requests": {"cpu": "100m", "memory": "70Mi"}, "limits": {"memory": "512Mi"}},
+        "livenessProbe": {"httpGet": {"path": "/health", "port": 8080}, "timeoutSeconds": 5, "failureThreshold": 6},
+        "readinessProbe": {"httpGet": {"path": "/ready", "port": 8181}, "timeoutSeconds": 2, "periodSeconds": 2},
+        "securityContext": {
+            "allowPrivilegeEscalation": False,
+            "readOnlyRootFilesystem": True,
+            # The official binary carries this file capability, and cannot be executed without it on any port.
+            "capabilities": {"drop": ["ALL"], "add": ["NET_BIND_SERVICE"]},
+        },
+        "volumeMounts": [{"name": "config", "mountPath": "/etc/coredns", "readOnly": True}],
+    }
+    apart = {"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": _LABELS}}
+    return {
+        "serviceAccountName": "coredns",
+        "priorityClassName": "system-cluster-critical",
+        "dnsPolicy": "Default",
+        "nodeSelector": {"kubernetes.io/os": "linux"},
+        "tolerations": [
+            {"key": "node-role.kubernetes.io/control-plane", "operator": "Exists", "effect": "NoSchedule"},
+            {"key": "CriticalAddonsOnly", "operator": "Exists"},
+        ],
+        # Only preferred: an evicted replica must find a place even when every other node has one.
+        "affinity": {
+            "podAntiAffinity": {
+                "preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 100, "podAffinityTerm": apart}]
+            }
+        },
+        "securityContext": {
+            "runAsNonRoot": True,
+            "runAsUser": 65532,
+            "runAsGroup": 65532,
+            "seccompProfile": {"type": "RuntimeDefault"},
+        },
+        "containers": [container],
+        "volumes": [{"name": "config", "configMap": {"name": "coredns"}}],
+    }
+
+
+def _service(service_ip: str, target_port: int) -> Json:
+    ports = [
+        {**outer, "targetPort": inner["port"]} for outer, inner in zip(_ports("port", 53), _ports("port", target_port))
+    ]
+    labels = {"kubernetes.io/cluster-service": "true", "kubernetes.io/name": "CoreDNS"}
+    return {
+        "apiVersion": "v1",
+        "kind": "Service",
+        "metadata": _metadata("kube-dns", labels),
+        "spec": {"clusterIP": service_ip, "ports": ports},
+    }
+
+
+def _ports(key: str, dns_port: int) -> list[Json]:
+    ports = (("dns", "UDP", dns_port), ("dns-tcp", "TCP", dns_port), ("metrics", "TCP", METRICS_PORT))
+    return [{"name": name, "protocol": protocol, key: number} for name, protocol, number in ports]
+
+
+def _metadata(name: str, labels: dict[str, str] | None = None) -> Json:
+    return {"name": name, "namespace": "kube-system", "labels": {**_LABELS, **(labels or {})}}
+
+
+def _family(address: str) -> str:
+    try:
+        return f"IPv{ipaddress.ip_address(address).version}"
+    except ValueError:
+        raise SlipwayError(f"'{address}' is not an IP address.") from None

@@ -1,0 +1,136 @@
+"""Bringing kubelets into service: registration, labels and taints, serving certificates, readiness."""
+
+from __future__ import annotations
+
+import ipaddress
+import time
+from collections import Counter
+
+from ..entry import Call
+from ..errors import SlipwayError
+from . import serving
+from .changes import Changes, some_of
+from .client import Client
+from .node_marks import marks, marks_patch
+from .objects import Json, condition
+from .readiness import explain
+from .tokens import drop_tokens
+
+# A certificate issued before this call may be that of a host since wiped; its kubelet gets this long to ask anew.
+FRESH_REQUEST_SECONDS = 10
+
+
+def reconcile_nodes(call: Call) -> Json:
+    _check(call.params["nodes"])
+    roll_call = _RollCall(call)
+    if call.check_mode:
+        roll_call.advance()
+    else:
+        roll_call.client.wait("the nodes", roll_call.advance)
+    return roll_call.result()
+
+
+def _check(nodes: list[Json]) -> None:
+    problems = [f"{name} is listed twice" for name, count in Counter(n["name"] for n in nodes).items() if count > 1]
+    for node in nodes:
+        try:
+            ipaddress.ip_address(node["address"])
+        except ValueError:
+            problems.append(f"the address '{node['address']}' of {node['name']} is not an IP address")
+    if problems:
+        raise SlipwayError(f"In 'nodes', {some_of(problems, '; ')}.")
+
+
+class _RollCall:
+    """Each round does all that can be done, so that one missing node holds up no other."""
+
+    def __init__(self, call: Call) -> None:
+        self.client = Client(call)
+        self._params = call.params
+        self._changes = Changes(call.diff_mode)
+        self._wanted: dict[str, Json] = {node["name"]: node for node in call.params["nodes"]}
+        self._addresses = {name: node["address"] for name, node in self._wanted.items()}
+        self._uncertified = {name for name, node in self._wanted.items() if node["needs_serving_certificate"]}
+        self._tokens_to_drop = call.params["drop_tokens"]
+        self._live: dict[str, Json] = {}
+        self._refused: dict[str, str] = {}
+        self._seen_unissued: set[str] = set()
+        self._trust_old_from = time.monotonic() + min(FRESH_REQUEST_SECONDS, call.deadline.remaining() / 2)
+
+    def advance(self) -> str | None:
+        self._live = {node["metadata"]["name"]: node for node in self.client.items("/api/v1/nodes", "listing nodes")}
+        registered = [name for name in self._wanted if name in self._live]
+        for name in registered:
+            self._mark(name)
+        requests = serving.list_requests(self.client)
+        self._approve(requests)
+
+        obstacles = {
+            "not registered": [name for name in self._wanted if name not in self._live],
+            "without a serving certificate": self._awaiting_certificates(requests),
+        }
+        # A rebuilt host is registered from before, and needs its token until it has asked for a certificate.
+        if self._tokens_to_drop and not any(obstacles.values()):
+            drop_tokens(self.client, self._changes)
+            self._tokens_to_drop = False
+        if self._params["wait_ready"]:
+            obstacles["not Ready"] = [
+                f"{name} ({explain(condition(self._live[name], 'Ready')) or 'no status yet'})"
+                for name in registered
+                if not _is_ready(self._live[name])
+            ]
+        return "; ".join(f"{what}: {some_of(names)}" for what, names in obstacles.items() if names) or None
+
+    def result(self) -> Json:
+        warnings = self._changes.warnings
+        if self._refused:
+            refusals = [f"{name} from {cause}" for cause, name in self._refused.items()]
+            warnings.append(f"Requests for serving certificates are left pending: {some_of(refusals, '; ')}.")
+        if self._params["known"] is not None:
+            strangers = sorted(set(self._live) - set(self._params["known"]) - set(self._wanted))
+            if strangers:
+                warnings.append(f"Nodes that are not in the inventory are left alone: {some_of(strangers)}.")
+        return self._changes.result(nodes=[_summary(name, self._live.get(name, {})) for name in self._wanted])
+
+    def _mark(self, name: str) -> None:
+        labels, taints = self._wanted[name]["labels"] or {}, self._wanted[name]["taints"] or []
+        before = self._live[name]
+        after = self.client.amend(
+            f"/api/v1/nodes/{name}", before, lambda node: marks_patch(node, labels, taints), f"labelling node {name}"
+        )
+        if after:
+            self._changes.note("update", f"the labels and taints of {name}", marks(before), marks(after))
+
+    def _approve(self, requests: list[Json]) -> None:
+        # Keyed by requester and cause: a refused kubelet repeats its request.
+        self._refused = {}
+        for csr in filter(serving.is_pending, requests):
+            if cause := serving.objection(csr, self._addresses):
+                self._refused[f"{csr['spec'].get('username')}, because {cause}"] = csr["metadata"]["name"]
+            else:
+                serving.approve(self.client, self._changes, csr)
+
+    def _awaiting_certificates(self, requests: list[Json]) -> list[str]:
+        self._seen_unissued.update(csr["metadata"]["uid"] for csr in requests if not serving.is_issued(csr))
+        newest = {serving.requesting_node(csr): csr for csr in requests}
+        reasons = []
+        for name in sorted(self._uncertified):
+            csr = newest.get(name)
+            if csr is None:
+                reasons.append(f"{name} (its kubelet has not asked for one)")
+            elif not serving.is_issued(csr):
+                reasons.append(f"{name} ({csr['metadata']['name']} {serving.why_unissued(csr, self._addresses)})")
+            elif csr["metadata"]["uid"] in self._seen_unissued or time.monotonic() >= self._trust_old_from:
+                self._uncertified.remove(name)
+            else:
+                reasons.append(f"{name} (its kubelet has not asked for a new one)")
+        return reasons
+
+
+def _is_ready(node: Json) -> bool:
+    return condition(node, "Ready").get("status") == "True"
+
+
+def _summary(name: str, node: Json) -> Json:
+    version = node.get("status", {}).get("nodeInfo", {}).get("kubeletVersion")
+    return {"name": name, "ready": _is_ready(node), "version": version or None}

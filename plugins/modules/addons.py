@@ -1,0 +1,99 @@
+"""Keep a set of manifests applied."""
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: addons
+short_description: Keep a set of Kubernetes manifests applied
+description:
+  - Applies manifests by server-side apply, in an order that works, and waits until their workloads are ready.
+  - Deletes the objects that the set created and no longer lists.
+author: The Slipway authors
+extends_documentation_fragment:
+  - slipway.k8s.common
+  - slipway.k8s.common.state
+  - slipway.k8s.kube
+options:
+  name:
+    description:
+      - The set's name, a DNS label. Each set prunes only its own objects.
+    type: str
+    default: addons
+  manifests:
+    description:
+      - Each entry is a file or folder on the controller, an HTTP or HTTPS URL, or a map.
+      - A map has either C(src), which is one of those, or an inline C(definition). It may also have C(namespace)
+        (for objects that name none), C(wait), C(checksum) (SHA-256), C(template) and C(vars).
+      - A folder gives its C(.yml), C(.yaml), C(.json) and C(.j2) files in order of name. C(.j2) files are templates.
+    type: list
+    elements: raw
+  objects:
+    description:
+      - The objects as a JSON list. The action plugin fills this in from O(manifests).
+    type: str
+  wait:
+    description:
+      - Wait until applied objects are ready and deleted ones are gone.
+      - An object opts out with the annotation C(slipway.k8s/wait) set to V(false).
+    type: bool
+    default: true
+  prune_protected:
+    description:
+      - Also delete Namespaces, CustomResourceDefinitions, PersistentVolumeClaims and PersistentVolumes
+        that have left the set, and with them all that they hold.
+    type: bool
+    default: false
+"""
+
+EXAMPLES = r"""
+- name: Apply a folder and a template
+  slipway.k8s.addons:
+    name: monitoring
+    manifests:
+      - addons/monitoring
+      - src: addons/dashboard.yml.j2
+        namespace: monitoring
+        vars: {replicas: 2}
+
+- name: Remove them, but keep their namespaces, definitions and volumes
+  slipway.k8s.addons:
+    name: monitoring
+    state: absent
+"""
+
+RETURN = r"""
+changes:
+  description: What was changed, or in check mode would be.
+  returned: success
+  type: list
+  elements: str
+  sample: [create Deployment monitoring/dashboard]
+spared:
+  description: Objects that have left the set and stay until O(prune_protected) is set.
+  returned: success
+  type: list
+  elements: str
+  sample: [Namespace monitoring]
+"""
+
+from ..module_utils.entry import STATE_OPTION, run_module
+from ..module_utils.kube.addons import reconcile_addons
+from ..module_utils.kube.client import KUBE_OPTIONS
+
+OPTIONS = {
+    **KUBE_OPTIONS,
+    **STATE_OPTION,
+    "name": {"type": "str", "default": "addons"},
+    "manifests": {"type": "list", "elements": "raw"},
+    "objects": {"type": "str", "no_log": True},
+    "wait": {"type": "bool", "default": True},
+    "prune_protected": {"type": "bool", "default": False},
+}
+
+
+def main() -> None:
+    run_module(OPTIONS, reconcile_addons)
+
+
+if __name__ == "__main__":
+    main()
