@@ -1,0 +1,79 @@
+"""The whole of a module that manages components: options -> spec -> components -> reconciler."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from ..entry import STATE_OPTION, Call, run_module
+from ..errors import SlipwayError
+from ..host import identity
+from ..host.lock import host_lock
+from ..host.reconciler import Reconciler
+from ..host.resources import Component
+
+Spec = TypeVar("Spec")
+
+GATE_OPTIONS = {"wait": {"type": "bool", "default": True}, "only_if_down": {"type": "bool", "default": False}}
+OPTION_TYPES: dict[str, dict[str, Any]] = {
+    "str": {"type": "str"},
+    "int": {"type": "int"},
+    "bool": {"type": "bool"},
+    "list[str]": {"type": "list", "elements": "str"},
+    "list[dict[str, str]]": {"type": "list", "elements": "dict"},
+    "dict[str, str]": {"type": "dict"},
+    "dict[str, Any]": {"type": "dict"},
+}
+
+
+def options_of(spec_class: Any) -> dict[str, Any]:
+    """A module's options are its spec's fields, and `state`."""
+    options = {}
+    for field in dataclasses.fields(spec_class):
+        has_default = field.default is not dataclasses.MISSING and field.default != ""
+        options[field.name] = {
+            **OPTION_TYPES[str(field.type)],
+            **({"default": field.default} if has_default else {}),
+            # Ansible takes an option with "key" or "token" in its name for a secret; these are paths and names.
+            **({"no_log": False} if "key" in field.name or "token" in field.name else {}),
+        }
+    return {**options, **STATE_OPTION}
+
+
+def spec_of(spec_class: type[Spec], params: dict[str, Any]) -> Spec:
+    fields = dataclasses.fields(spec_class)  # type: ignore[arg-type]
+    given = {field.name: params[field.name] for field in fields if params[field.name] is not None}
+    optional = (field for field in fields if {field.default, field.default_factory} != {dataclasses.MISSING})
+    missing = {field.name for field in fields} - {field.name for field in optional} - set(given)
+    if missing:
+        raise SlipwayError(f"With state: present, these options are required: {', '.join(sorted(missing))}.")
+    return spec_class(**given)
+
+
+def reconcile(
+    call: Call, names: Sequence[str], build: Callable[[], list[Component]], marks_formed: bool = False
+) -> dict[str, Any]:
+    """Make the host have what `build` returns, and none of the other components in `names`."""
+    gate = {name: call.params[name] for name in GATE_OPTIONS if name in call.params}
+    reconciler = Reconciler(call.deadline, call.check_mode, **gate)
+    with contextlib.nullcontext() if call.check_mode else host_lock(call.deadline):
+        components = build() if call.params["state"] == "present" else []
+        if components:
+            reconciler.ensure(components)
+        wanted = {component.name for component in components}
+        reconciler.remove([name for name in reversed(names) if name not in wanted])
+        proves_formed = marks_formed and call.params["from_plan"] and reconciler.wait and not call.check_mode
+        if proves_formed and identity.mark_formed():
+            reconciler.changes.append("record that the cluster is formed")
+    return reconciler.result()
+
+
+def run_components(kind: Any, gated: bool = False, marks_formed: bool = False) -> None:
+    """`kind` is a module of `components`, with a `Spec`, its `components` and their `NAMES`."""
+
+    def work(call: Call) -> dict[str, Any]:
+        return reconcile(call, kind.NAMES, lambda: kind.components(spec_of(kind.Spec, call.params)), marks_formed)
+
+    run_module({**options_of(kind.Spec), **(GATE_OPTIONS if gated else {})}, work)

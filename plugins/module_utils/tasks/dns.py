@@ -1,0 +1,24 @@
+"""The `coredns` module's work."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..components import coredns
+from ..entry import Call
+from ..kube import dns
+from ..kube.apply import reconcile_set
+from .component import reconcile, spec_of
+
+
+def manage(call: Call) -> dict[str, Any]:
+    if call.params["mode"] == "binary":
+        return reconcile(call, coredns.NAMES, lambda: coredns.components(spec_of(coredns.Spec, call.params)))
+    objects = []
+    if call.params["state"] == "present":
+        spec = spec_of(coredns.Spec, call.params)
+        if spec.mode == "pod":
+            objects = dns.pod_objects(spec.service_address, spec.image, spec.replicas, coredns.pod_corefile(spec))
+        else:
+            objects = dns.service_objects(spec.service_address, spec.servers, port=coredns.HOST_PORT)
+    return reconcile_set(call, "coredns", objects, wait=call.params["wait"])

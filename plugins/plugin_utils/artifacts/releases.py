@@ -1,0 +1,90 @@
+"""Where each program is published, and where it goes on a host."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ...module_utils.components import layout
+from ...module_utils.components.runtime import CNI_PLUGINS
+
+ARCHITECTURES = {"x86_64": "amd64", "amd64": "amd64", "aarch64": "arm64", "arm64": "arm64"}
+# By the name of its `slipway_NAME_version` variable.
+DEFAULT_VERSIONS = {
+    "kubernetes": "1.34.3",
+    "etcd": "3.5.26",
+    "containerd": "1.7.29",
+    "runc": "1.3.3",
+    "cni_plugins": "1.8.0",
+    "coredns": "1.12.1",
+}
+OLDEST_VERSIONS = {"kubernetes": "1.32.0", "etcd": "3.5.0", "containerd": "1.7.0", "cni_plugins": "1.0.0"}
+KUBERNETES_PROGRAMS = (
+    "kube-apiserver",
+    "kube-controller-manager",
+    "kube-scheduler",
+    "kube-proxy",
+    "kubectl",
+    "kubelet",
+)
+
+
+@dataclass(frozen=True)
+class Release:
+    """One published file. Its name is also that of the component that installs it."""
+
+    project: str
+    folder: str  # the official URL without its scheme, which is also the path in a mirror
+    file: str
+    checksums: str
+    # Path on a host -> member of the archive; None when the file is the program itself.
+    programs: dict[str, str | None]
+
+    def location(self, template: str, version: str, architecture: str) -> str:
+        return f"{self.folder}/{template}".format(v=version, a=architecture, file=self.file).format(
+            v=version, a=architecture
+        )
+
+
+def _github(repository: str) -> str:
+    return f"github.com/{repository}/releases/download/v{{v}}"
+
+
+def _archived(*names: str) -> dict[str, str | None]:
+    return {layout.binary(name): name for name in names}
+
+
+RELEASES = {
+    **{
+        name: Release(
+            "kubernetes", "dl.k8s.io/release/v{v}/bin/linux/{a}", name, "{file}.sha256", {layout.binary(name): None}
+        )
+        for name in KUBERNETES_PROGRAMS
+    },
+    "etcd": Release(
+        "etcd",
+        _github("etcd-io/etcd"),
+        "etcd-v{v}-linux-{a}.tar.gz",
+        "SHA256SUMS",
+        _archived("etcd", "etcdctl", "etcdutl"),
+    ),
+    "containerd": Release(
+        "containerd",
+        _github("containerd/containerd"),
+        "containerd-{v}-linux-{a}.tar.gz",
+        "{file}.sha256sum",
+        _archived("containerd", "containerd-shim-runc-v2", "ctr"),
+    ),
+    "runc": Release(
+        "runc", _github("opencontainers/runc"), "runc.{a}", "runc.sha256sum", {layout.binary("runc"): None}
+    ),
+    "cni-plugins": Release(
+        "cni_plugins",
+        _github("containernetworking/plugins"),
+        "cni-plugins-linux-{a}-v{v}.tgz",
+        "{file}.sha256",
+        {f"{layout.CNI_BIN_DIR}/{name}": name for name in CNI_PLUGINS},
+    ),
+    "coredns": Release(
+        "coredns", _github("coredns/coredns"), "coredns_{v}_linux_{a}.tgz", "{file}.sha256", _archived("coredns")
+    ),
+}

@@ -1,0 +1,52 @@
+"""The secrets that make a cluster itself: its CAs, its service-account key and its encryption key."""
+
+from __future__ import annotations
+
+import base64
+import secrets
+import string
+from collections.abc import Mapping
+from datetime import datetime
+
+from cryptography.hazmat.primitives.asymmetric import rsa
+
+from ...module_utils.components import layout, parts
+from . import certificates
+
+CA_SUBJECTS = {"ca": "kubernetes", "front-proxy-ca": "front-proxy-ca", "etcd/ca": "etcd-ca"}
+
+
+def paths(manages_etcd: bool) -> list[str]:
+    names = [name for name in CA_SUBJECTS if manages_etcd or name != "etcd/ca"]
+    pairs = [path for name in names for path in (layout.certificate(name), layout.key(name))]
+    return [*pairs, layout.SERVICE_ACCOUNT_KEY, layout.SERVICE_ACCOUNT_PUBLIC_KEY, layout.ENCRYPTION_CONFIG]
+
+
+def create(supplied: Mapping[str, str], now: datetime) -> dict[str, str]:
+    """Path -> content. What the operator supplied is kept."""
+    contents = {}
+    for name, subject in CA_SUBJECTS.items():
+        contents[layout.certificate(name)], contents[layout.key(name)] = certificates.new_ca(subject, now)
+    # RSA, since not every consumer of service-account tokens knows another kind.
+    account_key = rsa.generate_private_key(65537, 2048)
+    contents[layout.SERVICE_ACCOUNT_KEY] = certificates.private_pem(account_key)
+    contents[layout.SERVICE_ACCOUNT_PUBLIC_KEY] = certificates.public_pem(account_key.public_key())
+    contents[layout.ENCRYPTION_CONFIG] = _encryption_config()
+    return {**contents, **supplied}
+
+
+def new_bootstrap_token() -> str:
+    characters = "".join(secrets.choice(string.ascii_lowercase + string.digits) for _ in range(22))
+    return f"{characters[:6]}.{characters[6:]}"
+
+
+def _encryption_config() -> str:
+    # secretbox is authenticated, unlike aescbc, and needs no rotation by write count, unlike aesgcm.
+    key = {"name": "key1", "secret": base64.b64encode(secrets.token_bytes(32)).decode()}
+    return parts.document(
+        {
+            "apiVersion": "apiserver.config.k8s.io/v1",
+            "kind": "EncryptionConfiguration",
+            "resources": [{"resources": ["secrets"], "providers": [{"secretbox": {"keys": [key]}}, {"identity": {}}]}],
+        }
+    )

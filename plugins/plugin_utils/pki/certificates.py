@@ -1,0 +1,128 @@
+"""Making and judging X.509 certificates."""
+
+from __future__ import annotations
+
+import ipaddress
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+from cryptography import x509
+from cryptography.exceptions import InvalidSignature
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
+
+from ...module_utils.components.checks import is_address
+
+# So that a host whose clock is slightly behind accepts a fresh certificate.
+BACKDATING = timedelta(minutes=5)
+CA_LIFE = timedelta(days=3650)
+LEAF_LIFE = timedelta(days=365)
+USAGES = {"client": ExtendedKeyUsageOID.CLIENT_AUTH, "server": ExtendedKeyUsageOID.SERVER_AUTH}
+
+
+@dataclass(frozen=True)
+class Leaf:
+    name: str  # its files' path below the PKI folder, without the suffix
+    issuer: str  # likewise
+    common_name: str
+    groups: tuple[str, ...] = ()
+    usages: tuple[str, ...] = ("client",)
+    names: tuple[str, ...] = ()
+
+
+def private_pem(key: Any) -> str:
+    plain = serialization.NoEncryption()
+    return str(key.private_bytes(serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, plain).decode())
+
+
+def public_pem(key: Any) -> str:
+    return str(key.public_bytes(serialization.Encoding.PEM, serialization.PublicFormat.SubjectPublicKeyInfo).decode())
+
+
+def new_ca(common_name: str, now: datetime) -> tuple[str, str]:
+    key = ec.generate_private_key(ec.SECP256R1())
+    subject = _subject(common_name, ())
+    builder = _builder(subject, subject, key, now, CA_LIFE, is_ca=True)
+    return _pem(builder.sign(key, hashes.SHA256())), private_pem(key)
+
+
+def issue(leaf: Leaf, ca_pem: str, ca_key_pem: str, now: datetime) -> tuple[str, str]:
+    ca = x509.load_pem_x509_certificate(ca_pem.encode())
+    ca_key: Any = serialization.load_pem_private_key(ca_key_pem.encode(), None)
+    key = ec.generate_private_key(ec.SECP256R1())
+    builder = _builder(_subject(leaf.common_name, leaf.groups), ca.subject, key, now, LEAF_LIFE, is_ca=False)
+    builder = builder.add_extension(x509.ExtendedKeyUsage([USAGES[usage] for usage in leaf.usages]), critical=False)
+    if key_id := _extension(ca, x509.SubjectKeyIdentifier):
+        identifier = x509.AuthorityKeyIdentifier.from_issuer_subject_key_identifier(key_id)
+        builder = builder.add_extension(identifier, critical=False)
+    if leaf.names:
+        names = [x509.IPAddress(ipaddress.ip_address(n)) if is_address(n) else x509.DNSName(n) for n in leaf.names]
+        builder = builder.add_extension(x509.SubjectAlternativeName(names), critical=False)
+    return _pem(builder.sign(ca_key, hashes.SHA256())), private_pem(key)
+
+
+def why_unusable(pem: str | None, ca_pem: str | None, now: datetime) -> str | None:
+    if pem is None or ca_pem is None:
+        return "it is missing"
+    try:
+        certificate = x509.load_pem_x509_certificate(pem.encode())
+        certificate.verify_directly_issued_by(x509.load_pem_x509_certificate(ca_pem.encode()))
+    except (ValueError, TypeError, InvalidSignature):
+        return "it is not from this cluster's CA"
+    return "it has expired" if now >= certificate.not_valid_after_utc else None
+
+
+def why_reissue(leaf: Leaf, pem: str | None, ca_pem: str | None, now: datetime) -> str | None:
+    if (reason := why_unusable(pem, ca_pem, now)) or pem is None:
+        return reason
+    certificate = x509.load_pem_x509_certificate(pem.encode())
+    if certificate.subject != _subject(leaf.common_name, leaf.groups):
+        return "its subject has changed"
+    names = {str(name.value) for name in _extension(certificate, x509.SubjectAlternativeName) or []}
+    if names != set(leaf.names):
+        return f"its names have changed ({', '.join(sorted(names.symmetric_difference(leaf.names)))})"
+    start, end = certificate.not_valid_before_utc, certificate.not_valid_after_utc
+    return "it is in the last third of its life" if end - now < (end - start) / 3 else None
+
+
+def _extension(certificate: x509.Certificate, kind: Any) -> Any:
+    return next((each.value for each in certificate.extensions if isinstance(each.value, kind)), None)
+
+
+def _subject(common_name: str, groups: tuple[str, ...]) -> x509.Name:
+    organisations = [x509.NameAttribute(NameOID.ORGANIZATION_NAME, group) for group in groups]
+    return x509.Name([*organisations, x509.NameAttribute(NameOID.COMMON_NAME, common_name)])
+
+
+def _builder(
+    subject: x509.Name, issuer: x509.Name, key: Any, now: datetime, life: timedelta, is_ca: bool
+) -> x509.CertificateBuilder:
+    usage = x509.KeyUsage(
+        digital_signature=True,
+        content_commitment=False,
+        key_encipherment=False,
+        data_encipherment=False,
+        key_agreement=False,
+        key_cert_sign=is_ca,
+        crl_sign=is_ca,
+        encipher_only=False,
+        decipher_only=False,
+    )
+    return (
+        x509.CertificateBuilder()
+        .subject_name(subject)
+        .issuer_name(issuer)
+        .public_key(key.public_key())
+        .serial_number(x509.random_serial_number())
+        .not_valid_before(now - BACKDATING)
+        .not_valid_after(now + life)
+        .add_extension(x509.BasicConstraints(ca=is_ca, path_length=None), critical=True)
+        .add_extension(usage, critical=True)
+        .add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False)
+    )
+
+
+def _pem(certificate: x509.Certificate) -> str:
+    return certificate.public_bytes(serialization.Encoding.PEM).decode()

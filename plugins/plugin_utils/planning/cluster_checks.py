@@ -1,0 +1,147 @@
+"""Refusals that protect an existing cluster, and that keep a second one from starting beside it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+
+from ...module_utils.components import etcd
+from ..artifacts.releases import OLDEST_VERSIONS
+from ..settings.inventory import CONTROL_PLANE, ETCD, listing
+from ..settings.values import version_key
+from . import records
+from .model import Cluster, Host, Silence, Survey
+from .modelling import running_versions
+
+
+def refusals(cluster: Cluster, answers: Mapping[str, Survey | Silence]) -> Iterator[str]:
+    yield from _other_clusters(cluster)
+    yield from _external_etcd(cluster)
+    yield from _versions(cluster)
+    yield from _silent_hosts(cluster, answers)
+    if cluster.formed:
+        yield from _fixed_settings(cluster)
+        yield from _keys(cluster)
+        yield from _etcd_members(cluster)
+    else:
+        yield from _founding(cluster)
+
+
+def _other_clusters(cluster: Cluster) -> Iterator[str]:
+    for host in cluster.surveyed:
+        record = host.seen.identity
+        if record is None:
+            continue
+        # A host on which no etcd ever ran for an attempt of the same name has nothing to lose.
+        abandoned = not host.seen.formed and record["name"] == cluster.settings.cluster_name
+        if record["id"] != cluster.id and (not abandoned or host.seen.has_etcd_data):
+            yield (
+                f"{host.name}: it belongs to another cluster, {record['name']} ({record['id']}). "
+                "Remove it from that cluster, or from this inventory."
+            )
+        elif host.seen.formed or host.seen.has_etcd_data:
+            for setting in ("node_name", "address"):
+                if record[setting] != getattr(host, setting):
+                    yield (
+                        f"{host.name}: slipway_{setting} cannot change from {record[setting]} to "
+                        f"{getattr(host, setting)} while the host is in the cluster. Set it to {record[setting]}."
+                    )
+
+
+def _external_etcd(cluster: Cluster) -> Iterator[str]:
+    settings = cluster.settings
+    files = {f"slipway_etcd_{name}_file": getattr(settings, f"etcd_{name}_file") for name in ("ca", "cert", "key")}
+    if cluster.manages_etcd:
+        if given := [name for name, value in files.items() if value]:
+            yield f"{listing(given)}: these are for an external etcd, but slipway_etcd_endpoints is not set."
+        return
+    if missing := [name for name, value in files.items() if not value]:
+        yield f"slipway_etcd_endpoints names an external etcd, which also needs {listing(missing)}."
+    if members := [host.name for host in cluster.having(ETCD) if ETCD in host.listed_roles]:
+        yield f"{listing(members)}: the group etcd must be empty while slipway_etcd_endpoints names an external one."
+
+
+def _versions(cluster: Cluster) -> Iterator[str]:
+    for project, oldest in OLDEST_VERSIONS.items():
+        if version_key(cluster.versions[project]) < version_key(oldest):
+            yield f"slipway_{project}_version is {cluster.versions[project]}, but Slipway needs {oldest} or later."
+    surveys = [host.seen for host in cluster.surveyed if host.seen.formed or host.seen.has_etcd_data]
+    for project in ("kubernetes", "etcd"):
+        if running := running_versions(surveys, project) - {cluster.versions[project]}:
+            yield (
+                f"slipway_{project}_version is {cluster.versions[project]}, but the cluster runs {listing(running)}, "
+                "and Slipway does not change that on a live cluster. Unset it, or name the running version."
+            )
+
+
+def _silent_hosts(cluster: Cluster, answers: Mapping[str, Survey | Silence]) -> Iterator[str]:
+    """A member on record may be down. One that others must point at cannot start out that way."""
+    on_record = (cluster.record or {}).get("members", {}) if cluster.formed else {}
+    for host in cluster.essential:
+        answer = answers.get(host.name)
+        if isinstance(answer, Silence) and answer.unreachable and host.node_name not in on_record:
+            yield (
+                f"{host.name}: it is unreachable, and every control-plane, etcd and balancer host must answer "
+                f"before it is first set up: {answer.reason}"
+            )
+
+
+def _founding(cluster: Cluster) -> Iterator[str]:
+    if left_out := [host.name for host in cluster.hosts.values() if not host.selected]:
+        yield (
+            f"{listing(left_out)}: --limit leaves these out, but a new cluster is created only after "
+            "all of its hosts have been asked whether they belong to one. Run without --limit."
+        )
+    if any(host.seen.has_etcd_data and host.seen.identity for host in cluster.surveyed):
+        yield from _fixed_settings(cluster)
+        yield from _keys(cluster)
+        if (founders := _recorded_etcd(cluster)) != {host.node_name for host in cluster.having(ETCD)}:
+            yield f"The first run began etcd with {listing(founders)}. Finish it with the same etcd hosts."
+
+
+def _fixed_settings(cluster: Cluster) -> Iterator[str]:
+    record = cluster.record or {}
+    for name, value in records.fixed_settings(cluster).items():
+        follows_range = name == "slipway_dns_address" and not cluster.settings.dns_address
+        range_moved = record["fixed"]["slipway_service_cidr"] != cluster.settings.service_cidr
+        if (old := record["fixed"].get(name, value)) != value and not (follows_range and range_moved):
+            yield f"{name} cannot change from {old} to {value} on an existing cluster. Set it to {old}."
+    if record["manages_etcd"] != cluster.manages_etcd:
+        way = "Unset" if record["manages_etcd"] else "Set"
+        yield f"An existing cluster cannot move between its own and an external etcd. {way} slipway_etcd_endpoints."
+
+
+def _keys(cluster: Cluster) -> Iterator[str]:
+    if not cluster.key_holders:
+        members = [host.name for host in cluster.surveyed if host.seen.identity]
+        yield (
+            f"{listing(members)}: these belong to a cluster whose keys are intact on none of the control-plane hosts "
+            f"that answered (of {listing(host.name for host in cluster.having(CONTROL_PLANE))}). Slipway never makes "
+            "new keys for an existing cluster. Bring back a control-plane host that has them."
+        )
+
+
+def _recorded_etcd(cluster: Cluster) -> set[str]:
+    return {name for name, member in (cluster.record or {}).get("members", {}).items() if ETCD in member["roles"]}
+
+
+def _lost_data(host: Host) -> bool:
+    never_started = host.seen.identity is not None and not host.seen.formed
+    return not host.seen.has_etcd_data and not never_started
+
+
+def _etcd_members(cluster: Cluster) -> Iterator[str]:
+    members = cluster.having(ETCD)
+    if not cluster.key_holders or not members:
+        return
+    recorded = _recorded_etcd(cluster)
+    for host in members:
+        if host.node_name not in recorded:
+            yield f"{host.name}: Slipway does not add members to a live etcd. List only {listing(recorded)} in the group etcd."
+        elif host.survey and _lost_data(host):
+            yield f"{host.name}: this etcd member has lost its data, and Slipway does not replace members."
+    able = [host for host in members if host.serves("etcd") or (host.survey and host.selected)]
+    if len(able) < etcd.quorum(len(members)):
+        yield (
+            f"{listing(host.name for host in members if host not in able)}: etcd has no quorum without these, and "
+            "they are unreachable or left out by --limit. Bring them back first."
+        )

@@ -1,0 +1,126 @@
+"""Refusals that concern one machine."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+
+from ...module_utils.components import layout
+from ...module_utils.components.checks import is_dns_name
+from ...module_utils.host.resources import Component, Port
+from ..settings.inventory import ETCD, listing
+from .model import Cluster, Host, Silence, Survey
+
+# Fresh certificates are backdated by five minutes, so this leaves a wide margin.
+MAX_CLOCK_OFFSET = 60
+EVERY_ADDRESS = ("", "*", "0.0.0.0", "::")
+
+
+def refusals(cluster: Cluster, answers: Mapping[str, Survey | Silence]) -> Iterator[str]:
+    for name, answer in sorted(answers.items()):
+        if isinstance(answer, Silence) and not answer.unreachable:
+            yield f"{name}: the survey failed: {answer.reason}"
+    for host in cluster.surveyed:
+        problems = list(_unsupported(host.seen)) or [*_address(host), *_clock(host.seen), *_strangers(host)]
+        yield from (f"{host.name}: {problem}" for problem in problems)
+    yield from _names(cluster)
+
+
+def _unsupported(survey: Survey) -> Iterator[str]:
+    facts = survey.facts
+    if facts.system != "Linux":
+        yield f"it runs {facts.system}, but Slipway needs Linux."
+        return
+    if not facts.systemd:
+        yield "it does not run systemd, which Slipway needs."
+    if not survey.architecture:
+        yield f"its architecture is {facts.machine}, but Slipway supports amd64 and arm64."
+    if facts.python_version < [3, 9]:
+        version = ".".join(map(str, facts.python_version))
+        yield f"{facts.python} is Python {version}. Install 3.9 or later and set ansible_python_interpreter."
+    if not facts.package_manager:
+        yield "it has none of apt-get, dnf and yum, one of which Slipway needs."
+    if facts.missing_tools:
+        yield f"it lacks {', '.join(facts.missing_tools)}. Install iproute2 and coreutils."
+    if not facts.root:
+        yield "tasks do not run as root there. Give the user sudo, and do not set ansible_become to false."
+
+
+def _address(host: Host) -> Iterator[str]:
+    own = ", ".join(each["address"] for each in host.seen.facts.addresses) or "none"
+    if not host.address:
+        yield f"its address cannot be detected (it has {own}). Set slipway_address."
+    elif host.link() is None:
+        yield f"its address in the cluster is {host.address}, but its interfaces have {own}. Check slipway_address."
+
+
+def _clock(survey: Survey) -> Iterator[str]:
+    if abs(survey.clock_offset) > MAX_CLOCK_OFFSET:
+        side = "ahead of" if survey.clock_offset > 0 else "behind"
+        yield (
+            f"its clock is {abs(survey.clock_offset):.0f} s {side} the controller's, so fresh certificates may be "
+            "invalid. Synchronise both clocks."
+        )
+
+
+def _strangers(host: Host) -> Iterator[str]:
+    """Parts of a cluster that Slipway did not make."""
+    survey = host.seen
+    if host.is_node and survey.identity is None and layout.CA in survey.certificates:
+        yield f"{layout.CA} is from a cluster that Slipway did not build. Remove that cluster from the host first."
+    if ETCD in host.roles and survey.has_etcd_data and (survey.identity is None or "etcd" not in survey.host.ledger):
+        yield f"{layout.ETCD_DATA_DIR} holds the data of another etcd. Move it away first."
+
+
+def _names(cluster: Cluster) -> Iterator[str]:
+    by_name, by_address = defaultdict(list), defaultdict(list)
+    for host in cluster.hosts.values():
+        by_name[host.node_name].append(host.name)
+        by_address[host.address].append(host.name)
+        if not is_dns_name(host.node_name) or len(host.node_name) > 63:
+            yield (
+                f"{host.name}: {host.node_name!r} is not a valid node name (at most 63 letters, digits, '-' and '.'). "
+                "Set slipway_node_name."
+            )
+    for name, hosts in by_name.items():
+        if len(hosts) > 1:
+            yield f"{listing(hosts)}: these would all be the node {name}. Give each its own slipway_node_name."
+    for address, hosts in by_address.items():
+        if address and len(hosts) > 1:
+            yield f"{listing(hosts)}: these all have the address {address}. List each machine once, or set slipway_address."
+
+
+def conflicts(host: Host, components: Iterable[Component]) -> Iterator[str]:
+    """Units and ports that the components need and someone else has."""
+    observed = host.seen.host
+    running = [entry for entry in observed.ledger.values() if entry.unit and observed.units[entry.unit].active]
+    ours = {(port["number"], port["protocol"]) for entry in running for port in entry.ports}
+    claimed: dict[tuple[int, str], str] = {}
+    for component in components:
+        unit = observed.units.get(component.unit.name) if component.unit else None
+        if component.unit and unit and (unit.exists or unit.active) and component.name not in observed.ledger:
+            yield (
+                f"{host.name}: it has a {component.unit.name}.service that Slipway did not install and will not touch. "
+                "Remove it, or use another host."
+            )
+            continue
+        for port in component.ports:
+            key = (port.number, port.protocol)
+            if claimed.setdefault(key, component.name) != component.name:
+                yield (
+                    f"{host.name}: {claimed[key]} and {component.name} would both use port {port.number}. "
+                    "Change slipway_loadbalancer_port."
+                )
+            elif key not in ours and (program := _listener(host.seen, port)):
+                yield (
+                    f"{host.name}: {component.name} needs port {port.number}/{port.protocol}, "
+                    f"but {program} listens there. Stop it, or move it to another port."
+                )
+
+
+def _listener(survey: Survey, port: Port) -> str | None:
+    for each in survey.facts.listeners:
+        overlaps = not port.address or each["address"] in (*EVERY_ADDRESS, port.address)
+        if overlaps and (each["port"], each["protocol"]) == (port.number, port.protocol):
+            return str(each["program"] or "another program")
+    return None

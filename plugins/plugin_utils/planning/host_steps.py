@@ -1,0 +1,115 @@
+"""The steps that one host needs, each with its reasons."""
+
+from __future__ import annotations
+
+import dataclasses
+from dataclasses import dataclass, field
+from typing import Any
+
+from ...module_utils.components import coredns, layout, loadbalance, trust
+from ...module_utils.host.changes import compare
+from ...module_utils.host.identity import FORMING
+from . import deliveries, host_checks, identities, records, specs
+from .deliveries import Controller, Deliveries
+from .model import Cluster, Host
+
+# The steps that roll, and the component whose health says whether a host's member is up.
+LEADS = {"etcd": "etcd", "loadbalance": "haproxy", "control_plane": "kube-apiserver", "coredns": "coredns"}
+# Each of these proves that etcd has had a quorum.
+FORMING_STEPS = ("etcd", "loadbalance", "control_plane", "worker")
+
+
+@dataclass(frozen=True)
+class Step:
+    arguments: dict[str, Any]
+    reasons: list[str] = field(default_factory=list)
+    restarts: tuple[str, ...] = ()
+
+
+def steps_for(cluster: Cluster, host: Host, controller: Controller, problems: list[str]) -> dict[str, Step]:
+    images = sorted({deliveries.image_path(controller.images[name]) for name in host.settings.images})
+    slices = list(specs.slices(cluster, host, images))
+    components = [component for each in slices for component in each.components]
+    problems += host_checks.conflicts(host, components)
+    due = deliveries.needed(cluster, host, components, controller)
+    record = records.record_for(cluster, host)
+    marker = next(each.step for each in slices if each.step in FORMING_STEPS) if record["state"] == FORMING else None
+    steps = {
+        "credentials": _credentials(cluster, host, due, record),
+        "binaries": _binaries(due),
+        **{each.step: _component_step(host, each, due, each.step == marker) for each in slices},
+    }
+    if "local_proxy" not in steps:
+        steps["retire_local_proxy"] = _retirement(host, loadbalance.names(local=True), {"local": True})
+    if "coredns" not in steps:
+        steps["retire_coredns"] = _retirement(host, coredns.NAMES, {})
+    return {name: step for name, step in steps.items() if step.reasons}
+
+
+def _credentials(cluster: Cluster, host: Host, due: Deliveries, record: dict[str, Any]) -> Step:
+    observed = host.seen.host
+    trust_paths = identities.trust_paths(cluster, host)
+    leftovers = [path for path in observed.staged if path not in due.arriving]
+    trust_changes = compare(trust.component(trust_paths), observed, due.arriving)
+    entry = observed.ledger.get(trust.NAME)
+    if host.seen.identity is None:
+        reasons = [f"make it a member of {cluster.settings.cluster_name}, with its keys and certificates"]
+    else:
+        reasons = [
+            *(["update its record of the cluster"] if host.seen.identity != record else []),
+            *(f"send {path}" for path in due.copies if path not in trust_paths),
+            *trust_changes.describe(),
+            *(["finish an interrupted change"] if entry and not entry.settled else []),
+            *(f"issue {layout.certificate(leaf.name)}: {reason}" for leaf, reason in due.leaves.items()),
+            *(["give the kubelet a bootstrap token"] if due.token else []),
+            *(f"discard the unused copy of {path}" for path in leftovers),
+        ]
+    arguments = {
+        "identity": record,
+        "trust": trust_paths,
+        "discard": leftovers,
+        "copies": due.copies,
+        "leaves": [dataclasses.asdict(leaf) for leaf in due.leaves],
+        "bootstrap_endpoint": cluster.endpoint if due.token else "",
+    }
+    return Step(arguments, reasons)
+
+
+def _binaries(due: Deliveries) -> Step:
+    """`programs` become `files` once they have been fetched."""
+    images = [{"path": path, **dataclasses.asdict(image)} for path, image in due.images.items()]
+    reasons = [
+        *dict.fromkeys(f"send {name} {version}" for name, version, _architecture in due.programs.values()),
+        *(f"send {image.source}" for image in due.images.values()),
+    ]
+    return Step({"programs": due.programs, "files": images}, reasons)
+
+
+def _component_step(host: Host, part: specs.Slice, due: Deliveries, marks_formed: bool) -> Step:
+    observed = host.seen.host
+    reasons, restarts = [], []
+    for component in part.components:
+        entry = observed.ledger.get(component.name)
+        if entry is None:
+            reasons.append(f"install {component.name} {component.version}".strip())
+            continue
+        changes = compare(component, observed, due.arriving)
+        reasons += changes.describe()
+        if changes.restart:
+            restarts.append(component.name)
+        elif problem := host.seen.problems.get(component.name):
+            reasons.append(f"repair {component.name}: {problem}")
+        elif not entry.settled:
+            reasons.append(f"finish the interrupted change of {component.name}")
+        elif changes.reload and not changes.describe():
+            reasons.append(f"reload the unit of {component.name}")
+    wanted = {component.name for component in part.components}
+    reasons += [f"remove {name}" for name in part.names if name in observed.ledger and name not in wanted]
+    if marks_formed and not reasons:
+        reasons.append("record that the cluster is formed")
+    return Step(dict(vars(part.spec)), reasons, tuple(restarts))
+
+
+def _retirement(host: Host, names: tuple[str, ...], arguments: dict[str, Any]) -> Step:
+    reasons = [f"remove {name}, which nothing uses any more" for name in names if name in host.seen.host.ledger]
+    return Step({**arguments, "state": "absent"}, reasons)

@@ -1,0 +1,46 @@
+"""Who each component is: one certificate, with the least that it needs."""
+
+from __future__ import annotations
+
+from ...module_utils.components import layout
+from ..pki import authority
+from ..pki.certificates import Leaf
+from ..settings.inventory import CONTROL_PLANE, ETCD
+from .model import Cluster, Host
+
+BOTH = ("server", "client")
+CLIENTS = (
+    Leaf("admin", "ca", "kubernetes-admin", ("system:masters",)),
+    Leaf("apiserver-kubelet-client", "ca", "kube-apiserver-kubelet-client"),
+    Leaf("controller-manager", "ca", "system:kube-controller-manager"),
+    Leaf("scheduler", "ca", "system:kube-scheduler"),
+    Leaf("kube-proxy", "ca", "system:kube-proxy"),
+    Leaf("coredns", "ca", "slipway:coredns"),
+    Leaf("dns-endpoints", "ca", "slipway:dns-endpoints"),
+    Leaf("routes", "ca", "slipway:routes"),
+    Leaf("front-proxy-client", "front-proxy-ca", "front-proxy-client"),
+    Leaf("etcd/healthcheck-client", "etcd/ca", "kube-etcd-healthcheck-client"),
+)
+
+
+def leaves(cluster: Cluster, host: Host) -> dict[str, Leaf]:
+    """By the path of the certificate. A host gets those that its components ask for."""
+    own = {host.node_name, host.address}
+    found = list(CLIENTS)
+    if CONTROL_PLANE in host.roles:
+        found.append(Leaf("apiserver", "ca", "kube-apiserver", (), ("server",), tuple(sorted({*own, *cluster.api_names}))))
+        if cluster.manages_etcd:
+            found.append(Leaf("apiserver-etcd-client", "etcd/ca", "kube-apiserver-etcd-client"))
+    if ETCD in host.roles:
+        # etcd's gateway dials its own server with the serving certificate, so that is a client's too.
+        found.append(Leaf("etcd/server", "etcd/ca", host.node_name, (), BOTH, (*sorted(own), "127.0.0.1", "localhost")))
+        found.append(Leaf("etcd/peer", "etcd/ca", host.node_name, (), BOTH, tuple(sorted(own))))
+    return {layout.certificate(leaf.name): leaf for leaf in found}
+
+
+def trust_paths(cluster: Cluster, host: Host) -> list[str]:
+    """Keys go to control-plane hosts only."""
+    paths = {*([layout.CA] if host.is_node else []), *([layout.ETCD_CA] if ETCD in host.roles else [])}
+    if CONTROL_PLANE in host.roles:
+        paths |= {*authority.paths(cluster.manages_etcd), layout.ETCD_CA}
+    return sorted(paths)

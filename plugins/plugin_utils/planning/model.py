@@ -1,0 +1,157 @@
+"""The cluster as it should be, with every default and every detected value filled in."""
+
+from __future__ import annotations
+
+import ipaddress
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from ...module_utils.components import layout
+from ...module_utils.host.facts import Facts
+from ...module_utils.host.identity import FORMED
+from ...module_utils.host.observation import Observation
+from ..artifacts.releases import ARCHITECTURES
+from ..settings.inventory import CONTROL_PLANE, ETCD, LOADBALANCE, WORKER
+from ..settings.variables import ClusterSettings, HostSettings
+
+ESSENTIAL_ROLES = frozenset({CONTROL_PLANE, ETCD, LOADBALANCE})
+
+
+@dataclass(frozen=True)
+class Survey:
+    facts: Facts
+    host: Observation = field(default_factory=Observation)
+    identity: dict[str, Any] | None = None
+    # Component -> why its running unit is unhealthy.
+    problems: dict[str, str] = field(default_factory=dict)
+    certificates: dict[str, str] = field(default_factory=dict)
+    has_etcd_data: bool = False
+    # Seconds that the host's clock is surely ahead of the controller's.
+    clock_offset: float = 0
+
+    @classmethod
+    def from_record(cls, record: dict[str, Any]) -> Survey:
+        return cls(**{**record, "facts": Facts(**record["facts"]), "host": Observation.from_record(record["host"])})
+
+    @property
+    def formed(self) -> bool:
+        return self.identity is not None and self.identity["state"] == FORMED
+
+    @property
+    def architecture(self) -> str:
+        return ARCHITECTURES.get(self.facts.machine, "")
+
+    def serves(self, component: str) -> bool:
+        entry = self.host.ledger.get(component)
+        return entry is not None and self.host.units[entry.unit].active and component not in self.problems
+
+
+@dataclass(frozen=True)
+class Silence:
+    """Why a host gave no survey."""
+
+    reason: str
+    unreachable: bool = True
+
+
+@dataclass(frozen=True)
+class Host:
+    name: str
+    node_name: str
+    address: str  # empty for a host that did not answer and is not on record
+    roles: frozenset[str]
+    # Leaving a group takes no role away, so `roles` may have more.
+    listed_roles: frozenset[str]
+    settings: HostSettings
+    survey: Survey | None
+    selected: bool  # within --limit
+
+    @property
+    def essential(self) -> bool:
+        return bool(self.roles & ESSENTIAL_ROLES)
+
+    @property
+    def is_node(self) -> bool:
+        return bool(self.roles & {CONTROL_PLANE, WORKER})
+
+    @property
+    def seen(self) -> Survey:
+        assert self.survey is not None
+        return self.survey
+
+    def serves(self, component: str) -> bool:
+        return self.survey is not None and self.survey.serves(component)
+
+    def link(self) -> dict[str, Any] | None:
+        """The interface that has the host's address."""
+        return next((each for each in self.seen.facts.addresses if each["address"] == self.address), None)
+
+
+@dataclass(frozen=True)
+class Cluster:
+    id: str
+    formed: bool
+    settings: ClusterSettings
+    versions: dict[str, str]
+    hosts: dict[str, Host]  # sorted by name, so that nothing depends on the inventory's order
+    # The newest identity record that a host has, if any.
+    record: dict[str, Any] | None
+    # The control-plane hosts with an intact copy of the cluster's keys.
+    key_holders: list[Host]
+
+    def having(self, role: str) -> list[Host]:
+        return [host for host in self.essential if role in host.roles]
+
+    @cached_property
+    def essential(self) -> list[Host]:
+        return [host for host in self.hosts.values() if host.essential]
+
+    @cached_property
+    def surveyed(self) -> list[Host]:
+        return [host for host in self.hosts.values() if host.survey]
+
+    @property
+    def manages_etcd(self) -> bool:
+        return not self.settings.etcd_endpoints
+
+    @cached_property
+    def shared_endpoint(self) -> tuple[str, int] | None:
+        """The one address that stands for all API servers, if the cluster has one."""
+        balancers = self.having(LOADBALANCE)
+        default_port = self.settings.loadbalancer_port if balancers else layout.API_PORT
+        if self.settings.api_endpoint:
+            return self.settings.api_endpoint[0], self.settings.api_endpoint[1] or default_port
+        return (self.settings.virtual_ip or balancers[0].address, default_port) if balancers else None
+
+    @cached_property
+    def uses_local_proxy(self) -> bool:
+        return self.shared_endpoint is None and len(self.having(CONTROL_PLANE)) > 1
+
+    @cached_property
+    def endpoint(self) -> str:
+        """Where nodes reach the API."""
+        if self.uses_local_proxy:
+            return layout.url("127.0.0.1", layout.LOCAL_PROXY_PORT)
+        return layout.url(*(self.shared_endpoint or (self.having(CONTROL_PLANE)[0].address, layout.API_PORT)))
+
+    @cached_property
+    def dns_address(self) -> str:
+        return self.settings.dns_address or str(ipaddress.ip_network(self.settings.service_cidr)[10])
+
+    @cached_property
+    def api_names(self) -> list[str]:
+        """What every API server's certificate must name, besides its own host."""
+        service = ["kubernetes", "kubernetes.default", "kubernetes.default.svc"]
+        names = {
+            *service,
+            f"kubernetes.default.svc.{self.settings.dns_domain}",
+            str(ipaddress.ip_network(self.settings.service_cidr)[1]),
+            "localhost",
+            "127.0.0.1",
+            self.settings.virtual_ip,
+            self.shared_endpoint[0] if self.shared_endpoint else "",
+            *(host.address for host in self.having(LOADBALANCE)),
+            *self.settings.api_sans,
+        }
+        return sorted(names - {""})

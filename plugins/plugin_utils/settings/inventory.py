@@ -1,0 +1,123 @@
+"""From groups and raw variables to roles and typed settings, or to the list of what is wrong with them."""
+
+from __future__ import annotations
+
+import dataclasses
+import difflib
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from . import values
+from .variables import PREFIX, ClusterSettings, HostSettings
+
+CONTROL_PLANE, WORKER, ETCD, LOADBALANCE = "control_plane", "worker", "etcd", "loadbalance"
+GROUPS = {
+    CONTROL_PLANE: (CONTROL_PLANE, "master", "masters", "kube_control_plane", "kube_master"),
+    WORKER: (WORKER, "workers", "kube_node"),
+    ETCD: (ETCD, "etcds"),
+    LOADBALANCE: (LOADBALANCE, "ex_lb"),
+}
+CLUSTER_FIELDS = {PREFIX + field.name: field for field in dataclasses.fields(ClusterSettings)}
+HOST_FIELDS = {PREFIX + field.name: field for field in dataclasses.fields(HostSettings)}
+FIELDS = {**CLUSTER_FIELDS, **HOST_FIELDS}
+
+
+@dataclass(frozen=True)
+class Listed:
+    roles: frozenset[str]
+    settings: HostSettings
+    ansible_host: str = ""
+
+
+@dataclass(frozen=True)
+class Inventory:
+    settings: ClusterSettings
+    hosts: dict[str, Listed]
+
+
+def roles_in(group_names: Iterable[str]) -> set[str]:
+    names = set(group_names)
+    return {role for role, aliases in GROUPS.items() if names.intersection(aliases)}
+
+
+def roles_by_host(groups: Mapping[str, Iterable[str]]) -> dict[str, set[str]]:
+    roles: dict[str, set[str]] = defaultdict(set)
+    for role, aliases in GROUPS.items():
+        for alias in aliases:
+            for host in groups.get(alias, ()):
+                roles[str(host)].add(role)
+    return dict(sorted(roles.items()))
+
+
+def listing(names: Iterable[str], most: int = 8) -> str:
+    ordered = sorted(names)
+    return ", ".join(ordered[:most]) + (f" and {len(ordered) - most} more" if len(ordered) > most else "")
+
+
+def parse_variable(name: str, value: Any) -> Any:
+    """The typed value, or the default if it is unset."""
+    field = FIELDS[name]
+    if values.is_unset(value):
+        return field.default_factory()  # type: ignore[misc]
+    return field.metadata["kind"].parse(value)
+
+
+def read(roles: Mapping[str, set[str]], variables: Mapping[str, Mapping[str, Any]], problems: list[str]) -> Inventory:
+    """`variables` has each host's `slipway_` variables and its `ansible_host`."""
+    complaints: dict[str, list[str]] = defaultdict(list)
+    parsed = {host: _parse(host, variables[host], complaints) for host in roles}
+    problems += [f"{listing(hosts)}: {complaint}" for complaint, hosts in complaints.items()]
+    cluster = ClusterSettings(**_agreed(parsed, problems))
+    stacked = not cluster.etcd_endpoints and not any(ETCD in each for each in roles.values())
+    hosts = {
+        host: Listed(
+            frozenset(own | ({ETCD} if stacked and CONTROL_PLANE in own else set())),
+            HostSettings(**{FIELDS[name].name: value for name, value in parsed[host].items() if name in HOST_FIELDS}),
+            str(variables[host].get("ansible_host") or host),
+        )
+        for host, own in roles.items()
+    }
+    return Inventory(cluster, hosts)
+
+
+def _parse(host: str, variables: Mapping[str, Any], complaints: dict[str, list[str]]) -> dict[str, Any]:
+    parsed = {}
+    for name, value in variables.items():
+        if name in FIELDS:
+            try:
+                if not values.is_unset(value):
+                    parsed[name] = parse_variable(name, value)
+            except ValueError as error:
+                complaints[f"{name} is {_shown(name, value)}, but {error}."].append(host)
+        elif name.startswith(PREFIX):
+            complaints[f"{name} is not a Slipway variable. The nearest is {_nearest(name)}."].append(host)
+    return parsed
+
+
+def _shown(name: str, value: Any) -> str:
+    """Maps and URLs may hold credentials."""
+    if isinstance(value, Mapping):
+        return "a map"
+    return "not valid" if name == "slipway_addons" else re.sub(r"//[^/@]*@", "//", repr(value))[:200]
+
+
+def _nearest(name: str) -> str:
+    return PREFIX + difflib.get_close_matches(name.removeprefix(PREFIX), [f.name for f in FIELDS.values()], 1, 0)[0]
+
+
+def _agreed(parsed: Mapping[str, Mapping[str, Any]], problems: list[str]) -> dict[str, Any]:
+    first: dict[str, tuple[str, Any]] = {}
+    conflicts = {}
+    for host, own in parsed.items():
+        for name in own.keys() & CLUSTER_FIELDS.keys():
+            other, value = first.setdefault(name, (host, own[name]))
+            if value != own[name]:
+                conflicts[name] = (
+                    f"{name} is {_shown(name, value)} on {other} but {_shown(name, own[name])} on {host}. "
+                    "It must be the same for the whole cluster: set it once, for the group `all`."
+                )
+    problems += sorted(conflicts.values())
+    return {FIELDS[name].name: value for name, (_host, value) in first.items()}

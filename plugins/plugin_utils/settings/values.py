@@ -1,0 +1,224 @@
+"""Values as people and AWX surveys type them. A parser's ValueError says what was expected."""
+
+from __future__ import annotations
+
+import ipaddress
+import math
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import urlsplit
+
+from ...module_utils.components import checks
+
+LABEL_NAME = r"[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?"
+TAINT_EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
+UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
+
+
+@dataclass(frozen=True)
+class Kind:
+    name: str
+    parse: Callable[[Any], Any]
+
+
+def is_unset(value: Any) -> bool:
+    return value is None or (isinstance(value, str) and not value.strip())
+
+
+def expect(condition: object, expected: str) -> None:
+    if not condition:
+        raise ValueError(f"it must be {expected}")
+
+
+def text(value: Any) -> str:
+    expect(isinstance(value, (str, int)) and not isinstance(value, bool), "text")
+    stripped = str(value).strip()
+    expect(stripped.isprintable(), "one line of text")
+    return stripped
+
+
+def boolean(value: Any) -> bool:
+    word = str(value).strip().lower()
+    expect(word in ("true", "yes", "on", "1", "false", "no", "off", "0"), "true or false")
+    return word in ("true", "yes", "on", "1")
+
+
+def whole(least: int, most: int) -> Kind:
+    def parse(value: Any) -> int:
+        digits = str(value).strip()
+        expect(digits.isdecimal() and least <= int(digits) <= most, f"a whole number from {least} to {most}")
+        return int(digits)
+
+    return Kind(f"{least} to {most}", parse)
+
+
+def choice(*options: str) -> Kind:
+    def parse(value: Any) -> str:
+        word = str(value).strip().lower()
+        expect(word in options, "one of " + ", ".join(options))
+        return word
+
+    return Kind(" or ".join(f"`{option}`" for option in options), parse)
+
+
+def version(value: Any) -> str:
+    expect(not isinstance(value, float), 'a full version in quotes, such as "1.34.3": YAML reads 1.30 as 1.3')
+    found = re.fullmatch(r"[vV]?([0-9]+\.[0-9]+\.[0-9]+)", str(value).strip())
+    expect(found, 'a full version, such as "1.34.3"')
+    return found.group(1) if found else ""
+
+
+def version_key(number: str) -> tuple[int, ...]:
+    return tuple(map(int, number.split(".")))
+
+
+def duration(value: Any) -> float:
+    spelled = str(value).replace(" ", "").lower()
+    part = r"([0-9]+(?:\.[0-9]+)?)(ms|s|m|h|d)"
+    if re.fullmatch(r"[0-9]+(\.[0-9]+)?", spelled):
+        spelled += "s"
+    expect(re.fullmatch(f"({part})+", spelled), "a duration such as 90, 45s or 1m30s")
+    seconds = math.fsum(float(amount) * UNIT_SECONDS[unit] for amount, unit in re.findall(part, spelled))
+    expect(0 < seconds <= 366 * 86400, "a duration above zero and within a year")
+    return seconds
+
+
+def address(value: Any) -> str:
+    expect(checks.is_address(str(value).strip()), "an IPv4 address")
+    parsed = ipaddress.ip_address(str(value).strip())
+    expect(parsed.version == 4, "an IPv4 address; IPv6 is not supported")
+    expect(not (parsed.is_loopback or parsed.is_unspecified or parsed.is_multicast), "an address that others can reach")
+    return str(parsed)
+
+
+def network(value: Any) -> str:
+    try:
+        parsed = ipaddress.ip_interface(str(value).strip())
+    except ValueError:
+        raise ValueError("it must be a range such as 10.244.0.0/16") from None
+    expect(parsed.version == 4, "an IPv4 range; IPv6 is not supported")
+    expect(parsed.ip == parsed.network.network_address, f"the range's first address: {parsed.network}")
+    expect(8 <= parsed.network.prefixlen <= 28, "a range from /8 to /28, such as 10.244.0.0/16")
+    return str(parsed.network)
+
+
+def dns_name(value: Any) -> str:
+    name = text(value).lower().removesuffix(".")
+    expect(checks.is_dns_name(name), "a DNS name: letters, digits, '-' and '.'")
+    return name
+
+
+def host(value: Any) -> str:
+    name = text(value)
+    if checks.is_address(name):
+        return str(ipaddress.ip_address(name))
+    expect(not re.fullmatch(r"[0-9.]+", name), "a valid IP address")
+    return dns_name(name)
+
+
+def certificate_name(value: Any) -> str:
+    name = text(value)
+    return "*." + dns_name(name[2:]) if name.startswith("*.") else host(name)
+
+
+def endpoint(value: Any) -> tuple[str, int | None]:
+    spelled = text(value).removeprefix("https://").removesuffix("/")
+    found = re.fullmatch(r"(?:\[([^\]]+)\]|([^:/]+))(?::([0-9]+))?", spelled)
+    if not found:
+        raise ValueError("it must be host or host:port")
+    return host(found.group(1) or found.group(2)), whole(1, 65535).parse(found.group(3)) if found.group(3) else None
+
+
+def web_url(value: Any) -> str:
+    parts = urlsplit(text(value))
+    expect(parts.scheme in ("http", "https") and parts.hostname, "an http:// or https:// URL")
+    return text(value).rstrip("/")
+
+
+def image(value: Any) -> str:
+    expect(re.fullmatch(r"\w[\w.:/@-]*", text(value), re.ASCII), "an image name, such as registry.k8s.io/pause:3.10")
+    return text(value)
+
+
+def list_of(parse: Callable[[Any], Any], separators: str = r"[,\s]+") -> Callable[[Any], list[Any]]:
+    def parse_list(value: Any) -> list[Any]:
+        items = re.split(separators, value) if isinstance(value, str) else value
+        items = [items] if isinstance(items, Mapping) else items
+        expect(isinstance(items, (list, tuple)), "a list")
+        parsed = []
+        for item in items:
+            try:
+                parsed += [] if is_unset(item) else [parse(item)]
+            except ValueError as error:
+                raise ValueError(f"for {item!r}, {error}") from None
+        return parsed
+
+    return parse_list
+
+
+def mapping(value: Any) -> dict[str, Any]:
+    """A map, or one written as text, which is all that a survey can give."""
+    if isinstance(value, str):
+        import yaml
+
+        try:
+            value = None if "*" in re.sub(r"\"[^\"]*\"|'[^']*'", "", value) else yaml.safe_load(value)
+        except yaml.YAMLError:
+            value = None
+    expect(isinstance(value, Mapping), "a map of names to values")
+    return {str(name): plain(item) for name, item in value.items()}
+
+
+def plain(value: Any) -> Any:
+    """Only the types that JSON has, without the tags that Ansible puts on values."""
+    if isinstance(value, Mapping):
+        return {str(name): plain(item) for name, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [plain(item) for item in value]
+    if value is None or isinstance(value, bool):
+        return value
+    return next((kind(value) for kind in (int, float) if isinstance(value, kind)), "".join(str(value)))
+
+
+def flags(**reserved: str) -> Kind:
+    """`reserved` maps each flag that the rest of the cluster depends on to the way of changing it."""
+
+    def parse(value: Any) -> dict[str, Any]:
+        given = {name.strip().lstrip("-"): item for name, item in mapping(value).items()}
+        for name in given:
+            expect(re.fullmatch(r"\w[\w.-]*", name, re.ASCII), f"a map of flag names to values; {name!r} is no name")
+            if (way := reserved.get(name.replace("-", "_"))) is not None:
+                raise ValueError(f"Slipway sets --{name} itself" + (f"; use {way}" if way else ""))
+        return given
+
+    return Kind("flags", parse)
+
+
+def _label_key(key: str) -> str:
+    prefix, _, name = key.rpartition("/")
+    valid = re.fullmatch(LABEL_NAME, name, re.ASCII) and ("/" not in key or checks.is_dns_name(prefix))
+    expect(valid, f"made of valid Kubernetes keys, which {key!r} is not")
+    return key
+
+
+def _label_value(value: Any) -> str:
+    spelled = "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+    expect(not isinstance(value, float), f"written with {value} in quotes, since YAML drops trailing zeros")
+    expect(not spelled or re.fullmatch(LABEL_NAME, spelled, re.ASCII), f"made of valid values; {spelled!r} is not")
+    return spelled
+
+
+def labels(value: Any) -> dict[str, str]:
+    return {_label_key(key): _label_value(item) for key, item in mapping(value).items()}
+
+
+def taint(value: Any) -> dict[str, str]:
+    if isinstance(value, str):
+        rest, _, effect = value.strip().rpartition(":")
+        value = {**dict(zip(("key", "value"), rest.split("=", 1), strict=False)), "effect": effect}
+    fields = mapping(value)
+    valid = fields.get("key") and fields.get("effect") in TAINT_EFFECTS and set(fields) <= {"key", "value", "effect"}
+    expect(valid, f"key[=value]:effect, where the effect is one of {', '.join(TAINT_EFFECTS)}")
+    return {"key": _label_key(str(fields["key"])), "value": _label_value(fields.get("value")), "effect": fields["effect"]}
