@@ -8,7 +8,7 @@ short_description: Keep a set of Kubernetes manifests applied
 description:
   - Applies manifests by server-side apply, in an order that works, and waits until their workloads are ready.
   - Deletes the objects that the set created and no longer lists.
-author: The Slipway authors
+author: The Slipway maintainers
 extends_documentation_fragment:
   - slipway.k8s.common
   - slipway.k8s.common.state
@@ -91,8 +91,11 @@ OPTIONS = {
 }
 
 
+work = reconcile_addons
+
+
 def main() -> None:
-    run_module(OPTIONS, reconcile_addons)
+    run_module(OPTIONS, work)
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ short_description: Create and delete the tokens with which kubelets join
 description:
   - The token is good for authentication only, as a member of C(system:bootstrappers:slipway).
   - Tokens that Slipway did not make are never changed or deleted.
-author: The Slipway authors
+author: The Slipway maintainers
 extends_documentation_fragment:
   - slipway.k8s.common
   - slipway.k8s.common.state
@@ -58,8 +58,11 @@ OPTIONS = {
 }
 
 
+work = reconcile_token
+
+
 def main() -> None:
-    run_module(OPTIONS, reconcile_token, required_if=[("state", "present", ["token"])])
+    run_module(OPTIONS, work, required_if=[("state", "present", ["token"])])
 
 
 if __name__ == "__main__":

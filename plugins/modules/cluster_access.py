@@ -9,7 +9,7 @@ description:
   - Applies the set C(slipway-access).
   - It lets the API server reach kubelets, CoreDNS watch Services and their endpoints, the route keeper watch Nodes,
     new kubelets obtain a client certificate with a bootstrap token, and nodes renew theirs.
-author: The Slipway authors
+author: The Slipway maintainers
 extends_documentation_fragment:
   - slipway.k8s.common
   - slipway.k8s.kube
@@ -29,14 +29,22 @@ changes:
   sample: ["create ClusterRole slipway:routes"]
 """
 
-from ..module_utils.entry import run_module
+from typing import Any
+
+from ..module_utils.entry import Call, run_module
 from ..module_utils.kube.access import access_objects
 from ..module_utils.kube.apply import reconcile_set
 from ..module_utils.kube.client import KUBE_OPTIONS
 
+OPTIONS = KUBE_OPTIONS
+
+
+def work(call: Call) -> dict[str, Any]:
+    return reconcile_set(call, "slipway-access", access_objects())
+
 
 def main() -> None:
-    run_module(KUBE_OPTIONS, lambda call: reconcile_set(call, "slipway-access", access_objects()))
+    run_module(OPTIONS, work)
 
 
 if __name__ == "__main__":

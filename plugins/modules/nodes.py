@@ -11,7 +11,7 @@ description:
   - Approves a pending C(kubernetes.io/kubelet-serving) request when its requester, subject, usages and every
     alternative name match a listed node. Other requests stay pending and are named in a warning.
   - Check mode never waits.
-author: The Slipway authors
+author: The Slipway maintainers
 extends_documentation_fragment:
   - slipway.k8s.common
   - slipway.k8s.kube
@@ -123,8 +123,11 @@ OPTIONS = {
 }
 
 
+work = reconcile_nodes
+
+
 def main() -> None:
-    run_module(OPTIONS, reconcile_nodes)
+    run_module(OPTIONS, work)
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ import os
 import tempfile
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 
 class RunState:
@@ -48,13 +48,27 @@ class RunState:
             os.unlink(draft)
         return True
 
-    def note(self, kind: str, **fields: Any) -> None:
-        """Add to the journal, which the history callback reads."""
-        descriptor = os.open(self.path("journal"), os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+    def keys(self, prefix: str) -> list[str]:
+        return [key for key in map(unquote, os.listdir(self.folder)) if key.startswith(prefix)]
+
+    def forget(self, *keys: str) -> None:
+        for key in keys:
+            self.path(key).unlink(missing_ok=True)
+
+    def append(self, key: str, value: Any) -> None:
+        descriptor = os.open(self.path(key), os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
         try:
-            os.write(descriptor, (json.dumps({"kind": kind, **fields}) + "\n").encode())
+            os.write(descriptor, (json.dumps(value) + "\n").encode())
         finally:
             os.close(descriptor)
+
+    def appended(self, key: str) -> list[Any]:
+        path = self.path(key)
+        return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
+
+    def note(self, kind: str, **fields: Any) -> None:
+        """Add to the journal, which the history callback reads."""
+        self.append("journal", {"kind": kind, **fields})
 
     def _draft(self, value: Any) -> str:
         descriptor, name = tempfile.mkstemp(dir=self.folder)

@@ -111,7 +111,9 @@ def _watcher(spec: Spec) -> Component:
         "certificate": layout.certificate("dns-endpoints"),
         "key": layout.key("dns-endpoints"),
     }
-    agent = Agent(dns_endpoints, spec.python or sys.executable, {"api": api, "address": spec.address, "port": HOST_PORT})
+    agent = Agent(
+        dns_endpoints, spec.python or sys.executable, {"api": api, "address": spec.address, "port": HOST_PORT}
+    )
     return Component(
         name="dns-endpoints",
         files=agent.files,

@@ -73,7 +73,8 @@ def _haproxy(spec: Spec) -> Component:
 
 def _haproxy_config(spec: Spec, bind: str) -> str:
     servers = "".join(
-        f"  server {name} {layout.host_port(spec.backends[name], spec.backend_port)}\n" for name in sorted(spec.backends)
+        f"  server {name} {layout.host_port(spec.backends[name], spec.backend_port)}\n"
+        for name in sorted(spec.backends)
     )
     return f"""\
 global
@@ -110,7 +111,7 @@ listen kube-apiserver
 def _keepalived(spec: Spec) -> Component:
     config = f"{CONFIG_DIR}/keepalived.conf"
     flags = {"use-file": config, "pid": "/run/slipway-keepalived.pid", "vrrp_pid": "/run/slipway-vrrp.pid"}
-    command = parts.command("/usr/sbin/keepalived", flags, spec.keepalived_args)
+    command = parts.with_switches(parts.command("/usr/sbin/keepalived", flags, spec.keepalived_args))
     return Component(
         name="keepalived",
         packages=("keepalived",),

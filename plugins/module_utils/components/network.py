@@ -51,7 +51,9 @@ def components(spec: Spec) -> list[Component]:
             files=agent.files,
             delivered=(Delivered(spec.cert_file, 0o644), Delivered(spec.key_file, 0o600)),
             reads=(spec.ca_file,),
-            unit=Unit("slipway-routes", "Routes between the nodes' pods", [agent.command], ("slipway-prepare.service",)),
+            unit=Unit(
+                "slipway-routes", "Routes between the nodes' pods", [agent.command], ("slipway-prepare.service",)
+            ),
             probes=(Exists(CNI_CONFIG, f"the node {spec.node_name} has no range of {spec.pod_cidr} yet"),),
             teardown=(*agent.command, "--remove"),
         )

@@ -18,6 +18,11 @@ def command(program: str, defaults: Mapping[str, Any], extra: Mapping[str, Any])
     return [program, *(f"--{name}={_flag_value(flags[name])}" for name in sorted(flags) if flags[name] is not None)]
 
 
+def with_switches(words: list[str]) -> list[str]:
+    """For programs whose switches take no value."""
+    return [word.removesuffix("=true") for word in words if not word.endswith("=false")]
+
+
 def _flag_value(value: Any) -> str:
     if isinstance(value, bool):
         return str(value).lower()

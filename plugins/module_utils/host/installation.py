@@ -20,7 +20,7 @@ def install(
     component: Component, changes: Changes, host: Observation, arriving: Mapping[str, str], deadline: Deadline
 ) -> None:
     before = host.ledger.get(component.name)
-    replaced = [item.path for item in (*changes.write, *changes.promote)]
+    replaced = [file.path for file in changes.write] + [item.path for item in changes.promote]
     Snapshot(component.name).take(before, [*replaced, *changes.remove])
     entry = _announce(component, changes, before or Entry(component.name), arriving)
     _install_packages(entry, changes.packages, deadline)

@@ -52,7 +52,9 @@ class Observation:
         return path in self.files and self.digest(path) in recorded
 
 
-def observe(deadline: Deadline, components: Sequence[Component] | None = None, units: Iterable[str] = ()) -> Observation:
+def observe(
+    deadline: Deadline, components: Sequence[Component] | None = None, units: Iterable[str] = ()
+) -> Observation:
     """Look at the given components, or else at all that the ledger has."""
     entries = ledger.load_all()
     wanted = components or []
@@ -63,10 +65,15 @@ def observe(deadline: Deadline, components: Sequence[Component] | None = None, u
     directories = {path for entry in entries.values() for path in entry.needs_directories}
     needed = {name for entry in entries.values() for name in entry.needs_packages}
     for component in wanted:
-        paths.update(component.reads, (item.path for item in (*all_files(component), *component.delivered)))
+        paths.update(component.reads, (file.path for file in all_files(component)))
+        paths.update(item.path for item in component.delivered)
         directories.update(component.directories)
         needed.update(component.packages)
-    unit_names = {*units, *(entry.unit for entry in entries.values()), *(each.unit.name for each in wanted if each.unit)}
+    unit_names = {
+        *units,
+        *(entry.unit for entry in entries.values()),
+        *(each.unit.name for each in wanted if each.unit),
+    }
     return Observation(
         ledger=entries,
         files={path: file_state(path, known.get(path)) for path in sorted(paths) if os.path.isfile(path)},

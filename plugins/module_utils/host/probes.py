@@ -11,6 +11,8 @@ import struct
 from dataclasses import dataclass
 from typing import Any
 
+from .tls import client_context
+
 SECONDS = 2.0
 
 
@@ -140,18 +142,6 @@ class Sysctl(Probe):
         with open("/proc/sys/" + self.name.replace(".", "/")) as setting:
             actual = setting.read().strip()
         return None if actual == self.value else f"is {actual}, not {self.value}"
-
-
-def client_context(ca: str) -> ssl.SSLContext:
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    if ca:
-        context.load_verify_locations(ca)
-        # X509_V_FLAG_PARTIAL_CHAIN, unnamed in Python 3.9: the operator's CA may be an intermediate.
-        context.verify_flags |= 0x80000
-    else:
-        context.check_hostname = False
-        context.verify_mode = ssl.CERT_NONE
-    return context
 
 
 def _canonical(name: str) -> bytes | str:

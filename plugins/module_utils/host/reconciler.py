@@ -138,7 +138,9 @@ def _return_to(entry: ledger.Entry, allowance: Deadline) -> None:
     """Restart a unit whose files were put back, unless it never stopped running with them."""
     running = systemd.state(entry.unit, allowance)
     loaded = {path: digest for path, digest in running.started.items() if path != "definition"}
-    if not running.active or any(not os.path.isfile(path) or files.file_digest(path) != loaded[path] for path in loaded):
+    if not running.active or any(
+        not os.path.isfile(path) or files.file_digest(path) != loaded[path] for path in loaded
+    ):
         systemd.restart(entry.unit, allowance)
     gates.await_health(entry.unit, [probes.from_record(record) for record in entry.probes], allowance)
 

@@ -31,9 +31,26 @@ def access_objects() -> list[Json]:
         binding("slipway:coredns", "slipway:coredns", subject("User", "slipway:coredns")),
         cluster_role("slipway:routes", [_watching("", "nodes")]),
         binding("slipway:routes", "slipway:routes", subject("User", "slipway:routes")),
+        *_dns_endpoints_role(subject("User", "slipway:dns-endpoints")),
         binding("slipway:node-bootstrap", "system:node-bootstrapper", subject("Group", BOOTSTRAP_GROUP)),
         binding("slipway:node-client-approval", f"{_CSR_ROLE}:nodeclient", subject("Group", BOOTSTRAP_GROUP)),
         binding("slipway:node-client-renewal", f"{_CSR_ROLE}:selfnodeclient", subject("Group", "system:nodes")),
+    ]
+
+
+def _dns_endpoints_role(subject: Json) -> list[Json]:
+    metadata = {"name": "slipway:dns-endpoints", "namespace": "kube-system"}
+    rule = {
+        "apiGroups": ["discovery.k8s.io"],
+        "resources": ["endpointslices"],
+        "resourceNames": ["kube-dns-hosts"],
+        "verbs": ["get", "patch"],
+    }
+    role = {"apiGroup": _RBAC, "kind": "Role", "name": metadata["name"]}
+    common = {"apiVersion": f"{_RBAC}/v1", "metadata": metadata}
+    return [
+        {**common, "kind": "Role", "rules": [rule]},
+        {**common, "kind": "RoleBinding", "roleRef": role, "subjects": [subject]},
     ]
 
 

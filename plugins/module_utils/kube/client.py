@@ -14,6 +14,7 @@ from urllib.parse import urlencode
 from ..deadline import Deadline
 from ..entry import Call
 from ..errors import DeadlineExceeded, SlipwayError
+from ..host.tls import client_context
 from .objects import Json
 from .refusals import ApiError, refusal
 
@@ -200,4 +201,8 @@ def _connect(kubeconfig: str) -> tuple[Any, Any]:
     except Exception as error:
         # The loader lets any parser's error through, and those quote the file, keys included.
         raise SlipwayError(f"The kubeconfig {kubeconfig} is malformed ({type(error).__name__}).") from None
-    return configuration, client.rest.RESTClientObject(configuration).pool_manager
+    pool = client.rest.RESTClientObject(configuration).pool_manager
+    if configuration.verify_ssl and configuration.ssl_ca_cert:
+        # urllib3's own context refuses a CA that is an intermediate, which kubectl accepts.
+        pool.connection_pool_kw["ssl_context"] = client_context(configuration.ssl_ca_cert)
+    return configuration, pool

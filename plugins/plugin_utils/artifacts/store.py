@@ -73,7 +73,9 @@ class Store:
         return self._cache / hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:32]
 
     def _resolve(self, release: Release, version: str, architecture: str) -> dict[str, Artifact]:
-        file, checksums = (self._address(release.location(t, version, architecture)) for t in ("{file}", release.checksums))
+        file, checksums = (
+            self._address(release.location(t, version, architecture)) for t in ("{file}", release.checksums)
+        )
         entry = self._entry([file, sorted(release.programs)])
         origin = [stamp(path) for path in (file, checksums) if self._folder and os.path.exists(path)]
         if (cached := _cached(entry, origin)) is None:
@@ -166,4 +168,6 @@ def _cached(entry: Path, origin: list[Any]) -> dict[str, Artifact] | None:
         )
     except (OSError, ValueError, KeyError):
         return None
-    return {path: Artifact(each["source"], each["digest"]) for path, each in index["programs"].items()} if sound else None
+    return (
+        {path: Artifact(each["source"], each["digest"]) for path, each in index["programs"].items()} if sound else None
+    )

@@ -136,7 +136,7 @@ def _etcd_members(cluster: Cluster) -> Iterator[str]:
     recorded = _recorded_etcd(cluster)
     for host in members:
         if host.node_name not in recorded:
-            yield f"{host.name}: Slipway does not add members to a live etcd. List only {listing(recorded)} in the group etcd."
+            yield f"{host.name}: Slipway does not add members to a live etcd."
         elif host.survey and _lost_data(host):
             yield f"{host.name}: this etcd member has lost its data, and Slipway does not replace members."
     able = [host for host in members if host.serves("etcd") or (host.survey and host.selected)]

@@ -19,43 +19,50 @@ def working(hosts: list[Host], component: str) -> list[Host]:
     return sorted(able, key=lambda host: not host.serves(component))
 
 
-def steps_for(cluster: Cluster, host_steps: Mapping[str, Mapping[str, Step]], controller: Controller) -> dict[str, Step]:
+def steps_for(
+    cluster: Cluster, host_steps: Mapping[str, Mapping[str, Step]], controller: Controller, servers: list[Host]
+) -> dict[str, Step]:
+    """`servers` are the API servers that will answer. Only check mode can have none."""
     settings = cluster.settings
     credentials = [steps["credentials"].arguments for steps in host_steps.values() if "credentials" in steps]
     has_network = settings.network != "none"
-    steps = {
-        "api_access": Step(_api_access(cluster)),
-        "cluster_access": Step({}),
-        "nodes": Step({**_nodes(cluster, controller), "wait_ready": has_network}),
-        "dns": Step({**vars(_dns(cluster)), "wait": has_network}),
-        "addons": Step({"manifests": settings.addons, "prune_protected": settings.addons_prune_protected}),
-        "verify": Step(_verify(cluster)),
-    }
+    steps = {}
     if any(each["copies"] or each["leaves"] or each["bootstrap_endpoint"] for each in credentials):
         steps["authority"] = Step({"paths": authority.paths(cluster.manages_etcd), "create": not cluster.key_holders})
-    if any(each["bootstrap_endpoint"] for each in credentials):
-        steps["bootstrap_token"] = Step({})
+    if servers:
+        steps.update(
+            api_access=Step(_api_access(cluster, servers, controller)),
+            kube_client=Step({}),
+            cluster_access=Step({}),
+            nodes=Step({**_nodes(cluster, controller), "wait_ready": has_network}, separable=True),
+            dns=Step({**vars(_dns(cluster)), "wait": has_network}),
+            addons=Step({"prune_protected": settings.addons_prune_protected}, separable=True),
+        )
+        if any(each["bootstrap_endpoint"] for each in credentials):
+            steps["bootstrap_token"] = Step({})
+    if not controller.check_mode:
+        steps["verify"] = Step(_verify(cluster))
     return steps
 
 
-def _api_access(cluster: Cluster) -> dict[str, object]:
-    servers = cluster.having(CONTROL_PLANE)
-    ready = working(servers, "kube-apiserver")
-    ordered = [*ready, *(host for host in servers if host not in ready)]
+def _api_access(cluster: Cluster, servers: list[Host], controller: Controller) -> dict[str, object]:
+    name = cluster.settings.cluster_name
+    ordered = [*servers, *(host for host in cluster.having(CONTROL_PLANE) if host not in servers)]
+    direct = [[f"{name}-{host.node_name}", layout.url(host.address, layout.API_PORT)] for host in ordered]
     return {
         "mode": cluster.settings.api_access,
-        "cluster_name": cluster.settings.cluster_name,
-        "shared_endpoint": layout.url(*cluster.shared_endpoint) if cluster.shared_endpoint else "",
-        "servers": {host.node_name: layout.url(host.address, layout.API_PORT) for host in ordered},
-        "ready": [host.node_name for host in ready],
-        "pythons": {host.name: host.seen.facts.python for host in ready},
+        "cluster_name": name,
+        "output_dir": controller.output_dir,
+        "server": direct[0][1],
+        "servers": [[name, layout.url(*cluster.shared_endpoint) if cluster.shared_endpoint else direct[0][1]], *direct],
+        "host_has_client": "kube-client" in servers[0].seen.host.ledger,
     }
 
 
 def _nodes(cluster: Cluster, controller: Controller) -> dict[str, object]:
     serving = layout.KUBELET_SERVING_CERTIFICATE
-    nodes = [
-        {
+    nodes = {
+        host.name: {
             "name": host.node_name,
             "address": host.address,
             "labels": specs.labels(host),
@@ -64,7 +71,7 @@ def _nodes(cluster: Cluster, controller: Controller) -> dict[str, object]:
         }
         for host in cluster.surveyed
         if host.is_node and host.selected
-    ]
+    }
     return {"nodes": nodes, "known": [host.node_name for host in cluster.hosts.values() if host.listed_roles]}
 
 

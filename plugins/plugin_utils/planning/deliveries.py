@@ -24,6 +24,7 @@ class Controller:
     now: datetime
     new_cluster_id: str
     check_mode: bool = False
+    output_dir: str = ""
     # Path on the hosts -> digest, for the operator's own CAs and etcd credentials.
     supplied: Mapping[str, str] = field(default_factory=dict)
     # An entry of `slipway_images` -> its file.

@@ -87,7 +87,7 @@ def _names(cluster: Cluster) -> Iterator[str]:
             yield f"{listing(hosts)}: these would all be the node {name}. Give each its own slipway_node_name."
     for address, hosts in by_address.items():
         if address and len(hosts) > 1:
-            yield f"{listing(hosts)}: these all have the address {address}. List each machine once, or set slipway_address."
+            yield f"{listing(hosts)}: each has the address {address}. List a machine once, or set slipway_address."
 
 
 def conflicts(host: Host, components: Iterable[Component]) -> Iterator[str]:

@@ -24,6 +24,8 @@ class Step:
     arguments: dict[str, Any]
     reasons: list[str] = field(default_factory=list)
     restarts: tuple[str, ...] = ()
+    # Later steps can do without it, so its failure does not end the run.
+    separable: bool = False
 
 
 def steps_for(cluster: Cluster, host: Host, controller: Controller, problems: list[str]) -> dict[str, Step]:

@@ -28,7 +28,9 @@ def leaves(cluster: Cluster, host: Host) -> dict[str, Leaf]:
     own = {host.node_name, host.address}
     found = list(CLIENTS)
     if CONTROL_PLANE in host.roles:
-        found.append(Leaf("apiserver", "ca", "kube-apiserver", (), ("server",), tuple(sorted({*own, *cluster.api_names}))))
+        found.append(
+            Leaf("apiserver", "ca", "kube-apiserver", (), ("server",), tuple(sorted({*own, *cluster.api_names})))
+        )
         if cluster.manages_etcd:
             found.append(Leaf("apiserver-etcd-client", "etcd/ca", "kube-apiserver-etcd-client"))
     if ETCD in host.roles:

@@ -12,10 +12,8 @@ from ...module_utils.host.facts import Facts
 from ...module_utils.host.identity import FORMED
 from ...module_utils.host.observation import Observation
 from ..artifacts.releases import ARCHITECTURES
-from ..settings.inventory import CONTROL_PLANE, ETCD, LOADBALANCE, WORKER
+from ..settings.inventory import CONTROL_PLANE, ESSENTIAL_ROLES, LOADBALANCE, WORKER
 from ..settings.variables import ClusterSettings, HostSettings
-
-ESSENTIAL_ROLES = frozenset({CONTROL_PLANE, ETCD, LOADBALANCE})
 
 
 @dataclass(frozen=True)

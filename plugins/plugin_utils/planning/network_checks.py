@@ -34,14 +34,20 @@ def _ranges(cluster: Cluster) -> Iterator[str]:
     elif spare_bits > 16:
         yield f"slipway_node_prefix {settings.node_prefix} may be at most 16 more than the prefix of {pods}."
     if not services[1] < IPv4Address(cluster.dns_address) < services[-1]:
-        yield f"slipway_dns_address {cluster.dns_address} must be inside slipway_service_cidr {services}, from its second address on."
+        yield (
+            f"slipway_dns_address {cluster.dns_address} must be inside slipway_service_cidr {services}, "
+            "from its second address on."
+        )
     if cluster.dns_address in settings.dns_upstreams:
         yield f"slipway_dns_upstreams names {cluster.dns_address}, the cluster's own DNS, which would ask itself."
 
 
 def _overlaps(cluster: Cluster) -> Iterator[str]:
     settings = cluster.settings
-    ranges = {"slipway_pod_cidr": IPv4Network(settings.pod_cidr), "slipway_service_cidr": IPv4Network(settings.service_cidr)}
+    ranges = {
+        "slipway_pod_cidr": IPv4Network(settings.pod_cidr),
+        "slipway_service_cidr": IPv4Network(settings.service_cidr),
+    }
     found = defaultdict(list)
     for host in cluster.surveyed:
         for network in _networks(host):
@@ -109,8 +115,8 @@ def _one_subnet(cluster: Cluster) -> Iterator[str]:
         for other in (nodes[0], nodes[-1]):
             if subnet and IPv4Address(other.address) not in subnet:
                 yield (
-                    f"{host.name}: {other.name} ({other.address}) is outside its subnet {subnet}, and the bridge network "
-                    "routes only within one. Set slipway_address to addresses on a shared subnet, or set "
+                    f"{host.name}: {other.name} ({other.address}) is outside its subnet {subnet}, and the bridge "
+                    "network routes only within one. Set slipway_address to addresses on a shared subnet, or set "
                     "slipway_network to none and install an overlay network as an addon."
                 )
                 return

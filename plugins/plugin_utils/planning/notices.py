@@ -18,13 +18,15 @@ def warnings(cluster: Cluster, left_out: list[str]) -> Iterator[str]:
         if not host.listed_roles:
             yield f"{host.name} ({host.address}) is a member of the cluster but not in the inventory. It is left alone."
         elif kept := host.roles - host.listed_roles:
-            yield f"{host.name} has left the group {listing(kept)}, but keeps that role: leaving a group removes nothing."
+            yield f"{host.name} has left the group {listing(kept)}, but keeps that role until it is deleted."
     members = len(cluster.having(ETCD))
     if members and members % 2 == 0:
         yield f"etcd has {members} members, which survive no more failures than {members - 1}. Use an odd number."
     if not resolvers.shared_upstreams(cluster) and any(host.survey for host in cluster.having(CONTROL_PLANE)):
-        yield "The control plane has no usable name server, so pods resolve only cluster names. Set slipway_dns_upstreams."
-    if own := [h.name for h in cluster.surveyed if any(cluster.dns_address in s for s in h.seen.facts.resolvers.values())]:
+        yield "No usable name server was found, so pods resolve only cluster names. Set slipway_dns_upstreams."
+    if own := [
+        h.name for h in cluster.surveyed if any(cluster.dns_address in s for s in h.seen.facts.resolvers.values())
+    ]:
         yield f"{listing(own)}: the host's resolver names the cluster's DNS, which is down when the host needs it most."
     if not cluster.versions["kubernetes"].startswith(TESTED_KUBERNETES):
         yield f"Kubernetes {cluster.versions['kubernetes']} has not been tested with this Slipway."

@@ -9,28 +9,10 @@ from ...module_utils.components import etcd, layout
 from ...module_utils.errors import SlipwayError
 from ..pki.authority import CA_SUBJECTS
 from ..settings.inventory import CONTROL_PLANE, ETCD, Inventory, listing
-from . import cluster_checks, cluster_steps, host_checks, host_steps, modelling, network_checks, notices
+from . import cluster_checks, cluster_steps, host_checks, host_steps, modelling, network_checks, notices, stages
 from .deliveries import Controller
-from .host_steps import LEADS, Step
-from .model import Cluster, Host, Silence, Survey
-
-# Phase -> its steps, in order.
-PHASE_STEPS = {
-    "prepare": ("credentials", "binaries", "preparation", "runtime"),
-    "etcd": ("etcd",),
-    "loadbalance": ("loadbalance", "local_proxy"),
-    "control_plane": ("control_plane",),
-    "nodes": ("worker", "network"),
-    "dns": ("coredns",),
-    "verify": ("retire_local_proxy", "retire_coredns"),
-}
-# Plays that run several steps; each of the others is named after its step.
-PLAY_STEPS = {
-    "prepare": PHASE_STEPS["prepare"],
-    "local_proxy": ("local_proxy",),
-    "nodes": PHASE_STEPS["nodes"],
-    "retire": PHASE_STEPS["verify"],
-}
+from .host_steps import Step
+from .model import Cluster, Silence, Survey
 
 
 class Refusal(SlipwayError):
@@ -60,7 +42,9 @@ def plan(
 ) -> Plan:
     """`problems` are those already found in the operator's input."""
     if not any(CONTROL_PLANE in host.roles for host in inventory.hosts.values()):
-        raise Refusal([*problems, "The inventory has no control plane. Put at least one host in the group control_plane."])
+        raise Refusal(
+            [*problems, "The inventory has no control plane. Put at least one host in the group control_plane."]
+        )
     cluster = modelling.build(inventory, answers, selected, controller.new_cluster_id)
     blocking = [*host_checks.refusals(cluster, answers), *cluster_checks.refusals(cluster, answers)]
     problems = [*problems, *blocking, *network_checks.refusals(cluster), *_supplied_cas(cluster, controller)]
@@ -74,14 +58,16 @@ def plan(
     problems += _etcd_restarts(cluster, chosen)
     if problems:
         raise Refusal(problems)
-    once = cluster_steps.steps_for(cluster, chosen, controller)
+    once = cluster_steps.steps_for(cluster, chosen, controller, stages.api_servers(cluster, controller.check_mode))
     return Plan(
         cluster=cluster,
         host_steps=chosen,
         cluster_steps=once,
-        plays=_plays(cluster, chosen, controller.check_mode),
+        plays=stages.plays(cluster, chosen, controller.check_mode),
         unreachable={n: a.reason for n, a in sorted(answers.items()) if isinstance(a, Silence) and n in selected},
-        warnings=list(notices.warnings(cluster, [name for name in all_steps if all_steps[name] and name not in chosen])),
+        warnings=list(
+            notices.warnings(cluster, [name for name in all_steps if all_steps[name] and name not in chosen])
+        ),
     )
 
 
@@ -103,28 +89,3 @@ def _etcd_restarts(cluster: Cluster, steps: Mapping[str, Mapping[str, Step]]) ->
             f"{listing(host.name for host in due)}: etcd is due for a restart, but cannot spare a member while "
             f"{listing(host.name for host in members if host not in up)} is down. Bring that back, or undo the change."
         )
-
-
-def _plays(cluster: Cluster, steps: Mapping[str, Mapping[str, Step]], check_mode: bool) -> dict[str, list[str]]:
-    def needing(*names: str) -> list[Host]:
-        return [cluster.hosts[host] for host, own in steps.items() if any(name in own for name in names)]
-
-    plays = {play: needing(*names) for play, names in PLAY_STEPS.items()}
-    for step, lead in LEADS.items():
-        hosts = needing(step)
-        down = [host for host in hosts if not host.serves(lead)]
-        plays[f"{step}_down"] = [] if check_mode else down
-        # A first start finishes in the play above, except etcd's, which cannot wait for its peers there.
-        unfinished = [host for host in down if check_mode or step == "etcd" or lead in host.seen.host.ledger]
-        plays[step] = [*unfinished, *(host for host in hosts if host.serves(lead))]
-    servers = cluster_steps.working(cluster.having(CONTROL_PLANE), "kube-apiserver")
-    if check_mode:
-        servers = [host for host in servers if host.serves("kube-apiserver")]
-    drivers = sorted((host for host in cluster.surveyed if host.selected), key=lambda host: not host.essential)
-    plays["key_holder"] = cluster.key_holders[:1] or cluster.having(CONTROL_PLANE)[:1]
-    plays["api_server"] = servers[:1]
-    plays["driver"] = drivers if servers else []
-    plays["joining"] = [
-        host for host in needing("credentials") if servers and steps[host.name]["credentials"].arguments["bootstrap_endpoint"]
-    ]
-    return {play: [host.name for host in hosts] for play, hosts in plays.items()}

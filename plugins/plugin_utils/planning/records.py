@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from ...module_utils.host.identity import FORMED, FORMING
-from ..settings.inventory import CLUSTER_FIELDS
-from .model import ESSENTIAL_ROLES, Cluster, Host
+from ..settings.inventory import CLUSTER_FIELDS, ESSENTIAL_ROLES
+from .model import Cluster, Host
 
 
 def fixed_settings(cluster: Cluster) -> dict[str, Any]:

@@ -35,7 +35,9 @@ def slices(cluster: Cluster, host: Host, images: list[str]) -> Iterator[Slice]:
         balancer = _balancer(cluster, host)
         yield Slice("loadbalance", balancer, loadbalance.components(balancer), loadbalance.names(local=False))
     if host.is_node and cluster.uses_local_proxy:
-        proxy = loadbalance.Spec(_backends(cluster), True, layout.LOCAL_PROXY_PORT, extra_args=host.settings.haproxy_args)
+        proxy = loadbalance.Spec(
+            _backends(cluster), True, layout.LOCAL_PROXY_PORT, extra_args=host.settings.haproxy_args
+        )
         yield Slice("local_proxy", proxy, loadbalance.components(proxy), loadbalance.names(local=True))
     if CONTROL_PLANE in host.roles:
         yield _slice("control_plane", control_plane, _control_plane(cluster, host))

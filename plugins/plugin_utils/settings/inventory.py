@@ -14,6 +14,8 @@ from . import values
 from .variables import PREFIX, ClusterSettings, HostSettings
 
 CONTROL_PLANE, WORKER, ETCD, LOADBALANCE = "control_plane", "worker", "etcd", "loadbalance"
+# The roles of the hosts that others point at.
+ESSENTIAL_ROLES = frozenset({CONTROL_PLANE, ETCD, LOADBALANCE})
 GROUPS = {
     CONTROL_PLANE: (CONTROL_PLANE, "master", "masters", "kube_control_plane", "kube_master"),
     WORKER: (WORKER, "workers", "kube_node"),
@@ -61,7 +63,7 @@ def parse_variable(name: str, value: Any) -> Any:
     """The typed value, or the default if it is unset."""
     field = FIELDS[name]
     if values.is_unset(value):
-        return field.default_factory()  # type: ignore[misc]
+        return field.default_factory()  # type: ignore[operator]
     return field.metadata["kind"].parse(value)
 
 

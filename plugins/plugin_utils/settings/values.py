@@ -221,4 +221,8 @@ def taint(value: Any) -> dict[str, str]:
     fields = mapping(value)
     valid = fields.get("key") and fields.get("effect") in TAINT_EFFECTS and set(fields) <= {"key", "value", "effect"}
     expect(valid, f"key[=value]:effect, where the effect is one of {', '.join(TAINT_EFFECTS)}")
-    return {"key": _label_key(str(fields["key"])), "value": _label_value(fields.get("value")), "effect": fields["effect"]}
+    return {
+        "key": _label_key(str(fields["key"])),
+        "value": _label_value(fields.get("value")),
+        "effect": fields["effect"],
+    }

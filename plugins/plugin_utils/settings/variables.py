@@ -131,7 +131,10 @@ class HostSettings:
     """May differ from host to host."""
 
     address: str = variable(
-        "", ADDRESS, "The host's address in the cluster. Unset: `ansible_host`, or else the default route's.", fixed=True
+        "",
+        ADDRESS,
+        "The host's address in the cluster. Unset: `ansible_host`, or else the default route's.",
+        fixed=True,
     )
     node_name: str = variable("", NAME, "Unset: the lower-cased inventory name.", fixed=True)
     node_labels: dict[str, str] = variable({}, Kind("map", values.labels), "Labels of the Node.")
@@ -142,7 +145,9 @@ class HostSettings:
     images: list[str] = variable(
         [], Kind("list", values.list_of(values.text, LINES)), "Image archives on the controller, to load on the node."
     )
-    task_timeout: float | None = variable(None, DURATION, "Time for each task. Unset: 300 s, or the step's own default.")
+    task_timeout: float | None = variable(
+        None, DURATION, "Time for each task. Unset: 300 s, or the step's own default."
+    )
 
     etcd_args: dict[str, Any] = variable(
         {},
@@ -188,7 +193,7 @@ class HostSettings:
     kube_proxy_args: dict[str, Any] = variable({}, values.flags(), "Flags of kube-proxy.")
     containerd_args: dict[str, Any] = variable({}, values.flags(), "Flags of containerd.")
     coredns_args: dict[str, Any] = variable({}, values.flags(), "Flags of CoreDNS, in `binary` mode.")
-    keepalived_args: dict[str, Any] = variable({}, values.flags(), "Flags of keepalived; an empty value for a switch.")
+    keepalived_args: dict[str, Any] = variable({}, values.flags(), "Flags of keepalived.")
     haproxy_args: list[str] = variable([], Kind("list", values.list_of(values.text, r"\s+")), "Arguments of HAProxy.")
     kubelet_config: dict[str, Any] = variable({}, MAP, "Merged into the kubelet's configuration.")
     kube_proxy_config: dict[str, Any] = variable({}, MAP, "Merged into kube-proxy's configuration.")

@@ -1,0 +1,56 @@
+"""Gives the operator a kubeconfig, and decides where the steps on the API run."""
+
+from __future__ import annotations
+
+import os
+import socket
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from ..module_utils.components import control_plane, layout
+from ..module_utils.errors import SlipwayError
+from ..module_utils.host.tls import client_context
+from ..plugin_utils.actions.base import Action, Json
+from ..plugin_utils.pki import admin
+from ..plugin_utils.planning.stages import API_STEPS
+
+CONNECT_SECONDS = 3
+
+
+class ActionModule(Action):
+    def perform(self, arguments: Json) -> Json:
+        if not (self.step and self._task.no_log):
+            raise SlipwayError("This step reads a key, so it needs a plan and `no_log: true`.")
+        credentials = self.require("secrets", {"paths": admin.PATHS})["contents"]
+        text = admin.kubeconfig(arguments["cluster_name"], arguments["servers"], credentials)
+        working_copy = self.state.path("admin.conf")
+        admin.save(working_copy, text)
+        if not self._task.check_mode:
+            kubeconfig = Path(arguments["output_dir"], "admin.conf")
+            admin.save(kubeconfig, text)
+            self.state.note("kubeconfig", path=str(kubeconfig))
+        if self._from_controller(arguments, credentials[layout.CA]):
+            access = {"on_controller": True, "kubeconfig": str(working_copy), "server": arguments["server"]}
+            self.progress.assign("api_runner", ["localhost"])
+            self.progress.cancel("kube_client")
+        else:
+            access = {"on_controller": False, "kubeconfig": layout.ADMIN_KUBECONFIG, "server": control_plane.LOCAL_API}
+            if self._task.check_mode and not arguments["host_has_client"]:
+                self.progress.cancel(*API_STEPS)
+                self._display.warning("The API's objects were not compared: that needs python3-kubernetes on a host.")
+        self.state.put(access, "api")
+        return {"changed": False}
+
+    def _from_controller(self, arguments: Json, ca: str) -> bool:
+        if arguments["mode"] != "auto":
+            return bool(arguments["mode"] == "controller")
+        # A handshake, since something else may answer at a private address on the controller's side.
+        ca_file = self.state.path("ca.crt")
+        ca_file.write_text(ca)
+        server = urlsplit(arguments["server"])
+        try:
+            with socket.create_connection((server.hostname, server.port), CONNECT_SECONDS) as plain:
+                client_context(os.fspath(ca_file)).wrap_socket(plain, server_hostname=server.hostname).close()
+        except OSError:
+            return False
+        return True

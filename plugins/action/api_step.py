@@ -1,0 +1,9 @@
+"""The action of the modules that talk to the Kubernetes API."""
+
+from __future__ import annotations
+
+from ..plugin_utils.actions.api import ApiAction
+
+
+class ActionModule(ApiAction):
+    pass

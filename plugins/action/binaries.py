@@ -1,0 +1,58 @@
+"""Sends programs from the controller's cache to a host's staging area."""
+
+from __future__ import annotations
+
+import dataclasses
+
+from ..module_utils.errors import SlipwayError
+from ..plugin_utils.actions.base import Action, Json
+from ..plugin_utils.actions.controller_files import Locator
+from ..plugin_utils.artifacts.releases import ARCHITECTURES, RELEASES
+from ..plugin_utils.artifacts.store import Store, default_cache
+from ..plugin_utils.settings import values
+
+
+class ActionModule(Action):
+    TRANSFERS_FILES = True
+
+    def perform(self, arguments: Json) -> Json:
+        files = arguments["files"] if self.step else self._lacking(arguments)
+        changes = [f"send {file['path']}" for file in files]
+        if self._task.check_mode or not files:
+            return {"changed": bool(files), "changes": changes}
+        return {**self.call("binaries", {"uploads": self._upload(files)}), "changes": changes}
+
+    def _upload(self, files: list[Json]) -> list[Json]:
+        folder = self._connection._shell.tmpdir
+        uploads = [{**file, "source": f"{folder}/{position}"} for position, file in enumerate(files)]
+        with self.bounded("sending programs"):
+            for file, upload in zip(files, uploads, strict=True):
+                self._transfer_file(file["source"], upload["source"])
+        return uploads
+
+    def _lacking(self, arguments: Json) -> list[Json]:
+        """Without a plan: ask the host what it has."""
+        versions = _versions(arguments.get("releases"))
+        paths = [path for name in versions for path in RELEASES[name].programs]
+        host = self.require("binaries", {"inspect": paths})
+        if host["machine"] not in ARCHITECTURES:
+            raise SlipwayError(f"The host's architecture is {host['machine']}, but Slipway supports amd64 and arm64.")
+        bundle = arguments.get("bundle") or self.setting("slipway_bundle")
+        folder = Locator([self.variables.get("inventory_dir")])(bundle) if bundle else None
+        store = Store(default_cache(), (arguments.get("mirror") or self.setting("slipway_mirror")).rstrip("/"), folder)
+        with self.bounded("fetching programs"):
+            return [
+                {"path": path, **dataclasses.asdict(artifact)}
+                for name, version in versions.items()
+                for path, artifact in store.programs(name, version, ARCHITECTURES[host["machine"]]).items()
+                if host["digests"][path] != artifact.digest
+            ]
+
+
+def _versions(releases: object) -> dict[str, str]:
+    try:
+        given = values.mapping(releases)
+        values.expect(given and set(given) <= set(RELEASES), f"a map from any of {', '.join(RELEASES)} to a version")
+        return {name: values.version(version) for name, version in given.items()}
+    except ValueError as error:
+        raise SlipwayError(f"releases is {releases!r}, but {error}.") from None

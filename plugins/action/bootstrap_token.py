@@ -1,0 +1,15 @@
+"""Gives the module the token that this run's kubelets were sent."""
+
+from __future__ import annotations
+
+from ..plugin_utils.actions.api import ApiAction
+from ..plugin_utils.actions.base import Json
+
+
+class ActionModule(ApiAction):
+    def perform(self, arguments: Json) -> Json:
+        if self.step:
+            if self._task.check_mode:
+                return {"changed": True, "changes": ["create a bootstrap token"]}
+            arguments["token"] = self.variables["_slipway_authority"]["token"]
+        return super().perform(arguments)

@@ -1,0 +1,35 @@
+"""Keeps each host's survey, or the reason for its silence, for the plan."""
+
+from __future__ import annotations
+
+import time
+
+from ansible.errors import AnsibleConnectionFailure, AnsibleError
+
+from ..module_utils.errors import DeadlineExceeded
+from ..plugin_utils.actions.base import Action, Json, message_of
+
+
+class ActionModule(Action):
+    def grace(self) -> float:
+        return 2  # it has nothing to undo
+
+    def perform(self, arguments: Json) -> Json:
+        key = ("survey", str(self._task.delegate_to or self.host))
+        sent = time.time()
+        try:
+            result = self.call("survey", arguments)
+        except (AnsibleError, DeadlineExceeded) as error:
+            unreachable = isinstance(error, AnsibleConnectionFailure | DeadlineExceeded)
+            self.state.put({"reason": str(error).strip(), "unreachable": unreachable}, *key)
+            raise
+        if result.get("failed"):
+            reason = f"{message_of(result)} {result.get('module_stderr') or ''}".strip()
+            self.state.put({"reason": reason[-600:], "unreachable": False}, *key)
+            return result
+        survey = result.pop("survey")
+        # The host read its clock at some time during the call, so only the excess is sure.
+        clock = survey.pop("time")
+        survey["clock_offset"] = clock - min(max(clock, sent), time.time())
+        self.state.put({"survey": survey}, *key)
+        return result

@@ -1,0 +1,42 @@
+"""Whether a step of the plan is to be done."""
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+name: due
+short_description: Whether the run's plan has a step for this host
+author: The Slipway maintainers
+description:
+  - For Slipway's own roles. No step is due on a host that has failed, or once the run has halted.
+options:
+  _terms:
+    description: The name of the step.
+    type: list
+    elements: str
+    required: true
+"""
+
+EXAMPLES = r"""
+- name: Run the etcd member
+  slipway.k8s.etcd:
+    from_plan: etcd
+  when: lookup('slipway.k8s.due', 'etcd')
+"""
+
+RETURN = r"""
+_value:
+  description: Whether the step is due.
+  type: bool
+"""
+
+from typing import Any
+
+from ansible.plugins.lookup import LookupBase
+
+from ..plugin_utils.progress import Progress
+from ..plugin_utils.run_state import RunState
+
+
+class LookupModule(LookupBase):
+    def run(self, terms: list[str], variables: Any = None, **_options: Any) -> list[bool]:
+        return [Progress(RunState.current()).due(variables["inventory_hostname"], terms[0]) is not None]

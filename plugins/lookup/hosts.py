@@ -1,0 +1,42 @@
+"""The hosts that a play of the plan is for."""
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+name: hosts
+short_description: The hosts that the run's plan gives to a play
+author: The Slipway maintainers
+description:
+  - For Slipway's own playbooks. Hosts that have failed are left out, and all are once the run has halted.
+options:
+  _terms:
+    description: The name of the play in the plan.
+    type: list
+    elements: str
+    required: true
+"""
+
+EXAMPLES = r"""
+- name: Roll etcd
+  hosts: "{{ query('slipway.k8s.hosts', 'etcd') }}"
+  roles: [slipway.k8s.etcd]
+"""
+
+RETURN = r"""
+_list:
+  description: Inventory names, in the order of their turns.
+  type: list
+  elements: str
+"""
+
+from typing import Any
+
+from ansible.plugins.lookup import LookupBase
+
+from ..plugin_utils.progress import Progress
+from ..plugin_utils.run_state import RunState
+
+
+class LookupModule(LookupBase):
+    def run(self, terms: list[str], variables: Any = None, **_options: Any) -> list[str]:
+        return Progress(RunState.current()).hosts(terms[0])

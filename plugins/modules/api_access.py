@@ -1,0 +1,24 @@
+"""Reach the API. The action plugin does all of the work."""
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: api_access
+short_description: Write the administrator's kubeconfig, and find a way to the API
+description:
+  - Steps on the API run on the controller if it reaches an API server, and otherwise on a control-plane host.
+  - Slipway's roles call it with its slice of the plan.
+author: The Slipway maintainers
+extends_documentation_fragment:
+  - slipway.k8s.common
+"""
+
+EXAMPLES = r"""
+- name: Find a way to the API
+  slipway.k8s.api_access:
+    from_plan: api_access
+  no_log: true
+"""
+
+RETURN = r"""
+"""

@@ -1,0 +1,26 @@
+"""Hold the keys of the cluster in memory. The action plugin does all of the work."""
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: authority
+short_description: Bring the cluster's keys into the controller's memory
+description:
+  - Reads them from a control-plane host, or makes them for a new cluster. They are never written to the controller's
+    disk.
+  - Slipway's roles call it with its slice of the plan.
+author: The Slipway maintainers
+extends_documentation_fragment:
+  - slipway.k8s.common
+"""
+
+EXAMPLES = r"""
+- name: Take up the cluster's keys
+  slipway.k8s.authority:
+    from_plan: authority
+  register: _slipway_authority
+  no_log: true
+"""
+
+RETURN = r"""
+"""

@@ -1,0 +1,65 @@
+"""Give a host its identity."""
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: credentials
+short_description: Give a host its cluster identity, keys and certificates
+description:
+  - The controller signs the certificates. They wait in a staging area until their component's turn.
+  - Slipway's roles call it with its slice of the plan.
+author: The Slipway maintainers
+extends_documentation_fragment:
+  - slipway.k8s.common
+options:
+  identity:
+    description:
+      - The host's record of its cluster.
+    type: dict
+    required: true
+  trust:
+    description:
+      - Paths of the CA certificates and cluster keys that the host holds.
+    type: list
+    elements: str
+    required: true
+  discard:
+    description:
+      - Paths whose staged copies are no longer wanted.
+    type: list
+    elements: str
+    required: true
+  contents:
+    description:
+      - A JSON map from path to content.
+    type: str
+    required: true
+"""
+
+EXAMPLES = r"""
+- name: Send keys and certificates
+  slipway.k8s.credentials:
+    from_plan: credentials
+  no_log: true
+"""
+
+RETURN = r"""
+"""
+
+from ..module_utils.entry import run_module
+from ..module_utils.tasks.delivery import receive_credentials
+
+OPTIONS = {
+    "identity": {"type": "dict", "required": True},
+    "trust": {"type": "list", "elements": "str", "required": True},
+    "discard": {"type": "list", "elements": "str", "required": True},
+    "contents": {"type": "str", "required": True, "no_log": True},
+}
+
+
+def main() -> None:
+    run_module(OPTIONS, receive_credentials)
+
+
+if __name__ == "__main__":
+    main()

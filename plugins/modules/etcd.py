@@ -1,0 +1,100 @@
+"""Run one etcd member."""
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: etcd
+short_description: Run one member of an etcd cluster
+description:
+  - Runs etcd under systemd, with mutual TLS towards clients and peers, and its data in C(/var/lib/etcd).
+  - A healthy member restarts only while the others hold quorum without it. If it does not become healthy again, its
+    previous files are put back.
+  - The programs C(etcd), C(etcdctl) and C(etcdutl) must be in C(/usr/local/bin), or sent by M(slipway.k8s.binaries).
+author: The Slipway maintainers
+extends_documentation_fragment:
+  - slipway.k8s.common
+  - slipway.k8s.common.state
+  - slipway.k8s.common.gate
+options:
+  name:
+    description:
+      - This member's name, a key of O(members). Required for O(state=present).
+    type: str
+  members:
+    description:
+      - The IP address of every member, by name. Required for O(state=present).
+    type: dict
+  version:
+    description:
+      - The version of the programs, for the ledger.
+    type: str
+  bootstrap:
+    description:
+      - Let a member that has never been healthy found a new cluster. One that has been never does.
+    type: bool
+    default: true
+  cluster_token:
+    description:
+      - Tells this cluster from others while it forms. It is no secret.
+    type: str
+    default: slipway
+  pki_dir:
+    description:
+      - The folder on the host with C(ca.crt), and the C(.crt) and C(.key) of C(server), C(peer) and
+        C(healthcheck-client).
+    type: str
+    default: /etc/kubernetes/pki/etcd
+  extra_args:
+    description:
+      - Flags of etcd, as a map from name to value. A null value removes a default flag.
+    type: dict
+  delete_data:
+    description:
+      - With O(state=absent), also delete the data.
+    type: bool
+    default: false
+"""
+
+EXAMPLES = r"""
+- name: Send the programs
+  slipway.k8s.binaries:
+    releases: {etcd: 3.5.26}
+
+- name: Start the members together
+  slipway.k8s.etcd: &member
+    name: "{{ inventory_hostname }}"
+    members: {etcd1: 192.0.2.11, etcd2: 192.0.2.12, etcd3: 192.0.2.13}
+    only_if_down: true
+    wait: false
+
+- name: Apply changes to one member at a time
+  slipway.k8s.etcd:
+    <<: *member
+    only_if_down: false
+    wait: true
+  throttle: 1
+"""
+
+RETURN = r"""
+changes:
+  description: What was changed, or in check mode would be.
+  returned: success
+  type: list
+  elements: str
+  sample: [start etcd]
+"""
+
+from ..module_utils.components import etcd
+from ..module_utils.entry import run_module
+from ..module_utils.tasks.component import GATE_OPTIONS, options_of
+from ..module_utils.tasks.etcd import manage
+
+OPTIONS = {**options_of(etcd.Spec), **GATE_OPTIONS, "delete_data": {"type": "bool", "default": False}}
+
+
+def main() -> None:
+    run_module(OPTIONS, manage)
+
+
+if __name__ == "__main__":
+    main()

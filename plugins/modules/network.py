@@ -1,0 +1,82 @@
+"""Connect the pods of a node."""
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: network
+short_description: Connect the pods of a node with a bridge and plain routes
+description:
+  - Runs a small service that follows the Node objects. It configures the reference bridge plugin with this node's pod
+    range, and keeps a route to every other node's.
+  - All nodes must share a subnet. The plugins C(bridge), C(host-local), C(loopback) and C(portmap) must be in
+    C(/opt/cni/bin).
+author: The Slipway maintainers
+extends_documentation_fragment:
+  - slipway.k8s.common
+  - slipway.k8s.common.state
+options:
+  node_name:
+    description:
+      - The name of this host's Node. Required for O(state=present).
+    type: str
+  address:
+    description:
+      - This node's address. Required for O(state=present).
+    type: str
+  endpoint:
+    description:
+      - The URL of the API. Required for O(state=present).
+    type: str
+  pod_cidr:
+    description:
+      - The range of all pods.
+    type: str
+    default: 10.244.0.0/16
+  ca_file:
+    description:
+      - The cluster's CA certificate, on the host.
+    type: str
+    default: /etc/kubernetes/pki/ca.crt
+  cert_file:
+    description:
+      - The certificate of a user who may list and watch Nodes, on the host.
+    type: str
+    default: /etc/kubernetes/pki/routes.crt
+  key_file:
+    description:
+      - Its key.
+    type: str
+    default: /etc/kubernetes/pki/routes.key
+  python:
+    description:
+      - The service's interpreter. The default is the module's own.
+    type: str
+"""
+
+EXAMPLES = r"""
+- name: Connect this node's pods
+  slipway.k8s.network:
+    node_name: "{{ inventory_hostname }}"
+    address: "{{ ansible_host }}"
+    endpoint: https://192.0.2.10:8443
+"""
+
+RETURN = r"""
+changes:
+  description: What was changed, or in check mode would be.
+  returned: success
+  type: list
+  elements: str
+  sample: [start slipway-routes]
+"""
+
+from ..module_utils.components import network
+from ..module_utils.tasks.component import run_components
+
+
+def main() -> None:
+    run_components(network)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,39 @@
+"""Plan a run. The action plugin does all of the work."""
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: plan
+short_description: Turn the inventory and the surveys into the steps of a run
+description:
+  - Runs once, on the controller. It names every problem at once, or fetches the programs that are needed and prints
+    the plan.
+  - It changes no host.
+author: The Slipway maintainers
+options:
+  operation:
+    description:
+      - What the run is for.
+    type: str
+    required: true
+  timeout:
+    description:
+      - Seconds that it may take, downloads included.
+    type: float
+    default: 1800
+"""
+
+EXAMPLES = r"""
+- name: Plan
+  slipway.k8s.plan:
+    operation: site
+  run_once: true
+"""
+
+RETURN = r"""
+hosts_to_change:
+  description: The hosts that have any step.
+  returned: success
+  type: list
+  elements: str
+"""

@@ -1,0 +1,72 @@
+"""Run containerd."""
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: runtime
+short_description: Run containerd, with runc, the CNI plugins and images
+description:
+  - Runs containerd under systemd, and loads image archives into it.
+  - Slipway's roles call it with its slice of the plan.
+author: The Slipway maintainers
+extends_documentation_fragment:
+  - slipway.k8s.common
+  - slipway.k8s.common.state
+options:
+  containerd_version:
+    description:
+      - For the ledger. Required for O(state=present).
+    type: str
+  runc_version:
+    description:
+      - For the ledger. Required for O(state=present).
+    type: str
+  cni_plugins_version:
+    description:
+      - For the ledger. Required for O(state=present).
+    type: str
+  pause_image:
+    description:
+      - The image that holds a pod's namespaces. Required for O(state=present).
+    type: str
+  restrict_oom_score:
+    description:
+      - For a host that may not lower out-of-memory scores.
+    type: bool
+    default: false
+  images:
+    description:
+      - Image archives on the host.
+    type: list
+    elements: str
+  extra_args:
+    description:
+      - Flags of containerd, as a map from name to value. A null value removes a default flag.
+    type: dict
+"""
+
+EXAMPLES = r"""
+- name: Run the container runtime
+  slipway.k8s.runtime:
+    from_plan: runtime
+"""
+
+RETURN = r"""
+changes:
+  description: What was changed, or in check mode would be.
+  returned: success
+  type: list
+  elements: str
+  sample: [start containerd]
+"""
+
+from ..module_utils.components import runtime
+from ..module_utils.tasks.component import run_components
+
+
+def main() -> None:
+    run_components(runtime)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,34 @@
+"""Survey a host for the plan."""
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: survey
+short_description: Read what the plan needs to know about a host
+description:
+  - Addresses, routes, ports, clock, cluster identity, certificates, and whether the ledger matches the disk and the
+    units.
+  - It changes nothing and reads no key. The answer goes to M(slipway.k8s.plan), not into the task's result.
+author: The Slipway maintainers
+extends_documentation_fragment:
+  - slipway.k8s.common
+"""
+
+EXAMPLES = r"""
+- name: Survey the hosts
+  slipway.k8s.survey:
+"""
+
+RETURN = r"""
+"""
+
+from ..module_utils.entry import run_module
+from ..module_utils.tasks.survey import survey
+
+
+def main() -> None:
+    run_module({}, survey)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,33 @@
+"""Steps on the Kubernetes API. Where the controller reaches it, the module's own code runs in this process."""
+
+from __future__ import annotations
+
+import importlib
+
+from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
+from ansible.utils.display import Display
+
+from ...module_utils.entry import COMMON_OPTIONS, Call
+from ...module_utils.errors import SlipwayError
+from ..progress import CLUSTER
+from .base import Action, Json
+
+
+class ApiAction(Action):
+    def perform(self, arguments: Json) -> Json:
+        if self.step is None or self.step.owner != CLUSTER:
+            return self.call(self.module, arguments)
+        access = self.state.get("api")
+        arguments = {**arguments, "kubeconfig": access["kubeconfig"], "server": access["server"]}
+        return self._call_here(arguments) if access["on_controller"] else self.call(self.module, arguments)
+
+    def _call_here(self, arguments: Json) -> Json:
+        module = importlib.import_module(f"...modules.{self.module}", __package__)
+        checked = ArgumentSpecValidator({**COMMON_OPTIONS, **module.OPTIONS}).validate(arguments)
+        if checked.error_messages:
+            raise SlipwayError("; ".join(checked.error_messages))
+        call = Call(checked.validated_parameters, self._task.check_mode, self._task.diff, self.deadline)
+        result: Json = module.work(call)
+        for warning in result.pop("warnings", []):
+            Display().warning(warning)
+        return result

@@ -1,0 +1,177 @@
+"""What surrounds every module of the collection: its slice of the plan, its deadline, and the record of its outcome."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from ansible.errors import AnsibleConnectionFailure, AnsibleError
+from ansible.plugins.action import ActionBase
+
+from ...module_utils.deadline import UNDO_SECONDS, Deadline
+from ...module_utils.errors import DeadlineExceeded, SlipwayError
+from ..deadlines import LONGER_TASK_SECONDS, TASK_SECONDS, Allowance, Deadlines, Limits, own_allowance
+from ..progress import CLOSING_STEPS, DueStep, Progress
+from ..run_state import RunState
+from ..settings import values
+from ..settings.inventory import parse_variable
+from ..watchdog import watchdog
+
+Json = dict[str, Any]
+
+# A module keeps its own deadline and may then undo its work. Past this, its host has gone silent.
+MODULE_GRACE_SECONDS = UNDO_SECONDS + 15
+AWAITED = {
+    "addons": "the addons to be ready",
+    "binaries": "the transfer of programs",
+    "cleanup": "the removal of services, mounts and packages",
+    "control_plane": "the API server, controller manager and scheduler to be healthy",
+    "coredns": "CoreDNS to answer",
+    "drain": "the pods to be evicted",
+    "etcd": "the etcd member to be healthy",
+    "hooks": "the hook scripts",
+    "loadbalance": "HAProxy to be installed and to listen",
+    "network": "the node's pod range",
+    "nodes": "the nodes to register and be Ready",
+    "plan": "the download of programs",
+    "preparation": "the installation of packages",
+    "runtime": "containerd and its images",
+    "survey": "the host's answer",
+    "verify": "etcd, the API servers and DNS to answer",
+    "worker": "the kubelet and kube-proxy to be healthy",
+}
+
+
+class Action(ActionBase):
+    step: DueStep | None = None
+    deadline: Deadline
+
+    def perform(self, arguments: Json) -> Json:
+        return self.call(self.module, arguments)
+
+    def run(self, tmp: Any = None, task_vars: Json | None = None) -> Json:
+        super().run(tmp, task_vars)
+        self.variables = task_vars or {}
+        self.host = str(self.variables["inventory_hostname"])
+        self.module = str(self._task.resolved_action).rpartition(".")[2]
+        self.state = RunState.current()
+        self.progress = Progress(self.state)
+        self._pipeline_by_default()
+        try:
+            result = self._within_deadline(self._arguments())
+        except SlipwayError as error:
+            result = {"failed": True, "msg": str(error)}
+        except OSError as error:
+            result = {"failed": True, "msg": f"On the controller: {error}"}
+        except BaseException as error:
+            lost = "The connection was lost: " if isinstance(error, AnsibleConnectionFailure) else ""
+            self._record({"failed": True, "msg": f"{lost}{error}"})
+            raise
+        self._record(result)
+        return result
+
+    def call(self, module: str, arguments: Json) -> Json:
+        """Run a module of the collection on the host, with the time that is left."""
+        self.deadline.check(f"about to run {module}")
+        seconds = self.deadline.remaining()
+        with watchdog(seconds + self.grace(), "waiting for the host, which has gone silent"):
+            return dict(self._execute_module(**self._module_call(module, {**arguments, "timeout": seconds})))
+
+    def require(self, module: str, arguments: Json) -> Json:
+        """Like `call`, for a part of the work that the rest depends on."""
+        result = self.call(module, arguments)
+        if result.get("failed"):
+            raise (DeadlineExceeded if result.get("deadline_exceeded") else SlipwayError)(message_of(result))
+        return result
+
+    def grace(self) -> float:
+        return MODULE_GRACE_SECONDS
+
+    def default_seconds(self, arguments: Json) -> float:
+        return LONGER_TASK_SECONDS.get(self.module, TASK_SECONDS)
+
+    @contextlib.contextmanager
+    def bounded(self, doing: str) -> Iterator[None]:
+        """For work on the controller that does not watch the deadline itself."""
+        self.deadline.check(doing)
+        with watchdog(self.deadline.remaining(), doing):
+            yield
+
+    def setting(self, name: str) -> Any:
+        """A variable as this task sees it."""
+        try:
+            return parse_variable(name, self._templar.template(self.variables.get(name)))
+        except (ValueError, AnsibleError) as error:
+            if self.module in ("survey", "plan"):  # the plan refuses it, with all else that is wrong
+                return parse_variable(name, None)
+            raise SlipwayError(f"{name} is not valid: {error}.") from None
+
+    def deadlines(self) -> Deadlines:
+        if (planned := self.state.get("limits")) and self.step:
+            return Deadlines(self.state, Limits(**planned))
+        return Deadlines(self.state, Limits(self.setting("slipway_deadline"), self.setting("slipway_phase_deadlines")))
+
+    def _module_call(self, module: str, arguments: Json) -> Json:
+        return {"module_name": f"slipway.k8s.{module}", "module_args": arguments, "task_vars": self.variables}
+
+    def _arguments(self) -> Json:
+        given = dict(self._task.args)
+        if name := given.get("from_plan"):
+            self.step = self.progress.due(self.host, name)
+            # Another host may have halted the run since this task's condition was true.
+            if self.step is None:
+                raise SlipwayError(f"The step {name} is not due: the run has halted, or no plan has asked for it.")
+            self.state.note("began", host=self.host, step=name)
+        return {**(self.step.arguments if self.step else {}), **given}
+
+    def _allowance(self, arguments: Json) -> tuple[float, Allowance]:
+        try:
+            asked = None if arguments.get("timeout") is None else values.duration(arguments["timeout"])
+        except ValueError as error:
+            raise SlipwayError(f"timeout is {arguments['timeout']!r}, but {error}.") from None
+        if self.step and self.step.name in CLOSING_STEPS:
+            return asked or UNDO_SECONDS, own_allowance(asked or UNDO_SECONDS)
+        seconds = asked or self.setting("slipway_task_timeout") or self.default_seconds(arguments)
+        phase = self._templar.template(self.variables.get("_slipway_phase"))
+        return seconds, self.deadlines().allowance(phase, seconds)
+
+    def _within_deadline(self, arguments: Json) -> Json:
+        limit, allowance = self._allowance(arguments)
+        task = {"host": self.host, "task": self._task._uuid}
+        self.state.note("task", **task, started=time.time(), limit=limit, awaiting=AWAITED.get(self.module))
+        self.deadline = Deadline(allowance.seconds)
+        try:
+            if not allowance.seconds:
+                raise DeadlineExceeded("The task was not started.")
+            result = self.perform(arguments)
+        except DeadlineExceeded as error:
+            result = {"failed": True, "msg": str(error), "deadline_exceeded": True}
+        if result.get("deadline_exceeded"):
+            self.state.note("expired", **task, deadline=allowance.level, began=bool(allowance.seconds))
+            result.update(msg=f"Stopped by {allowance.name}. {result['msg']}", deadline=allowance.level)
+        elif self.step and self.step.reasons and not result.get("failed"):
+            result["reasons"] = self.step.reasons
+            # In check mode nothing was delivered, so the module cannot see all that would change.
+            result["changed"] = bool(result.get("changed") or self._task.check_mode)
+        return result
+
+    def _record(self, result: Json) -> None:
+        if self.step is None:
+            return
+        if result.get("failed") or result.get("unreachable"):
+            self.progress.fail(self.step, message_of(result), halts=result.get("deadline") in ("phase", "run"))
+        else:
+            self.progress.succeed(self.step)
+
+    def _pipeline_by_default(self) -> None:
+        """It saves round trips, and keeps module arguments off the host's disk."""
+        with contextlib.suppress(KeyError):
+            if self._connection.get_option_and_origin("pipelining")[1] == "default":
+                self._connection.set_option("pipelining", True)
+
+
+def message_of(result: Json) -> str:
+    """Only what a failure says, never what the module printed: under `no_log` that may hold a key."""
+    return str(result.get("msg") or "The module failed.")

@@ -1,0 +1,62 @@
+"""Nested deadlines: run > phase > task. They are kept on the controller, and hosts are told only what is left."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import dataclass, field
+
+from .run_state import RunState
+
+TASK_SECONDS = 300.0
+# By module: those that rightly take longer.
+LONGER_TASK_SECONDS = {"plan": 1800.0, "binaries": 1800.0, "addons": 600.0, "drain": 600.0}
+
+
+@dataclass(frozen=True)
+class Limits:
+    run: float | None = None
+    phases: dict[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Allowance:
+    seconds: float
+    level: str  # "task", "phase" or "run": whose deadline is the nearest
+    name: str  # that deadline, for people
+
+
+class Deadlines:
+    """On the monotonic clock, which all of Ansible's workers share."""
+
+    def __init__(self, state: RunState, limits: Limits) -> None:
+        self._state = state
+        self._limits = limits
+
+    def allowance(self, phase: str | None, task_seconds: float) -> Allowance:
+        candidates = []
+        run_left = self._left(self._limits.run, "run")
+        if run_left is not None:
+            candidates.append(Allowance(run_left, "run", f"slipway_deadline ({self._limits.run:g} s)"))
+        if phase is not None:
+            limit = self._limits.phases.get(phase)
+            if (phase_left := self._left(limit, "phase", name=phase)) is not None:
+                candidates.append(Allowance(phase_left, "phase", f"the deadline of the phase {phase} ({limit:g} s)"))
+        return min([*candidates, own_allowance(task_seconds)], key=lambda allowance: allowance.seconds)
+
+    def announce_run(self, **fields: str) -> None:
+        self._left(None, "run")
+        self._state.note("run", started=self._state.get("start", "run")["wall"], limit=self._limits.run, **fields)
+
+    def _left(self, limit: float | None, kind: str, **fields: str) -> float | None:
+        """A run or a phase starts with the first task that asks."""
+        key = ("start", kind, *fields.values())
+        if (start := self._state.get(*key)) is None:
+            now = {"wall": time.time(), "steady": time.monotonic()}
+            if self._state.put_once(now, *key):
+                self._state.note(kind, started=now["wall"], limit=limit, **fields)
+            start = self._state.get(*key)
+        return None if limit is None else max(0.0, float(start["steady"]) + limit - time.monotonic())
+
+
+def own_allowance(seconds: float) -> Allowance:
+    return Allowance(seconds, "task", f"the task's timeout ({seconds:g} s)")

@@ -1,0 +1,27 @@
+"""The plan, for people."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+from ..settings.inventory import listing
+from .planner import Plan
+from .stages import PHASE_STEPS
+
+REASONS_SHOWN = 4
+
+
+def outline(plan: Plan, complete: bool) -> str:
+    """Hosts that need the same share a line."""
+    lines = []
+    for name in dict.fromkeys(name for names in PHASE_STEPS.values() for name in names):
+        alike = defaultdict(list)
+        for host, steps in plan.host_steps.items():
+            if name in steps:
+                alike[tuple(steps[name].reasons)].append(host)
+        for reasons, hosts in alike.items():
+            shown = list(reasons if complete else reasons[:REASONS_SHOWN])
+            shown += [f"and {len(reasons) - len(shown)} more"] if len(shown) < len(reasons) else []
+            lines.append(f"  {listing(hosts, len(hosts) if complete else 8)}: {'; '.join(shown)}")
+    title = f"Plan for the cluster {plan.cluster.settings.cluster_name}"
+    return "\n".join([f"{title}:", *lines]) if lines else f"{title}: no host needs a change."

@@ -1,0 +1,15 @@
+---
+- name: Remove what nothing uses any more
+  block:
+    - name: Remove the node's proxy
+      slipway.k8s.loadbalance:
+        from_plan: retire_local_proxy
+      when: lookup('slipway.k8s.due', 'retire_local_proxy')
+
+    - name: Remove CoreDNS
+      slipway.k8s.coredns:
+        from_plan: retire_coredns
+      when: lookup('slipway.k8s.due', 'retire_coredns')
+  always:
+    - name: Carry on
+      ansible.builtin.meta: clear_host_errors

@@ -1,0 +1,3 @@
+---
+- name: Make the cluster match the inventory
+  import_playbook: playbooks/site.yml
