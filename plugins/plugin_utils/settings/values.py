@@ -10,10 +10,14 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
 
+import yaml
+
 from ...module_utils.components import checks
 
 LABEL_NAME = r"[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?"
 TAINT_EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
+# How a list starts in YAML or JSON. A bracket around an IPv6 address starts none.
+LIST_START = r"\s*(- |\[(?![0-9a-fA-F]*:[0-9a-fA-F:.]*\]))"
 UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
@@ -65,7 +69,8 @@ def choice(*options: str) -> Kind:
 
 def version(value: Any) -> str:
     expect(not isinstance(value, float), 'a full version in quotes, such as "1.34.3": YAML reads 1.30 as 1.3')
-    found = re.fullmatch(r"[vV]?([0-9]+\.[0-9]+\.[0-9]+)", str(value).strip())
+    number = "(?:0|[1-9][0-9]*)"
+    found = re.fullmatch(rf"[vV]?({number}\.{number}\.{number})", str(value).strip())
     expect(found, 'a full version, such as "1.34.3"')
     return found.group(1) if found else ""
 
@@ -75,8 +80,8 @@ def version_key(number: str) -> tuple[int, ...]:
 
 
 def duration(value: Any) -> float:
-    spelled = str(value).replace(" ", "").lower()
-    part = r"([0-9]+(?:\.[0-9]+)?)(ms|s|m|h|d)"
+    spelled = str(value).strip().lower()
+    part = r"([0-9]+(?:\.[0-9]+)?) *(ms|s|m|h|d) *"
     if re.fullmatch(r"[0-9]+(\.[0-9]+)?", spelled):
         spelled += "s"
     expect(re.fullmatch(f"({part})+", spelled), "a duration such as 90, 45s or 1m30s")
@@ -89,7 +94,8 @@ def address(value: Any) -> str:
     expect(checks.is_address(str(value).strip()), "an IPv4 address")
     parsed = ipaddress.ip_address(str(value).strip())
     expect(parsed.version == 4, "an IPv4 address; IPv6 is not supported")
-    expect(not (parsed.is_loopback or parsed.is_unspecified or parsed.is_multicast), "an address that others can reach")
+    special = parsed.is_loopback or parsed.is_unspecified or parsed.is_multicast or str(parsed) == "255.255.255.255"
+    expect(not special, "an address that others can reach")
     return str(parsed)
 
 
@@ -132,9 +138,23 @@ def endpoint(value: Any) -> tuple[str, int | None]:
 
 
 def web_url(value: Any) -> str:
-    parts = urlsplit(text(value))
-    expect(parts.scheme in ("http", "https") and parts.hostname, "an http:// or https:// URL")
-    return text(value).rstrip("/")
+    """A URL that paths can be appended to."""
+    url = text(value)
+    try:
+        parts = urlsplit(url)
+        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and "@" not in parts.path
+    except ValueError:  # its message may quote a password
+        valid = False
+    expect(
+        valid and url.isascii() and not re.search(r"[ ?#]", url),
+        "an http:// or https:// URL without a query, with special characters percent-encoded",
+    )
+    return url.rstrip("/")
+
+
+def without_login(spelled: str) -> str:
+    """For messages. It drops all up to the last '@', since a mistyped URL's password may hold any character."""
+    return re.sub(r"(?s)^(.*?://)?.*@", r"\1", spelled)
 
 
 def image(value: Any) -> str:
@@ -144,29 +164,37 @@ def image(value: Any) -> str:
 
 def list_of(parse: Callable[[Any], Any], separators: str = r"[,\s]+") -> Callable[[Any], list[Any]]:
     def parse_list(value: Any) -> list[Any]:
-        items = re.split(separators, value) if isinstance(value, str) else value
+        items = value
+        if isinstance(value, str):
+            written_as_list = re.match(LIST_START, value)
+            items = _from_yaml(value) if written_as_list else [item.strip() for item in re.split(separators, value)]
         items = [items] if isinstance(items, Mapping) else items
         expect(isinstance(items, (list, tuple)), "a list")
         parsed = []
-        for item in items:
+        for position, item in enumerate(items, 1):
             try:
                 parsed += [] if is_unset(item) else [parse(item)]
             except ValueError as error:
-                raise ValueError(f"for {item!r}, {error}") from None
+                may_hold_secret = isinstance(item, Mapping) or "@" in str(item)
+                raise ValueError(f"for {f'item {position}' if may_hold_secret else repr(item)}, {error}") from None
         return parsed
 
     return parse_list
 
 
+def _from_yaml(spelled: str) -> Any:
+    """None if it is malformed, or has aliases, which can be circular or expand without bound."""
+    try:
+        has_aliases = any(isinstance(event, yaml.AliasEvent) for event in yaml.parse(spelled))
+        return None if has_aliases else yaml.safe_load(spelled)
+    except (yaml.YAMLError, ValueError):
+        return None
+
+
 def mapping(value: Any) -> dict[str, Any]:
     """A map, or one written as text, which is all that a survey can give."""
     if isinstance(value, str):
-        import yaml
-
-        try:
-            value = None if "*" in re.sub(r"\"[^\"]*\"|'[^']*'", "", value) else yaml.safe_load(value)
-        except yaml.YAMLError:
-            value = None
+        value = _from_yaml(value)
     expect(isinstance(value, Mapping), "a map of names to values")
     return {str(name): plain(item) for name, item in value.items()}
 
@@ -189,6 +217,8 @@ def flags(**reserved: str) -> Kind:
         given = {name.strip().lstrip("-"): item for name, item in mapping(value).items()}
         for name in given:
             expect(re.fullmatch(r"\w[\w.-]*", name, re.ASCII), f"a map of flag names to values; {name!r} is no name")
+            unquoted = name.endswith("version") and isinstance(given[name], float)
+            expect(not unquoted, f"written with the value of {name} in quotes: YAML reads 1.30 as 1.3")
             if (way := reserved.get(name.replace("-", "_"))) is not None:
                 raise ValueError(f"Slipway sets --{name} itself" + (f"; use {way}" if way else ""))
         return given
