@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import fcntl
+import gzip
 import hashlib
 import http.client
 import json
@@ -11,14 +13,18 @@ import shutil
 import tarfile
 import tempfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, cast
+from urllib.parse import unquote, urlsplit
 
 from ansible.module_utils import urls
 
 from ...module_utils.errors import SlipwayError
 from ...module_utils.host.files import file_digest, stamp
+from ..settings import values
 from .releases import RELEASES, Release
 
 READ_FAILURES = (OSError, http.client.HTTPException, urls.ConnectionError)
@@ -64,7 +70,7 @@ class Store:
 
     def local_file(self, path: Path) -> Artifact:
         memo = self._entry([str(path), stamp(str(path))]).with_suffix(".sha256")
-        if not memo.exists() or len(memo.read_text()) != 64:
+        if not memo.exists() or not re.fullmatch(rb"[0-9a-f]{64}", memo.read_bytes()):
             memo.write_text(file_digest(str(path)))
         return Artifact(str(path), memo.read_text())
 
@@ -78,24 +84,38 @@ class Store:
         )
         entry = self._entry([file, sorted(release.programs)])
         origin = [stamp(path) for path in (file, checksums) if self._folder and os.path.exists(path)]
-        if (cached := _cached(entry, origin)) is None:
+        if cached := _cached(entry, origin, release):
+            return cached
+        with _alone_in(entry):
+            if cached := _cached(entry, origin, release):
+                return cached
             with tempfile.TemporaryDirectory(dir=self._cache, prefix="partial-") as scratch:
                 expected = self._checksum(checksums, PurePosixPath(file).name)
                 self._download(file, Path(scratch, "download"), expected)
-                _keep(entry, origin, _unpack(release, Path(scratch, "download"), _public(file)))
-            cached = _cached(entry, origin) or {}
-        return cached
+                return _keep(entry, origin, _unpack(release, Path(scratch, "download"), file))
 
     def _address(self, location: str) -> str:
-        return str(self._folder / location) if self._folder else f"{self._mirror or 'https:/'}/{location}"
+        """Without the mirror's login, so that it can be shown."""
+        if self._folder:
+            return str(self._folder / location)
+        try:
+            base = values.without_login(values.web_url(self._mirror)) if self._mirror else "https:/"
+        except ValueError as error:
+            raise SlipwayError(f"The mirror is not valid: {error}.") from None
+        return f"{base}/{location}"
 
     def _open(self, address: str) -> IO[bytes]:
-        return open(address, "rb") if self._folder else cast("IO[bytes]", urls.open_url(address, timeout=30))
+        if self._folder:
+            return open(address, "rb")
+        mirror = urlsplit(self._mirror)
+        login = {"url_username": unquote(mirror.username or ""), "url_password": unquote(mirror.password or "")}
+        # Some servers label a .tar.gz as gzip-encoded, but its checksum is that of the compressed file.
+        return cast("IO[bytes]", urls.open_url(address, timeout=30, decompress=False, **login))
 
     def _unreadable(self, address: str, error: Exception) -> SlipwayError:
         cause = getattr(error, "strerror", None) or error
         advice = "Check the version, and slipway_bundle or slipway_mirror."
-        return SlipwayError(f"{_public(address)} cannot be read: {cause}. {advice}")
+        return SlipwayError(f"{address} cannot be read: {cause}. {advice}")
 
     def _checksum(self, address: str, file_name: str) -> str:
         try:
@@ -106,23 +126,31 @@ class Store:
         for digest, name in re.findall(r"^([0-9a-fA-F]{64})(?:[ \t]+\*?(\S+))?\s*$", listing, re.MULTILINE):
             if not name or PurePosixPath(name).name == file_name:
                 return str(digest).lower()
-        raise SlipwayError(f"{_public(address)} has no SHA-256 checksum for {file_name}.")
+        raise SlipwayError(f"{address} has no SHA-256 checksum for {file_name}.")
 
     def _download(self, address: str, target: Path, expected: str) -> None:
         try:
             with self._open(address) as source, target.open("wb") as copy:
                 shutil.copyfileobj(source, copy, 1 << 20)
+                # http.client takes a connection that closes early for the end of the file.
+                if missing := getattr(source, "length", None):
+                    raise SlipwayError(f"The download of {address} ended {missing} bytes early. Run again.")
         except READ_FAILURES as error:
             raise self._unreadable(address, error) from None
         if (actual := file_digest(str(target))) != expected:
             raise SlipwayError(
-                f"{_public(address)} has the wrong checksum: its SHA-256 is {actual}, but the published one is "
+                f"{address} has the wrong checksum: its SHA-256 is {actual}, but the published one is "
                 f"{expected}. Replace the file with the official one."
             )
 
 
-def _public(address: str) -> str:
-    return re.sub(r"//[^/@]*@", "//", address)
+@contextmanager
+def _alone_in(entry: Path) -> Iterator[None]:
+    """Each host's task runs in a worker of its own, and they all ask for a release at once."""
+    entry.mkdir(exist_ok=True)
+    with (entry / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
 
 
 def _unpack(release: Release, download: Path, address: str) -> dict[str, Path]:
@@ -139,35 +167,37 @@ def _unpack(release: Release, download: Path, address: str) -> dict[str, Path]:
                     unpacked[wanted[name]] = download.with_name(name)
                     with download.with_name(name).open("wb") as copy:
                         shutil.copyfileobj(content, copy, 1 << 20)
-    except (tarfile.TarError, EOFError, zlib.error) as error:
+    except (tarfile.TarError, EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise SlipwayError(f"{address} is not a readable archive: {error}.") from None
     if missing := [name for name, path in wanted.items() if path not in unpacked]:
         raise SlipwayError(f"{address} lacks {', '.join(missing)}.")
     return unpacked
 
 
-def _keep(entry: Path, origin: list[Any], programs: dict[str, Path]) -> None:
-    entry.mkdir(exist_ok=True)
-    index = {}
-    for path, unpacked in programs.items():
-        digest = file_digest(str(unpacked))
-        kept = unpacked.replace(entry / PurePosixPath(path).name)
-        index[path] = {"source": str(kept), "digest": digest, "stamp": stamp(str(kept))}
-    draft = entry / f"index.{os.getpid()}"
+def _kept_at(entry: Path, path: str) -> str:
+    return str(entry / PurePosixPath(path).name)
+
+
+def _keep(entry: Path, origin: list[Any], programs: dict[str, Path]) -> dict[str, Artifact]:
+    kept = {path: Artifact(_kept_at(entry, path), file_digest(str(file))) for path, file in programs.items()}
+    for path, file in programs.items():
+        file.replace(kept[path].source)
+    index = {path: {"digest": each.digest, "stamp": stamp(each.source)} for path, each in kept.items()}
+    draft = entry / "index.new"
     draft.write_text(json.dumps({"origin": origin, "programs": index}))
     draft.replace(entry / "index.json")
+    return kept
 
 
-def _cached(entry: Path, origin: list[Any]) -> dict[str, Artifact] | None:
+def _cached(entry: Path, origin: list[Any], release: Release) -> dict[str, Artifact] | None:
     """The entry, unless its origin has changed or one of its files has been damaged."""
     try:
         index = json.loads((entry / "index.json").read_text())
+        kept = {path: Artifact(_kept_at(entry, path), index["programs"][path]["digest"]) for path in release.programs}
         sound = index["origin"] == origin and all(
-            stamp(each["source"]) == each["stamp"] or file_digest(each["source"]) == each["digest"]
-            for each in index["programs"].values()
+            stamp(each.source) == index["programs"][path]["stamp"] or file_digest(each.source) == each.digest
+            for path, each in kept.items()
         )
-    except (OSError, ValueError, KeyError):
+    except (OSError, ValueError, KeyError, TypeError):
         return None
-    return (
-        {path: Artifact(each["source"], each["digest"]) for path, each in index["programs"].items()} if sound else None
-    )
+    return kept if sound else None
