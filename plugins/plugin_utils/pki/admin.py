@@ -36,6 +36,9 @@ def kubeconfig(cluster_name: str, servers: list[list[str]], credentials: Mapping
 def save(path: Path, text: str) -> None:
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=".admin-")
-    with os.fdopen(descriptor, "w") as file:
-        file.write(text)
-    os.replace(draft, path)
+    try:
+        with os.fdopen(descriptor, "w") as file:
+            file.write(text)
+        os.replace(draft, path)
+    finally:
+        Path(draft).unlink(missing_ok=True)

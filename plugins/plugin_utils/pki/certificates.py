@@ -19,6 +19,8 @@ from ...module_utils.components.checks import is_address
 BACKDATING = timedelta(minutes=5)
 CA_LIFE = timedelta(days=3650)
 LEAF_LIFE = timedelta(days=365)
+# X.509's limit. A longer node name is whole among the alternative names, which are what peers check.
+COMMON_NAME_LENGTH = 64
 USAGES = {"client": ExtendedKeyUsageOID.CLIENT_AUTH, "server": ExtendedKeyUsageOID.SERVER_AUTH}
 
 
@@ -71,6 +73,8 @@ def why_unusable(pem: str | None, ca_pem: str | None, now: datetime) -> str | No
         certificate.verify_directly_issued_by(x509.load_pem_x509_certificate(ca_pem.encode()))
     except (ValueError, TypeError, InvalidSignature):
         return "it is not from this cluster's CA"
+    if now < certificate.not_valid_before_utc:
+        return "it is not valid yet"
     return "it has expired" if now >= certificate.not_valid_after_utc else None
 
 
@@ -80,6 +84,8 @@ def why_reissue(leaf: Leaf, pem: str | None, ca_pem: str | None, now: datetime) 
     certificate = x509.load_pem_x509_certificate(pem.encode())
     if certificate.subject != _subject(leaf.common_name, leaf.groups):
         return "its subject has changed"
+    if set(_extension(certificate, x509.ExtendedKeyUsage) or []) != {USAGES[usage] for usage in leaf.usages}:
+        return "its usages have changed"
     names = {str(name.value) for name in _extension(certificate, x509.SubjectAlternativeName) or []}
     if names != set(leaf.names):
         return f"its names have changed ({', '.join(sorted(names.symmetric_difference(leaf.names)))})"
@@ -93,7 +99,7 @@ def _extension(certificate: x509.Certificate, kind: Any) -> Any:
 
 def _subject(common_name: str, groups: tuple[str, ...]) -> x509.Name:
     organisations = [x509.NameAttribute(NameOID.ORGANIZATION_NAME, group) for group in groups]
-    return x509.Name([*organisations, x509.NameAttribute(NameOID.COMMON_NAME, common_name)])
+    return x509.Name([*organisations, x509.NameAttribute(NameOID.COMMON_NAME, common_name[:COMMON_NAME_LENGTH])])
 
 
 def _builder(

@@ -17,6 +17,9 @@ from . import certificates
 from .authority import CA_SUBJECTS
 
 ETCD_CLIENT = "apiserver-etcd-client"
+# What both Go's TLS and the hosts' OpenSSL accept.
+CURVES = (ec.SECP256R1, ec.SECP384R1, ec.SECP521R1)
+LEAST_RSA_BITS = 2048
 
 
 def ca_sources(folder: Path) -> dict[str, str]:
@@ -72,6 +75,8 @@ def _check_signing_ca(source: str, chain: list[x509.Certificate]) -> None:
         )
     if not any(isinstance(each.value, x509.BasicConstraints) and each.value.ca for each in chain[0].extensions):
         raise SlipwayError(f"{source} is not a CA certificate: it lacks basicConstraints CA:TRUE.")
+    if any(isinstance(each.value, x509.KeyUsage) and not each.value.key_cert_sign for each in chain[0].extensions):
+        raise SlipwayError(f"{source} may not sign certificates: its keyUsage lacks keyCertSign.")
 
 
 def _key(source: str, certificate_source: str, certificate: x509.Certificate) -> str:
@@ -81,6 +86,10 @@ def _key(source: str, certificate_source: str, certificate: x509.Certificate) ->
         raise SlipwayError(f"{source} is not an unencrypted PEM key.") from None
     if not isinstance(key, (rsa.RSAPrivateKey, ec.EllipticCurvePrivateKey)):
         raise SlipwayError(f"{source} must be an RSA or ECDSA key.")
+    if isinstance(key, rsa.RSAPrivateKey) and key.key_size < LEAST_RSA_BITS:
+        raise SlipwayError(f"{source} has {key.key_size} bits, but an RSA key needs at least {LEAST_RSA_BITS} bits.")
+    if isinstance(key, ec.EllipticCurvePrivateKey) and not isinstance(key.curve, CURVES):
+        raise SlipwayError(f"{source} is on the curve {key.curve.name}, but must be on P-256, P-384 or P-521.")
     if key.public_key() != certificate.public_key():
         raise SlipwayError(f"{source} is not the key of {certificate_source}.")
     return certificates.private_pem(key)
