@@ -20,16 +20,17 @@ def command(program: str, defaults: Mapping[str, Any], extra: Mapping[str, Any])
 
 def with_switches(words: list[str]) -> list[str]:
     """For programs whose switches take no value."""
-    return [word.removesuffix("=true") for word in words if not word.endswith("=false")]
+    split = (word.partition("=") for word in words)
+    return [name if value == "true" else name + sign + value for name, sign, value in split if value != "false"]
 
 
 def _flag_value(value: Any) -> str:
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, Mapping):
-        return ",".join(f"{name}={_flag_value(value[name])}" for name in sorted(value))
+        return ",".join(f"{name}={_flag_value(value[name])}" for name in sorted(value) if value[name] is not None)
     if isinstance(value, (list, tuple)):
-        return ",".join(map(_flag_value, value))
+        return ",".join(_flag_value(item) for item in value if item is not None)
     return str(value)
 
 
@@ -39,8 +40,8 @@ def merged(defaults: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[st
     for name, value in overrides.items():
         if value is None:
             result.pop(name, None)
-        elif isinstance(value, Mapping) and isinstance(result.get(name), Mapping):
-            result[name] = merged(result[name], value)
+        elif isinstance(value, Mapping):
+            result[name] = merged(result[name] if isinstance(result.get(name), Mapping) else {}, value)
         else:
             result[name] = value
     return result

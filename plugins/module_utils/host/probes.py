@@ -14,6 +14,7 @@ from typing import Any
 from .tls import client_context
 
 SECONDS = 2.0
+NAME_KINDS = ("DNS", "IP Address")
 
 
 class Probe:
@@ -21,7 +22,7 @@ class Probe:
         """None when healthy, otherwise what is wrong."""
         try:
             fault = self._fault()
-        except (OSError, http.client.HTTPException) as error:
+        except (OSError, ValueError, http.client.HTTPException) as error:
             fault = str(error) or type(error).__name__
         return None if fault is None else f"{self}: {fault}"
 
@@ -79,7 +80,7 @@ class ServesNames(Probe):
         with socket.create_connection((self.host, self.port), SECONDS) as plain:  # noqa: SIM117
             with client_context(self.ca).wrap_socket(plain, server_hostname=self.host) as secure:
                 certificate: Any = secure.getpeercert()
-        served = {_canonical(value) for _kind, value in certificate["subjectAltName"]}
+        served = {_canonical(value) for kind, value in certificate.get("subjectAltName", ()) if kind in NAME_KINDS}
         missing = [name for name in self.names if _canonical(name) not in served]
         return f"lacks {', '.join(missing)}" if missing else None
 
@@ -107,7 +108,7 @@ class Resolves(Probe):
         return f"DNS at {self.host} port {self.port}"
 
     def _fault(self) -> str | None:
-        labels = b"".join(bytes([len(label)]) + label for label in self.name.encode().split(b"."))
+        labels = b"".join(bytes([len(label)]) + label for label in self.name.rstrip(".").encode().split(b"."))
         query = os.urandom(2) + struct.pack("!5H", 0x0100, 1, 0, 0, 0) + labels + b"\0" + struct.pack("!2H", 1, 1)
         with socket.socket(socket.AF_INET6 if ":" in self.host else socket.AF_INET, socket.SOCK_DGRAM) as channel:
             channel.settimeout(SECONDS / 2)

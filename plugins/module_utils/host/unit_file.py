@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from ..errors import SlipwayError
 from .resources import Component, File, Unit, digest_of
 
 RUN_DIR = "/run/slipway"
@@ -19,6 +20,8 @@ def start_record_path(unit_name: str) -> str:
 
 def quote(argument: str) -> str:
     """One word of an Exec line that systemd neither splits nor expands."""
+    if "\0" in argument:
+        raise SlipwayError(f"The argument {argument.partition('=')[0]!r} holds a NUL, which no program can receive.")
     literal = argument.replace("%", "%%").replace("$", "$$")
     if re.fullmatch(r"[\w@%$+=:,./\[\]-]+", literal, re.ASCII):
         return literal
