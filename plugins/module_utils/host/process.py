@@ -14,7 +14,6 @@ from ..errors import DeadlineExceeded, SlipwayError
 
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 OUTPUT_LIMIT = 16 * 1024 * 1024
-CANNOT_START = 127  # as in a shell
 
 
 @dataclass(frozen=True)
@@ -28,12 +27,9 @@ def run_for(seconds: float, command: list[str], environment: dict[str, str] | No
     variables = {**os.environ, "PATH": SYSTEM_PATH, "LC_ALL": "C", **(environment or {})}
     # A file, not a pipe: a daemon that the program leaves behind would hold a pipe open.
     with tempfile.TemporaryFile() as output:
-        try:
-            child = subprocess.Popen(
-                command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, env=variables, start_new_session=True
-            )
-        except OSError as error:
-            return Finished(CANNOT_START, f"{command[0]}: {error.strerror}")
+        child = subprocess.Popen(
+            command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, env=variables, start_new_session=True
+        )
         try:
             status: int | None = child.wait(seconds)
         except subprocess.TimeoutExpired:

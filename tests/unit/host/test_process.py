@@ -23,12 +23,9 @@ def test_a_failure_shows_the_status_and_both_streams():
         process.run(["sh", "-c", r"printf 'out\377\n'; echo err >&2; exit 3"], Deadline(30))
 
 
-def test_a_program_that_cannot_start_is_a_failure_like_any_other(tmp_path):
-    (tmp_path / "plain").touch()
-    for name, cause in (("gone", "No such file"), ("plain", "Permission denied")):
-        finished = process.attempt([str(tmp_path / name)], Deadline(30))
-        assert finished.status
-        assert cause in finished.output
+def test_a_program_that_cannot_start_is_told_from_one_that_fails(tmp_path):
+    with pytest.raises(FileNotFoundError, match="gone"):
+        process.attempt([str(tmp_path / "gone")], Deadline(30))
 
 
 def test_only_the_end_of_a_flood_is_kept(monkeypatch):
