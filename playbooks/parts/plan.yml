@@ -6,3 +6,12 @@
   become: true
   vars: {_slipway_phase: survey}
   roles: [slipway.k8s.plan]
+
+- name: Begin
+  hosts: "{{ query('slipway.k8s.hosts', 'lease', 'cluster_announce', once=true) }}"
+  gather_facts: false
+  become: true
+  vars: {_slipway_phase: begin}
+  tasks:
+    - name: Begin
+      ansible.builtin.import_role: {name: slipway.k8s.plan, tasks_from: begin}

@@ -25,7 +25,7 @@ class ActionModule(Action):
         text = admin.kubeconfig(arguments["cluster_name"], arguments["servers"], credentials)
         working_copy = self.state.path("admin.conf")
         admin.save(working_copy, text)
-        if not self._task.check_mode:
+        if arguments["output_dir"] and not self._task.check_mode:
             kubeconfig = Path(arguments["output_dir"], "admin.conf")
             admin.save(kubeconfig, text)
             self.state.note("kubeconfig", path=str(kubeconfig))

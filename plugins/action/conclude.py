@@ -20,23 +20,21 @@ class ActionModule(ActionBase):
         super().run(tmp, task_vars)
         state = RunState.current()
         progress = Progress(state)
-        unreachable = state.get("unreachable")
-        alike = defaultdict(list)
-        for failure in progress.failures():
-            alike[f"{failure.step} failed: {failure.message.splitlines()[0]}"].append(_name(failure.owner))
-        failed = {owner for owners in alike.values() for owner in owners}
-        lines = [f"{listing(set(owners), 100)}: {what}" for what, owners in alike.items()]
-        if unreachable:
-            lines.append(f"{listing(unreachable, 100)}: unreachable, and so not brought up to date.")
-        if unfinished := {_name(owner) for owner in progress.unfinished()} - failed:
-            lines.append(f"{listing(unfinished, 100)}: not finished.")
-        if not lines:
-            return {"changed": False}
-        return {
-            "failed": True,
-            "msg": "\n- ".join(["The run is incomplete. Remove the cause, and run it again.", *lines]),
-            "failed_hosts": sorted({*unreachable, *failed} - {_name(CLUSTER)}),
-        }
+        conclusion = state.get("conclusion")
+        failures = progress.failures()
+        alike = defaultdict(set)
+        for failure in failures:
+            alike[f"{failure.step}: {failure.message.splitlines()[0]}"].add(_name(failure.owner))
+        lines = [*(f"{listing(owners, 100)}: {what}" for what, owners in alike.items()), *conclusion["shortfalls"]]
+        failed = {failure.owner for failure in failures}
+        if unfinished := set(progress.unfinished()) - failed:
+            lines.append(f"{listing(map(_name, unfinished), 100)}: not finished.")
+        if lines:
+            message = "\n- ".join(["The run is incomplete. Remove the cause, and run it again.", *lines])
+            return {"failed": True, "msg": message, "failed_hosts": sorted(failed - {CLUSTER})}
+        for advice in conclusion["advice"]:
+            self._display.display(advice)
+        return {"changed": False, "advice": conclusion["advice"]}
 
 
 def _name(owner: str) -> str:

@@ -17,6 +17,7 @@ class ActionModule(Action):
             raise SlipwayError("This step sends keys, so it needs a plan and `no_log: true`.")
         if self._task.check_mode:
             return {"changed": True}
+        arguments = {"trust": [], "discard": [], "copies": [], "leaves": [], "bootstrap_endpoint": "", **arguments}
         public = {name: arguments[name] for name in ("identity", "trust", "discard")}
         return self.call("credentials", {**public, "contents": json.dumps(self._contents(arguments))})
 

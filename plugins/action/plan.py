@@ -9,9 +9,8 @@ from ..plugin_utils.actions.base import Action, Json
 from ..plugin_utils.actions.gathering import Gathering
 from ..plugin_utils.deadlines import Deadlines, Limits
 from ..plugin_utils.planning import planner
-from ..plugin_utils.planning.host_steps import Step
 from ..plugin_utils.planning.outline import outline
-from ..plugin_utils.planning.planner import Plan, Refusal
+from ..plugin_utils.planning.plan import Plan, Refusal, Step
 from ..plugin_utils.planning.stages import PHASE_STEPS
 from ..plugin_utils.progress import CLUSTER
 
@@ -21,23 +20,28 @@ class ActionModule(Action):
     _VALID_ARGS = frozenset({"operation", "timeout"})
 
     def perform(self, arguments: Json) -> Json:
+        operation = arguments.get("operation")
+        if operation not in planner.OPERATIONS:
+            raise SlipwayError(f"operation must be one of {', '.join(planner.OPERATIONS)}.")
         with self.bounded("planning"):
-            gathered = Gathering(self.variables, self._templar)
+            gathered = Gathering(self.variables, self._templar, self.state, operation)
             settings = gathered.inventory.settings
             limits = Limits(settings.deadline, settings.phase_deadlines)
             Deadlines(self.state, limits).announce_run(
-                operation=arguments["operation"], cluster=settings.cluster_name, output_dir=str(gathered.output_dir())
+                operation=operation, cluster=settings.cluster_name, output_dir=str(gathered.output_dir())
             )
             addons = gathered.addons()
             selected = set(self.variables["ansible_play_hosts_all"])
-            answers = gathered.answers(self.state, selected)
-            controller = gathered.controller(self._task.check_mode)
-            plan = planner.plan(gathered.inventory, answers, selected, controller, gathered.problems)
+            answers = gathered.answers(selected)
+            controller = gathered.controller(answers, self._task.check_mode)
+            plan = planner.plan(operation, gathered.inventory, answers, selected, controller, gathered.problems)
             _fetch_programs(plan, gathered)
         self.state.put(dataclasses.asdict(limits), "limits")
         self.state.put(addons, "addons")
         self.state.put(gathered.supplied_sources, "supplied")
-        self.state.put(plan.unreachable, "unreachable")
+        self.state.put(gathered.script_contents, "scripts")
+        self.state.put({"shortfalls": plan.shortfalls, "advice": plan.advice}, "conclusion")
+        self.state.forget("api", "lease", *self.state.keys("survey/"))
         self._publish(plan)
         for warning in plan.warnings:
             self._display.warning(warning)
@@ -47,17 +51,23 @@ class ActionModule(Action):
     def _publish(self, plan: Plan) -> None:
         def slices(steps: dict[str, Step], essential: bool) -> Json:
             return {
-                name: {"arguments": step.arguments, "reasons": step.reasons, "halts": essential and not step.separable}
+                name: {
+                    "arguments": step.arguments,
+                    "reasons": step.reasons,
+                    "halts": essential and not step.separable,
+                    "best_effort": step.best_effort,
+                }
                 for name, step in steps.items()
             }
 
-        owners = {host: slices(own, plan.cluster.hosts[host].essential) for host, own in plan.host_steps.items()}
+        owners = {host: slices(own, plan.hosts[host].essential) for host, own in plan.host_steps.items()}
         self.progress.publish({**owners, CLUSTER: slices(plan.cluster_steps, True)}, plan.plays)
         phases = {name: phase for phase, names in PHASE_STEPS.items() for name in names}
         work = [
             {"host": host, "phase": phases[name], "step": name, "reasons": step.reasons}
             for host, steps in plan.host_steps.items()
             for name, step in steps.items()
+            if name in phases
         ]
         self.state.note("planned", work=work)
 

@@ -14,6 +14,11 @@ options:
     type: list
     elements: str
     required: true
+  once:
+    description:
+      - The terms are steps of the whole cluster. Return one host to run them, or none if none of them is due.
+    type: bool
+    default: false
 """
 
 EXAMPLES = r"""
@@ -38,5 +43,6 @@ from ..plugin_utils.run_state import RunState
 
 
 class LookupModule(LookupBase):
-    def run(self, terms: list[str], variables: Any = None, **_options: Any) -> list[str]:
-        return Progress(RunState.current()).hosts(terms[0])
+    def run(self, terms: list[str], variables: Any = None, once: bool = False) -> list[str]:
+        progress = Progress(RunState.current())
+        return progress.driver(*terms) if once else progress.hosts(terms[0])

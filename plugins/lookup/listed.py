@@ -32,7 +32,7 @@ from typing import Any
 
 from ansible.plugins.lookup import LookupBase
 
-from ..plugin_utils.settings.inventory import ESSENTIAL_ROLES, roles_by_host
+from ..plugin_utils.settings.roles import ESSENTIAL_ROLES, roles_by_host
 
 
 class LookupModule(LookupBase):

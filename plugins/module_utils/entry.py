@@ -25,6 +25,10 @@ class Call:
     deadline: Deadline
 
 
+def failure(error: SlipwayError) -> dict[str, Any]:
+    return {**error.details, "msg": str(error), "deadline_exceeded": isinstance(error, DeadlineExceeded)}
+
+
 def run_module(options: dict[str, Any], work: Callable[[Call], dict[str, Any]], **constraints: Any) -> None:
     """Run `work` and exit with its result. `constraints` are AnsibleModule's, such as `required_if`."""
     module = AnsibleModule(argument_spec={**COMMON_OPTIONS, **options}, supports_check_mode=True, **constraints)
@@ -32,9 +36,11 @@ def run_module(options: dict[str, Any], work: Callable[[Call], dict[str, Any]], 
     try:
         result = work(call)
     except SlipwayError as error:
-        module.fail_json(msg=str(error), deadline_exceeded=isinstance(error, DeadlineExceeded), exception=None)
+        module.fail_json(**failure(error), exception=None)
     except OSError as error:
         module.fail_json(msg=str(error), exception=None)
     for warning in result.pop("warnings", []):
         module.warn(warning)
+    if result.pop("failed", False):
+        module.fail_json(**result, exception=None)
     module.exit_json(**result)

@@ -6,6 +6,10 @@ from __future__ import annotations
 class SlipwayError(Exception):
     """The message names the cause and, where there is one, the way out."""
 
+    def __init__(self, message: str, **details: object) -> None:
+        super().__init__(message)
+        self.details = details  # for the task's result
+
 
 class DeadlineExceeded(SlipwayError):
     """Time ran out; the message says what was awaited."""

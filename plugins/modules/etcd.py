@@ -48,6 +48,12 @@ options:
     description:
       - Flags of etcd, as a map from name to value. A null value removes a default flag.
     type: dict
+  join:
+    description:
+      - Join the running cluster of the other O(members), as a learner that is promoted once it has caught up. Data
+        from an earlier membership is moved to C(member.removed).
+    type: bool
+    default: false
   delete_data:
     description:
       - With O(state=absent), also delete the data.
@@ -89,7 +95,12 @@ from ..module_utils.entry import run_module
 from ..module_utils.tasks.component import GATE_OPTIONS, options_of
 from ..module_utils.tasks.etcd import manage
 
-OPTIONS = {**options_of(etcd.Spec), **GATE_OPTIONS, "delete_data": {"type": "bool", "default": False}}
+OPTIONS = {
+    **options_of(etcd.Spec),
+    **GATE_OPTIONS,
+    "join": {"type": "bool", "default": False},
+    "delete_data": {"type": "bool", "default": False},
+}
 
 
 def main() -> None:

@@ -96,6 +96,11 @@ nodes:
   type: list
   elements: dict
   sample: [{name: worker-1, ready: true, version: v1.34.3}]
+lagging:
+  description: The nodes that were still awaited.
+  returned: when the deadline passed
+  type: list
+  elements: str
 """
 
 from ..module_utils.entry import run_module

@@ -15,6 +15,7 @@ options:
     description:
       - What the run is for.
     type: str
+    choices: [site, join, delete, cleanup]
     required: true
   timeout:
     description:

@@ -12,6 +12,12 @@ description:
 author: The Slipway maintainers
 extends_documentation_fragment:
   - slipway.k8s.common
+options:
+  list_nodes:
+    description:
+      - On a host that runs an API server, also ask it for the cluster's nodes.
+    type: bool
+    default: false
 """
 
 EXAMPLES = r"""
@@ -27,7 +33,7 @@ from ..module_utils.tasks.survey import survey
 
 
 def main() -> None:
-    run_module({}, survey)
+    run_module({"list_nodes": {"type": "bool", "default": False}}, survey)
 
 
 if __name__ == "__main__":

@@ -14,7 +14,9 @@ from .run_state import RunState
 # Stands for the host of a step that is done once for all.
 CLUSTER = ""
 # These end the run in good order, so neither a failure nor a deadline keeps them from starting.
-CLOSING_STEPS = frozenset({"undo", "release"})
+CLOSING_STEPS = frozenset({"undo", "undo_nodes", "release"})
+# Hosts on which steps of the whole cluster run. These never change with failures.
+DELEGATES = frozenset({"key_holder", "api_server", "api_runner", "etcd_member", "hook_host", "lessors"})
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,7 @@ class DueStep:
     arguments: dict[str, Any]
     reasons: list[str]
     halts: bool  # its failure ends the run
+    best_effort: bool
 
 
 @dataclass(frozen=True)
@@ -63,13 +66,16 @@ class Progress:
         hosts = self.assigned(play)
         if play == "closing":
             # The recap blames the host that reports the outcome.
-            return sorted(hosts, key=lambda host: not self.has_failed(host))[:1]
-        if play in CLOSING_STEPS:
+            return [next(filter(self.has_failed, hosts), hosts[0])] if hosts else []
+        if play == "undo":
             return [host for host in hosts if self.has_failed(host)]
-        if self.halted:
-            return []
-        # A driver only lends its name to steps that run elsewhere.
-        return hosts[:1] if play == "driver" else [host for host in hosts if not self.has_failed(host)]
+        if play in DELEGATES:
+            return hosts
+        return [] if self.halted else [host for host in hosts if not self.has_failed(host)]
+
+    def driver(self, *steps: str) -> list[str]:
+        """One host, which only lends its name to steps of the whole cluster. None if none of them is due."""
+        return self.assigned("driver")[:1] if any(self.due(CLUSTER, step) for step in steps) else []
 
     def due(self, host: str, name: str) -> DueStep | None:
         for owner in (host, CLUSTER):
@@ -85,8 +91,20 @@ class Progress:
     def has_failed(self, host: str) -> bool:
         return self._state.get("failed", host) is not None
 
+    def has_done(self, host: str, step: str) -> bool:
+        return {"owner": host, "step": step} in self._state.appended("outcomes")
+
     def succeed(self, step: DueStep) -> None:
         self._state.append("outcomes", {"owner": step.owner, "step": step.name})
+
+    def leave(self, step: DueStep, leftovers: list[str]) -> None:
+        """What a step that went on past its errors could not remove."""
+        message = "left behind: " + "; ".join(leftovers)
+        self._state.append("outcomes", {"owner": step.owner, "step": step.name, "message": message})
+
+    def blame(self, host: str, step: str, message: str) -> None:
+        """For a host on whose account a step of the whole cluster failed."""
+        self.fail(DueStep(step, host, {}, [], halts=False, best_effort=False), message)
 
     def fail(self, step: DueStep, message: str, halts: bool = False) -> None:
         self._state.append("outcomes", {"owner": step.owner, "step": step.name, "message": message})

@@ -28,7 +28,7 @@ _value:
 
 from collections.abc import Callable
 
-from ..plugin_utils.settings.inventory import roles_in
+from ..plugin_utils.settings.roles import roles_in
 
 
 class TestModule:

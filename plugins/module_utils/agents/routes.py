@@ -70,6 +70,8 @@ def cni_config(own_range: str, mtu: int) -> str:
         "mtu": mtu,
         "isDefaultGateway": True,
         "hairpinMode": True,
+        # A Node that is deleted and registers again gets another range.
+        "forceAddress": True,
         # Under /run: no pod outlives a boot, so no lease should.
         "ipam": {"type": "host-local", "ranges": [[{"subnet": own_range}]], "dataDir": "/run/cni-ipam"},
     }

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from typing import Any
+from urllib.parse import urlsplit
 
 from ..host.probes import Http, Probe
 from ..host.resources import Component, Delivered, File, Peers, Port, Unit
@@ -15,6 +16,7 @@ MEMBERSHIP = "/etc/etcd/membership.env"
 # In /run and removed once the member is healthy, so that a member that loses its data cannot found a new cluster.
 FIRST_START = f"{RUN_DIR}/etcd-first-start.env"
 METRICS_PORT = 2381
+PKI_DIR = f"{layout.PKI_DIR}/etcd"
 WRITE_AHEAD_LOG = f"{layout.ETCD_DATA_DIR}/member/wal"
 
 
@@ -25,7 +27,7 @@ class Spec:
     version: str = ""
     bootstrap: bool = True
     cluster_token: str = "slipway"
-    pki_dir: str = f"{layout.PKI_DIR}/etcd"
+    pki_dir: str = PKI_DIR
     extra_args: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -40,6 +42,18 @@ def quorum(members: int) -> int:
     return members // 2 + 1
 
 
+def peer_url(address: str) -> str:
+    return layout.url(address, layout.ETCD_PEER_PORT)
+
+
+def address_of(peer_urls: list[str]) -> str:
+    return urlsplit(peer_urls[0]).hostname or ""
+
+
+def client_files(pki_dir: str) -> list[str]:
+    return [f"{pki_dir}/{name}" for name in ("ca.crt", "healthcheck-client.crt", "healthcheck-client.key")]
+
+
 def health(address: str, ca: str, certificate: str, key: str) -> Probe:
     """Passes only with a leader, no alarm and a linearizable read, so the member has also caught up."""
     return Http(address, layout.ETCD_CLIENT_PORT, "/health", tls=True, ca=ca, certificate=certificate, key=key)
@@ -47,7 +61,7 @@ def health(address: str, ca: str, certificate: str, key: str) -> Probe:
 
 def components(spec: Spec) -> list[Component]:
     address = spec.members[spec.name]
-    client = [f"{spec.pki_dir}/{name}" for name in ("ca.crt", "healthcheck-client.crt", "healthcheck-client.key")]
+    client = client_files(spec.pki_dir)
     others = [health(other, *client) for name, other in sorted(spec.members.items()) if name != spec.name]
     credentials = tuple(
         Delivered(f"{spec.pki_dir}/{name}.{suffix}", mode, watched=name != "healthcheck-client")
@@ -60,6 +74,7 @@ def components(spec: Spec) -> list[Component]:
             name="etcd",
             version=spec.version,
             directories={layout.ETCD_DATA_DIR: 0o700},
+            data=(layout.ETCD_DATA_DIR,),
             # etcd reads the membership only while it has no data, so a change needs no restart.
             files=(File(MEMBERSHIP, _membership(spec), watched=False),),
             delivered=(parts.program("etcd"), *tools, *credentials),
@@ -86,7 +101,7 @@ def components(spec: Spec) -> list[Component]:
 
 
 def _membership(spec: Spec) -> str:
-    peers = ",".join(f"{name}={layout.url(spec.members[name], layout.ETCD_PEER_PORT)}" for name in sorted(spec.members))
+    peers = ",".join(f"{name}={peer_url(spec.members[name])}" for name in sorted(spec.members))
     return (
         f"ETCD_INITIAL_CLUSTER={peers}\n"
         f"ETCD_INITIAL_CLUSTER_TOKEN={spec.cluster_token}\n"
@@ -96,14 +111,13 @@ def _membership(spec: Spec) -> str:
 
 def _flags(spec: Spec, address: str) -> dict[str, Any]:
     client_url = layout.url(address, layout.ETCD_CLIENT_PORT)
-    peer_url = layout.url(address, layout.ETCD_PEER_PORT)
     return {
         "name": spec.name,
         "data-dir": layout.ETCD_DATA_DIR,
         "listen-client-urls": sorted({client_url, layout.url("127.0.0.1", layout.ETCD_CLIENT_PORT)}),
         "advertise-client-urls": client_url,
-        "listen-peer-urls": peer_url,
-        "initial-advertise-peer-urls": peer_url,
+        "listen-peer-urls": peer_url(address),
+        "initial-advertise-peer-urls": peer_url(address),
         "listen-metrics-urls": f"http://127.0.0.1:{METRICS_PORT}",
         "client-cert-auth": True,
         "trusted-ca-file": f"{spec.pki_dir}/ca.crt",

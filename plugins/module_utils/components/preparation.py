@@ -31,6 +31,8 @@ def components(spec: Spec) -> list[Component]:
             unit=Unit(
                 "slipway-prepare", "Kernel settings for Kubernetes", commands, ("swap.target",), {"Type": "oneshot"}
             ),
+            sysctls=tuple(SYSCTLS),
+            teardown=("swapon", "--all") if spec.disable_swap else (),
             probes=tuple(Sysctl(name, value) for name, value in SYSCTLS.items()),
         )
     ]

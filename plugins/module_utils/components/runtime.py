@@ -41,6 +41,7 @@ def _containerd(spec: Spec) -> Component:
         name="containerd",
         version=spec.containerd_version,
         directories={layout.CNI_CONFIG_DIR: 0o755},
+        data=("/var/lib/containerd", "/run/containerd", "/opt/containerd", "/var/lib/cni", "/run/cni-ipam"),
         files=(File(CONFIG, _config(spec)),),
         delivered=(
             parts.program("containerd"),
@@ -76,6 +77,11 @@ required_plugins = ["io.containerd.grpc.v1.cri"]
 [{cri}]
 sandbox_image = {json.dumps(spec.pause_image)}
 restrict_oom_score_adj = {json.dumps(spec.restrict_oom_score)}
+
+# Distributions build containerd with other defaults.
+[{cri}.cni]
+bin_dir = {json.dumps(layout.CNI_BIN_DIR)}
+conf_dir = {json.dumps(layout.CNI_CONFIG_DIR)}
 
 [{cri}.containerd.runtimes.runc]
 runtime_type = "io.containerd.runc.v2"

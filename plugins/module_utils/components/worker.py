@@ -17,6 +17,21 @@ KUBELET_KUBECONFIG = f"{layout.CONFIG_DIR}/kubelet.conf"
 STATIC_PODS = f"{layout.CONFIG_DIR}/manifests"
 OWN_RESOLVER = f"{layout.CONFIG_DIR}/resolv.conf"
 PROXY_CONFIG = f"{layout.CONFIG_DIR}/kube-proxy.yaml"
+# What the two programs set by themselves.
+KUBELET_SYSCTLS = (
+    "vm.overcommit_memory",
+    "vm.panic_on_oom",
+    "kernel.panic",
+    "kernel.panic_on_oops",
+    "kernel.keys.root_maxkeys",
+    "kernel.keys.root_maxbytes",
+)
+PROXY_SYSCTLS = (
+    "net.ipv4.conf.all.route_localnet",
+    "net.netfilter.nf_conntrack_max",
+    "net.netfilter.nf_conntrack_tcp_timeout_close_wait",
+    "net.netfilter.nf_conntrack_tcp_timeout_established",
+)
 
 
 @dataclass(frozen=True)
@@ -67,6 +82,8 @@ def _kubelet(spec: Spec) -> Component:
         name="kubelet",
         version=spec.version,
         directories={STATIC_PODS: 0o700},
+        data=(layout.KUBELET_DIR, "/var/log/pods", "/var/log/containers"),
+        sysctls=KUBELET_SYSCTLS,
         files=tuple(files),
         delivered=(parts.program("kubelet"),),
         reads=(layout.CA,),
@@ -105,6 +122,7 @@ def _kubelet_config(spec: Spec) -> dict[str, Any]:
         "clusterDomain": spec.dns_domain,
         "resolvConf": spec.resolv_conf or OWN_RESOLVER,
         "staticPodPath": STATIC_PODS,
+        "volumePluginDir": f"{layout.KUBELET_DIR}/volumeplugins",
         # Swap that comes back, by zram or an edit of fstab, must not keep the node down. Pods get none of it.
         "failSwapOn": False,
         **({"failCgroupV1": False} if spec.cgroup_version == 1 else {}),
@@ -130,6 +148,7 @@ def _kube_proxy(spec: Spec) -> Component:
         files=(kubeconfig, File(PROXY_CONFIG, parts.document(parts.merged(config, spec.kube_proxy_config)), 0o600)),
         delivered=(parts.program("kube-proxy"), *parts.key_pair("kube-proxy")),
         reads=(layout.CA,),
+        sysctls=PROXY_SYSCTLS,
         unit=Unit(
             "kube-proxy",
             "Kubernetes Service proxy",

@@ -6,7 +6,6 @@ import contextlib
 import hashlib
 import json
 import os
-import re
 import shutil
 from pathlib import Path
 from typing import Any
@@ -81,20 +80,6 @@ def preserve(source: str, path: str) -> None:
 def remove(path: str) -> None:
     with contextlib.suppress(FileNotFoundError):
         os.unlink(path)
-
-
-def empty_directory(directory: str) -> None:
-    """Delete a folder's content, unless something is mounted inside it."""
-    inside = os.path.realpath(directory) + "/"
-    for line in read_text("/proc/self/mountinfo").splitlines():
-        mount = re.sub(r"\\([0-7]{3})", lambda match: chr(int(match.group(1), 8)), line.split(" ")[4])
-        if mount.startswith(inside):
-            raise SlipwayError(f"{mount} is mounted inside {directory}, so nothing there was deleted. Unmount it.")
-    for entry in os.scandir(directory):
-        if entry.is_dir(follow_symlinks=False):
-            shutil.rmtree(entry.path)
-        else:
-            os.unlink(entry.path)
 
 
 def load_state(path: str) -> dict[str, Any] | None:

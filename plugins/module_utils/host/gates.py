@@ -28,11 +28,15 @@ def await_peers(name: str, peers: Peers, deadline: Deadline) -> None:
 
 
 def await_health(unit: str, probes: Sequence[Probe], deadline: Deadline, seconds: float = HEALTH_SECONDS) -> None:
-    """Wait until the unit runs and its probes pass. A unit that keeps crashing fails at once."""
+    await_running(unit, lambda: first_problem(list(probes)), deadline, seconds)
+
+
+def await_running(unit: str, obstacle_of: Callable[[], str | None], deadline: Deadline, seconds: float) -> None:
+    """Wait until the unit runs and nothing is in the way. A unit that keeps crashing fails at once."""
     restarts = systemd.state(unit, deadline).restarts
 
     def problem() -> str | None:
-        fault = first_problem(list(probes))
+        fault = obstacle_of()
         # The deadline is for the wait to report, with the fault.
         state = systemd.state(unit, Deadline(10))
         if state.state == "failed" or state.restarts > restarts + CRASHES_ALLOWED:

@@ -7,7 +7,7 @@ import os
 from collections.abc import Mapping
 
 from ..deadline import Deadline
-from . import files, ledger, packages, probes, staging, systemd
+from . import files, kernel, ledger, packages, probes, staging, systemd
 from .changes import Changes
 from .ledger import Entry
 from .observation import Observation
@@ -82,6 +82,8 @@ def _announce(component: Component, changes: Changes, before: Entry, arriving: M
         reads=[path for path in component.watched if path not in owned],
         bootstrap=sorted({*before.bootstrap, *(item.path for item in component.bootstrap)}),
         directories=sorted({*before.directories, *created}),
+        data={**{path: _names_in(path) for path in component.data}, **before.data},
+        sysctls={**kernel.read_all(component.sysctls), **before.sysctls},
         needs_directories=sorted(component.directories),
         packages=sorted({*before.packages, *changes.packages}),
         needs_packages=list(component.packages),
@@ -92,6 +94,10 @@ def _announce(component: Component, changes: Changes, before: Entry, arriving: M
     )
     ledger.save(entry)
     return entry
+
+
+def _names_in(directory: str) -> list[str] | None:
+    return sorted(os.listdir(directory)) if os.path.isdir(directory) else None
 
 
 def _install_packages(entry: Entry, names: list[str], deadline: Deadline) -> None:

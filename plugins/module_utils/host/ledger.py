@@ -26,6 +26,10 @@ class Entry:
     # `directories` and `packages` hold only those that were not there before.
     directories: list[str] = field(default_factory=list)
     packages: list[str] = field(default_factory=list)
+    # Folder that the program fills -> the names in it beforehand, or None if it was not there.
+    data: dict[str, list[str] | None] = field(default_factory=dict)
+    # Kernel setting -> its value beforehand.
+    sysctls: dict[str, str] = field(default_factory=dict)
     needs_directories: list[str] = field(default_factory=list)
     needs_packages: list[str] = field(default_factory=list)
     unit: str = ""

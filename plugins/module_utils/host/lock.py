@@ -10,12 +10,16 @@ from contextlib import contextmanager
 from ..deadline import Deadline
 from ..errors import SlipwayError
 
+PATH = "/run/slipway.lock"
+# Apart, so that a second run hears of the first at once, and not after the module that is at work.
+LEASE_PATH = "/run/slipway-lease.lock"
+
 
 @contextmanager
-def host_lock(deadline: Deadline) -> Iterator[None]:
+def host_lock(deadline: Deadline, path: str = PATH) -> Iterator[None]:
     if os.geteuid():
         raise SlipwayError("This module must run as root. Set `become: true`.")
-    descriptor = os.open("/run/slipway.lock", os.O_WRONLY | os.O_CREAT, 0o600)
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT, 0o600)
 
     def holder() -> str | None:
         try:

@@ -34,11 +34,25 @@ def run_for(seconds: float, command: list[str], environment: dict[str, str] | No
             status: int | None = child.wait(seconds)
         except subprocess.TimeoutExpired:
             status = None
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(child.pid, signal.SIGKILL)
+            for group in _groups_of(child.pid):
+                with contextlib.suppress(ProcessLookupError):
+                    os.killpg(group, signal.SIGKILL)
             child.wait()
         output.seek(max(0, output.seek(0, os.SEEK_END) - OUTPUT_LIMIT))
         return Finished(status, output.read().decode(errors="replace"))
+
+
+def _groups_of(leader: int) -> set[int]:
+    """The leader's process group, and those that its descendants have made, as `timeout` and `sudo` do."""
+    processes = {}
+    for name in filter(str.isdecimal, os.listdir("/proc")):
+        with contextlib.suppress(OSError, ValueError), open(f"/proc/{name}/stat", "rb") as status:
+            parent, group, session = map(int, status.read().rpartition(b")")[2].split()[1:4])
+            processes[int(name)] = parent, group, session
+    family = {pid for pid, (_parent, _group, session) in processes.items() if session == leader}
+    while more := {pid for pid, (parent, _group, _session) in processes.items() if parent in family} - family:
+        family |= more
+    return {leader, *(processes[pid][1] for pid in family)}
 
 
 def attempt(command: list[str], deadline: Deadline, environment: dict[str, str] | None = None) -> Finished:

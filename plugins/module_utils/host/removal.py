@@ -6,7 +6,7 @@ import contextlib
 import os
 
 from ..deadline import Deadline
-from . import files, ledger, packages, process, staging, systemd
+from . import files, kernel, ledger, mounts, packages, process, staging, systemd
 from .ledger import Entry
 from .snapshot import Snapshot
 from .unit_file import start_record_path
@@ -20,14 +20,17 @@ def describe(entry: Entry) -> list[str]:
     ]
 
 
-def remove(entry: Entry, deadline: Deadline) -> list[str]:
+def remove(entry: Entry, deadline: Deadline, with_data: bool = False) -> list[str]:
     """Returns the errors that were tolerated."""
     if entry.unit:
         systemd.retire(entry.unit, deadline)
         files.remove(start_record_path(entry.unit))
     tolerated = []
-    if entry.teardown and (finished := process.attempt(entry.teardown, deadline)).status:
-        tolerated.append(f"{entry.name} could not undo its work: {finished.output[-600:]}")
+    if entry.teardown:
+        tolerated += _tear_down(entry, deadline)
+    if with_data:
+        _remove_data(entry)
+    kernel.restore(entry.sysctls)
     for path in entry.files:
         ledger.give_back(path)
         staging.discard(path)
@@ -47,6 +50,23 @@ def remove(entry: Entry, deadline: Deadline) -> list[str]:
     ledger.forget(entry.name)
     ledger.drop_originals(list(entry.files))
     return tolerated
+
+
+def _tear_down(entry: Entry, deadline: Deadline) -> list[str]:
+    try:
+        finished = process.attempt(entry.teardown, deadline)
+        complaint = finished.output[-600:] if finished.status else None
+    except FileNotFoundError as error:
+        complaint = str(error)
+    return [] if complaint is None else [f"{entry.name} could not undo its work: {complaint}"]
+
+
+def _remove_data(entry: Entry) -> None:
+    for directory, earlier in entry.data.items():
+        if earlier is None:
+            mounts.remove_directory(directory)
+        else:
+            mounts.empty_directory(directory, keep=earlier)
 
 
 def _remove_directories(entry: Entry, others: list[Entry]) -> None:

@@ -68,6 +68,9 @@ class Component:
     version: str = ""
     packages: tuple[str, ...] = ()
     directories: dict[str, int] = field(default_factory=dict)
+    # Folders that the program fills, and kernel settings that it changes. A cleanup undoes both.
+    data: tuple[str, ...] = ()
+    sysctls: tuple[str, ...] = ()
     files: tuple[File, ...] = ()
     delivered: tuple[Delivered, ...] = ()
     # Files of other owners that the unit loads when it starts.

@@ -98,8 +98,9 @@ class Client:
         *,
         query: dict[str, str] | None = None,
         content_type: str = "application/json",
+        final: tuple[int, ...] = (),
     ) -> Json:
-        """`doing` completes "while ...". Only requests that are safe to repeat belong here."""
+        """`doing` completes "while ...". The request must be safe to repeat. A status in `final` is not retried."""
         if self.dry_run and method != "GET":
             query = {**(query or {}), "dryRun": "All"}
         url = self._server + path + (f"?{urlencode(query)}" if query else "")
@@ -117,7 +118,7 @@ class Client:
                 if status < 300:
                     return self._decode(answer)
                 refused = refusal(doing, status, answer, about_secret="/secrets/" in path, dry_run=self.dry_run)
-                if not refused.transient:
+                if status in final or not refused.transient:
                     raise refused
                 obstacle = f": {refused.cause}"
             time.sleep(min(pause, self.deadline.remaining()))

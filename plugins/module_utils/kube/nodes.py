@@ -7,12 +7,12 @@ import time
 from collections import Counter
 
 from ..entry import Call
-from ..errors import SlipwayError
-from . import serving
+from ..errors import DeadlineExceeded, SlipwayError
+from . import drain, serving
 from .changes import Changes, some_of
 from .client import Client
 from .node_marks import marks, marks_patch
-from .objects import Json, condition
+from .objects import Json, annotations_of, condition
 from .readiness import explain
 from .tokens import drop_tokens
 
@@ -26,7 +26,10 @@ def reconcile_nodes(call: Call) -> Json:
     if call.check_mode:
         roll_call.advance()
     else:
-        roll_call.client.wait("the nodes", roll_call.advance)
+        try:
+            roll_call.client.wait("the nodes", roll_call.advance)
+        except DeadlineExceeded as error:
+            raise DeadlineExceeded(str(error), lagging=roll_call.lagging) from None
     return roll_call.result()
 
 
@@ -52,6 +55,7 @@ class _RollCall:
         self._addresses = {name: node["address"] for name, node in self._wanted.items()}
         self._uncertified = {name for name, node in self._wanted.items() if node["needs_serving_certificate"]}
         self._tokens_to_drop = call.params["drop_tokens"]
+        self.lagging: list[str] = []
         self._live: dict[str, Json] = {}
         self._refused: dict[str, str] = {}
         self._seen_unissued: set[str] = set()
@@ -79,6 +83,7 @@ class _RollCall:
                 for name in registered
                 if not _is_ready(self._live[name])
             ]
+        self.lagging = sorted({reason.partition(" ")[0] for reasons in obstacles.values() for reason in reasons})
         return "; ".join(f"{what}: {some_of(names)}" for what, names in obstacles.items() if names) or None
 
     def result(self) -> Json:
@@ -100,6 +105,8 @@ class _RollCall:
         )
         if after:
             self._changes.note("update", f"the labels and taints of {name}", marks(before), marks(after))
+        if drain.CORDONED in annotations_of(before):
+            drain.uncordon(self.client, self._changes, name)
 
     def _approve(self, requests: list[Json]) -> None:
         # Keyed by requester and cause: a refused kubelet repeats its request.

@@ -40,6 +40,10 @@ def refusal(doing: str, status: int, body: bytes, *, about_secret: bool, dry_run
         message = "the kubeconfig's credentials have expired or belong to another cluster"
     elif about_secret:
         message = _without_values(message, answer)
+    elif status == 429:
+        # Only these name the disruption budget that is in the way.
+        causes = (answer.get("details") or {}).get("causes") or []
+        message = " ".join([message, *(str(cause.get("message", "")) for cause in causes)])
     return ApiError(doing, status, f"{message[:1500]} (HTTP {status})", transient)
 
 

@@ -18,6 +18,8 @@ class ApiAction(Action):
         if self.step is None or self.step.owner != CLUSTER:
             return self.call(self.module, arguments)
         access = self.state.get("api")
+        if access is None:
+            raise SlipwayError("No way to the API was found.")
         arguments = {**arguments, "kubeconfig": access["kubeconfig"], "server": access["server"]}
         return self._call_here(arguments) if access["on_controller"] else self.call(self.module, arguments)
 

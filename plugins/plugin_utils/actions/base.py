@@ -11,6 +11,7 @@ from ansible.errors import AnsibleConnectionFailure, AnsibleError
 from ansible.plugins.action import ActionBase
 
 from ...module_utils.deadline import UNDO_SECONDS, Deadline
+from ...module_utils.entry import failure
 from ...module_utils.errors import DeadlineExceeded, SlipwayError
 from ..deadlines import LONGER_TASK_SECONDS, TASK_SECONDS, Allowance, Deadlines, Limits, own_allowance
 from ..progress import CLOSING_STEPS, DueStep, Progress
@@ -62,15 +63,23 @@ class Action(ActionBase):
         try:
             result = self._within_deadline(self._arguments())
         except SlipwayError as error:
-            result = {"failed": True, "msg": str(error)}
+            result = {"failed": True, **failure(error)}
         except OSError as error:
             result = {"failed": True, "msg": f"On the controller: {error}"}
         except BaseException as error:
-            lost = "The connection was lost: " if isinstance(error, AnsibleConnectionFailure) else ""
-            self._record({"failed": True, "msg": f"{lost}{error}"})
-            raise
+            lost = isinstance(error, AnsibleConnectionFailure)
+            result = {"failed": True, "msg": f"The connection was lost: {error}" if lost else str(error)}
+            if not (lost and self.step and self.step.best_effort):
+                self._record(result)
+                raise
+        if self.step and self.step.best_effort and result.get("failed") and not _ends_run(result):
+            result = self.tolerate(result)
         self._record(result)
         return result
+
+    def tolerate(self, failed: Json) -> Json:
+        """The result of a best-effort step that has failed."""
+        return {"changed": False, "ignored_errors": [message_of(failed)], "hooks": failed.get("hooks", [])}
 
     def call(self, module: str, arguments: Json) -> Json:
         """Run a module of the collection on the host, with the time that is left."""
@@ -145,9 +154,10 @@ class Action(ActionBase):
         try:
             if not allowance.seconds:
                 raise DeadlineExceeded("The task was not started.")
+            self._renew_lease()
             result = self.perform(arguments)
         except DeadlineExceeded as error:
-            result = {"failed": True, "msg": str(error), "deadline_exceeded": True}
+            result = {"failed": True, **failure(error)}
         if result.get("deadline_exceeded"):
             self.state.note("expired", **task, deadline=allowance.level, began=bool(allowance.seconds))
             result.update(msg=f"Stopped by {allowance.name}. {result['msg']}", deadline=allowance.level)
@@ -157,11 +167,19 @@ class Action(ActionBase):
             result["changed"] = bool(result.get("changed") or self._task.check_mode)
         return result
 
+    def _renew_lease(self) -> None:
+        lease, target = self.state.get("lease"), str(self._task.delegate_to or self.host)
+        if not (self.step and lease and target in lease["hosts"]) or self.module in ("lease", "cleanup"):
+            return
+        if time.monotonic() - lease["renewed"] > lease["arguments"]["seconds"] / 3:
+            self.require("lease", lease["arguments"])
+            self.state.put({**lease, "renewed": time.monotonic()}, "lease")
+
     def _record(self, result: Json) -> None:
         if self.step is None:
             return
         if result.get("failed") or result.get("unreachable"):
-            self.progress.fail(self.step, message_of(result), halts=result.get("deadline") in ("phase", "run"))
+            self.progress.fail(self.step, message_of(result), halts=_ends_run(result))
         else:
             self.progress.succeed(self.step)
 
@@ -170,6 +188,10 @@ class Action(ActionBase):
         with contextlib.suppress(KeyError):
             if self._connection.get_option_and_origin("pipelining")[1] == "default":
                 self._connection.set_option("pipelining", True)
+
+
+def _ends_run(result: Json) -> bool:
+    return result.get("deadline") in ("phase", "run")
 
 
 def message_of(result: Json) -> str:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import base64
 import contextlib
+import os
 import uuid
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -15,13 +17,16 @@ from ansible.errors import AnsibleError
 from ...module_utils.components import layout
 from ...module_utils.errors import SlipwayError
 from ...module_utils.host.resources import digest_of
+from .. import controller_process
 from ..artifacts.store import Artifact, Store, default_cache
 from ..pki import supplied
-from ..planning.deliveries import Controller
 from ..planning.model import Silence, Survey
+from ..planning.plan import Controller
 from ..run_state import RunState
+from ..scripts import read_scripts
 from ..settings import inventory as inventories
 from ..settings.inventory import Inventory
+from ..settings.roles import roles_by_host
 from ..settings.variables import PREFIX
 from .controller_files import Locator, read_manifests
 
@@ -30,6 +35,8 @@ from .controller_files import Locator, read_manifests
 class Gathering:
     variables: Mapping[str, Any]
     templar: Any
+    state: RunState
+    operation: str
     problems: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -39,6 +46,7 @@ class Gathering:
         self.store = Store(default_cache(), settings.mirror, self.locate(settings.bundle) if settings.bundle else None)
         self.now = datetime.now(UTC)
         self.supplied_sources: dict[str, str] = {}
+        self.script_contents: dict[str, str] = {}
 
     @contextlib.contextmanager
     def blaming(self, variable: str) -> Iterator[None]:
@@ -49,16 +57,17 @@ class Gathering:
         except OSError as error:
             self.problems.append(f"{variable}: {error.filename}: {error.strerror}.")
 
-    def answers(self, state: RunState, selected: set[str]) -> dict[str, Survey | Silence]:
+    def answers(self, selected: set[str]) -> dict[str, Survey | Silence]:
         answers: dict[str, Survey | Silence] = {}
         for host in self.inventory.hosts:
-            if record := state.get("survey", host):
+            if record := self.state.get("survey", host):
                 answers[host] = Survey.from_record(record["survey"]) if "survey" in record else Silence(**record)
             elif host in selected:
                 answers[host] = Silence("Ansible could not start it; see the error above.", unreachable=False)
         return answers
 
-    def controller(self, check_mode: bool) -> Controller:
+    def controller(self, answers: Mapping[str, Survey | Silence], check_mode: bool) -> Controller:
+        holders = [each.lease["holder"] for each in answers.values() if isinstance(each, Survey) and each.lease]
         return Controller(
             now=self.now,
             new_cluster_id=str(uuid.uuid4()),
@@ -66,10 +75,16 @@ class Gathering:
             output_dir=str(self.output_dir()),
             supplied={path: digest_of(content) for path, content in self._supplied().items()},
             images=self._images(),
+            scripts=self._scripts(),
             program_digests=self.store.local_digests,
+            # This is one of Ansible's workers; the run is its parent.
+            holder=controller_process.holder(os.getppid(), self.operation, self.now),
+            dead_holders=frozenset(holder["id"] for holder in holders if controller_process.is_dead(holder)),
         )
 
     def addons(self) -> list[dict[str, Any]]:
+        if self.operation != "site":
+            return []
         with self.blaming("slipway_addons"):
             return read_manifests(self.inventory.settings.addons, self.locate, self.templar)
         return []
@@ -80,7 +95,10 @@ class Gathering:
 
     def _inventory(self) -> Inventory:
         hostvars = self.variables["hostvars"]
-        roles = inventories.roles_by_host(self.variables["groups"])
+        roles = roles_by_host(self.variables["groups"])
+        # A host to delete may have left its groups already.
+        surveyed = (key.removeprefix("survey/") for key in self.state.keys("survey/"))
+        roles.update({host: set() for host in surveyed if host not in roles and self.operation == "delete"})
         # `hostvars` lacks the variables of plays, such as those on an `import_playbook`.
         own = hostvars.raw_get(self.variables["inventory_hostname"])
         of_play = [name for name in self.variables if name.startswith(PREFIX) and self.variables[name] != own.get(name)]
@@ -124,3 +142,12 @@ class Gathering:
             with self.blaming("slipway_images"):
                 images[name] = self.store.local_file(self.locate(name))
         return images
+
+    def _scripts(self) -> dict[str, list[str]]:
+        scripts = {}
+        for hook in self.inventory.settings.hooks:
+            with self.blaming("slipway_hooks"):
+                contents = read_scripts(self.locate(hook.script))
+                scripts[hook.script] = list(contents)
+                self.script_contents.update({path: base64.b64encode(text).decode() for path, text in contents.items()})
+        return scripts

@@ -46,6 +46,9 @@ def load(sources: Mapping[str, str], now: datetime) -> dict[str, str]:
             if name != ETCD_CLIENT:
                 _check_signing_ca(source, chain)
             contents[layout.key(name)] = _key(key_source, source, chain[0])
+    authorities = [contents[layout.certificate(name)] for name in CA_SUBJECTS if layout.certificate(name) in contents]
+    if len(set(authorities)) < len(authorities):
+        raise SlipwayError("one CA is given twice. Each needs its own, or a node's certificate would open etcd.")
     return contents
 
 

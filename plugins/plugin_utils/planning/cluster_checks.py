@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 
-from ...module_utils.components import etcd
 from ..artifacts.releases import OLDEST_VERSIONS
-from ..settings.inventory import CONTROL_PLANE, ETCD, listing
+from ..settings.inventory import listing
+from ..settings.roles import CONTROL_PLANE, ETCD
 from ..settings.values import version_key
 from . import records
 from .model import Cluster, Host, Silence, Survey
@@ -21,9 +21,16 @@ def refusals(cluster: Cluster, answers: Mapping[str, Survey | Silence]) -> Itera
     if cluster.formed:
         yield from _fixed_settings(cluster)
         yield from _keys(cluster)
-        yield from _etcd_members(cluster)
     else:
         yield from _founding(cluster)
+
+
+def belongs_elsewhere(host: Host) -> str:
+    record = host.seen.identity or {}
+    return (
+        f"{host.name}: it belongs to another cluster, {record['name']} ({record['id']}). "
+        "Remove it from that cluster, or from this inventory."
+    )
 
 
 def _other_clusters(cluster: Cluster) -> Iterator[str]:
@@ -34,10 +41,7 @@ def _other_clusters(cluster: Cluster) -> Iterator[str]:
         # A host on which no etcd ever ran for an attempt of the same name has nothing to lose.
         abandoned = not host.seen.formed and record["name"] == cluster.settings.cluster_name
         if record["id"] != cluster.id and (not abandoned or host.seen.has_etcd_data):
-            yield (
-                f"{host.name}: it belongs to another cluster, {record['name']} ({record['id']}). "
-                "Remove it from that cluster, or from this inventory."
-            )
+            yield belongs_elsewhere(host)
         elif host.seen.formed or host.seen.has_etcd_data:
             for setting in ("node_name", "address"):
                 if record[setting] != getattr(host, setting):
@@ -110,6 +114,15 @@ def _fixed_settings(cluster: Cluster) -> Iterator[str]:
         yield f"An existing cluster cannot move between its own and an external etcd. {way} slipway_etcd_endpoints."
 
 
+def renaming(cluster: Cluster) -> Iterator[str]:
+    """For operations that remove things: the inventory must mean this cluster."""
+    if cluster.record and cluster.record["name"] != cluster.settings.cluster_name:
+        yield (
+            f"slipway_cluster_name is {cluster.settings.cluster_name}, but the hosts belong to the cluster "
+            f"{cluster.record['name']}. Check the inventory."
+        )
+
+
 def _keys(cluster: Cluster) -> Iterator[str]:
     if not cluster.key_holders:
         members = [host.name for host in cluster.surveyed if host.seen.identity]
@@ -122,26 +135,3 @@ def _keys(cluster: Cluster) -> Iterator[str]:
 
 def _recorded_etcd(cluster: Cluster) -> set[str]:
     return {name for name, member in (cluster.record or {}).get("members", {}).items() if ETCD in member["roles"]}
-
-
-def _lost_data(host: Host) -> bool:
-    never_started = host.seen.identity is not None and not host.seen.formed
-    return not host.seen.has_etcd_data and not never_started
-
-
-def _etcd_members(cluster: Cluster) -> Iterator[str]:
-    members = cluster.having(ETCD)
-    if not cluster.key_holders or not members:
-        return
-    recorded = _recorded_etcd(cluster)
-    for host in members:
-        if host.node_name not in recorded:
-            yield f"{host.name}: Slipway does not add members to a live etcd."
-        elif host.survey and _lost_data(host):
-            yield f"{host.name}: this etcd member has lost its data, and Slipway does not replace members."
-    able = [host for host in members if host.serves("etcd") or (host.survey and host.selected)]
-    if len(able) < etcd.quorum(len(members)):
-        yield (
-            f"{listing(host.name for host in members if host not in able)}: etcd has no quorum without these, and "
-            "they are unreachable or left out by --limit. Bring them back first."
-        )

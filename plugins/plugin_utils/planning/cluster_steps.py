@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection
 
 from ...module_utils.components import coredns, layout
 from ..pki import authority
-from ..settings.inventory import CONTROL_PLANE, ETCD
+from ..settings.roles import CONTROL_PLANE, ETCD
 from . import deliveries, resolvers, specs
-from .deliveries import Controller
-from .host_steps import Step
 from .model import Cluster, Host
+from .plan import Controller, Plan, Step
 
 
 def working(hosts: list[Host], component: str) -> list[Host]:
@@ -19,30 +18,47 @@ def working(hosts: list[Host], component: str) -> list[Host]:
     return sorted(able, key=lambda host: not host.serves(component))
 
 
-def steps_for(
-    cluster: Cluster, host_steps: Mapping[str, Mapping[str, Step]], controller: Controller, servers: list[Host]
-) -> dict[str, Step]:
-    """`servers` are the API servers that will answer. Only check mode can have none."""
-    settings = cluster.settings
-    credentials = [steps["credentials"].arguments for steps in host_steps.values() if "credentials" in steps]
-    has_network = settings.network != "none"
-    steps = {}
-    if any(each["copies"] or each["leaves"] or each["bootstrap_endpoint"] for each in credentials):
-        steps["authority"] = Step({"paths": authority.paths(cluster.manages_etcd), "create": not cluster.key_holders})
-    if servers:
-        steps.update(
-            api_access=Step(_api_access(cluster, servers, controller)),
-            kube_client=Step({}),
-            cluster_access=Step({}),
-            nodes=Step({**_nodes(cluster, controller), "wait_ready": has_network}, separable=True),
-            dns=Step({**vars(_dns(cluster)), "wait": has_network}),
-            addons=Step({"prune_protected": settings.addons_prune_protected}, separable=True),
-        )
-        if any(each["bootstrap_endpoint"] for each in credentials):
-            steps["bootstrap_token"] = Step({})
-    if not controller.check_mode:
-        steps["verify"] = Step(_verify(cluster))
-    return steps
+def api_servers(cluster: Cluster, check_mode: bool) -> list[Host]:
+    """Those that will serve when the steps on the API begin. Only check mode can have none."""
+    servers = working(cluster.having(CONTROL_PLANE), "kube-apiserver")
+    return [host for host in servers if host.serves("kube-apiserver") or not check_mode]
+
+
+def add_keys(plan: Plan) -> None:
+    cluster = plan.cluster
+    sent = {host: steps["credentials"].arguments for host, steps in plan.host_steps.items() if "credentials" in steps}
+    if any(each["copies"] or each["leaves"] or each["bootstrap_endpoint"] for each in sent.values()):
+        arguments = {"paths": authority.paths(cluster.manages_etcd), "create": not cluster.key_holders}
+        plan.cluster_steps["authority"] = Step(arguments)
+        plan.assign(key_holder=cluster.key_holders[:1] or cluster.having(CONTROL_PLANE)[:1])
+    joining = [host for host, each in sent.items() if each["bootstrap_endpoint"]]
+    if joining and "api_access" in plan.cluster_steps:
+        plan.cluster_steps["bootstrap_token"] = Step({})
+        # Only the hosts that were prepared hold this run's token.
+        plan.plays["driver"] = joining
+
+
+def add_api_access(plan: Plan, servers: list[Host], controller: Controller, best_effort: bool = False) -> None:
+    plan.cluster_steps["api_access"] = Step(_api_access(plan.cluster, servers, controller), best_effort=best_effort)
+    plan.cluster_steps["kube_client"] = Step({}, best_effort=best_effort)
+    plan.assign(api_server=servers[:1], api_runner=servers[:1])
+
+
+def add_api_steps(plan: Plan, controller: Controller, names: Collection[str]) -> None:
+    cluster = plan.cluster
+    servers = api_servers(cluster, controller.check_mode)
+    if not servers:
+        return
+    add_api_access(plan, servers, controller)
+    has_network = cluster.settings.network != "none"
+    steps = {
+        "cluster_access": Step({}),
+        "nodes": Step({**_nodes(cluster, controller), "wait_ready": has_network}, separable=True),
+        "dns": Step({**vars(_dns(cluster)), "wait": has_network}),
+        "addons": Step({"prune_protected": cluster.settings.addons_prune_protected}, separable=True),
+        **({} if controller.check_mode else {"verify": Step(_verify(cluster))}),
+    }
+    plan.cluster_steps.update({name: step for name, step in steps.items() if name in names})
 
 
 def _api_access(cluster: Cluster, servers: list[Host], controller: Controller) -> dict[str, object]:

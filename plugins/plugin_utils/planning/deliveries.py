@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -15,22 +14,7 @@ from ..pki import certificates
 from ..pki.certificates import Leaf
 from . import identities
 from .model import Cluster, Host
-
-
-@dataclass(frozen=True)
-class Controller:
-    """What the plan knows of the controller; gathered beforehand, so that planning does no I/O."""
-
-    now: datetime
-    new_cluster_id: str
-    check_mode: bool = False
-    output_dir: str = ""
-    # Path on the hosts -> digest, for the operator's own CAs and etcd credentials.
-    supplied: Mapping[str, str] = field(default_factory=dict)
-    # An entry of `slipway_images` -> its file.
-    images: Mapping[str, Artifact] = field(default_factory=dict)
-    # (release, version, architecture) -> path on the hosts -> digest, where that needs no download.
-    program_digests: Callable[[str, str, str], Mapping[str, str]] = lambda *_release: {}
+from .plan import Controller
 
 
 def image_path(image: Artifact) -> str:

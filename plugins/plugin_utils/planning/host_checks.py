@@ -8,7 +8,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from ...module_utils.components import layout
 from ...module_utils.components.checks import is_dns_name
 from ...module_utils.host.resources import Component, Port
-from ..settings.inventory import ETCD, listing
+from ..settings.inventory import listing
+from ..settings.roles import ETCD
 from .model import Cluster, Host, Silence, Survey
 
 # Fresh certificates are backdated by five minutes, so this leaves a wide margin.
@@ -18,7 +19,7 @@ EVERY_ADDRESS = ("", "*", "0.0.0.0", "::")
 
 def refusals(cluster: Cluster, answers: Mapping[str, Survey | Silence]) -> Iterator[str]:
     for name, answer in sorted(answers.items()):
-        if isinstance(answer, Silence) and not answer.unreachable:
+        if isinstance(answer, Silence) and not answer.unreachable and name in cluster.hosts:
             yield f"{name}: the survey failed: {answer.reason}"
     for host in cluster.surveyed:
         problems = list(_unsupported(host.seen)) or [*_address(host), *_clock(host.seen), *_strangers(host)]

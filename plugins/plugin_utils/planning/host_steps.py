@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import dataclasses
-from dataclasses import dataclass, field
 from typing import Any
 
 from ...module_utils.components import coredns, layout, loadbalance, trust
 from ...module_utils.host.changes import compare
 from ...module_utils.host.identity import FORMING
-from . import deliveries, host_checks, identities, records, specs
-from .deliveries import Controller, Deliveries
+from . import deliveries, host_checks, identities, membership, specs
+from .deliveries import Deliveries
 from .model import Cluster, Host
+from .plan import Controller, Step
 
 # The steps that roll, and the component whose health says whether a host's member is up.
 LEADS = {"etcd": "etcd", "loadbalance": "haproxy", "control_plane": "kube-apiserver", "coredns": "coredns"}
@@ -19,28 +19,24 @@ LEADS = {"etcd": "etcd", "loadbalance": "haproxy", "control_plane": "kube-apiser
 FORMING_STEPS = ("etcd", "loadbalance", "control_plane", "worker")
 
 
-@dataclass(frozen=True)
-class Step:
-    arguments: dict[str, Any]
-    reasons: list[str] = field(default_factory=list)
-    restarts: tuple[str, ...] = ()
-    # Later steps can do without it, so its failure does not end the run.
-    separable: bool = False
-
-
-def steps_for(cluster: Cluster, host: Host, controller: Controller, problems: list[str]) -> dict[str, Step]:
+def steps_for(
+    cluster: Cluster, host: Host, record: dict[str, Any], controller: Controller, problems: list[str]
+) -> dict[str, Step]:
+    """`record` is the identity that the host is to have."""
     images = sorted({deliveries.image_path(controller.images[name]) for name in host.settings.images})
     slices = list(specs.slices(cluster, host, images))
     components = [component for each in slices for component in each.components]
     problems += host_checks.conflicts(host, components)
     due = deliveries.needed(cluster, host, components, controller)
-    record = records.record_for(cluster, host)
     marker = next(each.step for each in slices if each.step in FORMING_STEPS) if record["state"] == FORMING else None
     steps = {
         "credentials": _credentials(cluster, host, due, record),
         "binaries": _binaries(due),
         **{each.step: _component_step(host, each, due, each.step == marker) for each in slices},
     }
+    if "etcd" in steps and (reason := membership.why_join(cluster, host)):
+        member = steps.pop("etcd")
+        steps["etcd_join"] = Step(member.arguments, [f"join etcd as a learner: {reason}", *member.reasons])
     if "local_proxy" not in steps:
         steps["retire_local_proxy"] = _retirement(host, loadbalance.names(local=True), {"local": True})
     if "coredns" not in steps:

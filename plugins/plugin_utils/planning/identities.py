@@ -5,7 +5,7 @@ from __future__ import annotations
 from ...module_utils.components import layout
 from ..pki import authority
 from ..pki.certificates import Leaf
-from ..settings.inventory import CONTROL_PLANE, ETCD
+from ..settings.roles import CONTROL_PLANE, ETCD
 from .model import Cluster, Host
 
 BOTH = ("server", "client")

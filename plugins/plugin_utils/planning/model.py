@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import ipaddress
-from dataclasses import dataclass, field
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,7 +13,7 @@ from ...module_utils.host.facts import Facts
 from ...module_utils.host.identity import FORMED
 from ...module_utils.host.observation import Observation
 from ..artifacts.releases import ARCHITECTURES
-from ..settings.inventory import CONTROL_PLANE, ESSENTIAL_ROLES, LOADBALANCE, WORKER
+from ..settings.roles import CONTROL_PLANE, ESSENTIAL_ROLES, LOADBALANCE, WORKER
 from ..settings.variables import ClusterSettings, HostSettings
 
 
@@ -25,6 +26,13 @@ class Survey:
     problems: dict[str, str] = field(default_factory=dict)
     certificates: dict[str, str] = field(default_factory=dict)
     has_etcd_data: bool = False
+    has_state: bool = False
+    # Address -> {"name", "learner"}, if this host runs a member.
+    etcd_members: dict[str, dict[str, Any]] | None = None
+    # Node -> its address, if that was asked for and this host runs an API server.
+    nodes: dict[str, str] | None = None
+    lease: dict[str, Any] | None = None
+    pending_hooks: list[dict[str, Any]] = field(default_factory=list)
     # Seconds that the host's clock is surely ahead of the controller's.
     clock_offset: float = 0
 
@@ -97,6 +105,28 @@ class Cluster:
     record: dict[str, Any] | None
     # The control-plane hosts with an intact copy of the cluster's keys.
     key_holders: list[Host]
+    # Address -> {"name", "learner"}, as a running member has it.
+    etcd_members: dict[str, dict[str, Any]] | None = None
+
+    def without(self, names: Collection[str]) -> Cluster:
+        hosts = {name: host for name, host in self.hosts.items() if name not in names}
+        return replace(self, hosts=hosts, key_holders=[host for host in self.key_holders if host.name in hosts])
+
+    def selecting(self, names: Collection[str]) -> Cluster:
+        """Narrows the selection."""
+        hosts = {name: replace(host, selected=host.selected and name in names) for name, host in self.hosts.items()}
+        return replace(self, hosts=hosts, key_holders=[hosts[host.name] for host in self.key_holders])
+
+    def find(self, word: str) -> Host | None:
+        """By inventory name, node name or address."""
+        named = (host for host in self.hosts.values() if word.lower() in (host.node_name, host.address))
+        return self.hosts.get(word) or next(named, None)
+
+    def is_new(self, host: Host) -> bool:
+        """Whether the host is surely no member yet. Only essential ones are on record, so a silent worker may be."""
+        if host.node_name in (self.record or {}).get("members", {}):
+            return False
+        return host.essential if host.survey is None else host.survey.identity is None
 
     def having(self, role: str) -> list[Host]:
         return [host for host in self.essential if role in host.roles]
@@ -131,7 +161,12 @@ class Cluster:
         """Where nodes reach the API."""
         if self.uses_local_proxy:
             return layout.url("127.0.0.1", layout.LOCAL_PROXY_PORT)
-        return layout.url(*(self.shared_endpoint or (self.having(CONTROL_PLANE)[0].address, layout.API_PORT)))
+        return layout.url(*self.outside_endpoint)
+
+    @cached_property
+    def outside_endpoint(self) -> tuple[str, int]:
+        """Where a host that is no node reaches the API."""
+        return self.shared_endpoint or (self.having(CONTROL_PLANE)[0].address, layout.API_PORT)
 
     @cached_property
     def dns_address(self) -> str:

@@ -7,7 +7,8 @@ from typing import Any
 
 from ..artifacts.releases import DEFAULT_VERSIONS, RELEASES
 from ..pki import authority
-from ..settings.inventory import CONTROL_PLANE, Inventory, Listed
+from ..settings.inventory import Inventory, Listed
+from ..settings.roles import CONTROL_PLANE
 from ..settings.values import version_key
 from ..settings.variables import HostSettings
 from .model import Cluster, Host, Silence, Survey
@@ -41,6 +42,8 @@ def build(
         or max(running_versions(ours.values(), project), key=version_key, default=default)
         for project, default in DEFAULT_VERSIONS.items()
     }
+    # A member that serves has heard from a quorum.
+    views = sorted((each for each in ours.values() if each.etcd_members), key=lambda each: not each.serves("etcd"))
     return Cluster(
         id=record["id"] if record else new_id,
         formed=formed,
@@ -49,6 +52,7 @@ def build(
         hosts=dict(sorted(hosts.items())),
         record=record,
         key_holders=sorted(holders, key=lambda host: (not host.seen.formed, host.name)),
+        etcd_members=next((survey.etcd_members for survey in views), None),
     )
 
 

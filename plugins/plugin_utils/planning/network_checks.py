@@ -6,7 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from ipaddress import IPv4Address, IPv4Network
 
-from ..settings.inventory import LOADBALANCE, listing
+from ..settings.inventory import listing
+from ..settings.roles import LOADBALANCE
 from .model import Cluster, Host
 
 

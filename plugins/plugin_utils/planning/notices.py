@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ..settings.inventory import CONTROL_PLANE, ETCD, listing
+from ..settings.inventory import listing
+from ..settings.roles import CONTROL_PLANE, ETCD
 from . import resolvers
 from .model import Cluster
 
@@ -13,12 +14,16 @@ TESTED_KUBERNETES = ("1.33.", "1.34.")
 
 def warnings(cluster: Cluster, left_out: list[str]) -> Iterator[str]:
     if left_out:
-        yield f"{listing(left_out)}: outside --limit, and still in need of a run."
+        yield f"{listing(left_out)}: left out of this run, and still in need of one."
     for host in cluster.hosts.values():
         if not host.listed_roles:
             yield f"{host.name} ({host.address}) is a member of the cluster but not in the inventory. It is left alone."
         elif kept := host.roles - host.listed_roles:
             yield f"{host.name} has left the group {listing(kept)}, but keeps that role until it is deleted."
+    addresses = {host.address for host in cluster.hosts.values()}
+    for address, member in (cluster.etcd_members or {}).items():
+        if address not in addresses:
+            yield f"etcd has a member {member['name']} at {address} that is not in the inventory. It is left alone."
     members = len(cluster.having(ETCD))
     if members and members % 2 == 0:
         yield f"etcd has {members} members, which survive no more failures than {members - 1}. Use an odd number."

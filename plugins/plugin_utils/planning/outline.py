@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 
 from ..settings.inventory import listing
-from .planner import Plan
+from .plan import Plan
 from .stages import PHASE_STEPS
 
 REASONS_SHOWN = 4
@@ -23,5 +23,6 @@ def outline(plan: Plan, complete: bool) -> str:
             shown = list(reasons if complete else reasons[:REASONS_SHOWN])
             shown += [f"and {len(reasons) - len(shown)} more"] if len(shown) < len(reasons) else []
             lines.append(f"  {listing(hosts, len(hosts) if complete else 8)}: {'; '.join(shown)}")
-    title = f"Plan for the cluster {plan.cluster.settings.cluster_name}"
-    return "\n".join([f"{title}:", *lines]) if lines else f"{title}: no host needs a change."
+    lines += [f"  once: {'; '.join(step.reasons)}" for step in plan.cluster_steps.values() if step.reasons]
+    heading = plan.heading or ("" if lines else "no host needs a change")
+    return "\n".join([f"Plan for the cluster {plan.cluster.settings.cluster_name}: {heading}".strip(), *lines])

@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from ...module_utils.host.identity import FORMED, FORMING
-from ..settings.inventory import CLUSTER_FIELDS, ESSENTIAL_ROLES
+from ..settings.inventory import CLUSTER_FIELDS
+from ..settings.roles import ESSENTIAL_ROLES
 from .model import Cluster, Host
 
 

@@ -6,7 +6,7 @@ import ipaddress
 
 from ...module_utils.components.checks import is_address
 from ...module_utils.host.facts import RESOLVER_FILES
-from ..settings.inventory import CONTROL_PLANE
+from ..settings.roles import CONTROL_PLANE
 from .model import Cluster, Host
 
 

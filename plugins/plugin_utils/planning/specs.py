@@ -9,7 +9,7 @@ from typing import Any
 from ...module_utils.components import control_plane, coredns, etcd, layout, loadbalance, network, preparation, runtime
 from ...module_utils.components import worker as node_agents
 from ...module_utils.host.resources import Component
-from ..settings.inventory import CONTROL_PLANE, ETCD, LOADBALANCE, WORKER
+from ..settings.roles import CONTROL_PLANE, ETCD, LOADBALANCE, WORKER
 from . import resolvers
 from .model import Cluster, Host
 
@@ -76,7 +76,7 @@ def _etcd(cluster: Cluster, host: Host) -> etcd.Spec:
         name=host.node_name,
         members={member.node_name: member.address for member in cluster.having(ETCD)},
         version=cluster.versions["etcd"],
-        bootstrap=not cluster.formed or (host.seen.identity is not None and not host.seen.formed),
+        bootstrap=not cluster.formed,
         cluster_token=cluster.id,
         extra_args=host.settings.etcd_args,
     )

@@ -11,17 +11,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from . import values
+from .roles import CONTROL_PLANE, ETCD
 from .variables import PREFIX, ClusterSettings, HostSettings
 
-CONTROL_PLANE, WORKER, ETCD, LOADBALANCE = "control_plane", "worker", "etcd", "loadbalance"
-# The roles of the hosts that others point at.
-ESSENTIAL_ROLES = frozenset({CONTROL_PLANE, ETCD, LOADBALANCE})
-GROUPS = {
-    CONTROL_PLANE: (CONTROL_PLANE, "master", "masters", "kube_control_plane", "kube_master"),
-    WORKER: (WORKER, "workers", "kube_node"),
-    ETCD: (ETCD, "etcds"),
-    LOADBALANCE: (LOADBALANCE, "ex_lb"),
-}
 CLUSTER_FIELDS = {PREFIX + field.name: field for field in dataclasses.fields(ClusterSettings)}
 HOST_FIELDS = {PREFIX + field.name: field for field in dataclasses.fields(HostSettings)}
 FIELDS = {**CLUSTER_FIELDS, **HOST_FIELDS}
@@ -38,20 +30,6 @@ class Listed:
 class Inventory:
     settings: ClusterSettings
     hosts: dict[str, Listed]
-
-
-def roles_in(group_names: Iterable[str]) -> set[str]:
-    names = set(group_names)
-    return {role for role, aliases in GROUPS.items() if names.intersection(aliases)}
-
-
-def roles_by_host(groups: Mapping[str, Iterable[str]]) -> dict[str, set[str]]:
-    roles: dict[str, set[str]] = defaultdict(set)
-    for role, aliases in GROUPS.items():
-        for alias in aliases:
-            for host in groups.get(alias, ()):
-                roles[str(host)].add(role)
-    return dict(sorted(roles.items()))
 
 
 def listing(names: Iterable[str], most: int = 8) -> str:
@@ -93,21 +71,26 @@ def _parse(host: str, variables: Mapping[str, Any], complaints: dict[str, list[s
                 if not values.is_unset(value):
                     parsed[name] = parse_variable(name, value)
             except ValueError as error:
-                complaints[f"{name} is {_shown(name, value)}, but {error}."].append(host)
+                shown = _shown(name, value)
+                complaints[f"{name} is {shown}, but {error}." if shown else f"{name} is not valid: {error}."].append(
+                    host
+                )
         elif name.startswith(PREFIX):
             complaints[f"{name} is not a Slipway variable. The nearest is {_nearest(name)}."].append(host)
     return parsed
 
 
-def _shown(name: str, value: Any) -> str:
-    """Maps and URLs may hold credentials."""
-    if isinstance(value, Mapping):
-        return "a map"
-    return "not valid" if name == "slipway_addons" else re.sub(r"//[^/@]*@", "//", repr(value))[:200]
+def _shown(name: str, value: Any) -> str | None:
+    """Nothing for what may hold credentials."""
+    if FIELDS[name].metadata["kind"].name in ("map", "flags") or name in ("slipway_addons", "slipway_hooks"):
+        return None
+    return "a map" if isinstance(value, Mapping) else values.without_login(repr(value))[:200]
 
 
 def _nearest(name: str) -> str:
-    return PREFIX + difflib.get_close_matches(name.removeprefix(PREFIX), [f.name for f in FIELDS.values()], 1, 0)[0]
+    own = name.removeprefix(PREFIX)
+    spelled = "kubernetes_version" if own == "version" else re.sub(r"^(k8s|kube)_version", "kubernetes_version", own)
+    return PREFIX + difflib.get_close_matches(spelled, [field.name for field in FIELDS.values()], 1, 0)[0]
 
 
 def _agreed(parsed: Mapping[str, Mapping[str, Any]], problems: list[str]) -> dict[str, Any]:
@@ -117,9 +100,8 @@ def _agreed(parsed: Mapping[str, Mapping[str, Any]], problems: list[str]) -> dic
         for name in own.keys() & CLUSTER_FIELDS.keys():
             other, value = first.setdefault(name, (host, own[name]))
             if value != own[name]:
-                conflicts[name] = (
-                    f"{name} is {_shown(name, value)} on {other} but {_shown(name, own[name])} on {host}. "
-                    "It must be the same for the whole cluster: set it once, for the group `all`."
-                )
+                one, another = _shown(name, value), _shown(name, own[name])
+                clash = f"is {one} on {other} but {another} on {host}" if one else f"differs between {other} and {host}"
+                conflicts[name] = f"{name} {clash}. It is one for the whole cluster: set it once, for `all`."
     problems += sorted(conflicts.values())
     return {FIELDS[name].name: value for name, (_host, value) in first.items()}

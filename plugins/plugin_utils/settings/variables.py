@@ -7,10 +7,29 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from . import values
+from .hooks import Hook
+from .hooks import parse as parse_hook
 from .values import Kind
 
 PREFIX = "slipway_"
-PHASES = ("survey", "prepare", "etcd", "loadbalance", "control_plane", "nodes", "dns", "addons", "verify")
+PHASES = (
+    "survey",
+    "begin",
+    "prepare",
+    "prehooks",
+    "drain",
+    "etcd",
+    "loadbalance",
+    "control_plane",
+    "api",
+    "nodes",
+    "dns",
+    "addons",
+    "verify",
+    "remove",
+    "posthooks",
+    "clean",
+)
 
 
 def _phase_deadlines(value: Any) -> dict[str, float]:
@@ -117,6 +136,18 @@ class ClusterSettings:
     )
     addons_prune_protected: bool = variable(
         False, BOOLEAN, "Also prune Namespaces, CRDs, volumes and volume claims that left the list."
+    )
+
+    nodes: list[str] = variable(
+        [],
+        Kind("list", values.list_of(values.text)),
+        "For `join` and `delete`: host names or addresses.",
+    )
+    confirm: str = variable("", TEXT, "For `cleanup`: the cluster's name.")
+    clean_failed_hosts: bool = variable(False, BOOLEAN, "Return hosts whose first installation fails to bare.")
+    break_lease: bool = variable(False, BOOLEAN, "Go on though another run holds the lease. Be sure that it has ended.")
+    hooks: list[Hook] = variable(
+        [], Kind("list", values.list_of(parse_hook, r"\n")), "Your own scripts: see [Hooks](hooks-and-deadlines.md)."
     )
 
     deadline: float | None = variable(None, DURATION, "Time for the whole run. Unset: no limit.")

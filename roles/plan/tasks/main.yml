@@ -1,7 +1,14 @@
 ---
 - name: Survey the host
   slipway.k8s.survey:
-  when: group_names is slipway.k8s.cluster_groups
+    list_nodes: "{{ _slipway_operation in ['delete', 'cleanup'] }}"
+  # A host to delete may have left its groups already.
+  when: >-
+    group_names is slipway.k8s.cluster_groups
+    or (_slipway_operation == 'delete' and inventory_hostname in slipway_nodes | default('') | string)
+  # Whether a silent host fails these operations is the plan's to say.
+  ignore_unreachable: "{{ _slipway_operation != 'site' }}"
+  ignore_errors: "{{ _slipway_operation != 'site' }}"
 
 - name: Survey the hosts outside --limit that others point at
   slipway.k8s.survey:

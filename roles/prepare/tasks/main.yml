@@ -1,6 +1,11 @@
 ---
 - name: Prepare the host
   block:
+    - name: Note the hooks that the host is owed
+      slipway.k8s.hooks:
+        from_plan: announce
+      when: lookup('slipway.k8s.due', 'announce')
+
     - name: Take up the cluster's keys
       slipway.k8s.authority:
         from_plan: authority

@@ -116,7 +116,7 @@ BOMB = "a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n 
         (b"a: b\nc: \xe9", "line 2: this is not UTF-8"),
         ("a: &a [*a]", "no complete anchor"),
         pytest.param(BOMB, "aliases expand", id="bomb"),
-        pytest.param("[" * 5000, "nested", id="deep"),
+        pytest.param("[" * 5000, "nest(ed|ing)", id="deep"),
         (SECRET + "data: {k: hunter2!}", "not base64"),
         (SECRET + "stringData:\n  k: *hunter2", "line 5"),
         (SECRET + "stringData:\n  k: !hunter2", "line 5"),

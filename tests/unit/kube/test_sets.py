@@ -27,7 +27,8 @@ IN_ORDER = [
 
 
 def test_objects_come_after_what_they_need():
-    assert sorted(reversed(IN_ORDER), key=stage) == IN_ORDER
+    backwards = IN_ORDER[::-1]
+    assert sorted(backwards, key=stage) == IN_ORDER
 
 
 def test_pruning_goes_backwards():

@@ -1,0 +1,16 @@
+---
+- name: Clean the hosts
+  hosts: "{{ query('slipway.k8s.hosts', 'clean') }}"
+  gather_facts: false
+  become: true
+  vars: {_slipway_phase: clean}
+  roles: [slipway.k8s.cleanup]
+
+- name: Update the record of the cluster
+  hosts: "{{ query('slipway.k8s.hosts', 'record') }}"
+  gather_facts: false
+  become: true
+  vars: {_slipway_phase: clean}
+  tasks:
+    - name: Update the record of the cluster
+      ansible.builtin.import_role: {name: slipway.k8s.prepare, tasks_from: record}

@@ -1,0 +1,44 @@
+---
+- name: Run the nodes
+  hosts: "{{ query('slipway.k8s.hosts', 'nodes') }}"
+  gather_facts: false
+  become: true
+  vars: {_slipway_phase: nodes}
+  roles: [slipway.k8s.worker]
+
+- name: Bring the nodes into service
+  hosts: "{{ query('slipway.k8s.hosts', 'nodes', once=true) }}"
+  gather_facts: false
+  become: true
+  vars: {_slipway_phase: nodes}
+  tasks:
+    - name: Bring the nodes into service
+      ansible.builtin.import_role: {name: slipway.k8s.cluster, tasks_from: nodes}
+
+- name: Start CoreDNS
+  hosts: "{{ query('slipway.k8s.hosts', 'coredns_down') }}"
+  gather_facts: false
+  become: true
+  vars: {_slipway_phase: dns, _slipway_together: true}
+  tasks:
+    - name: Start CoreDNS
+      ansible.builtin.import_role: {name: slipway.k8s.control_plane, tasks_from: coredns}
+
+- name: Roll CoreDNS
+  hosts: "{{ query('slipway.k8s.hosts', 'coredns') }}"
+  serial: 1
+  gather_facts: false
+  become: true
+  vars: {_slipway_phase: dns}
+  tasks:
+    - name: Roll CoreDNS
+      ansible.builtin.import_role: {name: slipway.k8s.control_plane, tasks_from: coredns}
+
+- name: Publish cluster DNS
+  hosts: "{{ query('slipway.k8s.hosts', 'dns', once=true) }}"
+  gather_facts: false
+  become: true
+  vars: {_slipway_phase: dns}
+  tasks:
+    - name: Publish cluster DNS
+      ansible.builtin.import_role: {name: slipway.k8s.cluster, tasks_from: dns}

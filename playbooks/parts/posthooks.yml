@@ -1,0 +1,16 @@
+---
+- name: Run the hosts' posthooks
+  hosts: "{{ query('slipway.k8s.hosts', 'posthooks') }}"
+  gather_facts: false
+  become: true
+  vars: {_slipway_phase: posthooks}
+  roles: [slipway.k8s.hooks]
+
+- name: Run the cluster's posthooks
+  hosts: "{{ query('slipway.k8s.hosts', 'cluster_posthooks', once=true) }}"
+  gather_facts: false
+  become: true
+  vars: {_slipway_phase: posthooks}
+  tasks:
+    - name: Run the cluster's posthooks
+      ansible.builtin.import_role: {name: slipway.k8s.hooks, tasks_from: cluster}

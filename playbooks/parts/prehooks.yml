@@ -1,0 +1,16 @@
+---
+- name: Run the cluster's prehooks
+  hosts: "{{ query('slipway.k8s.hosts', 'cluster_prehooks', once=true) }}"
+  gather_facts: false
+  become: true
+  vars: {_slipway_phase: prehooks}
+  tasks:
+    - name: Run the cluster's prehooks
+      ansible.builtin.import_role: {name: slipway.k8s.hooks, tasks_from: cluster}
+
+- name: Run the hosts' prehooks
+  hosts: "{{ query('slipway.k8s.hosts', 'prehooks') }}"
+  gather_facts: false
+  become: true
+  vars: {_slipway_phase: prehooks}
+  roles: [slipway.k8s.hooks]

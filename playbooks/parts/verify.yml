@@ -1,0 +1,18 @@
+---
+- name: Remove what nothing uses any more
+  hosts: "{{ query('slipway.k8s.hosts', 'retire') }}"
+  gather_facts: false
+  become: true
+  vars: {_slipway_phase: verify}
+  tasks:
+    - name: Remove what nothing uses any more
+      ansible.builtin.import_role: {name: slipway.k8s.worker, tasks_from: retire}
+
+- name: Verify the cluster
+  hosts: "{{ query('slipway.k8s.hosts', 'verify', once=true) }}"
+  gather_facts: false
+  become: true
+  vars: {_slipway_phase: verify}
+  tasks:
+    - name: Verify the cluster
+      ansible.builtin.import_role: {name: slipway.k8s.cluster, tasks_from: verify}

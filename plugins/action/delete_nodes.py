@@ -1,0 +1,16 @@
+"""After failed first installations, picks the nodes whose hosts were returned to bare."""
+
+from __future__ import annotations
+
+from ..plugin_utils.actions.api import ApiAction
+from ..plugin_utils.actions.base import Json
+
+
+class ActionModule(ApiAction):
+    def perform(self, arguments: Json) -> Json:
+        if self.step and self.step.name == "undo_nodes":
+            nodes = [node for host, node in arguments["nodes"].items() if self.progress.has_done(host, "undo")]
+            if not nodes or self.state.get("api") is None:
+                return {"changed": False}
+            arguments["nodes"] = nodes
+        return super().perform(arguments)

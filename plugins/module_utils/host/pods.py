@@ -1,0 +1,70 @@
+"""Ending all pods of a host, whether or not the runtime still answers."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import signal
+import time
+
+from ..deadline import Deadline
+from ..errors import SlipwayError
+from . import files, mounts, process
+
+GRACE_SECONDS = 5
+NAMESPACES = "/run/netns"
+# Where the kubelet and the runtime mount things. A mount elsewhere in their folders is the operator's.
+POD_MOUNTS = ("/var/lib/kubelet/pods", "/var/lib/kubelet/plugins", "/run/containerd", "/var/lib/containerd/tmpmounts")
+
+
+def end_all(deadline: Deadline) -> None:
+    """The kubelet and the runtime must have been stopped."""
+    _signal(_processes(), signal.SIGTERM)
+    patience = Deadline(min(GRACE_SECONDS, deadline.remaining()))
+    while _processes() and patience.remaining():
+        time.sleep(0.1)
+
+    def survivors() -> str | None:
+        left = _processes(with_shims=True)
+        _signal(left, signal.SIGKILL)
+        return f"processes {', '.join(map(str, left[:10]))} are left" if left else None
+
+    deadline.wait("the pods to end", survivors)
+    process.attempt(["systemctl", "stop", "kubepods.slice"], deadline)
+    _unmount(deadline)
+
+
+def _processes(with_shims: bool = False) -> list[int]:
+    found = []
+    for pid in filter(str.isdecimal, os.listdir("/proc")):
+        with contextlib.suppress(OSError):
+            words = files.read_text(f"/proc/{pid}/cmdline").split("\0")
+            is_shim = words[0].endswith("/containerd-shim-runc-v2") and "k8s.io" in words
+            # Anchored, so that the pods of a cluster inside some container are not taken for ours.
+            in_pod = re.search(r"^\d+:[^:]*:/kubepods", files.read_text(f"/proc/{pid}/cgroup"), re.MULTILINE)
+            # A process that has ended has no command line.
+            if words != [""] and (in_pod or (with_shims and is_shim)):
+                found.append(int(pid))
+    return found
+
+
+def _signal(pids: list[int], number: int) -> None:
+    for pid in pids:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, number)
+
+
+def _unmount(deadline: Deadline) -> None:
+    roots = tuple(os.path.realpath(root) + "/" for root in POD_MOUNTS)
+    ours = (*roots, f"{NAMESPACES}/cni-")
+    complaints = []
+    # Newest first, and never lazily: a lazy unmount would hide that a volume is still in use.
+    for point in reversed([point for point in mounts.mounted() if point.startswith(ours)]):
+        finished = process.attempt(["umount", "--no-canonicalize", point], deadline)
+        if finished.status and point in mounts.mounted():
+            complaints.append(finished.output.strip())
+        elif point.startswith(NAMESPACES):
+            files.remove(point)
+    if complaints:
+        raise SlipwayError("Volumes are still mounted, so the kubelet's data stays: " + " ".join(complaints[:5]))

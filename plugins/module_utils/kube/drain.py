@@ -1,0 +1,129 @@
+"""Emptying nodes through the Eviction API, which respects disruption budgets."""
+
+from __future__ import annotations
+
+import dataclasses
+
+from ..deadline import UNDO_SECONDS, Deadline
+from ..entry import Call
+from ..errors import SlipwayError
+from .changes import Changes, some_of
+from .client import Client
+from .objects import Json, annotations_of, condition
+from .refusals import ApiError
+
+# On the Node, so that a later run knows the cordon for ours.
+CORDONED = "slipway.k8s/cordoned"
+
+
+def drain_nodes(call: Call) -> Json:
+    client, changes = Client(call), Changes(call.diff_mode)
+    names = call.params["nodes"]
+    if call.params["state"] == "absent":
+        for name in names:
+            uncordon(client, changes, name)
+        return changes.result()
+    try:
+        # All first, so that no pod moves from one of them to another.
+        present = [name for name in names if _cordon(client, changes, name)]
+        for name in present:
+            _evacuate(client, changes, name)
+    except SlipwayError as failure:
+        raise type(failure)(f"{failure}\n{_undo(call, names)}") from None
+    return changes.result()
+
+
+def delete_nodes(call: Call) -> Json:
+    client, changes = Client(call), Changes(call.diff_mode)
+    for name in call.params["nodes"]:
+        if node := _node(client, name):
+            client.delete(f"/api/v1/nodes/{name}", node, f"deleting node {name}")
+            changes.note("delete", f"Node {name}")
+    return changes.result()
+
+
+def must_leave(pod: Json) -> bool:
+    """A daemon set's pod and a static pod belong to their node, and a finished one holds nothing."""
+    owners = pod["metadata"].get("ownerReferences") or []
+    bound = any(owner.get("controller") and owner["kind"] == "DaemonSet" for owner in owners)
+    static = "kubernetes.io/config.mirror" in annotations_of(pod)
+    return not (bound or static or pod.get("status", {}).get("phase") in ("Succeeded", "Failed"))
+
+
+def _node(client: Client, name: str) -> Json | None:
+    return client.get(f"/api/v1/nodes/{name}", f"reading node {name}")
+
+
+def _cordon(client: Client, changes: Changes, name: str) -> bool:
+    def patch(node: Json) -> Json | None:
+        cordon = {"metadata": {"annotations": {CORDONED: "true"}}, "spec": {"unschedulable": True}}
+        return None if node["spec"].get("unschedulable") else cordon
+
+    node = _node(client, name)
+    if node and client.amend(f"/api/v1/nodes/{name}", node, patch, f"cordoning {name}"):
+        changes.note("cordon", name)
+    return node is not None
+
+
+def uncordon(client: Client, changes: Changes, name: str) -> None:
+    """Only a cordon of ours."""
+
+    def patch(node: Json) -> Json | None:
+        lifted = {"metadata": {"annotations": {CORDONED: None}}, "spec": {"unschedulable": None}}
+        return lifted if CORDONED in annotations_of(node) else None
+
+    node = _node(client, name)
+    if node and client.amend(f"/api/v1/nodes/{name}", node, patch, f"uncordoning {name}"):
+        changes.note("uncordon", name)
+
+
+def _undo(call: Call, names: list[str]) -> str:
+    try:
+        client = Client(dataclasses.replace(call, deadline=Deadline(UNDO_SECONDS)))
+        for name in names:
+            uncordon(client, Changes(False), name)
+    except SlipwayError as failure:
+        return f"The nodes may still be cordoned: {failure}"
+    return "The nodes are as schedulable as they were before."
+
+
+def _evacuate(client: Client, changes: Changes, name: str) -> None:
+    def obstacle() -> str | None:
+        listed = client.items("/api/v1/pods", f"listing the pods of {name}", fieldSelector=f"spec.nodeName={name}")
+        reasons = [_evict(client, changes, pod) for pod in list(listed) if must_leave(pod)]
+        # No kubelet is left to end the pods of a dead node.
+        if condition(_node(client, name) or {}, "Ready").get("status", "Unknown") == "Unknown":
+            return None
+        return some_of(reasons, "; ") or None
+
+    if not client.dry_run:
+        client.wait(f"the pods to leave {name}", obstacle)
+    else:
+        obstacle()
+
+
+def _evict(client: Client, changes: Changes, pod: Json) -> str:
+    """Says why the pod is still there."""
+    metadata = pod["metadata"]
+    title = f"pod {metadata['namespace']}/{metadata['name']}"
+    if metadata.get("deletionTimestamp"):
+        return f"{title} is terminating"
+    eviction = {
+        "apiVersion": "policy/v1",
+        "kind": "Eviction",
+        "metadata": {"name": metadata["name"], "namespace": metadata["namespace"]},
+        "deleteOptions": {"preconditions": {"uid": metadata["uid"]}, **({"dryRun": ["All"]} if client.dry_run else {})},
+    }
+    path = f"/api/v1/namespaces/{metadata['namespace']}/pods/{metadata['name']}/eviction"
+    try:
+        client.request("POST", path, f"evicting {title}", eviction, final=(429, 500))
+    except ApiError as error:
+        if error.status not in (404, 409, 429, 500):
+            raise
+        if client.dry_run:
+            changes.warnings.append(f"The eviction of {title} would have to wait: {error.cause}")
+        return f"{title}: {error.cause}"
+    changes.note("evict", title)
+    if not metadata.get("ownerReferences"):
+        changes.warnings.append(f"The {title} has no controller, so nothing starts it elsewhere.")
+    return f"{title} is terminating"

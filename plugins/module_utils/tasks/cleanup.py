@@ -1,0 +1,116 @@
+"""The `cleanup` module's work: take things off the host, and go on past what cannot be."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import os
+from collections.abc import Iterator
+from typing import Any
+
+from ..components import etcd
+from ..deadline import Deadline
+from ..entry import Call
+from ..errors import DeadlineExceeded, SlipwayError
+from ..host import files, firewall, identity, ledger, lock, mounts, packages, pods, removal, systemd
+from ..host.ledger import Entry
+from ..host.unit_file import RUN_DIR
+
+PACKAGES = "packages"
+NODE = ("network", "kube-proxy", "kubelet", "images", "containerd")
+SERVICES = (
+    "dns-endpoints",
+    "coredns",
+    *NODE,
+    "kube-scheduler",
+    "kube-controller-manager",
+    "kube-apiserver",
+    "keepalived",
+    "haproxy",
+    "local-proxy",
+)
+# Each scope takes in the one before.
+SCOPES = {"services": SERVICES, "etcd": (*SERVICES, "etcd"), "everything": (*SERVICES, "etcd")}
+
+
+def clean(call: Call) -> dict[str, Any]:
+    with contextlib.nullcontext() if call.check_mode else lock.host_lock(call.deadline):
+        _check(call.params)
+        entries = ledger.load_all()
+        everything = call.params["scope"] == "everything"
+        names = [name for name in SCOPES[call.params["scope"]] if name in entries]
+        names += [name for name in entries if everything and name not in (*names, PACKAGES)]
+        changes = [f"remove {name}" for name in names]
+        changes += ["forget the cluster"] if everything and os.path.isdir(files.STATE_DIR) else []
+        sweep = _Sweep(call.deadline)
+        if not call.check_mode:
+            sweep.remove(names)
+            if everything:
+                sweep.finish()
+    return {"changed": bool(changes), "changes": changes, "ignored_errors": sweep.errors, "left": sweep.left}
+
+
+def _check(params: dict[str, Any]) -> None:
+    record = identity.load()
+    if record and record["name"] != params["cluster_name"]:
+        raise SlipwayError(f"This host belongs to the cluster {record['name']}, not to {params['cluster_name']}.")
+    server = ledger.load("kube-apiserver")
+    if params["spare_members"] and (os.path.isdir(etcd.WRITE_AHEAD_LOG) or (server and server.settled)):
+        raise SlipwayError("The host was not cleaned, since the cluster may depend on it by now. Use `delete` for it.")
+
+
+def _without_packages(entry: Entry) -> Entry:
+    """They go at the end and all at once, since one component's may depend on another's."""
+    if entry.packages:
+        gathered = ledger.load(PACKAGES) or Entry(PACKAGES, settled=True)
+        ledger.save(dataclasses.replace(gathered, packages=sorted({*gathered.packages, *entry.packages})))
+    return dataclasses.replace(entry, packages=[])
+
+
+class _Sweep:
+    def __init__(self, deadline: Deadline) -> None:
+        self._deadline = deadline
+        self.errors: list[str] = []
+        self.left: list[str] = []
+
+    @contextlib.contextmanager
+    def _trying(self, what: str) -> Iterator[None]:
+        try:
+            yield
+        except DeadlineExceeded:
+            raise
+        except (SlipwayError, OSError) as error:
+            self.errors.append(str(error))
+            self.left.append(f"{what} ({error})")
+
+    def remove(self, names: list[str]) -> None:
+        if set(names) & set(NODE):
+            self._stop_node(names)
+        for name in names:
+            # Without their entries, a later cleanup would not know that there are pods to end.
+            if (entry := ledger.load(name)) and not (self.left and name in ("kubelet", "containerd")):
+                with self._trying(name):
+                    self.errors += removal.remove(_without_packages(entry), self._deadline, with_data=True)
+
+    def finish(self) -> None:
+        """The record of the cluster goes last, so that a cleanup that was cut short can be repeated."""
+        if ledger.load_all().keys() - {PACKAGES}:
+            return
+        with self._trying("packages"):
+            if (entry := ledger.load(PACKAGES)) and (complaint := packages.remove(entry.packages, self._deadline)):
+                raise SlipwayError(complaint)
+        with self._trying(files.STATE_DIR):
+            mounts.remove_directory(RUN_DIR)
+            mounts.empty_directory(files.STATE_DIR, keep=[os.path.basename(identity.PATH)])
+            mounts.remove_directory(files.STATE_DIR)
+            files.remove(lock.LEASE_PATH)
+            files.remove(lock.PATH)
+
+    def _stop_node(self, names: list[str]) -> None:
+        with self._trying("pods"):
+            for name in reversed(NODE):
+                if name in names and (entry := ledger.load(name)):
+                    systemd.retire(entry.unit, self._deadline)
+            pods.end_all(self._deadline)
+        with self._trying("firewall rules"):
+            firewall.remove_cluster_rules(self._deadline)

@@ -1,0 +1,19 @@
+"""The `lease` module's work."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..entry import Call
+from ..host import lease
+from ..host.lock import LEASE_PATH, host_lock
+
+
+def keep(call: Call) -> dict[str, Any]:
+    if not call.check_mode:
+        with host_lock(call.deadline, LEASE_PATH):
+            if call.params["state"] == "present":
+                lease.take(call.params["holder"], call.params["seconds"], call.params["seen"] or "")
+            else:
+                lease.release(call.params["holder"])
+    return {"changed": False}

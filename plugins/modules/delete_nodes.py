@@ -1,0 +1,51 @@
+"""Delete Node objects."""
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: delete_nodes
+short_description: Delete Node objects
+description:
+  - A kubelet that still runs registers again when it restarts, so stop it first.
+author: The Slipway maintainers
+extends_documentation_fragment:
+  - slipway.k8s.common
+  - slipway.k8s.kube
+options:
+  nodes:
+    description:
+      - The names of the nodes. One that does not exist is passed over.
+    type: list
+    elements: str
+    required: true
+"""
+
+EXAMPLES = r"""
+- name: Forget a worker
+  slipway.k8s.delete_nodes:
+    nodes: [worker-1]
+"""
+
+RETURN = r"""
+changes:
+  description: What was changed, or in check mode would be.
+  returned: success
+  type: list
+  elements: str
+  sample: [delete Node worker-1]
+"""
+
+from ..module_utils.entry import run_module
+from ..module_utils.kube.client import KUBE_OPTIONS
+from ..module_utils.kube.drain import delete_nodes
+
+OPTIONS = {**KUBE_OPTIONS, "nodes": {"type": "list", "elements": "str", "required": True}}
+work = delete_nodes
+
+
+def main() -> None:
+    run_module(OPTIONS, work)
+
+
+if __name__ == "__main__":
+    main()

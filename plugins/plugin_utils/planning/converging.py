@@ -1,0 +1,131 @@
+"""Planning `site` and `join`: bring hosts to what the inventory says."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from typing import Any
+
+from ...module_utils.components import layout
+from ..pki.authority import CA_SUBJECTS
+from ..settings.inventory import listing
+from ..settings.roles import ETCD
+from . import cluster_checks, cluster_steps, hook_steps, host_checks, host_steps, membership, network_checks, notices
+from .model import Cluster, Host, Silence, Survey
+from .plan import Controller, Plan, Step
+from .records import record_for
+
+Answers = Mapping[str, Survey | Silence]
+JOIN_API_STEPS = ("cluster_access", "nodes", "dns", "verify")
+
+
+def site(cluster: Cluster, answers: Answers, controller: Controller, problems: list[str]) -> Plan:
+    return _converge(cluster, answers, controller, problems, (*JOIN_API_STEPS, "addons"))
+
+
+def join(cluster: Cluster, answers: Answers, controller: Controller, problems: list[str]) -> Plan:
+    """`site`, for the named hosts and for the members that must point at them."""
+    if not cluster.settings.nodes:
+        problems.append("slipway_nodes is not set. Name the hosts to add, such as `-e slipway_nodes=w3,w4`.")
+    found = {word: cluster.find(word) for word in cluster.settings.nodes}
+    for word, host in found.items():
+        if host is None or not host.listed_roles:
+            problems.append(f"slipway_nodes names {word}, which is in none of the inventory's groups. List it first.")
+        elif not host.selected:
+            problems.append(f"slipway_nodes names {word}, which --limit leaves out.")
+    if not cluster.formed:
+        problems.append("None of the hosts that answered is in a cluster, so there is none to join. Run `site`.")
+    if not cluster.formed or not any(found.values()):
+        return Plan(cluster)
+    targets = [host for host in found.values() if host]
+    names = {host.name for host in targets}
+    if any(host.essential for host in targets):
+        names |= {host.name for host in cluster.hosts.values() if not cluster.is_new(host) and not _is_bare(host)}
+    return _converge(cluster.selecting(names), answers, controller, problems, JOIN_API_STEPS)
+
+
+def _is_bare(host: Host) -> bool:
+    return host.survey is not None and host.survey.identity is None
+
+
+def _converge(
+    cluster: Cluster, answers: Answers, controller: Controller, problems: list[str], api_steps: Collection[str]
+) -> Plan:
+    # Nothing may point at a new host that this run does not set up.
+    waiting = [h.name for h in cluster.hosts.values() if cluster.formed and not h.selected and cluster.is_new(h)]
+    plan = Plan(cluster.without(waiting))
+    problems += membership.refusals(plan.cluster)
+    left_out = add_host_steps(plan, answers, controller, problems, lambda host: record_for(plan.cluster, host))
+    if problems:
+        return plan
+    _add_etcd_pruning(plan)
+    cluster_steps.add_api_steps(plan, controller, api_steps)
+    cluster_steps.add_keys(plan)
+    hook_steps.add_arrivals(plan, controller)
+    if cluster.settings.clean_failed_hosts and not controller.check_mode:
+        _add_undoing(plan)
+    plan.warnings += notices.warnings(plan.cluster, [*left_out, *waiting])
+    plan.shortfalls += unreachable(plan.cluster, answers)
+    return plan
+
+
+def add_host_steps(
+    plan: Plan,
+    answers: Answers,
+    controller: Controller,
+    problems: list[str],
+    record_of: Callable[[Host], dict[str, Any]],
+) -> list[str]:
+    """Returns the hosts that need steps but are not selected."""
+    cluster = plan.cluster
+    blocking = [*host_checks.refusals(cluster, answers), *cluster_checks.refusals(cluster, answers)]
+    problems += [*blocking, *network_checks.refusals(cluster), *_supplied_cas(cluster, controller)]
+    # A spec needs sound names and addresses, and the files that the inventory names.
+    if blocking or any(name not in controller.images for host in cluster.surveyed for name in host.settings.images):
+        return []
+    left_out = []
+    for host in cluster.surveyed:
+        steps = host_steps.steps_for(cluster, host, record_of(host), controller, problems if host.selected else [])
+        if steps and host.selected:
+            plan.host_steps[host.name] = steps
+        elif steps:
+            left_out.append(host.name)
+    problems += membership.restart_refusals(cluster, plan.host_steps)
+    return left_out
+
+
+def unreachable(cluster: Cluster, answers: Answers) -> Iterator[str]:
+    if names := [h.name for h in cluster.hosts.values() if h.selected and isinstance(answers.get(h.name), Silence)]:
+        yield f"{listing(names, 100)}: unreachable, and so not brought up to date."
+
+
+def _supplied_cas(cluster: Cluster, controller: Controller) -> Iterator[str]:
+    for name in CA_SUBJECTS:
+        path = layout.certificate(name)
+        if cluster.key_holders and layout.key(name) in controller.supplied:  # noqa: SIM102
+            if controller.supplied[path] != cluster.key_holders[0].seen.host.digest(path):
+                yield f"slipway_ca_dir has another {name}.crt than the cluster. Supply the cluster's own, or unset it."
+
+
+def _add_etcd_pruning(plan: Plan) -> None:
+    """etcd admits nobody while it lists a member that cannot answer, so all former selves go first."""
+    cluster = plan.cluster
+    joining = [host.address for host in cluster.having(ETCD) if "etcd_join" in plan.host_steps.get(host.name, {})]
+    listed = cluster.etcd_members or membership.voters(cluster)
+    if stale := [address for address in joining if address in listed]:
+        staying = membership.holding_data(cluster)
+        plan.cluster_steps["etcd_prune"] = Step(
+            {"remove": stale, "staying": [host.address for host in staying]},
+            [f"remove the former etcd member at {address}" for address in stale],
+        )
+        plan.assign(etcd_member=staying[:1])
+
+
+def _add_undoing(plan: Plan) -> None:
+    cluster = plan.cluster
+    newcomers = [host for host in cluster.surveyed if host.name in plan.host_steps and host.seen.identity is None]
+    for host in newcomers:
+        plan.add(host, "undo", Step({"cluster_name": cluster.settings.cluster_name}))
+    if newcomers:
+        plan.cluster_steps["undo_nodes"] = Step(
+            {"nodes": {host.name: host.node_name for host in newcomers}}, best_effort=True
+        )

@@ -1,0 +1,131 @@
+"""Planning `delete`: the rest of the cluster stops pointing at the hosts, and then they leave it."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterator
+
+from ..settings.inventory import listing
+from ..settings.roles import CONTROL_PLANE, ETCD, WORKER
+from ..settings.variables import HostSettings
+from . import cleanup, cluster_checks, cluster_steps, converging, hook_steps, membership
+from .converging import Answers
+from .model import Cluster, Host
+from .plan import Controller, Plan, Step
+from .records import record_for
+
+
+def plan(cluster: Cluster, answers: Answers, controller: Controller, problems: list[str]) -> Plan:
+    targets = _targets(cluster, problems)
+    names = {host.name for host in targets}
+    # A host that is not set up stays as it is: that is for `site`.
+    rest = cluster.without(names | {host.name for host in cluster.hosts.values() if cluster.is_new(host)})
+    repoints = any(host.essential for host in targets)
+    set_up = [name for name, host in rest.hosts.items() if host.survey is None or host.seen.identity]
+    result = Plan(rest.selecting(set_up if repoints else ()), leaving=targets)
+    refusals = list(_refusals(cluster, rest, targets)) if targets else []
+    problems += refusals
+    if refusals or not targets:
+        return result
+    if repoints:
+        # The hosts stay on record to the end, so that a run that is cut short can find them again.
+        converging.add_host_steps(result, answers, controller, problems, lambda host: _record(result.cluster, host))
+        result.shortfalls += converging.unreachable(result.cluster, answers)
+    if problems:
+        return result
+    cluster_steps.add_api_steps(result, controller, ("dns", "verify") if repoints else ())
+    cluster_steps.add_keys(result)
+    _add_departure(result, cluster)
+    hook_steps.add_departures(result, controller, "delete")
+    return result
+
+
+def _record(cluster: Cluster, host: Host) -> dict[str, object]:
+    return host.seen.identity or record_for(cluster, host)
+
+
+def _targets(cluster: Cluster, problems: list[str]) -> list[Host]:
+    if not cluster.settings.nodes:
+        problems.append("slipway_nodes is not set. Name the hosts to remove, such as `-e slipway_nodes=w3,w4`.")
+    elif not cluster.formed:
+        problems.append("None of the hosts that answered is in a cluster. To undo an unfinished deploy, use `cleanup`.")
+        return []
+    targets = {}
+    for word in cluster.settings.nodes:
+        if host := cluster.find(word) or _unlisted(cluster, word.lower()):
+            targets[host.name] = _with_traces(cluster, host)
+        else:
+            problems.append(f"slipway_nodes names {word}, which is neither in the inventory nor in the cluster.")
+    return [targets[name] for name in sorted(targets)]
+
+
+def _traces(cluster: Cluster) -> Iterator[tuple[str, str, list[str]]]:
+    """The name, address and roles of whatever the cluster still knows."""
+    for survey in (host.seen for host in cluster.surveyed if (host.seen.identity or {}).get("id") == cluster.id):
+        members = (survey.identity or {}).get("members", {})
+        yield from ((name, member["address"], member["roles"]) for name, member in members.items())
+        yield from ((name, address, [WORKER]) for name, address in (survey.nodes or {}).items())
+    yield from ((each["name"] or address, address, [ETCD]) for address, each in (cluster.etcd_members or {}).items())
+
+
+def _unlisted(cluster: Cluster, word: str) -> Host | None:
+    for name, address, _roles in _traces(cluster):
+        if word in (name, address):
+            listed = (host for host in cluster.hosts.values() if host.node_name == name)
+            return next(listed, Host(name, name, address, frozenset(), frozenset(), HostSettings(), None, False))
+    return None
+
+
+def _with_traces(cluster: Cluster, host: Host) -> Host:
+    """A host that is dead or wiped cannot say what it was."""
+    traces = [(address, roles) for name, address, roles in _traces(cluster) if name == host.node_name]
+    if host.survey and host.survey.identity:
+        return host
+    roles = host.roles.union(*(roles for _address, roles in traces))
+    return dataclasses.replace(host, roles=roles, address=next((each for each, _ in traces if each), host.address))
+
+
+def _refusals(cluster: Cluster, rest: Cluster, targets: list[Host]) -> Iterator[str]:
+    for host in targets:
+        if host.survey and host.seen.identity and host.seen.identity["id"] != cluster.id:
+            yield cluster_checks.belongs_elsewhere(host)
+        elif namesake := next((other for other in rest.hosts.values() if _clash(host, other)), None):
+            yield f"{host.name}: {namesake.name} has its node name or address, and would be removed with it."
+    yield from cluster_checks.renaming(cluster)
+    names = listing(host.name for host in targets)
+    if not rest.having(CONTROL_PLANE):
+        yield f"{names}: the last control-plane host cannot be deleted. To take the cluster down, use `cleanup`."
+    elif not rest.key_holders or not any(host.serves("kube-apiserver") for host in rest.having(CONTROL_PLANE)):
+        yield f"{names}: no other control-plane host is serving with the cluster's keys. Run `site` to repair one."
+    if cluster.manages_etcd:
+        yield from membership.removal_refusals(cluster, [host.address for host in targets])
+
+
+def _clash(host: Host, other: Host) -> bool:
+    return other.node_name == host.node_name or (host.essential and other.essential and other.address == host.address)
+
+
+def _add_departure(result: Plan, before: Cluster) -> None:
+    cluster, targets = result.cluster, result.leaving
+    if "api_access" in result.cluster_steps:
+        nodes = {"nodes": [host.node_name for host in targets]}
+        result.cluster_steps.update(drain=Step(nodes), delete_nodes=Step(nodes))
+    listed = before.etcd_members or membership.voters(before)
+    if members := [host.address for host in targets if ETCD in host.roles and host.address in listed]:
+        staying = membership.holding_data(cluster)
+        result.cluster_steps["etcd_leave"] = Step(
+            {"remove": membership.removal_order(before, members), "staying": [host.address for host in staying]},
+            [f"remove the etcd member at {address}" for address in members],
+        )
+        result.assign(etcd_member=staying[:1])
+    for host in targets:
+        if host.survey:
+            cleanup.add_cleaning(result, host)
+        else:
+            result.advice.append(f"{host.name} was not reached, so it still holds its keys. Wipe it before it is used.")
+    for host in (host for host in cluster.surveyed if host.selected):
+        if (record := record_for(cluster, host)) != host.seen.identity:
+            result.add(host, "record", Step({"identity": record}, ["update its record of the cluster"]))
+    if entries := [host.name for host in targets if host.listed_roles]:
+        result.advice.append(f"Remove from the inventory, or `site` will bring them back: {listing(entries, 100)}.")
+    result.heading = f"remove {listing((host.name for host in targets), 100)}"

@@ -1,0 +1,78 @@
+"""What goes into the planner besides the inventory and the surveys, and what comes out."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
+from typing import Any
+
+from ...module_utils.errors import SlipwayError
+from ..artifacts.store import Artifact
+from .model import Cluster, Host
+
+
+@dataclass(frozen=True)
+class Controller:
+    """What the plan knows of the controller; gathered beforehand, so that planning does no I/O."""
+
+    now: datetime
+    new_cluster_id: str
+    check_mode: bool = False
+    output_dir: str = ""
+    # Path on the hosts -> digest, for the operator's own CAs and etcd credentials.
+    supplied: Mapping[str, str] = field(default_factory=dict)
+    # An entry of `slipway_images` -> its file.
+    images: Mapping[str, Artifact] = field(default_factory=dict)
+    # The `script` of a hook -> the files that it stands for.
+    scripts: Mapping[str, list[str]] = field(default_factory=dict)
+    # (release, version, architecture) -> path on the hosts -> digest, where that needs no download.
+    program_digests: Callable[[str, str, str], Mapping[str, str]] = lambda *_release: {}
+    # This run, as a lease names it, and the ids of the runs of this controller that are dead.
+    holder: Mapping[str, Any] = field(default_factory=dict)
+    dead_holders: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
+class Step:
+    arguments: dict[str, Any]
+    reasons: list[str] = field(default_factory=list)
+    restarts: tuple[str, ...] = ()
+    # Later steps can do without it, so its failure does not end the run.
+    separable: bool = False
+    # Its failure is recorded as ignored.
+    best_effort: bool = False
+
+
+@dataclass
+class Plan:
+    cluster: Cluster  # as it will be
+    heading: str = ""
+    leaving: list[Host] = field(default_factory=list)
+    host_steps: dict[str, dict[str, Step]] = field(default_factory=dict)  # only hosts that have any
+    cluster_steps: dict[str, Step] = field(default_factory=dict)
+    # A play's name -> its hosts, in order.
+    plays: dict[str, list[str]] = field(default_factory=dict)
+    # What the run is asked for and cannot do. It does the rest, and then fails.
+    shortfalls: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    # For the operator, once the run has succeeded.
+    advice: list[str] = field(default_factory=list)
+
+    @cached_property
+    def hosts(self) -> dict[str, Host]:
+        return {**self.cluster.hosts, **{host.name: host for host in self.leaving}}
+
+    def add(self, host: Host, name: str, step: Step) -> None:
+        self.host_steps.setdefault(host.name, {})[name] = step
+
+    def assign(self, **plays: list[Host]) -> None:
+        self.plays.update({play: [host.name for host in hosts] for play, hosts in plays.items()})
+
+
+class Refusal(SlipwayError):
+    def __init__(self, problems: list[str]) -> None:
+        self.problems = list(dict.fromkeys(problems))
+        count = "1 problem" if len(self.problems) == 1 else f"{len(self.problems)} problems"
+        super().__init__(f"Nothing was changed. {count}:\n" + "\n".join(f"- {each}" for each in self.problems))

@@ -1,0 +1,18 @@
+---
+- name: Begin the work
+  block:
+    - name: Take the lease, which keeps other runs out
+      slipway.k8s.lease:
+        from_plan: lease
+      when: lookup('slipway.k8s.due', 'lease')
+      delegate_to: "{{ item }}"
+      loop: "{{ query('slipway.k8s.hosts', 'lessors') }}"
+
+    - name: Note the hooks that the cluster is owed
+      slipway.k8s.hooks:
+        from_plan: cluster_announce
+      when: lookup('slipway.k8s.due', 'cluster_announce')
+      delegate_to: "{{ query('slipway.k8s.hosts', 'hook_host') | first | default(omit) }}"
+  always:
+    - name: Carry on
+      ansible.builtin.meta: clear_host_errors
