@@ -4,7 +4,7 @@ KUBECTL := $(LAB) run kubectl
 
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: demo check test test-full
+.PHONY: demo docs check test test-full kill-sweep
 .NOTPARALLEL:
 
 demo:
@@ -23,6 +23,10 @@ demo:
 		'To remove it:' \
 		'  $(LAB) down'
 
+docs:
+	@tools/setup
+	PYTHONPATH=collections $(BIN)/python tools/variables_page.py > docs/variables.md
+
 check:
 	@tools/setup
 	$(BIN)/ruff check . $(LAB)
@@ -39,3 +43,7 @@ test: check
 test-full: check
 	@tools/setup --browser
 	$(BIN)/pytest tests/integration
+
+kill-sweep:
+	@tools/setup
+	SLIPWAY_KILL_ROUNDS=10 $(BIN)/pytest tests/integration/test_kills.py --capture=no

@@ -3,10 +3,11 @@
 import base64
 import re
 
-# Logs, what the package manager keeps about its own past, and Ansible's folder.
+# Logs, what the package manager keeps about its own past, and the traces of logging in.
 VOLATILE = [
     "/proc", "/sys", "/dev", "/run", "/var/log", "/var/cache", "/var/lib/apt", "/var/lib/dpkg", "/var/lib/systemd",
     "/var/backups", "/home/lab/.ansible", "/root/.ansible", "/tmp/systemd-private-*", "/var/tmp/systemd-private-*",
+    "/home/lab/.sudo_as_admin_successful",
 ]  # fmt: skip
 PRUNE = " -o ".join(f"-path '{path}'" for path in VOLATILE)
 PORTRAIT = f"""
@@ -15,7 +16,8 @@ find /etc /usr/local /opt /srv /var/lib \\( {PRUNE} \\) -prune -o -type f -print
 ls -d /run/*slipway* /run/containerd /run/cni* /run/netns/* 2>/dev/null
 dpkg-query --show --showformat='package ${{Package}} ${{db:Status-Status}}\\n'
 systemctl list-unit-files --no-legend --type=service | tr -s ' '
-systemctl list-units --no-legend --plain --type=service,slice --state=running,failed,active | cut -d' ' -f1 | grep -v ^user
+systemctl list-units --no-legend --plain --type=service --state=running,failed | cut -d' ' -f1 | grep -v ^user
+systemctl list-units --no-legend --plain 'kube*' 'slipway*'
 ps -e -o comm= | grep -Ev '^(ssh|ps$|grep$|bash$|sh$|sort$|sudo$|.sd-pam|systemd$)'
 cut -d' ' -f5 /proc/self/mountinfo | grep -v -e ^/run/user -e ^/run/credentials
 ip -brief address | cut -d@ -f1
@@ -29,6 +31,14 @@ SECRET = re.compile(r"PRIVATE KEY|\b[a-z0-9]{6}\.[a-z0-9]{16}\b|client-key-data|
 def portrait(lab, host):
     """Every file, package, unit, process, mount, interface, route and firewall rule, as lines to compare."""
     return set(lab.ssh(host, "bash -s", stdin=PORTRAIT, check=False).splitlines())
+
+
+def assert_as_portrayed(lab, portraits):
+    differences = []
+    for host, before in portraits.items():
+        after = portrait(lab, host)
+        differences += [f"{host} {'+' if line in after else '-'} {line}" for line in sorted(before ^ after)]
+    assert not differences, "\n".join(differences[:150])
 
 
 def secrets_in(text):

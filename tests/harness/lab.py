@@ -138,10 +138,18 @@ class Lab:
         ready = {"type": "Ready", "status": "True"}.items()
         return {n["metadata"]["name"] for n in nodes if any(ready <= c.items() for c in n["status"]["conditions"])}
 
-    def etcd_members(self, host):
+    def etcdctl(self, host, words, **options):
         pki = "/etc/kubernetes/pki/etcd"
         identity = f"--cacert {pki}/ca.crt --cert {pki}/healthcheck-client.crt --key {pki}/healthcheck-client.key"
-        members = json.loads(self.ssh(host, f"etcdctl {identity} member list --write-out json"))["members"]
+        return self.ssh(host, f"etcdctl {identity} {words}", **options)
+
+    def make_etcd_leader(self, host):
+        members = json.loads(self.etcdctl(host, "member list --write-out json"))["members"]
+        heir = next(member["ID"] for member in members if member["name"] == host)
+        self.etcdctl(host, f"--endpoints {','.join(each['clientURLs'][0] for each in members)} move-leader {heir:x}")
+
+    def etcd_members(self, host):
+        members = json.loads(self.etcdctl(host, "member list --write-out json"))["members"]
         return sorted(member.get("name", "") + (" (learner)" if member.get("isLearner") else "") for member in members)
 
     def pids(self, *hosts):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from harness import workloads
-from harness.inspection import portrait, secrets_in
+from harness.inspection import assert_as_portrayed, portrait, secrets_in
 from harness.lab import FOLDER, OUTPUT, ROOT, eventually, restarted
 
 LAB_OPTIONS = ()
@@ -83,7 +83,7 @@ def test_check_mode_on_bare_hosts_names_the_changes_and_makes_none(lab, bare):
     assert run.changed == set(HOSTS)
     assert "install kube-apiserver 1.34.3" in run.text
     assert "+++ after: /etc/systemd/system/kubelet.service" in run.output
-    assert {host: portrait(lab, host) for host in HOSTS} == bare
+    assert_as_portrayed(lab, bare)
 
 
 def test_a_deadline_ends_a_fresh_deploy(lab, tmp_path_factory):
@@ -105,7 +105,7 @@ def test_a_deadline_ends_a_fresh_deploy(lab, tmp_path_factory):
 
 def test_the_next_run_completes_the_cluster_and_leaks_nothing(lab, tmp_path):
     words = ["--project-dir", ROOT, "--playbook", "site.yml", "--inventory", FOLDER / "inventory", "--ident", "job"]
-    output = lab.run("ansible-runner", "run", tmp_path, *words, "--cmdline", "-vvv --diff").stdout
+    output = lab.run("ansible-runner", "run", tmp_path, *words, "--cmdline=-vvv --diff").stdout
     assert lab.ready_nodes() == set(HOSTS)
     artifacts = "".join(path.read_text() for path in (tmp_path / "artifacts").rglob("*") if path.is_file())
     reports = (OUTPUT / "report.json").read_text() + (OUTPUT / "report.html").read_text()
@@ -151,7 +151,7 @@ def test_keys_stay_where_they_belong(lab):
 def test_hosts_keep_their_resolver_and_get_explicit_modes(lab):
     assert lab.ssh("cp1", "cat /etc/resolv.conf") == "nameserver 127.0.0.53"
     assert "127.0.0.53" not in lab.ssh("cp1", "cat /etc/coredns/Corefile /etc/kubernetes/resolv.conf")
-    modes = "stat -c '%a %U' /usr/local/bin/kubelet /etc/kubernetes /etc/kubernetes/pki/ca.crt /etc/kubernetes/pki/routes.key"
+    modes = "cd /etc/kubernetes; stat -c '%a %U' /usr/local/bin/kubelet . pki/ca.crt pki/routes.key"
     for host in ("w1", "cp2"):
         assert lab.ssh(host, modes).splitlines() == ["755 root", "755 root", "644 root", "600 root"]
 
@@ -270,7 +270,7 @@ def test_cleanup_returns_the_hosts_to_bare(lab, bare):
     lab.power("heal", "w1")
     lab.ssh("w2", "systemctl stop holder")
     lab.play("cleanup", confirm="slipway")
-    assert {host: portrait(lab, host) ^ bare[host] for host in HOSTS} == {host: set() for host in HOSTS}
+    assert_as_portrayed(lab, bare)
     assert not lab.play("cleanup", confirm="slipway").changed
 
 

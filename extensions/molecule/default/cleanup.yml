@@ -1,0 +1,4 @@
+---
+- name: Take the cluster down
+  import_playbook: ../../../playbooks/cleanup.yml
+  vars: {slipway_confirm: slipway}

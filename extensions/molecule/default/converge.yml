@@ -1,0 +1,3 @@
+---
+- name: Deploy
+  import_playbook: ../../../playbooks/site.yml

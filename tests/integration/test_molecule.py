@@ -1,0 +1,11 @@
+"""The Molecule scenario, on the smallest inventory."""
+
+from harness.lab import ROOT
+
+LAB_OPTIONS = ("--control-plane", "1", "--workers", "0")
+
+
+def test_the_default_scenario(lab):
+    done = lab.run("env", f"ANSIBLE_COLLECTIONS_PATH={ROOT / 'collections'}", "molecule", "test")
+    assert "See that every node is Ready" in done.stdout
+    assert lab.ssh("cp1", "ls /var/lib/slipway", check=False) == ""

@@ -1,0 +1,27 @@
+"""The manual must agree with the product."""
+
+import re
+from pathlib import Path
+
+import pytest
+import variables_page
+from ansible_collections.slipway.k8s.plugins.plugin_utils.settings.inventory import FIELDS
+
+ROOT = Path(__file__).parents[2]
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+
+
+def test_the_variables_page_is_current():
+    assert (ROOT / "docs/variables.md").read_text() == variables_page.page(), "run `make docs`"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_and_variables_exist(page):
+    text = page.read_text()
+    for target, _, anchor in (link.partition("#") for link in re.findall(r"\]\((?!https?:)([^)]+)\)", text)):
+        linked = page.parent / target if target else page
+        assert linked.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w-]", "", each.lower().replace(" ", "-")) for each in headings], anchor
+    assert set(re.findall(r"(?<![\w-])slipway_[a-z_]*[a-z]\b", text)) <= set(FIELDS)

@@ -1,0 +1,52 @@
+"""Prints docs/variables.md from the declaration of the variables."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+from typing import Any
+
+from ansible_collections.slipway.k8s.plugins.plugin_utils.settings.variables import (
+    PREFIX,
+    ClusterSettings,
+    HostSettings,
+)
+
+INTRODUCTION = """\
+# Variables
+
+<!-- Made by `make docs` from plugins/plugin_utils/settings/variables.py. -->
+
+Set them wherever Ansible takes variables. An unknown `slipway_` name is refused with the nearest known one.
+
+| Type | Written as |
+|---|---|
+| Any | Also as text, as surveys give it: `"true"`, `"6443"`. An empty text means unset. |
+| version | `"1.34.3"` or `v1.34.3` |
+| duration | `90`, `45s`, `1m30s`, `2h`, `7d` |
+| list | A YAML list, or items separated by commas or lines |
+| path | On the controller. A relative one counts from the inventory's folder, or else from the current one. |
+| flags | A map from flag to value, such as `{event-ttl: 2h}`. A list is joined with commas; null removes a default. |
+
+*Fixed* marks those that cannot change once the cluster exists.
+"""
+
+
+def page() -> str:
+    return "\n".join([INTRODUCTION, _section("Cluster", ClusterSettings), _section("Host", HostSettings)])
+
+
+def _section(title: str, settings: Any) -> str:
+    rows = "".join(map(_row, dataclasses.fields(settings)))
+    return f"## {title}\n\n{settings.__doc__}\n\n| Variable | Type | Default | Meaning |\n|---|---|---|---|\n{rows}"
+
+
+def _row(field: Any) -> str:
+    default = field.default_factory()
+    shown = "" if default in (None, "", [], {}) else f"`{default if isinstance(default, str) else json.dumps(default)}`"
+    meaning = field.metadata["help"] + (" *Fixed.*" if field.metadata["fixed"] else "")
+    return f"| `{PREFIX}{field.name}` | {field.metadata['kind'].name} | {shown} | {meaning} |\n"
+
+
+if __name__ == "__main__":
+    print(page(), end="")
