@@ -6,6 +6,7 @@ import dataclasses
 import json
 from typing import Any
 
+from ansible_collections.slipway.k8s.plugins.plugin_utils.settings.fleet import FleetSettings
 from ansible_collections.slipway.k8s.plugins.plugin_utils.settings.variables import (
     PREFIX,
     ClusterSettings,
@@ -26,6 +27,9 @@ Set them wherever Ansible takes variables. An unknown `slipway_` name is refused
 | duration | `90`, `45s`, `1m30s`, `2h`, `7d` |
 | list | A YAML list, or items separated by commas or lines |
 | path | On the controller. A relative one counts from the inventory's folder, or else from the current one. |
+| ranges | One range, or an IPv4 and an IPv6 one: `10.244.0.0/16,fd00:10:244::/56` |
+| command | A list of words, or one line with shell-style quotes. No shell runs it. |
+| secret | Never shown in output or reports. Keep it in Ansible Vault. |
 | flags | A map from flag to value, such as `{event-ttl: 2h}`. A list is joined with commas; null removes a default. |
 
 *Fixed* marks those that cannot change once the cluster exists.
@@ -33,7 +37,8 @@ Set them wherever Ansible takes variables. An unknown `slipway_` name is refused
 
 
 def page() -> str:
-    return "\n".join([INTRODUCTION, _section("Cluster", ClusterSettings), _section("Host", HostSettings)])
+    sections = {"Cluster": ClusterSettings, "Host": HostSettings, "Fleet": FleetSettings}
+    return "\n".join([INTRODUCTION, *(_section(title, settings) for title, settings in sections.items())])
 
 
 def _section(title: str, settings: Any) -> str:
@@ -43,6 +48,7 @@ def _section(title: str, settings: Any) -> str:
 
 def _row(field: Any) -> str:
     default = field.default_factory()
+    default = int(default) if isinstance(default, float) else default
     shown = "" if default in (None, "", [], {}) else f"`{default if isinstance(default, str) else json.dumps(default)}`"
     meaning = field.metadata["help"] + (" *Fixed.*" if field.metadata["fixed"] else "")
     return f"| `{PREFIX}{field.name}` | {field.metadata['kind'].name} | {shown} | {meaning} |\n"

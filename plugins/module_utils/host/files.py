@@ -59,11 +59,23 @@ def write(path: str, content: str, mode: int) -> None:
 
 
 def place(source: str, path: str, mode: int) -> None:
-    """Put a copy of `source` at `path`. A new file, not a link, so that it gets its folder's SELinux label."""
+    """Put the content of `source`, which is about to be discarded, at `path`."""
     draft = _draft_of(path)
-    os.close(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600))
-    shutil.copyfile(source, draft)
+    # Only a new file gets its folder's SELinux label.
+    if os.path.exists("/sys/fs/selinux/enforce") or not _linked(source, draft):
+        os.close(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600))
+        shutil.copyfile(source, draft)
     _install(draft, path, mode)
+    # Renaming a link onto another of the same file leaves both.
+    remove(draft)
+
+
+def _linked(source: str, path: str) -> bool:
+    try:
+        os.link(source, path)
+    except OSError:
+        return False
+    return True
 
 
 def preserve(source: str, path: str) -> None:

@@ -71,7 +71,7 @@ class Reconciler:
     def _arriving(self, component: Component, host: Observation) -> dict[str, str]:
         """The digests of what is staged for the component. Refuses if a file that it needs is nowhere."""
         expected = [item.path for item in (*component.delivered, *component.bootstrap) if isinstance(item, Delivered)]
-        arriving = {path: files.file_digest(staging.path_for(path)) for path in expected if path in host.staged}
+        arriving = {path: staging.digest(path) for path in expected if path in host.staged}
         needed = [*(item.path for item in component.delivered), *component.reads]
         missing = [path for path in needed if path not in arriving and not os.path.isfile(path)]
         if missing and not self.check_mode:

@@ -19,5 +19,23 @@ def waiting() -> list[str]:
     return sorted(unquote(name) for name in names if not name.startswith("."))
 
 
+def accept(draft: str, destination: str, checked_digest: str) -> None:
+    os.replace(draft, path_for(destination))
+    with open(_memo(destination), "w") as memo:
+        memo.write(f"{files.stamp(path_for(destination))} {checked_digest}")
+
+
+def digest(destination: str) -> str:
+    """A program is hashed once, as it arrives."""
+    stamp, _, known = files.read_text(_memo(destination)).rpartition(" ")
+    unchanged = stamp == str(files.stamp(path_for(destination))) and len(known) == 64
+    return known if unchanged else files.file_digest(path_for(destination))
+
+
 def discard(destination: str) -> None:
     files.remove(path_for(destination))
+    files.remove(_memo(destination))
+
+
+def _memo(destination: str) -> str:
+    return f"{STAGING_DIR}/.{quote(destination, safe='')}.sha256"

@@ -29,7 +29,7 @@ def receive_binaries(call: Call) -> dict[str, Any]:
             if files.file_digest(draft) != upload["digest"]:
                 files.remove(draft)
                 raise SlipwayError(f"{upload['path']} was damaged on its way here. Run again.")
-            os.replace(draft, staging.path_for(upload["path"]))
+            staging.accept(draft, upload["path"], upload["digest"])
     return {"changed": bool(call.params["uploads"])}
 
 

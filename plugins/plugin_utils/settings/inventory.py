@@ -11,12 +11,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from . import values
+from .fleet import FleetSettings
 from .roles import CONTROL_PLANE, ETCD
 from .variables import PREFIX, ClusterSettings, HostSettings
 
 CLUSTER_FIELDS = {PREFIX + field.name: field for field in dataclasses.fields(ClusterSettings)}
 HOST_FIELDS = {PREFIX + field.name: field for field in dataclasses.fields(HostSettings)}
-FIELDS = {**CLUSTER_FIELDS, **HOST_FIELDS}
+FLEET_FIELDS = {PREFIX + field.name: field for field in dataclasses.fields(FleetSettings)}
+FIELDS = {**CLUSTER_FIELDS, **HOST_FIELDS, **FLEET_FIELDS}
 
 
 @dataclass(frozen=True)
@@ -82,7 +84,8 @@ def _parse(host: str, variables: Mapping[str, Any], complaints: dict[str, list[s
 
 def _shown(name: str, value: Any) -> str | None:
     """Nothing for what may hold credentials."""
-    if FIELDS[name].metadata["kind"].name in ("map", "flags") or name in ("slipway_addons", "slipway_hooks"):
+    entries = ("slipway_addons", "slipway_hooks", "slipway_network_manifests", "slipway_software")
+    if FIELDS[name].metadata["kind"].name in ("map", "flags", "secret", "command") or name in entries:
         return None
     return "a map" if isinstance(value, Mapping) else values.without_login(repr(value))[:200]
 

@@ -5,7 +5,13 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
+from . import values
+
 CONTROL_PLANE, WORKER, ETCD, LOADBALANCE = "control_plane", "worker", "etcd", "loadbalance"
+HOST_ROLES = (CONTROL_PLANE, WORKER, ETCD, LOADBALANCE)
+EDGE, CLOUD = "yurt_edge", "yurt_cloud"
+# Role -> yurthub's working mode.
+YURT_MODES = {EDGE: "edge", CLOUD: "cloud"}
 # The roles of the hosts that others point at.
 ESSENTIAL_ROLES = frozenset({CONTROL_PLANE, ETCD, LOADBALANCE})
 GROUPS = {
@@ -13,7 +19,14 @@ GROUPS = {
     WORKER: (WORKER, "workers", "kube_node"),
     ETCD: (ETCD, "etcds"),
     LOADBALANCE: (LOADBALANCE, "ex_lb"),
+    EDGE: (EDGE,),
+    CLOUD: (CLOUD,),
 }
+
+
+def role_named(value: object) -> str:
+    role_of = {alias: role for role, aliases in GROUPS.items() for alias in aliases}
+    return role_of[values.choice(*role_of).parse(value)]
 
 
 def roles_in(group_names: Iterable[str]) -> set[str]:
@@ -27,4 +40,7 @@ def roles_by_host(groups: Mapping[str, Iterable[str]]) -> dict[str, set[str]]:
         for alias in aliases:
             for host in groups.get(alias, ()):
                 roles[str(host)].add(role)
+    for own in roles.values():
+        if own & YURT_MODES.keys() and CONTROL_PLANE not in own:
+            own.add(WORKER)
     return dict(sorted(roles.items()))

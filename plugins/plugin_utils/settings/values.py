@@ -5,6 +5,7 @@ from __future__ import annotations
 import ipaddress
 import math
 import re
+import shlex
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -41,6 +42,23 @@ def text(value: Any) -> str:
     stripped = str(value).strip()
     expect(stripped.isprintable(), "one line of text")
     return stripped
+
+
+def secret(value: Any) -> str:
+    """Exactly as given, spaces and all. YAML would have turned 007 into 7, so a number is refused."""
+    expect(isinstance(value, str), "text in quotes")
+    expect(not re.search(r"[\x00-\x1f]", value), "one line of text")
+    return "".join(value)
+
+
+def command(value: Any) -> list[str]:
+    """A program and its arguments. No shell will read them."""
+    if isinstance(value, str) and not re.match(LIST_START, value):
+        try:
+            return [text(word) for word in shlex.split(value)]
+        except ValueError:
+            raise ValueError("it must be a command on one line, with its quotes closed") from None
+    return list_of(text)(value)
 
 
 def boolean(value: Any) -> bool:
@@ -91,9 +109,8 @@ def duration(value: Any) -> float:
 
 
 def address(value: Any) -> str:
-    expect(checks.is_address(str(value).strip()), "an IPv4 address")
+    expect(checks.is_address(str(value).strip()), "an IP address")
     parsed = ipaddress.ip_address(str(value).strip())
-    expect(parsed.version == 4, "an IPv4 address; IPv6 is not supported")
     special = parsed.is_loopback or parsed.is_unspecified or parsed.is_multicast or str(parsed) == "255.255.255.255"
     expect(not special, "an address that others can reach")
     return str(parsed)
@@ -104,10 +121,20 @@ def network(value: Any) -> str:
         parsed = ipaddress.ip_interface(str(value).strip())
     except ValueError:
         raise ValueError("it must be a range such as 10.244.0.0/16") from None
-    expect(parsed.version == 4, "an IPv4 range; IPv6 is not supported")
     expect(parsed.ip == parsed.network.network_address, f"the range's first address: {parsed.network}")
-    expect(8 <= parsed.network.prefixlen <= 28, "a range from /8 to /28, such as 10.244.0.0/16")
+    if parsed.version == 4:
+        expect(8 <= parsed.network.prefixlen <= 28, "a range from /8 to /28, such as 10.244.0.0/16")
+    else:
+        expect(32 <= parsed.network.prefixlen <= 120, "a range from /32 to /120, such as fd00:10:244::/56")
     return str(parsed.network)
+
+
+def networks(value: Any) -> str:
+    """One range, or one of each family, joined as Kubernetes takes them."""
+    words = list_of(lambda word: word)(value) if isinstance(value, (str, list, tuple)) else [value]
+    ranges = [network(word) for word in words]
+    expect(0 < len(ranges) == len({":" in each for each in ranges}), "one range, or an IPv4 and an IPv6 one")
+    return ",".join(ranges)
 
 
 def dns_name(value: Any) -> str:
@@ -199,6 +226,20 @@ def mapping(value: Any) -> dict[str, Any]:
     return {str(name): plain(item) for name, item in value.items()}
 
 
+def entry(value: Any, keys: tuple[str, ...]) -> dict[str, Any]:
+    """A map with known keys, less those that are unset."""
+    given = {key: item for key, item in mapping(value).items() if not is_unset(item)}
+    expect(set(given) <= set(keys), f"a map with only the keys {', '.join(keys)}")
+    return given
+
+
+def field(given: Mapping[str, Any], key: str, parse: Callable[[Any], Any], default: Any = None) -> Any:
+    try:
+        return parse(given[key]) if key in given else default
+    except ValueError as error:
+        raise ValueError(f"its {key} is wrong: {error}") from None
+
+
 def plain(value: Any) -> Any:
     """Only the types that JSON has, without the tags that Ansible puts on values."""
     if isinstance(value, Mapping):
@@ -233,7 +274,7 @@ def _label_key(key: str) -> str:
     return key
 
 
-def _label_value(value: Any) -> str:
+def label_value(value: Any) -> str:
     spelled = "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
     expect(not isinstance(value, float), f"written with {value} in quotes, since YAML drops trailing zeros")
     expect(not spelled or re.fullmatch(LABEL_NAME, spelled, re.ASCII), f"made of valid values; {spelled!r} is not")
@@ -241,7 +282,7 @@ def _label_value(value: Any) -> str:
 
 
 def labels(value: Any) -> dict[str, str]:
-    return {_label_key(key): _label_value(item) for key, item in mapping(value).items()}
+    return {_label_key(key): label_value(item) for key, item in mapping(value).items()}
 
 
 def taint(value: Any) -> dict[str, str]:
@@ -253,6 +294,6 @@ def taint(value: Any) -> dict[str, str]:
     expect(valid, f"key[=value]:effect, where the effect is one of {', '.join(TAINT_EFFECTS)}")
     return {
         "key": _label_key(str(fields["key"])),
-        "value": _label_value(fields.get("value")),
+        "value": label_value(fields.get("value")),
         "effect": fields["effect"],
     }

@@ -2,13 +2,33 @@
 
 from __future__ import annotations
 
-import copy
-from dataclasses import dataclass, field
+import re
+from dataclasses import dataclass
 from typing import Any
 
+from ...module_utils.components import layout
 from . import values
 from .hooks import Hook
 from .hooks import parse as parse_hook
+from .kinds import (
+    ADDRESS,
+    BOOLEAN,
+    COMMAND,
+    DURATION,
+    IMAGE,
+    LINES,
+    MAP,
+    NAME,
+    PATH,
+    RANGES,
+    SECRET,
+    TEXT,
+    VERSION,
+    variable,
+)
+from .registries import Registry
+from .registries import parse as parse_registries
+from .software import Item, parse_item, parse_ports, parse_source
 from .values import Kind
 
 PREFIX = "slipway_"
@@ -17,12 +37,16 @@ PHASES = (
     "begin",
     "prepare",
     "prehooks",
+    "backup",
+    "restore",
     "drain",
     "etcd",
     "loadbalance",
     "control_plane",
     "api",
     "nodes",
+    "turns",
+    "edge",
     "dns",
     "addons",
     "verify",
@@ -30,6 +54,7 @@ PHASES = (
     "posthooks",
     "clean",
 )
+PROJECTS = ("kubernetes", "etcd", "containerd", "runc", "cni_plugins", "coredns")
 
 
 def _phase_deadlines(value: Any) -> dict[str, float]:
@@ -41,27 +66,30 @@ def _phase_deadlines(value: Any) -> dict[str, float]:
 def _etcd_url(value: Any) -> str:
     values.expect(not str(value).startswith("http://"), "an https:// URL")
     host, port = values.endpoint(value)
-    return f"https://{f'[{host}]' if ':' in host else host}:{port or 2379}"
+    return layout.url(host, port or layout.ETCD_CLIENT_PORT)
 
 
-TEXT = Kind("text", values.text)
-PATH = Kind("path", values.text)
-BOOLEAN = Kind("boolean", values.boolean)
-NAME = Kind("DNS name", values.dns_name)
-VERSION = Kind("version", values.version)
-ADDRESS = Kind("address", values.address)
-RANGE = Kind("range", values.network)
-IMAGE = Kind("image", values.image)
-MAP = Kind("map", values.mapping)
-DURATION = Kind("duration", values.duration)
-# Paths may hold spaces.
-LINES = r"[,\n]"
+def _certificate_life(value: Any) -> float:
+    seconds = values.duration(value)
+    values.expect(seconds >= 60, "at least a minute")
+    return seconds
 
 
-def variable(default: Any, kind: Kind, description: str, fixed: bool = False) -> Any:
-    """`fixed`: it cannot change once the cluster exists."""
-    metadata = {"kind": kind, "help": description, "fixed": fixed}
-    return field(default_factory=lambda: copy.copy(default), metadata=metadata)
+def _socket(value: Any) -> str:
+    path = values.text(value).removeprefix("unix://")
+    values.expect(path.startswith("/"), "a socket, such as unix:///run/crio/crio.sock")
+    return f"unix://{path}"
+
+
+def _join_token(value: Any) -> str:
+    values.expect(re.fullmatch(r"[a-z0-9]{6}\.[a-z0-9]{16}", str(value).strip()), "a bootstrap token")
+    return str(value).strip()
+
+
+def _api_url(value: Any) -> str:
+    values.expect(not str(value).startswith("http://"), "an https:// URL")
+    host, port = values.endpoint(value)
+    return layout.url(host, port or layout.API_PORT)
 
 
 @dataclass(frozen=True)
@@ -79,15 +107,65 @@ class ClusterSettings:
     runc_version: str = variable("", VERSION, "Likewise.")
     cni_plugins_version: str = variable("", VERSION, "Likewise.")
     coredns_version: str = variable("", VERSION, "Likewise.")
-    mirror: str = variable("", Kind("URL", values.web_url), "A mirror of the official releases.")
-    bundle: str = variable("", PATH, "A controller folder with the layout of a mirror. It wins over `slipway_mirror`.")
+    yurthub_version: str = variable("", VERSION, "Likewise.")
+    batch_size: int = variable(1, values.whole(1, 10000), "Workers that are upgraded or rebooted at once.")
+    drain: bool = variable(True, BOOLEAN, "Drain a node before it is upgraded or rebooted.")
 
-    pod_cidr: str = variable("10.244.0.0/16", RANGE, "Addresses of pods.", fixed=True)
-    node_prefix: int = variable(24, values.whole(16, 28), "Prefix length of each node's part of that.", fixed=True)
-    service_cidr: str = variable("10.96.0.0/16", RANGE, "Addresses of Services.", fixed=True)
-    network: str = variable(
-        "bridge", values.choice("bridge", "none"), "The pod network. With `none`, bring your own.", fixed=True
+    mirror: str = variable("", Kind("URL", values.web_url), "A mirror of the official releases.")
+    pull_from_mirror: bool = variable(
+        False, BOOLEAN, "Hosts download programs themselves, from the mirror or else the official releases."
     )
+    bundle: str = variable(
+        "", PATH, "An archive made by `bundle`, or a folder with the layout of a mirror. It wins over `slipway_mirror`."
+    )
+    bundle_file: str = variable("", PATH, "For `bundle`: the archive to write. Unset: in `slipway_output_dir`.")
+    bundle_images: list[str] = variable(
+        [], Kind("list", values.list_of(values.image)), "For `bundle`: more images to pull, such as the addons'."
+    )
+    software: list[Item] = variable(
+        [],
+        Kind("list", values.list_of(parse_item, r"\n")),
+        "Your own packages, files, images, manifests and scripts: see [Sites](sites.md).",
+    )
+    software_source: dict[str, str] = variable(
+        {},
+        Kind("path", parse_source),
+        "A folder or archive with them, in eggo's layout; or a map from architecture to one.",
+    )
+    packaged: list[str] = variable(
+        [],
+        Kind("list", values.list_of(values.choice(*PROJECTS).parse)),
+        f"Those of {', '.join(f'`{name}`' for name in PROJECTS)} whose programs come with `slipway_software`.",
+    )
+    open_ports: dict[str, list[str]] = variable(
+        {}, Kind("map", parse_ports), "More ports to open in firewalld or ufw: `{worker: [8080, 53/udp]}`."
+    )
+    registries: dict[str, Registry] = variable(
+        {}, Kind("map", parse_registries), "Mirrors, CAs and logins of image registries: see [Sites](sites.md)."
+    )
+    http_proxy: str = variable("", Kind("secret", values.web_url), "The proxy through which containerd pulls.")
+    no_proxy: list[str] = variable(
+        [], Kind("list", values.list_of(values.text)), "What it reaches directly, besides the cluster itself."
+    )
+
+    pod_cidr: str = variable("10.244.0.0/16", RANGES, "Addresses of pods. Two ranges make a dual stack.", fixed=True)
+    node_prefix: int = variable(24, values.whole(16, 28), "Prefix length of each node's IPv4 part.", fixed=True)
+    node_prefix_ipv6: int = variable(64, values.whole(48, 120), "And of its IPv6 part.", fixed=True)
+    service_cidr: str = variable(
+        "10.96.0.0/16", RANGES, "Addresses of Services. The first range's family is the cluster's own.", fixed=True
+    )
+    network: str = variable(
+        "bridge",
+        values.choice("bridge", "flannel", "calico", "custom", "none"),
+        "The pod network: see [Sites](sites.md).",
+        fixed=True,
+    )
+    network_manifests: list[Any] = variable(
+        [],
+        Kind("list", values.list_of(values.plain, LINES)),
+        "Manifests of a `custom` network, or your own copy of Flannel's or Calico's.",
+    )
+    network_interface: str = variable("", TEXT, "For Flannel and Calico. Unset: the one with the node's address.")
     proxy_mode: str = variable("iptables", values.choice("iptables", "nftables"), "How kube-proxy forwards.")
 
     api_endpoint: tuple[str, int | None] | None = variable(
@@ -112,6 +190,17 @@ class ClusterSettings:
     ca_dir: str = variable(
         "", PATH, "Controller folder with your own CAs: `.crt` and `.key` of any of `ca`, `front-proxy-ca`, `etcd/ca`."
     )
+    certificate_life: float = variable(
+        365 * 86400.0, Kind("duration", _certificate_life), "The life of new certificates, in seconds if no unit."
+    )
+    restart_pods: bool = variable(
+        True, BOOLEAN, "For `rotate_ca`: evict the pods that loaded the old CA. If false, it stops until you have."
+    )
+    backup_file: str = variable("", PATH, "The archive that `backup` writes and `restore` reads.")
+    backup_passphrase: str = variable("", SECRET, "Encrypts backups, and opens them.")
+    backup_schedule: str = variable("", TEXT, "When control-plane hosts back up: a systemd time such as `daily`.")
+    backup_keep: int = variable(7, values.whole(1, 10000), "Scheduled backups that each host keeps.")
+    backup_command: list[str] = variable([], COMMAND, "Run after each of those, with the archive as last argument.")
     etcd_endpoints: list[str] = variable(
         [], Kind("list", values.list_of(_etcd_url)), "URLs of an external etcd, which Slipway only connects to."
     )
@@ -141,9 +230,11 @@ class ClusterSettings:
     nodes: list[str] = variable(
         [],
         Kind("list", values.list_of(values.text)),
-        "For `join` and `delete`: host names or addresses.",
+        "For `join`, `delete`, `convert`, `revert` and `reboot`: host names or addresses.",
     )
-    confirm: str = variable("", TEXT, "For `cleanup`: the cluster's name.")
+    confirm: str = variable("", TEXT, "For `cleanup`, `restore` and `rotate_ca`: the cluster's name.")
+    kubeconfig: str = variable("", PATH, "For `convert` and `revert` on a cluster that Slipway did not build.")
+    eggo_config: str = variable("", PATH, "For `import_eggo`: eggo's deploy file.")
     clean_failed_hosts: bool = variable(False, BOOLEAN, "Return hosts whose first installation fails to bare.")
     break_lease: bool = variable(False, BOOLEAN, "Go on though another run holds the lease. Be sure that it has ended.")
     hooks: list[Hook] = variable(
@@ -167,6 +258,7 @@ class HostSettings:
         "The host's address in the cluster. Unset: `ansible_host`, or else the default route's.",
         fixed=True,
     )
+    second_address: str = variable("", ADDRESS, "In a dual stack, that of the other family. Unset: detected.")
     node_name: str = variable("", NAME, "Unset: the lower-cased inventory name.", fixed=True)
     node_labels: dict[str, str] = variable({}, Kind("map", values.labels), "Labels of the Node.")
     node_taints: list[dict[str, str]] = variable(
@@ -176,6 +268,25 @@ class HostSettings:
     images: list[str] = variable(
         [], Kind("list", values.list_of(values.text, LINES)), "Image archives on the controller, to load on the node."
     )
+    runtime_endpoint: str = variable("", Kind("socket", _socket), "Your own CRI runtime, in place of containerd.")
+    image_loader: list[str] = variable([], COMMAND, "How it loads an archive, such as `isula load --input`.")
+
+    yurt_mode: str = variable(
+        "edge", values.choice("edge", "cloud"), "For `convert`: the mode of a host that is in neither group."
+    )
+    yurt_pool: str = variable("", Kind("label", values.label_value), "The node pool. Unset: the mode's name.")
+    yurthub_form: str = variable("service", values.choice("service", "pod"), "A systemd service, or a static pod.")
+    yurthub_image: str = variable("", IMAGE, "For the pod. Unset: `docker.io/openyurt/yurthub:vVERSION`.")
+    yurthub_bootstrap: str = variable(
+        "kubelet", values.choice("kubelet", "token"), "The hub uses the kubelet's certificate, or joins by a token."
+    )
+    yurthub_token: str = variable("", Kind("secret", _join_token), "That token. Unset: a short-lived one is made.")
+    yurthub_servers: list[str] = variable(
+        [], Kind("list", values.list_of(_api_url)), "Where the hub reaches the API. Unset: every API server."
+    )
+    yurthub_timeout: float = variable(120.0, DURATION, "Time for the hub to become ready, in seconds if no unit.")
+    job_image: str = variable("docker.io/library/busybox:1.37", IMAGE, "For nodes without SSH: any with `nsenter`.")
+
     task_timeout: float | None = variable(
         None, DURATION, "Time for each task. Unset: 300 s, or the step's own default."
     )
@@ -225,6 +336,19 @@ class HostSettings:
     containerd_args: dict[str, Any] = variable({}, values.flags(), "Flags of containerd.")
     coredns_args: dict[str, Any] = variable({}, values.flags(), "Flags of CoreDNS, in `binary` mode.")
     keepalived_args: dict[str, Any] = variable({}, values.flags(), "Flags of keepalived.")
+    yurthub_args: dict[str, Any] = variable(
+        {},
+        values.flags(
+            node_name="slipway_node_name",
+            server_addr="slipway_yurthub_servers",
+            working_mode="slipway_yurt_mode",
+            join_token="slipway_yurthub_token",
+            root_dir="",
+            serve_port="",
+            proxy_port="",
+        ),
+        "Flags of yurthub.",
+    )
     haproxy_args: list[str] = variable([], Kind("list", values.list_of(values.text, r"\s+")), "Arguments of HAProxy.")
     kubelet_config: dict[str, Any] = variable({}, MAP, "Merged into the kubelet's configuration.")
     kube_proxy_config: dict[str, Any] = variable({}, MAP, "Merged into kube-proxy's configuration.")
