@@ -1,0 +1,10 @@
+---
+# Writes the inventory for the eggo deploy file slipway_eggo_config into slipway_output_dir.
+- name: Import an eggo deploy file
+  hosts: localhost
+  gather_facts: false
+  tasks:
+    - name: Write the inventory
+      slipway.k8s.import_eggo:
+        src: "{{ slipway_eggo_config | default('') }}"
+        dest: "{{ slipway_output_dir | default('') }}"
