@@ -1,0 +1,8 @@
+---
+# A cluster that something else built. The fleet only converts its nodes.
+alias: Lyon factory
+account: factories
+environment: production
+provider: edge
+lifecycle: requested
+update_block: its kubeconfig is not on the controller yet

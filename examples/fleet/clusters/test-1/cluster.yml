@@ -1,0 +1,6 @@
+---
+alias: Test bench
+account: platform
+environment: test
+channel: stable
+lifecycle: requested

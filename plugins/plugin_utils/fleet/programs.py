@@ -1,0 +1,34 @@
+"""Short programs that the pass runs on the controller."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import signal
+import subprocess
+from collections.abc import Mapping, Sequence
+
+from ...module_utils.errors import SlipwayError
+
+SECONDS = 120.0
+
+
+def output_of(name: str, command: Sequence[str], environment: Mapping[str, str], stdin: str = "") -> bytes:
+    pipe = subprocess.PIPE
+    try:
+        # In a session of its own it has no terminal to ask at, and can be ended with all that it started.
+        process = subprocess.Popen(
+            command, env=environment, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
+        )
+    except FileNotFoundError:
+        raise SlipwayError(f"{name} is not installed on the controller.") from None
+    with process:
+        try:
+            output, errors = process.communicate(stdin.encode(), SECONDS)
+        except subprocess.TimeoutExpired:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            raise SlipwayError(f"{name} did not finish within {SECONDS:g} s.") from None
+    if process.returncode:
+        raise SlipwayError(f"{name} failed: {errors.decode(errors='replace').strip()}")
+    return output
