@@ -6,14 +6,21 @@ plugin_routing:
     cluster_access: &api {action_plugin: slipway.k8s.api_step}
     coredns: *api
     drain: *api
+    stale_pods: *api
     control_plane: &step {action_plugin: slipway.k8s.step}
+    backup_schedule: *step
     etcd: *step
     etcd_members: *step
+    etcd_upkeep: *step
     kube_client: *step
+    kubelet_redirect: *step
     loadbalance: *step
     network: *step
+    open_ports: *step
     preparation: *step
+    restore: *step
     runtime: *step
     secrets: *step
+    software: *step
     verify: *step
     worker: *step

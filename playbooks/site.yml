@@ -7,6 +7,9 @@
   import_playbook: parts/prepare.yml
 - name: Run the prehooks
   import_playbook: parts/prehooks.yml
+- name: Begin an upgrade
+  import_playbook: parts/upgrade_start.yml
+
 - name: Run etcd, the balancers and the control plane
   import_playbook: parts/control_plane.yml
 - name: Open the API

@@ -7,6 +7,15 @@
   vars: {_slipway_phase: etcd, _slipway_together: true}
   roles: [slipway.k8s.etcd]
 
+- name: Look after etcd's space
+  hosts: "{{ query('slipway.k8s.hosts', 'etcd_upkeep', once=true) }}"
+  gather_facts: false
+  become: true
+  vars: {_slipway_phase: etcd}
+  tasks:
+    - name: Look after etcd's space
+      ansible.builtin.import_role: {name: slipway.k8s.etcd, tasks_from: upkeep}
+
 - name: Make room in etcd
   hosts: "{{ query('slipway.k8s.hosts', 'etcd_prune', once=true) }}"
   gather_facts: false

@@ -15,6 +15,12 @@
     - name: Bring the nodes into service
       ansible.builtin.import_role: {name: slipway.k8s.cluster, tasks_from: nodes}
 
+- name: Upgrade the nodes
+  import_playbook: turns.yml
+
+- name: Run the edge nodes
+  import_playbook: edge.yml
+
 - name: Start CoreDNS
   hosts: "{{ query('slipway.k8s.hosts', 'coredns_down') }}"
   gather_facts: false

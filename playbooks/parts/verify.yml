@@ -8,6 +8,15 @@
     - name: Remove what nothing uses any more
       ansible.builtin.import_role: {name: slipway.k8s.worker, tasks_from: retire}
 
+- name: Schedule backups
+  hosts: "{{ query('slipway.k8s.hosts', 'backup_schedule') }}"
+  gather_facts: false
+  become: true
+  vars: {_slipway_phase: verify}
+  tasks:
+    - name: Schedule backups
+      ansible.builtin.import_role: {name: slipway.k8s.backup, tasks_from: schedule}
+
 - name: Verify the cluster
   hosts: "{{ query('slipway.k8s.hosts', 'verify', once=true) }}"
   gather_facts: false

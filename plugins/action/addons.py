@@ -13,7 +13,7 @@ class ActionModule(ApiAction):
     def perform(self, arguments: Json) -> Json:
         manifests = arguments.pop("manifests", None)
         if self.step:
-            arguments["objects"] = json.dumps(self.state.get("addons"))
+            arguments["objects"] = json.dumps(self.state.get("manifests").get(self.step.name, []))
         elif manifests is not None and arguments.get("state") != "absent":
             search = [*self._task.get_search_path(), self._loader.get_basedir()]
             locate = Locator(f"{folder}/{inner}" for folder in search for inner in ("files", "templates", ""))

@@ -32,11 +32,12 @@ class ActionModule(Action):
         if self._from_controller(arguments, credentials[layout.CA]):
             access = {"on_controller": True, "kubeconfig": str(working_copy), "server": arguments["server"]}
             self.progress.assign("api_runner", ["localhost"])
-            self.progress.cancel("kube_client")
+            self.progress.cancel("kube_client", "early_kube_client")
         else:
             access = {"on_controller": False, "kubeconfig": layout.ADMIN_KUBECONFIG, "server": control_plane.LOCAL_API}
             if self._task.check_mode and not arguments["host_has_client"]:
                 self.progress.cancel(*API_STEPS)
+                access["skipped"] = True
                 self._display.warning("The API's objects were not compared: that needs python3-kubernetes on a host.")
         self.state.put(access, "api")
         return {"changed": False}

@@ -1,12 +1,14 @@
-"""Brings the cluster's keys into the controller's memory: from a host that has them, or new for a new cluster."""
+"""Brings the cluster's keys into the controller's memory: from a host that has them, from a backup, or new."""
 
 from __future__ import annotations
 
 from datetime import UTC, datetime
+from pathlib import Path
 
 from ..module_utils.errors import SlipwayError
+from ..plugin_utils import backups
 from ..plugin_utils.actions.base import Action, Json
-from ..plugin_utils.pki import authority, supplied
+from ..plugin_utils.pki import authority, rotation, supplied
 
 
 class ActionModule(Action):
@@ -17,8 +19,12 @@ class ActionModule(Action):
             return {"changed": False}
         now = datetime.now(UTC)
         own = supplied.load(self.state.get("supplied"), now)
-        if arguments["create"]:
+        if arguments["source"] == "new":
             contents = authority.create(own, now)
+        elif arguments["source"] == "backup":
+            contents = backups.read(Path(self.state.get("backup_file")), self.setting("slipway_backup_passphrase"))[1]
         else:
-            contents = {**own, **self.require("secrets", {"paths": arguments["paths"]})["contents"]}
-        return {"changed": False, "contents": contents, "token": authority.new_bootstrap_token()}
+            contents = self.require("secrets", {"paths": arguments["paths"]})["contents"]
+        if stage := arguments.get("advance"):
+            contents = rotation.advance(contents, stage, own, now)
+        return {"changed": False, "contents": {**own, **contents}, "token": authority.new_bootstrap_token()}

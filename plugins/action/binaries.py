@@ -13,17 +13,17 @@ from ..plugin_utils.settings import values
 
 
 class ActionModule(Action):
-    TRANSFERS_FILES = True
-
     def perform(self, arguments: Json) -> Json:
         files = arguments["files"] if self.step else self._lacking(arguments)
         changes = [f"send {file['path']}" for file in files]
         if self._task.check_mode or not files:
             return {"changed": bool(files), "changes": changes}
-        return {**self.call("binaries", {"uploads": self._upload(files)}), "changes": changes}
+        sent = [file for file in files if "url" not in file]
+        delivery = {"uploads": self._upload(sent) if sent else [], "downloads": _downloads(files)}
+        return {**self.call("binaries", delivery), "changes": changes}
 
     def _upload(self, files: list[Json]) -> list[Json]:
-        folder = self._connection._shell.tmpdir
+        folder = self.remote_folder()
         uploads = [{**file, "source": f"{folder}/{position}"} for position, file in enumerate(files)]
         with self.bounded("sending programs"):
             for file, upload in zip(files, uploads, strict=True):
@@ -39,6 +39,7 @@ class ActionModule(Action):
             raise SlipwayError(f"The host's architecture is {host['machine']}, but Slipway supports amd64 and arm64.")
         bundle = arguments.get("bundle") or self.setting("slipway_bundle")
         folder = Locator([self.variables.get("inventory_dir")])(bundle) if bundle else None
+        folder = folder and Store(default_cache()).unpacked(folder)
         store = Store(default_cache(), (arguments.get("mirror") or self.setting("slipway_mirror")).rstrip("/"), folder)
         with self.bounded("fetching programs"):
             return [
@@ -47,6 +48,14 @@ class ActionModule(Action):
                 for path, artifact in store.programs(name, version, ARCHITECTURES[host["machine"]]).items()
                 if host["digests"][path] != artifact.digest
             ]
+
+
+def _downloads(files: list[Json]) -> list[Json]:
+    releases: dict[str, Json] = {}
+    for file in (file for file in files if "url" in file):
+        release = releases.setdefault(file["url"], {"url": file["url"], "members": {}, "digests": {}})
+        release["members"][file["path"]], release["digests"][file["path"]] = file["member"], file["digest"]
+    return list(releases.values())
 
 
 def _versions(releases: object) -> dict[str, str]:

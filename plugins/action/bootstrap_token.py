@@ -11,5 +11,8 @@ class ActionModule(ApiAction):
         if self.step:
             if self._task.check_mode:
                 return {"changed": True, "changes": ["create a bootstrap token"]}
-            arguments["token"] = self.variables["_slipway_authority"]["token"]
+            for_hubs = self.step.name == "hub_token"
+            arguments["token"] = (
+                self.state.get("hub_token") if for_hubs else self.variables["_slipway_authority"]["token"]
+            )
         return super().perform(arguments)

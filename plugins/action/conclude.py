@@ -30,7 +30,8 @@ class ActionModule(ActionBase):
         if unfinished := set(progress.unfinished()) - failed:
             lines.append(f"{listing(map(_name, unfinished), 100)}: not finished.")
         if lines:
-            message = "\n- ".join(["The run is incomplete. Remove the cause, and run it again.", *lines])
+            incomplete = "The run is incomplete. Remove the cause, and run it again."
+            message = "\n- ".join(["The cluster needs attention." if conclusion["status"] else incomplete, *lines])
             return {"failed": True, "msg": message, "failed_hosts": sorted(failed - {CLUSTER})}
         for advice in conclusion["advice"]:
             self._display.display(advice)

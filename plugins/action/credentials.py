@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from ..module_utils.components import layout, parts
 from ..module_utils.errors import SlipwayError
@@ -23,12 +23,17 @@ class ActionModule(Action):
 
     def _contents(self, arguments: Json) -> dict[str, str]:
         secrets = self.variables.get("_slipway_authority") or {}
-        keys = secrets.get("contents", {})
+        keys = {**secrets.get("contents", {}), **(self.state.get("secrets", self.host) or {})}
         contents = {path: keys[path] for path in arguments["copies"]}
         for leaf in (certificates.Leaf(**fields) for fields in arguments["leaves"]):
             issuer = keys[layout.certificate(leaf.issuer)], keys[layout.key(leaf.issuer)]
-            pair = certificates.issue(leaf, *issuer, datetime.now(UTC))
-            contents[layout.certificate(leaf.name)], contents[layout.key(leaf.name)] = pair
+            certificate, key = certificates.issue(
+                leaf, *issuer, datetime.now(UTC), timedelta(seconds=arguments["life"])
+            )
+            if leaf.name.startswith("/"):
+                contents[leaf.name] = certificate + key
+            else:
+                contents.update({layout.certificate(leaf.name): certificate, layout.key(leaf.name): key})
         if endpoint := arguments["bootstrap_endpoint"]:
             contents[layout.BOOTSTRAP_KUBECONFIG] = parts.kubeconfig_text(endpoint, {"token": secrets["token"]})
         return contents

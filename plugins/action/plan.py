@@ -3,21 +3,26 @@
 from __future__ import annotations
 
 import dataclasses
+import json
 
 from ..module_utils.errors import SlipwayError
 from ..plugin_utils.actions.base import Action, Json
 from ..plugin_utils.actions.gathering import Gathering
+from ..plugin_utils.artifacts.releases import RELEASES
+from ..plugin_utils.artifacts.store import Store
 from ..plugin_utils.deadlines import Deadlines, Limits
-from ..plugin_utils.planning import planner
+from ..plugin_utils.pki import authority
+from ..plugin_utils.planning import planner, site_specs
 from ..plugin_utils.planning.outline import outline
 from ..plugin_utils.planning.plan import Plan, Refusal, Step
 from ..plugin_utils.planning.stages import PHASE_STEPS
 from ..plugin_utils.progress import CLUSTER
+from ..plugin_utils.status_table import table
 
 
 class ActionModule(Action):
     _requires_connection = False
-    _VALID_ARGS = frozenset({"operation", "timeout"})
+    _VALID_ARGS = frozenset({"operation", "stage", "timeout"})
 
     def perform(self, arguments: Json) -> Json:
         operation = arguments.get("operation")
@@ -30,21 +35,33 @@ class ActionModule(Action):
             Deadlines(self.state, limits).announce_run(
                 operation=operation, cluster=settings.cluster_name, output_dir=str(gathered.output_dir())
             )
-            addons = gathered.addons()
+            manifests = gathered.manifests()
             selected = set(self.variables["ansible_play_hosts_all"])
             answers = gathered.answers(selected)
-            controller = gathered.controller(answers, self._task.check_mode)
+            controller = gathered.controller(answers, self._task.check_mode, arguments.get("stage") or "")
             plan = planner.plan(operation, gathered.inventory, answers, selected, controller, gathered.problems)
-            _fetch_programs(plan, gathered)
+            _fetch_programs(plan, gathered.supplies.store)
         self.state.put(dataclasses.asdict(limits), "limits")
-        self.state.put(addons, "addons")
+        self.state.put(manifests, "manifests")
+        self.state.put(controller.backup_file, "backup_file")
+        self.state.put(authority.new_bootstrap_token(), "hub_token")
+        self.state.put(plan.batches, "batches")
         self.state.put(gathered.supplied_sources, "supplied")
         self.state.put(gathered.script_contents, "scripts")
-        self.state.put({"shortfalls": plan.shortfalls, "advice": plan.advice}, "conclusion")
+        self.state.put(
+            {"shortfalls": plan.shortfalls, "advice": plan.advice, "status": bool(plan.status)}, "conclusion"
+        )
         self.state.forget("api", "lease", *self.state.keys("survey/"))
+        if controller.foreign:
+            self.state.put({"on_controller": True, "kubeconfig": controller.foreign.kubeconfig, "server": None}, "api")
         self._publish(plan)
         for warning in plan.warnings:
             self._display.warning(warning)
+        if plan.status:
+            gathered.output_dir().mkdir(mode=0o700, parents=True, exist_ok=True)
+            (gathered.output_dir() / "status.json").write_text(json.dumps(plan.status, indent=1) + "\n")
+            self._display.display(table(plan.status))
+            return {"changed": False, "hosts_to_change": [], "status": plan.status}
         self._display.display(outline(plan, complete=self._task.check_mode or self._display.verbosity > 0))
         return {"changed": False, "hosts_to_change": list(plan.host_steps)}
 
@@ -54,7 +71,7 @@ class ActionModule(Action):
                 name: {
                     "arguments": step.arguments,
                     "reasons": step.reasons,
-                    "halts": essential and not step.separable,
+                    "halts": step.halts or (essential and not step.separable),
                     "best_effort": step.best_effort,
                 }
                 for name, step in steps.items()
@@ -62,6 +79,10 @@ class ActionModule(Action):
 
         owners = {host: slices(own, plan.hosts[host].essential) for host, own in plan.host_steps.items()}
         self.progress.publish({**owners, CLUSTER: slices(plan.cluster_steps, True)}, plan.plays)
+        for host, steps in plan.host_steps.items():
+            if copies := steps["credentials"].arguments["copies"] if "credentials" in steps else []:
+                secrets = site_specs.secret_files(plan.cluster, plan.hosts[host])
+                self.state.put({path: secrets[path] for path in copies if path in secrets}, "secrets", host)
         phases = {name: phase for phase, names in PHASE_STEPS.items() for name in names}
         work = [
             {"host": host, "phase": phases[name], "step": name, "reasons": step.reasons}
@@ -72,16 +93,20 @@ class ActionModule(Action):
         self.state.note("planned", work=work)
 
 
-def _fetch_programs(plan: Plan, gathered: Gathering) -> None:
+def _fetch_programs(plan: Plan, store: Store) -> None:
     """Now, so that a missing release or a wrong checksum stops the run before any host has changed."""
-    problems = []
+    settings, problems = plan.cluster.settings, []
+    if settings.pull_from_mirror and (settings.bundle or "@" in settings.mirror):
+        problems.append("slipway_pull_from_mirror needs a slipway_mirror without a login, and no slipway_bundle.")
     for step in (steps["binaries"] for steps in plan.host_steps.values() if "binaries" in steps):
         for path, release in step.arguments.pop("programs").items():
             try:
-                artifact = gathered.store.programs(*release)[path]
+                file = {"path": path, **dataclasses.asdict(store.programs(*release)[path])}
             except SlipwayError as error:
                 problems.append(str(error))
-            else:
-                step.arguments["files"].append({"path": path, **dataclasses.asdict(artifact)})
+                continue
+            if settings.pull_from_mirror:
+                file.update(url=store.url_of(*release), member=RELEASES[release[0]].programs[path])
+            step.arguments["files"].append(file)
     if problems:
         raise Refusal(problems)

@@ -9,6 +9,8 @@ from ansible.errors import AnsibleConnectionFailure, AnsibleError
 from ..module_utils.errors import DeadlineExceeded
 from ..plugin_utils.actions.base import Action, Json, message_of
 
+LISTING_NODES = ("delete", "cleanup", "convert", "status", "rotate_ca")
+
 
 class ActionModule(Action):
     def grace(self) -> float:
@@ -16,6 +18,8 @@ class ActionModule(Action):
 
     def perform(self, arguments: Json) -> Json:
         key = ("survey", str(self._task.delegate_to or self.host))
+        operation = arguments.pop("operation", "site")
+        arguments = {"list_nodes": operation in LISTING_NODES, "inspect_kubelet": operation == "convert", **arguments}
         sent = time.time()
         try:
             result = self.call("survey", arguments)

@@ -19,6 +19,11 @@ options:
       - The terms are steps of the whole cluster. Return one host to run them, or none if none of them is due.
     type: bool
     default: false
+  batches:
+    description:
+      - Return the sizes of the batches in which hosts take their turns, for the keyword C(serial).
+    type: bool
+    default: false
 """
 
 EXAMPLES = r"""
@@ -43,6 +48,8 @@ from ..plugin_utils.run_state import RunState
 
 
 class LookupModule(LookupBase):
-    def run(self, terms: list[str], variables: Any = None, once: bool = False) -> list[str]:
+    def run(self, terms: list[str], variables: Any = None, once: bool = False, batches: bool = False) -> list[Any]:
         progress = Progress(RunState.current())
+        if batches:
+            return progress.batches()
         return progress.driver(*terms) if once else progress.hosts(terms[0])

@@ -16,7 +16,7 @@ options:
   releases:
     description:
       - The version of each release to send. The names are C(etcd), C(coredns), C(containerd), C(runc),
-        C(cni-plugins), C(kubelet), C(kubectl) and those of the C(kube-) programs.
+        C(cni-plugins), C(kubelet), C(kubectl), C(yurthub) and those of the C(kube-) programs.
     type: dict
   mirror:
     description:
@@ -24,7 +24,7 @@ options:
     type: str
   bundle:
     description:
-      - A controller folder with the layout of a mirror. The default is C(slipway_bundle).
+      - A bundle, or a controller folder with the layout of a mirror. The default is C(slipway_bundle).
     type: str
   inspect:
     description:
@@ -32,6 +32,11 @@ options:
     type: list
     elements: str
   uploads:
+    description:
+      - Set by the action plugin.
+    type: list
+    elements: dict
+  downloads:
     description:
       - Set by the action plugin.
     type: list
@@ -61,6 +66,7 @@ OPTIONS = {
     "mirror": {"type": "str"},
     "bundle": {"type": "str"},
     "inspect": {"type": "list", "elements": "str"},
+    "downloads": {"type": "list", "elements": "dict"},
     "uploads": {"type": "list", "elements": "dict"},
 }
 

@@ -72,6 +72,16 @@ options:
     description:
       - Flags of the scheduler, as a map from name to value. A null value removes a default flag.
     type: dict
+  node_prefix_ipv6:
+    description:
+      - The prefix length of each node's IPv6 pod range.
+    type: int
+    default: 64
+  certificate_seconds:
+    description:
+      - The life of the certificates that the cluster signs.
+    type: int
+    default: 31536000
 """
 
 EXAMPLES = r"""

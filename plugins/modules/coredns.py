@@ -11,7 +11,7 @@ description:
   - O(mode=binary) needs the program C(coredns), and in C(/etc/kubernetes/pki) the cluster's C(ca.crt) and the key
     pair C(coredns). With several O(servers) it also needs the pair C(dns-endpoints). M(slipway.k8s.cluster_access)
     grants their rights.
-  - Only the other two modes use the Kubernetes API and its library.
+  - Only V(service) and V(pod) use the Kubernetes API and its library.
 author: The Slipway maintainers
 extends_documentation_fragment:
   - slipway.k8s.common
@@ -24,9 +24,10 @@ options:
       - V(binary) runs CoreDNS under systemd, on port 1053.
       - V(service) puts the Service C(kube-dns) in front of such hosts.
       - V(pod) runs a Deployment behind that Service.
+      - V(edge) runs CoreDNS for one node's pods. It reads through yurthub, and takes the requests for that Service.
     type: str
     default: binary
-    choices: [binary, service, pod]
+    choices: [binary, service, pod, edge]
   domain:
     description:
       - The cluster's DNS domain.
@@ -76,6 +77,10 @@ options:
       - The number of pods.
     type: int
     default: 2
+  pod_cidr:
+    description:
+      - The ranges whose requests are answered. Required for V(edge).
+    type: str
 """
 
 EXAMPLES = r"""
@@ -105,7 +110,7 @@ OPTIONS = {
     **options_of(coredns.Spec),
     **GATE_OPTIONS,
     **KUBE_OPTIONS,
-    "mode": {"type": "str", "default": "binary", "choices": ["binary", "service", "pod"]},
+    "mode": {"type": "str", "default": "binary", "choices": ["binary", "service", "pod", "edge"]},
 }
 work = manage
 

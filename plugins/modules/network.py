@@ -8,8 +8,8 @@ short_description: Connect the pods of a node with a bridge and plain routes
 description:
   - Runs a small service that follows the Node objects. It configures the reference bridge plugin with this node's pod
     range, and keeps a route to every other node's.
-  - All nodes must share a subnet. The plugins C(bridge), C(host-local), C(loopback) and C(portmap) must be in
-    C(/opt/cni/bin).
+  - Routes lead only to nodes of the same subnet. The plugins C(bridge), C(host-local), C(loopback) and C(portmap)
+    must be in C(/opt/cni/bin).
 author: The Slipway maintainers
 extends_documentation_fragment:
   - slipway.k8s.common
@@ -29,7 +29,7 @@ options:
     type: str
   pod_cidr:
     description:
-      - The range of all pods.
+      - The range of all pods, or two with a comma.
     type: str
     default: 10.244.0.0/16
   ca_file:
@@ -50,6 +50,10 @@ options:
   python:
     description:
       - The service's interpreter. The default is the module's own.
+    type: str
+  second_address:
+    description:
+      - In a dual stack, the node's address of the other family.
     type: str
 """
 

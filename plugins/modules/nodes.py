@@ -30,6 +30,13 @@ options:
         description: The only IP address that its certificate may have.
         type: str
         required: true
+      second_address:
+        description: In a dual stack, the other one.
+        type: str
+      wait_ready:
+        description: If V(false), this node need not be Ready.
+        type: bool
+        default: true
       labels:
         description: Its labels.
         type: dict
@@ -115,6 +122,8 @@ TAINT = {
 NODE = {
     "name": {"type": "str", "required": True},
     "address": {"type": "str", "required": True},
+    "second_address": {"type": "str"},
+    "wait_ready": {"type": "bool", "default": True},
     "labels": {"type": "dict", "default": {}},
     "taints": {"type": "list", "elements": "dict", "default": [], "options": TAINT},
     "needs_serving_certificate": {"type": "bool", "default": False},

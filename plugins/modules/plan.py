@@ -15,13 +15,17 @@ options:
     description:
       - What the run is for.
     type: str
-    choices: [site, join, delete, cleanup]
+    choices: [site, join, delete, cleanup, convert, revert, status, reboot, backup, restore, rotate_ca, bundle]
     required: true
   timeout:
     description:
       - Seconds that it may take, downloads included.
     type: float
     default: 1800
+  stage:
+    description:
+      - For V(rotate_ca), the stage that this pass is for.
+    type: str
 """
 
 EXAMPLES = r"""
@@ -37,4 +41,8 @@ hosts_to_change:
   returned: success
   type: list
   elements: str
+status:
+  description: The content of C(status.json).
+  returned: for O(operation=status)
+  type: dict
 """

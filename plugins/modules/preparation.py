@@ -23,6 +23,16 @@ options:
       - Turn swap off, now and at every boot.
     type: bool
     default: true
+  ipv6:
+    description:
+      - Forward IPv6 too.
+    type: bool
+    default: false
+  advertised_interfaces:
+    description:
+      - Those that must go on taking routers' advertisements.
+    type: list
+    elements: str
 """
 
 EXAMPLES = r"""

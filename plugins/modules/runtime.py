@@ -15,11 +15,11 @@ extends_documentation_fragment:
 options:
   containerd_version:
     description:
-      - For the ledger. Required for O(state=present).
+      - Without it, the host has a runtime of the operator's, and gets only the plugins and images.
     type: str
   runc_version:
     description:
-      - For the ledger. Required for O(state=present).
+      - For the ledger.
     type: str
   cni_plugins_version:
     description:
@@ -27,8 +27,9 @@ options:
     type: str
   pause_image:
     description:
-      - The image that holds a pod's namespaces. Required for O(state=present).
+      - The image that holds a pod's namespaces.
     type: str
+    default: registry.k8s.io/pause:3.10
   restrict_oom_score:
     description:
       - For a host that may not lower out-of-memory scores.
@@ -43,6 +44,30 @@ options:
     description:
       - Flags of containerd, as a map from name to value. A null value removes a default flag.
     type: dict
+  image_names:
+    description:
+      - The images in those archives, which are pinned.
+    type: list
+    elements: str
+  image_loader:
+    description:
+      - The command that loads an archive, if not C(ctr).
+    type: list
+    elements: str
+  registries:
+    description:
+      - By registry, its C(mirrors), C(insecure) and the text of its C(ca).
+    type: dict
+  has_logins:
+    description:
+      - Whether C(/etc/containerd/logins.toml) is delivered.
+    type: bool
+    default: false
+  no_proxy:
+    description:
+      - What is reached directly. Given only if C(/etc/containerd/proxy.env) is delivered.
+    type: list
+    elements: str
 """
 
 EXAMPLES = r"""

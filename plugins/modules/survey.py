@@ -18,6 +18,15 @@ options:
       - On a host that runs an API server, also ask it for the cluster's nodes.
     type: bool
     default: false
+  inspect_kubelet:
+    description:
+      - Also see whether the kubelet can be redirected to yurthub.
+    type: bool
+    default: false
+  operation:
+    description:
+      - What the survey is for. The action plugin sets the other options by it.
+    type: str
 """
 
 EXAMPLES = r"""
@@ -33,7 +42,8 @@ from ..module_utils.tasks.survey import survey
 
 
 def main() -> None:
-    run_module({"list_nodes": {"type": "bool", "default": False}}, survey)
+    switch = {"type": "bool", "default": False}
+    run_module({"list_nodes": switch, "inspect_kubelet": switch, "operation": {"type": "str"}}, survey)
 
 
 if __name__ == "__main__":

@@ -82,6 +82,29 @@ options:
     description:
       - Merged into kube-proxy's configuration.
     type: dict
+  second_address:
+    description:
+      - In a dual stack, the node's address of the other family.
+    type: str
+  runtime_endpoint:
+    description:
+      - The socket of the CRI runtime.
+    type: str
+    default: unix:///run/containerd/containerd.sock
+  only:
+    description:
+      - V(kubelet) or V(kube-proxy), to leave the other as it is.
+    type: str
+  through_hub:
+    description:
+      - Let kube-proxy read through yurthub.
+    type: bool
+    default: false
+  await_ready:
+    description:
+      - Roll back unless the Node reports Ready after a restart.
+    type: bool
+    default: false
 """
 
 EXAMPLES = r"""
@@ -99,12 +122,20 @@ changes:
   sample: [start kubelet]
 """
 
+from typing import Any
+
 from ..module_utils.components import worker
-from ..module_utils.tasks.component import run_components
+from ..module_utils.entry import Call, run_module
+from ..module_utils.tasks.component import options_of, reconcile, spec_of
+
+
+def work(call: Call) -> dict[str, Any]:
+    names = worker.names(call.params["only"])
+    return reconcile(call, names, lambda: worker.components(spec_of(worker.Spec, call.params)), marks_formed=True)
 
 
 def main() -> None:
-    run_components(worker, marks_formed=True)
+    run_module(options_of(worker.Spec), work)
 
 
 if __name__ == "__main__":

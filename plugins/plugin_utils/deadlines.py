@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import time
 from dataclasses import dataclass, field
 
@@ -9,7 +10,14 @@ from .run_state import RunState
 
 TASK_SECONDS = 300.0
 # By module: those that rightly take longer.
-LONGER_TASK_SECONDS = {"plan": 1800.0, "binaries": 1800.0, "addons": 600.0, "drain": 600.0}
+LONGER_TASK_SECONDS = {
+    **dict.fromkeys(("addons", "drain"), 600.0),
+    **dict.fromkeys(("etcd_upkeep", "reboot", "software"), 900.0),
+    **dict.fromkeys(("backup", "binaries", "collect_packages", "plan", "restore", "stale_pods"), 1800.0),
+    "bundle": 7200.0,
+}
+# For whoever supervises the run, as a fleet does: a Unix time, and a file whose existence asks for a stop.
+OUTER_DEADLINE, STOP_FILE = "SLIPWAY_DEADLINE_AT", "SLIPWAY_STOP_FILE"
 
 
 @dataclass(frozen=True)
@@ -37,6 +45,10 @@ class Deadlines:
         run_left = self._left(self._limits.run, "run")
         if run_left is not None:
             candidates.append(Allowance(run_left, "run", f"slipway_deadline ({self._limits.run:g} s)"))
+        if outer := os.environ.get(OUTER_DEADLINE):
+            candidates.append(
+                Allowance(max(0.0, float(outer) - time.time()), "run", "the cluster's deadline in the fleet")
+            )
         if phase is not None:
             limit = self._limits.phases.get(phase)
             if (phase_left := self._left(limit, "phase", name=phase)) is not None:
@@ -60,3 +72,7 @@ class Deadlines:
 
 def own_allowance(seconds: float) -> Allowance:
     return Allowance(seconds, "task", f"the task's timeout ({seconds:g} s)")
+
+
+def is_asked_to_stop() -> bool:
+    return os.path.exists(os.environ.get(STOP_FILE, ""))

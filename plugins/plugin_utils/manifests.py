@@ -31,14 +31,16 @@ _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://")
 _NAMESPACE = re.compile(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?")
 
 Locate = Callable[[str], Path]
+# A URL, and whether a checksum vouches for its content.
+Fetch = Callable[[str, bool], bytes]
 Render = Callable[[str, dict[str, Any]], str]
 
 
-def load_manifests(entries: list[Any], *, locate: Locate, render: Render) -> list[Json]:
+def load_manifests(entries: list[Any], *, locate: Locate, render: Render, fetch: Fetch | None = None) -> list[Json]:
     """Plain JSON values in the order given. One SlipwayError names every bad entry."""
     if not isinstance(entries, list | tuple):
         raise SlipwayError("The manifests must be a list of paths, URLs or maps.")
-    reader = _Reader(locate, render)
+    reader = _Reader(locate, render, fetch or download)
     for position, given in enumerate(entries, 1):
         with reader.blaming(f"entry {position}"):
             reader.read(_entry(given), f"entry {position}")
@@ -104,7 +106,8 @@ def _checksum(options: Json) -> str | None:
 
 
 class _Reader:
-    def __init__(self, locate: Locate, render: Render) -> None:
+    def __init__(self, locate: Locate, render: Render, fetch: Fetch) -> None:
+        self._fetch = fetch
         self._locate = locate
         self._render = render
         self.problems: list[str] = []
@@ -132,7 +135,7 @@ class _Reader:
             shown = re.sub(r"(?<=//)[^/]*@|[?#].*", "", entry.src)
             with self.blaming(shown):
                 # A template can run commands on the controller, so a download is one only when the entry says so.
-                text = _verified(entry, _download(entry))
+                text = _verified(entry, self._fetch(entry.src, bool(entry.checksum)))
                 self._add_text(entry, shown, text, bool(entry.template), may_be_empty=False)
         else:
             path = Path(entry.src).expanduser() if entry.src.startswith("~/") else Path(entry.src)
@@ -228,17 +231,13 @@ def _verified(entry: _Entry, content: bytes) -> str:
     return decode(content)
 
 
-def _download(entry: _Entry) -> bytes:
-    url, content, give_up = str(entry.src), bytearray(), time.monotonic() + DOWNLOAD_SECONDS
+def download(url: str, has_checksum: bool) -> bytes:
+    content, give_up = bytearray(), time.monotonic() + DOWNLOAD_SECONDS
     if not url.lower().startswith(("http://", "https://")):
         raise SlipwayError("only http and https URLs are supported")
     try:
         with open_url(url, timeout=SILENCE_SECONDS, validate_certs=True, http_agent="slipway") as response:
-            if (
-                url.lower().startswith("https:")
-                and not response.url.lower().startswith("https:")
-                and not entry.checksum
-            ):
+            if url.lower().startswith("https:") and not response.url.lower().startswith("https:") and not has_checksum:
                 raise SlipwayError("it redirects to an address without TLS; give a 'checksum' to accept that")
             while len(content) <= MAX_BYTES and (chunk := response.read1(2**16)):
                 content += chunk

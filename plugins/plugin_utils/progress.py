@@ -14,9 +14,9 @@ from .run_state import RunState
 # Stands for the host of a step that is done once for all.
 CLUSTER = ""
 # These end the run in good order, so neither a failure nor a deadline keeps them from starting.
-CLOSING_STEPS = frozenset({"undo", "undo_nodes", "release"})
+CLOSING_STEPS = frozenset({"undo", "undo_nodes", "release", "turn_uncordon"})
 # Hosts on which steps of the whole cluster run. These never change with failures.
-DELEGATES = frozenset({"key_holder", "api_server", "api_runner", "etcd_member", "hook_host", "lessors"})
+DELEGATES = frozenset({"key_holder", "api_server", "api_runner", "etcd_member", "hook_host", "backup_host", "lessors"})
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Progress:
     def publish(self, steps: Mapping[str, Mapping[str, Any]], plays: Mapping[str, list[str]]) -> None:
         """`steps` maps each owner to its steps, and each step to the fields of a `DueStep`."""
         self._state.forget("halted", "outcomes", *(f"steps/{owner}" for owner in self._state.get("owners") or []))
-        self._state.forget(*self._state.keys("failed/"))
+        self._state.forget(*self._state.keys("failed/"), *self._state.keys("play/"))
         for owner, own in steps.items():
             self._state.put(own, "steps", owner)
         self._state.put(list(steps), "owners")
@@ -52,6 +52,9 @@ class Progress:
 
     def assign(self, play: str, hosts: list[str]) -> None:
         self._state.put(hosts, "play", play)
+
+    def batches(self) -> list[int]:
+        return list(self._state.get("batches") or [1])
 
     def cancel(self, *names: str) -> None:
         """Take steps of the whole cluster out of the plan."""

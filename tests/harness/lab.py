@@ -74,6 +74,9 @@ class Lab:
     def address(self, host):
         return self.entries[host]["ansible_host"]
 
+    def artifact(self, name):
+        return str(Path(self.defaults["slipway_bundle"]).with_name(name))
+
     def arrange(self, **groups):
         """Rewrite the inventory with just these groups."""
         members = {group: {"hosts": {host: self.entries[host] for host in hosts}} for group, hosts in groups.items()}

@@ -96,7 +96,7 @@ def test_network(lab, task):
 
 def test_coredns_in_pods(lab, task):
     image = f"lab.local/coredns:{lab.defaults['slipway_coredns_version']}"
-    lab.set(dns_mode="pod", coredns_image=image)
+    lab.set(dns_mode="pod", coredns_image=image, images=[*lab.defaults["slipway_images"], lab.artifact("coredns.tar")])
     lab.play("site")
     assert lab.ssh("cp1", "test -e /etc/coredns || echo gone") == "gone"
     workloads.reaches(lab, "client", "server")

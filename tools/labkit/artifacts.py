@@ -40,7 +40,7 @@ def fetch() -> Artifacts:
         **{f"slipway_{component}_version": version for component, version in versions.items()},
         "slipway_pause_image": images.PAUSE,
         "slipway_coredns_image": images.coredns_name(versions["coredns"]),
-        "slipway_images": [str(folder / f"{image}.tar") for image in ("pause", "busybox", "coredns")],
+        "slipway_images": [str(folder / f"{image}.tar") for image in ("pause", "busybox")],
     }
     return Artifacts(sources.debian, sources.kubernetes[upstream.KUBERNETES_VERSIONS[-1]] / "kubectl", variables)
 

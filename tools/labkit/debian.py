@@ -13,7 +13,7 @@ USER = "lab"
 BARE_HOST = ("systemd", "systemd-sysv", "dbus", "openssh-server", "python3", "sudo", "iproute2", "procps")
 INSTALLABLE = (
     *("haproxy", "keepalived", "iptables", "nftables", "conntrack", "python3-kubernetes", "firewalld"),
-    *("ca-certificates", "curl", "ethtool", "ipset", "kmod", "socat"),
+    *("ca-certificates", "curl", "ethtool", "ipset", "kmod", "socat", "ufw", "docker-registry", "openssl"),
 )
 UNPACKED = ("etcd-server", "etcd-client", "containerd", "runc", "containernetworking-plugins", "busybox-static")
 

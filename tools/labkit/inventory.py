@@ -8,6 +8,11 @@ from labkit import debian, ssh
 from labkit.layout import Lab
 from labkit.topology import VIRTUAL_IP, Topology
 
+RANGES = {
+    "slipway_pod_cidr": ("10.244.0.0/16", "fd00:10:244::/56"),
+    "slipway_service_cidr": ("10.96.0.0/16", "fd00:10:96::/112"),
+}
+
 
 def write(lab: Lab, topology: Topology, artifact_variables: Mapping[str, object]) -> None:
     variables_file = lab.inventory.parent / "group_vars/all/lab.yml"
@@ -36,6 +41,9 @@ def _variables(lab: Lab, topology: Topology) -> dict[str, object]:
         # The size of the conntrack table is the machine's to set.
         "slipway_kube_proxy_config": {"conntrack": {"maxPerCore": 0}},
     }
+    families = [":" in address for address in topology.addresses(VIRTUAL_IP)]
+    if any(families):
+        variables.update({name: ",".join(ranges[is_ipv6] for is_ipv6 in families) for name, ranges in RANGES.items()})
     if len(topology.groups.get("loadbalance", [])) >= 2:
         variables["slipway_virtual_ip"] = topology.addresses(VIRTUAL_IP)[0]
     return variables

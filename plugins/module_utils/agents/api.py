@@ -45,3 +45,11 @@ class Api:
             if response.status != 200:
                 raise OSError(f"{method} {path}: HTTP {response.status} {response.read(300).decode(errors='replace')}")
             yield response
+
+
+def glance(node: dict[str, Any]) -> dict[str, Any]:
+    """A Node's first `address`, and whether it is `ready`."""
+    status = node.get("status", {})
+    addresses = [each["address"] for each in status.get("addresses", []) if each["type"] == "InternalIP"]
+    ready = any(each["type"] == "Ready" and each["status"] == "True" for each in status.get("conditions", []))
+    return {"address": next(iter(addresses), ""), "ready": ready}

@@ -22,6 +22,8 @@ from .api import FAILURES, Api
 BRIDGE = "slipway0"
 NODES = "/api/v1/nodes"
 REPAIR_SECONDS = 10
+# Node -> its pod range and address in each family.
+Placements = dict[str, list[list[str]]]
 
 
 def placement(node: dict[str, Any], pod_cidr: str) -> list[str] | None:
@@ -63,7 +65,17 @@ def firewall_rules(pod_cidr: str) -> list[tuple[str, str, list[str]]]:
     ]
 
 
-def cni_config(own_range: str, mtu: int) -> str:
+def iptables(pod_cidr: str) -> list[str]:
+    return ["ip6tables" if ":" in pod_cidr else "iptables", "-w"]
+
+
+def within_site(places: list[list[str]], subnets: list[str]) -> dict[str, str]:
+    """Range -> gateway. A node on another network, as at another edge site, is no gateway for this one."""
+    near = [ipaddress.ip_network(subnet, strict=False) for subnet in subnets]
+    return {target: via for target, via in places if any(ipaddress.ip_address(via) in subnet for subnet in near)}
+
+
+def cni_config(own_ranges: list[str], mtu: int) -> str:
     bridge = {
         "type": "bridge",
         "bridge": BRIDGE,
@@ -73,7 +85,11 @@ def cni_config(own_range: str, mtu: int) -> str:
         # A Node that is deleted and registers again gets another range.
         "forceAddress": True,
         # Under /run: no pod outlives a boot, so no lease should.
-        "ipam": {"type": "host-local", "ranges": [[{"subnet": own_range}]], "dataDir": "/run/cni-ipam"},
+        "ipam": {
+            "type": "host-local",
+            "ranges": [[{"subnet": each}] for each in own_ranges],
+            "dataDir": "/run/cni-ipam",
+        },
     }
     portmap = {"type": "portmap", "capabilities": {"portMappings": True}}
     return json.dumps({"cniVersion": "1.0.0", "name": "slipway", "plugins": [bridge, portmap]}, indent=2) + "\n"
@@ -98,7 +114,7 @@ class Router:
         self._changed = threading.Event()
         self._last_complaint = ""
         # Remembered on disk, so that routes return after a boot even while the API is away.
-        self._nodes: dict[str, list[str]] = {}
+        self._nodes: Placements = {}
         with contextlib.suppress(OSError, ValueError):
             self._nodes = json.loads(Path(settings["memory"]).read_text())
 
@@ -113,8 +129,9 @@ class Router:
 
     def remove(self) -> None:
         self._set_routes({})
-        for table, chain, rule in firewall_rules(self._settings["pod_cidr"]):
-            run("iptables", "-w", "-t", table, "-D", chain, *rule)
+        for cidr in self._settings["pod_cidrs"]:
+            for table, chain, rule in firewall_rules(cidr):
+                run(*iptables(cidr), "-t", table, "-D", chain, *rule)
         run("ip", "link", "delete", BRIDGE)
         for path in (self._settings["cni_config"], self._settings["memory"]):
             with contextlib.suppress(FileNotFoundError):
@@ -138,29 +155,41 @@ class Router:
                 self._complain(f"Cannot follow the nodes: {error}")
                 time.sleep(2)
 
-    def _learn(self, known: dict[str, list[str]], nodes: list[dict[str, Any]]) -> None:
-        latest = {**known, **{node["metadata"]["name"]: placement(node, self._settings["pod_cidr"]) for node in nodes}}
-        placed = {name: place for name, place in latest.items() if place}
+    def _learn(self, known: Placements, nodes: list[dict[str, Any]]) -> None:
+        latest = dict(known)
+        for node in nodes:
+            places = (placement(node, cidr) for cidr in self._settings["pod_cidrs"])
+            latest[node["metadata"]["name"]] = [place for place in places if place]
+        placed = {name: places for name, places in latest.items() if places}
         if placed != self._nodes:
             self._nodes = placed
             self._changed.set()
 
-    def _apply(self, nodes: dict[str, list[str]]) -> None:
+    def _apply(self, nodes: Placements) -> None:
         own_name = self._settings["node_name"]
-        for table, chain, rule in firewall_rules(self._settings["pod_cidr"]):
-            if run("iptables", "-w", "-t", table, "-C", chain, *rule).returncode:
-                self._complain(run("iptables", "-w", "-t", table, "-A", chain, *rule).stderr)
-        self._set_routes({place[0]: place[1] for name, place in nodes.items() if name != own_name})
+        for cidr in self._settings["pod_cidrs"]:
+            for table, chain, rule in firewall_rules(cidr):
+                if run(*iptables(cidr), "-t", table, "-C", chain, *rule).returncode:
+                    self._complain(run(*iptables(cidr), "-t", table, "-A", chain, *rule).stderr)
+        links = [
+            (link["mtu"], f"{each['local']}/{each['prefixlen']}")
+            for address in self._settings["addresses"]
+            for link in json.loads(run("ip", "-json", "address", "show", "to", address).stdout or "[]")
+            for each in link.get("addr_info", [])
+            if each
+        ]
+        others = [place for name, places in nodes.items() if name != own_name for place in places]
+        self._set_routes(within_site(others, [subnet for _mtu, subnet in links]))
         store(self._settings["memory"], json.dumps(nodes, sort_keys=True))
-        links = json.loads(run("ip", "-json", "address", "show", "to", self._settings["address"]).stdout or "[]")
-        mtu = next((link["mtu"] for link in links if "mtu" in link), None)
-        if own_name in nodes and mtu:
-            store(self._settings["cni_config"], cni_config(nodes[own_name][0], mtu))
+        if links and len(nodes.get(own_name, [])) == len(self._settings["pod_cidrs"]):
+            store(self._settings["cni_config"], cni_config([place[0] for place in nodes[own_name]], links[0][0]))
 
     def _set_routes(self, wanted: dict[str, str]) -> None:
         protocol = self._settings["protocol"]
-        routes = json.loads(run("ip", "-json", "route", "show", "proto", protocol).stdout or "[]")
-        commands = route_commands(wanted, {route["dst"]: route.get("gateway", "") for route in routes}, protocol)
+        families = ["-6" if ":" in cidr else "-4" for cidr in self._settings["pod_cidrs"]]
+        listings = (run("ip", family, "-json", "route", "show", "proto", protocol).stdout for family in families)
+        actual = {route["dst"]: route.get("gateway", "") for each in listings for route in json.loads(each or "[]")}
+        commands = route_commands(wanted, actual, protocol)
         if commands:
             self._complain(run("ip", "-force", "-batch", "-", text="\n".join(commands) + "\n").stderr)
 

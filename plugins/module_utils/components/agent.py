@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from types import ModuleType
 from typing import Any
 
@@ -16,18 +16,23 @@ LIBRARY = "/usr/local/lib/slipway"
 
 
 class Agent:
-    def __init__(self, source: ModuleType, python: str, settings: Mapping[str, Any]) -> None:
-        name = source.__name__.rpartition(".")[2]
+    def __init__(
+        self, source: ModuleType, python: str, settings: Mapping[str, Any], imports: Sequence[ModuleType] = (api,)
+    ) -> None:
+        name = _name(source)
         folder = f"{LIBRARY}/{name}"
         config = f"{folder}/settings.json"
         self.files = (
             # Python runs a folder that has a __main__.py, with that folder on its path.
             File(f"{folder}/__main__.py", f"from slipway_agent.{name} import main\n\nmain()\n"),
-            File(f"{folder}/slipway_agent/api.py", _text(api)),
-            File(f"{folder}/slipway_agent/{name}.py", _text(source)),
+            *(File(f"{folder}/slipway_agent/{_name(each)}.py", _text(each)) for each in (*imports, source)),
             File(config, parts.document(settings)),
         )
         self.command = [python, "-I", "-S", "-B", "-u", folder, config]
+
+
+def _name(module: ModuleType) -> str:
+    return module.__name__.rpartition(".")[2]
 
 
 @functools.cache

@@ -45,3 +45,8 @@ def port(option: str, value: int) -> None:
 
 def word(option: str, value: str) -> None:
     require(re.fullmatch(r"[\w.-]+", value, re.ASCII) is not None, option, value, "letters, digits, '.', '_' and '-'")
+
+
+def networks(option: str, value: str) -> None:
+    for each in value.split(","):
+        network(option, each)

@@ -26,6 +26,8 @@ class Spec:
     pod_cidr: str
     service_cidr: str
     node_prefix: int = 24
+    node_prefix_ipv6: int = 64
+    certificate_seconds: int = 365 * 86400
     cluster_name: str = "slipway"
     dns_domain: str = "cluster.local"
     peers: list[str] = field(default_factory=list)
@@ -149,21 +151,29 @@ def _controller_manager(spec: Spec) -> Component:
         "cluster-name": spec.cluster_name,
         "allocate-node-cidrs": True,
         "cluster-cidr": spec.pod_cidr,
-        "node-cidr-mask-size": spec.node_prefix,
+        **_node_prefixes(spec),
         "service-cluster-ip-range": spec.service_cidr,
         "controllers": "*,tokencleaner",
         "root-ca-file": layout.CA,
-        "cluster-signing-cert-file": layout.CA,
+        # It takes exactly one certificate, and during a rotation ca.crt has two.
+        "cluster-signing-cert-file": layout.certificate("ca-signer"),
+        "cluster-signing-duration": f"{spec.certificate_seconds}s",
         "cluster-signing-key-file": layout.key("ca"),
         "service-account-private-key-file": layout.SERVICE_ACCOUNT_KEY,
         "use-service-account-credentials": True,
         # Its default is under /usr, which the unit cannot write to.
         "flex-volume-plugin-dir": f"{layout.KUBELET_DIR}/volumeplugins",
     }
-    reads = (layout.key("ca"), layout.SERVICE_ACCOUNT_KEY)
+    reads = (layout.certificate("ca-signer"), layout.key("ca"), layout.SERVICE_ACCOUNT_KEY)
     return _leader_elected(
         "controller-manager", spec.version, CONTROLLER_MANAGER_PORT, flags, spec.controller_manager_args, reads
     )
+
+
+def _node_prefixes(spec: Spec) -> dict[str, int]:
+    if "," in spec.pod_cidr:
+        return {"node-cidr-mask-size-ipv4": spec.node_prefix, "node-cidr-mask-size-ipv6": spec.node_prefix_ipv6}
+    return {"node-cidr-mask-size": spec.node_prefix_ipv6 if ":" in spec.pod_cidr else spec.node_prefix}
 
 
 def _scheduler(spec: Spec) -> Component:

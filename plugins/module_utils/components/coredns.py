@@ -14,6 +14,7 @@ from .agent import Agent
 
 NAMES = ("coredns", "dns-endpoints")
 COREFILE = "/etc/coredns/Corefile"
+EDGE_RULES = "/etc/coredns/redirect.nft"
 # Not 53, which a host's own resolver may hold, nor 5353, which is multicast DNS.
 HOST_PORT = 1053
 POD_PORT = 5353
@@ -31,6 +32,8 @@ class Spec:
     address: str = ""
     endpoint: str = ""
     python: str = ""
+    # For `edge`.
+    pod_cidr: str = ""
     # For `binary` and `service`.
     servers: list[str] = field(default_factory=list)
     # For `pod` and `service`.
@@ -47,6 +50,9 @@ class Spec:
         if self.mode == "binary":
             checks.addresses("address", self.address)
             checks.require(self.endpoint.startswith("https://"), "endpoint", self.endpoint, "an https:// URL")
+        elif self.mode == "edge":
+            checks.addresses("address", self.address)
+            checks.networks("pod_cidr", self.pod_cidr)
         elif self.mode == "pod":
             checks.require(bool(self.image), "image", self.image, "a CoreDNS image")
         else:
@@ -75,6 +81,8 @@ def _corefile(spec: Spec, port: int, serving: list[str], kubernetes: list[str]) 
 
 
 def components(spec: Spec) -> list[Component]:
+    if spec.mode == "edge":
+        return [_edge_server(spec)]
     return [_server(spec), *([_watcher(spec)] if len(spec.servers) > 1 else [])]
 
 
@@ -99,6 +107,42 @@ def _server(spec: Spec) -> Component:
             Port(HOST_PORT, "tcp", spec.address),
             Port(METRICS_PORT, "tcp", spec.address),
         ),
+        probes=(Resolves(spec.address, HOST_PORT, f"kubernetes.default.svc.{spec.domain}"),),
+    )
+
+
+def _edge_server(spec: Spec) -> Component:
+    """Reads through yurthub. Requests for the DNS Service are turned to it, so that no pod has to know."""
+    family = "ip6" if ":" in spec.address else "ip"
+    match = f"{family} daddr {spec.service_address} meta l4proto {{ tcp, udp }} th dport 53"
+    target = layout.host_port(spec.address, HOST_PORT)
+    # Ahead of kube-proxy's rules, whichever of the two starts first.
+    chains = "".join(
+        f"  chain {hook} {{\n    type nat hook {hook} priority -130\n    {match} dnat to {target}\n  }}\n"
+        for hook in ("prerouting", "output")
+    )
+    table = [family, "slipway-dns"]
+    rules = File(
+        EDGE_RULES, "table {0} {1}\nflush table {0} {1}\n".format(*table) + f"table {' '.join(table)} {{\n{chains}}}\n"
+    )
+    clients = " ".join([spec.address, *spec.pod_cidr.split(",")])
+    serving = [f"bind {spec.address}", "acl {", f"    allow net {clients}", "    block", "}"]
+    return Component(
+        name="coredns",
+        version=spec.version,
+        packages=("nftables",),
+        files=(File(COREFILE, _corefile(spec, HOST_PORT, serving, [f"endpoint {layout.HUB_URL}"])), rules),
+        delivered=(parts.program("coredns"),),
+        unit=Unit(
+            "coredns",
+            "CoreDNS for this edge node",
+            [parts.command(layout.binary("coredns"), {"conf": COREFILE}, spec.extra_args)],
+            after=("yurthub.service",),
+            settings={**parts.HARDENED, "CapabilityBoundingSet": ""},
+            before_start=(["+nft", "--file", EDGE_RULES],),
+            after_stop=(["-+nft", "delete", "table", *table],),
+        ),
+        ports=(Port(HOST_PORT, "udp", spec.address), Port(HOST_PORT, "tcp", spec.address)),
         probes=(Resolves(spec.address, HOST_PORT, f"kubernetes.default.svc.{spec.domain}"),),
     )
 

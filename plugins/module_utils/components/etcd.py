@@ -127,5 +127,6 @@ def _flags(spec: Spec, address: str) -> dict[str, Any]:
         "peer-trusted-ca-file": f"{spec.pki_dir}/ca.crt",
         "peer-cert-file": f"{spec.pki_dir}/peer.crt",
         "peer-key-file": f"{spec.pki_dir}/peer.key",
-        "snapshot-count": 10000,
+        # The default from 3.6 on.
+        **({} if parts.at_least(spec.version, 3, 6) else {"snapshot-count": 10000}),
     }

@@ -23,6 +23,15 @@ BOOTSTRAP_KUBECONFIG = f"{CONFIG_DIR}/bootstrap-kubelet.conf"
 KUBELET_CLIENT_CERTIFICATE = f"{KUBELET_DIR}/pki/kubelet-client-current.pem"
 KUBELET_SERVING_CERTIFICATE = f"{KUBELET_DIR}/pki/kubelet-server-current.pem"
 
+# How far a rotation of the CAs has come.
+ROTATION = f"{PKI_DIR}/rotation.json"
+BACKUP_DIR = "/var/lib/slipway/backups"
+
+HUB_DIR = "/var/lib/yurthub"
+HUB_SERVING_CERTIFICATE = f"{HUB_DIR}/pki/yurthub-server-current.pem"
+HUB_CLIENT_CERTIFICATE = f"{HUB_DIR}/pki/yurthub-current.pem"
+HUB_URL = "http://127.0.0.1:10261"
+
 API_PORT = 6443
 LOCAL_PROXY_PORT = 6444
 ETCD_CLIENT_PORT = 2379

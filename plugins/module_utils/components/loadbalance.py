@@ -76,6 +76,8 @@ def _haproxy_config(spec: Spec, bind: str) -> str:
         f"  server {name} {layout.host_port(spec.backends[name], spec.backend_port)}\n"
         for name in sorted(spec.backends)
     )
+    ipv6 = any(":" in address for address in (*spec.backends.values(), spec.virtual_ip))
+    listen = f":::{spec.port} v4v6" if ipv6 and not bind else f"{bind or '*'}:{spec.port}"
     return f"""\
 global
   user haproxy
@@ -95,7 +97,7 @@ defaults
   option redispatch 1
 
 listen kube-apiserver
-  bind {bind or "*"}:{spec.port}
+  bind {listen}
   balance roundrobin
   option httpchk GET /readyz
   option clitcpka

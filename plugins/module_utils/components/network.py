@@ -22,14 +22,15 @@ class Spec:
     address: str
     endpoint: str
     pod_cidr: str = "10.244.0.0/16"
+    second_address: str = ""
     ca_file: str = layout.CA
     cert_file: str = layout.certificate("routes")
     key_file: str = layout.key("routes")
     python: str = ""
 
     def __post_init__(self) -> None:
-        checks.addresses("address", self.address)
-        checks.network("pod_cidr", self.pod_cidr)
+        checks.addresses("address", self.address, *filter(None, [self.second_address]))
+        checks.networks("pod_cidr", self.pod_cidr)
         checks.require(self.endpoint.startswith("https://"), "endpoint", self.endpoint, "an https:// URL")
 
 
@@ -37,8 +38,8 @@ def components(spec: Spec) -> list[Component]:
     settings = {
         "api": {"server": spec.endpoint, "ca": spec.ca_file, "certificate": spec.cert_file, "key": spec.key_file},
         "node_name": spec.node_name,
-        "address": spec.address,
-        "pod_cidr": spec.pod_cidr,
+        "addresses": [spec.address, *filter(None, [spec.second_address])],
+        "pod_cidrs": spec.pod_cidr.split(","),
         "cni_config": CNI_CONFIG,
         "memory": "/var/lib/slipway/routes.json",
         "protocol": POD_ROUTE_PROTOCOL,

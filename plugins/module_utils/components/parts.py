@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -77,3 +78,14 @@ def kubeconfig(name: str, server: str) -> File:
     """`name`.conf, for the key pair of the same name. It names its credentials, so it holds no secret."""
     user = {"client-certificate": layout.certificate(name), "client-key": layout.key(name)}
     return File(f"{layout.CONFIG_DIR}/{name}.conf", kubeconfig_text(server, user), 0o600)
+
+
+def hub_kubeconfig(path: str) -> File:
+    """Without credentials: yurthub acts as the node."""
+    content = json.loads(kubeconfig_text(layout.HUB_URL, {}))
+    del content["clusters"][0]["cluster"]["certificate-authority"]
+    return File(path, document(content), 0o600)
+
+
+def at_least(version: str, *least: int) -> bool:
+    return tuple(map(int, re.findall(r"\d+", version)[: len(least)])) >= least

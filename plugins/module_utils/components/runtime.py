@@ -6,52 +6,78 @@ import json
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..host.probes import Exists
+from ..host.probes import Exists, Prints
 from ..host.resources import Component, Delivered, File, Unit
-from . import layout, parts
+from ..host.unit_file import RUN_DIR
+from . import layout, parts, registries
 
 NAMES = ("runc", "cni-plugins", "containerd", "images")
 CONFIG = "/etc/containerd/config.toml"
+# These two hold passwords, so they travel with the keys.
+LOGINS = "/etc/containerd/logins.toml"
+PROXY = "/etc/containerd/proxy.env"
+NO_PROXY = "/etc/containerd/no-proxy.env"
 CNI_PLUGINS = ("bridge", "host-local", "loopback", "portmap")
+# What the pods of Flannel and Calico leave on a node.
+NETWORK_DATA = ("/run/flannel", "/run/calico", "/var/lib/calico", layout.CNI_CONFIG_DIR, layout.CNI_BIN_DIR)
+PIN = "io.cri-containerd.pinned"
 
 
 @dataclass(frozen=True)
 class Spec:
-    containerd_version: str
-    runc_version: str
     cni_plugins_version: str
-    pause_image: str
+    containerd_version: str = ""  # none on a host with the operator's own runtime
+    runc_version: str = ""
+    pause_image: str = "registry.k8s.io/pause:3.10"
     restrict_oom_score: bool = False
     images: list[str] = field(default_factory=list)
+    image_names: list[str] = field(default_factory=list)
+    image_loader: list[str] = field(default_factory=list)
+    registries: dict[str, Any] = field(default_factory=dict)
+    has_logins: bool = False
+    # Given if there is a proxy.
+    no_proxy: list[str] = field(default_factory=list)
     extra_args: dict[str, Any] = field(default_factory=dict)
 
 
 def components(spec: Spec) -> list[Component]:
-    plugins = tuple(Delivered(f"{layout.CNI_BIN_DIR}/{name}", 0o755) for name in CNI_PLUGINS)
-    return [
-        Component("runc", spec.runc_version, delivered=(parts.program("runc"),)),
-        Component("cni-plugins", spec.cni_plugins_version, delivered=plugins),
-        _containerd(spec),
-        *([_images(spec.images)] if spec.images else []),
-    ]
+    programs = tuple(Delivered(f"{layout.CNI_BIN_DIR}/{name}", 0o755) for name in CNI_PLUGINS)
+    plugins = Component(
+        "cni-plugins",
+        spec.cni_plugins_version,
+        directories={layout.CNI_CONFIG_DIR: 0o755},
+        data=("/var/lib/cni", "/run/cni-ipam", *NETWORK_DATA),
+        delivered=programs,
+    )
+    runc = Component("runc", spec.runc_version, delivered=(parts.program("runc"),))
+    return [plugins, *([runc, _containerd(spec)] if spec.containerd_version else []), *_images(spec)]
 
 
 def _containerd(spec: Spec) -> Component:
+    loaded = f"{RUN_DIR}/containerd.toml" if spec.has_logins else CONFIG
+    # containerd 1.7's `imports` would replace the CRI plugin's whole section.
+    joining = ["/bin/sh", "-c", 'umask 077; cat -- "$1" "$2" > "$0"', loaded, CONFIG, LOGINS]
+    secrets = [*([LOGINS] if spec.has_logins else []), *([PROXY] if spec.no_proxy else [])]
+    direct = ",".join(spec.no_proxy)
     return Component(
         name="containerd",
         version=spec.containerd_version,
-        directories={layout.CNI_CONFIG_DIR: 0o755},
-        data=("/var/lib/containerd", "/run/containerd", "/opt/containerd", "/var/lib/cni", "/run/cni-ipam"),
-        files=(File(CONFIG, _config(spec)),),
+        data=("/var/lib/containerd", "/run/containerd", "/opt/containerd"),
+        files=(
+            File(CONFIG, _config(spec)),
+            *registries.files(spec.registries),
+            *([File(NO_PROXY, registries.environment({"NO_PROXY": direct}))] if direct else []),
+        ),
         delivered=(
             parts.program("containerd"),
             parts.program("containerd-shim-runc-v2", watched=False),
             parts.program("ctr", watched=False),
+            *(Delivered(path, 0o600) for path in secrets),
         ),
         unit=Unit(
             "containerd",
             "containerd container runtime",
-            [parts.command(layout.binary("containerd"), {"config": CONFIG}, spec.extra_args)],
+            [parts.command(layout.binary("containerd"), {"config": loaded}, spec.extra_args)],
             after=("slipway-prepare.service",),
             # KillMode: containers outlive a restart of the daemon.
             settings={
@@ -61,50 +87,66 @@ def _containerd(spec: Spec) -> Component:
                 "OOMScoreAdjust": "-999",
                 "TasksMax": "infinity",
             },
+            environment_files=(PROXY, NO_PROXY) if direct else (),
+            before_start=(joining,) if spec.has_logins else (),
         ),
         probes=(Exists(layout.RUNTIME_SOCKET, "containerd is not serving"),),
     )
 
 
 def _config(spec: Spec) -> str:
-    # containerd 2 migrates a version 2 file when it starts.
-    cri = 'plugins."io.containerd.grpc.v1.cri"'
+    version, pause = spec.containerd_version, json.dumps(spec.pause_image)
+    split = parts.at_least(version, 2)
+    runtime = 'plugins."io.containerd.cri.v1.runtime"' if split else registries.images_plugin(version)
+    sandbox = f"\n[{registries.images_plugin(version)}.pinned_images]\nsandbox" if split else "sandbox_image"
+    plugins = json.dumps(layout.CNI_BIN_DIR)
     return f"""\
-version = 2
+version = {3 if split else 2}
 # Without this, containerd runs on when its CRI plugin rejects a setting.
 required_plugins = ["io.containerd.grpc.v1.cri"]
 
-[{cri}]
-sandbox_image = {json.dumps(spec.pause_image)}
+[{runtime}]
 restrict_oom_score_adj = {json.dumps(spec.restrict_oom_score)}
+{sandbox} = {pause}
 
 # Distributions build containerd with other defaults.
-[{cri}.cni]
-bin_dir = {json.dumps(layout.CNI_BIN_DIR)}
+[{runtime}.cni]
+{f"bin_dirs = [{plugins}]" if parts.at_least(version, 2, 1) else f"bin_dir = {plugins}"}
 conf_dir = {json.dumps(layout.CNI_CONFIG_DIR)}
 
-[{cri}.containerd.runtimes.runc]
+[{runtime}.containerd.runtimes.runc]
 runtime_type = "io.containerd.runc.v2"
 
-[{cri}.containerd.runtimes.runc.options]
+[{runtime}.containerd.runtimes.runc.options]
 BinaryName = {json.dumps(layout.binary("runc"))}
 SystemdCgroup = true
 
-[{cri}.registry]
-config_path = "/etc/containerd/certs.d"
+[{registries.images_plugin(version)}.registry]
+config_path = {json.dumps(registries.HOSTS_DIR)}
 """
 
 
-def _images(archives: list[str]) -> Component:
-    load = [layout.binary("ctr"), "--namespace=k8s.io", "images", "import"]
-    return Component(
-        name="images",
-        delivered=tuple(Delivered(path, 0o600) for path in archives),
-        unit=Unit(
-            "slipway-images",
-            "Load container images from archives",
-            [[*load, path] for path in archives],
-            after=("containerd.service",),
-            settings={"Type": "oneshot"},
-        ),
-    )
+def _images(spec: Spec) -> list[Component]:
+    if not spec.images:
+        return []
+    ctr = [layout.binary("ctr"), "--namespace=k8s.io", "images"]
+    names = spec.image_names if spec.containerd_version else []
+    commands = [[*(spec.image_loader or [*ctr, "import"]), path] for path in spec.images]
+    # The kubelet's garbage collection spares a pinned image, which an offline node could not pull again.
+    commands += [[*ctr, "label", name, f"{PIN}=pinned"] for name in names]
+    pinned = Prints([*ctr, "list", "--quiet", f'labels."{PIN}"==pinned'], names, "images missing or not pinned")
+    return [
+        Component(
+            name="images",
+            delivered=tuple(Delivered(path, 0o600) for path in spec.images),
+            unit=Unit(
+                "slipway-images",
+                "Load container images from archives",
+                commands,
+                after=("containerd.service",),
+                # The operator's runtime may come up later.
+                settings={"Type": "oneshot", "Restart": "on-failure", "RestartSec": "10"},
+            ),
+            probes=(pinned,) if names else (),
+        )
+    ]

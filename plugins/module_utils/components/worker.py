@@ -5,11 +5,18 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
+from ..host.kubelet import NodeReady
 from ..host.probes import Exists, Http
 from ..host.resources import Component, Delivered, File, Port, Unit
 from . import layout, parts
 
 NAMES = ("kubelet", "kube-proxy")
+REDIRECT_VARIABLE = "KUBELET_REDIRECT_ARGS"
+# Certificates that the controller signs in place of the kubelet's own, by the link that the kubelet follows.
+RENEWED = {
+    layout.KUBELET_CLIENT_CERTIFICATE: f"{layout.KUBELET_DIR}/pki/kubelet-client-renewed.pem",
+    layout.KUBELET_SERVING_CERTIFICATE: f"{layout.KUBELET_DIR}/pki/kubelet-server-renewed.pem",
+}
 KUBELET_API = "kubelet.config.k8s.io/v1beta1"
 KUBELET_CONFIG = f"{layout.KUBELET_DIR}/config.yaml"
 KUBELET_DROP_INS = f"{layout.CONFIG_DIR}/kubelet.conf.d"
@@ -43,6 +50,12 @@ class Spec:
     pod_cidr: str
     dns_address: str
     dns_domain: str = "cluster.local"
+    second_address: str = ""
+    runtime_endpoint: str = f"unix://{layout.RUNTIME_SOCKET}"
+    # On an edge node the kubelet comes before the hub, and kube-proxy after it.
+    only: str = ""
+    through_hub: bool = False
+    await_ready: bool = False
     resolv_conf: str = ""
     nameservers: list[str] = field(default_factory=list)
     cgroup_version: int = 2
@@ -55,7 +68,11 @@ class Spec:
 
 
 def components(spec: Spec) -> list[Component]:
-    return [_kubelet(spec), _kube_proxy(spec)]
+    return [build(spec) for name, build in zip(NAMES, (_kubelet, _kube_proxy)) if name in names(spec.only)]
+
+
+def names(only: str | None) -> tuple[str, ...]:
+    return (only,) if only else NAMES
 
 
 def _kubelet(spec: Spec) -> Component:
@@ -76,7 +93,7 @@ def _kubelet(spec: Spec) -> Component:
         "kubeconfig": KUBELET_KUBECONFIG,
         "bootstrap-kubeconfig": layout.BOOTSTRAP_KUBECONFIG,
         "hostname-override": spec.node_name,
-        "node-ip": spec.address,
+        "node-ip": [spec.address, *filter(None, [spec.second_address])],
     }
     return Component(
         name="kubelet",
@@ -87,13 +104,18 @@ def _kubelet(spec: Spec) -> Component:
         files=tuple(files),
         delivered=(parts.program("kubelet"),),
         reads=(layout.CA,),
-        bootstrap=(Delivered(layout.BOOTSTRAP_KUBECONFIG, 0o600),),
+        bootstrap=(
+            Delivered(layout.BOOTSTRAP_KUBECONFIG, 0o600),
+            *(Delivered(path, 0o600, link=link) for link, path in RENEWED.items()),
+        ),
         unit=Unit(
             "kubelet",
             "Kubernetes node agent",
             [parts.command(layout.binary("kubelet"), flags, spec.kubelet_args)],
             after=("slipway-prepare.service", "containerd.service", "slipway-images.service"),
+            more_arguments=REDIRECT_VARIABLE,
         ),
+        gates=(NodeReady(spec.node_name),) if spec.await_ready else (),
         ports=(Port(10250), Port(10248, address="127.0.0.1")),
         probes=(
             Http("127.0.0.1", 10248, "/healthz"),
@@ -117,7 +139,7 @@ def _kubelet_config(spec: Spec) -> dict[str, Any]:
         "rotateCertificates": True,
         "serverTLSBootstrap": True,
         "cgroupDriver": "systemd",
-        "containerRuntimeEndpoint": f"unix://{layout.RUNTIME_SOCKET}",
+        "containerRuntimeEndpoint": spec.runtime_endpoint,
         "clusterDNS": [spec.dns_address],
         "clusterDomain": spec.dns_domain,
         "resolvConf": spec.resolv_conf or OWN_RESOLVER,
@@ -131,6 +153,8 @@ def _kubelet_config(spec: Spec) -> dict[str, Any]:
 
 def _kube_proxy(spec: Spec) -> Component:
     kubeconfig = parts.kubeconfig("kube-proxy", spec.endpoint)
+    if spec.through_hub:
+        kubeconfig = parts.hub_kubeconfig(kubeconfig.path)
     config = {
         "apiVersion": "kubeproxy.config.k8s.io/v1alpha1",
         "kind": "KubeProxyConfiguration",
@@ -153,7 +177,7 @@ def _kube_proxy(spec: Spec) -> Component:
             "kube-proxy",
             "Kubernetes Service proxy",
             [parts.command(layout.binary("kube-proxy"), {"config": PROXY_CONFIG}, spec.kube_proxy_args)],
-            after=("slipway-prepare.service",),
+            after=("slipway-prepare.service", "yurthub.service"),
         ),
         ports=(Port(10256), Port(10249, address="127.0.0.1")),
         probes=(Http("127.0.0.1", 10256, "/livez"),),

@@ -17,6 +17,7 @@ UNKNOWN = "unknown"
 @dataclass
 class Changes:
     packages: list[str] = field(default_factory=list)
+    package_files: list[str] = field(default_factory=list)
     directories: list[str] = field(default_factory=list)
     write: list[File] = field(default_factory=list)
     promote: list[Delivered] = field(default_factory=list)
@@ -29,6 +30,7 @@ class Changes:
     def describe(self) -> list[str]:
         return [
             *(f"install package {name}" for name in self.packages),
+            *(f"install the package in {path}" for path in self.package_files),
             *(f"create {path}" for path in self.directories),
             *(f"write {file.path}" for file in self.write),
             *(f"install {item.path}" for item in self.promote),
@@ -62,6 +64,9 @@ def compare(component: Component, host: Observation, arriving: Mapping[str, str]
         permissions=[item for item in wanted if not differs(item.path) and wrong_permissions(item)],
         remove=sorted(set(owned) - {item.path for item in wanted}),
     )
+    installed = entry is not None and entry.settled and set(entry.needs_packages) <= set(host.packages)
+    if not installed or any(path in arriving for path in component.package_files):
+        changes.package_files = list(component.package_files)
     if component.unit:
         unit = component.unit
         running = host.units.get(unit.name, UnitState())

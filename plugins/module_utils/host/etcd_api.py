@@ -55,11 +55,23 @@ class EtcdApi:
         deadline.wait("a quorum of etcd", obstacle)
         return found
 
-    def call(self, path: str, body: dict[str, Any], address: str | None = None) -> dict[str, Any]:
+    def status(self, address: str) -> dict[str, Any]:
+        answer = self.call("maintenance/status", {}, address)
+        return {
+            "leads": answer.get("leader") == answer["header"]["member_id"],
+            "revision": int(answer["header"]["revision"]),
+            "size": int(answer["dbSize"]),
+            "in_use": int(answer["dbSizeInUse"]),
+            "out_of_space": any("NOSPACE" in error for error in answer.get("errors", [])),
+        }
+
+    def call(
+        self, path: str, body: dict[str, Any], address: str | None = None, seconds: float = SECONDS
+    ) -> dict[str, Any]:
         complaints = []
         for each in [address] if address else self._addresses:
             try:
-                with closing(http.client.HTTPSConnection(each, PORT, timeout=SECONDS, context=self._context)) as link:
+                with closing(http.client.HTTPSConnection(each, PORT, timeout=seconds, context=self._context)) as link:
                     link.request("POST", f"/v3/{path}", json.dumps(body))
                     response = link.getresponse()
                     answer: dict[str, Any] = json.load(response)

@@ -30,11 +30,14 @@ class Facts:
     systemd: bool
     package_manager: str | None
     missing_tools: list[str]
+    distribution: str = ""  # such as debian-13
+    has_dummy_links: bool = False
+    ufw_enabled: bool = False
     cgroup_version: int = 2
     may_lower_oom_score: bool = True
     # Each is {"interface", "address", "prefix"}.
     addresses: list[dict[str, Any]] = field(default_factory=list)
-    # Each is {"destination", "gateway", "interface", "source"}.
+    # Each is {"destination", "gateway", "interface", "source", "protocol", "family"}.
     routes: list[dict[str, str]] = field(default_factory=list)
     # Each is {"protocol", "address", "port", "program"}.
     listeners: list[dict[str, Any]] = field(default_factory=list)
@@ -59,6 +62,9 @@ def gather(deadline: Deadline) -> Facts:
     capabilities = re.findall(r"CapBnd:\s*(\w+)", files.read_text("/proc/self/status"))[0]
     return Facts(
         **basics,
+        distribution=_distribution(),
+        has_dummy_links=has_dummy_links(),
+        ufw_enabled="ENABLED=yes" in files.read_text("/etc/ufw/ufw.conf").split(),
         cgroup_version=2 if os.path.exists("/sys/fs/cgroup/cgroup.controllers") else 1,
         may_lower_oom_score=bool(int(capabilities, 16) >> CAP_SYS_RESOURCE & 1),
         addresses=_addresses(deadline),
@@ -69,6 +75,16 @@ def gather(deadline: Deadline) -> Facts:
             for path in RESOLVER_FILES
         },
     )
+
+
+def has_dummy_links() -> bool:
+    modules = (files.read_text(f"/lib/modules/{platform.release()}/modules.{kind}") for kind in ("dep", "builtin"))
+    return os.path.isdir("/sys/module/dummy") or any("/net/dummy.ko" in listing for listing in modules)
+
+
+def _distribution() -> str:
+    fields = dict(re.findall(r"^(ID|VERSION_ID)=\W?([\w.-]+)", files.read_text("/etc/os-release"), re.MULTILINE))
+    return "-".join(fields[name] for name in ("ID", "VERSION_ID") if name in fields)
 
 
 def parse_listeners(listing: str) -> list[dict[str, Any]]:
@@ -84,20 +100,23 @@ def _addresses(deadline: Deadline) -> list[dict[str, Any]]:
         {"interface": link["ifname"], "address": address["local"], "prefix": address["prefixlen"]}
         for link in json.loads(process.run(["ip", "-json", "address"], deadline))
         for address in link.get("addr_info", [])
-        if address.get("scope") == "global"
+        if address.get("scope") == "global" and not address.get("temporary")
     ]
 
 
 def _routes(deadline: Deadline) -> list[dict[str, str]]:
-    # The filter leaves out routes to other nodes' pods, which grow with the cluster.
-    routes = json.loads(process.run(["ip", "-json", "route"], deadline) or "[]")
+    families = ["4", *(["6"] if os.path.exists("/proc/net/ipv6_route") else [])]
     return [
         {
             "destination": route["dst"],
             "gateway": route.get("gateway", ""),
             "interface": route.get("dev", ""),
             "source": route.get("prefsrc", ""),
+            "protocol": route.get("protocol", ""),
+            "family": family,
         }
-        for route in routes
-        if route.get("protocol") != POD_ROUTE_PROTOCOL
+        for family in families
+        for route in json.loads(process.run(["ip", f"-{family}", "-json", "route"], deadline) or "[]")
+        # Routes to other nodes' pods grow with the cluster.
+        if route.get("protocol") != POD_ROUTE_PROTOCOL and not route["dst"].startswith("fe80:")
     ]

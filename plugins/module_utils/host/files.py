@@ -78,6 +78,12 @@ def _linked(source: str, path: str) -> bool:
     return True
 
 
+def point(link: str, target: str) -> None:
+    draft = _draft_of(link)
+    os.symlink(target, draft)
+    os.replace(draft, link)
+
+
 def preserve(source: str, path: str) -> None:
     """Copy a file or a link with its owner, mode and times."""
     draft = _draft_of(path)

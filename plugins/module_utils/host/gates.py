@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Sequence
 
 from ..deadline import Deadline
@@ -31,12 +32,22 @@ def await_health(unit: str, probes: Sequence[Probe], deadline: Deadline, seconds
     await_running(unit, lambda: first_problem(list(probes)), deadline, seconds)
 
 
+def await_probes(name: str, probes: Sequence[Probe], deadline: Deadline, seconds: float) -> None:
+    """For what has no unit."""
+    if obstacle := _outlasting(lambda: first_problem(list(probes)), seconds, f"{name} to be healthy", deadline):
+        raise SlipwayError(f"{name} was not healthy after {seconds:g} s: {obstacle}")
+
+
 def await_running(unit: str, obstacle_of: Callable[[], str | None], deadline: Deadline, seconds: float) -> None:
     """Wait until the unit runs and nothing is in the way. A unit that keeps crashing fails at once."""
     restarts = systemd.state(unit, deadline).restarts
+    polls = itertools.count(1)
 
     def problem() -> str | None:
         fault = obstacle_of()
+        # Asking systemd costs more than a probe, and takes the processor from the unit that is starting.
+        if fault and next(polls) % 5:
+            return fault
         # The deadline is for the wait to report, with the fault.
         state = systemd.state(unit, Deadline(10))
         if state.state == "failed" or state.restarts > restarts + CRASHES_ALLOWED:
@@ -56,5 +67,5 @@ def _outlasting(obstacle: Callable[[], str | None], seconds: float, awaited: str
         last[0] = obstacle()
         return last[0] if patience.remaining() else None
 
-    deadline.wait(awaited, unless_out_of_patience, interval=0.25)
+    deadline.wait(awaited, unless_out_of_patience, interval=0.2)
     return last[0]

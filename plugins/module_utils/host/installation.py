@@ -11,7 +11,7 @@ from . import files, kernel, ledger, packages, probes, staging, systemd
 from .changes import Changes
 from .ledger import Entry
 from .observation import Observation
-from .resources import Component, File, digest_of
+from .resources import Component, Delivered, File, digest_of
 from .snapshot import Snapshot
 from .unit_file import all_files
 
@@ -23,7 +23,8 @@ def install(
     replaced = [file.path for file in changes.write] + [item.path for item in changes.promote]
     Snapshot(component.name).take(before, [*replaced, *changes.remove])
     entry = _announce(component, changes, before or Entry(component.name), arriving)
-    _install_packages(entry, changes.packages, deadline)
+    if not component.package_files:
+        _install_packages(component, entry, changes, deadline)
     for path, mode in component.directories.items():
         files.make_directory(path, mode)
     for file in changes.write:
@@ -43,6 +44,8 @@ def install(
         entry.files[path]["stamp"] = files.stamp(path) if path in replaced else None
     ledger.save(entry)
     ledger.drop_originals(changes.remove)
+    if component.package_files:
+        _install_packages(component, entry, changes, deadline)
     if changes.enable:
         systemd.enable(changes.enable, deadline)
     if changes.reload or changes.enable:
@@ -60,7 +63,7 @@ def settle(component: Component) -> None:
             files.write(file.path, file.content, file.mode)
     for path in entry.bootstrap:
         files.remove(path)
-    ledger.save(dataclasses.replace(entry, settled=True, bootstrap=[]))
+    ledger.save(dataclasses.replace(entry, settled=True, bootstrap=[], previous_version=""))
     Snapshot(component.name).drop()
 
 
@@ -78,9 +81,10 @@ def _announce(component: Component, changes: Changes, before: Entry, arriving: M
     entry = Entry(
         name=component.name,
         version=component.version,
+        previous_version=before.previous_version or (before.version if before.version != component.version else ""),
         files=owned,
         reads=[path for path in component.watched if path not in owned],
-        bootstrap=sorted({*before.bootstrap, *(item.path for item in component.bootstrap)}),
+        bootstrap=sorted({*before.bootstrap, *(item.path for item in component.bootstrap if not _link_of(item))}),
         directories=sorted({*before.directories, *created}),
         data={**{path: _names_in(path) for path in component.data}, **before.data},
         sysctls={**kernel.read_all(component.sysctls), **before.sysctls},
@@ -91,6 +95,7 @@ def _announce(component: Component, changes: Changes, before: Entry, arriving: M
         ports=[dataclasses.asdict(port) for port in component.ports],
         probes=[probes.to_record(probe) for probe in component.probes],
         teardown=list(component.teardown),
+        afterwards=list(component.afterwards),
     )
     ledger.save(entry)
     return entry
@@ -100,15 +105,28 @@ def _names_in(directory: str) -> list[str] | None:
     return sorted(os.listdir(directory)) if os.path.isdir(directory) else None
 
 
-def _install_packages(entry: Entry, names: list[str], deadline: Deadline) -> None:
-    if not names:
+def _install_packages(component: Component, entry: Entry, changes: Changes, deadline: Deadline) -> None:
+    if component.package_files:
+        entry.needs_packages += [packages.name_in(path, deadline) for path in component.package_files]
+        ledger.save(entry)
+    if not (wanted := [*changes.packages, *changes.package_files]):
         return
-    entry.packages = sorted({*entry.packages, *packages.install(names, deadline)})
-    ledger.save(entry)
+
+    def announce(names: list[str]) -> None:
+        entry.packages = sorted({*entry.packages, *names})
+        ledger.save(entry)
+
+    packages.install(wanted, deadline, announce)
     # Debian starts what it installs; Slipway runs the programs under units of its own.
-    for name, state in systemd.states(names, deadline).items():
-        if state.enabled:
+    ours = {each.unit for each in ledger.load_all().values()}
+    vendors = [name for name in changes.packages if component.displaces is None] or list(component.displaces or ())
+    for name, state in systemd.states([name for name in vendors if name not in ours], deadline).items():
+        if state.enabled or state.active:
             systemd.retire(name, deadline)
+
+
+def _link_of(item: File | Delivered) -> str:
+    return item.link if isinstance(item, Delivered) else ""
 
 
 def _place_bootstrap(component: Component, arriving: Mapping[str, str]) -> None:
@@ -117,4 +135,6 @@ def _place_bootstrap(component: Component, arriving: Mapping[str, str]) -> None:
             files.write(item.path, item.content, item.mode)
         elif item.path in arriving:
             files.place(staging.path_for(item.path), item.path, item.mode)
+            if item.link:
+                files.point(item.link, item.path)
             staging.discard(item.path)

@@ -20,4 +20,4 @@ def restore(values: Mapping[str, str]) -> None:
 
 
 def _path(name: str) -> str:
-    return "/proc/sys/" + name.replace(".", "/")
+    return "/proc/sys/" + name.translate(str.maketrans("./", "/."))

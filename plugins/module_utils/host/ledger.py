@@ -19,6 +19,8 @@ ORIGINALS_DIR = f"{files.STATE_DIR}/originals"
 class Entry:
     name: str
     version: str = ""
+    # The version that last was healthy, until this one has been.
+    previous_version: str = ""
     # Path -> {"digest", "stamp"}.
     files: dict[str, dict[str, Any]] = field(default_factory=dict)
     reads: list[str] = field(default_factory=list)
@@ -36,6 +38,7 @@ class Entry:
     ports: list[dict[str, Any]] = field(default_factory=list)
     probes: list[dict[str, Any]] = field(default_factory=list)
     teardown: list[str] = field(default_factory=list)
+    afterwards: list[str] = field(default_factory=list)
     # False from the start of a change until the component has been healthy with it.
     settled: bool = False
 

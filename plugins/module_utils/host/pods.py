@@ -7,6 +7,7 @@ import os
 import re
 import signal
 import time
+from collections.abc import Callable
 
 from ..deadline import Deadline
 from ..errors import SlipwayError
@@ -15,15 +16,45 @@ from . import files, mounts, process
 GRACE_SECONDS = 5
 NAMESPACES = "/run/netns"
 # Where the kubelet and the runtime mount things. A mount elsewhere in their folders is the operator's.
-POD_MOUNTS = ("/var/lib/kubelet/pods", "/var/lib/kubelet/plugins", "/run/containerd", "/var/lib/containerd/tmpmounts")
+POD_MOUNTS = (
+    "/var/lib/kubelet/pods",
+    "/var/lib/kubelet/plugins",
+    "/run/containerd/io.containerd.grpc.v1.cri",
+    "/run/containerd/io.containerd.runtime.v2.task/k8s.io",
+    "/var/lib/containerd/tmpmounts",
+)
+
+
+def end_containers_with(variable: str, deadline: Deadline) -> int:
+    """End the processes of pods that have `NAME=value` in their environment. The kubelet starts them anew."""
+    own = files.read_text("/proc/self/cgroup")
+    holders = []
+    for pid in filter(str.isdecimal, os.listdir("/proc")):
+        with contextlib.suppress(OSError):
+            cgroup = files.read_text(f"/proc/{pid}/cgroup")
+            # In a Job, this very process is in such a container, and sees other cgroups from its own.
+            in_pod = cgroup != own and re.search(r"^\d+:[^:]*:(/\.\.)*/kubepods", cgroup, re.MULTILINE)
+            if in_pod and variable in files.read_text(f"/proc/{pid}/environ").split("\0"):
+                holders.append(int(pid))
+
+    def alive() -> list[int]:
+        return [pid for pid in holders if os.path.exists(f"/proc/{pid}")]
+
+    _ask_to_end(alive, deadline)
+    _signal(alive(), signal.SIGKILL)
+    return len(holders)
+
+
+def _ask_to_end(processes: Callable[[], list[int]], deadline: Deadline) -> None:
+    _signal(processes(), signal.SIGTERM)
+    patience = Deadline(min(GRACE_SECONDS, deadline.remaining()))
+    while processes() and patience.remaining():
+        time.sleep(0.1)
 
 
 def end_all(deadline: Deadline) -> None:
     """The kubelet and the runtime must have been stopped."""
-    _signal(_processes(), signal.SIGTERM)
-    patience = Deadline(min(GRACE_SECONDS, deadline.remaining()))
-    while _processes() and patience.remaining():
-        time.sleep(0.1)
+    _ask_to_end(_processes, deadline)
 
     def survivors() -> str | None:
         left = _processes(with_shims=True)

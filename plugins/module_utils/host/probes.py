@@ -11,9 +11,11 @@ import struct
 from dataclasses import dataclass
 from typing import Any
 
+from . import kernel, process
 from .tls import client_context
 
 SECONDS = 2.0
+A, AAAA = 1, 28
 NAME_KINDS = ("DNS", "IP Address")
 
 
@@ -109,7 +111,8 @@ class Resolves(Probe):
 
     def _fault(self) -> str | None:
         labels = b"".join(bytes([len(label)]) + label for label in self.name.rstrip(".").encode().split(b"."))
-        query = os.urandom(2) + struct.pack("!5H", 0x0100, 1, 0, 0, 0) + labels + b"\0" + struct.pack("!2H", 1, 1)
+        kind = AAAA if ":" in self.host else A
+        query = os.urandom(2) + struct.pack("!5H", 0x0100, 1, 0, 0, 0) + labels + b"\0" + struct.pack("!2H", kind, 1)
         with socket.socket(socket.AF_INET6 if ":" in self.host else socket.AF_INET, socket.SOCK_DGRAM) as channel:
             channel.settimeout(SECONDS / 2)
             channel.connect((self.host, self.port))
@@ -140,9 +143,37 @@ class Sysctl(Probe):
         return f"sysctl {self.name}"
 
     def _fault(self) -> str | None:
-        with open("/proc/sys/" + self.name.replace(".", "/")) as setting:
-            actual = setting.read().strip()
+        actual = kernel.read_all([self.name]).get(self.name, "missing")
         return None if actual == self.value else f"is {actual}, not {self.value}"
+
+
+@dataclass(frozen=True)
+class Runs(Probe):
+    program: str
+    arguments: list[str]
+
+    def __str__(self) -> str:
+        return self.program
+
+    def _fault(self) -> str | None:
+        running = process.named(self.program).values()
+        if any(set(self.arguments) <= set(words) for words in running):
+            return None
+        return "it runs with other arguments" if running else "it does not run"
+
+
+@dataclass(frozen=True)
+class Prints(Probe):
+    command: list[str]
+    words: list[str]
+    meaning: str
+
+    def __str__(self) -> str:
+        return self.meaning
+
+    def _fault(self) -> str | None:
+        printed = process.run_for(5 * SECONDS, self.command).output.split()
+        return ", ".join(word for word in self.words if word not in printed) or None
 
 
 def _canonical(name: str) -> bytes | str:

@@ -69,3 +69,14 @@ def run(command: list[str], deadline: Deadline, environment: dict[str, str] | No
     if finished.status:
         raise SlipwayError(f"`{' '.join(command)}` ended with status {finished.status}:\n{finished.output[-2000:]}")
     return finished.output
+
+
+def named(program: str) -> dict[int, list[str]]:
+    """The command lines of the processes that run a program."""
+    found = {}
+    for pid in filter(str.isdecimal, os.listdir("/proc")):
+        with contextlib.suppress(OSError), open(f"/proc/{pid}/cmdline", errors="replace") as line:
+            words = line.read().split("\0")
+            if os.path.basename(words[0]) == program:
+                found[int(pid)] = words
+    return found

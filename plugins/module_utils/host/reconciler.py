@@ -49,12 +49,12 @@ class Reconciler:
             for component in started:
                 installation.settle(component)
 
-    def remove(self, names: Sequence[str]) -> None:
+    def remove(self, names: Sequence[str], with_data: bool = False) -> None:
         for name in names:
             if entry := ledger.load(name):
                 self.changes += removal.describe(entry) or [f"forget {name}"]
                 if not self.check_mode:
-                    self.tolerated += removal.remove(entry, self.deadline)
+                    self.tolerated += removal.remove(entry, self.deadline, with_data)
 
     def result(self) -> dict[str, Any]:
         return {
@@ -95,6 +95,8 @@ class Reconciler:
                 self._run(component.unit.name, component, bool(changes.restart), settled)
             except SlipwayError as failure:
                 raise type(failure)(f"{failure}\n{systemd.last_log(component.unit.name)}") from None
+        elif component.probes and self.wait:
+            gates.await_probes(component.name, component.probes, self.deadline, component.health_seconds)
 
     def _run(self, unit: str, component: Component, restart: bool, settled: bool) -> None:
         if settled and self.wait and not restart:
@@ -105,7 +107,7 @@ class Reconciler:
         if restart:
             systemd.restart(unit, self.deadline)
         if self.wait:
-            gates.await_health(unit, component.probes, self.deadline)
+            gates.await_health(unit, [*component.probes, *component.gates], self.deadline, component.health_seconds)
 
     def _recovers(self, unit: str, component: Component) -> bool:
         seconds = 0 if component.unit and component.unit.oneshot else RECOVERY_SECONDS
@@ -128,7 +130,9 @@ class Reconciler:
             for entry in restored:
                 if entry.unit:
                     _return_to(entry, allowance)
-                notes.append(f"{entry.name} was rolled back to its previous files and is healthy.")
+                notes.append(
+                    f"{entry.name} was rolled back to its previous files{' and is healthy' * bool(entry.unit)}."
+                )
         except (SlipwayError, OSError) as failure:
             notes.append(f"The rollback did not bring health back: {failure}")
         return notes

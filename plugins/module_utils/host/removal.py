@@ -25,9 +25,7 @@ def remove(entry: Entry, deadline: Deadline, with_data: bool = False) -> list[st
     if entry.unit:
         systemd.retire(entry.unit, deadline)
         files.remove(start_record_path(entry.unit))
-    tolerated = []
-    if entry.teardown:
-        tolerated += _tear_down(entry, deadline)
+    tolerated = _undo(entry.name, entry.teardown, deadline)
     if with_data:
         _remove_data(entry)
     kernel.restore(entry.sysctls)
@@ -38,6 +36,7 @@ def remove(entry: Entry, deadline: Deadline, with_data: bool = False) -> list[st
         files.remove(path)
     if entry.unit:
         systemd.reload(deadline)
+    tolerated += _undo(entry.name, entry.afterwards, deadline)
     others = [other for other in ledger.load_all().values() if other.name != entry.name]
     heir = next((other for other in others if set(other.needs_packages) & set(entry.packages)), None)
     if heir:
@@ -52,13 +51,15 @@ def remove(entry: Entry, deadline: Deadline, with_data: bool = False) -> list[st
     return tolerated
 
 
-def _tear_down(entry: Entry, deadline: Deadline) -> list[str]:
+def _undo(name: str, command: list[str], deadline: Deadline) -> list[str]:
+    if not command:
+        return []
     try:
-        finished = process.attempt(entry.teardown, deadline)
+        finished = process.attempt(command, deadline)
         complaint = finished.output[-600:] if finished.status else None
     except FileNotFoundError as error:
         complaint = str(error)
-    return [] if complaint is None else [f"{entry.name} could not undo its work: {complaint}"]
+    return [] if complaint is None else [f"{name} could not undo its work: {complaint}"]
 
 
 def _remove_data(entry: Entry) -> None:

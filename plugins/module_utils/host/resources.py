@@ -27,6 +27,8 @@ class Delivered:
     path: str
     mode: int
     watched: bool = True
+    # For a bootstrap file that the program takes over: the link to point at it. Such a file stays.
+    link: str = ""
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,10 @@ class Unit:
     after: tuple[str, ...] = ()
     settings: dict[str, str] = field(default_factory=dict)
     environment_files: tuple[str, ...] = ()
+    before_start: tuple[list[str], ...] = ()
+    after_stop: tuple[list[str], ...] = ()
+    # An environment variable through which a drop-in can add arguments.
+    more_arguments: str = ""
 
     @property
     def path(self) -> str:
@@ -67,6 +73,10 @@ class Component:
     name: str
     version: str = ""
     packages: tuple[str, ...] = ()
+    # Those of `delivered` that are packages to install.
+    package_files: tuple[str, ...] = ()
+    # Units that come with the packages and must not run. None: any that is named after one of them.
+    displaces: tuple[str, ...] | None = None
     directories: dict[str, int] = field(default_factory=dict)
     # Folders that the program fills, and kernel settings that it changes. A cleanup undoes both.
     data: tuple[str, ...] = ()
@@ -80,9 +90,14 @@ class Component:
     unit: Unit | None = None
     ports: tuple[Port, ...] = ()
     probes: tuple[Probe, ...] = ()
+    # Must also pass after a restart, but say nothing about this host's health later.
+    gates: tuple[Probe, ...] = ()
+    health_seconds: float = 120
     peers: Peers | None = None
     # Undoes what the unit did outside its files; run on removal.
     teardown: tuple[str, ...] = ()
+    # Run once its files are gone.
+    afterwards: tuple[str, ...] = ()
 
     @property
     def watched(self) -> list[str]:

@@ -9,7 +9,7 @@ from .resources import Component, File, Unit, digest_of
 
 RUN_DIR = "/run/slipway"
 # Leaves the digests of what the unit is about to load; a missing file is the program's to report.
-RECORD_START = 'mkdir -p /run/slipway; { echo "$1  definition"; shift; sha256sum -- "$@"; } > "$0"; true'
+RECORD_START = 'mkdir -p -m 700 /run/slipway; { echo "$1  definition"; shift; sha256sum -- "$@"; } > "$0"; true'
 SERVICE = {"Type": "simple", "Restart": "always", "RestartSec": "2", "LimitNOFILE": "1048576"}
 ONESHOT = {"RemainAfterExit": "yes"}
 
@@ -50,6 +50,7 @@ def _command(words: list[str]) -> str:
 
 def _text(unit: Unit, before_start: list[str]) -> str:
     settings = {**(ONESHOT if unit.oneshot else SERVICE), **unit.settings}
+    more = f" ${unit.more_arguments}" if unit.more_arguments else ""
     lines = [
         "# Managed by Slipway; the next run undoes edits.",
         "[Unit]",
@@ -62,7 +63,9 @@ def _text(unit: Unit, before_start: list[str]) -> str:
         *(f"{name}={value}" for name, value in settings.items()),
         *(f"EnvironmentFile={path}" for path in unit.environment_files),
         *before_start,
-        *(f"ExecStart={_command(command)}" for command in unit.commands),
+        *(f"ExecStartPre={_command(command)}" for command in unit.before_start),
+        *(f"ExecStart={_command(command)}{more}" for command in unit.commands),
+        *(f"ExecStopPost={_command(command)}" for command in unit.after_stop),
         "",
         "[Install]",
         "WantedBy=multi-user.target",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import json
 import os
 import time
@@ -39,6 +40,12 @@ class Client:
         if not self._server.startswith(("https://", "http://")):
             raise SlipwayError(f"The API server '{self._server}' is not a URL such as https://192.0.2.1:6443.")
         self._date: str | None = None
+        self._more_headers: dict[str, str] = {}
+
+    def as_node(self, name: str) -> Client:
+        other = copy.copy(self)
+        other._more_headers = {"Impersonate-User": f"system:node:{name}", "Impersonate-Group": "system:nodes"}
+        return other
 
     def get(self, path: str, doing: str) -> Json | None:
         try:
@@ -99,6 +106,7 @@ class Client:
         query: dict[str, str] | None = None,
         content_type: str = "application/json",
         final: tuple[int, ...] = (),
+        as_text: bool = False,
     ) -> Json:
         """`doing` completes "while ...". The request must be safe to repeat. A status in `final` is not retried."""
         if self.dry_run and method != "GET":
@@ -116,7 +124,7 @@ class Client:
                     obstacle = f": {error}"
             else:
                 if status < 300:
-                    return self._decode(answer)
+                    return {"text": answer.decode(errors="replace")} if as_text else self._decode(answer)
                 refused = refusal(doing, status, answer, about_secret="/secrets/" in path, dry_run=self.dry_run)
                 if status in final or not refused.transient:
                     raise refused
@@ -152,6 +160,7 @@ class Client:
         import urllib3
 
         headers = {"Accept": "application/json", "Content-Type": content_type, "User-Agent": "slipway"}
+        headers.update(self._more_headers)
         for setting in self._configuration.auth_settings().values():
             if setting["value"]:
                 headers[setting["key"]] = setting["value"]

@@ -90,7 +90,7 @@ def _undo(call: Call, names: list[str]) -> str:
 def _evacuate(client: Client, changes: Changes, name: str) -> None:
     def obstacle() -> str | None:
         listed = client.items("/api/v1/pods", f"listing the pods of {name}", fieldSelector=f"spec.nodeName={name}")
-        reasons = [_evict(client, changes, pod) for pod in list(listed) if must_leave(pod)]
+        reasons = [evict(client, changes, pod) for pod in list(listed) if must_leave(pod)]
         # No kubelet is left to end the pods of a dead node.
         if condition(_node(client, name) or {}, "Ready").get("status", "Unknown") == "Unknown":
             return None
@@ -102,7 +102,7 @@ def _evacuate(client: Client, changes: Changes, name: str) -> None:
         obstacle()
 
 
-def _evict(client: Client, changes: Changes, pod: Json) -> str:
+def evict(client: Client, changes: Changes, pod: Json) -> str:
     """Says why the pod is still there."""
     metadata = pod["metadata"]
     title = f"pod {metadata['namespace']}/{metadata['name']}"

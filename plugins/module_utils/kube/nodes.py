@@ -37,11 +37,15 @@ def _check(nodes: list[Json]) -> None:
     problems = [f"{name} is listed twice" for name, count in Counter(n["name"] for n in nodes).items() if count > 1]
     for node in nodes:
         try:
-            ipaddress.ip_address(node["address"])
+            _addresses(node)
         except ValueError:
             problems.append(f"the address '{node['address']}' of {node['name']} is not an IP address")
     if problems:
         raise SlipwayError(f"In 'nodes', {some_of(problems, '; ')}.")
+
+
+def _addresses(node: Json) -> list[str]:
+    return [str(ipaddress.ip_address(each)) for each in (node["address"], *filter(None, [node["second_address"]]))]
 
 
 class _RollCall:
@@ -52,7 +56,7 @@ class _RollCall:
         self._params = call.params
         self._changes = Changes(call.diff_mode)
         self._wanted: dict[str, Json] = {node["name"]: node for node in call.params["nodes"]}
-        self._addresses = {name: node["address"] for name, node in self._wanted.items()}
+        self._allowed = {name: [name, *_addresses(node)] for name, node in self._wanted.items()}
         self._uncertified = {name for name, node in self._wanted.items() if node["needs_serving_certificate"]}
         self._tokens_to_drop = call.params["drop_tokens"]
         self.lagging: list[str] = []
@@ -66,7 +70,7 @@ class _RollCall:
         registered = [name for name in self._wanted if name in self._live]
         for name in registered:
             self._mark(name)
-        requests = serving.list_requests(self.client)
+        requests = [csr for csr in serving.list_requests(self.client) if not serving.is_hubs(csr)]
         self._approve(requests)
 
         obstacles = {
@@ -81,7 +85,7 @@ class _RollCall:
             obstacles["not Ready"] = [
                 f"{name} ({explain(condition(self._live[name], 'Ready')) or 'no status yet'})"
                 for name in registered
-                if not _is_ready(self._live[name])
+                if self._wanted[name]["wait_ready"] and not _is_ready(self._live[name])
             ]
         self.lagging = sorted({reason.partition(" ")[0] for reasons in obstacles.values() for reason in reasons})
         return "; ".join(f"{what}: {some_of(names)}" for what, names in obstacles.items() if names) or None
@@ -112,7 +116,7 @@ class _RollCall:
         # Keyed by requester and cause: a refused kubelet repeats its request.
         self._refused = {}
         for csr in filter(serving.is_pending, requests):
-            if cause := serving.objection(csr, self._addresses):
+            if cause := serving.objection(csr, self._allowed):
                 self._refused[f"{csr['spec'].get('username')}, because {cause}"] = csr["metadata"]["name"]
             else:
                 serving.approve(self.client, self._changes, csr)
@@ -126,7 +130,8 @@ class _RollCall:
             if csr is None:
                 reasons.append(f"{name} (its kubelet has not asked for one)")
             elif not serving.is_issued(csr):
-                reasons.append(f"{name} ({csr['metadata']['name']} {serving.why_unissued(csr, self._addresses)})")
+                why = serving.why_unissued(csr, serving.objection(csr, self._allowed))
+                reasons.append(f"{name} ({csr['metadata']['name']} {why})")
             elif csr["metadata"]["uid"] in self._seen_unissued or time.monotonic() >= self._trust_old_from:
                 self._uncertified.remove(name)
             else:

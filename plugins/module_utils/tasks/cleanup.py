@@ -19,8 +19,12 @@ from ..host.unit_file import RUN_DIR
 PACKAGES = "packages"
 NODE = ("network", "kube-proxy", "kubelet", "images", "containerd")
 SERVICES = (
+    "backup-schedule",
     "dns-endpoints",
     "coredns",
+    "kubelet-redirect",
+    "yurthub-pod",
+    "yurthub",
     *NODE,
     "kube-scheduler",
     "kube-controller-manager",
@@ -88,7 +92,7 @@ class _Sweep:
             self._stop_node(names)
         for name in names:
             # Without their entries, a later cleanup would not know that there are pods to end.
-            if (entry := ledger.load(name)) and not (self.left and name in ("kubelet", "containerd")):
+            if (entry := ledger.load(name)) and not (self.left and name in ("kubelet", "containerd", "cni-plugins")):
                 with self._trying(name):
                     self.errors += removal.remove(_without_packages(entry), self._deadline, with_data=True)
 

@@ -11,7 +11,7 @@ from typing import Any
 from ..components import trust
 from ..entry import Call
 from ..errors import SlipwayError
-from ..host import files, identity, staging
+from ..host import download, files, identity, staging
 from ..host.lock import host_lock
 from ..host.reconciler import Reconciler
 
@@ -22,15 +22,22 @@ def receive_binaries(call: Call) -> dict[str, Any]:
         return {"changed": False, "machine": platform.machine(), "digests": digests}
     with host_lock(call.deadline):
         files.make_directory(staging.STAGING_DIR, 0o700)
+        draft = f"{staging.STAGING_DIR}/.arriving"
         for upload in call.params["uploads"]:
-            draft = f"{staging.STAGING_DIR}/.arriving"
             shutil.move(upload["source"], draft)
-            os.chown(draft, 0, 0)
-            if files.file_digest(draft) != upload["digest"]:
-                files.remove(draft)
-                raise SlipwayError(f"{upload['path']} was damaged on its way here. Run again.")
-            staging.accept(draft, upload["path"], upload["digest"])
-    return {"changed": bool(call.params["uploads"])}
+            _accept(draft, upload["path"], upload["digest"])
+        for release in call.params["downloads"]:
+            for path in download.programs(release["url"], release["members"], draft, call.deadline):
+                _accept(draft, path, release["digests"][path])
+    return {"changed": bool(call.params["uploads"] or call.params["downloads"])}
+
+
+def _accept(draft: str, path: str, digest: str) -> None:
+    os.chown(draft, 0, 0)
+    if files.file_digest(draft) != digest:
+        files.remove(draft)
+        raise SlipwayError(f"{path} was damaged on its way here. Run again.")
+    staging.accept(draft, path, digest)
 
 
 def _next_digest(path: str) -> str | None:

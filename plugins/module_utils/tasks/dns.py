@@ -12,7 +12,7 @@ from .component import reconcile, spec_of
 
 
 def manage(call: Call) -> dict[str, Any]:
-    if call.params["mode"] == "binary":
+    if call.params["mode"] in ("binary", "edge"):
         return reconcile(call, coredns.NAMES, lambda: coredns.components(spec_of(coredns.Spec, call.params)))
     objects = []
     if call.params["state"] == "present":

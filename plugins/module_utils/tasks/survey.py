@@ -9,12 +9,13 @@ import re
 import time
 from typing import Any
 
-from ..agents import api
-from ..components import control_plane, etcd, layout
+from ..agents import api, backup
+from ..components import backup_schedule, control_plane, etcd, layout
 from ..entry import Call
-from ..host import facts, files, identity, lease, pending_hooks, probes
+from ..host import facts, files, identity, kubelet, lease, pending_hooks, probes
 from ..host.etcd_api import EtcdApi, Refused
 from ..host.observation import Observation, observe
+from .kubelet_redirect import obstacles
 
 # A unit by one of these names that the ledger does not know is someone else's.
 SHARED_UNIT_NAMES = (
@@ -26,16 +27,18 @@ SHARED_UNIT_NAMES = (
     "kube-proxy",
     "kube-scheduler",
     "kubelet",
+    "yurthub",
 )
+WATCHED_UNITS = (*SHARED_UNIT_NAMES, "firewalld", backup_schedule.JOB)
 
 
 def survey(call: Call) -> dict[str, Any]:
     machine = facts.gather(call.deadline)
-    host = observe(call.deadline, units=SHARED_UNIT_NAMES) if machine.systemd and machine.root else Observation()
+    host = observe(call.deadline, units=WATCHED_UNITS) if machine.systemd and machine.root else Observation()
     problems = {
         name: probes.first_problem([probes.from_record(record) for record in entry.probes])
         for name, entry in host.ledger.items()
-        if entry.unit and host.units[entry.unit].active
+        if not entry.unit or host.units[entry.unit].active
     }
     return {
         "changed": False,
@@ -47,7 +50,10 @@ def survey(call: Call) -> dict[str, Any]:
             "certificates": _certificates() if machine.root else {},
             "has_etcd_data": os.path.isdir(etcd.WRITE_AHEAD_LOG),
             "has_state": os.path.isdir(files.STATE_DIR),
-            "etcd_members": _etcd_members(host),
+            **(_etcd() if _runs(host, "etcd") else {}),
+            "rotation": files.load_state(layout.ROTATION) if host.intact(layout.ROTATION) else None,
+            "last_backup": _age(f"{layout.BACKUP_DIR}/{backup.LAST}"),
+            "kubelet": _kubelet(call) if call.params["inspect_kubelet"] and machine.systemd and machine.root else None,
             "nodes": _nodes() if call.params["list_nodes"] and _runs(host, "kube-apiserver") else None,
             "lease": lease.load() if machine.root else None,
             "pending_hooks": pending_hooks.load() if machine.root else [],
@@ -60,31 +66,42 @@ def _runs(host: Observation, name: str) -> bool:
     return name in host.ledger and host.units[name].active
 
 
-def _etcd_members(host: Observation) -> dict[str, dict[str, Any]] | None:
-    """By address, as this member sees them."""
-    if not _runs(host, "etcd"):
-        return None
+def _age(path: str) -> float | None:
+    return time.time() - os.path.getmtime(path) if os.path.exists(path) else None
+
+
+def _kubelet(call: Call) -> dict[str, Any]:
+    return {
+        "obstacles": obstacles(call.deadline),
+        "static_pod_dir": kubelet.static_pod_dir(),
+        "server": kubelet.api_server(),
+    }
+
+
+def _etcd() -> dict[str, Any]:
+    """As this member sees it. The members are by address."""
     try:
-        members = EtcdApi(["127.0.0.1"], *etcd.client_files(etcd.PKI_DIR)).members(agreed=False)
+        own = EtcdApi(["127.0.0.1"], *etcd.client_files(etcd.PKI_DIR))
+        members, status = own.members(agreed=False), own.status("127.0.0.1")
     except (Refused, OSError):
-        return None
-    return {etcd.address_of(each.peer_urls): {"name": each.name, "learner": each.learner} for each in members}
+        return {}
+    listed = {etcd.address_of(each.peer_urls): {"name": each.name, "learner": each.learner} for each in members}
+    return {"etcd_members": listed, "etcd_status": status}
 
 
-def _nodes() -> dict[str, str] | None:
-    """Each Node's address."""
+def _nodes() -> dict[str, dict[str, Any]] | None:
     try:
         client = api.Api(control_plane.LOCAL_API, layout.CA, layout.certificate("admin"), layout.key("admin"))
         nodes = client.call("GET", "/api/v1/nodes?resourceVersion=0", seconds=10)["items"]
     except api.FAILURES:
         return None
-    addresses = {node["metadata"]["name"]: node.get("status", {}).get("addresses", []) for node in nodes}
-    return {name: next((a["address"] for a in own if a["type"] == "InternalIP"), "") for name, own in addresses.items()}
+    return {node["metadata"]["name"]: api.glance(node) for node in nodes}
 
 
 def _certificates() -> dict[str, str]:
     paths = glob.glob(f"{layout.PKI_DIR}/**/*.crt", recursive=True)
     paths += [layout.KUBELET_CLIENT_CERTIFICATE, layout.KUBELET_SERVING_CERTIFICATE]
-    # Only the certificate blocks: the kubelet's files hold its keys too.
+    paths += [layout.HUB_CLIENT_CERTIFICATE, layout.HUB_SERVING_CERTIFICATE]
+    # Only the certificate blocks: the kubelet's and the hub's files hold their keys too.
     block = r"-----BEGIN CERTIFICATE-----[A-Za-z0-9+/=\s]+-----END CERTIFICATE-----"
-    return {path: found.group() + "\n" for path in paths if (found := re.search(block, files.read_text(path)))}
+    return {path: "\n".join(found) + "\n" for path in paths if (found := re.findall(block, files.read_text(path)))}

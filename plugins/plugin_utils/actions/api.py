@@ -7,21 +7,35 @@ import importlib
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible.utils.display import Display
 
-from ...module_utils.entry import COMMON_OPTIONS, Call
-from ...module_utils.errors import SlipwayError
+from ...module_utils.entry import COMMON_OPTIONS, Call, failure
+from ...module_utils.errors import DeadlineExceeded, SlipwayError
 from ..progress import CLUSTER
 from .base import Action, Json
 
 
 class ApiAction(Action):
     def perform(self, arguments: Json) -> Json:
-        if self.step is None or self.step.owner != CLUSTER:
+        if self.step is None or (self.module == "coredns" and self.step.owner != CLUSTER):
             return self.call(self.module, arguments)
         access = self.state.get("api")
+        if access is not None and access.get("skipped"):
+            return {"changed": False}
         if access is None:
             raise SlipwayError("No way to the API was found.")
         arguments = {**arguments, "kubeconfig": access["kubeconfig"], "server": access["server"]}
         return self._call_here(arguments) if access["on_controller"] else self.call(self.module, arguments)
+
+    def on_nodes(self, arguments: Json) -> Json:
+        """For a step whose `nodes` are by host: spare it those that have failed, and fail those that lag."""
+        nodes = {host: node for host, node in arguments["nodes"].items() if not self.progress.has_failed(host)}
+        try:
+            result = ApiAction.perform(self, {**arguments, "nodes": list(nodes.values())})
+        except DeadlineExceeded as error:
+            result = {"failed": True, **failure(error)}
+        for host, node in nodes.items():
+            if node["name"] in result.get("lagging", ()):
+                self.progress.blame(host, self.module, "Its node did not come into service.")
+        return result
 
     def _call_here(self, arguments: Json) -> Json:
         module = importlib.import_module(f"...modules.{self.module}", __package__)

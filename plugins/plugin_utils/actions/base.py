@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import time
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
@@ -13,36 +14,18 @@ from ansible.plugins.action import ActionBase
 from ...module_utils.deadline import UNDO_SECONDS, Deadline
 from ...module_utils.entry import failure
 from ...module_utils.errors import DeadlineExceeded, SlipwayError
-from ..deadlines import LONGER_TASK_SECONDS, TASK_SECONDS, Allowance, Deadlines, Limits, own_allowance
+from ..deadlines import LONGER_TASK_SECONDS, TASK_SECONDS, Allowance, Deadlines, Limits, is_asked_to_stop, own_allowance
 from ..progress import CLOSING_STEPS, DueStep, Progress
 from ..run_state import RunState
 from ..settings import values
 from ..settings.inventory import parse_variable
 from ..watchdog import watchdog
+from .awaited import AWAITED
 
 Json = dict[str, Any]
 
 # A module keeps its own deadline and may then undo its work. Past this, its host has gone silent.
 MODULE_GRACE_SECONDS = UNDO_SECONDS + 15
-AWAITED = {
-    "addons": "the addons to be ready",
-    "binaries": "the transfer of programs",
-    "cleanup": "the removal of services, mounts and packages",
-    "control_plane": "the API server, controller manager and scheduler to be healthy",
-    "coredns": "CoreDNS to answer",
-    "drain": "the pods to be evicted",
-    "etcd": "the etcd member to be healthy",
-    "hooks": "the hook scripts",
-    "loadbalance": "HAProxy to be installed and to listen",
-    "network": "the node's pod range",
-    "nodes": "the nodes to register and be Ready",
-    "plan": "the download of programs",
-    "preparation": "the installation of packages",
-    "runtime": "containerd and its images",
-    "survey": "the host's answer",
-    "verify": "etcd, the API servers and DNS to answer",
-    "worker": "the kubelet and kube-proxy to be healthy",
-}
 
 
 class Action(ActionBase):
@@ -93,6 +76,19 @@ class Action(ActionBase):
         result = self.call(module, arguments)
         if result.get("failed"):
             raise (DeadlineExceeded if result.get("deadline_exceeded") else SlipwayError)(message_of(result))
+        return result
+
+    def remote_folder(self) -> str:
+        """A temporary one of the login user's. Ansible removes it after the task."""
+        return str(self._connection._shell.tmpdir or self._make_tmp_path())
+
+    def fetch(self, module: str, arguments: Json, target: Path) -> Json:
+        """Run a module that leaves a file at its option `handover`, and bring that file here."""
+        handover = f"{self.remote_folder()}/handover"
+        result = self.require(module, {**arguments, "handover": handover})
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with self.bounded("fetching the archive"):
+            self._connection.fetch_file(handover, str(target))
         return result
 
     def grace(self) -> float:
@@ -154,6 +150,12 @@ class Action(ActionBase):
         try:
             if not allowance.seconds:
                 raise DeadlineExceeded("The task was not started.")
+            if self.step and self.step.name not in CLOSING_STEPS and is_asked_to_stop():
+                return {
+                    "failed": True,
+                    "msg": "The run was asked to stop, so this step was not started.",
+                    "stopped": True,
+                }
             self._renew_lease()
             result = self.perform(arguments)
         except DeadlineExceeded as error:
@@ -191,7 +193,7 @@ class Action(ActionBase):
 
 
 def _ends_run(result: Json) -> bool:
-    return result.get("deadline") in ("phase", "run")
+    return result.get("deadline") in ("phase", "run") or "stopped" in result
 
 
 def message_of(result: Json) -> str:

@@ -3,59 +3,47 @@
 from __future__ import annotations
 
 import base64
-import contextlib
+import dataclasses
+import functools
 import os
 import uuid
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from ansible.errors import AnsibleError
-
 from ...module_utils.components import layout
-from ...module_utils.errors import SlipwayError
 from ...module_utils.host.resources import digest_of
-from .. import controller_process
-from ..artifacts.store import Artifact, Store, default_cache
+from .. import backups, controller_process, foreign
+from ..artifacts.software import Piece
 from ..pki import supplied
 from ..planning.model import Silence, Survey
-from ..planning.plan import Controller
+from ..planning.plan import Backup, Controller, ForeignCluster
 from ..run_state import RunState
 from ..scripts import read_scripts
-from ..settings import inventory as inventories
-from ..settings.inventory import Inventory
-from ..settings.roles import roles_by_host
-from ..settings.variables import PREFIX
-from .controller_files import Locator, read_manifests
+from .controller_files import Locator
+from .supplies import Supplies, blaming
+from .variables import read_inventory
 
 
-@dataclass
 class Gathering:
-    variables: Mapping[str, Any]
-    templar: Any
-    state: RunState
-    operation: str
-    problems: list[str] = field(default_factory=list)
-
-    def __post_init__(self) -> None:
-        self.inventory = self._inventory()
-        settings = self.inventory.settings
-        self.locate = Locator([self.variables.get("inventory_dir")])
-        self.store = Store(default_cache(), settings.mirror, self.locate(settings.bundle) if settings.bundle else None)
+    def __init__(self, variables: Mapping[str, Any], templar: Any, state: RunState, operation: str) -> None:
+        self.templar = templar
+        self.state = state
+        self.operation = operation
+        self.problems: list[str] = []
+        # A host in slipway_nodes may be in none of the groups.
+        surveyed = (key.removeprefix("survey/") for key in state.keys("survey/"))
+        inventory = read_inventory(variables, templar, surveyed, self.problems)
+        self.locate = Locator([variables.get("inventory_dir")])
+        # Taking things down, or saving them, must not depend on the files that they came from.
+        needs_files = operation not in ("cleanup", "backup", "reboot")
+        self.supplies = Supplies(inventory.settings, self.locate, self.problems if needs_files else [])
+        self.blaming = functools.partial(blaming, self.problems)
+        self.inventory = dataclasses.replace(inventory, settings=self.supplies.with_software())
         self.now = datetime.now(UTC)
         self.supplied_sources: dict[str, str] = {}
         self.script_contents: dict[str, str] = {}
-
-    @contextlib.contextmanager
-    def blaming(self, variable: str) -> Iterator[None]:
-        try:
-            yield
-        except SlipwayError as error:
-            self.problems.append(f"{variable}: {error}")
-        except OSError as error:
-            self.problems.append(f"{variable}: {error.filename}: {error.strerror}.")
 
     def answers(self, selected: set[str]) -> dict[str, Survey | Silence]:
         answers: dict[str, Survey | Silence] = {}
@@ -66,7 +54,8 @@ class Gathering:
                 answers[host] = Silence("Ansible could not start it; see the error above.", unreachable=False)
         return answers
 
-    def controller(self, answers: Mapping[str, Survey | Silence], check_mode: bool) -> Controller:
+    def controller(self, answers: Mapping[str, Survey | Silence], check_mode: bool, stage: str) -> Controller:
+        settings = self.inventory.settings
         holders = [each.lease["holder"] for each in answers.values() if isinstance(each, Survey) and each.lease]
         return Controller(
             now=self.now,
@@ -74,47 +63,33 @@ class Gathering:
             check_mode=check_mode,
             output_dir=str(self.output_dir()),
             supplied={path: digest_of(content) for path, content in self._supplied().items()},
-            images=self._images(),
+            payload=self._payload(answers),
+            registry_cas=self._registry_cas(),
+            default_versions=self.supplies.manifest.versions,
+            stage=stage,
+            backup_file=str(self.locate(settings.backup_file)) if settings.backup_file else "",
+            backup=self._backup(),
+            foreign=self._foreign(answers),
             scripts=self._scripts(),
-            program_digests=self.store.local_digests,
+            program_digests=self.supplies.store.local_digests,
             # This is one of Ansible's workers; the run is its parent.
             holder=controller_process.holder(os.getppid(), self.operation, self.now),
             dead_holders=frozenset(holder["id"] for holder in holders if controller_process.is_dead(holder)),
         )
 
-    def addons(self) -> list[dict[str, Any]]:
-        if self.operation != "site":
-            return []
-        with self.blaming("slipway_addons"):
-            return read_manifests(self.inventory.settings.addons, self.locate, self.templar)
-        return []
+    def manifests(self) -> dict[str, list[dict[str, Any]]]:
+        """By the step that applies them."""
+        sets = {}
+        if self.operation in ("site", "bundle"):
+            with self.blaming("slipway_addons"):
+                sets["addons"] = self.supplies.objects(self.inventory.settings.addons, self.templar)
+            with self.blaming("slipway_network_manifests"):
+                sets["network_objects"] = self.supplies.network(self.templar)
+        return sets
 
     def output_dir(self) -> Path:
         settings = self.inventory.settings
         return Path(settings.output_dir or f"~/.slipway/{settings.cluster_name}").expanduser().absolute()
-
-    def _inventory(self) -> Inventory:
-        hostvars = self.variables["hostvars"]
-        roles = roles_by_host(self.variables["groups"])
-        # A host to delete may have left its groups already.
-        surveyed = (key.removeprefix("survey/") for key in self.state.keys("survey/"))
-        roles.update({host: set() for host in surveyed if host not in roles and self.operation == "delete"})
-        # `hostvars` lacks the variables of plays, such as those on an `import_playbook`.
-        own = hostvars.raw_get(self.variables["inventory_hostname"])
-        of_play = [name for name in self.variables if name.startswith(PREFIX) and self.variables[name] != own.get(name)]
-        overlay = {name: self.variables[name] for name in of_play}
-        variables = {host: self._resolved(host, {**hostvars.raw_get(host), **overlay}) for host in roles}
-        return inventories.read(roles, variables, self.problems)
-
-    def _resolved(self, host: str, raw: dict[str, Any]) -> dict[str, Any]:
-        templar = self.templar.copy_with_new_env(available_variables={"hostvars": self.variables["hostvars"], **raw})
-        resolved = {}
-        for name in (name for name in raw if name.startswith(PREFIX) or name == "ansible_host"):
-            try:
-                resolved[name] = templar.template(raw[name])
-            except AnsibleError as error:
-                self.problems.append(f"{host}: {name} cannot be worked out: {error.message}")
-        return resolved
 
     def _supplied(self) -> dict[str, str]:
         settings, contents = self.inventory.settings, {}
@@ -136,12 +111,38 @@ class Gathering:
                 self.supplied_sources.update(sources)
         return contents
 
-    def _images(self) -> dict[str, Artifact]:
-        images = {}
-        for name in sorted({name for host in self.inventory.hosts.values() for name in host.settings.images}):
-            with self.blaming("slipway_images"):
-                images[name] = self.store.local_file(self.locate(name))
-        return images
+    def _payload(self, answers: Mapping[str, Survey | Silence]) -> dict[str, list[Piece]]:
+        return {
+            name: self.supplies.payload(
+                listed.roles.union((survey.identity or {}).get("roles", ())),
+                survey.architecture,
+                survey.facts.distribution,
+                tuple(listed.settings.images),
+            )
+            for name, listed in self.inventory.hosts.items()
+            if isinstance(survey := answers.get(name), Survey) and survey.architecture
+        }
+
+    def _registry_cas(self) -> dict[str, str]:
+        texts = {}
+        for name, registry in self.inventory.settings.registries.items():
+            with self.supplies.blaming("slipway_registries"):
+                texts[name] = supplied.trusted(registry.ca_file, self.now) if registry.ca_file else ""
+        return texts
+
+    def _backup(self) -> Backup | None:
+        settings = self.inventory.settings
+        if self.operation == "restore" and settings.backup_file:
+            with self.blaming("slipway_backup_file"):
+                path, snapshot = self.locate(settings.backup_file), self.state.path("snapshot.db")
+                return backups.describe(path, settings.backup_passphrase, snapshot)
+        return None
+
+    def _foreign(self, answers: Mapping[str, Survey | Silence]) -> ForeignCluster | None:
+        is_ours = any(isinstance(each, Survey) and each.identity for each in answers.values())
+        if self.operation not in ("convert", "revert") or is_ours or not self.inventory.settings.kubeconfig:
+            return None
+        return foreign.survey(str(self.locate(self.inventory.settings.kubeconfig)))
 
     def _scripts(self) -> dict[str, list[str]]:
         scripts = {}

@@ -16,8 +16,15 @@ DEFAULT_VERSIONS = {
     "runc": "1.3.3",
     "cni_plugins": "1.8.0",
     "coredns": "1.12.1",
+    "yurthub": "1.7.0",
 }
-OLDEST_VERSIONS = {"kubernetes": "1.32.0", "etcd": "3.5.0", "containerd": "1.7.0", "cni_plugins": "1.0.0"}
+OLDEST_VERSIONS = {
+    "kubernetes": "1.32.0",
+    "etcd": "3.5.0",
+    "containerd": "1.7.0",
+    "cni_plugins": "1.0.0",
+    "yurthub": "1.6.0",
+}
 KUBERNETES_PROGRAMS = (
     "kube-apiserver",
     "kube-controller-manager",
@@ -86,5 +93,12 @@ RELEASES = {
     ),
     "coredns": Release(
         "coredns", _github("coredns/coredns"), "coredns_{v}_linux_{a}.tgz", "{file}.sha256", _archived("coredns")
+    ),
+    "yurthub": Release(
+        "yurthub",
+        _github("openyurtio/openyurt"),
+        "yurthub-v{v}-linux-{a}.tar.gz",
+        "sha256sums.txt",
+        _archived("yurthub"),
     ),
 }

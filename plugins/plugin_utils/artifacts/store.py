@@ -13,7 +13,7 @@ import shutil
 import tarfile
 import tempfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -26,6 +26,7 @@ from ...module_utils.errors import SlipwayError
 from ...module_utils.host.files import file_digest, stamp
 from ..settings import values
 from .releases import RELEASES, Release
+from .unpacking import unpack
 
 READ_FAILURES = (OSError, http.client.HTTPException, urls.ConnectionError)
 
@@ -69,10 +70,49 @@ class Store:
         return {path: artifact.digest for path, artifact in programs.items()}
 
     def local_file(self, path: Path) -> Artifact:
-        memo = self._entry([str(path), stamp(str(path))]).with_suffix(".sha256")
-        if not memo.exists() or not re.fullmatch(rb"[0-9a-f]{64}", memo.read_bytes()):
-            memo.write_text(file_digest(str(path)))
-        return Artifact(str(path), memo.read_text())
+        return Artifact(str(path), self.remembered([str(path), stamp(str(path))], lambda: file_digest(str(path))))
+
+    def remembered(self, key: Any, work_out: Callable[[], Any]) -> Any:
+        memo = self._entry(key).with_suffix(".json")
+        try:
+            return json.loads(memo.read_text())
+        except (OSError, ValueError):
+            memo.write_text(json.dumps(value := work_out()))
+            return value
+
+    def unpacked(self, archive: Path) -> Path:
+        """A folder is given back as it is."""
+        if archive.is_dir():
+            return archive
+        entry = self._entry([str(archive), stamp(str(archive))])
+        with _alone_in(entry):
+            if not (entry / "content").exists():
+                with tempfile.TemporaryDirectory(dir=self._cache, prefix="partial-") as scratch:
+                    unpack(archive, Path(scratch, "content"))
+                    Path(scratch, "content").rename(entry / "content")
+        return entry / "content"
+
+    def pinned(self, location: str, digest: str) -> Path:
+        """A file whose checksum Slipway itself knows."""
+        kept = self._entry([location, digest]).with_suffix(".yaml")
+        if not kept.exists() or file_digest(str(kept)) != digest:
+            with tempfile.TemporaryDirectory(dir=self._cache, prefix="partial-") as scratch:
+                self._download(self._address(location), Path(scratch, "download"), digest)
+                Path(scratch, "download").replace(kept)
+        return kept
+
+    def url_of(self, name: str, version: str, architecture: str) -> str:
+        return self._address(RELEASES[name].location("{file}", version, architecture))
+
+    def copy_release(self, name: str, version: str, architecture: str, folder: Path) -> None:
+        """As it was published, into a folder with the layout of a mirror."""
+        release = RELEASES[name]
+        file, checksums = (release.location(t, version, architecture) for t in ("{file}", release.checksums))
+        expected = self._checksum(self._address(checksums), PurePosixPath(file).name)
+        (folder / file).parent.mkdir(parents=True, exist_ok=True)
+        self._download(self._address(file), folder / file, expected)
+        with (folder / checksums).open("a") as listing:
+            listing.write(f"{expected}  {PurePosixPath(file).name}\n")
 
     def _entry(self, identity: Any) -> Path:
         self._cache.mkdir(parents=True, exist_ok=True)

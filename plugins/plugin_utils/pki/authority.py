@@ -11,15 +11,19 @@ from datetime import datetime
 from cryptography.hazmat.primitives.asymmetric import rsa
 
 from ...module_utils.components import layout, parts
+from ...module_utils.host import files
 from . import certificates
 
 CA_SUBJECTS = {"ca": "kubernetes", "front-proxy-ca": "front-proxy-ca", "etcd/ca": "etcd-ca"}
+# The first certificate of ca.crt, by itself.
+SIGNER = layout.certificate("ca-signer")
 
 
 def paths(manages_etcd: bool) -> list[str]:
     names = [name for name in CA_SUBJECTS if manages_etcd or name != "etcd/ca"]
     pairs = [path for name in names for path in (layout.certificate(name), layout.key(name))]
-    return [*pairs, layout.SERVICE_ACCOUNT_KEY, layout.SERVICE_ACCOUNT_PUBLIC_KEY, layout.ENCRYPTION_CONFIG]
+    others = [layout.SERVICE_ACCOUNT_KEY, layout.SERVICE_ACCOUNT_PUBLIC_KEY, layout.ENCRYPTION_CONFIG]
+    return [*pairs, SIGNER, layout.ROTATION, *others]
 
 
 def create(supplied: Mapping[str, str], now: datetime) -> dict[str, str]:
@@ -32,7 +36,13 @@ def create(supplied: Mapping[str, str], now: datetime) -> dict[str, str]:
     contents[layout.SERVICE_ACCOUNT_KEY] = certificates.private_pem(account_key)
     contents[layout.SERVICE_ACCOUNT_PUBLIC_KEY] = certificates.public_pem(account_key.public_key())
     contents[layout.ENCRYPTION_CONFIG] = _encryption_config()
-    return {**contents, **supplied}
+    contents.update(supplied)
+    return {**contents, SIGNER: contents[layout.CA], layout.ROTATION: rotation_mark(0, "idle")}
+
+
+def rotation_mark(serial: int, stage: str) -> str:
+    """`serial` counts the stages that the cluster has been through."""
+    return parts.document({"format": files.FORMAT, "serial": serial, "stage": stage})
 
 
 def new_bootstrap_token() -> str:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import ipaddress
+import re
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
@@ -26,8 +28,8 @@ USAGES = {"client": ExtendedKeyUsageOID.CLIENT_AUTH, "server": ExtendedKeyUsageO
 
 @dataclass(frozen=True)
 class Leaf:
-    name: str  # its files' path below the PKI folder, without the suffix
-    issuer: str  # likewise
+    name: str  # its files' path below the PKI folder, without the suffix; or the full path of one file for both
+    issuer: str
     common_name: str
     groups: tuple[str, ...] = ()
     usages: tuple[str, ...] = ("client",)
@@ -50,11 +52,12 @@ def new_ca(common_name: str, now: datetime) -> tuple[str, str]:
     return _pem(builder.sign(key, hashes.SHA256())), private_pem(key)
 
 
-def issue(leaf: Leaf, ca_pem: str, ca_key_pem: str, now: datetime) -> tuple[str, str]:
-    ca = x509.load_pem_x509_certificate(ca_pem.encode())
-    ca_key: Any = serialization.load_pem_private_key(ca_key_pem.encode(), None)
+def issue(leaf: Leaf, ca_pem: str, ca_key_pem: str, now: datetime, life: timedelta = LEAF_LIFE) -> tuple[str, str]:
+    """Of several CAs and keys, the first sign."""
+    ca = _first(ca_pem)
+    ca_key: Any = serialization.load_pem_private_key(blocks(ca_key_pem)[0].encode(), None)
     key = ec.generate_private_key(ec.SECP256R1())
-    builder = _builder(_subject(leaf.common_name, leaf.groups), ca.subject, key, now, LEAF_LIFE, is_ca=False)
+    builder = _builder(_subject(leaf.common_name, leaf.groups), ca.subject, key, now, life, is_ca=False)
     builder = builder.add_extension(x509.ExtendedKeyUsage([USAGES[usage] for usage in leaf.usages]), critical=False)
     if key_id := _extension(ca, x509.SubjectKeyIdentifier):
         identifier = x509.AuthorityKeyIdentifier.from_issuer_subject_key_identifier(key_id)
@@ -69,8 +72,8 @@ def why_unusable(pem: str | None, ca_pem: str | None, now: datetime) -> str | No
     if pem is None or ca_pem is None:
         return "it is missing"
     try:
-        certificate = x509.load_pem_x509_certificate(pem.encode())
-        certificate.verify_directly_issued_by(x509.load_pem_x509_certificate(ca_pem.encode()))
+        certificate = _first(pem)
+        certificate.verify_directly_issued_by(_first(ca_pem))
     except (ValueError, TypeError, InvalidSignature):
         return "it is not from this cluster's CA"
     if now < certificate.not_valid_before_utc:
@@ -81,7 +84,7 @@ def why_unusable(pem: str | None, ca_pem: str | None, now: datetime) -> str | No
 def why_reissue(leaf: Leaf, pem: str | None, ca_pem: str | None, now: datetime) -> str | None:
     if (reason := why_unusable(pem, ca_pem, now)) or pem is None:
         return reason
-    certificate = x509.load_pem_x509_certificate(pem.encode())
+    certificate = _first(pem)
     if certificate.subject != _subject(leaf.common_name, leaf.groups):
         return "its subject has changed"
     if set(_extension(certificate, x509.ExtendedKeyUsage) or []) != {USAGES[usage] for usage in leaf.usages}:
@@ -89,7 +92,32 @@ def why_reissue(leaf: Leaf, pem: str | None, ca_pem: str | None, now: datetime) 
     names = {str(name.value) for name in _extension(certificate, x509.SubjectAlternativeName) or []}
     if names != set(leaf.names):
         return f"its names have changed ({', '.join(sorted(names.symmetric_difference(leaf.names)))})"
-    start, end = certificate.not_valid_before_utc, certificate.not_valid_after_utc
+    return _why_old(certificate, now)
+
+
+def why_renew(pem: str | None, ca_pem: str | None, now: datetime) -> str | None:
+    """For a certificate whose names are for its holder to choose."""
+    return why_unusable(pem, ca_pem, now) or _why_old(_first(pem or ""), now)
+
+
+def expiry(pem: str) -> datetime | None:
+    try:
+        return _first(pem).not_valid_after_utc
+    except ValueError:
+        return None
+
+
+def blocks(pem: str) -> list[str]:
+    return [block + "\n" for block in re.findall(r"-----BEGIN .*?-----END [^\n]*-----", pem, re.DOTALL)]
+
+
+@functools.lru_cache(maxsize=16)
+def _first(pem: str) -> x509.Certificate:
+    return x509.load_pem_x509_certificates(pem.encode())[0]
+
+
+def _why_old(certificate: x509.Certificate, now: datetime) -> str | None:
+    start, end = certificate.not_valid_before_utc + BACKDATING, certificate.not_valid_after_utc
     return "it is in the last third of its life" if end - now < (end - start) / 3 else None
 
 
@@ -99,7 +127,9 @@ def _extension(certificate: x509.Certificate, kind: Any) -> Any:
 
 def _subject(common_name: str, groups: tuple[str, ...]) -> x509.Name:
     organisations = [x509.NameAttribute(NameOID.ORGANIZATION_NAME, group) for group in groups]
-    return x509.Name([*organisations, x509.NameAttribute(NameOID.COMMON_NAME, common_name[:COMMON_NAME_LENGTH])])
+    # A node's name is its identity, and Kubernetes does not keep to the limit.
+    name = common_name if common_name.startswith("system:node:") else common_name[:COMMON_NAME_LENGTH]
+    return x509.Name([*organisations, x509.NameAttribute(NameOID.COMMON_NAME, name, _validate=False)])
 
 
 def _builder(

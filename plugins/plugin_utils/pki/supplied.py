@@ -52,6 +52,11 @@ def load(sources: Mapping[str, str], now: datetime) -> dict[str, str]:
     return contents
 
 
+def trusted(source: str, now: datetime) -> str:
+    """Only the certificates, should the file hold a key too."""
+    return "".join(each.public_bytes(serialization.Encoding.PEM).decode() for each in _certificates(source, now))
+
+
 def _read(source: str) -> bytes:
     try:
         return Path(source).read_bytes()

@@ -5,8 +5,7 @@ from __future__ import annotations
 from ..settings.inventory import listing
 from ..settings.roles import CONTROL_PLANE, ETCD
 from . import cluster_checks, cluster_steps, hook_steps
-from .converging import Answers
-from .model import Cluster, Host
+from .model import Answers, Cluster, Host
 from .plan import Controller, Plan, Step
 
 # Finalizers that nothing will clear must not hold up the rest for long.
@@ -14,10 +13,7 @@ API_SECONDS = 120
 
 
 def plan(cluster: Cluster, answers: Answers, controller: Controller, problems: list[str]) -> Plan:
-    name = cluster.settings.cluster_name
-    if cluster.settings.confirm.lower() != name:
-        problems.append(f"cleanup deletes the cluster and all of its data. To go on, add `-e slipway_confirm={name}`.")
-    problems += cluster_checks.renaming(cluster)
+    problems += cluster_checks.unconfirmed(cluster, "cleanup deletes the cluster and all of its data")
     for host in cluster.surveyed:
         if host.seen.identity and host.seen.identity["id"] != cluster.id and host.seen.formed:
             problems.append(cluster_checks.belongs_elsewhere(host))

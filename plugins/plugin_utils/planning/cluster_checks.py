@@ -4,19 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 
-from ..artifacts.releases import OLDEST_VERSIONS
 from ..settings.inventory import listing
 from ..settings.roles import CONTROL_PLANE, ETCD
-from ..settings.values import version_key
-from . import records
+from . import records, versions
 from .model import Cluster, Host, Silence, Survey
-from .modelling import running_versions
 
 
 def refusals(cluster: Cluster, answers: Mapping[str, Survey | Silence]) -> Iterator[str]:
     yield from _other_clusters(cluster)
     yield from _external_etcd(cluster)
-    yield from _versions(cluster)
+    yield from versions.refusals(cluster)
     yield from _silent_hosts(cluster, answers)
     if cluster.formed:
         yield from _fixed_settings(cluster)
@@ -64,19 +61,6 @@ def _external_etcd(cluster: Cluster) -> Iterator[str]:
         yield f"{listing(members)}: the group etcd must be empty while slipway_etcd_endpoints names an external one."
 
 
-def _versions(cluster: Cluster) -> Iterator[str]:
-    for project, oldest in OLDEST_VERSIONS.items():
-        if version_key(cluster.versions[project]) < version_key(oldest):
-            yield f"slipway_{project}_version is {cluster.versions[project]}, but Slipway needs {oldest} or later."
-    surveys = [host.seen for host in cluster.surveyed if host.seen.formed or host.seen.has_etcd_data]
-    for project in ("kubernetes", "etcd"):
-        if running := running_versions(surveys, project) - {cluster.versions[project]}:
-            yield (
-                f"slipway_{project}_version is {cluster.versions[project]}, but the cluster runs {listing(running)}, "
-                "and Slipway does not change that on a live cluster. Unset it, or name the running version."
-            )
-
-
 def _silent_hosts(cluster: Cluster, answers: Mapping[str, Survey | Silence]) -> Iterator[str]:
     """A member on record may be down. One that others must point at cannot start out that way."""
     on_record = (cluster.record or {}).get("members", {}) if cluster.formed else {}
@@ -107,7 +91,9 @@ def _fixed_settings(cluster: Cluster) -> Iterator[str]:
     for name, value in records.fixed_settings(cluster).items():
         follows_range = name == "slipway_dns_address" and not cluster.settings.dns_address
         range_moved = record["fixed"]["slipway_service_cidr"] != cluster.settings.service_cidr
-        if (old := record["fixed"].get(name, value)) != value and not (follows_range and range_moved):
+        old = record["fixed"].get(name, value)
+        gains_network = name == "slipway_network" and old == "none"
+        if old != value and not (follows_range and range_moved) and not gains_network:
             yield f"{name} cannot change from {old} to {value} on an existing cluster. Set it to {old}."
     if record["manages_etcd"] != cluster.manages_etcd:
         way = "Unset" if record["manages_etcd"] else "Set"
@@ -123,13 +109,20 @@ def renaming(cluster: Cluster) -> Iterator[str]:
         )
 
 
+def unconfirmed(cluster: Cluster, consequence: str) -> Iterator[str]:
+    name = cluster.settings.cluster_name
+    if cluster.settings.confirm.lower() != name:
+        yield f"{consequence}. To go on, add `-e slipway_confirm={name}`."
+    yield from renaming(cluster)
+
+
 def _keys(cluster: Cluster) -> Iterator[str]:
-    if not cluster.key_holders:
+    if not cluster.keys:
         members = [host.name for host in cluster.surveyed if host.seen.identity]
         yield (
             f"{listing(members)}: these belong to a cluster whose keys are intact on none of the control-plane hosts "
             f"that answered (of {listing(host.name for host in cluster.having(CONTROL_PLANE))}). Slipway never makes "
-            "new keys for an existing cluster. Bring back a control-plane host that has them."
+            "new keys for an existing cluster. Bring back a control-plane host that has them, or use `restore`."
         )
 
 

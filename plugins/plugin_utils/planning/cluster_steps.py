@@ -7,9 +7,12 @@ from collections.abc import Collection
 from ...module_utils.components import coredns, layout
 from ..pki import authority
 from ..settings.roles import CONTROL_PLANE, ETCD
-from . import deliveries, resolvers, specs
+from . import deliveries, edge_steps, resolvers, specs
 from .model import Cluster, Host
 from .plan import Controller, Plan, Step
+
+# The nodes are awaited, and say why they are not Ready.
+NETWORK_SET = {"name": "slipway-network", "wait": False}
 
 
 def working(hosts: list[Host], component: str) -> list[Host]:
@@ -28,7 +31,7 @@ def add_keys(plan: Plan) -> None:
     cluster = plan.cluster
     sent = {host: steps["credentials"].arguments for host, steps in plan.host_steps.items() if "credentials" in steps}
     if any(each["copies"] or each["leaves"] or each["bootstrap_endpoint"] for each in sent.values()):
-        arguments = {"paths": authority.paths(cluster.manages_etcd), "create": not cluster.key_holders}
+        arguments = {"paths": authority.paths(cluster.manages_etcd), "source": _source_of_keys(cluster)}
         plan.cluster_steps["authority"] = Step(arguments)
         plan.assign(key_holder=cluster.key_holders[:1] or cluster.having(CONTROL_PLANE)[:1])
     joining = [host for host, each in sent.items() if each["bootstrap_endpoint"]]
@@ -36,6 +39,10 @@ def add_keys(plan: Plan) -> None:
         plan.cluster_steps["bootstrap_token"] = Step({})
         # Only the hosts that were prepared hold this run's token.
         plan.plays["driver"] = joining
+
+
+def _source_of_keys(cluster: Cluster) -> str:
+    return "host" if cluster.key_holders else "backup" if cluster.keys else "new"
 
 
 def add_api_access(plan: Plan, servers: list[Host], controller: Controller, best_effort: bool = False) -> None:
@@ -53,8 +60,9 @@ def add_api_steps(plan: Plan, controller: Controller, names: Collection[str]) ->
     has_network = cluster.settings.network != "none"
     steps = {
         "cluster_access": Step({}),
-        "nodes": Step({**_nodes(cluster, controller), "wait_ready": has_network}, separable=True),
+        "nodes": Step({**_nodes(plan, controller), "wait_ready": has_network}, separable=True),
         "dns": Step({**vars(_dns(cluster)), "wait": has_network}),
+        **({} if cluster.settings.network in ("bridge", "none") else {"network_objects": Step(NETWORK_SET)}),
         "addons": Step({"prune_protected": cluster.settings.addons_prune_protected}, separable=True),
         **({} if controller.check_mode else {"verify": Step(_verify(cluster))}),
     }
@@ -75,20 +83,27 @@ def _api_access(cluster: Cluster, servers: list[Host], controller: Controller) -
     }
 
 
-def _nodes(cluster: Cluster, controller: Controller) -> dict[str, object]:
+def _nodes(plan: Plan, controller: Controller) -> dict[str, object]:
+    cluster = plan.cluster
     serving = layout.KUBELET_SERVING_CERTIFICATE
     nodes = {
         host.name: {
             "name": host.node_name,
             "address": host.address,
+            "second_address": host.second_address,
+            "wait_ready": edge_steps.HUB_STEPS.isdisjoint(plan.host_steps.get(host.name, {})),
             "labels": specs.labels(host),
             "taints": specs.taints(host),
-            "needs_serving_certificate": deliveries.kubelet_lacks(cluster, host, serving, controller.now),
+            "needs_serving_certificate": deliveries.kubelet_must_ask(cluster, host, serving, controller.now),
         }
         for host in cluster.surveyed
         if host.is_node and host.selected
     }
     return {"nodes": nodes, "known": [host.node_name for host in cluster.hosts.values() if host.listed_roles]}
+
+
+def dns_image(cluster: Cluster) -> str:
+    return cluster.settings.coredns_image or f"registry.k8s.io/coredns/coredns:v{cluster.versions['coredns']}"
 
 
 def _dns(cluster: Cluster) -> coredns.Spec:
@@ -99,7 +114,7 @@ def _dns(cluster: Cluster) -> coredns.Spec:
         upstreams=resolvers.shared_upstreams(cluster),
         servers=[host.address for host in cluster.having(CONTROL_PLANE)],
         service_address=cluster.dns_address,
-        image=settings.coredns_image or f"registry.k8s.io/coredns/coredns:v{cluster.versions['coredns']}",
+        image=dns_image(cluster),
         replicas=settings.dns_replicas,
     )
 

@@ -2,24 +2,42 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 from ...module_utils.components import layout
+from ...module_utils.errors import SlipwayError
 from ..pki.authority import CA_SUBJECTS
 from ..settings.inventory import listing
 from ..settings.roles import ETCD
-from . import cluster_checks, cluster_steps, hook_steps, host_checks, host_steps, membership, network_checks, notices
-from .model import Cluster, Host, Silence, Survey
+from . import (
+    cluster_checks,
+    cluster_steps,
+    edge_steps,
+    hook_steps,
+    host_checks,
+    host_steps,
+    membership,
+    network_checks,
+    notices,
+    saving,
+    turns,
+    upkeep,
+)
+from .model import Answers, Cluster, Host, Silence
 from .plan import Controller, Plan, Step
 from .records import record_for
 
-Answers = Mapping[str, Survey | Silence]
 JOIN_API_STEPS = ("cluster_access", "nodes", "dns", "verify")
 
 
 def site(cluster: Cluster, answers: Answers, controller: Controller, problems: list[str]) -> Plan:
-    return _converge(cluster, answers, controller, problems, (*JOIN_API_STEPS, "addons"))
+    plan = converge(cluster, answers, controller, problems, (*JOIN_API_STEPS, "network_objects", "addons"))
+    if not problems:
+        saving.add_before_upgrade(plan)
+        turns.add_upgrades(plan, controller)
+        upkeep.add_defragmentation(plan)
+    return plan
 
 
 def join(cluster: Cluster, answers: Answers, controller: Controller, problems: list[str]) -> Plan:
@@ -40,15 +58,20 @@ def join(cluster: Cluster, answers: Answers, controller: Controller, problems: l
     names = {host.name for host in targets}
     if any(host.essential for host in targets):
         names |= {host.name for host in cluster.hosts.values() if not cluster.is_new(host) and not _is_bare(host)}
-    return _converge(cluster.selecting(names), answers, controller, problems, JOIN_API_STEPS)
+    return converge(cluster.selecting(names), answers, controller, problems, JOIN_API_STEPS)
 
 
 def _is_bare(host: Host) -> bool:
     return host.survey is not None and host.survey.identity is None
 
 
-def _converge(
-    cluster: Cluster, answers: Answers, controller: Controller, problems: list[str], api_steps: Collection[str]
+def converge(
+    cluster: Cluster,
+    answers: Answers,
+    controller: Controller,
+    problems: list[str],
+    api_steps: Collection[str],
+    reverting: Collection[str] = (),
 ) -> Plan:
     # Nothing may point at a new host that this run does not set up.
     waiting = [h.name for h in cluster.hosts.values() if cluster.formed and not h.selected and cluster.is_new(h)]
@@ -59,11 +82,13 @@ def _converge(
         return plan
     _add_etcd_pruning(plan)
     cluster_steps.add_api_steps(plan, controller, api_steps)
+    if "api_access" in plan.cluster_steps:
+        edge_steps.add_cluster_side(plan, reverting)
     cluster_steps.add_keys(plan)
     hook_steps.add_arrivals(plan, controller)
     if cluster.settings.clean_failed_hosts and not controller.check_mode:
         _add_undoing(plan)
-    plan.warnings += notices.warnings(plan.cluster, [*left_out, *waiting])
+    plan.warnings += notices.warnings(plan.cluster, [*left_out, *waiting], controller.now)
     plan.shortfalls += unreachable(plan.cluster, answers)
     return plan
 
@@ -79,12 +104,19 @@ def add_host_steps(
     cluster = plan.cluster
     blocking = [*host_checks.refusals(cluster, answers), *cluster_checks.refusals(cluster, answers)]
     problems += [*blocking, *network_checks.refusals(cluster), *_supplied_cas(cluster, controller)]
-    # A spec needs sound names and addresses, and the files that the inventory names.
-    if blocking or any(name not in controller.images for host in cluster.surveyed for name in host.settings.images):
+    # A spec needs sound names and addresses.
+    if blocking:
         return []
     left_out = []
     for host in cluster.surveyed:
-        steps = host_steps.steps_for(cluster, host, record_of(host), controller, problems if host.selected else [])
+        # It may have been surveyed only because slipway_nodes has a name that contains its own.
+        if not host.roles:
+            continue
+        try:
+            steps = host_steps.steps_for(cluster, host, record_of(host), controller, problems if host.selected else [])
+        except SlipwayError as error:
+            problems.append(f"{host.name}: {error}")
+            continue
         if steps and host.selected:
             plan.host_steps[host.name] = steps
         elif steps:
@@ -99,11 +131,14 @@ def unreachable(cluster: Cluster, answers: Answers) -> Iterator[str]:
 
 
 def _supplied_cas(cluster: Cluster, controller: Controller) -> Iterator[str]:
+    if cluster.keys is None or cluster.keys.stage != "idle":
+        return
     for name in CA_SUBJECTS:
         path = layout.certificate(name)
-        if cluster.key_holders and layout.key(name) in controller.supplied:  # noqa: SIM102
-            if controller.supplied[path] != cluster.key_holders[0].seen.host.digest(path):
-                yield f"slipway_ca_dir has another {name}.crt than the cluster. Supply the cluster's own, or unset it."
+        if layout.key(name) in controller.supplied and controller.supplied[path] != cluster.keys.digests.get(path):
+            yield (
+                f"slipway_ca_dir has another {name}.crt than the cluster. Supply the cluster's own, or run `rotate_ca`."
+            )
 
 
 def _add_etcd_pruning(plan: Plan) -> None:

@@ -8,9 +8,8 @@ from collections.abc import Iterator
 from ..settings.inventory import listing
 from ..settings.roles import CONTROL_PLANE, ETCD, WORKER
 from ..settings.variables import HostSettings
-from . import cleanup, cluster_checks, cluster_steps, converging, hook_steps, membership
-from .converging import Answers
-from .model import Cluster, Host
+from . import cleanup, cluster_checks, cluster_steps, converging, edge_steps, hook_steps, membership
+from .model import Answers, Cluster, Host
 from .plan import Controller, Plan, Step
 from .records import record_for
 
@@ -34,6 +33,8 @@ def plan(cluster: Cluster, answers: Answers, controller: Controller, problems: l
     if problems:
         return result
     cluster_steps.add_api_steps(result, controller, ("dns", "verify") if repoints else ())
+    if repoints and "api_access" in result.cluster_steps:
+        edge_steps.add_cluster_side(result)
     cluster_steps.add_keys(result)
     _add_departure(result, cluster)
     hook_steps.add_departures(result, controller, "delete")
@@ -64,7 +65,7 @@ def _traces(cluster: Cluster) -> Iterator[tuple[str, str, list[str]]]:
     for survey in (host.seen for host in cluster.surveyed if (host.seen.identity or {}).get("id") == cluster.id):
         members = (survey.identity or {}).get("members", {})
         yield from ((name, member["address"], member["roles"]) for name, member in members.items())
-        yield from ((name, address, [WORKER]) for name, address in (survey.nodes or {}).items())
+        yield from ((name, node["address"], [WORKER]) for name, node in (survey.nodes or {}).items())
     yield from ((each["name"] or address, address, [ETCD]) for address, each in (cluster.etcd_members or {}).items())
 
 

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
-from ...module_utils.components import layout
+from ...module_utils.components import kubelet_redirect, layout
 from ..settings.hooks import Hook
-from ..settings.roles import CONTROL_PLANE, ETCD, LOADBALANCE, WORKER
+from ..settings.roles import CONTROL_PLANE, ETCD, LOADBALANCE, WORKER, YURT_MODES
+from . import versions
 from .model import Cluster, Host
 from .plan import Controller, Plan, Step
 
@@ -16,28 +18,47 @@ Event = dict[str, Any]
 EGGO_ROLES = {CONTROL_PLANE: "master", WORKER: "worker", ETCD: "etcd", LOADBALANCE: "loadbalance"}
 NODE_TYPES = {"prehooks": "prehook", "posthooks": "posthook"}
 CLUSTER_TYPES = {"cluster_prehooks": "cluster-prehook", "cluster_posthooks": "cluster-posthook"}
+ARRIVALS = ("deploy", "join")
 TOLERANT_OPERATIONS = ("delete", "cleanup")
 
 
-def add_arrivals(plan: Plan, controller: Controller) -> None:
+def add_arrivals(plan: Plan, controller: Controller, joining: bool = True) -> None:
     """Events are announced on their host before anything else happens there, and stay until they have succeeded."""
     cluster = plan.cluster
-    operation = "join" if cluster.formed else "deploy"
-    arriving: set[str] = set()
+    everywhere: dict[str, set[str]] = defaultdict(set)
     for host in (host for host in cluster.surveyed if host.selected):
-        roles = _new_roles(cluster, host)
-        arriving |= roles
-        new = _events(cluster, NODE_TYPES.values(), operation, roles, host.seen.pending_hooks)
+        new = []
+        for operation, roles in _operations(plan, host, joining):
+            everywhere[operation] |= roles
+            new += _events(cluster, NODE_TYPES.values(), operation, roles, host.seen.pending_hooks)
         if new:
             plan.add(host, "announce", Step({"announce": new}, ["note the hooks that it is owed"]))
         for name, step in _steps(cluster, host, NODE_TYPES, _owed(host, new), controller).items():
             plan.add(host, name, step)
     if runner := _cluster_host(cluster):
-        new = _events(cluster, CLUSTER_TYPES.values(), operation, arriving, runner.seen.pending_hooks)
+        pending = runner.seen.pending_hooks
+        new = [
+            e
+            for each, roles in everywhere.items()
+            for e in _events(cluster, CLUSTER_TYPES.values(), each, roles, pending)
+        ]
         if new:
             plan.cluster_steps["cluster_announce"] = Step({"announce": new})
         plan.cluster_steps.update(_steps(cluster, runner, CLUSTER_TYPES, _owed(runner, new), controller))
         plan.assign(hook_host=[runner])
+
+
+def _operations(plan: Plan, host: Host, joining: bool) -> Iterator[tuple[str, set[str]]]:
+    """What really happens to the host in this run, each with the roles that it concerns."""
+    cluster, roles = plan.cluster, set(host.roles)
+    if joining and (new := _new_roles(cluster, host) - YURT_MODES.keys()):
+        yield "join" if cluster.formed else "deploy", new
+    if joining and versions.changes_on(cluster, host):
+        yield "upgrade", roles
+    if host.yurt_mode and kubelet_redirect.NAME not in host.seen.host.ledger:
+        yield "convert", roles
+    if "unredirect" in plan.host_steps.get(host.name, {}):
+        yield "revert", roles
 
 
 def add_departures(plan: Plan, controller: Controller, operation: str) -> None:
@@ -77,7 +98,8 @@ def _events(
     """Those that have a hook. What an unfinished deploy still owes is not owed a second time as a join."""
     events = []
     for kind in types:
-        same = [event for event in pending if event["type"] == kind]
+        alike = ARRIVALS if operation in ARRIVALS else (operation,)
+        same = [event for event in pending if event["type"] == kind and event["operation"] in alike]
         if set(roles) - {role for event in same for role in event["roles"]}:
             earlier = [role for event in same if event["operation"] == operation for role in event["roles"]]
             events.append({"type": kind, "operation": operation, "roles": sorted({*roles, *earlier})})

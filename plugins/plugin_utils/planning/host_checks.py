@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from urllib.parse import quote
 
 from ...module_utils.components import layout
 from ...module_utils.components.checks import is_dns_name
 from ...module_utils.host.resources import Component, Port
+from ...module_utils.host.unit_file import all_files
 from ..settings.inventory import listing
-from ..settings.roles import ETCD
+from ..settings.roles import ETCD, YURT_MODES
+from ..settings.values import version_key
 from .model import Cluster, Host, Silence, Survey
 
 # Fresh certificates are backdated by five minutes, so this leaves a wide margin.
@@ -18,13 +21,39 @@ EVERY_ADDRESS = ("", "*", "0.0.0.0", "::")
 
 
 def refusals(cluster: Cluster, answers: Mapping[str, Survey | Silence]) -> Iterator[str]:
+    yield from unfit(cluster, answers)
+    for host in cluster.surveyed:
+        if host.roles and not any(_unsupported(host.seen)):
+            problems = [*_address(cluster, host), *_clock(host.seen), *_strangers(host), *_runtime(host)]
+            yield from (f"{host.name}: {problem}" for problem in problems)
+            yield from edge(cluster, host)
+    yield from _names(cluster)
+
+
+def unfit(cluster: Cluster, answers: Mapping[str, Survey | Silence]) -> Iterator[str]:
     for name, answer in sorted(answers.items()):
         if isinstance(answer, Silence) and not answer.unreachable and name in cluster.hosts:
             yield f"{name}: the survey failed: {answer.reason}"
     for host in cluster.surveyed:
-        problems = list(_unsupported(host.seen)) or [*_address(host), *_clock(host.seen), *_strangers(host)]
-        yield from (f"{host.name}: {problem}" for problem in problems)
-    yield from _names(cluster)
+        yield from (f"{host.name}: {problem}" for problem in _unsupported(host.seen))
+
+
+def edge(cluster: Cluster, host: Host) -> Iterator[str]:
+    if host.listed_roles >= YURT_MODES.keys():
+        yield f"{host.name}: it is in both yurt_edge and yurt_cloud. Keep it in one."
+    elif host.yurt_mode == "edge" and host.essential:
+        yield f"{host.name}: a control-plane, etcd or balancer host cannot be an edge node. Use the mode cloud."
+    published = version_key(cluster.versions["yurthub"]) >= (1, 7)
+    if host.yurt_mode and host.settings.yurthub_form == "service" and not published:
+        yield (
+            f"{host.name}: yurthub {cluster.versions['yurthub']} is published only as an image. Set "
+            "slipway_yurthub_form to pod."
+        )
+
+
+def _runtime(host: Host) -> Iterator[str]:
+    if host.settings.runtime_endpoint and "containerd" in host.seen.host.ledger:
+        yield "it runs Slipway's containerd, which has its pods. To set slipway_runtime_endpoint, first `delete` it."
 
 
 def _unsupported(survey: Survey) -> Iterator[str]:
@@ -47,12 +76,18 @@ def _unsupported(survey: Survey) -> Iterator[str]:
         yield "tasks do not run as root there. Give the user sudo, and do not set ansible_become to false."
 
 
-def _address(host: Host) -> Iterator[str]:
+def _address(cluster: Cluster, host: Host) -> Iterator[str]:
     own = ", ".join(each["address"] for each in host.seen.facts.addresses) or "none"
     if not host.address:
         yield f"its address cannot be detected (it has {own}). Set slipway_address."
     elif host.link() is None:
         yield f"its address in the cluster is {host.address}, but its interfaces have {own}. Check slipway_address."
+    elif (":" in host.address) != (cluster.service_range.version == 6):
+        yield f"its address {host.address} is not of the family of slipway_service_cidr {cluster.service_range}."
+    elif host.is_node and "," in cluster.settings.pod_cidr:
+        usable = host.second_address and host.link(host.second_address)
+        if not usable or (":" in host.second_address) == (":" in host.address):
+            yield f"a dual stack needs an address of each family, and it has {own}. Check slipway_second_address."
 
 
 def _clock(survey: Survey) -> Iterator[str]:
@@ -91,18 +126,25 @@ def _names(cluster: Cluster) -> Iterator[str]:
             yield f"{listing(hosts)}: each has the address {address}. List a machine once, or set slipway_address."
 
 
-def conflicts(host: Host, components: Iterable[Component]) -> Iterator[str]:
-    """Units and ports that the components need and someone else has."""
+def conflicts(host: Host, components: list[Component], packaged: Collection[str]) -> Iterator[str]:
+    """Units, ports and files that the components need and someone else has."""
+    yield from _clashing_files(host, components)
     observed = host.seen.host
-    running = [entry for entry in observed.ledger.values() if entry.unit and observed.units[entry.unit].active]
+    running = [entry for entry in observed.ledger.values() if not entry.unit or observed.units[entry.unit].active]
     ours = {(port["number"], port["protocol"]) for entry in running for port in entry.ports}
     claimed: dict[tuple[int, str], str] = {}
     for component in components:
         unit = observed.units.get(component.unit.name) if component.unit else None
-        if component.unit and unit and (unit.exists or unit.active) and component.name not in observed.ledger:
+        # The package that brings a program may bring a unit too, which ours replaces.
+        is_taken = unit is not None and (unit.active or (unit.exists and component.name not in packaged))
+        if component.unit and is_taken and component.name not in observed.ledger:
             yield (
                 f"{host.name}: it has a {component.unit.name}.service that Slipway did not install and will not touch. "
-                "Remove it, or use another host."
+                + (
+                    "Set slipway_runtime_endpoint to use it, or remove it."
+                    if component.name == "containerd"
+                    else "Remove it, or use another host."
+                )
             )
             continue
         for port in component.ports:
@@ -117,6 +159,15 @@ def conflicts(host: Host, components: Iterable[Component]) -> Iterator[str]:
                     f"{host.name}: {component.name} needs port {port.number}/{port.protocol}, "
                     f"but {program} listens there. Stop it, or move it to another port."
                 )
+
+
+def _clashing_files(host: Host, components: list[Component]) -> Iterator[str]:
+    own = {item.path for each in components if each.name == "software" for item in each.delivered}
+    for component in (each for each in components if own and each.name != "software"):
+        for path in own & {*(file.path for file in all_files(component)), *(item.path for item in component.delivered)}:
+            yield f"{host.name}: slipway_software has {path}, which belongs to {component.name}. See slipway_packaged."
+    # The staging area names a file after its whole path.
+    yield from (f"{host.name}: the path {path} is too long." for path in own if len(quote(path, safe="")) > 240)
 
 
 def _listener(survey: Survey, port: Port) -> str | None:

@@ -8,10 +8,11 @@ from typing import Any
 from ...module_utils.components import coredns, layout, loadbalance, trust
 from ...module_utils.host.changes import compare
 from ...module_utils.host.identity import FORMING
-from . import deliveries, host_checks, identities, membership, specs
+from . import deliveries, edge_steps, host_checks, identities, membership, site_specs, specs
 from .deliveries import Deliveries
 from .model import Cluster, Host
 from .plan import Controller, Step
+from .slices import Slice
 
 # The steps that roll, and the component whose health says whether a host's member is up.
 LEADS = {"etcd": "etcd", "loadbalance": "haproxy", "control_plane": "kube-apiserver", "coredns": "coredns"}
@@ -23,23 +24,27 @@ def steps_for(
     cluster: Cluster, host: Host, record: dict[str, Any], controller: Controller, problems: list[str]
 ) -> dict[str, Step]:
     """`record` is the identity that the host is to have."""
-    images = sorted({deliveries.image_path(controller.images[name]) for name in host.settings.images})
-    slices = list(specs.slices(cluster, host, images))
+    slices = specs.slices(cluster, host, controller)
     components = [component for each in slices for component in each.components]
-    problems += host_checks.conflicts(host, components)
+    problems += host_checks.conflicts(host, components, site_specs.packaged(cluster))
     due = deliveries.needed(cluster, host, components, controller)
     marker = next(each.step for each in slices if each.step in FORMING_STEPS) if record["state"] == FORMING else None
     steps = {
         "credentials": _credentials(cluster, host, due, record),
-        "binaries": _binaries(due),
-        **{each.step: _component_step(host, each, due, each.step == marker) for each in slices},
+        "binaries": binaries(due),
+        **{each.step: component_step(host, each, due, each.step == marker) for each in slices},
     }
+    if due.packaged:
+        software = steps["software"]
+        reasons = [*software.reasons, *(f"take {path} from the software" for path in due.packaged)]
+        steps["software"] = Step({**software.arguments, "supplies": due.packaged}, reasons)
+    steps.update(edge_steps.around_hub(cluster, host, steps.get("yurthub"), layout.CA in due.copies, controller.now))
     if "etcd" in steps and (reason := membership.why_join(cluster, host)):
         member = steps.pop("etcd")
         steps["etcd_join"] = Step(member.arguments, [f"join etcd as a learner: {reason}", *member.reasons])
     if "local_proxy" not in steps:
         steps["retire_local_proxy"] = _retirement(host, loadbalance.names(local=True), {"local": True})
-    if "coredns" not in steps:
+    if not steps.keys() & {"coredns", "edge_dns"}:
         steps["retire_coredns"] = _retirement(host, coredns.NAMES, {})
     return {name: step for name, step in steps.items() if step.reasons}
 
@@ -58,7 +63,7 @@ def _credentials(cluster: Cluster, host: Host, due: Deliveries, record: dict[str
             *(f"send {path}" for path in due.copies if path not in trust_paths),
             *trust_changes.describe(),
             *(["finish an interrupted change"] if entry and not entry.settled else []),
-            *(f"issue {layout.certificate(leaf.name)}: {reason}" for leaf, reason in due.leaves.items()),
+            *(f"issue the certificate {leaf.name}: {reason}" for leaf, reason in due.leaves.items()),
             *(["give the kubelet a bootstrap token"] if due.token else []),
             *(f"discard the unused copy of {path}" for path in leftovers),
         ]
@@ -68,22 +73,23 @@ def _credentials(cluster: Cluster, host: Host, due: Deliveries, record: dict[str
         "discard": leftovers,
         "copies": due.copies,
         "leaves": [dataclasses.asdict(leaf) for leaf in due.leaves],
+        "life": cluster.settings.certificate_life,
         "bootstrap_endpoint": cluster.endpoint if due.token else "",
     }
     return Step(arguments, reasons)
 
 
-def _binaries(due: Deliveries) -> Step:
+def binaries(due: Deliveries) -> Step:
     """`programs` become `files` once they have been fetched."""
-    images = [{"path": path, **dataclasses.asdict(image)} for path, image in due.images.items()]
+    files = [{"path": path, **dataclasses.asdict(file)} for path, file in due.files.items()]
     reasons = [
         *dict.fromkeys(f"send {name} {version}" for name, version, _architecture in due.programs.values()),
-        *(f"send {image.source}" for image in due.images.values()),
+        *(f"send {file.source}" for file in due.files.values()),
     ]
-    return Step({"programs": due.programs, "files": images}, reasons)
+    return Step({"programs": due.programs, "files": files}, reasons)
 
 
-def _component_step(host: Host, part: specs.Slice, due: Deliveries, marks_formed: bool) -> Step:
+def component_step(host: Host, part: Slice, due: Deliveries, marks_formed: bool = False) -> Step:
     observed = host.seen.host
     reasons, restarts = [], []
     for component in part.components:
@@ -105,7 +111,7 @@ def _component_step(host: Host, part: specs.Slice, due: Deliveries, marks_formed
     reasons += [f"remove {name}" for name in part.names if name in observed.ledger and name not in wanted]
     if marks_formed and not reasons:
         reasons.append("record that the cluster is formed")
-    return Step(dict(vars(part.spec)), reasons, tuple(restarts))
+    return Step(dict(part.arguments), reasons, tuple(restarts))
 
 
 def _retirement(host: Host, names: tuple[str, ...], arguments: dict[str, Any]) -> Step:

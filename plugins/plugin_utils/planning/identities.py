@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ...module_utils.components import layout
+from ...module_utils.components.worker import RENEWED
 from ..pki import authority
 from ..pki.certificates import Leaf
 from ..settings.roles import CONTROL_PLANE, ETCD
@@ -38,6 +39,17 @@ def leaves(cluster: Cluster, host: Host) -> dict[str, Leaf]:
         found.append(Leaf("etcd/server", "etcd/ca", host.node_name, (), BOTH, (*sorted(own), "127.0.0.1", "localhost")))
         found.append(Leaf("etcd/peer", "etcd/ca", host.node_name, (), BOTH, tuple(sorted(own))))
     return {layout.certificate(leaf.name): leaf for leaf in found}
+
+
+def kubelet_leaves(host: Host) -> dict[str, Leaf]:
+    """What the kubelet would ask for, by the path at which it reads them. Each is named by its one file."""
+    subject = f"system:node:{host.node_name}", ("system:nodes",)
+    names = tuple(filter(None, (host.node_name, host.address, host.second_address)))
+    client, serving = layout.KUBELET_CLIENT_CERTIFICATE, layout.KUBELET_SERVING_CERTIFICATE
+    return {
+        client: Leaf(RENEWED[client], "ca", *subject),
+        serving: Leaf(RENEWED[serving], "ca", *subject, ("server",), names),
+    }
 
 
 def trust_paths(cluster: Cluster, host: Host) -> list[str]:

@@ -20,7 +20,7 @@ def add_lease(plan: Plan, controller: Controller, problems: list[str]) -> None:
     held = [lease for lease in leases if lease["remaining"] and lease["holder"]["id"] not in over]
     if lease := max(held, key=lambda each: float(each["remaining"]), default=None):
         notice = f"Another run holds this cluster's lease: {describe(lease)}."
-        if settings.break_lease or controller.check_mode:
+        if settings.break_lease or controller.check_mode or plan.read_only:
             plan.warnings.append(notice)
         else:
             # What else looks wrong may be that run's unfinished work.
@@ -29,7 +29,7 @@ def add_lease(plan: Plan, controller: Controller, problems: list[str]) -> None:
                 "`-e slipway_break_lease=true` breaks it."
             ]
     has_work = plan.host_steps or plan.leaving or any(step.reasons for step in plan.cluster_steps.values())
-    if controller.check_mode or not (has_work or held):
+    if controller.check_mode or plan.read_only or not (has_work or held):
         return
     # Cleaning must not leave a lease on a host that has nothing else.
     hosts = [host for host in hosts if host.seen.has_state or host not in plan.leaving]

@@ -20,7 +20,7 @@ def voters(cluster: Cluster) -> dict[str, str]:
 
 
 def why_join(cluster: Cluster, host: Host) -> str | None:
-    if not cluster.formed or ETCD not in host.roles or host.survey is None:
+    if not cluster.formed or cluster.restoring or ETCD not in host.roles or host.survey is None:
         return None
     if host.address not in voters(cluster):
         return "it is not a member"
@@ -34,13 +34,13 @@ def holding_data(cluster: Cluster) -> list[Host]:
 
 
 def refusals(cluster: Cluster) -> Iterator[str]:
-    if not (cluster.formed and cluster.manages_etcd and cluster.key_holders):
+    if not (cluster.formed and cluster.manages_etcd and cluster.key_holders) or cluster.restoring:
         return
     able = {host.address for host in holding_data(cluster) if host.serves("etcd") or host.selected}
     if len(able) < quorum(len(voters(cluster))):
         yield (
             f"{_names(cluster, voters(cluster).keys() - able)}: etcd has no quorum without these, and they are "
-            "unreachable, left out by --limit or without their data. Bring them back first."
+            "unreachable, left out by --limit or without their data. Bring them back, or use `restore`."
         )
     joining = [host for host in cluster.having(ETCD) if host.selected and why_join(cluster, host)]
     if joining and (absent := voters(cluster).keys() - able - {host.address for host in joining}):

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import ipaddress
-from collections.abc import Collection
+import json
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -12,8 +13,9 @@ from ...module_utils.components import layout
 from ...module_utils.host.facts import Facts
 from ...module_utils.host.identity import FORMED
 from ...module_utils.host.observation import Observation
-from ..artifacts.releases import ARCHITECTURES
-from ..settings.roles import CONTROL_PLANE, ESSENTIAL_ROLES, LOADBALANCE, WORKER
+from ...module_utils.host.resources import digest_of
+from ..artifacts.releases import ARCHITECTURES, RELEASES
+from ..settings.roles import CONTROL_PLANE, ESSENTIAL_ROLES, LOADBALANCE, WORKER, YURT_MODES
 from ..settings.variables import ClusterSettings, HostSettings
 
 
@@ -29,8 +31,16 @@ class Survey:
     has_state: bool = False
     # Address -> {"name", "learner"}, if this host runs a member.
     etcd_members: dict[str, dict[str, Any]] | None = None
-    # Node -> its address, if that was asked for and this host runs an API server.
-    nodes: dict[str, str] | None = None
+    # Its `size`, `in_use`, whether it `leads`, and whether it is `out_of_space`.
+    etcd_status: dict[str, Any] | None = None
+    # Node -> {"address", "ready"}, if that was asked for and this host runs an API server.
+    nodes: dict[str, dict[str, Any]] | None = None
+    # {"obstacles", "static_pod_dir", "server"}, for a conversion.
+    kubelet: dict[str, Any] | None = None
+    # {"serial", "stage"}, on a host that has the cluster's keys.
+    rotation: dict[str, Any] | None = None
+    # Seconds ago.
+    last_backup: float | None = None
     lease: dict[str, Any] | None = None
     pending_hooks: list[dict[str, Any]] = field(default_factory=list)
     # Seconds that the host's clock is surely ahead of the controller's.
@@ -50,7 +60,31 @@ class Survey:
 
     def serves(self, component: str) -> bool:
         entry = self.host.ledger.get(component)
-        return entry is not None and self.host.units[entry.unit].active and component not in self.problems
+        runs = entry is not None and (not entry.unit or self.host.units[entry.unit].active)
+        return runs and component not in self.problems
+
+    def version_of(self, component: str) -> str:
+        return self.host.ledger[component].version if component in self.host.ledger else ""
+
+    @property
+    def firewall(self) -> str:
+        firewalld = self.host.units.get("firewalld")
+        return "firewalld" if firewalld and firewalld.active else "ufw" if self.facts.ufw_enabled else "none"
+
+
+@dataclass(frozen=True)
+class Keys:
+    """What is public of the cluster's keys."""
+
+    digests: Mapping[str, str]
+    certificates: Mapping[str, str]
+    stage: str  # of a rotation
+
+    @classmethod
+    def of(cls, contents: Mapping[str, str]) -> Keys:
+        public = {path: content for path, content in contents.items() if path.endswith(".crt")}
+        digests = {path: digest_of(content) for path, content in contents.items()}
+        return cls(digests, public, json.loads(contents[layout.ROTATION])["stage"])
 
 
 @dataclass(frozen=True)
@@ -59,6 +93,9 @@ class Silence:
 
     reason: str
     unreachable: bool = True
+
+
+Answers = Mapping[str, Survey | Silence]
 
 
 @dataclass(frozen=True)
@@ -72,6 +109,11 @@ class Host:
     settings: HostSettings
     survey: Survey | None
     selected: bool  # within --limit
+    second_address: str = ""  # of the other family, in a dual stack
+
+    @property
+    def yurt_mode(self) -> str:
+        return next((mode for role, mode in YURT_MODES.items() if role in self.roles), "")
 
     @property
     def essential(self) -> bool:
@@ -89,9 +131,9 @@ class Host:
     def serves(self, component: str) -> bool:
         return self.survey is not None and self.survey.serves(component)
 
-    def link(self) -> dict[str, Any] | None:
-        """The interface that has the host's address."""
-        return next((each for each in self.seen.facts.addresses if each["address"] == self.address), None)
+    def link(self, address: str = "") -> dict[str, Any] | None:
+        """The interface that has the host's address, or the one given."""
+        return next((each for each in self.seen.facts.addresses if each["address"] == (address or self.address)), None)
 
 
 @dataclass(frozen=True)
@@ -107,6 +149,29 @@ class Cluster:
     key_holders: list[Host]
     # Address -> {"name", "learner"}, as a running member has it.
     etcd_members: dict[str, dict[str, Any]] | None = None
+
+    # None for a cluster that has none yet, or whose keys are out of reach.
+    keys: Keys | None = None
+    # Only `site` and `restore` change the version of what a host runs.
+    changes_versions: bool = True
+    restoring: bool = False
+
+    def version_on(self, host: Host, component: str) -> str:
+        kept = "" if self.changes_versions or host.survey is None else host.survey.version_of(component)
+        return kept or self.versions[RELEASES[component].project]
+
+    def ca(self, name: str = "ca") -> str | None:
+        return self.keys.certificates.get(layout.certificate(name)) if self.keys else None
+
+    @cached_property
+    def nodes(self) -> dict[str, dict[str, Any]] | None:
+        """As an API server lists them, if one was asked."""
+        return next((host.seen.nodes for host in self.surveyed if host.seen.nodes is not None), None)
+
+    @cached_property
+    def service_range(self) -> ipaddress.IPv4Network | ipaddress.IPv6Network:
+        """The first, whose family is the cluster's own."""
+        return ipaddress.ip_network(self.settings.service_cidr.split(",")[0])
 
     def without(self, names: Collection[str]) -> Cluster:
         hosts = {name: host for name, host in self.hosts.items() if name not in names}
@@ -170,7 +235,7 @@ class Cluster:
 
     @cached_property
     def dns_address(self) -> str:
-        return self.settings.dns_address or str(ipaddress.ip_network(self.settings.service_cidr)[10])
+        return self.settings.dns_address or str(self.service_range[10])
 
     @cached_property
     def api_names(self) -> list[str]:
@@ -179,7 +244,7 @@ class Cluster:
         names = {
             *service,
             f"kubernetes.default.svc.{self.settings.dns_domain}",
-            str(ipaddress.ip_network(self.settings.service_cidr)[1]),
+            str(self.service_range[1]),
             "localhost",
             "127.0.0.1",
             self.settings.virtual_ip,

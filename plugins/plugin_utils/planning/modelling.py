@@ -8,14 +8,19 @@ from typing import Any
 from ..artifacts.releases import DEFAULT_VERSIONS, RELEASES
 from ..pki import authority
 from ..settings.inventory import Inventory, Listed
-from ..settings.roles import CONTROL_PLANE
+from ..settings.roles import CONTROL_PLANE, YURT_MODES
 from ..settings.values import version_key
-from ..settings.variables import HostSettings
-from .model import Cluster, Host, Silence, Survey
+from ..settings.variables import ClusterSettings, HostSettings
+from .model import Cluster, Host, Keys, Silence, Survey
+from .plan import Controller
 
 
 def build(
-    inventory: Inventory, answers: Mapping[str, Survey | Silence], selected: Collection[str], new_id: str
+    inventory: Inventory,
+    answers: Mapping[str, Survey | Silence],
+    selected: Collection[str],
+    controller: Controller,
+    changes_versions: bool = True,
 ) -> Cluster:
     surveys = {name: answer for name, answer in sorted(answers.items()) if isinstance(answer, Survey)}
     record = _newest_record(surveys, inventory.settings.cluster_name)
@@ -23,7 +28,7 @@ def build(
     formed = any(survey.formed for survey in ours.values())
     members = dict(record.get("members", {})) if record and formed else {}
     hosts = {
-        name: _host(name, listed, surveys.get(name), members, inventory.settings.virtual_ip, name in selected)
+        name: _host(name, listed, surveys.get(name), members, inventory.settings, name in selected)
         for name, listed in inventory.hosts.items()
     }
     known = {value for host in hosts.values() for value in (host.name, host.node_name, host.address)}
@@ -37,29 +42,49 @@ def build(
         for name, survey in ours.items()
         if CONTROL_PLANE in hosts[name].roles and all(map(survey.host.intact, key_paths))
     ]
+    # After a rotation that was cut short, the host that has come furthest.
+    holders.sort(key=lambda host: (-(host.seen.rotation or {}).get("serial", 0), not host.seen.formed, host.name))
+    defaults = {**DEFAULT_VERSIONS, **controller.default_versions}
     versions = {
-        project: getattr(inventory.settings, f"{project}_version")
-        or max(running_versions(ours.values(), project), key=version_key, default=default)
-        for project, default in DEFAULT_VERSIONS.items()
+        project: _version(project, inventory.settings, ours.values(), changes_versions or not formed) or default
+        for project, default in defaults.items()
     }
     # A member that serves has heard from a quorum.
     views = sorted((each for each in ours.values() if each.etcd_members), key=lambda each: not each.serves("etcd"))
     return Cluster(
-        id=record["id"] if record else new_id,
+        id=record["id"] if record else controller.new_cluster_id,
         formed=formed,
         settings=inventory.settings,
         versions=versions,
         hosts=dict(sorted(hosts.items())),
         record=record,
-        key_holders=sorted(holders, key=lambda host: (not host.seen.formed, host.name)),
+        key_holders=holders,
+        keys=_keys(holders[0].seen, key_paths) if holders else None,
+        changes_versions=changes_versions,
         etcd_members=next((survey.etcd_members for survey in views), None),
     )
 
 
+def _keys(holder: Survey, paths: list[str]) -> Keys:
+    digests = {path: holder.host.files[path].digest for path in paths}
+    return Keys(digests, holder.certificates, (holder.rotation or {}).get("stage", "idle"))
+
+
+def _version(project: str, settings: ClusterSettings, surveys: Collection[Survey], may_change: bool) -> str:
+    named: str = getattr(settings, f"{project}_version")
+    if not may_change and project in ("kubernetes", "etcd"):
+        # What joins must not be ahead of any member.
+        lead = {"kubernetes": "kube-apiserver", "etcd": "etcd"}[project]
+        return min({survey.version_of(lead) for survey in surveys} - {""}, key=version_key, default=named)
+    return named or max(running_versions(surveys, project), key=version_key, default="")
+
+
 def running_versions(surveys: Collection[Survey], project: str) -> set[str]:
+    """With those that an interrupted change was about to leave."""
     names = [name for name, release in RELEASES.items() if release.project == project]
-    entries = (survey.host.ledger.get(name) for survey in surveys for name in names)
-    return {entry.version for entry in entries if entry and entry.version}
+    names += ["yurthub-pod"] if project == "yurthub" else []
+    entries = filter(None, (survey.host.ledger.get(name) for survey in surveys for name in names))
+    return {version for entry in entries for version in (entry.version, entry.previous_version) if version}
 
 
 def _newest_record(surveys: Mapping[str, Survey], cluster_name: str) -> dict[str, Any] | None:
@@ -79,21 +104,42 @@ def _newest_record(surveys: Mapping[str, Survey], cluster_name: str) -> dict[str
 
 
 def _host(
-    name: str, listed: Listed, survey: Survey | None, members: Mapping[str, Any], virtual_ip: str, selected: bool
+    name: str,
+    listed: Listed,
+    survey: Survey | None,
+    members: Mapping[str, Any],
+    cluster: ClusterSettings,
+    selected: bool,
 ) -> Host:
     node_name = listed.settings.node_name or name.lower()
     on_record = survey.identity if survey and survey.identity and survey.formed else members.get(node_name, {})
-    address = listed.settings.address or on_record.get("address") or _detect_address(listed, survey, virtual_ip)
-    roles = listed.roles | set(on_record.get("roles", ()))
-    return Host(name, node_name, address, roles, listed.roles, listed.settings, survey, selected)
+    ipv6 = ":" in cluster.service_cidr.split(",")[0]
+    address = listed.settings.address or on_record.get("address")
+    address = address or _detect_address(listed, survey, cluster.virtual_ip, ipv6)
+    second = ""
+    if "," in cluster.pod_cidr and survey:
+        links = survey.facts.addresses
+        interfaces = [each["interface"] for each in links if each["address"] == address]
+        others = [
+            each["address"] for each in links if each["interface"] in interfaces and (":" in each["address"]) != ipv6
+        ]
+        second = listed.settings.second_address or next(iter(others), "")
+    # A node has one mode, and its group's wins.
+    kept = set(on_record.get("roles", ())) - (YURT_MODES.keys() if listed.roles & YURT_MODES.keys() else set())
+    return Host(name, node_name, address, listed.roles | kept, listed.roles, listed.settings, survey, selected, second)
 
 
-def _detect_address(listed: Listed, survey: Survey | None, virtual_ip: str) -> str:
+def _detect_address(listed: Listed, survey: Survey | None, virtual_ip: str, ipv6: bool) -> str:
     if survey is None:
         return ""
-    links = [each for each in survey.facts.addresses if ":" not in each["address"] and each["address"] != virtual_ip]
+    links = [
+        each for each in survey.facts.addresses if (":" in each["address"]) == ipv6 and each["address"] != virtual_ip
+    ]
     own = [each["address"] for each in links]
-    defaults = [route for route in survey.facts.routes if route["destination"] == "default"][:1]
+    family = "6" if ipv6 else "4"
+    defaults = [each for each in survey.facts.routes if (each["destination"], each["family"]) == ("default", family)][
+        :1
+    ]
     candidates = [
         listed.ansible_host,
         *(route["source"] for route in defaults),

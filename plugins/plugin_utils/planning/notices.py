@@ -3,22 +3,36 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from datetime import datetime, timedelta
 
+from ...module_utils.components import layout
+from ..pki import certificates
+from ..pki.authority import CA_SUBJECTS
 from ..settings.inventory import listing
-from ..settings.roles import CONTROL_PLANE, ETCD
-from . import resolvers
+from ..settings.roles import CONTROL_PLANE, ETCD, YURT_MODES
+from . import resolvers, versions
 from .model import Cluster
 
-TESTED_KUBERNETES = ("1.33.", "1.34.")
+CA_NOTICE = timedelta(days=180)
 
 
-def warnings(cluster: Cluster, left_out: list[str]) -> Iterator[str]:
+def about_keys(cluster: Cluster, now: datetime) -> Iterator[str]:
+    if cluster.keys and cluster.keys.stage != "idle":
+        yield f"A rotation of the CAs is at its stage `{cluster.keys.stage}`. `rotate_ca` finishes it."
+    for name in CA_SUBJECTS:
+        if (end := certificates.expiry(cluster.ca(name) or "")) and end - now < CA_NOTICE:
+            yield f"{layout.certificate(name)} ends on {end:%Y-%m-%d}. Run `rotate_ca` before then."
+
+
+def warnings(cluster: Cluster, left_out: list[str], now: datetime) -> Iterator[str]:
+    yield from versions.warnings(cluster)
+    yield from about_keys(cluster, now)
     if left_out:
         yield f"{listing(left_out)}: left out of this run, and still in need of one."
     for host in cluster.hosts.values():
-        if not host.listed_roles:
+        if host.roles and not host.listed_roles:
             yield f"{host.name} ({host.address}) is a member of the cluster but not in the inventory. It is left alone."
-        elif kept := host.roles - host.listed_roles:
+        elif kept := host.roles.difference(host.listed_roles, YURT_MODES):
             yield f"{host.name} has left the group {listing(kept)}, but keeps that role until it is deleted."
     addresses = {host.address for host in cluster.hosts.values()}
     for address, member in (cluster.etcd_members or {}).items():
@@ -33,5 +47,3 @@ def warnings(cluster: Cluster, left_out: list[str]) -> Iterator[str]:
         h.name for h in cluster.surveyed if any(cluster.dns_address in s for s in h.seen.facts.resolvers.values())
     ]:
         yield f"{listing(own)}: the host's resolver names the cluster's DNS, which is down when the host needs it most."
-    if not cluster.versions["kubernetes"].startswith(TESTED_KUBERNETES):
-        yield f"Kubernetes {cluster.versions['kubernetes']} has not been tested with this Slipway."

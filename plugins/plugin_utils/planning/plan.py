@@ -9,8 +9,28 @@ from functools import cached_property
 from typing import Any
 
 from ...module_utils.errors import SlipwayError
+from ..artifacts.software import Piece
 from ..artifacts.store import Artifact
-from .model import Cluster, Host
+from .model import Cluster, Host, Keys
+
+
+@dataclass(frozen=True)
+class Backup:
+    record: dict[str, Any]  # of the host that made it
+    versions: dict[str, str]
+    created: float
+    keys: Keys
+    snapshot: Artifact
+
+
+@dataclass(frozen=True)
+class ForeignCluster:
+    """One that Slipway did not build."""
+
+    kubeconfig: str
+    version: str
+    servers: list[str]
+    nodes: dict[str, dict[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -23,8 +43,16 @@ class Controller:
     output_dir: str = ""
     # Path on the hosts -> digest, for the operator's own CAs and etcd credentials.
     supplied: Mapping[str, str] = field(default_factory=dict)
-    # An entry of `slipway_images` -> its file.
-    images: Mapping[str, Artifact] = field(default_factory=dict)
+    # Host -> its images and the operator's software for it.
+    payload: Mapping[str, list[Piece]] = field(default_factory=dict)
+    registry_cas: Mapping[str, str] = field(default_factory=dict)
+    # Those of a bundle.
+    default_versions: Mapping[str, str] = field(default_factory=dict)
+    # The stage of a rotation that this pass of `rotate_ca` is for.
+    stage: str = ""
+    backup_file: str = ""
+    backup: Backup | None = None
+    foreign: ForeignCluster | None = None
     # The `script` of a hook -> the files that it stands for.
     scripts: Mapping[str, list[str]] = field(default_factory=dict)
     # (release, version, architecture) -> path on the hosts -> digest, where that needs no download.
@@ -41,6 +69,8 @@ class Step:
     restarts: tuple[str, ...] = ()
     # Later steps can do without it, so its failure does not end the run.
     separable: bool = False
+    # Its failure ends the run, whatever the host.
+    halts: bool = False
     # Its failure is recorded as ignored.
     best_effort: bool = False
 
@@ -59,6 +89,11 @@ class Plan:
     warnings: list[str] = field(default_factory=list)
     # For the operator, once the run has succeeded.
     advice: list[str] = field(default_factory=list)
+    # It changes nothing in the cluster, and so needs no lease.
+    read_only: bool = False
+    # The sizes of the batches in which hosts take their turns.
+    batches: list[int] = field(default_factory=lambda: [1])
+    status: dict[str, Any] | None = None
 
     @cached_property
     def hosts(self) -> dict[str, Host]:

@@ -6,11 +6,41 @@ from collections.abc import Collection, Mapping
 
 from ..settings.inventory import Inventory
 from ..settings.roles import CONTROL_PLANE
-from . import cleanup, converging, deleting, leasing, modelling, stages
+from . import (
+    bundling,
+    cleanup,
+    converging,
+    converting,
+    deleting,
+    foreign_nodes,
+    leasing,
+    modelling,
+    rebooting,
+    restoring,
+    rotating,
+    saving,
+    stages,
+    status,
+)
 from .model import Silence, Survey
 from .plan import Controller, Plan, Refusal
 
-OPERATIONS = {"site": converging.site, "join": converging.join, "delete": deleting.plan, "cleanup": cleanup.plan}
+OPERATIONS = {
+    "site": converging.site,
+    "join": converging.join,
+    "delete": deleting.plan,
+    "cleanup": cleanup.plan,
+    "convert": converting.convert,
+    "revert": converting.revert,
+    "status": status.plan,
+    "reboot": rebooting.plan,
+    "backup": saving.plan,
+    "restore": restoring.plan,
+    "rotate_ca": rotating.plan,
+    "bundle": bundling.plan,
+}
+WHOLE_CLUSTER = ("delete", "cleanup", "restore", "rotate_ca")
+WITH_VERSIONS = ("site", "restore", "status", "bundle")
 
 
 def plan(
@@ -23,16 +53,22 @@ def plan(
 ) -> Plan:
     """`problems` are those already found in the operator's input."""
     found = list(problems)
-    if not any(CONTROL_PLANE in host.roles for host in inventory.hosts.values()):
+    if not controller.foreign and not any(CONTROL_PLANE in host.roles for host in inventory.hosts.values()):
         found.append("The inventory has no control plane. Put at least one host in the group control_plane.")
+        found += ["For a cluster that Slipway did not build, set slipway_kubeconfig."] * (
+            operation in ("convert", "revert")
+        )
         raise Refusal(found)
     if not any(name in inventory.hosts for name in selected):
         found.append("--limit selects no host of the cluster.")
-    elif operation in ("delete", "cleanup") and any(name not in selected for name in inventory.hosts):
+    elif operation in WHOLE_CLUSTER and any(name not in selected for name in inventory.hosts):
         found.append(f"{operation} needs all hosts of the cluster. Run it without --limit.")
         raise Refusal(found)
-    cluster = modelling.build(inventory, answers, selected, controller.new_cluster_id)
-    result = OPERATIONS[operation](cluster, answers, controller, found)
+    cluster = modelling.build(inventory, answers, selected, controller, operation in WITH_VERSIONS)
+    if controller.foreign:
+        result = foreign_nodes.plan(operation, cluster, answers, controller, found)
+    else:
+        result = OPERATIONS[operation](cluster, answers, controller, found)
     leasing.add_lease(result, controller, found)
     if found:
         raise Refusal(found)

@@ -3,79 +3,118 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
-from ...module_utils.components import control_plane, coredns, etcd, layout, loadbalance, network, preparation, runtime
+from ...module_utils.components import (
+    backup_schedule,
+    control_plane,
+    coredns,
+    etcd,
+    kubelet_redirect,
+    layout,
+    loadbalance,
+    network,
+    preparation,
+    yurthub,
+)
 from ...module_utils.components import worker as node_agents
-from ...module_utils.host.resources import Component
+from ..pki import authority
 from ..settings.roles import CONTROL_PLANE, ETCD, LOADBALANCE, WORKER
-from . import resolvers
+from . import resolvers, site_specs
 from .model import Cluster, Host
+from .plan import Controller
+from .slices import Slice, slice_of
 
 CONTROL_PLANE_ROLE = "node-role.kubernetes.io/control-plane"
 
 
-@dataclass(frozen=True)
-class Slice:
-    step: str
-    spec: Any
-    components: list[Component]
-    # Every component that the step answers for; those not in `components` must go.
-    names: tuple[str, ...]
+def slices(cluster: Cluster, host: Host, controller: Controller) -> list[Slice]:
+    own = [*_members(cluster, host), *(_node(cluster, host, controller) if host.is_node else ())]
+    components = [component for each in own for component in each.components]
+    return [site_specs.software(cluster, host, controller), site_specs.firewall(cluster, host, components), *own]
 
 
-def slices(cluster: Cluster, host: Host, images: list[str]) -> Iterator[Slice]:
-    if host.is_node:
-        yield _slice("preparation", preparation, _preparation(cluster, host))
-        yield _slice("runtime", runtime, _runtime(cluster, host, images))
+def _members(cluster: Cluster, host: Host) -> Iterator[Slice]:
     if ETCD in host.roles:
-        yield _slice("etcd", etcd, _etcd(cluster, host))
+        yield slice_of("etcd", etcd, _etcd(cluster, host))
     if LOADBALANCE in host.roles:
         balancer = _balancer(cluster, host)
-        yield Slice("loadbalance", balancer, loadbalance.components(balancer), loadbalance.names(local=False))
-    if host.is_node and cluster.uses_local_proxy:
-        proxy = loadbalance.Spec(
-            _backends(cluster), True, layout.LOCAL_PROXY_PORT, extra_args=host.settings.haproxy_args
-        )
-        yield Slice("local_proxy", proxy, loadbalance.components(proxy), loadbalance.names(local=True))
+        yield Slice("loadbalance", vars(balancer), loadbalance.components(balancer), loadbalance.names(local=False))
     if CONTROL_PLANE in host.roles:
-        yield _slice("control_plane", control_plane, _control_plane(cluster, host))
-    if host.is_node:
-        yield _slice("worker", node_agents, _worker(cluster, host))
-        if cluster.settings.network == "bridge":
-            yield _slice("network", network, _network(cluster, host))
-    if CONTROL_PLANE in host.roles and cluster.settings.dns_mode == "binary":
-        yield _slice("coredns", coredns, _coredns(cluster, host))
+        yield slice_of("control_plane", control_plane, _control_plane(cluster, host))
+        if cluster.settings.dns_mode == "binary":
+            yield slice_of("coredns", coredns, _coredns(cluster, host))
+        if cluster.settings.backup_schedule:
+            yield slice_of("backup_schedule", backup_schedule, _backup_schedule(cluster, host))
+        else:
+            yield Slice("backup_schedule", {"state": "absent"}, [], backup_schedule.NAMES)
 
 
-def _slice(step: str, kind: Any, spec: Any) -> Slice:
-    return Slice(step, spec, kind.components(spec), kind.NAMES)
+def _node(cluster: Cluster, host: Host, controller: Controller) -> Iterator[Slice]:
+    yield slice_of("preparation", preparation, _preparation(cluster, host))
+    yield site_specs.runtime(cluster, host, controller)
+    if cluster.uses_local_proxy:
+        port, arguments = layout.LOCAL_PROXY_PORT, host.settings.haproxy_args
+        proxy = loadbalance.Spec(_backends(cluster), True, port, extra_args=arguments)
+        yield Slice("local_proxy", vars(proxy), loadbalance.components(proxy), loadbalance.names(local=True))
+    is_edge = host.yurt_mode == "edge"
+    yield _agents("worker", _worker(cluster, host, "kubelet" if is_edge else ""))
+    if cluster.settings.network == "bridge":
+        yield slice_of("network", network, _network(cluster, host))
+    if host.yurt_mode:
+        yield from hub_slices(cluster, host, _api_urls(cluster), node_agents.STATIC_PODS)
+    if is_edge:
+        yield _agents("edge_proxy", _worker(cluster, host, "kube-proxy"))
+        yield slice_of("edge_dns", coredns, _edge_dns(cluster, host))
+
+
+def _agents(step: str, spec: node_agents.Spec) -> Slice:
+    return Slice(step, vars(spec), node_agents.components(spec), node_agents.names(spec.only))
+
+
+def hub_slices(cluster: Cluster, host: Host, servers: list[str], static_pod_dir: str) -> Iterator[Slice]:
+    settings = host.settings
+    version = "" if cluster.changes_versions or cluster.settings.yurthub_version else host.seen.version_of("yurthub")
+    version = version or cluster.versions["yurthub"]
+    hub = yurthub.Spec(
+        node_name=host.node_name,
+        address=host.address,
+        servers=settings.yurthub_servers or servers,
+        version=version,
+        mode=host.yurt_mode,
+        pool=settings.yurt_pool,
+        form=settings.yurthub_form,
+        image=settings.yurthub_image or f"docker.io/openyurt/yurthub:v{version}",
+        bootstrap=settings.yurthub_bootstrap,
+        dummy_interface=host.seen.facts.has_dummy_links,
+        static_pod_dir=static_pod_dir,
+        ready_seconds=round(settings.yurthub_timeout),
+        extra_args=settings.yurthub_args,
+    )
+    yield slice_of("yurthub", yurthub, hub)
+    arguments = {"node_name": host.node_name, "ready_seconds": hub.ready_seconds}
+    yield Slice("kubelet_redirect", arguments, [kubelet_redirect.component()], (kubelet_redirect.NAME,))
+
+
+def _api_urls(cluster: Cluster) -> list[str]:
+    """From another network, the shared endpoint may be the only one in reach."""
+    shared = [layout.url(*cluster.shared_endpoint)] if cluster.shared_endpoint else []
+    return list(dict.fromkeys([*shared, *(layout.url(each, layout.API_PORT) for each in _backends(cluster).values())]))
 
 
 def _preparation(cluster: Cluster, host: Host) -> preparation.Spec:
     # iptables in either mode: the CNI plugins use it.
     packages = sorted({"iptables", cluster.settings.proxy_mode})
-    return preparation.Spec(packages, host.settings.disable_swap)
-
-
-def _runtime(cluster: Cluster, host: Host, images: list[str]) -> runtime.Spec:
-    return runtime.Spec(
-        containerd_version=cluster.versions["containerd"],
-        runc_version=cluster.versions["runc"],
-        cni_plugins_version=cluster.versions["cni_plugins"],
-        pause_image=cluster.settings.pause_image,
-        restrict_oom_score=not host.seen.facts.may_lower_oom_score,
-        images=images,
-        extra_args=host.settings.containerd_args,
-    )
+    ipv6 = ":" in cluster.settings.pod_cidr
+    advertised = {route["interface"] for route in host.seen.facts.routes if ipv6 and route["protocol"] == "ra"}
+    return preparation.Spec(packages, host.settings.disable_swap, ipv6, sorted(advertised - {""}))
 
 
 def _etcd(cluster: Cluster, host: Host) -> etcd.Spec:
     return etcd.Spec(
         name=host.node_name,
         members={member.node_name: member.address for member in cluster.having(ETCD)},
-        version=cluster.versions["etcd"],
+        version=cluster.version_on(host, "etcd"),
         bootstrap=not cluster.formed,
         cluster_token=cluster.id,
         extra_args=host.settings.etcd_args,
@@ -112,13 +151,15 @@ def _control_plane(cluster: Cluster, host: Host) -> control_plane.Spec:
     # Beside a member, only that one: a dead host then stalls no other host's API server.
     members = [host] if ETCD in host.roles else cluster.having(ETCD)
     return control_plane.Spec(
-        version=cluster.versions["kubernetes"],
+        version=cluster.version_on(host, "kube-apiserver"),
         address=host.address,
         endpoint=cluster.endpoint,
         etcd_endpoints=cluster.settings.etcd_endpoints or etcd_urls(members),
         pod_cidr=cluster.settings.pod_cidr,
         service_cidr=cluster.settings.service_cidr,
         node_prefix=cluster.settings.node_prefix,
+        node_prefix_ipv6=cluster.settings.node_prefix_ipv6,
+        certificate_seconds=round(cluster.settings.certificate_life),
         cluster_name=cluster.settings.cluster_name,
         dns_domain=cluster.settings.dns_domain,
         peers=_others(cluster, host, CONTROL_PLANE),
@@ -142,9 +183,13 @@ def labels(host: Host) -> dict[str, str]:
     }
 
 
-def _worker(cluster: Cluster, host: Host) -> node_agents.Spec:
+def _worker(cluster: Cluster, host: Host, only: str) -> node_agents.Spec:
     return node_agents.Spec(
-        version=cluster.versions["kubernetes"],
+        version=cluster.version_on(host, only or "kubelet"),
+        only=only,
+        through_hub=only == "kube-proxy",
+        second_address=host.second_address,
+        runtime_endpoint=host.settings.runtime_endpoint or f"unix://{layout.RUNTIME_SOCKET}",
         node_name=host.node_name,
         address=host.address,
         endpoint=cluster.endpoint,
@@ -164,8 +209,8 @@ def _worker(cluster: Cluster, host: Host) -> node_agents.Spec:
 
 
 def _network(cluster: Cluster, host: Host) -> network.Spec:
-    pod_cidr = cluster.settings.pod_cidr
-    return network.Spec(host.node_name, host.address, cluster.endpoint, pod_cidr, python=host.seen.facts.python)
+    pod_cidr, python = cluster.settings.pod_cidr, host.seen.facts.python
+    return network.Spec(host.node_name, host.address, cluster.endpoint, pod_cidr, host.second_address, python=python)
 
 
 def _coredns(cluster: Cluster, host: Host) -> coredns.Spec:
@@ -173,9 +218,35 @@ def _coredns(cluster: Cluster, host: Host) -> coredns.Spec:
         domain=cluster.settings.dns_domain,
         upstreams=resolvers.upstreams(cluster, host)[:15],
         extra_args=host.settings.coredns_args,
-        version=cluster.versions["coredns"],
+        version=cluster.version_on(host, "coredns"),
         address=host.address,
         endpoint=cluster.endpoint,
         python=host.seen.facts.python,
         servers=list(_backends(cluster).values()),
+    )
+
+
+def _edge_dns(cluster: Cluster, host: Host) -> coredns.Spec:
+    own = {"mode": "edge", "servers": [], "pod_cidr": cluster.settings.pod_cidr, "service_address": cluster.dns_address}
+    return coredns.Spec(**{**vars(_coredns(cluster, host)), **own})
+
+
+def backup_source(cluster: Cluster, host: Host) -> dict[str, Any]:
+    members = sorted(cluster.having(ETCD), key=lambda member: member is not host)
+    return {
+        "etcd_endpoints": cluster.settings.etcd_endpoints or etcd_urls(members),
+        "key_paths": authority.paths(cluster.manages_etcd),
+    }
+
+
+def _backup_schedule(cluster: Cluster, host: Host) -> backup_schedule.Spec:
+    settings = cluster.settings
+    return backup_schedule.Spec(
+        schedule=settings.backup_schedule,
+        **backup_source(cluster, host),
+        versions=cluster.versions,
+        keep=settings.backup_keep,
+        command=settings.backup_command,
+        encrypted=bool(settings.backup_passphrase),
+        python=host.seen.facts.python,
     )

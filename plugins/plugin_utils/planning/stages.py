@@ -8,21 +8,33 @@ from .plan import Plan
 
 # Phase -> the steps that hosts have in it, in order.
 PHASE_STEPS = {
-    "prepare": ("announce", "credentials", "binaries", "preparation", "runtime"),
+    "prepare": ("announce", "credentials", "binaries", "software", "open_ports", "preparation", "runtime"),
     "prehooks": ("prehooks",),
+    "begin": ("collect_packages",),
+    "restore": ("restore_unpack", "restore_swap"),
     "etcd": ("etcd", "etcd_join"),
     "loadbalance": ("loadbalance", "local_proxy"),
     "control_plane": ("control_plane",),
-    "nodes": ("worker", "network"),
+    "nodes": ("unredirect", "worker", "network"),
+    "turns": ("turn_drain", "turn_runtime", "turn_worker", "turn_reboot"),
+    "edge": ("yurthub_start", "yurthub", "edge_proxy", "edge_dns", "kubelet_redirect"),
     "dns": ("coredns",),
-    "verify": ("retire_local_proxy", "retire_coredns"),
+    "verify": ("retire_local_proxy", "retire_coredns", "retire_yurthub", "backup_schedule"),
     "remove": ("remove_services", "remove_etcd"),
     "posthooks": ("posthooks",),
-    "clean": ("clean", "record"),
+    "clean": ("restore_finish", "clean", "record"),
 }
-API_STEPS = ("kube_client", "cluster_access", "bootstrap_token", "nodes", "dns", "addons", "drain", "delete_nodes")
+API_STEPS = (
+    *("kube_client", "cluster_access", "bootstrap_token", "network_objects", "nodes", "dns", "addons", "drain"),
+    *("delete_nodes", "hub_token", "hub_certificates", "edge_nodes", "stale_pods", "early_kube_client"),
+)
 # Plays that have several steps. Any other is named after its step.
-PLAY_STEPS = {"prepare": PHASE_STEPS["prepare"], "nodes": PHASE_STEPS["nodes"], "retire": PHASE_STEPS["verify"]}
+PLAY_STEPS = {
+    "prepare": PHASE_STEPS["prepare"],
+    "nodes": PHASE_STEPS["nodes"],
+    "edge": PHASE_STEPS["edge"][1:],
+    "retire": PHASE_STEPS["verify"][:-1],
+}
 
 
 def assign_plays(plan: Plan, check_mode: bool) -> None:

@@ -71,7 +71,8 @@ def _etcd_url(value: Any) -> str:
 
 def _certificate_life(value: Any) -> float:
     seconds = values.duration(value)
-    values.expect(seconds >= 60, "at least a minute")
+    # Kubernetes backdates by five minutes, so a kubelet would find a shorter one due for rotation at once.
+    values.expect(seconds >= 150, "at least 150 seconds")
     return seconds
 
 

@@ -6,6 +6,7 @@
       slipway.k8s.api_access:
         from_plan: api_access
       when: lookup('slipway.k8s.due', 'api_access')
+      delegate_to: "{{ query('slipway.k8s.hosts', 'api_server') | first | default(omit) }}"
       no_log: true
 
     - name: Install the Kubernetes client where the controller cannot reach the API
@@ -23,6 +24,11 @@
         from_plan: bootstrap_token
       when: lookup('slipway.k8s.due', 'bootstrap_token')
       no_log: true
+
+    - name: Apply the pod network
+      slipway.k8s.addons:
+        from_plan: network_objects
+      when: lookup('slipway.k8s.due', 'network_objects')
   always:
     - name: Carry on
       ansible.builtin.meta: clear_host_errors

@@ -1,17 +1,19 @@
 ---
 - name: Survey the host
   slipway.k8s.survey:
-    list_nodes: "{{ _slipway_operation in ['delete', 'cleanup'] }}"
-  # A host to delete may have left its groups already.
+    operation: "{{ _slipway_operation }}"
+  # A host to delete may have left its groups, and one of another's cluster need be in none.
   when: >-
     group_names is slipway.k8s.cluster_groups
-    or (_slipway_operation == 'delete' and inventory_hostname in slipway_nodes | default('') | string)
+    or (_slipway_operation in ['delete', 'convert', 'revert']
+    and inventory_hostname in slipway_nodes | default('') | string)
   # Whether a silent host fails these operations is the plan's to say.
   ignore_unreachable: "{{ _slipway_operation != 'site' }}"
   ignore_errors: "{{ _slipway_operation != 'site' }}"
 
 - name: Survey the hosts outside --limit that others point at
   slipway.k8s.survey:
+    operation: "{{ _slipway_operation }}"
   delegate_to: "{{ item }}"
   loop: "{{ query('slipway.k8s.listed', essential=true) | difference(ansible_play_hosts_all) | sort }}"
   run_once: true
@@ -19,5 +21,6 @@
 
 - name: Plan
   slipway.k8s.plan:
+    stage: "{{ _slipway_stage | default('') }}"
     operation: "{{ _slipway_operation }}"
   run_once: true

@@ -26,6 +26,16 @@
         from_plan: binaries
       when: lookup('slipway.k8s.due', 'binaries')
 
+    - name: Install the operator's software
+      slipway.k8s.software:
+        from_plan: software
+      when: lookup('slipway.k8s.due', 'software')
+
+    - name: Open the ports
+      slipway.k8s.open_ports:
+        from_plan: open_ports
+      when: lookup('slipway.k8s.due', 'open_ports')
+
     - name: Install packages and kernel settings
       slipway.k8s.preparation:
         from_plan: preparation

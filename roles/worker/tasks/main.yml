@@ -1,6 +1,11 @@
 ---
 - name: Keep the node
   block:
+    - name: Point the kubelet back at the API
+      slipway.k8s.kubelet_redirect:
+        from_plan: unredirect
+      when: lookup('slipway.k8s.due', 'unredirect')
+
     - name: Run the kubelet and kube-proxy
       slipway.k8s.worker:
         from_plan: worker

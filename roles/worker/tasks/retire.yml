@@ -10,6 +10,11 @@
       slipway.k8s.coredns:
         from_plan: retire_coredns
       when: lookup('slipway.k8s.due', 'retire_coredns')
+
+    - name: Remove yurthub
+      slipway.k8s.yurthub:
+        from_plan: retire_yurthub
+      when: lookup('slipway.k8s.due', 'retire_yurthub')
   always:
     - name: Carry on
       ansible.builtin.meta: clear_host_errors

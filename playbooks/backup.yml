@@ -1,0 +1,15 @@
+---
+# Writes etcd's data and the cluster's keys to slipway_backup_file.
+- name: Survey the hosts and plan
+  import_playbook: parts/plan.yml
+  vars: {_slipway_operation: backup}
+
+- name: Back up the cluster
+  hosts: "{{ query('slipway.k8s.hosts', 'backup', once=true) }}"
+  gather_facts: false
+  become: true
+  vars: {_slipway_phase: backup}
+  roles: [slipway.k8s.backup]
+
+- name: Conclude
+  import_playbook: parts/conclude.yml

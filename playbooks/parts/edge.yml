@@ -1,0 +1,43 @@
+---
+- name: Let hubs join
+  hosts: "{{ query('slipway.k8s.hosts', 'hub_token', once=true) }}"
+  gather_facts: false
+  become: true
+  vars: {_slipway_phase: edge}
+  tasks:
+    - name: Let hubs join
+      ansible.builtin.import_role: {name: slipway.k8s.edge, tasks_from: token}
+
+- name: Start the hubs
+  hosts: "{{ query('slipway.k8s.hosts', 'yurthub_start') }}"
+  gather_facts: false
+  become: true
+  vars: {_slipway_phase: edge}
+  tasks:
+    - name: Start the hubs
+      ansible.builtin.import_role: {name: slipway.k8s.edge, tasks_from: start}
+
+- name: Certify the hubs
+  hosts: "{{ query('slipway.k8s.hosts', 'hub_certificates', once=true) }}"
+  gather_facts: false
+  become: true
+  vars: {_slipway_phase: edge}
+  tasks:
+    - name: Certify the hubs
+      ansible.builtin.import_role: {name: slipway.k8s.edge, tasks_from: certificates}
+
+- name: Run the edge nodes
+  hosts: "{{ query('slipway.k8s.hosts', 'edge') }}"
+  gather_facts: false
+  become: true
+  vars: {_slipway_phase: edge}
+  roles: [slipway.k8s.edge]
+
+- name: Mark the edge nodes
+  hosts: "{{ query('slipway.k8s.hosts', 'edge_nodes', once=true) }}"
+  gather_facts: false
+  become: true
+  vars: {_slipway_phase: edge}
+  tasks:
+    - name: Mark the edge nodes
+      ansible.builtin.import_role: {name: slipway.k8s.edge, tasks_from: marks}

@@ -1,0 +1,10 @@
+---
+- name: Take the hosts in turn
+  hosts: "{{ query('slipway.k8s.hosts', 'turns') }}"
+  serial: "{{ query('slipway.k8s.hosts', batches=true) }}"
+  gather_facts: false
+  become: true
+  vars: {_slipway_phase: turns}
+  tasks:
+    - name: Take the hosts in turn
+      ansible.builtin.import_role: {name: slipway.k8s.worker, tasks_from: turn}

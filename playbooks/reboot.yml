@@ -1,0 +1,14 @@
+---
+# Drains and reboots the hosts in slipway_nodes, or else all, in turn.
+- name: Survey the hosts and plan
+  import_playbook: parts/plan.yml
+  vars: {_slipway_operation: reboot}
+
+- name: Open the API
+  import_playbook: parts/api.yml
+
+- name: Reboot the hosts
+  import_playbook: parts/turns.yml
+
+- name: Conclude
+  import_playbook: parts/conclude.yml

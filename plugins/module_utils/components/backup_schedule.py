@@ -1,0 +1,88 @@
+"""Backups by a systemd timer."""
+
+from __future__ import annotations
+
+import sys
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..agents import archive, backup, sealing
+from ..host import identity
+from ..host.probes import Prints
+from ..host.resources import Component, Delivered, File, Unit
+from ..host.unit_file import quote
+from . import checks, layout
+from .agent import Agent
+
+NAMES = ("backup-schedule",)
+PASSPHRASE = f"{layout.CONFIG_DIR}/backup-passphrase"
+JOB = "slipway-backup"
+
+
+@dataclass(frozen=True)
+class Spec:
+    schedule: str
+    etcd_endpoints: list[str]
+    key_paths: list[str]
+    versions: dict[str, str]
+    keep: int = 7
+    command: list[str] = field(default_factory=list)
+    encrypted: bool = False
+    python: str = ""
+
+    def __post_init__(self) -> None:
+        plain = self.schedule.isprintable() and not set(self.schedule) & set("%\\")
+        checks.require(plain, "schedule", self.schedule, "a systemd time such as daily")
+
+
+def source(etcd_endpoints: list[str], key_paths: list[str], versions: dict[str, str]) -> dict[str, Any]:
+    """What a control-plane host makes a backup of."""
+    client = "apiserver-etcd-client"
+    return {
+        "etcd_endpoints": etcd_endpoints,
+        "etcd_credentials": [layout.ETCD_CA, layout.certificate(client), layout.key(client)],
+        "key_paths": key_paths,
+        "versions": versions,
+        "record": identity.PATH,
+        "folder": layout.BACKUP_DIR,
+    }
+
+
+def components(spec: Spec) -> list[Component]:
+    settings = {
+        "source": source(spec.etcd_endpoints, spec.key_paths, spec.versions),
+        "keep": spec.keep,
+        "command": spec.command,
+        "passphrase": PASSPHRASE if spec.encrypted else "",
+    }
+    agent = Agent(backup, spec.python or sys.executable, settings, imports=(archive, sealing))
+    job = (
+        "[Unit]\nDescription=Back up the Kubernetes cluster\n\n"
+        f"[Service]\nType=oneshot\nTimeoutStartSec=2h\nExecStart={' '.join(map(quote, agent.command))}\n"
+    )
+    timer = (
+        "[Unit]\nDescription=Back up the Kubernetes cluster\nPartOf=slipway-backup-schedule.service\n\n"
+        f"[Timer]\nOnCalendar={spec.schedule}\nAccuracySec=1s\nPersistent=true\n"
+    )
+    folder = "/etc/systemd/system"
+    return [
+        Component(
+            name="backup-schedule",
+            packages=("openssl",) if spec.encrypted else (),
+            files=(*agent.files, File(f"{folder}/{JOB}.service", job), File(f"{folder}/{JOB}.timer", timer)),
+            delivered=(Delivered(PASSPHRASE, 0o600),) if spec.encrypted else (),
+            # A service stands for the timer, so that the timer restarts, and rolls back, like all else.
+            unit=Unit(
+                "slipway-backup-schedule",
+                "Schedule backups of the Kubernetes cluster",
+                [
+                    ["systemd-analyze", "calendar", "--", spec.schedule],
+                    ["systemctl", "daemon-reload"],
+                    ["systemctl", "restart", "--no-block", f"{JOB}.timer"],
+                ],
+                settings={"Type": "oneshot"},
+            ),
+            probes=(Prints(["systemctl", "is-active", f"{JOB}.timer"], ["active"], "the backup timer is not"),),
+            health_seconds=10,
+        )
+    ]

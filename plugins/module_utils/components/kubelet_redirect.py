@@ -1,0 +1,29 @@
+"""A drop-in that sends the kubelet to yurthub. No file of the kubelet's changes, so removing it undoes all."""
+
+from __future__ import annotations
+
+from ..host.probes import Runs
+from ..host.resources import Component, File
+from . import parts
+from .worker import REDIRECT_VARIABLE
+
+NAME = "kubelet-redirect"
+KUBECONFIG = "/var/lib/openyurt/kubelet.conf"
+# Named to apply last.
+DROP_IN = "/etc/systemd/system/kubelet.service.d/zz-slipway-yurthub.conf"
+# The last of a repeated flag wins.
+FLAGS = [f"--kubeconfig={KUBECONFIG}", "--bootstrap-kubeconfig="]
+REDIRECTED = Runs("kubelet", FLAGS)
+
+
+def component(start_line: str = f"${REDIRECT_VARIABLE}") -> Component:
+    """`start_line` is the kubelet's ExecStart. Slipway's own already leaves room for more arguments."""
+    lines = ["[Unit]", "After=yurthub.service", "", "[Service]", f'Environment="{REDIRECT_VARIABLE}={" ".join(FLAGS)}"']
+    if not start_line.endswith(f"${REDIRECT_VARIABLE}"):
+        lines += ["ExecStart=", f"ExecStart={start_line} ${REDIRECT_VARIABLE}"]
+    return Component(
+        NAME,
+        files=(parts.hub_kubeconfig(KUBECONFIG), File(DROP_IN, "\n".join(lines) + "\n")),
+        probes=(REDIRECTED,),
+        afterwards=("systemctl", "daemon-reload"),
+    )

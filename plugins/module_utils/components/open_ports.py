@@ -1,0 +1,90 @@
+"""Openings in firewalld or ufw, as a policy or a profile of Slipway's own. The operator's zones and rules stay."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+
+from ..host.resources import Component, File, Unit
+from . import checks
+
+NAMES = ("firewalld-ports", "ufw-ports")
+RELOAD = ("firewall-cmd", "--reload")
+
+
+@dataclass(frozen=True)
+class Spec:
+    firewall: str
+    ports: list[str] = field(default_factory=list)
+    trusted: list[str] = field(default_factory=list)
+    protocols: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        checks.require(self.firewall in ("firewalld", "ufw", "none"), "firewall", self.firewall, "firewalld or ufw")
+        for port in self.ports:
+            checks.require(bool(re.fullmatch(r"\d+(-\d+)?/(tcp|udp)", port)), "ports", port, "like 53/udp")
+        for network in self.trusted:
+            checks.network("trusted", network)
+        for protocol in self.protocols:
+            checks.word("protocols", protocol)
+
+
+def components(spec: Spec) -> list[Component]:
+    return {"firewalld": [_firewalld(spec)], "ufw": [_ufw(spec)], "none": []}[spec.firewall]
+
+
+def _firewalld(spec: Spec) -> Component:
+    def accepting(side: str) -> list[str]:
+        return [
+            f'<rule family="ipv{6 if ":" in network else 4}"><{side} address="{network}"/><accept/></rule>'
+            for network in spec.trusted
+        ]
+
+    def policy(name: str, egress: str, rules: list[str]) -> File:
+        lines = ['<ingress-zone name="ANY"/>', f'<egress-zone name="{egress}"/>', *rules]
+        body = "".join(f"  {line}\n" for line in lines)
+        return File(f"/etc/firewalld/policies/{name}.xml", f'<policy target="CONTINUE">\n{body}</policy>\n')
+
+    ports = ['<port port="{}" protocol="{}"/>'.format(*port.split("/")) for port in spec.ports]
+    protocols = [f'<protocol value="{protocol}"/>' for protocol in spec.protocols]
+    return Component(
+        name="firewalld-ports",
+        files=(
+            policy("slipway-host", "HOST", [*ports, *protocols, *accepting("source")]),
+            policy("slipway-pods", "ANY", [*accepting("source"), *accepting("destination")]),
+        ),
+        unit=Unit(
+            "slipway-firewalld",
+            "Load Slipway's firewalld policies",
+            [list(RELOAD)],
+            ("firewalld.service",),
+            {"Type": "oneshot"},
+        ),
+        afterwards=RELOAD,
+    )
+
+
+def _ufw(spec: Spec) -> Component:
+    ports = "|".join(port.replace("-", ":") for port in spec.ports)
+    profile = f"[slipway]\ntitle=Slipway\ndescription=Kubernetes\nports={ports}\n"
+    rules = [
+        *([["allow", "slipway"]] if ports else []),
+        *(["allow", "proto", protocol, "from", "any"] for protocol in spec.protocols),
+        *(["allow", "from", network] for network in spec.trusted),
+    ]
+    routes = [["allow", side, network] for network in spec.trusted for side in ("from", "to")]
+    return Component(
+        name="ufw-ports",
+        files=(File("/etc/ufw/applications.d/slipway", profile),) if ports else (),
+        unit=Unit(
+            "slipway-ufw",
+            "Open Slipway's ports in ufw",
+            [*(["ufw", *rule] for rule in rules), *(["ufw", "route", *rule] for rule in routes)],
+            ("ufw.service",),
+            {"Type": "oneshot"},
+            after_stop=(
+                *(["-ufw", "delete", *rule] for rule in rules),
+                *(["-ufw", "route", "delete", *rule] for rule in routes),
+            ),
+        ),
+    )

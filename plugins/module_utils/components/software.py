@@ -1,0 +1,40 @@
+"""The operator's own packages and files, and the packages of an offline bundle."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from ..host import offline_packages
+from ..host.files import STATE_DIR
+from ..host.resources import Component, Delivered
+
+NAMES = ("offline-packages", "software")
+# For package files, and for programs that a component will take over.
+HOLDING_DIR = f"{STATE_DIR}/software"
+
+
+@dataclass(frozen=True)
+class Spec:
+    packages: list[str] = field(default_factory=list)
+    package_files: list[str] = field(default_factory=list)
+    files: list[str] = field(default_factory=list)
+    programs: list[str] = field(default_factory=list)
+    displaces: list[str] = field(default_factory=list)
+    offline: bool = False
+
+
+def components(spec: Spec) -> list[Component]:
+    delivered = (
+        *(Delivered(path, 0o600) for path in spec.package_files),
+        *(Delivered(path, 0o644) for path in spec.files),
+        *(Delivered(path, 0o755) for path in spec.programs),
+    )
+    software = Component(
+        "software",
+        packages=tuple(spec.packages),
+        package_files=tuple(spec.package_files),
+        displaces=tuple(spec.displaces),
+        delivered=delivered,
+    )
+    offline = Component("offline-packages", delivered=(Delivered(offline_packages.ARCHIVE, 0o600),))
+    return [*([offline] if spec.offline else []), *([software] if spec.packages or delivered else [])]

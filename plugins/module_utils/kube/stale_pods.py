@@ -1,0 +1,105 @@
+"""Replacing the pods that may have loaded the cluster's CA before it changed."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+from ..entry import Call
+from ..errors import SlipwayError
+from .changes import Changes, some_of
+from .client import Client
+from .drain import evict
+from .objects import Json, annotations_of, condition
+
+ROOT_CA = "kube-root-ca.crt"
+
+
+def restart_stale_pods(call: Call) -> Json:
+    client, changes = Client(call), Changes(call.diff_mode)
+    if call.check_mode:
+        return {"changed": True}
+    published = _await_publication(client, call.params["certificates"])
+    pods = _pods(client)
+    stale = [pod for pod in pods if is_stale(pod, published)]
+    manual = [_title(pod) for pod in stale if not (call.params["evict"] and _owner(pod))]
+    if manual:
+        why = "nothing would replace them" if call.params["evict"] else "slipway_restart_pods is false"
+        raise SlipwayError(
+            f"Both CAs are trusted now, but these pods may know only the old one: {some_of(manual)}. "
+            f"Slipway leaves them, since {why}. Delete or replace them, and run rotate_ca again."
+        )
+    serving = {owner: sum(map(_is_ready, group)) for owner, group in _by_owner(pods).items()}
+
+    def obstacle() -> str | None:
+        reasons = []
+        for owner, group in _by_owner(_pods(client)).items():
+            left = [pod for pod in group if is_stale(pod, published)]
+            if pod := next_to_go(group, left, serving.get(owner, 0)):
+                reasons.append(evict(client, changes, pod))
+            elif left:
+                reasons.append(f"{_title(left[0])} waits until the pods replaced before it are Ready")
+        return some_of(reasons, "; ") or None
+
+    client.wait("the pods to restart", obstacle)
+    return changes.result()
+
+
+def is_stale(pod: Json, published: dict[str, str]) -> bool:
+    """`published` has the time at which each namespace got the new CA. Such times sort as text."""
+    sources = (
+        each
+        for volume in pod["spec"].get("volumes", [])
+        for each in volume.get("projected", {}).get("sources", [volume])
+    )
+    has_ca = any(each.get("configMap", {}).get("name") == ROOT_CA for each in sources)
+    began = pod.get("status", {}).get("startTime")
+    return has_ca and bool(began) and began <= published.get(pod["metadata"]["namespace"], "")
+
+
+def next_to_go(group: list[Json], stale: list[Json], serving_at_first: int) -> Json | None:
+    """Of one owner's pods: any that does not serve, or else one at a time."""
+    present = [pod for pod in stale if not pod["metadata"].get("deletionTimestamp")]
+    idle = [pod for pod in present if not _is_ready(pod)]
+    can_spare = sum(map(_is_ready, group)) >= serving_at_first
+    return next(iter(idle or (present if can_spare else [])), None)
+
+
+def _await_publication(client: Client, certificates: int) -> dict[str, str]:
+    published: dict[str, str] = {}
+
+    def obstacle() -> str | None:
+        behind = []
+        for each in client.items("/api/v1/configmaps", "reading the CA", fieldSelector=f"metadata.name={ROOT_CA}"):
+            metadata = each["metadata"]
+            times = [entry.get("time", "") for entry in metadata.get("managedFields", [])]
+            published[metadata["namespace"]] = max([metadata["creationTimestamp"], *times])
+            if each.get("data", {}).get("ca.crt", "").count("BEGIN CERTIFICATE") != certificates:
+                behind.append(metadata["namespace"])
+        return some_of(behind) or None
+
+    client.wait("the controller manager to publish the new CA in these namespaces", obstacle)
+    return published
+
+
+def _pods(client: Client) -> list[Json]:
+    running = client.items("/api/v1/pods", "listing pods", fieldSelector="status.phase!=Succeeded,status.phase!=Failed")
+    return [pod for pod in running if "kubernetes.io/config.mirror" not in annotations_of(pod)]
+
+
+def _by_owner(pods: list[Json]) -> dict[str, list[Json]]:
+    groups = defaultdict(list)
+    for pod in pods:
+        groups[_owner(pod)].append(pod)
+    return groups
+
+
+def _owner(pod: Json) -> str:
+    return next((each["uid"] for each in pod["metadata"].get("ownerReferences", []) if each.get("controller")), "")
+
+
+def _is_ready(pod: Json) -> bool:
+    return condition(pod, "Ready").get("status") == "True" and not pod["metadata"].get("deletionTimestamp")
+
+
+def _title(pod: Json) -> str:
+    return f"{pod['metadata']['namespace']}/{pod['metadata']['name']}"

@@ -1,0 +1,49 @@
+"""The host's side of the `reboot` module: before a reboot, and after it."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+from ..deadline import Deadline
+from ..entry import Call
+from ..host import files, gates, ledger, probes, process, systemd
+from ..host.kubelet import NodeReady
+from ..host.lock import host_lock
+from ..host.resources import Peers
+
+
+def reboot(call: Call) -> dict[str, Any]:
+    boot = files.read_text("/proc/sys/kernel/random/boot_id").strip()
+    if call.check_mode:
+        return {"changed": True}
+    if call.params["after"] is None:
+        _go_down(call)
+    elif call.params["after"] != boot:
+        _await_services(call)
+    return {"changed": True, "boot": boot}
+
+
+def _go_down(call: Call) -> None:
+    with host_lock(call.deadline):
+        for name, gate in call.params["peers"].items():
+            peers = Peers([probes.from_record(record) for record in gate["probes"]], gate["needed"])
+            gates.await_peers(name, peers, call.deadline)
+        # A moment later, so that this answer gets out.
+        later = ["systemd-run", "--on-active=2", "--timer-property=AccuracySec=100ms"]
+        process.run([*later, "systemctl", "reboot"], call.deadline)
+
+
+def _await_services(call: Call) -> None:
+    for entry in ledger.load_all().values():
+        checks = [probes.from_record(record) for record in entry.probes]
+        # Not `gates`: at a boot, a unit may crash until another is up.
+        call.deadline.wait(entry.name, functools.partial(_obstacle, entry.unit, checks), interval=0.5)
+    if name := call.params["node_name"]:
+        call.deadline.wait("the node", NodeReady(name).problem, interval=1)
+
+
+def _obstacle(unit: str, checks: list[probes.Probe]) -> str | None:
+    if unit and not (state := systemd.state(unit, Deadline(10))).active:
+        return f"its unit is {state.state}"
+    return probes.first_problem(checks)

@@ -1,0 +1,77 @@
+"""The `restore` module's work. The old data stays beside the new until the cluster has been healthy."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+from ..components import etcd, layout
+from ..entry import Call
+from ..errors import SlipwayError
+from ..host import files, ledger, mounts, process, staging, systemd
+from ..host.lock import host_lock
+
+SNAPSHOT = f"{files.STATE_DIR}/snapshot.db"
+LIVE = f"{layout.ETCD_DATA_DIR}/member"
+UNPACKED = f"{layout.ETCD_DATA_DIR}/restored"
+OLD = f"{layout.ETCD_DATA_DIR}/member.before-restore"
+# A kubelet registers only as it starts, and the backup may be older than its Node.
+STOPPED = ("kubelet", "kube-scheduler", "kube-controller-manager", "kube-apiserver", "etcd")
+
+
+def restore(call: Call) -> dict[str, Any]:
+    if not call.check_mode:
+        with host_lock(call.deadline):
+            {"unpack": _unpack, "swap": _swap, "finish": _finish}[call.params["stage"]](call)
+    return {"changed": True}
+
+
+def _unpack(call: Call) -> None:
+    params = call.params
+    if ledger.load("etcd") is None:
+        # So that the data is known as ours, should the run end before etcd is installed.
+        earlier = sorted(os.listdir(layout.ETCD_DATA_DIR)) if os.path.isdir(layout.ETCD_DATA_DIR) else None
+        ledger.save(ledger.Entry("etcd", unit="etcd", data={layout.ETCD_DATA_DIR: earlier}))
+    files.make_directory(layout.ETCD_DATA_DIR, 0o700)
+    mounts.remove_directory(UNPACKED)
+    tool = layout.binary("etcdutl")
+    if tool in staging.waiting():
+        tool = staging.path_for(tool)
+        os.chmod(tool, 0o755)
+    flags = {
+        "name": params["name"],
+        "data-dir": UNPACKED,
+        "initial-cluster": ",".join(
+            f"{name}={etcd.peer_url(each)}" for name, each in sorted(params["members"].items())
+        ),
+        "initial-advertise-peer-urls": etcd.peer_url(params["members"][params["name"]]),
+        # A new one, so that no member of the old cluster is taken for a peer.
+        "initial-cluster-token": params["cluster_token"],
+        "bump-revision": params["bump_revision"],
+        "mark-compacted": "true",
+    }
+    words = [f"--{name}={value}" for name, value in flags.items()]
+    process.run([tool, "snapshot", "restore", staging.path_for(SNAPSHOT), *words], call.deadline)
+    staging.discard(SNAPSHOT)
+
+
+def _swap(call: Call) -> None:
+    is_member = bool(call.params["name"])
+    if is_member and not os.path.isdir(f"{UNPACKED}/member"):
+        raise SlipwayError(f"{UNPACKED} is missing, so nothing was stopped. Run again.")
+    for name in STOPPED:
+        if ledger.load(name) and systemd.state(name, call.deadline).exists:
+            process.run(["systemctl", "stop", f"{name}.service"], call.deadline)
+    if not is_member:
+        return
+    # After a restore that did not finish, the data from before that one is what is worth keeping.
+    if os.path.isdir(OLD):
+        mounts.remove_directory(LIVE)
+    elif os.path.isdir(LIVE):
+        os.rename(LIVE, OLD)
+    os.rename(f"{UNPACKED}/member", LIVE)
+    mounts.remove_directory(UNPACKED)
+
+
+def _finish(_call: Call) -> None:
+    mounts.remove_directory(OLD)

@@ -1,0 +1,64 @@
+"""The work of the `software` and `collect_packages` modules."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+from typing import Any
+
+from ..components import software
+from ..deadline import Deadline
+from ..entry import Call
+from ..errors import SlipwayError
+from ..host import files, offline_packages, packages, process, staging
+from ..host.lock import host_lock
+from .component import reconcile, spec_of
+from .handover import hand_over
+
+SYSTEM_FOLDERS = ("/usr/bin", "/usr/sbin", "/usr/lib/cni", "/usr/libexec/cni")
+# Settings and upgrade checks depend on the versions of these.
+VERSIONED = ("containerd", "etcd", "kube-apiserver", "kubelet")
+
+
+def manage(call: Call) -> dict[str, Any]:
+    result = reconcile(call, software.NAMES, lambda: software.components(spec_of(software.Spec, call.params)))
+    if call.params["supplies"] and not call.check_mode:
+        with host_lock(call.deadline):
+            for path, version in call.params["supplies"].items():
+                _stage(path, version, call.params["programs"] or [], call.deadline)
+        result["changed"] = True
+    return result
+
+
+def _stage(path: str, version: str, own_programs: list[str], deadline: Deadline) -> None:
+    """A copy goes the way of any other program, so that it changes behind its component's gate."""
+    name = os.path.basename(path)
+    places = [
+        *(each for each in own_programs if os.path.basename(each) == name),
+        *(f"{d}/{name}" for d in SYSTEM_FOLDERS),
+    ]
+    source = next(filter(os.path.isfile, places), None)
+    if source is None:
+        raise SlipwayError(
+            f"slipway_packaged expects {name} from slipway_software, but it is not at {', '.join(places)}."
+        )
+    if name in VERSIONED:
+        found = re.search(r"\d+\.\d+\.\d+", process.run([source, "--version"], deadline))
+        if found is None or found.group() != version:
+            project = "kubernetes" if name.startswith("kube") else name
+            raise SlipwayError(
+                f"{source} is version {found and found.group()}, not {version}. Set slipway_{project}_version to match."
+            )
+    files.make_directory(staging.STAGING_DIR, 0o700)
+    draft = f"{staging.STAGING_DIR}/.arriving"
+    shutil.copyfile(source, draft)
+    staging.accept(draft, path, files.file_digest(draft))
+
+
+def collect(call: Call) -> dict[str, Any]:
+    if not call.check_mode:
+        target = call.params["handover"]
+        offline_packages.collect(packages.manager() or "dnf", call.params["packages"], f"{target}.new", call.deadline)
+        hand_over(f"{target}.new", target)
+    return {"changed": False}

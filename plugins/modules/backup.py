@@ -1,0 +1,72 @@
+"""Back up the cluster."""
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: backup
+short_description: Save etcd's data and the cluster's keys in one archive
+description:
+  - Runs on a control-plane host. The archive is read back and checked before it counts.
+  - Slipway's roles call it with its slice of the plan.
+author: The Slipway maintainers
+extends_documentation_fragment:
+  - slipway.k8s.common
+options:
+  etcd_endpoints:
+    description:
+      - The URLs of etcd.
+    type: list
+    elements: str
+    required: true
+  key_paths:
+    description:
+      - The files with the cluster's keys.
+    type: list
+    elements: str
+    required: true
+  versions:
+    description:
+      - The versions to record.
+    type: dict
+    required: true
+  file:
+    description:
+      - The archive or folder on the controller. Without it, the archive stays on the host.
+    type: str
+  handover:
+    description:
+      - Set by the action plugin.
+    type: str
+"""
+
+EXAMPLES = r"""
+- name: Back up
+  slipway.k8s.backup:
+    from_plan: backup
+"""
+
+RETURN = r"""
+path:
+  description: The archive.
+  returned: success
+  type: str
+"""
+
+from ..module_utils.entry import run_module
+from ..module_utils.tasks.backup import back_up
+
+OPTIONS = {
+    "etcd_endpoints": {"type": "list", "elements": "str", "required": True},
+    "key_paths": {"type": "list", "elements": "str", "required": True, "no_log": False},
+    "versions": {"type": "dict", "required": True},
+    "file": {"type": "str"},
+    "handover": {"type": "str"},
+}
+
+
+def main() -> None:
+    run_module(OPTIONS, back_up)
+
+
+if __name__ == "__main__":
+    main()

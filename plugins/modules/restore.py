@@ -1,0 +1,66 @@
+"""Put a snapshot under etcd."""
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: restore
+short_description: Put a backup's data in the place of an etcd member's
+description:
+  - The old data stays until O(stage=finish).
+  - Slipway's roles call it with its slice of the plan.
+author: The Slipway maintainers
+extends_documentation_fragment:
+  - slipway.k8s.common
+options:
+  stage:
+    description:
+      - V(unpack) stops nothing. V(swap) stops the host's services.
+    type: str
+    required: true
+    choices: [unpack, swap, finish]
+  name:
+    description:
+      - The member's name, if the host is one.
+    type: str
+  members:
+    description:
+      - Each member's address, by name.
+    type: dict
+  cluster_token:
+    description:
+      - Tells the restored etcd from the old one.
+    type: str
+  bump_revision:
+    description:
+      - How far the revision moves on.
+    type: int
+"""
+
+EXAMPLES = r"""
+- name: Unpack the snapshot
+  slipway.k8s.restore:
+    from_plan: restore_unpack
+    stage: unpack
+"""
+
+RETURN = r"""
+"""
+
+from ..module_utils.entry import run_module
+from ..module_utils.tasks.restore import restore
+
+OPTIONS = {
+    "stage": {"type": "str", "required": True, "choices": ["unpack", "swap", "finish"]},
+    "name": {"type": "str"},
+    "members": {"type": "dict"},
+    "cluster_token": {"type": "str", "no_log": False},
+    "bump_revision": {"type": "int"},
+}
+
+
+def main() -> None:
+    run_module(OPTIONS, restore)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,137 @@
+"""Run OpenYurt's yurthub."""
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: yurthub
+short_description: Run OpenYurt's yurthub on a node, as a service or a static pod
+description:
+  - The hub opens no port before its certificate is approved. For a new hub, call this with O(wait=false), then
+    M(slipway.k8s.edge_nodes), then this again.
+  - The service needs the program C(yurthub), which M(slipway.k8s.binaries) delivers. It starts at boot, and restarts
+    when its settings change.
+  - Certificates and a cache that were there before the first call are discarded. Removal takes them too, and is
+    refused while the kubelet is redirected.
+author: The Slipway maintainers
+extends_documentation_fragment:
+  - slipway.k8s.common
+  - slipway.k8s.common.state
+options:
+  node_name:
+    description:
+      - The name of this host's Node. Required for O(state=present).
+    type: str
+  address:
+    description:
+      - The node's address. Required for O(state=present).
+    type: str
+  servers:
+    description:
+      - The URL of every API server. Required for O(state=present).
+    type: list
+    elements: str
+  version:
+    description:
+      - The hub's version, by which its flags are chosen.
+    type: str
+    default: 1.7.0
+  mode:
+    description:
+      - V(cloud) has no cache, and so no autonomy.
+    type: str
+    default: edge
+    choices: [edge, cloud]
+  pool:
+    description:
+      - The node pool. The default is the mode's name.
+    type: str
+  form:
+    description:
+      - A systemd service, or a static pod.
+    type: str
+    default: service
+    choices: [service, pod]
+  image:
+    description:
+      - The image. Required for O(form=pod).
+    type: str
+  bootstrap:
+    description:
+      - Use the kubelet's certificate, or get one with O(token).
+    type: str
+    default: kubelet
+    choices: [kubelet, token]
+  token:
+    description:
+      - A bootstrap token. It is kept on the host only until the hub is ready.
+    type: str
+  dummy_interface:
+    description:
+      - Let pods reach the API through the hub, on a dummy interface. The default is whether the kernel has such.
+    type: bool
+  static_pod_dir:
+    description:
+      - The default is the running kubelet's.
+    type: str
+  ready_seconds:
+    description:
+      - How long the hub may take to become ready.
+    type: int
+    default: 120
+  renew:
+    description:
+      - Discard the hub's certificates, so that it asks for new ones.
+    type: bool
+    default: false
+  wait:
+    description:
+      - Wait until the hub is ready, and roll a failed change back.
+    type: bool
+    default: true
+  extra_args:
+    description:
+      - Flags of yurthub, as a map from name to value. A null value removes a default flag.
+    type: dict
+"""
+
+EXAMPLES = r"""
+- name: Run the hub
+  slipway.k8s.yurthub:
+    node_name: "{{ inventory_hostname }}"
+    address: "{{ ansible_host }}"
+    servers: ["https://192.0.2.11:6443"]
+    wait: false
+"""
+
+RETURN = r"""
+changes:
+  description: What was changed, or in check mode would be.
+  returned: success
+  type: list
+  elements: str
+  sample: [start yurthub]
+"""
+
+from ..module_utils.components import yurthub
+from ..module_utils.entry import run_module
+from ..module_utils.tasks.component import options_of
+from ..module_utils.tasks.yurthub import manage
+
+OPTIONS = {
+    **options_of(yurthub.Spec),
+    "mode": {"type": "str", "default": "edge", "choices": ["edge", "cloud"]},
+    "form": {"type": "str", "default": "service", "choices": ["service", "pod"]},
+    "bootstrap": {"type": "str", "default": "kubelet", "choices": ["kubelet", "token"]},
+    "token": {"type": "str", "no_log": True},
+    "dummy_interface": {"type": "bool"},
+    "renew": {"type": "bool", "default": False},
+    "wait": {"type": "bool", "default": True},
+}
+
+
+def main() -> None:
+    run_module(OPTIONS, manage)
+
+
+if __name__ == "__main__":
+    main()

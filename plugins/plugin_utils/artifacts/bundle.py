@@ -1,0 +1,80 @@
+"""An offline bundle: a mirror's layout, the rest that a cluster needs, and a manifest of it all."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import tarfile
+import tempfile
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from urllib.parse import quote
+
+from ...module_utils.errors import SlipwayError
+from ...module_utils.host.files import file_digest
+from ..settings.inventory import listing
+from .store import Store
+
+FORMAT = 1
+MANIFEST = "slipway-bundle.json"
+
+
+@dataclass
+class Manifest:
+    versions: dict[str, str] = field(default_factory=dict)
+    # An entry of `slipway_images` -> its member.
+    archives: dict[str, str] = field(default_factory=dict)
+    # Architecture -> the members with images that every node gets.
+    pulled: dict[str, list[str]] = field(default_factory=dict)
+    sha256: dict[str, str] = field(default_factory=dict)
+
+
+def packages_member(distribution: str, architecture: str) -> str:
+    return f"packages/{distribution}-{architecture}.tar"
+
+
+def software_member(kind: str, name: str, architecture: str) -> str:
+    return f"software/{architecture}/{kind}/{quote(name, safe='')}"
+
+
+def url_member(url: str) -> str:
+    return f"downloads/{hashlib.sha256(url.encode()).hexdigest()}"
+
+
+def read(folder: Path, store: Store) -> Manifest:
+    """Checks every member. A plain mirror has no manifest, and so an empty one."""
+    if not (folder / MANIFEST).exists():
+        return Manifest()
+    try:
+        fields = json.loads((folder / MANIFEST).read_text())
+        if (found := fields.pop("format")) != FORMAT:
+            raise SlipwayError(f"it has format {found}, which needs a newer Slipway.")
+        manifest = Manifest(**fields)
+    except (ValueError, KeyError, TypeError, AttributeError):
+        raise SlipwayError(f"its {MANIFEST} is damaged.") from None
+    missing = [name for name in manifest.sha256 if not (folder / name).is_file()]
+    present = manifest.sha256.keys() - missing
+    damaged = [name for name in present if store.local_file(folder / name).digest != manifest.sha256[name]]
+    faults = [f"{what}: {listing(names, 20)}" for what, names in (("missing", missing), ("damaged", damaged)) if names]
+    if faults:
+        raise SlipwayError(f"these members are {'; and these are '.join(faults)}. Make or copy the bundle again.")
+    return manifest
+
+
+def write(folder: Path, manifest: Manifest, target: Path) -> None:
+    members = sorted(str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file())
+    manifest.sha256 = {name: file_digest(str(folder / name)) for name in members}
+    (folder / MANIFEST).write_text(json.dumps({"format": FORMAT, **asdict(manifest)}, indent=1, sort_keys=True))
+    target.parent.mkdir(parents=True, exist_ok=True)
+    descriptor, draft = tempfile.mkstemp(dir=target.parent, prefix=".bundle-")
+    try:
+        compressed = target.name.endswith("gz")
+        with os.fdopen(descriptor, "wb") as file:
+            options = {"mode": "w:gz", "compresslevel": 3} if compressed else {"mode": "w"}
+            with tarfile.open(fileobj=file, dereference=True, **options) as archive:
+                for name in (MANIFEST, *members):
+                    archive.add(folder / name, name)
+        os.replace(draft, target)
+    finally:
+        Path(draft).unlink(missing_ok=True)

@@ -1,0 +1,32 @@
+"""The cluster's status, for people."""
+
+from __future__ import annotations
+
+from typing import Any
+
+HEADINGS = ("HOST", "ROLES", "NODE", "KUBERNETES", "UNITS", "ETCD", "CERTIFICATES", "BACKUP", "DRIFT")
+
+
+def table(status: dict[str, Any]) -> str:
+    rows = [HEADINGS, *map(_row, status["hosts"])]
+    widths = [max(len(row[column]) for row in rows) for column in range(len(HEADINGS))]
+    return "\n".join(
+        "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in rows
+    )
+
+
+def _row(host: dict[str, Any]) -> tuple[str, ...]:
+    start = host["name"], ",".join(host["roles"]), {True: "Ready", False: "NotReady", None: "-"}[host["ready"]]
+    if not host["reachable"]:
+        return *start, "-", "unreachable", "-", "-", "-", "-"
+    versions, etcd, age = host["versions"], host["etcd"], host["last_backup_seconds"]
+    down = [name for name, state in host["units"].items() if state != "healthy"]
+    return (
+        *start,
+        "/".join(sorted({version for name, version in versions.items() if name.startswith("kube")})) or "-",
+        f"down: {','.join(down)}" if down else f"{len(host['units'])} healthy",
+        f"{versions['etcd']} {etcd['size'] / 2**20:.0f} MiB{' leader' * etcd['leads']}" if etcd else "-",
+        f"until {host['certificate_expiry'][:10]}" if host["certificate_expiry"] else "-",
+        "-" if age is None else f"{age / 3600:.1f} h ago",
+        str(len(host["drift"]) or "none"),
+    )

@@ -1,0 +1,10 @@
+---
+- name: Make the bundle
+  block:
+    - name: Collect programs, images and software
+      slipway.k8s.bundle:
+        from_plan: bundle
+      when: lookup('slipway.k8s.due', 'bundle')
+  always:
+    - name: Carry on
+      ansible.builtin.meta: clear_host_errors
