@@ -28,7 +28,7 @@ docs:
 	PYTHONPATH=collections $(BIN)/python tools/variables_page.py > docs/variables.md
 
 check:
-	@tools/setup
+	@tools/setup --tests
 	$(BIN)/ruff check . $(LAB)
 	$(BIN)/ruff format --check . $(LAB)
 	$(BIN)/mypy -p ansible_collections.slipway.k8s.plugins
@@ -37,11 +37,9 @@ check:
 	$(BIN)/pytest tests/unit
 
 test: check
-	@tools/setup --browser
 	$(BIN)/pytest tests/integration -m "not full"
 
 test-full: check
-	@tools/setup --browser
 	$(BIN)/pytest tests/integration
 
 kill-sweep:

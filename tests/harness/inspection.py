@@ -3,11 +3,11 @@
 import base64
 import re
 
-# Logs, what the package manager keeps about its own past, and the traces of logging in.
+# Logs, what the package manager and the account tools keep about their own past, and the traces of logging in.
 VOLATILE = [
     "/proc", "/sys", "/dev", "/run", "/var/log", "/var/cache", "/var/lib/apt", "/var/lib/dpkg", "/var/lib/systemd",
     "/var/backups", "/home/lab/.ansible", "/root/.ansible", "/tmp/systemd-private-*", "/var/tmp/systemd-private-*",
-    "/home/lab/.sudo_as_admin_successful",
+    "/home/lab/.sudo_as_admin_successful", "/etc/passwd-", "/etc/group-", "/etc/shadow-", "/etc/gshadow-",
 ]  # fmt: skip
 PRUNE = " -o ".join(f"-path '{path}'" for path in VOLATILE)
 PORTRAIT = f"""

@@ -74,3 +74,67 @@ def assert_none_lost(lab, written, **options):
     stored = set(lab.kubectl("get", "configmaps", "--output=jsonpath={.items[*].metadata.name}", **options).split())
     assert len(written["acknowledged"]) > 10
     assert set(written["acknowledged"]) <= stored
+
+
+POLL = """
+import socket, sys, time
+for _ in range(18000):
+    give_up = time.monotonic() + 5
+    while True:
+        try:
+            ask()
+            print("ok", flush=True)
+            break
+        except OSError as error:
+            if time.monotonic() > give_up:
+                print("failed", error, flush=True)
+                break
+            time.sleep(0.05)
+    time.sleep(0.3)
+"""
+ASK_SERVICE = """
+def ask():
+    with socket.create_connection((sys.argv[1], 80), 1) as link:
+        link.sendall(b"GET / HTTP/1.0\\r\\n\\r\\n")
+        if b"200" not in link.recv(100):
+            raise OSError("no answer")
+"""
+ASK_API = """
+import ssl, urllib.request
+context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+context.load_verify_locations("/mnt/ca.crt")
+def ask():
+    urllib.request.urlopen("https://10.96.0.1/readyz", timeout=1, context=context).close()
+"""
+
+
+def start_guarded_service(lab):
+    """Two replicas, of which one must stay."""
+    apply(lab, deployment("web", 2))
+    lab.kubectl("expose", "deployment", "web", "--port=80", "--target-port=8080")
+    lab.kubectl("create", "poddisruptionbudget", "web", "--selector=app=web", "--min-available=1")
+    lab.kubectl("rollout", "status", "deployment/web", "--timeout=60s")
+
+
+@contextlib.contextmanager
+def polling(lab, host):
+    """Fails unless the Service `web` answered every request from the host within 5 s."""
+    lab.ssh(host, "cat > /srv/poll.py; rm -f /srv/poll.log", stdin=ASK_SERVICE + POLL)
+    address = lab.get("service", "web")["spec"]["clusterIP"]
+    lab.ssh(host, f"systemd-run --unit poll --property StandardOutput=file:/srv/poll.log python3 /srv/poll.py {address}")
+    try:
+        yield
+    finally:
+        lines = lab.ssh(host, "systemctl stop poll; cat /srv/poll.log").splitlines()
+    assert set(lines) == {"ok"}, set(lines)
+
+
+def start_api_client(lab):
+    """A Deployment that loads the CA only as it starts. It borrows its host's Python."""
+    body = deployment("once", 1)
+    spec = body["spec"]["template"]["spec"]
+    spec["volumes"] = [{"name": "host", "hostPath": {"path": "/"}}, {"name": "ca", "configMap": {"name": "kube-root-ca.crt"}}]
+    spec["containers"][0]["volumeMounts"] = [{"name": "host", "mountPath": "/host"}, {"name": "ca", "mountPath": "/host/mnt"}]
+    spec["containers"][0]["command"] = ["chroot", "/host", "/usr/bin/python3", "-c", ASK_API + POLL]
+    apply(lab, body)
+    eventually(lambda: "ok" in lab.kubectl("logs", "deployment/once"), "the client reaches the API")

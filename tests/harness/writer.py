@@ -48,7 +48,8 @@ def main(kubeconfig, prefix, *servers):
     while not select.select([sys.stdin], [], [], 0.3)[0] and time.monotonic() < end:
         name, give_up = f"{prefix}-{len(acknowledged) + len(failed)}", time.monotonic() + PATIENCE_SECONDS
         while not (written := write(server, name, context)) and time.monotonic() < give_up:
-            server = next(turns)
+            # As a person would who is handed a new kubeconfig.
+            server, context = next(turns), context_of(kubeconfig)
             time.sleep(0.05)
         (acknowledged if written else failed).append(name)
     print(json.dumps({"acknowledged": acknowledged, "failed": failed}))

@@ -3,10 +3,9 @@
 import json
 import shutil
 import time
-from pathlib import Path
 
 import pytest
-from harness import workloads
+from harness import mirrors, workloads
 from harness.inspection import assert_as_portrayed, portrait, secrets_in
 from harness.lab import FOLDER, OUTPUT, ROOT, eventually, restarted
 
@@ -66,9 +65,7 @@ def test_bad_input_is_refused_all_at_once(lab, bare, tmp_path):
 
 
 def test_a_wrong_checksum_is_refused(lab, tmp_path):
-    bundle = shutil.copytree(
-        lab.defaults["slipway_bundle"], tmp_path / "bundle", copy_function=lambda a, b: Path(b).symlink_to(a)
-    )
+    bundle = mirrors.copy_of_releases(lab, tmp_path / "bundle")
     checksum = next(bundle.glob("**/runc.sha256sum"))
     checksum.unlink()
     checksum.write_text("0" * 64 + "  runc.amd64\n")

@@ -53,6 +53,11 @@ def coredns(program: Path, version: str) -> bytes:
     return _image(coredns_name(version), [member], {"Entrypoint": ["/coredns"], "User": "65532:65532"})
 
 
+def around(name: str, program: str, content: bytes) -> bytes:
+    """For a static program."""
+    return _image(name, [_folder("bin"), _file(f"bin/{program}", content, 0o755)], {"Env": ["PATH=/bin"]})
+
+
 def _image(name: str, files: list[Member], settings: dict[str, object]) -> bytes:
     blobs = []
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
+from ..host.files import STATE_DIR
 from ..host.probes import Http, Probe
 from ..host.resources import Component, Delivered, File, Peers, Port, Unit
 from . import layout, parts
@@ -162,7 +163,7 @@ def _controller_manager(spec: Spec) -> Component:
         "service-account-private-key-file": layout.SERVICE_ACCOUNT_KEY,
         "use-service-account-credentials": True,
         # Its default is under /usr, which the unit cannot write to.
-        "flex-volume-plugin-dir": f"{layout.KUBELET_DIR}/volumeplugins",
+        "flex-volume-plugin-dir": f"{STATE_DIR}/volumeplugins",
     }
     reads = (layout.certificate("ca-signer"), layout.key("ca"), layout.SERVICE_ACCOUNT_KEY)
     return _leader_elected(

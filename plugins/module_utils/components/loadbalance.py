@@ -58,6 +58,8 @@ def _haproxy(spec: Spec) -> Component:
     return Component(
         name=name,
         packages=("haproxy",),
+        # Debian's package leaves it behind.
+        data=("/var/lib/haproxy",),
         files=(File(config, _haproxy_config(spec, bind)),),
         unit=Unit(
             f"slipway-{name}",

@@ -87,6 +87,7 @@ def _announce(component: Component, changes: Changes, before: Entry, arriving: M
         bootstrap=sorted({*before.bootstrap, *(item.path for item in component.bootstrap if not _link_of(item))}),
         directories=sorted({*before.directories, *created}),
         data={**{path: _names_in(path) for path in component.data}, **before.data},
+        data_modes={**_modes(set(component.data) - set(before.data)), **before.data_modes},
         sysctls={**kernel.read_all(component.sysctls), **before.sysctls},
         needs_directories=sorted(component.directories),
         packages=sorted({*before.packages, *changes.packages}),
@@ -99,6 +100,10 @@ def _announce(component: Component, changes: Changes, before: Entry, arriving: M
     )
     ledger.save(entry)
     return entry
+
+
+def _modes(directories: set[str]) -> dict[str, int]:
+    return {path: os.stat(path).st_mode & 0o7777 for path in directories if os.path.isdir(path)}
 
 
 def _names_in(directory: str) -> list[str] | None:

@@ -30,6 +30,8 @@ class Entry:
     packages: list[str] = field(default_factory=list)
     # Folder that the program fills -> the names in it beforehand, or None if it was not there.
     data: dict[str, list[str] | None] = field(default_factory=dict)
+    # Those of them that were there -> their mode beforehand.
+    data_modes: dict[str, int] = field(default_factory=dict)
     # Kernel setting -> its value beforehand.
     sysctls: dict[str, str] = field(default_factory=dict)
     needs_directories: list[str] = field(default_factory=list)

@@ -68,6 +68,9 @@ def _remove_data(entry: Entry) -> None:
             mounts.remove_directory(directory)
         else:
             mounts.empty_directory(directory, keep=earlier)
+    for directory, mode in entry.data_modes.items():
+        with contextlib.suppress(FileNotFoundError):
+            os.chmod(directory, mode)
 
 
 def _remove_directories(entry: Entry, others: list[Entry]) -> None:

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
+from ..agents.dns_endpoints import SLICE
 from ..components import coredns
 from ..entry import Call
 from ..kube import dns
 from ..kube.apply import reconcile_set
+from ..kube.client import Client
 from .component import reconcile, spec_of
 
 
@@ -20,5 +22,12 @@ def manage(call: Call) -> dict[str, Any]:
         if spec.mode == "pod":
             objects = dns.pod_objects(spec.service_address, spec.image, spec.replicas, coredns.pod_corefile(spec))
         else:
-            objects = dns.service_objects(spec.service_address, spec.servers, port=coredns.HOST_PORT)
+            objects = dns.service_objects(spec.service_address, spec.servers, port=coredns.HOST_PORT, down=_down(call, spec))
     return reconcile_set(call, "coredns", objects, wait=call.params["wait"])
+
+
+def _down(call: Call, spec: coredns.Spec) -> list[str]:
+    """Whether one of several servers is up is for their agents to say."""
+    live = Client(call).get(SLICE, "reading the DNS servers") if len(spec.servers) > 1 else None
+    endpoints = (live or {}).get("endpoints") or []
+    return [each["addresses"][0] for each in endpoints if each.get("conditions", {}).get("ready") is False]

@@ -10,7 +10,8 @@ from ..host.lock import LEASE_PATH, host_lock
 
 
 def keep(call: Call) -> dict[str, Any]:
-    if not call.check_mode:
+    # A host that the run has cleaned is not to get even the lock file.
+    if not call.check_mode and (call.params["state"] == "present" or lease.load()):
         with host_lock(call.deadline, LEASE_PATH):
             if call.params["state"] == "present":
                 lease.take(call.params["holder"], call.params["seconds"], call.params["seen"] or "")

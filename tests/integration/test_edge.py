@@ -1,0 +1,181 @@
+"""OpenYurt conversion, with the real yurthub if YURTHUB_BINARY names one, and otherwise with its double."""
+
+import base64
+import json
+
+import pytest
+from harness import hubs, kubeadm, mirrors, workloads
+from harness.inspection import secrets_in
+from harness.lab import OUTPUT, eventually, restarted
+from labkit import images
+
+LAB_OPTIONS = ("--control-plane", "1", "--workers", "2", "--spare", "1")
+WORKERS = ("w1", "w2")
+IMAGE = "lab.local/yurthub:v1.7.0"
+KUBELET_FILES = (
+    "(systemctl cat kubelet; pgrep -ax kubelet | cut -d' ' -f2-; "
+    "cat /etc/kubernetes/kubelet.conf /var/lib/kubelet/config.yaml /var/lib/kubelet/kubeadm-flags.env) 2>&1"
+)
+TRACES = "ls -d /var/lib/yurthub /var/lib/openyurt /etc/kubernetes/cache /usr/local/bin/yurthub /etc/kubernetes/manifests/*"
+
+
+@pytest.fixture(scope="module")
+def releases(lab, tmp_path_factory):
+    folder = mirrors.copy_of_releases(lab, tmp_path_factory.mktemp("edge") / "releases")
+    mirrors.add_yurthub(folder, hubs.program([*WORKERS, "spare1"]))
+    lab.set(bundle=str(folder))
+    return folder
+
+
+@pytest.fixture(scope="module")
+def plain(lab, releases):
+    lab.play("site")
+    workloads.prove_pods(lab, "w1", "w1")
+    return {host: lab.ssh(host, KUBELET_FILES, check=False) for host in WORKERS}
+
+
+def marks(lab, node):
+    metadata = lab.get("node", node)["metadata"]
+    return {key: value for key, value in {**metadata["labels"], **metadata["annotations"]}.items() if "openyurt" in key}
+
+
+def assert_converted(lab, host, mode):
+    assert "--kubeconfig=/var/lib/openyurt/kubelet.conf" in lab.ssh(host, "pgrep -ax kubelet")
+    assert lab.ssh(host, "ss -Htnp 'dport = 10261' | grep -c kubelet") != "0"
+    assert f"--working-mode={mode}" in lab.ssh(host, "pgrep -af 'yurthub --'")
+    autonomy = {"node.beta.openyurt.io/autonomy": "true", "node.openyurt.io/autonomy-duration": "0"}
+    labels = {"openyurt.io/is-edge-worker": str(mode == "edge").lower(), "apps.openyurt.io/nodepool": mode}
+    assert marks(lab, host) == {**labels, **(autonomy if mode == "edge" else {})}
+    assert host in lab.ready_nodes()
+
+
+def assert_reverted(lab, plain, *hosts):
+    for host in hosts:
+        assert lab.ssh(host, KUBELET_FILES, check=False) == plain[host]
+        assert lab.ssh(host, f"{TRACES}; pgrep -f '[y]urthub --'", check=False) == ""
+        assert not marks(lab, host)
+
+
+def test_a_hub_that_is_never_ready_leaves_the_kubelet_alone(lab, plain):
+    before = lab.pids("w1")
+    # The hub then waits for NodePools, which this cluster does not have.
+    waiting = {"yurthub_args": {"enable-node-pool": True}, "yurthub_timeout": "15s"}
+    lab.fail("convert", saying=["yurthub was not healthy after 15 s", "filters are not synced"], nodes="w1", **waiting)
+    assert not restarted(before, lab.pids("w1"))
+    assert lab.ssh("w1", KUBELET_FILES, check=False) == plain["w1"]
+    lab.play("revert", nodes="w1")
+    assert_reverted(lab, plain, "w1")
+    assert "slipway:yurthub" not in lab.kubectl("get", "clusterroles")
+
+
+def test_nodes_convert_revert_and_convert_in_both_modes(lab, plain):
+    lab.entries["w2"]["slipway_yurt_mode"] = "cloud"
+    lab.arrange(control_plane=["cp1"], worker=WORKERS, spare=["spare1"])
+    lab.ssh("w1", "mkdir -p /var/lib/yurthub/pki; echo stale | tee /var/lib/yurthub/pki/ca.crt /var/lib/yurthub/old")
+    lab.play("convert", nodes="w1,w2")
+    assert_converted(lab, "w1", "edge")
+    assert_converted(lab, "w2", "cloud")
+    assert lab.ssh("w1", "ls /var/lib/yurthub/old; systemctl is-enabled yurthub kubelet") == "enabled\nenabled"
+    workloads.reaches(lab, "client", "server")
+    assert not lab.play("site").changed
+
+    lab.ssh("w1", "systemctl stop yurthub kubelet; rm /var/lib/openyurt/kubelet.conf")
+    lab.play("revert", nodes="w1,w2")
+    assert_reverted(lab, plain, *WORKERS)
+    workloads.reaches(lab, "client", "server")
+
+    lab.arrange(control_plane=["cp1"], yurt_edge=["w1"], yurt_cloud=["w2"], spare=["spare1"])
+    lab.play("site")
+    assert_converted(lab, "w1", "edge")
+    assert_converted(lab, "w2", "cloud")
+
+
+def test_only_a_hubs_own_names_are_approved(lab, plain):
+    for name, more in (("renewal", "kubernetes"), ("greedy", "bank.example.test")):
+        request = base64.b64encode(hubs.request("w1", "kubernetes.default", more)).decode()
+        spec = {"request": request, "signerName": "kubernetes.io/kubelet-serving", "usages": ["digital signature", "server auth"]}
+        body = {"apiVersion": "certificates.k8s.io/v1", "kind": "CertificateSigningRequest", "metadata": {"name": name}}
+        as_node = ["--as=system:node:w1", "--as-group=system:nodes"]
+        lab.kubectl(*as_node, "create", "--validate=false", "--filename=-", stdin=json.dumps({**body, "spec": spec}))
+    assert "greedy, because it names 'bank.example.test'" in lab.play("convert").text
+    assert lab.get("csr", "renewal")["status"]["conditions"][0]["type"] == "Approved"
+    assert not lab.get("csr", "greedy")["status"]
+
+
+@hubs.needs_real
+def test_an_edge_node_keeps_its_pods_while_cut_off_and_a_plain_one_does_not(lab, plain):
+    lab.play("revert", nodes="w2")
+    lab.arrange(control_plane=["cp1"], yurt_edge=["w1"], worker=["w2"], spare=["spare1"])
+    workloads.start_pod(lab, "control", "w2")
+    uid = lab.get("pod", "server")["metadata"]["uid"]
+    servers = "pgrep -f '^httpd -f' | xargs"
+    # As a console would: the hosts are out of reach while they are cut off. A boot heals a link, so rules keep it cut.
+    cut = f"iptables -I OUTPUT -d {lab.address('cp1')} -j DROP; iptables -I INPUT -s {lab.address('cp1')} -j DROP"
+    unit = f"[Unit]\nBefore=yurthub.service kubelet.service\n[Service]\nType=oneshot\nExecStart=sh -c '{cut}'\n"
+    for host in WORKERS:
+        lab.ssh(host, "cat > /etc/systemd/system/cut.service", stdin=unit + "[Install]\nWantedBy=multi-user.target\n")
+        lab.ssh(host, "systemctl enable --now cut; systemctl restart kubelet; pkill -KILL -f '^httpd -f'")
+    eventually(lambda: len(lab.ssh("w1", servers).split()) == 2, "the edge node starts its containers again")
+
+    lab.power("reboot", "w1")
+    ask = "printf 'GET / HTTP/1.0\\r\\n\\r\\n' | nc -w 3 server.default.svc.cluster.local 80"
+    in_pod = f"nsenter --target $(pgrep -nf '^httpd -f') --mount --net /bin/sh -c \"{ask}\""
+    eventually(lambda: lab.ssh("w1", in_pod).endswith("server"), "a pod reaches a Service by name", 180)
+    assert lab.ssh("w2", servers) == ""
+    eventually(lambda: lab.ready_nodes() == {"cp1"}, "the control plane misses both")
+
+    for host in WORKERS:
+        lab.ssh(host, f"systemctl disable cut; {cut.replace('-I', '-D')}")
+    eventually(lambda: lab.ready_nodes() == {"cp1", *WORKERS}, "both are Ready again")
+    assert lab.get("pod", "server")["metadata"]["uid"] == uid
+
+
+@hubs.needs_real
+@pytest.mark.full
+def test_the_static_pod_with_a_token_and_containers_that_hold_its_address(lab, plain, tmp_path):
+    (tmp_path / "hub.tar").write_bytes(images.around(IMAGE, "yurthub", hubs.program([])))
+    lab.play("revert", nodes="w1,w2")
+    lab.entries["w1"].update(slipway_yurthub_bootstrap="token")
+    lab.entries["w2"].update(slipway_yurthub_args={"disabled-resource-filters": None})
+    lab.arrange(control_plane=["cp1"], worker=WORKERS, spare=["spare1"])
+    lab.set(yurthub_form="pod", yurthub_image=IMAGE, images=[*lab.defaults["slipway_images"], str(tmp_path / "hub.tar")])
+    assert not secrets_in(lab.play("convert", "-vvv", "--diff", nodes="w1,w2").output)
+    assert_converted(lab, "w1", "edge")
+    assert_converted(lab, "w2", "cloud")
+    assert lab.ssh("w1", "ls /var/lib/yurthub/*.conf") == "/var/lib/yurthub/yurthub.conf"
+    assert not lab.get("secrets", "--namespace=kube-system")["items"]
+    assert not lab.play("site").changed
+
+    workloads.start_pod(lab, "holder", "w2")
+    port = ["exec", "holder", "--", "sh", "-c", "echo $KUBERNETES_SERVICE_PORT"]
+    assert lab.kubectl(*port) == "10268"
+    lab.play("revert", nodes="w1,w2")
+    assert_reverted(lab, plain, *WORKERS)
+    eventually(lambda: lab.kubectl(*port) == "443", "the container has the API's own address")
+    lab.play("convert", nodes="w1,w2")
+    assert_converted(lab, "w1", "edge")
+    assert_converted(lab, "w2", "cloud")
+    lab.set(yurthub_form=None, images=None)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("route", ["ssh", "job"])
+def test_a_node_that_kubeadm_joined(lab, plain, releases, tmp_path, route):
+    if route == "ssh":
+        kubeadm.join(lab, "spare1", tmp_path)
+    else:
+        lab.entries["spare1"] = {"ansible_connection": "slipway.k8s.job", "ansible_python_interpreter": "/usr/bin/python3"}
+    lab.arrange(theirs=["spare1"])
+    before = {"spare1": lab.ssh("spare1", KUBELET_FILES, check=False)}
+    with mirrors.serving(lab, releases) as url:
+        way = {"bundle": "", "mirror": url, "pull_from_mirror": True, "job_image": workloads.IMAGE} if route == "job" else {}
+        theirs = {"nodes": "spare1", "kubeconfig": str(OUTPUT / "admin.conf"), **way}
+        for _ in range(2):
+            lab.play("convert", **theirs)
+            assert_converted(lab, "spare1", "edge")
+            lab.play("revert", **theirs)
+            assert_reverted(lab, before, "spare1")
+        if route == "job":
+            broken = ["--extra-vars", "ansible_python_interpreter=/no/python"]
+            lab.fail("convert", *broken, saying="/no/python: not found", **theirs)
+    assert not lab.get("jobs", "--namespace=kube-system")["items"]
