@@ -50,8 +50,18 @@ def test_only_traffic_that_leaves_the_pod_range_is_masqueraded():
 
 
 def test_the_bridge_serves_the_nodes_range_with_the_links_mtu():
-    bridge = json.loads(routes.cni_config("10.244.1.0/24", 1400))["plugins"][0]
+    bridge = json.loads(routes.cni_config(["10.244.1.0/24"], 1400))["plugins"][0]
     assert (bridge["mtu"], bridge["ipam"]["ranges"]) == (1400, [[{"subnet": "10.244.1.0/24"}]])
+
+
+def test_a_dual_stack_pod_gets_an_address_of_each_range():
+    bridge = json.loads(routes.cni_config(["10.244.1.0/24", "fd00::/64"], 1400))["plugins"][0]
+    assert bridge["ipam"]["ranges"] == [[{"subnet": "10.244.1.0/24"}], [{"subnet": "fd00::/64"}]]
+
+
+def test_a_node_at_another_site_is_no_gateway():
+    places = [["10.244.1.0/24", "192.0.2.1"], ["10.244.2.0/24", "198.51.100.1"]]
+    assert routes.within_site(places, ["192.0.2.7/24"]) == {"10.244.1.0/24": "192.0.2.1"}
 
 
 def test_a_file_is_replaced_only_when_it_differs(tmp_path):

@@ -2,7 +2,7 @@ import base64
 from ipaddress import ip_address, ip_network
 
 import pytest
-from ansible_collections.slipway.k8s.plugins.module_utils.kube import pkcs10
+from ansible_collections.slipway.k8s.plugins.module_utils.kube import nodes, pkcs10
 from ansible_collections.slipway.k8s.plugins.module_utils.kube.serving import SIGNER, objection
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes
@@ -10,7 +10,7 @@ from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from cryptography.hazmat.primitives.serialization import Encoding
 
 KEY = ec.generate_private_key(ec.SECP256R1())
-NODES = {"n1": "192.0.2.1", "n2": "2001:DB8:0::2"}
+NODES = {"n1": ["n1", "192.0.2.1"], "n2": ["n2", *nodes._addresses({"address": "2001:DB8:0::2", "second_address": ""})]}
 NAME, ADDRESS = x509.DNSName("n1"), x509.IPAddress(ip_address("192.0.2.1"))
 
 
@@ -69,6 +69,7 @@ def test_a_kubelets_own_request_passes(request_):
         (csr(pem([])), "no alternative name"),
         (csr(pem([NAME, ADDRESS, x509.DNSName("kubernetes")])), "'kubernetes'"),
         (csr(pem([NAME, x509.IPAddress(ip_address("192.0.2.9"))])), "'192.0.2.9'"),
+        (csr(pem([NAME, x509.DNSName("192.0.2.1")])), "'192.0.2.1'"),
         (csr(pem([NAME, x509.IPAddress(ip_network("192.0.2.1/32"))])), "address"),
         (csr(pem([NAME, x509.RFC822Name("a@example.com")])), "neither"),
         (csr(pem([NAME, x509.UniformResourceIdentifier("spiffe://x")])), "neither"),

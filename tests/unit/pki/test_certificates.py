@@ -94,7 +94,11 @@ def test_each_cluster_gets_secrets_of_its_own_and_keeps_those_supplied():
     own = {layout.CA: CA, layout.key("ca"): CA_KEY}
     first, second = authority.create(own, NOW), authority.create(own, NOW)
     assert sorted(first) == sorted(authority.paths(manages_etcd=True))
-    assert dict(first.items() & second.items()) == own
+    assert dict(first.items() & second.items()) == {
+        **own,
+        authority.SIGNER: CA,
+        layout.ROTATION: authority.rotation_mark(0, "idle"),
+    }
     for name in ("front-proxy-ca", "etcd/ca"):
         assert load(first[layout.certificate(name)]).public_key() == public_key(first[layout.key(name)])
     account = serialization.load_pem_public_key(first[layout.SERVICE_ACCOUNT_PUBLIC_KEY].encode())

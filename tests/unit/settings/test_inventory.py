@@ -1,11 +1,12 @@
 import pytest
 from ansible_collections.slipway.k8s.plugins.plugin_utils.settings import inventory
+from ansible_collections.slipway.k8s.plugins.plugin_utils.settings.roles import roles_by_host, roles_in
 
 GROUPS = {"control_plane": ["a"], "worker": ["a", "b"]}
 
 
 def read(groups=GROUPS, **variables):
-    roles, problems = inventory.roles_by_host(groups), []
+    roles, problems = roles_by_host(groups), []
     return inventory.read(roles, {host: variables.get(host, {}) for host in roles}, problems), problems
 
 
@@ -27,8 +28,8 @@ def test_the_smallest_inventory_needs_no_variables():
 )
 def test_other_installers_groups_mean_the_same(role, aliases):
     for alias in aliases:
-        assert inventory.roles_by_host({alias: ["a"]}) == {"a": {role}}
-        assert inventory.roles_in(["all", alias]) == {role}
+        assert roles_by_host({alias: ["a"]}) == {"a": {role}}
+        assert roles_in(["all", alias]) == {role}
 
 
 def test_etcd_is_on_the_control_plane_only_when_it_is_nowhere_else():
