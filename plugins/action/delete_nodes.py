@@ -9,7 +9,8 @@ from ..plugin_utils.actions.base import Json
 class ActionModule(ApiAction):
     def perform(self, arguments: Json) -> Json:
         if self.step and self.step.name == "undo_nodes":
-            nodes = [node for host, node in arguments["nodes"].items() if self.progress.has_done(host, "undo")]
+            undone = self.progress.done_with("undo")
+            nodes = [node for host, node in arguments["nodes"].items() if host in undone]
             if not nodes or self.state.get("api") is None:
                 return {"changed": False}
             arguments["nodes"] = nodes

@@ -17,6 +17,7 @@ from ..plugin_utils.planning.outline import outline
 from ..plugin_utils.planning.plan import Plan, Refusal, Step
 from ..plugin_utils.planning.stages import PHASE_STEPS
 from ..plugin_utils.progress import CLUSTER
+from ..plugin_utils.requirements import unmet
 from ..plugin_utils.status_table import table
 
 
@@ -40,6 +41,7 @@ class ActionModule(Action):
             answers = gathered.answers(selected)
             controller = gathered.controller(answers, self._task.check_mode, arguments.get("stage") or "")
             plan = planner.plan(operation, gathered.inventory, answers, selected, controller, gathered.problems)
+            _require_client(plan)
             _fetch_programs(plan, gathered.supplies.store)
         self.state.put(dataclasses.asdict(limits), "limits")
         self.state.put(manifests, "manifests")
@@ -51,7 +53,7 @@ class ActionModule(Action):
         self.state.put(
             {"shortfalls": plan.shortfalls, "advice": plan.advice, "status": bool(plan.status)}, "conclusion"
         )
-        self.state.forget("api", "lease", *self.state.keys("survey/"))
+        self.state.forget("api", "lease", *self.state.keys("survey/"), *self.state.keys("start/phase/"))
         if controller.foreign:
             self.state.put({"on_controller": True, "kubeconfig": controller.foreign.kubeconfig, "server": None}, "api")
         self._publish(plan)
@@ -91,6 +93,13 @@ class ActionModule(Action):
             if name in phases
         ]
         self.state.note("planned", work=work)
+
+
+def _require_client(plan: Plan) -> None:
+    """Now, since the first step on the API comes after hosts have changed."""
+    may_run_here = "api_access" in plan.cluster_steps and plan.cluster.settings.api_access != "host"
+    if may_run_here and (problem := unmet("kubernetes")):
+        raise SlipwayError(f"Nothing was changed. Unless slipway_api_access is host, {problem}")
 
 
 def _fetch_programs(plan: Plan, store: Store) -> None:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import time
+
 from ..plugin_utils.actions.base import Action, Json
 
 
@@ -12,4 +14,6 @@ class ActionModule(Action):
     def perform(self, arguments: Json) -> Json:
         if self.step and arguments.get("bootstrap") == "token" and arguments.get("renew"):
             arguments["token"] = self.setting("slipway_yurthub_token") or self.state.get("hub_token")
+        if arguments.get("renew"):
+            self.state.put(time.monotonic(), "hub_start", self.host)
         return self.call("yurthub", arguments)

@@ -6,13 +6,17 @@ from ..module_utils.agents.api import glance
 from ..module_utils.components import layout
 from ..module_utils.deadline import Deadline
 from ..module_utils.entry import Call
+from ..module_utils.errors import SlipwayError
 from ..module_utils.kube.client import Client
 from .planning.plan import ForeignCluster
+from .requirements import unmet
 
 SECONDS = 30
 
 
 def connect(kubeconfig: str, seconds: float) -> Client:
+    if problem := unmet("kubernetes"):
+        raise SlipwayError(problem)
     return Client(Call({"kubeconfig": kubeconfig}, check_mode=False, diff_mode=False, deadline=Deadline(seconds)))
 
 

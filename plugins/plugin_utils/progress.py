@@ -94,8 +94,9 @@ class Progress:
     def has_failed(self, host: str) -> bool:
         return self._state.get("failed", host) is not None
 
-    def has_done(self, host: str, step: str) -> bool:
-        return {"owner": host, "step": step} in self._state.appended("outcomes")
+    def done_with(self, step: str) -> set[str]:
+        outcomes = self._state.appended("outcomes")
+        return {outcome["owner"] for outcome in outcomes if outcome["step"] == step and "message" not in outcome}
 
     def succeed(self, step: DueStep) -> None:
         self._state.append("outcomes", {"owner": step.owner, "step": step.name})

@@ -33,7 +33,11 @@ def call(method, path, body=None):
 
 def get_certificate():
     request = globals()["REQUESTS"][FLAGS["node-name"]]
-    spec = {"request": request, "signerName": "kubernetes.io/kubelet-serving", "usages": ["digital signature", "server auth"]}
+    spec = {
+        "request": request,
+        "signerName": "kubernetes.io/kubelet-serving",
+        "usages": ["digital signature", "server auth"],
+    }
     name = call("POST", PATH, {"metadata": {"generateName": "csr-"}, "spec": spec})["metadata"]["name"]
     for _ in range(480):
         if issued := call("GET", f"{PATH}/{name}")["status"].get("certificate"):

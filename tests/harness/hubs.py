@@ -17,10 +17,16 @@ def program(nodes):
     if REAL:
         return Path(REAL).read_bytes()
     requests = {node: base64.b64encode(request(node, "kubernetes.default")).decode() for node in nodes}
-    return f"#!/usr/bin/python3\nREQUESTS = {requests!r}\n{Path(__file__).with_name('hub_double.py').read_text()}".encode()
+    return (
+        f"#!/usr/bin/python3\nREQUESTS = {requests!r}\n{Path(__file__).with_name('hub_double.py').read_text()}".encode()
+    )
 
 
 def request(node, *names):
-    builder = x509.CertificateSigningRequestBuilder(x509.Name.from_rfc4514_string(f"CN=system:node:{node},O=system:nodes"))
+    builder = x509.CertificateSigningRequestBuilder(
+        x509.Name.from_rfc4514_string(f"CN=system:node:{node},O=system:nodes")
+    )
     builder = builder.add_extension(x509.SubjectAlternativeName(list(map(x509.DNSName, names))), critical=False)
-    return builder.sign(ec.generate_private_key(ec.SECP256R1()), hashes.SHA256()).public_bytes(serialization.Encoding.PEM)
+    return builder.sign(ec.generate_private_key(ec.SECP256R1()), hashes.SHA256()).public_bytes(
+        serialization.Encoding.PEM
+    )

@@ -50,7 +50,11 @@ def join(lab, host, scratch):
 
     def pending():
         requests = lab.get("csr")["items"]
-        return [r["metadata"]["name"] for r in requests if r["spec"]["username"] == f"system:node:{host}" and not r["status"]]
+        return [
+            r["metadata"]["name"]
+            for r in requests
+            if r["spec"]["username"] == f"system:node:{host}" and not r["status"]
+        ]
 
     lab.kubectl("certificate", "approve", *eventually(pending, "its kubelet asks for a serving certificate"))
     eventually(lambda: host in lab.ready_nodes(), f"{host} is Ready")
@@ -62,18 +66,27 @@ def _send(host, source, target):
 
 
 def _install_runtime(lab, host, scratch):
-    versions = {f"{name}_version": lab.defaults[f"slipway_{name}_version"] for name in ("containerd", "runc", "cni_plugins")}
+    versions = {
+        f"{name}_version": lab.defaults[f"slipway_{name}_version"] for name in ("containerd", "runc", "cni_plugins")
+    }
     releases = {name.removesuffix("_version").replace("_", "-"): version for name, version in versions.items()}
     images = [f"/srv/{Path(path).name}" for path in lab.defaults["slipway_images"]]
     for source, target in zip(lab.defaults["slipway_images"], images, strict=True):
         _send(host, source, target)
-    runtime = {**versions, "pause_image": lab.defaults["slipway_pause_image"], "restrict_oom_score": True, "images": images}
+    runtime = {
+        **versions,
+        "pause_image": lab.defaults["slipway_pause_image"],
+        "restrict_oom_score": True,
+        "images": images,
+    }
     tasks = [
         {"slipway.k8s.binaries": {"releases": releases}},
         {"slipway.k8s.preparation": {"packages": ["iptables"]}},
         {"slipway.k8s.runtime": runtime},
     ]
-    (scratch / "runtime.yml").write_text(yaml.safe_dump([{"hosts": host, "gather_facts": False, "become": True, "tasks": tasks}]))
+    (scratch / "runtime.yml").write_text(
+        yaml.safe_dump([{"hosts": host, "gather_facts": False, "become": True, "tasks": tasks}])
+    )
     lab.run("env", f"ANSIBLE_COLLECTIONS_PATH={ROOT / 'collections'}", "ansible-playbook", scratch / "runtime.yml")
 
 
@@ -81,7 +94,12 @@ def _publish_settings(lab):
     cluster = {"apiVersion": "kubeadm.k8s.io/v1beta4", "kind": "ClusterConfiguration", "kubernetesVersion": "v1.34.3"}
     kubelet = json.loads(lab.ssh("cp1", "cat /var/lib/kubelet/config.yaml"))
     token_id, secret = TOKEN.split(".")
-    token = {"token-id": token_id, "token-secret": secret, "usage-bootstrap-authentication": "true", "auth-extra-groups": GROUP}
+    token = {
+        "token-id": token_id,
+        "token-secret": secret,
+        "usage-bootstrap-authentication": "true",
+        "auth-extra-groups": GROUP,
+    }
 
     def system(kind, name, **fields):
         return {"apiVersion": "v1", "kind": kind, "metadata": {"name": name, "namespace": "kube-system"}, **fields}

@@ -25,12 +25,25 @@ def add_yurthub(releases, program):
         header = tarfile.TarInfo("linux-amd64/yurthub")
         header.size = len(program)
         members.addfile(header, io.BytesIO(program))
-    archive.with_name("sha256sums.txt").write_text(f"{hashlib.sha256(archive.read_bytes()).hexdigest()}  {archive.name}\n")
+    archive.with_name("sha256sums.txt").write_text(
+        f"{hashlib.sha256(archive.read_bytes()).hexdigest()}  {archive.name}\n"
+    )
 
 
 @contextlib.contextmanager
 def serving(lab, folder):
-    command = [LAB, "run", sys.executable, "-m", "http.server", "--bind", CONTROLLER, "--directory", str(folder), "8800"]
+    command = [
+        LAB,
+        "run",
+        sys.executable,
+        "-m",
+        "http.server",
+        "--bind",
+        CONTROLLER,
+        "--directory",
+        str(folder),
+        "8800",
+    ]
     with subprocess.Popen(command, cwd=ROOT, stderr=subprocess.DEVNULL) as server:
         try:
             eventually(lambda: lab.run("ss", "-Hltn", "sport = 8800").stdout, "the mirror listens")

@@ -121,7 +121,9 @@ def polling(lab, host):
     """Fails unless the Service `web` answered every request from the host within 5 s."""
     lab.ssh(host, "cat > /srv/poll.py; rm -f /srv/poll.log", stdin=ASK_SERVICE + POLL)
     address = lab.get("service", "web")["spec"]["clusterIP"]
-    lab.ssh(host, f"systemd-run --unit poll --property StandardOutput=file:/srv/poll.log python3 /srv/poll.py {address}")
+    lab.ssh(
+        host, f"systemd-run --unit poll --property StandardOutput=file:/srv/poll.log python3 /srv/poll.py {address}"
+    )
     try:
         yield
     finally:
@@ -133,8 +135,14 @@ def start_api_client(lab):
     """A Deployment that loads the CA only as it starts. It borrows its host's Python."""
     body = deployment("once", 1)
     spec = body["spec"]["template"]["spec"]
-    spec["volumes"] = [{"name": "host", "hostPath": {"path": "/"}}, {"name": "ca", "configMap": {"name": "kube-root-ca.crt"}}]
-    spec["containers"][0]["volumeMounts"] = [{"name": "host", "mountPath": "/host"}, {"name": "ca", "mountPath": "/host/mnt"}]
+    spec["volumes"] = [
+        {"name": "host", "hostPath": {"path": "/"}},
+        {"name": "ca", "configMap": {"name": "kube-root-ca.crt"}},
+    ]
+    spec["containers"][0]["volumeMounts"] = [
+        {"name": "host", "mountPath": "/host"},
+        {"name": "ca", "mountPath": "/host/mnt"},
+    ]
     spec["containers"][0]["command"] = ["chroot", "/host", "/usr/bin/python3", "-c", ASK_API + POLL]
     apply(lab, body)
     eventually(lambda: "ok" in lab.kubectl("logs", "deployment/once"), "the client reaches the API")

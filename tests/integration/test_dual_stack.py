@@ -16,5 +16,7 @@ def test_pods_reach_each_other_and_a_service(lab):
     lab.kubectl("patch", "service", "server", "--patch", '{"spec": {"ipFamilyPolicy": "RequireDualStack"}}')
     for target, port in ((addresses[1], 8080), (lab.get("service", "server")["spec"]["clusterIPs"][1], 80)):
         ask = f"printf 'GET / HTTP/1.0\\r\\n\\r\\n' | nc -w 3 {target} {port}"
-        eventually(lambda ask=ask: "server" in lab.kubectl("exec", "client", "--", "sh", "-c", ask), f"{target} answers")
+        eventually(
+            lambda ask=ask: "server" in lab.kubectl("exec", "client", "--", "sh", "-c", ask), f"{target} answers"
+        )
     assert not lab.play("site").changed

@@ -16,7 +16,9 @@ KUBELET_FILES = (
     "(systemctl cat kubelet; pgrep -ax kubelet | cut -d' ' -f2-; "
     "cat /etc/kubernetes/kubelet.conf /var/lib/kubelet/config.yaml /var/lib/kubelet/kubeadm-flags.env) 2>&1"
 )
-TRACES = "ls -d /var/lib/yurthub /var/lib/openyurt /etc/kubernetes/cache /usr/local/bin/yurthub /etc/kubernetes/manifests/*"
+TRACES = (
+    "ls -d /var/lib/yurthub /var/lib/openyurt /etc/kubernetes/cache /usr/local/bin/yurthub /etc/kubernetes/manifests/*"
+)
 
 
 @pytest.fixture(scope="module")
@@ -93,7 +95,11 @@ def test_nodes_convert_revert_and_convert_in_both_modes(lab, plain):
 def test_only_a_hubs_own_names_are_approved(lab, plain):
     for name, more in (("renewal", "kubernetes"), ("greedy", "bank.example.test")):
         request = base64.b64encode(hubs.request("w1", "kubernetes.default", more)).decode()
-        spec = {"request": request, "signerName": "kubernetes.io/kubelet-serving", "usages": ["digital signature", "server auth"]}
+        spec = {
+            "request": request,
+            "signerName": "kubernetes.io/kubelet-serving",
+            "usages": ["digital signature", "server auth"],
+        }
         body = {"apiVersion": "certificates.k8s.io/v1", "kind": "CertificateSigningRequest", "metadata": {"name": name}}
         as_node = ["--as=system:node:w1", "--as-group=system:nodes"]
         lab.kubectl(*as_node, "create", "--validate=false", "--filename=-", stdin=json.dumps({**body, "spec": spec}))
@@ -138,7 +144,9 @@ def test_the_static_pod_with_a_token_and_containers_that_hold_its_address(lab, p
     lab.entries["w1"].update(slipway_yurthub_bootstrap="token")
     lab.entries["w2"].update(slipway_yurthub_args={"disabled-resource-filters": None})
     lab.arrange(control_plane=["cp1"], worker=WORKERS, spare=["spare1"])
-    lab.set(yurthub_form="pod", yurthub_image=IMAGE, images=[*lab.defaults["slipway_images"], str(tmp_path / "hub.tar")])
+    lab.set(
+        yurthub_form="pod", yurthub_image=IMAGE, images=[*lab.defaults["slipway_images"], str(tmp_path / "hub.tar")]
+    )
     assert not secrets_in(lab.play("convert", "-vvv", "--diff", nodes="w1,w2").output)
     assert_converted(lab, "w1", "edge")
     assert_converted(lab, "w2", "cloud")
@@ -164,11 +172,18 @@ def test_a_node_that_kubeadm_joined(lab, plain, releases, tmp_path, route):
     if route == "ssh":
         kubeadm.join(lab, "spare1", tmp_path)
     else:
-        lab.entries["spare1"] = {"ansible_connection": "slipway.k8s.job", "ansible_python_interpreter": "/usr/bin/python3"}
+        lab.entries["spare1"] = {
+            "ansible_connection": "slipway.k8s.job",
+            "ansible_python_interpreter": "/usr/bin/python3",
+        }
     lab.arrange(theirs=["spare1"])
     before = {"spare1": lab.ssh("spare1", KUBELET_FILES, check=False)}
     with mirrors.serving(lab, releases) as url:
-        way = {"bundle": "", "mirror": url, "pull_from_mirror": True, "job_image": workloads.IMAGE} if route == "job" else {}
+        way = (
+            {"bundle": "", "mirror": url, "pull_from_mirror": True, "job_image": workloads.IMAGE}
+            if route == "job"
+            else {}
+        )
         theirs = {"nodes": "spare1", "kubeconfig": str(OUTPUT / "admin.conf"), **way}
         for _ in range(2):
             lab.play("convert", **theirs)

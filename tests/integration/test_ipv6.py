@@ -3,7 +3,6 @@
 import pytest
 from harness import workloads
 
-
 pytestmark = pytest.mark.full
 LAB_OPTIONS = ("--control-plane", "2", "--workers", "0", "--ip-family", "ipv6")
 

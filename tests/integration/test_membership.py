@@ -146,3 +146,12 @@ def test_a_drain_respects_a_budget_and_keeps_a_second_run_out(lab, bare, tmp_pat
     assert any(task["outcome"] == "ignored" for task in run.tasks("spare1"))
     assert "spare1" not in lab.kubectl("get", "nodes")
     assert_as_portrayed(lab, {"spare1": bare["spare1"]})
+
+
+def test_a_dead_worker_is_deleted_and_a_dead_cluster_is_not_called_well(lab):
+    lab.arrange(control_plane=SERVERS, worker=WORKERS)
+    lab.power("stop", "w2")
+    lab.play("delete", nodes="w2")
+    assert "w2" not in lab.kubectl("get", "nodes")
+    lab.arrange(control_plane=["w2"])
+    lab.fail("status", saying="w2: not reached")

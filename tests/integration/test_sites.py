@@ -66,8 +66,14 @@ def registry(lab):
     lab.ssh("spare1", REGISTRY, stdin=PASSWORD)
     address = f"{lab.address('spare1')}:5000"
     for name in ("bundled", "pulled"):
-        push = ["--dest-tls-verify=false", f"--dest-creds=puller:{PASSWORD}", f"oci-archive:{lab.artifact('busybox.tar')}"]
-        eventually(lambda push=push, name=name: lab.run("skopeo", "copy", *push, f"docker://{address}/{name}:1"), "a push")
+        push = [
+            "--dest-tls-verify=false",
+            f"--dest-creds=puller:{PASSWORD}",
+            f"oci-archive:{lab.artifact('busybox.tar')}",
+        ]
+        eventually(
+            lambda push=push, name=name: lab.run("skopeo", "copy", *push, f"docker://{address}/{name}:1"), "a push"
+        )
     account = {"username": "puller", "password": PASSWORD}
     lab.set(registries={"images.example.test": {"mirrors": [f"http://{address}"]}, address: account})
 
@@ -89,14 +95,23 @@ def run_pod(lab, name, image):
 def test_a_bundle_alone_deploys_behind_firewalls(lab, bare, source, registry, tmp_path_factory):
     archive = tmp_path_factory.mktemp("bundle") / "bundle.tar"
     lab.set(software=SOFTWARE, images=[lab.artifact("pause.tar")], open_ports={"worker": [8080]})
-    lab.play("bundle", bundle_file=str(archive), software_source=str(source), bundle_images="images.example.test/bundled:1")
+    lab.play(
+        "bundle", bundle_file=str(archive), software_source=str(source), bundle_images="images.example.test/bundled:1"
+    )
     for host in bare:
         lab.ssh(host, "mv /etc/apt/sources.list /run; rm -rf /var/lib/apt/lists/*")
     lab.set(bundle=str(archive))
     assert "ss $word" not in lab.play("site", "-vvv", "--diff").output
     workloads.prove_pods(lab, "w1", "cp1")
     seen = "hello; cat /etc/motd /opt/site/tree/deep/leaf /usr/share/greeting /run/marked; command -v socat"
-    assert lab.ssh("w1", seen).splitlines() == ["hello", "ours", "leaf", "packaged", "join w1 slipway", "/usr/bin/socat"]
+    assert lab.ssh("w1", seen).splitlines() == [
+        "hello",
+        "ours",
+        "leaf",
+        "packaged",
+        "join w1 slipway",
+        "/usr/bin/socat",
+    ]
     assert lab.get("configmap", "settings")
     assert "8080" in lab.ssh("w1", "iptables-save")
     assert "6443/tcp" in lab.ssh("cp1", "firewall-cmd --info-policy slipway-host")
@@ -111,7 +126,9 @@ def test_images_are_pinned_and_come_back(lab):
 
 def test_a_pod_pulls_through_a_mirror_with_a_password(lab):
     run_pod(lab, "pulled", "images.example.test/pulled:1")
-    assert "authorized request" in lab.ssh("spare1", "journalctl --unit docker-registry | grep containerd | grep pulled")
+    assert "authorized request" in lab.ssh(
+        "spare1", "journalctl --unit docker-registry | grep containerd | grep pulled"
+    )
     assert lab.ssh("w1", "stat -c %a /etc/containerd/logins.toml /run/slipway/containerd.toml").split() == ["600"] * 2
 
 
@@ -162,8 +179,12 @@ def test_the_api_accepts_the_upstream_networks(lab, tmp_path, network, file):
     (tmp_path / "network.json").write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": filled}))
     arguments = {"name": network, "manifests": [str(tmp_path / "network.json")], "wait": False}
     task = {"slipway.k8s.addons": {**arguments, "kubeconfig": str(FOLDER / "out/admin.conf")}}
-    (tmp_path / "apply.yml").write_text(yaml.safe_dump([{"hosts": "localhost", "gather_facts": False, "tasks": [task]}]))
-    lab.run("env", f"ANSIBLE_COLLECTIONS_PATH={FOLDER.parent / 'collections'}", "ansible-playbook", tmp_path / "apply.yml")
+    (tmp_path / "apply.yml").write_text(
+        yaml.safe_dump([{"hosts": "localhost", "gather_facts": False, "tasks": [task]}])
+    )
+    lab.run(
+        "env", f"ANSIBLE_COLLECTIONS_PATH={FOLDER.parent / 'collections'}", "ansible-playbook", tmp_path / "apply.yml"
+    )
     holder = {"flannel": "configmap/kube-flannel-cfg", "calico": "daemonset/calico-node"}[network]
     live = json.dumps(lab.get(holder, f"--namespace={'kube-flannel' if network == 'flannel' else 'kube-system'}"))
     assert "10.77.0.0/16" in live

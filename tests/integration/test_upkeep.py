@@ -50,7 +50,9 @@ def test_a_backup_is_restored_in_place_and_a_bad_one_is_refused(lab, tmp_path):
     output = lab.play("backup", "-vvv", backup_file=str(archive)).output
     assert stat.S_IMODE(archive.stat().st_mode) == 0o600
     lab.kubectl("delete", "secret", "before")
-    revision = int(json.loads(lab.kubectl("create", "configmap", "after", "--output=json"))["metadata"]["resourceVersion"])
+    revision = int(
+        json.loads(lab.kubectl("create", "configmap", "after", "--output=json"))["metadata"]["resourceVersion"]
+    )
 
     before = lab.pids("cp1", "w1")
     (tmp_path / "short").write_bytes(archive.read_bytes()[:-100])

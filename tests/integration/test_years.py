@@ -20,7 +20,10 @@ ExecStartPost=sh -c 'if kube-apiserver --version | grep -q 1.34; then kill -STOP
 
 @contextlib.contextmanager
 def served(lab, prefix):
-    with workloads.polling(lab, "cp3"), workloads.writing([f"{lab.address(h)}:6443" for h in SERVERS], prefix) as written:
+    with (
+        workloads.polling(lab, "cp3"),
+        workloads.writing([f"{lab.address(h)}:6443" for h in SERVERS], prefix) as written,
+    ):
         yield
     assert not written["failed"]
     workloads.assert_none_lost(lab, written)
@@ -34,7 +37,11 @@ def running(lab, program, hosts):
 def test_an_upgrade_that_fails_on_the_second_host_stops_and_is_backed_out(lab):
     lab.play("site", kubernetes_version="1.33.4")
     workloads.start_guarded_service(lab)
-    lab.ssh("cp2", "cd /etc/systemd/system; mkdir kube-apiserver.service.d; cat > $_/x.conf; systemctl daemon-reload", stdin=FREEZE)
+    lab.ssh(
+        "cp2",
+        "cd /etc/systemd/system; mkdir kube-apiserver.service.d; cat > $_/x.conf; systemctl daemon-reload",
+        stdin=FREEZE,
+    )
     lab.entries["cp2"]["slipway_task_timeout"] = "30s"
     lab.arrange(control_plane=SERVERS, worker=WORKERS)
     with served(lab, "stopped"):
@@ -58,19 +65,25 @@ def test_an_upgrade_fails_no_request(lab):
     with served(lab, "upgrade"):
         lab.play("site", kubernetes_version="1.34.3")
     assert running(lab, "kube-apiserver", SERVERS) + running(lab, "kubelet", [*SERVERS, *WORKERS]) == ["1.34.3"] * 8
-    assert [node["metadata"]["name"] for node in lab.get("nodes")["items"] if node["spec"].get("unschedulable")] == ["cp1"]
+    assert [node["metadata"]["name"] for node in lab.get("nodes")["items"] if node["spec"].get("unschedulable")] == [
+        "cp1"
+    ]
     lab.fail("site", saying="the cluster runs 1.34.3 and cannot go back", kubernetes_version="1.33.4")
 
 
 def test_a_rotation_fails_no_request(lab):
-    old = lab.ssh("cp1", "cd /etc/kubernetes/pki; cp admin.crt admin.key /srv; sha256sum ca.crt etcd/ca.crt front-proxy-ca.crt")
+    old = lab.ssh(
+        "cp1", "cd /etc/kubernetes/pki; cp admin.crt admin.key /srv; sha256sum ca.crt etcd/ca.crt front-proxy-ca.crt"
+    )
     workloads.start_api_client(lab)
     with served(lab, "rotation"):
         lab.play("rotate_ca", confirm="slipway")
     new = lab.ssh("cp1", "cd /etc/kubernetes/pki; sha256sum ca.crt etcd/ca.crt front-proxy-ca.crt")
     assert set(old.splitlines()).isdisjoint(new.splitlines())
     as_before = "--client-certificate /srv/admin.crt --client-key /srv/admin.key"
-    assert "Unauthorized" in lab.ssh("cp1", f"kubectl --kubeconfig /etc/kubernetes/admin.conf {as_before} get --raw /api 2>&1", check=False)
+    assert "Unauthorized" in lab.ssh(
+        "cp1", f"kubectl --kubeconfig /etc/kubernetes/admin.conf {as_before} get --raw /api 2>&1", check=False
+    )
     assert set(lab.kubectl("logs", "deployment/once").splitlines()) == {"ok"}
 
 

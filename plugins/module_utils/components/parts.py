@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import re
 from collections.abc import Mapping
@@ -50,7 +51,13 @@ def merged(defaults: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[st
 
 def document(content: Mapping[str, Any]) -> str:
     """JSON, which Kubernetes reads as YAML; hosts have no YAML library."""
-    return json.dumps(content, indent=2, sort_keys=True) + "\n"
+    return _indented(json.dumps(content, sort_keys=True))
+
+
+@functools.lru_cache(maxsize=64)
+def _indented(compact: str) -> str:
+    """Python indents many times slower than it encodes, and most documents are the same for every host."""
+    return json.dumps(json.loads(compact), indent=2) + "\n"
 
 
 def program(name: str, watched: bool = True) -> Delivered:

@@ -6,6 +6,7 @@ import json
 from dataclasses import dataclass, field
 from typing import Any
 
+from ..host.kubelet import NodeReady
 from ..host.probes import Exists, Prints
 from ..host.resources import Component, Delivered, File, Unit
 from ..host.unit_file import RUN_DIR
@@ -37,6 +38,7 @@ class Spec:
     has_logins: bool = False
     # Given if there is a proxy.
     no_proxy: list[str] = field(default_factory=list)
+    await_node: str = ""
     extra_args: dict[str, Any] = field(default_factory=dict)
 
 
@@ -91,6 +93,7 @@ def _containerd(spec: Spec) -> Component:
             before_start=(joining,) if spec.has_logins else (),
         ),
         probes=(Exists(layout.RUNTIME_SOCKET, "containerd is not serving"),),
+        gates=(NodeReady(spec.await_node),) if spec.await_node else (),
     )
 
 

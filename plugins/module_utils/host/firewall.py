@@ -10,13 +10,15 @@ from ..deadline import Deadline
 from . import process
 
 OUR_PORT_MAPPING = 'dnat name: \\"slipway\\"'
+# The chain, the rest, and the target. What is in quotes is a comment, even if it reads like a jump.
+RULE = r'^-A (\S+)((?:"(?:\\.|[^"\\\n])*"|[^"\n])*?(?: -[jg] (\S+).*)?)$'
 
 
 def removal(saved: str) -> str:
     """From the output of `iptables-save`, the input of `iptables-restore --noflush`."""
     script = []
     for table, body in re.findall(r"^\*(\w+)\n(.*?)^COMMIT$", saved, re.MULTILINE | re.DOTALL):
-        rules = re.findall(r"^-A (\S+)(.*?(?: -[jg] (\S+).*)?)$", body, re.MULTILINE)
+        rules = re.findall(RULE, body, re.MULTILINE)
         chains = _our_chains(re.findall(r"^:(\S+) -", body, re.MULTILINE), rules)
         if chains:
             jumps = [f"-D {chain}{rest}" for chain, rest, target in rules if target in chains and chain not in chains]

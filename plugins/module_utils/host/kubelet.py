@@ -61,6 +61,8 @@ class NodeReady(Probe):
     """As the API server has it from the kubelet that runs now, not from its predecessor."""
 
     name: str
+    # A node without a pod network can report, but not be Ready.
+    must_be_ready: bool = True
 
     def __str__(self) -> str:
         return f"the Node {self.name}"
@@ -68,7 +70,7 @@ class NodeReady(Probe):
     def _fault(self) -> str | None:
         status = api().call("GET", f"/api/v1/nodes/{quote(self.name)}").get("status", {})
         ready = next((each for each in status.get("conditions", []) if each["type"] == "Ready"), None)
-        if ready is None or ready["status"] != "True":
+        if ready is None or ready["status"] not in ("True", *([] if self.must_be_ready else ["False"])):
             return f"it is not Ready: {(ready or {}).get('message', 'it has no status')}"
         reported = calendar.timegm(time.strptime(ready["lastHeartbeatTime"], "%Y-%m-%dT%H:%M:%SZ"))
         return None if reported >= int(_started()) else "the kubelet has not reported since it started"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 
 from ..errors import SlipwayError
@@ -18,6 +19,8 @@ def start_record_path(unit_name: str) -> str:
     return f"{RUN_DIR}/{unit_name}.started"
 
 
+# The plan quotes the same words for every host.
+@functools.lru_cache(maxsize=1024)
 def quote(argument: str) -> str:
     """One word of an Exec line that systemd neither splits nor expands."""
     if "\0" in argument:

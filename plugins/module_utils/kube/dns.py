@@ -15,7 +15,9 @@ METRICS_PORT = 9153
 _LABELS = {"k8s-app": "kube-dns"}
 
 
-def service_objects(service_ip: str, endpoints: list[str], *, port: int = DNS_PORT, down: Collection[str] = ()) -> list[Json]:
+def service_objects(
+    service_ip: str, endpoints: list[str], *, port: int = DNS_PORT, down: Collection[str] = ()
+) -> list[Json]:
     """A Service without a selector, in front of CoreDNS at these host addresses."""
     family = _family(service_ip)
     for address in endpoints:
@@ -27,7 +29,9 @@ def service_objects(service_ip: str, endpoints: list[str], *, port: int = DNS_PO
         "kind": "EndpointSlice",
         "metadata": _metadata("kube-dns-hosts", labels),
         "addressType": family,
-        "endpoints": [{"addresses": [address], "conditions": {"ready": address not in down}} for address in sorted(set(endpoints))],
+        "endpoints": [
+            {"addresses": [address], "conditions": {"ready": address not in down}} for address in sorted(set(endpoints))
+        ],
         "ports": _ports("port", port),
     }
     return [_service(service_ip, port), hosts]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import time
+from datetime import timedelta
 
 from ..agents.api import glance
 from ..entry import Call
@@ -76,6 +77,8 @@ class _Approver:
             for name, node in nodes.items()
         }
         self._awaited = {name for name, node in nodes.items() if node["needs_certificate"]}
+        starts = {name: client.server_time() - timedelta(seconds=node["age"] + 1) for name, node in nodes.items()}
+        self._started = {name: f"{start:%Y-%m-%dT%H:%M:%SZ}" for name, start in starts.items()}
         self._give_up = time.monotonic() + call.params["request_seconds"]
         self._refusals: dict[str, str] = {}
 
@@ -92,11 +95,14 @@ class _Approver:
                 node = self._nodes.get(hub_requests.client_of(csr) or "")
                 if node and node["bootstrap"] == "token":
                     self._decide(csr, hub_requests.client_objection(csr, node["name"], node["token_id"]))
-        for csr in filter(serving.is_pending, serving.list_requests(self._client)):
-            name = serving.requesting_node(csr)
+        for csr in serving.list_requests(self._client):
+            name = serving.requesting_node(csr) or ""
             if name in self._nodes and serving.is_hubs(csr):
-                self._decide(csr, serving.objection(csr, self._allowed))
-                self._awaited.discard(name)
+                if serving.is_pending(csr):
+                    self._decide(csr, serving.objection(csr, self._allowed))
+                # An earlier one is for a key that the hub no longer has.
+                if csr["metadata"]["creationTimestamp"] >= self._started[name]:
+                    self._awaited.discard(name)
         patient = not self._client.dry_run and time.monotonic() < self._give_up
         return some_of(sorted(self._awaited)) or None if patient else None
 

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import ipaddress
+
+from ..components.checks import is_address
 from . import serving
 from .objects import Json
 
@@ -12,7 +15,8 @@ _CLIENT_USAGES = {"digital signature", "key encipherment", "client auth"}
 
 
 def serving_names(node_address: str, service_address: str) -> list[str]:
-    return [*API_NAMES, *OWN_ADDRESSES, service_address, node_address]
+    own = str(ipaddress.ip_address(node_address)) if is_address(node_address) else node_address
+    return [*API_NAMES, *OWN_ADDRESSES, service_address, own]
 
 
 def client_of(csr: Json) -> str | None:

@@ -22,7 +22,9 @@ def manage(call: Call) -> dict[str, Any]:
         if spec.mode == "pod":
             objects = dns.pod_objects(spec.service_address, spec.image, spec.replicas, coredns.pod_corefile(spec))
         else:
-            objects = dns.service_objects(spec.service_address, spec.servers, port=coredns.HOST_PORT, down=_down(call, spec))
+            objects = dns.service_objects(
+                spec.service_address, spec.servers, port=coredns.HOST_PORT, down=_down(call, spec)
+            )
     return reconcile_set(call, "coredns", objects, wait=call.params["wait"])
 
 

@@ -61,7 +61,12 @@ def _redirect(call: Call, reconciler: Reconciler) -> None:
     try:
         systemd.reload(deadline)
         systemd.restart("kubelet", deadline)
-        gates.await_health("kubelet", [redirect.REDIRECTED, NodeReady(call.params["node_name"])], deadline, seconds)
+        gates.await_health(
+            "kubelet",
+            [redirect.REDIRECTED, NodeReady(call.params["node_name"], call.params["wait_ready"])],
+            deadline,
+            seconds,
+        )
     except SlipwayError as failure:
         log = systemd.last_log("kubelet")
         raise type(failure)(f"{failure}\n{log}\n{_go_back(bool(before and before.settled))}") from None

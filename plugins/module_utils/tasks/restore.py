@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import glob
 import os
+import time
 from typing import Any
 
 from ..components import etcd, layout
@@ -64,14 +66,13 @@ def _swap(call: Call) -> None:
             process.run(["systemctl", "stop", f"{name}.service"], call.deadline)
     if not is_member:
         return
-    # After a restore that did not finish, the data from before that one is what is worth keeping.
-    if os.path.isdir(OLD):
-        mounts.remove_directory(LIVE)
-    elif os.path.isdir(LIVE):
-        os.rename(LIVE, OLD)
+    # After a restore that did not finish, there is no telling which of the earlier states is worth keeping.
+    if os.path.isdir(LIVE):
+        os.rename(LIVE, f"{OLD}-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}")
     os.rename(f"{UNPACKED}/member", LIVE)
     mounts.remove_directory(UNPACKED)
 
 
 def _finish(_call: Call) -> None:
-    mounts.remove_directory(OLD)
+    for folder in glob.glob(f"{OLD}-*"):
+        mounts.remove_directory(folder)

@@ -23,8 +23,11 @@ def unpack(archive: Path, folder: Path) -> None:
                 (folder / name if member.isdir() else folder / name.parent).mkdir(parents=True, exist_ok=True)
                 if not member.isdir():
                     _copy(members, member, folder / name)
+            # gzip's own checksum comes last.
+            while members.fileobj and members.fileobj.read(1 << 20):
+                pass
     except (tarfile.TarError, EOFError, gzip.BadGzipFile, zlib.error) as error:
-        raise SlipwayError(f"{archive} is truncated, or is no tar archive: {error}.") from None
+        raise SlipwayError(f"{archive} is truncated or damaged, or is no tar archive: {error}.") from None
 
 
 def _copy(members: tarfile.TarFile, member: tarfile.TarInfo, target: Path) -> None:

@@ -19,7 +19,7 @@ def plan(cluster: Cluster, answers: Answers, controller: Controller, problems: l
     if not cluster.surveyed:
         problems.append("No host has answered, so it is not known which architectures and distributions to bundle.")
     repo = {name for item in settings.software if item.type == "repo" for name in item.names}
-    packages = sorted({*PACKAGES, *repo, *(["python3-kubernetes"] if settings.api_access == "host" else [])})
+    packages = sorted({*PACKAGES, *repo, *(["python3-kubernetes"] if settings.api_access != "controller" else [])})
     platforms = {
         bundle.packages_member(h.seen.facts.distribution, h.seen.architecture): h
         for h in cluster.surveyed
@@ -54,5 +54,5 @@ def plan(cluster: Cluster, answers: Answers, controller: Controller, problems: l
             "archives": sorted({entry for host in cluster.hosts.values() for entry in host.settings.images}),
         }
     )
-    result.warnings += converging.unreachable(cluster, answers)
+    result.shortfalls += converging.unreachable(cluster, answers)
     return result

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ...module_utils.components import layout
 from ..settings.inventory import listing
 from ..settings.roles import CONTROL_PLANE, ETCD
 from . import cluster_checks, cluster_steps, hook_steps
@@ -13,7 +14,9 @@ API_SECONDS = 120
 
 
 def plan(cluster: Cluster, answers: Answers, controller: Controller, problems: list[str]) -> Plan:
-    problems += cluster_checks.unconfirmed(cluster, "cleanup deletes the cluster and all of its data")
+    problems += cluster_checks.unconfirmed(
+        cluster, "cleanup deletes the cluster, all of its data, and the backups on its hosts"
+    )
     for host in cluster.surveyed:
         if host.seen.identity and host.seen.identity["id"] != cluster.id and host.seen.formed:
             problems.append(cluster_checks.belongs_elsewhere(host))
@@ -44,4 +47,5 @@ def add_cleaning(result: Plan, host: Host) -> None:
     result.add(host, "remove_services", Step(arguments, ["stop and remove its services"], best_effort=True))
     if ETCD in host.roles or "etcd" in host.seen.host.ledger:
         result.add(host, "remove_etcd", Step(arguments, ["remove etcd and delete its data"], best_effort=True))
-    result.add(host, "clean", Step(arguments, ["remove all else that Slipway put there"], best_effort=True))
+    backups = "" if host.seen.last_backup is None else f", with the backups in {layout.BACKUP_DIR}"
+    result.add(host, "clean", Step(arguments, [f"remove all else that Slipway put there{backups}"], best_effort=True))

@@ -24,6 +24,8 @@ def convert(cluster: Cluster, answers: Answers, controller: Controller, problems
 def revert(cluster: Cluster, answers: Answers, controller: Controller, problems: list[str]) -> Plan:
     hosts = [dataclasses.replace(host, roles=host.roles.difference(YURT_MODES)) for host in _members(cluster, problems)]
     plan = _converge(cluster, hosts, answers, controller, problems)
+    if hosts and "api_access" not in plan.cluster_steps and not controller.check_mode:
+        plan.shortfalls.append("No API server is serving, so the Nodes keep OpenYurt's labels.")
     if listed := [host.name for host in hosts if host.listed_roles & YURT_MODES.keys()]:
         plan.advice.append(
             f"Move from yurt_edge and yurt_cloud to worker, or `site` will convert them again: {listing(listed, 100)}."
@@ -51,6 +53,8 @@ def preflight(host: Host, nodes: Mapping[str, Mapping[str, Any]] | None) -> Iter
     if host.survey is None:
         return
     yield from (f"{host.name}: {obstacle}." for obstacle in (host.seen.kubelet or {}).get("obstacles", []))
+    if host.settings.yurt_mode == "cloud" and host.yurt_mode == "edge":
+        yield f"{host.name}: slipway_yurt_mode is cloud, but it is an edge node. Put it in yurt_cloud, or `revert` it."
     begun = any(name in host.seen.host.ledger for name in yurthub.NAMES)
     if nodes is None:
         yield "No API server answers. Run `site` to repair the control plane."

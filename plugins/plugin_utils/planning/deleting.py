@@ -20,7 +20,9 @@ def plan(cluster: Cluster, answers: Answers, controller: Controller, problems: l
     # A host that is not set up stays as it is: that is for `site`.
     rest = cluster.without(names | {host.name for host in cluster.hosts.values() if cluster.is_new(host)})
     repoints = any(host.essential for host in targets)
-    set_up = [name for name, host in rest.hosts.items() if host.survey is None or host.seen.identity]
+    set_up = {name for name, host in rest.hosts.items() if host.survey is None or host.seen.identity}
+    # So does one that must first join etcd, which admits nobody while a member that is to leave is down.
+    set_up -= {host.name for host in rest.having(ETCD) if membership.why_join(cluster, host)}
     result = Plan(rest.selecting(set_up if repoints else ()), leaving=targets)
     refusals = list(_refusals(cluster, rest, targets)) if targets else []
     problems += refusals
@@ -79,9 +81,9 @@ def _unlisted(cluster: Cluster, word: str) -> Host | None:
 
 def _with_traces(cluster: Cluster, host: Host) -> Host:
     """A host that is dead or wiped cannot say what it was."""
-    traces = [(address, roles) for name, address, roles in _traces(cluster) if name == host.node_name]
     if host.survey and host.survey.identity:
         return host
+    traces = [(address, roles) for name, address, roles in _traces(cluster) if name == host.node_name]
     roles = host.roles.union(*(roles for _address, roles in traces))
     return dataclasses.replace(host, roles=roles, address=next((each for each, _ in traces if each), host.address))
 

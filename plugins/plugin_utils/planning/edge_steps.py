@@ -74,8 +74,8 @@ def add_cluster_side(plan: Plan, reverting: Collection[str] = ()) -> None:
         plan.cluster_steps["hub_token"] = Step({})
     if starting:
         awaited = {name: {**nodes[name], "needs_certificate": True} for name in starting}
-        patience = min(plan.hosts[name].settings.yurthub_timeout for name in starting)
-        arguments = {"nodes": awaited, "mark": False, "request_seconds": round(min(patience, 60))}
+        patience = max(plan.hosts[name].settings.yurthub_timeout for name in starting)
+        arguments = {"nodes": awaited, "mark": False, "request_seconds": round(patience)}
         plan.cluster_steps["hub_certificates"] = Step(arguments)
     if nodes:
         plan.cluster_steps["edge_nodes"] = Step({"nodes": nodes, "drop_tokens": makes_token}, separable=True)

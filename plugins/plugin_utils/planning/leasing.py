@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 from ...module_utils.host.lease import describe
 from ..settings.roles import CONTROL_PLANE
 from .plan import Controller, Plan, Step
@@ -9,6 +11,7 @@ from .plan import Controller, Plan, Step
 # Steps on control-plane hosts renew it, but none runs there while the workers have their turn.
 BASE_SECONDS = 900
 SECONDS_PER_HOST = 5
+SECONDS_PER_TURN = 900
 
 
 def add_lease(plan: Plan, controller: Controller, problems: list[str]) -> None:
@@ -35,9 +38,14 @@ def add_lease(plan: Plan, controller: Controller, problems: list[str]) -> None:
     hosts = [host for host in hosts if host.seen.has_state or host not in plan.leaving]
     arguments = {
         "holder": dict(controller.holder),
-        "seconds": BASE_SECONDS + SECONDS_PER_HOST * len(plan.host_steps),
+        "seconds": BASE_SECONDS + SECONDS_PER_HOST * len(plan.host_steps) + SECONDS_PER_TURN * _turns(plan),
         "seen": {host.name: host.seen.lease["holder"]["id"] if host.seen.lease else "" for host in hosts},
     }
     if hosts:
         plan.cluster_steps.update(lease=Step(arguments), release=Step(arguments, best_effort=True))
         plan.assign(lessors=hosts)
+
+
+def _turns(plan: Plan) -> int:
+    hosts = len(plan.plays.get("turns", [])) + len(plan.plays.get("early_turns", []))
+    return math.ceil(hosts / plan.batches[-1]) + 2 * ("stale_pods" in plan.cluster_steps)

@@ -174,7 +174,8 @@ class Cluster:
         return ipaddress.ip_network(self.settings.service_cidr.split(",")[0])
 
     def without(self, names: Collection[str]) -> Cluster:
-        hosts = {name: host for name, host in self.hosts.items() if name not in names}
+        dropped = set(names)
+        hosts = {name: host for name, host in self.hosts.items() if name not in dropped}
         return replace(self, hosts=hosts, key_holders=[host for host in self.key_holders if host.name in hosts])
 
     def selecting(self, names: Collection[str]) -> Cluster:

@@ -72,5 +72,5 @@ def plan(
     leasing.add_lease(result, controller, found)
     if found:
         raise Refusal(found)
-    stages.assign_plays(result, controller.check_mode)
+    stages.assign_plays(result, selected, controller.check_mode)
     return result

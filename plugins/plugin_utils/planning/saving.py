@@ -25,7 +25,7 @@ def add_before_upgrade(result: Plan) -> None:
     cluster = result.cluster
     now = {project: versions.running(cluster, project) for project in ("kubernetes", "etcd")}
     changing = [project for project in now if now[project] - {cluster.versions[project]}]
-    begun = any(cluster.versions[project] in now[project] for project in changing)
+    begun = all(cluster.versions[project] in now[project] for project in changing)
     if changing and not begun and any(host.serves("kube-apiserver") for host in cluster.key_holders):
         _add(result, {}, ["back up the cluster"])
 

@@ -86,13 +86,18 @@ def hub_slices(cluster: Cluster, host: Host, servers: list[str], static_pod_dir:
         form=settings.yurthub_form,
         image=settings.yurthub_image or f"docker.io/openyurt/yurthub:v{version}",
         bootstrap=settings.yurthub_bootstrap,
-        dummy_interface=host.seen.facts.has_dummy_links,
+        # Its address is IPv4.
+        dummy_interface=host.seen.facts.has_dummy_links and ":" not in host.address,
         static_pod_dir=static_pod_dir,
         ready_seconds=round(settings.yurthub_timeout),
         extra_args=settings.yurthub_args,
     )
     yield slice_of("yurthub", yurthub, hub)
-    arguments = {"node_name": host.node_name, "ready_seconds": hub.ready_seconds}
+    arguments = {
+        "node_name": host.node_name,
+        "ready_seconds": hub.ready_seconds,
+        "wait_ready": cluster.settings.network != "none",
+    }
     yield Slice("kubelet_redirect", arguments, [kubelet_redirect.component()], (kubelet_redirect.NAME,))
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
+
 from .host_steps import LEADS
 from .model import Host
 from .plan import Plan
@@ -37,7 +39,7 @@ PLAY_STEPS = {
 }
 
 
-def assign_plays(plan: Plan, check_mode: bool) -> None:
+def assign_plays(plan: Plan, within_limit: Collection[str], check_mode: bool) -> None:
     def needing(*names: str) -> list[Host]:
         return [plan.hosts[host] for host, own in sorted(plan.host_steps.items()) if not own.keys().isdisjoint(names)]
 
@@ -57,7 +59,11 @@ def assign_plays(plan: Plan, check_mode: bool) -> None:
         remove_workers=[host for host in leaving if not host.essential],
         remove_services=[host for host in leaving if host.essential],
     )
-    answering = [host for host in plan.hosts.values() if host.survey and host.selected]
-    answering.sort(key=lambda host: (host.name not in plan.cluster.hosts, not host.essential, host.name))
-    plan.assign(closing=answering)
-    plan.plays.setdefault("driver", [host.name for host in answering[:1]])
+    # These two only lend their names, so a host that is down will do if there is no other.
+    usable = [host for host in plan.hosts.values() if host.name in within_limit]
+    usable.sort(
+        key=lambda host: (not host.selected, host.name not in plan.cluster.hosts, not host.essential, host.name)
+    )
+    closing = [host.name for host in usable if host.survey] or sorted(within_limit)
+    plan.plays["closing"] = closing
+    plan.plays.setdefault("driver", closing[:1])

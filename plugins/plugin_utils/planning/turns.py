@@ -27,9 +27,14 @@ def add_upgrades(plan: Plan, controller: Controller) -> None:
         return
     for host in hosts:
         steps = plan.host_steps[host.name]
-        for name, more in (("runtime", {}), ("worker", {"await_ready": cluster.settings.network != "none"})):
+        gates: dict[str, dict[str, object]] = {
+            "runtime": {"await_node": host.node_name},
+            "worker": {"await_ready": True},
+        }
+        for name, more in gates.items():
             if step := steps.pop(name, None):
-                steps[f"turn_{name}"] = dataclasses.replace(step, arguments={**step.arguments, **more}, halts=True)
+                arguments = {**step.arguments, **({} if cluster.settings.network == "none" else more)}
+                steps[f"turn_{name}"] = dataclasses.replace(step, arguments=arguments, halts=True)
     # No kubelet may be newer than an API server, so on the way back the nodes go first.
     early = versions.backs_out(cluster)
     add(plan, hosts, "early_turns" if early else "turns")

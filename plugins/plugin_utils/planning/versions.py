@@ -52,6 +52,7 @@ def refusals(cluster: Cluster) -> Iterator[str]:
         yield from _path(cluster, "kubernetes", CONTROL_PLANE, "kube-apiserver")
         yield from _path(cluster, "etcd", ETCD, "etcd")
         yield from _skew(cluster)
+        yield from _left_ahead(cluster)
 
 
 def _path(cluster: Cluster, project: str, role: str, lead: str) -> Iterator[str]:
@@ -92,6 +93,17 @@ def _skew(cluster: Cluster) -> Iterator[str]:
         yield (
             f"{listing(late)}: their kubelets would be more than {KUBELET_LAG} minor versions behind {wanted}. "
             "First run `site` with the control plane's version."
+        )
+
+
+def _left_ahead(cluster: Cluster) -> Iterator[str]:
+    """A worker outside --limit is not surveyed, so its kubelet may already have the version that is given up."""
+    wanted, servers = cluster.versions["kubernetes"], cluster.having(CONTROL_PLANE)
+    left_out = [host.name for host in cluster.hosts.values() if host.is_node and not (host.selected or host.essential)]
+    if left_out and any(minor(each) > minor(wanted) for each in running(cluster, "kubernetes", servers)):
+        yield (
+            f"{listing(left_out)}: --limit leaves these out, and their kubelets may be newer than the API servers "
+            f"would be at {wanted}. Go back without --limit."
         )
 
 

@@ -1,5 +1,7 @@
 ---
 - name: Take the host's turn
+  # So that the node is still uncordoned. The step is recorded as failed, which ends the run.
+  ignore_unreachable: true
   block:
     - name: Cordon the node and evict its pods
       slipway.k8s.drain:

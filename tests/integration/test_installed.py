@@ -1,0 +1,70 @@
+"""The collection as Galaxy and AWX users have it: installed, away from the clone, with no ansible.cfg."""
+
+import json
+import os
+import shutil
+import sys
+
+import pytest
+from harness.inspection import secrets_in
+from harness.lab import FOLDER, OUTPUT, ROOT, call
+
+pytestmark = pytest.mark.full
+LAB_OPTIONS = ("--control-plane", "1", "--workers", "0")
+
+
+@pytest.fixture(scope="module")
+def clone(tmp_path_factory):
+    """With what is not committed yet."""
+    folder = tmp_path_factory.mktemp("source") / "clone"
+    shutil.copytree(ROOT, folder, symlinks=True, ignore=shutil.ignore_patterns(".*", "__pycache__"))
+    git = ["git", "-C", str(folder), "-c", "user.name=test", "-c", "user.email=test@example.test"]
+    for words in (["init"], ["add", "."], ["commit", "--message", "All"]):
+        call(*git, *words)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def programs(tmp_path_factory):
+    """A new environment with the newest releases that its Python can have. SLIPWAY_TEST_PYTHON may name another."""
+    folder = tmp_path_factory.mktemp("venv")
+    call(os.environ.get("SLIPWAY_TEST_PYTHON", sys.executable), "-m", "venv", str(folder))
+    call(str(folder / "bin/pip"), "install", "--requirement", str(ROOT / "requirements.txt"))
+    return folder / "bin"
+
+
+def in_folder(lab, folder, programs, *command, **options):
+    variables = [f"ANSIBLE_COLLECTIONS_PATH={folder / 'installed'}", f"PATH={programs}:/usr/bin:/bin"]
+    done = lab.run("env", "--chdir", folder, *variables, *command, **options)
+    return done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("way", ["tarball", "git"])
+def test_an_installed_collection_deploys_and_reports(lab, clone, programs, tmp_path, way):
+    lab.power("replace", "cp1")
+    (OUTPUT / "report.json").unlink(missing_ok=True)
+    source = f"git+file://{clone}"
+    if way == "tarball":
+        in_folder(lab, tmp_path, programs, "ansible-galaxy", "collection", "build", clone)
+        (source,) = tmp_path.glob("*.tar.gz")
+    in_folder(lab, tmp_path, programs, "ansible-galaxy", "collection", "install", source)
+    assert "DEPRECATION" not in in_folder(lab, tmp_path, programs, "ansible-playbook", "slipway.k8s.site")
+    assert lab.ready_nodes() == {"cp1"}
+    assert json.loads((OUTPUT / "report.json").read_text())["run"]["outcome"] == "succeeded"
+
+
+def test_a_job_as_awx_runs_it(lab, clone, programs, tmp_path):
+    lab.power("replace", "cp1")
+    job = tmp_path / "job"
+    shutil.copytree(clone, job / "project", symlinks=True, ignore=shutil.ignore_patterns(".git"))
+    shutil.copytree(FOLDER / "inventory", job / "inventory")
+    survey = {"kubernetes_version": "v1.34.3", "clean_failed_hosts": "true", "dns_replicas": "2", "api_endpoint": ""}
+    (job / "env").mkdir()
+    (job / "env/extravars").write_text(json.dumps({f"slipway_{name}": value for name, value in survey.items()}))
+    pipeline = "ansible-runner transmit job -p site.yml | ansible-runner worker | ansible-runner process --ident 1 job"
+    in_folder(lab, tmp_path, programs, "env", "-u", "ANSIBLE_INVENTORY", "bash", "-o", "pipefail", "-c", pipeline)
+    assert lab.ready_nodes() == {"cp1"}
+    events = [json.loads(path.read_text()) for path in job.glob("artifacts/**/job_events/*.json")]
+    (stats,) = (event for event in events if event["event"] == "playbook_on_stats")
+    assert stats["event_data"]["artifact_data"]["slipway"]["outcome"] == "succeeded"
+    assert not secrets_in(json.dumps(events))

@@ -1,0 +1,52 @@
+"""A whole `site --check` of a converged cluster through Ansible, with simulated hosts."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import asdict, replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from ansible_collections.slipway.k8s.plugins.plugin_utils.pki import admin
+
+from .cluster import ROOT
+from .surveys import Site
+
+
+def measure(hosts: int) -> float:
+    site = Site.of(3, hosts - 3, pod_cidr="10.128.0.0/11", api_access="host")
+    site.controller = replace(site.controller, now=datetime.now(UTC))
+    with tempfile.TemporaryDirectory(prefix="slipway-check-") as folder:
+        inventory = _write_inventory(site.run(), Path(folder))
+        command = [Path(sys.executable).with_name("ansible-playbook"), "--inventory", inventory, "--forks=10", "--check"]
+        environment = {**os.environ, "ANSIBLE_CONNECTION_PLUGINS": str(Path(__file__).with_name("connections"))}
+        started = time.monotonic()
+        done = subprocess.run(
+            [*command, ROOT / "site.yml"], env=environment, input="", capture_output=True, text=True, check=False
+        )
+        if done.returncode or "no host needs a change" not in done.stdout:
+            raise SystemExit(f"site --check failed:\n{done.stdout[-3000:]}{done.stderr[-1000:]}")
+        return time.monotonic() - started
+
+
+def _write_inventory(site: Site, folder: Path) -> Path:
+    for name, survey in site.surveys.items():
+        answer = {key: value for key, value in asdict(survey).items() if key != "clock_offset"}
+        secrets = {"contents": dict.fromkeys(admin.PATHS, "simulated")}
+        (folder / name).write_text(json.dumps({"survey": {"survey": {**answer, "time": "NOW"}}, "secrets": secrets}))
+    variables = {
+        **{f"slipway_{name}": value for name, value in site.variables.items()},
+        "slipway_output_dir": str(folder / "out"),
+        "ansible_connection": "simulated",
+        "ansible_python_interpreter": "/usr/bin/python3",
+    }
+    groups: dict[str, Any] = {
+        group: {"hosts": {name: {"simulated_answers": str(folder / name)} for name in names}}
+        for group, names in site.groups.items()
+    }
+    (folder / "hosts.json").write_text(json.dumps({"all": {"vars": variables, "children": groups}}))
+    return folder / "hosts.json"
