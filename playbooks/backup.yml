@@ -9,7 +9,9 @@
   gather_facts: false
   become: true
   vars: {_slipway_phase: backup}
-  roles: [slipway.k8s.backup]
+  tasks:
+    - name: Back up the cluster
+      ansible.builtin.import_role: {name: slipway.k8s.backup, rolespec_validate: false}
 
 - name: Conclude
   import_playbook: parts/conclude.yml

@@ -11,14 +11,16 @@
   vars: {_slipway_phase: begin}
   tasks:
     - name: Collect packages
-      ansible.builtin.import_role: {name: slipway.k8s.bundle, tasks_from: packages}
+      ansible.builtin.import_role: {name: slipway.k8s.bundle, tasks_from: packages, rolespec_validate: false}
 
 - name: Make the bundle
   hosts: "{{ query('slipway.k8s.hosts', 'bundle', once=true) }}"
   gather_facts: false
   become: true
   vars: {_slipway_phase: begin}
-  roles: [slipway.k8s.bundle]
+  tasks:
+    - name: Make the bundle
+      ansible.builtin.import_role: {name: slipway.k8s.bundle, rolespec_validate: false}
 
 - name: Conclude
   import_playbook: parts/conclude.yml

@@ -17,7 +17,7 @@
   vars: {_slipway_phase: restore}
   tasks:
     - name: Unpack the snapshot
-      ansible.builtin.import_role: {name: slipway.k8s.backup, tasks_from: unpack}
+      ansible.builtin.import_role: {name: slipway.k8s.backup, tasks_from: unpack, rolespec_validate: false}
 
 - name: Stop the cluster and swap its data
   hosts: "{{ query('slipway.k8s.hosts', 'restore_swap') }}"
@@ -26,7 +26,7 @@
   vars: {_slipway_phase: restore}
   tasks:
     - name: Stop the cluster and swap its data
-      ansible.builtin.import_role: {name: slipway.k8s.backup, tasks_from: swap}
+      ansible.builtin.import_role: {name: slipway.k8s.backup, tasks_from: swap, rolespec_validate: false}
 
 - name: Run etcd, the balancers and the control plane
   import_playbook: parts/control_plane.yml
@@ -41,7 +41,7 @@
   vars: {_slipway_phase: api}
   tasks:
     - name: Forget the former members
-      ansible.builtin.import_role: {name: slipway.k8s.cluster, tasks_from: forget}
+      ansible.builtin.import_role: {name: slipway.k8s.cluster, tasks_from: forget, rolespec_validate: false}
 
 - name: Run the nodes and DNS
   import_playbook: parts/nodes.yml
@@ -59,7 +59,7 @@
   vars: {_slipway_phase: clean}
   tasks:
     - name: Delete the old data
-      ansible.builtin.import_role: {name: slipway.k8s.backup, tasks_from: finish}
+      ansible.builtin.import_role: {name: slipway.k8s.backup, tasks_from: finish, rolespec_validate: false}
 
 - name: Conclude
   import_playbook: parts/conclude.yml

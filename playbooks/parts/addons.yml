@@ -6,4 +6,4 @@
   vars: {_slipway_phase: addons}
   tasks:
     - name: Keep the addons
-      ansible.builtin.import_role: {name: slipway.k8s.cluster, tasks_from: addons}
+      ansible.builtin.import_role: {name: slipway.k8s.cluster, tasks_from: addons, rolespec_validate: false}

@@ -6,4 +6,4 @@
   vars: {_slipway_phase: api}
   tasks:
     - name: Open the API
-      ansible.builtin.import_role: {name: slipway.k8s.cluster, tasks_from: access}
+      ansible.builtin.import_role: {name: slipway.k8s.cluster, tasks_from: access, rolespec_validate: false}

@@ -4,7 +4,9 @@
   gather_facts: false
   become: true
   vars: {_slipway_phase: clean}
-  roles: [slipway.k8s.cleanup]
+  tasks:
+    - name: Clean the hosts
+      ansible.builtin.import_role: {name: slipway.k8s.cleanup, rolespec_validate: false}
 
 - name: Update the record of the cluster
   hosts: "{{ query('slipway.k8s.hosts', 'record') }}"
@@ -13,4 +15,4 @@
   vars: {_slipway_phase: clean}
   tasks:
     - name: Update the record of the cluster
-      ansible.builtin.import_role: {name: slipway.k8s.prepare, tasks_from: record}
+      ansible.builtin.import_role: {name: slipway.k8s.prepare, tasks_from: record, rolespec_validate: false}

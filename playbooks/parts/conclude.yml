@@ -8,7 +8,7 @@
   vars: {_slipway_phase: conclude}
   tasks:
     - name: Undo failed first installations
-      ansible.builtin.import_role: {name: slipway.k8s.cleanup, tasks_from: undo}
+      ansible.builtin.import_role: {name: slipway.k8s.cleanup, tasks_from: undo, rolespec_validate: false}
 
 - name: Conclude
   hosts: "{{ query('slipway.k8s.hosts', 'closing') }}"
@@ -17,4 +17,4 @@
   vars: {_slipway_phase: conclude}
   tasks:
     - name: Conclude
-      ansible.builtin.import_role: {name: slipway.k8s.plan, tasks_from: end}
+      ansible.builtin.import_role: {name: slipway.k8s.plan, tasks_from: end, rolespec_validate: false}

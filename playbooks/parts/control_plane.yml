@@ -5,7 +5,9 @@
   gather_facts: false
   become: true
   vars: {_slipway_phase: etcd, _slipway_together: true}
-  roles: [slipway.k8s.etcd]
+  tasks:
+    - name: Start etcd
+      ansible.builtin.import_role: {name: slipway.k8s.etcd, rolespec_validate: false}
 
 - name: Look after etcd's space
   hosts: "{{ query('slipway.k8s.hosts', 'etcd_upkeep', once=true) }}"
@@ -14,7 +16,7 @@
   vars: {_slipway_phase: etcd}
   tasks:
     - name: Look after etcd's space
-      ansible.builtin.import_role: {name: slipway.k8s.etcd, tasks_from: upkeep}
+      ansible.builtin.import_role: {name: slipway.k8s.etcd, tasks_from: upkeep, rolespec_validate: false}
 
 - name: Make room in etcd
   hosts: "{{ query('slipway.k8s.hosts', 'etcd_prune', once=true) }}"
@@ -23,7 +25,7 @@
   vars: {_slipway_phase: etcd}
   tasks:
     - name: Make room in etcd
-      ansible.builtin.import_role: {name: slipway.k8s.etcd, tasks_from: prune}
+      ansible.builtin.import_role: {name: slipway.k8s.etcd, tasks_from: prune, rolespec_validate: false}
 
 - name: Join etcd
   hosts: "{{ query('slipway.k8s.hosts', 'etcd_join') }}"
@@ -33,7 +35,7 @@
   vars: {_slipway_phase: etcd}
   tasks:
     - name: Join etcd
-      ansible.builtin.import_role: {name: slipway.k8s.etcd, tasks_from: join}
+      ansible.builtin.import_role: {name: slipway.k8s.etcd, tasks_from: join, rolespec_validate: false}
 
 - name: Roll etcd
   hosts: "{{ query('slipway.k8s.hosts', 'etcd') }}"
@@ -41,14 +43,18 @@
   gather_facts: false
   become: true
   vars: {_slipway_phase: etcd}
-  roles: [slipway.k8s.etcd]
+  tasks:
+    - name: Roll etcd
+      ansible.builtin.import_role: {name: slipway.k8s.etcd, rolespec_validate: false}
 
 - name: Start the balancers
   hosts: "{{ query('slipway.k8s.hosts', 'loadbalance_down') }}"
   gather_facts: false
   become: true
   vars: {_slipway_phase: loadbalance, _slipway_together: true}
-  roles: [slipway.k8s.loadbalance]
+  tasks:
+    - name: Start the balancers
+      ansible.builtin.import_role: {name: slipway.k8s.loadbalance, rolespec_validate: false}
 
 - name: Roll the balancers
   hosts: "{{ query('slipway.k8s.hosts', 'loadbalance') }}"
@@ -56,7 +62,9 @@
   gather_facts: false
   become: true
   vars: {_slipway_phase: loadbalance}
-  roles: [slipway.k8s.loadbalance]
+  tasks:
+    - name: Roll the balancers
+      ansible.builtin.import_role: {name: slipway.k8s.loadbalance, rolespec_validate: false}
 
 - name: Run the nodes' own proxies
   hosts: "{{ query('slipway.k8s.hosts', 'local_proxy') }}"
@@ -65,14 +73,16 @@
   vars: {_slipway_phase: loadbalance}
   tasks:
     - name: Run the nodes' own proxies
-      ansible.builtin.import_role: {name: slipway.k8s.loadbalance, tasks_from: local_proxy}
+      ansible.builtin.import_role: {name: slipway.k8s.loadbalance, tasks_from: local_proxy, rolespec_validate: false}
 
 - name: Start the control plane
   hosts: "{{ query('slipway.k8s.hosts', 'control_plane_down') }}"
   gather_facts: false
   become: true
   vars: {_slipway_phase: control_plane, _slipway_together: true}
-  roles: [slipway.k8s.control_plane]
+  tasks:
+    - name: Start the control plane
+      ansible.builtin.import_role: {name: slipway.k8s.control_plane, rolespec_validate: false}
 
 - name: Roll the control plane
   hosts: "{{ query('slipway.k8s.hosts', 'control_plane') }}"
@@ -80,4 +90,6 @@
   gather_facts: false
   become: true
   vars: {_slipway_phase: control_plane}
-  roles: [slipway.k8s.control_plane]
+  tasks:
+    - name: Roll the control plane
+      ansible.builtin.import_role: {name: slipway.k8s.control_plane, rolespec_validate: false}

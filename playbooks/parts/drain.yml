@@ -6,4 +6,4 @@
   vars: {_slipway_phase: drain}
   tasks:
     - name: Drain the nodes
-      ansible.builtin.import_role: {name: slipway.k8s.cluster, tasks_from: drain}
+      ansible.builtin.import_role: {name: slipway.k8s.cluster, tasks_from: drain, rolespec_validate: false}

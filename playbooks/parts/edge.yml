@@ -6,7 +6,7 @@
   vars: {_slipway_phase: edge}
   tasks:
     - name: Let hubs join
-      ansible.builtin.import_role: {name: slipway.k8s.edge, tasks_from: token}
+      ansible.builtin.import_role: {name: slipway.k8s.edge, tasks_from: token, rolespec_validate: false}
 
 - name: Start the hubs
   hosts: "{{ query('slipway.k8s.hosts', 'yurthub_start') }}"
@@ -15,7 +15,7 @@
   vars: {_slipway_phase: edge}
   tasks:
     - name: Start the hubs
-      ansible.builtin.import_role: {name: slipway.k8s.edge, tasks_from: start}
+      ansible.builtin.import_role: {name: slipway.k8s.edge, tasks_from: start, rolespec_validate: false}
 
 - name: Certify the hubs
   hosts: "{{ query('slipway.k8s.hosts', 'hub_certificates', once=true) }}"
@@ -24,14 +24,16 @@
   vars: {_slipway_phase: edge}
   tasks:
     - name: Certify the hubs
-      ansible.builtin.import_role: {name: slipway.k8s.edge, tasks_from: certificates}
+      ansible.builtin.import_role: {name: slipway.k8s.edge, tasks_from: certificates, rolespec_validate: false}
 
 - name: Run the edge nodes
   hosts: "{{ query('slipway.k8s.hosts', 'edge') }}"
   gather_facts: false
   become: true
   vars: {_slipway_phase: edge}
-  roles: [slipway.k8s.edge]
+  tasks:
+    - name: Run the edge nodes
+      ansible.builtin.import_role: {name: slipway.k8s.edge, rolespec_validate: false}
 
 - name: Mark the edge nodes
   hosts: "{{ query('slipway.k8s.hosts', 'edge_nodes', once=true) }}"
@@ -40,4 +42,4 @@
   vars: {_slipway_phase: edge}
   tasks:
     - name: Mark the edge nodes
-      ansible.builtin.import_role: {name: slipway.k8s.edge, tasks_from: marks}
+      ansible.builtin.import_role: {name: slipway.k8s.edge, tasks_from: marks, rolespec_validate: false}

@@ -4,7 +4,9 @@
   gather_facts: false
   become: true
   vars: {_slipway_phase: nodes}
-  roles: [slipway.k8s.worker]
+  tasks:
+    - name: Run the nodes
+      ansible.builtin.import_role: {name: slipway.k8s.worker, rolespec_validate: false}
 
 - name: Bring the nodes into service
   hosts: "{{ query('slipway.k8s.hosts', 'nodes', once=true) }}"
@@ -13,7 +15,7 @@
   vars: {_slipway_phase: nodes}
   tasks:
     - name: Bring the nodes into service
-      ansible.builtin.import_role: {name: slipway.k8s.cluster, tasks_from: nodes}
+      ansible.builtin.import_role: {name: slipway.k8s.cluster, tasks_from: nodes, rolespec_validate: false}
 
 - name: Upgrade the nodes
   import_playbook: turns.yml
@@ -28,7 +30,7 @@
   vars: {_slipway_phase: dns, _slipway_together: true}
   tasks:
     - name: Start CoreDNS
-      ansible.builtin.import_role: {name: slipway.k8s.control_plane, tasks_from: coredns}
+      ansible.builtin.import_role: {name: slipway.k8s.control_plane, tasks_from: coredns, rolespec_validate: false}
 
 - name: Roll CoreDNS
   hosts: "{{ query('slipway.k8s.hosts', 'coredns') }}"
@@ -38,7 +40,7 @@
   vars: {_slipway_phase: dns}
   tasks:
     - name: Roll CoreDNS
-      ansible.builtin.import_role: {name: slipway.k8s.control_plane, tasks_from: coredns}
+      ansible.builtin.import_role: {name: slipway.k8s.control_plane, tasks_from: coredns, rolespec_validate: false}
 
 - name: Publish cluster DNS
   hosts: "{{ query('slipway.k8s.hosts', 'dns', once=true) }}"
@@ -47,4 +49,4 @@
   vars: {_slipway_phase: dns}
   tasks:
     - name: Publish cluster DNS
-      ansible.builtin.import_role: {name: slipway.k8s.cluster, tasks_from: dns}
+      ansible.builtin.import_role: {name: slipway.k8s.cluster, tasks_from: dns, rolespec_validate: false}

@@ -5,7 +5,9 @@
   gather_facts: false
   become: true
   vars: {_slipway_phase: survey}
-  roles: [slipway.k8s.plan]
+  tasks:
+    - name: Survey and plan
+      ansible.builtin.import_role: {name: slipway.k8s.plan, rolespec_validate: false}
 
 - name: Begin
   hosts: "{{ query('slipway.k8s.hosts', 'lease', 'cluster_announce', once=true) }}"
@@ -14,4 +16,4 @@
   vars: {_slipway_phase: begin}
   tasks:
     - name: Begin
-      ansible.builtin.import_role: {name: slipway.k8s.plan, tasks_from: begin}
+      ansible.builtin.import_role: {name: slipway.k8s.plan, tasks_from: begin, rolespec_validate: false}

@@ -4,7 +4,9 @@
   gather_facts: false
   become: true
   vars: {_slipway_phase: posthooks}
-  roles: [slipway.k8s.hooks]
+  tasks:
+    - name: Run the hosts' posthooks
+      ansible.builtin.import_role: {name: slipway.k8s.hooks, rolespec_validate: false}
 
 - name: Run the cluster's posthooks
   hosts: "{{ query('slipway.k8s.hosts', 'cluster_posthooks', once=true) }}"
@@ -13,4 +15,4 @@
   vars: {_slipway_phase: posthooks}
   tasks:
     - name: Run the cluster's posthooks
-      ansible.builtin.import_role: {name: slipway.k8s.hooks, tasks_from: cluster}
+      ansible.builtin.import_role: {name: slipway.k8s.hooks, tasks_from: cluster, rolespec_validate: false}

@@ -6,11 +6,13 @@
   vars: {_slipway_phase: prehooks}
   tasks:
     - name: Run the cluster's prehooks
-      ansible.builtin.import_role: {name: slipway.k8s.hooks, tasks_from: cluster}
+      ansible.builtin.import_role: {name: slipway.k8s.hooks, tasks_from: cluster, rolespec_validate: false}
 
 - name: Run the hosts' prehooks
   hosts: "{{ query('slipway.k8s.hosts', 'prehooks') }}"
   gather_facts: false
   become: true
   vars: {_slipway_phase: prehooks}
-  roles: [slipway.k8s.hooks]
+  tasks:
+    - name: Run the hosts' prehooks
+      ansible.builtin.import_role: {name: slipway.k8s.hooks, rolespec_validate: false}

@@ -4,4 +4,6 @@
   gather_facts: false
   become: true
   vars: {_slipway_phase: prepare}
-  roles: [slipway.k8s.prepare]
+  tasks:
+    - name: Prepare the hosts
+      ansible.builtin.import_role: {name: slipway.k8s.prepare, rolespec_validate: false}

@@ -28,7 +28,7 @@
   vars: {_slipway_phase: drain}
   tasks:
     - name: Restart pods
-      ansible.builtin.import_role: {name: slipway.k8s.cluster, tasks_from: stale_pods}
+      ansible.builtin.import_role: {name: slipway.k8s.cluster, tasks_from: stale_pods, rolespec_validate: false}
 
 - name: Run the posthooks
   import_playbook: posthooks.yml

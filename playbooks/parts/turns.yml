@@ -7,4 +7,4 @@
   vars: {_slipway_phase: turns}
   tasks:
     - name: Take the hosts in turn
-      ansible.builtin.import_role: {name: slipway.k8s.worker, tasks_from: turn}
+      ansible.builtin.import_role: {name: slipway.k8s.worker, tasks_from: turn, rolespec_validate: false}

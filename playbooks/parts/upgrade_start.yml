@@ -5,7 +5,9 @@
   gather_facts: false
   become: true
   vars: {_slipway_phase: backup}
-  roles: [slipway.k8s.backup]
+  tasks:
+    - name: Back up before an upgrade
+      ansible.builtin.import_role: {name: slipway.k8s.backup, rolespec_validate: false}
 
 - name: Open the API for the way back
   hosts: "{{ query('slipway.k8s.hosts', 'early_api_access', once=true) }}"
@@ -14,7 +16,7 @@
   vars: {_slipway_phase: api}
   tasks:
     - name: Open the API for the way back
-      ansible.builtin.import_role: {name: slipway.k8s.cluster, tasks_from: early_access}
+      ansible.builtin.import_role: {name: slipway.k8s.cluster, tasks_from: early_access, rolespec_validate: false}
 
 - name: Take the nodes back in turn
   hosts: "{{ query('slipway.k8s.hosts', 'early_turns') }}"
@@ -24,4 +26,4 @@
   vars: {_slipway_phase: turns}
   tasks:
     - name: Take the nodes back in turn
-      ansible.builtin.import_role: {name: slipway.k8s.worker, tasks_from: turn}
+      ansible.builtin.import_role: {name: slipway.k8s.worker, tasks_from: turn, rolespec_validate: false}

@@ -6,7 +6,7 @@
   vars: {_slipway_phase: verify}
   tasks:
     - name: Remove what nothing uses any more
-      ansible.builtin.import_role: {name: slipway.k8s.worker, tasks_from: retire}
+      ansible.builtin.import_role: {name: slipway.k8s.worker, tasks_from: retire, rolespec_validate: false}
 
 - name: Schedule backups
   hosts: "{{ query('slipway.k8s.hosts', 'backup_schedule') }}"
@@ -15,7 +15,7 @@
   vars: {_slipway_phase: verify}
   tasks:
     - name: Schedule backups
-      ansible.builtin.import_role: {name: slipway.k8s.backup, tasks_from: schedule}
+      ansible.builtin.import_role: {name: slipway.k8s.backup, tasks_from: schedule, rolespec_validate: false}
 
 - name: Verify the cluster
   hosts: "{{ query('slipway.k8s.hosts', 'verify', once=true) }}"
@@ -24,4 +24,4 @@
   vars: {_slipway_phase: verify}
   tasks:
     - name: Verify the cluster
-      ansible.builtin.import_role: {name: slipway.k8s.cluster, tasks_from: verify}
+      ansible.builtin.import_role: {name: slipway.k8s.cluster, tasks_from: verify, rolespec_validate: false}

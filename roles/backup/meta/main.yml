@@ -1,0 +1,4 @@
+---
+galaxy_info:
+  standalone: false
+  description: Back up and restore etcd and the keys

@@ -1,0 +1,4 @@
+---
+galaxy_info:
+  standalone: false
+  description: Remove what Slipway put on a host

@@ -1,0 +1,4 @@
+---
+galaxy_info:
+  standalone: false
+  description: Keep the cluster's API objects

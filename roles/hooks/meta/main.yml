@@ -1,0 +1,4 @@
+---
+galaxy_info:
+  standalone: false
+  description: Run the operator's scripts

@@ -1,0 +1,4 @@
+---
+galaxy_info:
+  standalone: false
+  description: Survey the hosts, plan a run and conclude it

@@ -1,0 +1,4 @@
+---
+galaxy_info:
+  standalone: false
+  description: Give a host its keys, programs, packages and container runtime

@@ -1,0 +1,23 @@
+---
+argument_specs:
+  main:
+    short_description: Run the kubelet, kube-proxy and the pod network
+    options:
+      _slipway_phase: &phase
+        type: str
+        description: The phase of the run, whose deadline applies. The play sets it.
+      slipway_task_timeout: &task_timeout
+        type: raw
+        description: Time for each task, such as V(90) or V(1m30s). If unset, 300 s or the step's own default.
+
+  turn:
+    short_description: Drain, upgrade or reboot, and uncordon the node
+    options:
+      _slipway_phase: *phase
+      slipway_task_timeout: *task_timeout
+
+  retire:
+    short_description: Remove the node's services that nothing uses any more
+    options:
+      _slipway_phase: *phase
+      slipway_task_timeout: *task_timeout
