@@ -4,7 +4,7 @@ KUBECTL := $(LAB) run kubectl
 
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: demo docs check test test-full kill-sweep
+.PHONY: bench demo docs check test test-full kill-sweep galaxy-check
 .NOTPARALLEL:
 
 demo:
@@ -42,6 +42,18 @@ test: check
 test-full: check
 	$(BIN)/pytest tests/integration
 
+bench:
+	@tools/setup
+	env -u PYTHONDONTWRITEBYTECODE PYTHONPATH=collections:tools $(BIN)/python -m benchkit $(PARTS)
+
 kill-sweep:
 	@tools/setup
 	SLIPWAY_KILL_ROUNDS=10 $(BIN)/pytest tests/integration/test_kills.py --capture=no
+
+# Outside the tree, so that the linters and the tarball never meet it.
+galaxy-check: TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/slipway/galaxy-check
+galaxy-check:
+	@tools/setup
+	@test -x "$(TOOLS)/bin/pip" || $(BIN)/python -m venv "$(TOOLS)"
+	@"$(TOOLS)/bin/pip" install --quiet --disable-pip-version-check --requirement tests/sanity/requirements.txt
+	"$(TOOLS)/bin/python" tests/sanity/check.py $(CHECKS)

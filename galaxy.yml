@@ -8,6 +8,8 @@ authors:
   - The Slipway maintainers
 license:
   - GPL-3.0-or-later
+# Galaxy refuses a collection without one. Put the real address here before publishing.
+repository: https://example.org/slipway/k8s
 tags:
   - infrastructure
   - kubernetes

@@ -1,3 +1,4 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 """Record every task on every host, and report on the run."""
 
 from __future__ import annotations
@@ -7,7 +8,7 @@ name: history
 type: aggregate
 short_description: Time and outcome of every task on every host
 version_added: 0.1.0
-author: The Slipway maintainers
+author: The Slipway maintainers (!UNKNOWN)
 description:
   - Prints a summary at the end of a run, and during long tasks what is being awaited.
   - Writes C(report.json) and C(report.html), also when the run fails or is interrupted.
@@ -45,6 +46,16 @@ options:
     ini:
       - section: callback_slipway_history
         key: waiting_interval
+"""
+
+EXAMPLES = r"""
+# In ansible.cfg, for your own playbooks:
+#
+#   [defaults]
+#   callbacks_enabled = slipway.k8s.history
+#
+#   [callback_slipway_history]
+#   output_dir = reports
 """
 
 import contextlib

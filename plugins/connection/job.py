@@ -1,3 +1,4 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 """Reaching a node through the Kubernetes API."""
 
 from __future__ import annotations
@@ -5,7 +6,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 name: job
 short_description: Run modules on a node in a privileged Job, where there is no SSH
-author: The Slipway maintainers
+author: The Slipway maintainers (!UNKNOWN)
 description:
   - Each module call is one Job in C(kube-system), pinned to the node, with a name of its own. It enters the host's
     namespaces and runs the module with the host's Python. The Job is removed afterwards.
@@ -37,6 +38,18 @@ options:
     type: str
     default: root
     choices: [root]
+"""
+
+EXAMPLES = r"""
+- name: Reach a node that has no SSH
+  hosts: edge1
+  connection: slipway.k8s.job
+  gather_facts: false
+  vars:
+    slipway_kubeconfig: /etc/kubernetes/admin.conf
+  tasks:
+    - name: See that its Python answers
+      ansible.builtin.ping:
 """
 
 from typing import Any

@@ -1,3 +1,4 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 """Whether a step of the plan is to be done."""
 
 from __future__ import annotations
@@ -5,7 +6,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 name: due
 short_description: Whether the run's plan has a step for this host
-author: The Slipway maintainers
+author: The Slipway maintainers (!UNKNOWN)
 description:
   - For Slipway's own roles. No step is due on a host that has failed, or once the run has halted.
 options:

@@ -1,3 +1,4 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 """The hosts that a play of the plan is for."""
 
 from __future__ import annotations
@@ -5,7 +6,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 name: hosts
 short_description: The hosts that the run's plan gives to a play
-author: The Slipway maintainers
+author: The Slipway maintainers (!UNKNOWN)
 description:
   - For Slipway's own playbooks. Hosts that have failed are left out, and all are once the run has halted.
 options:

@@ -1,3 +1,4 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 """The hosts that the inventory gives a role in the cluster."""
 
 from __future__ import annotations
@@ -5,7 +6,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 name: listed
 short_description: The hosts that are in Slipway's groups
-author: The Slipway maintainers
+author: The Slipway maintainers (!UNKNOWN)
 description:
   - Knows the groups' other names, such as C(masters) and C(kube_node).
 options:

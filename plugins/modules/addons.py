@@ -1,3 +1,5 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 """Keep a set of manifests applied."""
 
 from __future__ import annotations
@@ -8,7 +10,7 @@ short_description: Keep a set of Kubernetes manifests applied
 description:
   - Applies manifests by server-side apply, in an order that works, and waits until their workloads are ready.
   - Deletes the objects that the set created and no longer lists.
-author: The Slipway maintainers
+author: The Slipway maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - slipway.k8s.common
   - slipway.k8s.common.state

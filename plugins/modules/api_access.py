@@ -1,3 +1,5 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 """Reach the API. The action plugin does all of the work."""
 
 from __future__ import annotations
@@ -8,7 +10,7 @@ short_description: Write the administrator's kubeconfig, and find a way to the A
 description:
   - Steps on the API run on the controller if it reaches an API server, and otherwise on a control-plane host.
   - Slipway's roles call it with its slice of the plan.
-author: The Slipway maintainers
+author: The Slipway maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - slipway.k8s.common
 """

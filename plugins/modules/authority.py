@@ -1,3 +1,5 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 """Hold the keys of the cluster in memory. The action plugin does all of the work."""
 
 from __future__ import annotations
@@ -9,7 +11,7 @@ description:
   - Reads them from a control-plane host, or makes them for a new cluster. They are never written to the controller's
     disk.
   - Slipway's roles call it with its slice of the plan.
-author: The Slipway maintainers
+author: The Slipway maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - slipway.k8s.common
 """
@@ -23,4 +25,12 @@ EXAMPLES = r"""
 """
 
 RETURN = r"""
+contents:
+  description: The cluster's keys and certificates, by their paths on a host.
+  returned: except in check mode
+  type: dict
+token:
+  description: A new bootstrap token, for the kubelets that join in this run.
+  returned: except in check mode
+  type: str
 """

@@ -1,3 +1,5 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 """Send programs to a host."""
 
 from __future__ import annotations
@@ -9,7 +11,7 @@ description:
   - The controller fetches each release once, checks it against its published checksum and keeps it in
     C(~/.cache/slipway).
   - Only files that differ are sent. They wait in a staging area until the module of their component installs them.
-author: The Slipway maintainers
+author: The Slipway maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - slipway.k8s.common
 options:

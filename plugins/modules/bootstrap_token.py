@@ -1,3 +1,5 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 """Create and delete kubelet bootstrap tokens."""
 
 from __future__ import annotations
@@ -8,7 +10,7 @@ short_description: Create and delete the tokens with which kubelets join
 description:
   - The token is good for authentication only, as a member of C(system:bootstrappers:slipway).
   - Tokens that Slipway did not make are never changed or deleted.
-author: The Slipway maintainers
+author: The Slipway maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - slipway.k8s.common
   - slipway.k8s.common.state

@@ -1,3 +1,5 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 """Take Slipway off a host."""
 
 from __future__ import annotations
@@ -10,7 +12,7 @@ description:
     host's ledger. Files that Slipway replaced are put back.
   - It never deletes across a mount. It goes on past what it cannot remove, and names that in RV(left).
   - Slipway's roles call it with its slice of the plan.
-author: The Slipway maintainers
+author: The Slipway maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - slipway.k8s.common
 options:

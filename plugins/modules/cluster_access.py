@@ -1,3 +1,5 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 """Grant Slipway's identities their permissions."""
 
 from __future__ import annotations
@@ -9,7 +11,7 @@ description:
   - Applies the set C(slipway-access).
   - It lets the API server reach kubelets, CoreDNS watch Services and their endpoints, the route keeper watch Nodes,
     new kubelets obtain a client certificate with a bootstrap token, and nodes renew theirs.
-author: The Slipway maintainers
+author: The Slipway maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - slipway.k8s.common
   - slipway.k8s.kube

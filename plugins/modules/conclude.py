@@ -1,3 +1,5 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 """End a run. The action plugin does all of the work."""
 
 from __future__ import annotations
@@ -7,7 +9,7 @@ module: conclude
 short_description: Fail the run unless all of its plan was done
 description:
   - Names the hosts that failed, were unreachable or were not finished.
-author: The Slipway maintainers
+author: The Slipway maintainers (!UNKNOWN)
 """
 
 EXAMPLES = r"""

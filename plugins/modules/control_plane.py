@@ -1,3 +1,5 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 """Run the control plane on one host."""
 
 from __future__ import annotations
@@ -9,7 +11,7 @@ description:
   - A healthy API server restarts only while another is ready. If any of the three does not become healthy again, all
     are rolled back.
   - Slipway's roles call it with its slice of the plan.
-author: The Slipway maintainers
+author: The Slipway maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - slipway.k8s.common
   - slipway.k8s.common.state

@@ -1,3 +1,5 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 """Serve cluster DNS."""
 
 from __future__ import annotations
@@ -12,7 +14,7 @@ description:
     pair C(coredns). With several O(servers) it also needs the pair C(dns-endpoints). M(slipway.k8s.cluster_access)
     grants their rights.
   - Only V(service) and V(pod) use the Kubernetes API and its library.
-author: The Slipway maintainers
+author: The Slipway maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - slipway.k8s.common
   - slipway.k8s.common.state

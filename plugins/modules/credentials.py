@@ -1,3 +1,5 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 """Give a host its identity."""
 
 from __future__ import annotations
@@ -8,7 +10,7 @@ short_description: Give a host its cluster identity, keys and certificates
 description:
   - The controller signs the certificates. They wait in a staging area until their component's turn.
   - Slipway's roles call it with its slice of the plan.
-author: The Slipway maintainers
+author: The Slipway maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - slipway.k8s.common
 options:

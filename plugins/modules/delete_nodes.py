@@ -1,3 +1,5 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 """Delete Node objects."""
 
 from __future__ import annotations
@@ -7,7 +9,7 @@ module: delete_nodes
 short_description: Delete Node objects
 description:
   - A kubelet that still runs registers again when it restarts, so stop it first.
-author: The Slipway maintainers
+author: The Slipway maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - slipway.k8s.common
   - slipway.k8s.kube

@@ -1,3 +1,5 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 """Drain nodes."""
 
 from __future__ import annotations
@@ -10,7 +12,7 @@ description:
     whose kubelet is gone are not waited for.
   - If the drain fails or runs out of time, the module lifts its cordons. O(state=absent) does that too. Neither lifts
     a cordon that someone else made.
-author: The Slipway maintainers
+author: The Slipway maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - slipway.k8s.common
   - slipway.k8s.common.state

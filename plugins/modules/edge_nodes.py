@@ -1,3 +1,5 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 """The cluster's side of an OpenYurt conversion."""
 
 from __future__ import annotations
@@ -10,7 +12,7 @@ description:
   - Sets OpenYurt's labels together, as the node itself, which is how yurt-manager accepts them. The kubeconfig's user
     must be allowed to impersonate.
   - The rights go with the last converted node.
-author: The Slipway maintainers
+author: The Slipway maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - slipway.k8s.common
   - slipway.k8s.kube
@@ -57,6 +59,11 @@ options:
           - Wait for the hub's request.
         type: bool
         default: false
+      age:
+        description:
+          - Seconds since the hub was started. A request from before that is not the awaited one.
+        type: int
+        default: 60
       wait_ready:
         description:
           - Wait until the Node is Ready.
@@ -107,6 +114,7 @@ NODE = {
     "bootstrap": {"type": "str", "default": "kubelet", "choices": ["kubelet", "token"]},
     "token_id": {"type": "str", "no_log": False},
     "needs_certificate": {"type": "bool", "default": False},
+    "age": {"type": "int", "default": 60},
     "wait_ready": {"type": "bool", "default": True},
 }
 OPTIONS = {

@@ -1,3 +1,5 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 """Run one etcd member."""
 
 from __future__ import annotations
@@ -10,7 +12,7 @@ description:
   - A healthy member restarts only while the others hold quorum without it. If it does not become healthy again, its
     previous files are put back.
   - The programs C(etcd), C(etcdctl) and C(etcdutl) must be in C(/usr/local/bin), or sent by M(slipway.k8s.binaries).
-author: The Slipway maintainers
+author: The Slipway maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - slipway.k8s.common
   - slipway.k8s.common.state
@@ -67,7 +69,7 @@ EXAMPLES = r"""
     releases: {etcd: 3.5.26}
 
 - name: Start the members together
-  slipway.k8s.etcd: &member
+  slipway.k8s.etcd:
     name: "{{ inventory_hostname }}"
     members: {etcd1: 192.0.2.11, etcd2: 192.0.2.12, etcd3: 192.0.2.13}
     only_if_down: true
@@ -75,9 +77,8 @@ EXAMPLES = r"""
 
 - name: Apply changes to one member at a time
   slipway.k8s.etcd:
-    <<: *member
-    only_if_down: false
-    wait: true
+    name: "{{ inventory_hostname }}"
+    members: {etcd1: 192.0.2.11, etcd2: 192.0.2.12, etcd3: 192.0.2.13}
   throttle: 1
 """
 

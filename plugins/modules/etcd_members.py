@@ -1,3 +1,5 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 """Remove members from etcd."""
 
 from __future__ import annotations
@@ -8,7 +10,7 @@ short_description: Remove members from etcd, while the others hold quorum
 description:
   - Runs on a member that stays. It matches the exact peer URL, moves the leadership away first, and waits while the
     others would have no quorum.
-author: The Slipway maintainers
+author: The Slipway maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - slipway.k8s.common
 options:

@@ -1,3 +1,5 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 """Give back etcd's unused space."""
 
 from __future__ import annotations
@@ -8,7 +10,7 @@ short_description: Defragment etcd one member at a time, and clear its space ala
 description:
   - Runs on a member. The leader goes last, and each goes only while the others hold quorum.
   - Slipway's roles call it with its slice of the plan.
-author: The Slipway maintainers
+author: The Slipway maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - slipway.k8s.common
 options:

@@ -1,3 +1,5 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 """Reconcile a fleet of clusters. The action plugin does all of the work."""
 
 from __future__ import annotations
@@ -10,7 +12,7 @@ description:
   - It has no options. It reads C(slipway_fleet_dir) and the other C(slipway_fleet_) variables.
   - It fails if a cluster has problems, after all the others have had their turn.
   - In check mode it prints the queue with the reasons, and writes nothing.
-author: The Slipway maintainers
+author: The Slipway maintainers (!UNKNOWN)
 requirements:
   - ansible-runner, when a cluster needs a run
   - git 2.30 or later, for channels in git

@@ -1,3 +1,5 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 """Run the operator's scripts."""
 
 from __future__ import annotations
@@ -8,7 +10,7 @@ short_description: Run the scripts of C(slipway_hooks) that are due on a host
 description:
   - Each runs as root, without a shell around it. At its timeout it is killed with its process group.
   - Slipway's roles call it with its slice of the plan.
-author: The Slipway maintainers
+author: The Slipway maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - slipway.k8s.common
 options:

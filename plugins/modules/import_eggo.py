@@ -1,3 +1,5 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 """Import an eggo deploy file. The action plugin does all of the work."""
 
 from __future__ import annotations
@@ -10,7 +12,7 @@ description:
     C(group_vars/all/login.yml) with mode 0600.
   - It names every problem of the file at once, and fails rather than replace a file with other content.
   - Supports check mode. The diff never shows the password.
-author: The Slipway maintainers
+author: The Slipway maintainers (!UNKNOWN)
 options:
   src:
     description:

@@ -1,3 +1,5 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 """Install the Kubernetes client library."""
 
 from __future__ import annotations
@@ -7,7 +9,7 @@ module: kube_client
 short_description: Install the Kubernetes client library on a host
 description:
   - For the control-plane host that runs the steps on the API when the controller cannot reach it.
-author: The Slipway maintainers
+author: The Slipway maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - slipway.k8s.common
   - slipway.k8s.common.state

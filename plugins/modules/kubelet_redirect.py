@@ -1,3 +1,5 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 """Point the kubelet at yurthub."""
 
 from __future__ import annotations
@@ -10,7 +12,7 @@ description:
     the kubelet is put back and the module fails.
   - It asks systemd how the kubelet is started, and changes none of the kubelet's own files.
   - O(state=absent) also restarts the containers that hold the hub's address.
-author: The Slipway maintainers
+author: The Slipway maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - slipway.k8s.common
   - slipway.k8s.common.state
@@ -24,6 +26,11 @@ options:
       - How long the hub, and then the Node, may take to become ready.
     type: int
     default: 120
+  wait_ready:
+    description:
+      - If V(false), the kubelet must report, but its Node need not be Ready.
+    type: bool
+    default: true
 """
 
 EXAMPLES = r"""
@@ -44,7 +51,12 @@ changes:
 from ..module_utils.entry import STATE_OPTION, run_module
 from ..module_utils.tasks.kubelet_redirect import manage
 
-OPTIONS = {**STATE_OPTION, "node_name": {"type": "str"}, "ready_seconds": {"type": "int", "default": 120}}
+OPTIONS = {
+    **STATE_OPTION,
+    "node_name": {"type": "str"},
+    "ready_seconds": {"type": "int", "default": 120},
+    "wait_ready": {"type": "bool", "default": True},
+}
 
 
 def main() -> None:

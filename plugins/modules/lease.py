@@ -1,3 +1,5 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 """Hold the lease of a run."""
 
 from __future__ import annotations
@@ -8,7 +10,7 @@ short_description: Take or release a run's lease on a control-plane host
 description:
   - The lease keeps other runs out until it is released or has expired.
   - Slipway's roles call it with its slice of the plan.
-author: The Slipway maintainers
+author: The Slipway maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - slipway.k8s.common
   - slipway.k8s.common.state

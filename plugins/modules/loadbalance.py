@@ -1,3 +1,5 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 """Balance the API servers."""
 
 from __future__ import annotations
@@ -9,7 +11,7 @@ description:
   - Runs the distribution's HAProxy under a unit of its own. It passes TLS through, and checks each server's
     C(/readyz).
   - With O(virtual_ip), keepalived moves that address to a balancer whose HAProxy runs.
-author: The Slipway maintainers
+author: The Slipway maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - slipway.k8s.common
   - slipway.k8s.common.state

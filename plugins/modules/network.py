@@ -1,3 +1,5 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 """Connect the pods of a node."""
 
 from __future__ import annotations
@@ -10,7 +12,7 @@ description:
     range, and keeps a route to every other node's.
   - Routes lead only to nodes of the same subnet. The plugins C(bridge), C(host-local), C(loopback) and C(portmap)
     must be in C(/opt/cni/bin).
-author: The Slipway maintainers
+author: The Slipway maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - slipway.k8s.common
   - slipway.k8s.common.state

@@ -1,3 +1,5 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 """Bring registered kubelets into service."""
 
 from __future__ import annotations
@@ -11,7 +13,7 @@ description:
   - Approves a pending C(kubernetes.io/kubelet-serving) request when its requester, subject, usages and every
     alternative name match a listed node. Other requests stay pending and are named in a warning.
   - Check mode never waits.
-author: The Slipway maintainers
+author: The Slipway maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - slipway.k8s.common
   - slipway.k8s.kube

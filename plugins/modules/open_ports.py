@@ -1,3 +1,5 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 """Open ports."""
 
 from __future__ import annotations
@@ -8,7 +10,7 @@ short_description: Open the cluster's ports in firewalld or ufw
 description:
   - It adds policies to firewalld, or a profile to ufw. The operator's zones and rules stay as they are.
   - firewalld is reloaded, which drops changes that were not made permanent.
-author: The Slipway maintainers
+author: The Slipway maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - slipway.k8s.common
   - slipway.k8s.common.state

@@ -1,3 +1,5 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 """Plan a run. The action plugin does all of the work."""
 
 from __future__ import annotations
@@ -9,7 +11,7 @@ description:
   - Runs once, on the controller. It names every problem at once, or fetches the programs that are needed and prints
     the plan.
   - It changes no host.
-author: The Slipway maintainers
+author: The Slipway maintainers (!UNKNOWN)
 options:
   operation:
     description:

@@ -1,3 +1,5 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 """Prepare a host to be a node."""
 
 from __future__ import annotations
@@ -8,7 +10,7 @@ short_description: Give a node its packages and kernel settings
 description:
   - Installs packages, and a unit that loads kernel modules and turns on forwarding at every boot.
   - Slipway's roles call it with its slice of the plan.
-author: The Slipway maintainers
+author: The Slipway maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - slipway.k8s.common
   - slipway.k8s.common.state

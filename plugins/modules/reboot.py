@@ -1,3 +1,5 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 """Reboot a host of the cluster."""
 
 from __future__ import annotations
@@ -8,7 +10,7 @@ short_description: Reboot a host that the cluster can spare, and wait for its se
 description:
   - The host goes down only while its peers are healthy.
   - Slipway's roles call it with its slice of the plan.
-author: The Slipway maintainers
+author: The Slipway maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - slipway.k8s.common
 options:

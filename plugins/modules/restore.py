@@ -1,3 +1,5 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 """Put a snapshot under etcd."""
 
 from __future__ import annotations
@@ -8,7 +10,7 @@ short_description: Put a backup's data in the place of an etcd member's
 description:
   - The old data stays until O(stage=finish).
   - Slipway's roles call it with its slice of the plan.
-author: The Slipway maintainers
+author: The Slipway maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - slipway.k8s.common
 options:

@@ -1,3 +1,5 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 """Run containerd."""
 
 from __future__ import annotations
@@ -8,7 +10,7 @@ short_description: Run containerd, with runc, the CNI plugins and images
 description:
   - Runs containerd under systemd, and loads image archives into it.
   - Slipway's roles call it with its slice of the plan.
-author: The Slipway maintainers
+author: The Slipway maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - slipway.k8s.common
   - slipway.k8s.common.state
@@ -40,6 +42,10 @@ options:
       - Image archives on the host.
     type: list
     elements: str
+  await_node:
+    description:
+      - A Node that must be Ready after a restart of containerd.
+    type: str
   extra_args:
     description:
       - Flags of containerd, as a map from name to value. A null value removes a default flag.

@@ -1,3 +1,5 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 """Read keys from a host."""
 
 from __future__ import annotations
@@ -7,7 +9,7 @@ module: secrets
 short_description: Read keys from a control-plane host
 description:
   - For the steps M(slipway.k8s.authority) and M(slipway.k8s.api_access). Call it only with C(no_log).
-author: The Slipway maintainers
+author: The Slipway maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - slipway.k8s.common
 options:

@@ -1,3 +1,5 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 """Restart pods after a change of the CA."""
 
 from __future__ import annotations
@@ -10,7 +12,7 @@ description:
     for each owner. Disruption budgets hold.
   - A pod without a controller is named, never evicted.
   - Slipway's roles call it with its slice of the plan.
-author: The Slipway maintainers
+author: The Slipway maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - slipway.k8s.common
   - slipway.k8s.kube

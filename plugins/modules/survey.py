@@ -1,3 +1,5 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 """Survey a host for the plan."""
 
 from __future__ import annotations
@@ -9,7 +11,7 @@ description:
   - Addresses, routes, ports, clock, cluster identity, certificates, and whether the ledger matches the disk and the
     units.
   - It changes nothing and reads no key. The answer goes to M(slipway.k8s.plan), not into the task's result.
-author: The Slipway maintainers
+author: The Slipway maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - slipway.k8s.common
 options:

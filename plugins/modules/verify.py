@@ -1,3 +1,5 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 """See that the cluster serves."""
 
 from __future__ import annotations
@@ -8,7 +10,7 @@ short_description: See that etcd, the API servers and DNS answer
 description:
   - Runs on a control-plane host, with that host's credentials.
   - Slipway's roles call it with its slice of the plan.
-author: The Slipway maintainers
+author: The Slipway maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - slipway.k8s.common
 options:

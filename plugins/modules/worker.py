@@ -1,3 +1,5 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 """Run the agents of a node."""
 
 from __future__ import annotations
@@ -8,7 +10,7 @@ short_description: Run the kubelet and kube-proxy
 description:
   - The kubelet gets its certificates by TLS bootstrap, and rotates them.
   - Slipway's roles call it with its slice of the plan.
-author: The Slipway maintainers
+author: The Slipway maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - slipway.k8s.common
   - slipway.k8s.common.state

@@ -1,3 +1,5 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
 """Run OpenYurt's yurthub."""
 
 from __future__ import annotations
@@ -12,7 +14,7 @@ description:
     when its settings change.
   - Certificates and a cache that were there before the first call are discarded. Removal takes them too, and is
     refused while the kubelet is redirected.
-author: The Slipway maintainers
+author: The Slipway maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - slipway.k8s.common
   - slipway.k8s.common.state

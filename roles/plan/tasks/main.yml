@@ -9,7 +9,7 @@
     and inventory_hostname in slipway_nodes | default('') | string)
   # Whether a silent host fails these operations is the plan's to say.
   ignore_unreachable: "{{ _slipway_operation != 'site' }}"
-  ignore_errors: "{{ _slipway_operation != 'site' }}"
+  ignore_errors: "{{ _slipway_operation != 'site' }}" # noqa: ignore-errors
 
 - name: Survey the hosts outside --limit that others point at
   slipway.k8s.survey:
