@@ -46,7 +46,7 @@ def join(lab, host, scratch):
     discovery = yaml.safe_load(lab.kubectl("config", "view", "--minify", "--raw"))
     discovery["users"][0]["user"] = {"token": TOKEN}
     lab.ssh(host, "cat > /root/discovery.conf", stdin=yaml.safe_dump(discovery))
-    lab.ssh(host, "kubeadm join --discovery-file /root/discovery.conf --ignore-preflight-errors=all")
+    lab.ssh(host, "kubeadm join --discovery-file /root/discovery.conf --ignore-preflight-errors=all", seconds=120)
 
     def pending():
         requests = lab.get("csr")["items"]
@@ -110,5 +110,6 @@ def _publish_settings(lab):
         system("ConfigMap", "kubelet-config", data={"kubelet": yaml.safe_dump(kubelet)}),
         system("Secret", f"bootstrap-token-{token_id}", type="bootstrap.kubernetes.io/token", stringData=token),
     )
+    lab.kubectl("create", "configmap", "cluster-info", "--namespace=kube-public")
     lab.kubectl("create", "clusterrole", "joining", "--verb=get", "--resource=configmaps,nodes")
     lab.kubectl("create", "clusterrolebinding", "joining", "--clusterrole=joining", f"--group={GROUP}")

@@ -11,7 +11,9 @@ TARGETS = {"Fresh deploy": 24, "Unchanged re-run": 4, "Add a worker": 8}
 
 
 def row(*cells: object) -> None:
-    print("| " + " | ".join(f"{cell:.1f}" if isinstance(cell, float) else str(cell) for cell in cells) + " |", flush=True)
+    print(
+        "| " + " | ".join(f"{cell:.1f}" if isinstance(cell, float) else str(cell) for cell in cells) + " |", flush=True
+    )
 
 
 def heading(cells: Iterable[str]) -> None:

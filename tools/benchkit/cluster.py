@@ -11,7 +11,9 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 LAB = str(ROOT / "tools/lab")
 INVENTORY = ROOT / ".lab/inventory/hosts.yml"
-PACKAGES = "apt-get update && apt-get install -y --no-install-recommends iptables haproxy && systemctl disable --now haproxy"
+PACKAGES = (
+    "apt-get update && apt-get install -y --no-install-recommends iptables haproxy && systemctl disable --now haproxy"
+)
 # Tasks that call no module on a host, when the controller reaches the API.
 ON_CONTROLLER = ("plan", "conclude", "authority", "cluster_access", "bootstrap_token", "nodes", "addons")
 
@@ -65,7 +67,9 @@ def many_workers(workers: int) -> Figures:
 def _calls(host: str) -> float:
     report = json.loads((ROOT / ".lab/out/report.json").read_text())
     tasks = (task for each in report["hosts"] if each["name"] == host for task in each["tasks"])
-    return sum(task["outcome"] != "skipped" and task["action"].rpartition(".")[2] not in ON_CONTROLLER for task in tasks)
+    return sum(
+        task["outcome"] != "skipped" and task["action"].rpartition(".")[2] not in ON_CONTROLLER for task in tasks
+    )
 
 
 def _bytes_sent() -> int:

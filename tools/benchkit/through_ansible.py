@@ -22,7 +22,13 @@ def measure(hosts: int) -> float:
     site.controller = replace(site.controller, now=datetime.now(UTC))
     with tempfile.TemporaryDirectory(prefix="slipway-check-") as folder:
         inventory = _write_inventory(site.run(), Path(folder))
-        command = [Path(sys.executable).with_name("ansible-playbook"), "--inventory", inventory, "--forks=10", "--check"]
+        command = [
+            Path(sys.executable).with_name("ansible-playbook"),
+            "--inventory",
+            inventory,
+            "--forks=10",
+            "--check",
+        ]
         environment = {**os.environ, "ANSIBLE_CONNECTION_PLUGINS": str(Path(__file__).with_name("connections"))}
         started = time.monotonic()
         done = subprocess.run(

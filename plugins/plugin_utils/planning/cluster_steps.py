@@ -71,7 +71,7 @@ def add_api_steps(plan: Plan, controller: Controller, names: Collection[str]) ->
 
 def _api_access(cluster: Cluster, servers: list[Host], controller: Controller) -> dict[str, object]:
     name = cluster.settings.cluster_name
-    ordered = [*servers, *(host for host in cluster.having(CONTROL_PLANE) if host not in servers)]
+    ordered = {host.name: host for host in (*servers, *cluster.having(CONTROL_PLANE))}.values()
     direct = [[f"{name}-{host.node_name}", layout.url(host.address, layout.API_PORT)] for host in ordered]
     return {
         "mode": cluster.settings.api_access,
