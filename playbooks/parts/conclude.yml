@@ -10,6 +10,15 @@
     - name: Undo failed first installations
       ansible.builtin.import_role: {name: slipway.k8s.cleanup, tasks_from: undo, rolespec_validate: false}
 
+- name: Release the lease
+  hosts: "{{ query('slipway.k8s.hosts', 'lessors_in_play') }}"
+  gather_facts: false
+  become: true
+  vars: {_slipway_phase: conclude}
+  tasks:
+    - name: Release the lease
+      ansible.builtin.import_role: {name: slipway.k8s.plan, tasks_from: release, rolespec_validate: false}
+
 - name: Conclude
   hosts: "{{ query('slipway.k8s.hosts', 'closing') }}"
   gather_facts: false

@@ -17,4 +17,4 @@ class ActionModule(Action):
         seen = arguments.pop("seen")
         own = {"holder": arguments["holder"], "seconds": arguments["seconds"]}
         self.state.put({"hosts": list(seen), "arguments": own, "renewed": time.monotonic()}, "lease")
-        return self.call("lease", {**arguments, "seen": seen[self._task.delegate_to]})
+        return self.call("lease", {**arguments, "seen": seen[self._task.delegate_to or self.host]})

@@ -8,7 +8,7 @@ DOCUMENTATION = r"""
 module: open_ports
 short_description: Open the cluster's ports in firewalld or ufw
 description:
-  - It adds policies to firewalld, or a profile to ufw. The operator's zones and rules stay as they are.
+  - It adds a zone and policies to firewalld, or a profile to ufw. The operator's own stay as they are.
   - firewalld is reloaded, which drops changes that were not made permanent.
 author: The Slipway maintainers (!UNKNOWN)
 extends_documentation_fragment:

@@ -37,9 +37,8 @@ def start_pod(lab, name, node, **options):
 def reaches(lab, client, service, **options):
     """By the Service's name, and so through DNS, kube-proxy and the pod network."""
     request = f"printf 'GET / HTTP/1.0\\r\\n\\r\\n' | nc -w 3 {service}.default.svc.cluster.local 80"
-    eventually(
-        lambda: service in lab.kubectl("exec", client, "--", "sh", "-c", request, **options), f"{service} answers"
-    )
+    ask = ["exec", client, "--", "sh", "-c", request]
+    eventually(lambda: service in lab.kubectl(*ask, **options), f"{service} answers", 60)
 
 
 def prove_pods(lab, one, another):

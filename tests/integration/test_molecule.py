@@ -7,5 +7,5 @@ LAB_OPTIONS = ("--control-plane", "1", "--workers", "0")
 
 def test_the_default_scenario(lab):
     done = lab.run("env", f"ANSIBLE_COLLECTIONS_PATH={ROOT / 'collections'}", "molecule", "test")
-    assert "See that every node is Ready" in done.stdout
+    assert "See that every node is Ready" in done.stdout + done.stderr
     assert lab.ssh("cp1", "ls /var/lib/slipway", check=False) == ""

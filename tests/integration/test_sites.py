@@ -103,6 +103,7 @@ def test_a_bundle_alone_deploys_behind_firewalls(lab, bare, source, registry, tm
     lab.set(bundle=str(archive))
     assert "ss $word" not in lab.play("site", "-vvv", "--diff").output
     workloads.prove_pods(lab, "w1", "cp1")
+    workloads.reaches(lab, "server", "client")
     seen = "hello; cat /etc/motd /opt/site/tree/deep/leaf /usr/share/greeting /run/marked; command -v socat"
     assert lab.ssh("w1", seen).splitlines() == [
         "hello",

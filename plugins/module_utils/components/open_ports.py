@@ -34,25 +34,22 @@ def components(spec: Spec) -> list[Component]:
 
 
 def _firewalld(spec: Spec) -> Component:
-    def accepting(side: str) -> list[str]:
-        return [
-            f'<rule family="ipv{6 if ":" in network else 4}"><{side} address="{network}"/><accept/></rule>'
-            for network in spec.trusted
-        ]
-
-    def policy(name: str, egress: str, rules: list[str]) -> File:
-        lines = ['<ingress-zone name="ANY"/>', f'<egress-zone name="{egress}"/>', *rules]
+    def document(kind: str, folder: str, name: str, target: str, lines: list[str]) -> File:
         body = "".join(f"  {line}\n" for line in lines)
-        return File(f"/etc/firewalld/policies/{name}.xml", f'<policy target="CONTINUE">\n{body}</policy>\n')
+        return File(f"/etc/firewalld/{folder}/{name}.xml", f'<{kind} target="{target}">\n{body}</{kind}>\n')
+
+    def policy(name: str, egress: str, target: str, rules: list[str]) -> File:
+        zones = ['<ingress-zone name="ANY"/>', f'<egress-zone name="{egress}"/>']
+        return document("policy", "policies", name, target, [*zones, *rules])
 
     ports = ['<port port="{}" protocol="{}"/>'.format(*port.split("/")) for port in spec.ports]
     protocols = [f'<protocol value="{protocol}"/>' for protocol in spec.protocols]
+    # Pods need a zone of their own, since policies do not apply within one.
+    sources = [f'<source address="{network}"/>' for network in spec.trusted]
+    pods = document("zone", "zones", "slipway", "ACCEPT", sources), policy("slipway-pods", "slipway", "ACCEPT", [])
     return Component(
         name="firewalld-ports",
-        files=(
-            policy("slipway-host", "HOST", [*ports, *protocols, *accepting("source")]),
-            policy("slipway-pods", "ANY", [*accepting("source"), *accepting("destination")]),
-        ),
+        files=(policy("slipway-host", "HOST", "CONTINUE", [*ports, *protocols]), *(pods if sources else ())),
         unit=Unit(
             "slipway-firewalld",
             "Load Slipway's firewalld policies",

@@ -59,6 +59,10 @@ def assign_plays(plan: Plan, within_limit: Collection[str], check_mode: bool) ->
         remove_workers=[host for host in leaving if not host.essential],
         remove_services=[host for host in leaving if host.essential],
     )
+    # A play asks its hosts all at once, but only --limit's can be in one.
+    lessors = plan.plays.get("lessors", [])
+    plan.plays["lessors_in_play"] = [name for name in lessors if name in within_limit]
+    plan.plays["lessors_outside"] = [name for name in lessors if name not in within_limit]
     # These two only lend their names, so a host that is down will do if there is no other.
     usable = [host for host in plan.hosts.values() if host.name in within_limit]
     usable.sort(

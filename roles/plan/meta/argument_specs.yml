@@ -30,13 +30,25 @@ argument_specs:
         description: Time for each task, such as V(90) or V(1m30s). If unset, 300 s or the step's own default.
 
   begin:
-    short_description: Take the lease, and note the hooks that the cluster is owed
+    short_description: Take the lease outside --limit, and note the hooks that the cluster is owed
     options:
       _slipway_phase: *phase
       slipway_task_timeout: *task_timeout
 
   end:
-    short_description: Release the lease, and see that all of the plan was done
+    short_description: Release the lease outside --limit, and see that all of the plan was done
+    options:
+      _slipway_phase: *phase
+      slipway_task_timeout: *task_timeout
+
+  lease:
+    short_description: Take the lease, which keeps other runs out
+    options:
+      _slipway_phase: *phase
+      slipway_task_timeout: *task_timeout
+
+  release:
+    short_description: Release the lease
     options:
       _slipway_phase: *phase
       slipway_task_timeout: *task_timeout

@@ -1,12 +1,12 @@
 ---
 - name: Begin the work
   block:
-    - name: Take the lease, which keeps other runs out
+    - name: Take the lease on the hosts outside --limit
       slipway.k8s.lease:
         from_plan: lease
       when: lookup('slipway.k8s.due', 'lease')
       delegate_to: "{{ item }}"
-      loop: "{{ query('slipway.k8s.hosts', 'lessors') }}"
+      loop: "{{ query('slipway.k8s.hosts', 'lessors_outside') }}"
 
     - name: Note the hooks that the cluster is owed
       slipway.k8s.hooks:
