@@ -16,7 +16,18 @@ CLUSTER = ""
 # These end the run in good order, so neither a failure nor a deadline keeps them from starting.
 CLOSING_STEPS = frozenset({"undo", "undo_nodes", "release", "turn_uncordon"})
 # Hosts on which steps of the whole cluster run. These never change with failures.
-DELEGATES = frozenset({"key_holder", "api_server", "api_runner", "etcd_member", "hook_host", "backup_host", "lessors_in_play", "lessors_outside"})
+DELEGATES = frozenset(
+    {
+        "key_holder",
+        "api_server",
+        "api_runner",
+        "etcd_member",
+        "hook_host",
+        "backup_host",
+        "lessors_in_play",
+        "lessors_outside",
+    }
+)
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,7 @@ def context_of(kubeconfig):
     ca = base64.b64decode(config["clusters"][0]["cluster"]["certificate-authority-data"]).decode()
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.load_verify_locations(cadata=ca)
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
     with tempfile.NamedTemporaryFile() as pair:
         pair.write(b"".join(map(base64.b64decode, config["users"][0]["user"].values())))
         pair.flush()

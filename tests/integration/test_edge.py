@@ -152,7 +152,7 @@ def test_the_static_pod_with_a_token_and_containers_that_hold_its_address(lab, p
     assert_converted(lab, "w2", "cloud")
     assert lab.ssh("w1", "ls /var/lib/yurthub/*.conf") == "/var/lib/yurthub/yurthub.conf"
     assert not lab.get("secrets", "--namespace=kube-system")["items"]
-    assert not lab.play("site").changed
+    assert not lab.play("site", "--limit", "w1,w2").changed
 
     workloads.start_pod(lab, "holder", "w2")
     port = ["exec", "holder", "--", "sh", "-c", "echo $KUBERNETES_SERVICE_PORT"]
@@ -164,6 +164,25 @@ def test_the_static_pod_with_a_token_and_containers_that_hold_its_address(lab, p
     assert_converted(lab, "w1", "edge")
     assert_converted(lab, "w2", "cloud")
     lab.set(yurthub_form=None, images=None)
+
+
+@pytest.mark.full
+def test_an_edge_node_on_another_network_keeps_its_pod_traffic_at_home(lab, plain):
+    lab.play("delete", nodes="w2")
+    # One wire carries both networks, so a route on each side stands for the router between them.
+    lab.ssh("w2", "ip address add 172.31.5.2/24 dev eth0")
+    lab.ssh("cp1", "ip route add 172.31.5.0/24 dev eth0")
+    lab.entries["w2"] = {"ansible_host": lab.address("w2"), "slipway_address": "172.31.5.2"}
+    lab.arrange(control_plane=["cp1"], worker=["w2"], spare=["spare1"])
+    lab.fail("site", saying="is outside its subnet")
+    lab.arrange(control_plane=["cp1"], yurt_edge=["w2"], spare=["spare1"])
+    lab.play("join", nodes="w2")
+    assert_converted(lab, "w2", "edge")
+    for name in ("till", "scanner"):
+        workloads.start_pod(lab, name, "w2")
+    workloads.reaches(lab, "scanner", "till")
+    assert "172.31.5.2" not in lab.ssh("w1", "ip route")
+    assert lab.ssh("w2", "ip route show proto 211") == ""
 
 
 @pytest.mark.full

@@ -19,7 +19,7 @@ def progress(tmp_path):
             "w2": steps("worker", "undo"),
             CLUSTER: steps("verify", "release", halts=True),
         },
-        {"nodes": HOSTS, "closing": HOSTS, "undo": HOSTS[1:], "driver": ["cp1"], "lessors": ["cp1"]},
+        {"nodes": HOSTS, "closing": HOSTS, "undo": HOSTS[1:], "driver": ["cp1"], "lessors_in_play": ["cp1"]},
     )
     return progress
 
@@ -41,7 +41,7 @@ def test_a_worker_that_fails_drops_out_and_the_rest_go_on(progress):
 
 def test_after_a_halt_only_the_closing_steps_run(progress):
     progress.fail(progress.due("cp1", "worker"), "no disk")
-    assert (progress.hosts("nodes"), progress.hosts("lessors")) == ([], ["cp1"])
+    assert (progress.hosts("nodes"), progress.hosts("lessors_in_play")) == ([], ["cp1"])
     assert progress.due("w2", "worker") is progress.due("w2", "verify") is None
     assert progress.driver("release") == ["cp1"]
 

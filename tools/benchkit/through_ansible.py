@@ -32,7 +32,12 @@ def measure(hosts: int) -> float:
         environment = {**os.environ, "ANSIBLE_CONNECTION_PLUGINS": str(Path(__file__).with_name("connections"))}
         started = time.monotonic()
         done = subprocess.run(
-            [*map(str, command), str(ROOT / "site.yml")], env=environment, input="", capture_output=True, text=True, check=False
+            [*map(str, command), str(ROOT / "site.yml")],
+            env=environment,
+            input="",
+            capture_output=True,
+            text=True,
+            check=False,
         )
         if done.returncode or "no host needs a change" not in done.stdout:
             raise SystemExit(f"site --check failed:\n{done.stdout[-3000:]}{done.stderr[-1000:]}")

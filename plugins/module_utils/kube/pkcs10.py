@@ -40,14 +40,21 @@ def parse(pem: bytes) -> Request:
     if any(tag not in (_DNS_NAME, _IP_ADDRESS) for tag, _ in names):
         raise ValueError("it has an alternative name that is neither a DNS name nor an IP address")
     return Request(
-        [_subject_part(part) for part in _each(subject, _SET)],
+        [pair for part in _each(subject, _SET) for pair in _subject_set(part)],
         [value.decode("ascii") for tag, value in names if tag == _DNS_NAME],
         [ipaddress.ip_address(value) for tag, value in names if tag == _IP_ADDRESS],
     )
 
 
-def _subject_part(part: bytes) -> tuple[str, str]:
-    (pair,) = _fields(part, _SEQUENCE)
+def _subject_set(part: bytes) -> list[tuple[str, str]]:
+    """Go puts several organisations into one set, and nothing else."""
+    pairs = [_subject_part(pair) for pair in _each(part, _SEQUENCE)]
+    if len(pairs) != 1 and {kind for kind, _ in pairs} != {"O"}:
+        raise ValueError("its structure is not that of a kubelet's request")
+    return pairs
+
+
+def _subject_part(pair: bytes) -> tuple[str, str]:
     printable = [tag for tag, _ in _elements(pair)][1:] == [_PRINTABLE_STRING]
     oid, text = _fields(pair, _OID, _PRINTABLE_STRING if printable else _UTF8_STRING)
     return _SUBJECT_PARTS.get(oid, oid.hex()), text.decode()

@@ -100,3 +100,8 @@ def test_no_patch_for_a_node_that_is_right_or_has_a_duration_of_its_own():
     own = {**EDGE["metadata"], "annotations": {**AUTONOMY, "node.openyurt.io/autonomy-duration": "1h"}}
     assert edge_marks.patch(EDGE, "edge", "") is edge_marks.patch({"metadata": own}, "edge", "") is None
     assert edge_marks.patch({"metadata": {"labels": None}}, "none", "") is None
+
+
+def test_organisations_may_share_one_set_as_go_writes_them():
+    assert hub_requests.client_of(csr("CN=system:node:w1,O=system:nodes+O=openyurt:yurthub")) == "w1"
+    assert hub_requests.client_of(csr("CN=system:node:w1,O=system:nodes+O=openyurt:yurthub+O=system:masters")) is None
