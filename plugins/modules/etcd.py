@@ -40,6 +40,11 @@ options:
       - Tells this cluster from others while it forms. It is no secret.
     type: str
     default: slipway
+  serves_api:
+    description:
+      - After a restart, also wait until this host's API server reads from the member again.
+    type: bool
+    default: false
   pki_dir:
     description:
       - The folder on the host with C(ca.crt), and the C(.crt) and C(.key) of C(server), C(peer) and

@@ -28,6 +28,7 @@ class Spec:
     bootstrap: bool = True
     cluster_token: str = "slipway"
     pki_dir: str = PKI_DIR
+    serves_api: bool = False
     extra_args: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -94,10 +95,18 @@ def components(spec: Spec) -> list[Component]:
                 Port(METRICS_PORT, address="127.0.0.1"),
             ),
             probes=(health(address, *client),),
+            # It takes seconds to reconnect, and a roll that went on at once would stall the API servers together.
+            gates=(_local_api(),) if spec.serves_api else (),
             # One or two members can never spare one; then all the others must be healthy.
             peers=Peers(others, min(quorum(len(spec.members)), len(others))),
         )
     ]
+
+
+def _local_api() -> Probe:
+    """A read that goes to etcd."""
+    admin = layout.certificate("admin"), layout.key("admin")
+    return Http("127.0.0.1", layout.API_PORT, "/api/v1/namespaces/default", True, layout.CA, *admin)
 
 
 def _membership(spec: Spec) -> str:

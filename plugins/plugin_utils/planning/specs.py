@@ -122,6 +122,7 @@ def _etcd(cluster: Cluster, host: Host) -> etcd.Spec:
         version=cluster.version_on(host, "etcd"),
         bootstrap=not cluster.formed,
         cluster_token=cluster.id,
+        serves_api=host.serves("kube-apiserver") and host.serves("etcd"),
         extra_args=host.settings.etcd_args,
     )
 
