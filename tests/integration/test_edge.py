@@ -2,11 +2,14 @@
 
 import base64
 import json
+import os
+import signal
+import subprocess
 
 import pytest
 from harness import hubs, kubeadm, mirrors, workloads
 from harness.inspection import secrets_in
-from harness.lab import OUTPUT, eventually, restarted
+from harness.lab import OUTPUT, ROOT, eventually, restarted
 from labkit import images
 
 LAB_OPTIONS = ("--control-plane", "1", "--workers", "2", "--spare", "1")
@@ -41,6 +44,20 @@ def marks(lab, node):
     return {key: value for key, value in {**metadata["labels"], **metadata["annotations"]}.items() if "openyurt" in key}
 
 
+def jobs(lab):
+    return set(lab.kubectl("get", "jobs", "--namespace=kube-system", "--output=name").split())
+
+
+def kill_during_a_job(lab, variables):
+    """Returns the Job that is left, until the cluster itself removes it."""
+    with subprocess.Popen(lab.command("convert", **variables), cwd=ROOT, start_new_session=True) as run:
+        eventually(
+            lambda: lab.ssh("spare1", "systemctl is-active yurthub") and jobs(lab), "a Job after the hub's start"
+        )
+        os.killpg(run.pid, signal.SIGKILL)
+    return jobs(lab)
+
+
 def assert_converted(lab, host, mode):
     assert "--kubeconfig=/var/lib/openyurt/kubelet.conf" in lab.ssh(host, "pgrep -ax kubelet")
     assert lab.ssh(host, "ss -Htnp 'dport = 10261' | grep -c kubelet") != "0"
@@ -68,6 +85,24 @@ def test_a_hub_that_is_never_ready_leaves_the_kubelet_alone(lab, plain):
     lab.play("revert", nodes="w1")
     assert_reverted(lab, plain, "w1")
     assert "slipway:yurthub" not in lab.kubectl("get", "clusterroles")
+
+
+@pytest.mark.full
+def test_a_hub_that_nobody_approves_names_its_request(lab, plain, tmp_path):
+    hub = {"node_name": "w1", "address": lab.address("w1"), "servers": [f"https://{lab.address('cp1')}:6443"]}
+    tasks = [
+        {"slipway.k8s.binaries": {"releases": {"yurthub": "1.7.0"}}},
+        {"slipway.k8s.yurthub": {**hub, "ready_seconds": 10}},
+    ]
+    (tmp_path / "hub.yml").write_text(
+        json.dumps([{"hosts": "w1", "gather_facts": False, "become": True, "tasks": tasks}])
+    )
+    collections = f"ANSIBLE_COLLECTIONS_PATH={ROOT / 'collections'}"
+    output = lab.run("env", collections, "ansible-playbook", tmp_path / "hub.yml", check=False).stdout
+    (pending,) = (each["metadata"]["name"] for each in lab.get("csr")["items"] if not each["status"])
+    assert f"The certificate request {pending} is pending" in output
+    lab.play("revert", nodes="w1")
+    assert_reverted(lab, plain, "w1")
 
 
 def test_nodes_convert_revert_and_convert_in_both_modes(lab, plain):
@@ -204,6 +239,7 @@ def test_a_node_that_kubeadm_joined(lab, plain, releases, tmp_path, route):
             else {}
         )
         theirs = {"nodes": "spare1", "kubeconfig": str(OUTPUT / "admin.conf"), **way}
+        left = kill_during_a_job(lab, theirs) if route == "job" else set()
         for _ in range(2):
             lab.play("convert", **theirs)
             assert_converted(lab, "spare1", "edge")
@@ -212,4 +248,4 @@ def test_a_node_that_kubeadm_joined(lab, plain, releases, tmp_path, route):
         if route == "job":
             broken = ["--extra-vars", "ansible_python_interpreter=/no/python"]
             lab.fail("convert", *broken, saying="/no/python: not found", **theirs)
-    assert not lab.get("jobs", "--namespace=kube-system")["items"]
+    assert jobs(lab) <= left

@@ -19,6 +19,7 @@ from ..errors import SlipwayError
 from ..host import facts, files, identity, kubelet, ledger, mounts, pending_hooks, process, systemd
 from ..host.lock import host_lock
 from ..host.reconciler import Reconciler
+from ..kube.hub_requests import client_of
 from .component import spec_of
 
 OWN_KUBECONFIG = f"{layout.HUB_DIR}/yurthub.conf"
@@ -125,7 +126,8 @@ def _pending_requests(node_name: str) -> list[str]:
     return [
         f"The certificate request {each['metadata']['name']} is pending; slipway.k8s.edge_nodes approves it."
         for each in requests
-        if each["spec"].get("username") == f"system:node:{node_name}" and not each.get("status")
+        if not each.get("status")
+        and (each["spec"].get("username") == f"system:node:{node_name}" or client_of(each) == node_name)
     ]
 
 
