@@ -35,6 +35,6 @@ class ActionModule(Action):
             "advice": imported.advice,
             "dropped": imported.dropped,
         }
-        if self._task.diff and output.INVENTORY in written:
+        if self._task.diff and output.INVENTORY in written and not files[output.INVENTORY].private:
             result["diff"] = {"before": "", "after": files[output.INVENTORY].text, "after_header": inventory}
         return result

@@ -103,6 +103,8 @@ class _Builder:
         value: Any
         if isinstance(event, yaml.ScalarEvent):
             is_null = event.tag.endswith(":null") if event.tag else not event.style and event.value in NULLS
+            if event.anchor and is_null and not event.value:
+                raise _Malformed(event, f"this anchor has no value. {QUOTE}")
             value = None if is_null else event.value
         elif isinstance(event, yaml.SequenceStartEvent):
             value = [self._value(each, depth + 1) for each in self._members()]

@@ -35,7 +35,7 @@ def render(imported: Imported) -> dict[str, File]:
     lines = [line for note in notes(imported) for line in textwrap.wrap(note, 116, subsequent_indent="  ")]
     header = "".join(f"# {line}\n" for line in ["Imported from an eggo deploy file.", *lines])
     body = yaml.dump(content, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=math.inf)
-    files = {INVENTORY: File(f"---\n{header}{body}")}
+    files = {INVENTORY: File(f"---\n{header}{body}", private=bool(re.search(r"://[^/\s]*@", body)))}
     if imported.password:
         # The tag is on the map: on a scalar it makes Ansible ignore the quotes, and read "007" as 7.
         quoted = yaml.safe_dump(imported.password, default_style='"', width=math.inf)

@@ -92,6 +92,8 @@ class Chooser:
             if status.provider in ("", record.provider):
                 return ""
             return f"It was provisioned by {status.provider}, so {record.provider} may not decommission it."
+        if status.current_version and status.provider not in ("", record.provider):
+            return f"It was provisioned by {status.provider}, so {record.provider} may not update it."
         order = self._settings.fleet_environments
         # Else `prod` for `production` would get every version untested.
         if order and record.channel and record.environment not in order:

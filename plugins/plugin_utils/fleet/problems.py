@@ -16,9 +16,11 @@ TOO_MANY = "too-many-problems"
 _LOGIN = re.compile(r"(?<=://)[^/\s]*@")
 _ASSIGNED = re.compile(
     r"""(?ix)
-    ((?:password|passphrase|secret|token|api[_-]?key)(?:["']?=|["']:[ ]?)|\bauthorization:[ ]\w+[ ])
+    ((?:password|passphrase|_pass|secret|token|api[_-]?key)(?:["']?=|["']:[ ]?)|\w_pass(?:word|phrase)?:[ ]|\bauthorization:[ ]\w+[ ])
     ("[^"\n]*"|'[^'\n]*'|[^\s&,]+)"""
 )
+# Ansible quotes the numbered lines around an error, whatever they hold.
+_EXCERPT = re.compile(r"(?m)(^Origin: .*\n)\n?(?:^ *\d+ .*\n?)+")
 # What differs between two occurrences of one problem: dates, times, durations, process ids, temporary names.
 _PASSING = re.compile(
     r"\d{4}-\d\d-\d\d|\d\d:\d\d:\d\d[.\d]*|\b\d+(?:\.\d+)? ?(?:ms|s|seconds)\b|\[\d+\]|process \d+|ansible-tmp-[-.\d]+"
@@ -36,6 +38,7 @@ class Problem:
 
 
 def without_secrets(text: str, known: Iterable[str] = (), limit: int = TITLE_LENGTH) -> str:
+    text = _EXCERPT.sub(r"\1", text)
     for secret in sorted(filter(None, known), key=len, reverse=True):
         text = text.replace(secret, MASK)
     return clean(_ASSIGNED.sub(rf"\1{MASK}", _LOGIN.sub(f"{MASK}@", text)), limit)

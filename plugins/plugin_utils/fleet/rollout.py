@@ -21,6 +21,8 @@ class Rollout:
                 failures[cluster.status.failed_channel, cluster.status.environment] = cluster.id
             if _is_wanted(cluster):
                 place = cluster.record or cluster.status
+                known = place.environment in order and place.channel in heads and not heads[place.channel].error
+                place = place if known or not cluster.status.environment else cluster.status
                 members[place.channel, place.environment].append(cluster)
         for channel, head in heads.items():
             earlier: frozenset[str] = frozenset()
@@ -39,9 +41,9 @@ class Rollout:
 def _is_wanted(cluster: Cluster) -> bool:
     if cluster.record:
         return cluster.record.wanted
-    # A typing error in the test cluster's record must not open the way to production.
+    # A test cluster's record that is mistyped or lost must not open the way to production.
     status = cluster.status
-    return bool(cluster.error and (status.current_version or status.next_version) and not status.decommissioning)
+    return bool((status.current_version or status.next_version) and not status.decommissioning)
 
 
 def _runs(cluster: Cluster, head: Head) -> bool:

@@ -95,3 +95,8 @@ def test_a_password_that_breaks_the_syntax_is_not_shown(load, written):
 def test_a_folder_is_refused(tmp_path):
     with pytest.raises(SlipwayError, match="is not a file"):
         document.load(tmp_path)
+
+
+def test_a_password_that_reads_as_an_anchor_is_not_lost(load):
+    with pytest.raises(SlipwayError, match="this anchor has no value"):
+        load("password: &Secret1\nusername: root")

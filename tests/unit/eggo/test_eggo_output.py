@@ -12,7 +12,7 @@ from ansible.template import Templar
 from ansible.vars.manager import VariableManager
 from ansible_collections.slipway.k8s.plugins.module_utils.errors import SlipwayError
 from ansible_collections.slipway.k8s.plugins.plugin_utils.eggo import document, output
-from ansible_collections.slipway.k8s.plugins.plugin_utils.eggo.translation import translate
+from ansible_collections.slipway.k8s.plugins.plugin_utils.eggo.translation import Imported, translate
 
 SAMPLE = Path(__file__).with_name("deploy.yaml")
 PLAYBOOK = Path(__file__).parents[3] / "playbooks/import_eggo.yml"
@@ -99,3 +99,9 @@ def test_the_playbook_needs_no_inventory_and_never_shows_the_password(tmp_path):
     assert "hunter2" not in run.stdout + run.stderr
     holders = [path for path in (tmp_path / "out").rglob("*") if path.is_file() and "hunter2" in path.read_text()]
     assert holders == [tmp_path / "out" / output.LOGIN]
+
+
+@pytest.mark.parametrize(("login", "private"), [("ann:hunter2@", True), ("", False)])
+def test_an_inventory_with_a_login_in_a_url_is_private(login, private):
+    imported = Imported({"slipway_addons": [f"https://{login}example.test/a.yaml"]}, {}, {}, [], [], "")
+    assert output.render(imported)[output.INVENTORY].private == private

@@ -27,6 +27,10 @@ def cluster(name, runs=None, began=None, failed=None, ago=1, **fields):
     return Cluster(name, record, status.failed("run", "broke", then, "", 300) if failed else status, digest="own")
 
 
+def edited(before, **fields):
+    return replace(before, record=replace(before.record, **fields), error="typo" * ("channel" in fields))
+
+
 def decide(*clusters, **settings):
     chooser = Chooser(FleetSettings(**settings), clusters, HEADS, NOW)
     return [chooser.decide(each) for each in clusters]
@@ -95,7 +99,9 @@ def test_accounts_match_whole_and_exclusion_wins():
         (cluster("t", OLD, lifecycle=GOING), "queued"),
         (cluster("t", OLD, channel="other"), "queued"),
         (cluster("t", OLD, environment="production"), "queued"),
-        (replace(cluster("t", OLD), record=None), "queued"),
+        (replace(cluster("t", OLD), record=None), "held"),
+        (edited(cluster("t", OLD), environment="tset"), "held"),
+        (edited(cluster("t", OLD), channel="stabel"), "held"),
         (replace(cluster("t", NEW), record=None, error="typo"), "queued"),
         (cluster("t"), "held"),
         (replace(cluster("t", OLD, failed=NEW), record=None), "held"),
@@ -113,7 +119,9 @@ def test_what_holds_production_back(earlier, state):
 
 
 def test_another_test_cluster_outweighs_one_that_failed_and_left():
-    left, production = replace(cluster("t", OLD, failed=NEW), record=None), cluster("p", OLD, environment="production")
+    failed, production = cluster("t", OLD, failed=NEW), cluster("p", OLD, environment="production")
+    removed = failed.status.begun(replace(failed.record, lifecycle=GOING), OLD, NOW).succeeded(NOW, "")
+    left = replace(failed, record=None, status=removed)
     assert decide(production, left, cluster("u", NEW), **STAGED)[0].state == "queued"
 
 
@@ -130,3 +138,8 @@ def test_another_test_cluster_outweighs_one_that_failed_and_left():
 )
 def test_a_held_cluster_does_its_own_work_with_the_version_it_has(production, target):
     assert decide(cluster("t", OLD, failed=NEW), production, **STAGED)[1].target == target
+
+
+def test_a_cluster_keeps_its_provider():
+    (decision,) = decide(edited(cluster("shop", OLD, provider="edge"), provider="slipway"))
+    assert (decision.state, "provisioned by edge" in decision.reason) == ("broken", True)

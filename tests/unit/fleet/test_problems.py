@@ -64,3 +64,16 @@ def test_secrets_are_removed(title):
 def test_words_about_secrets_stay():
     title = "w1: Make a token: the Secret default/db is invalid"
     assert listed(title)[0].title == title
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "ansible_password: hunter2",
+        "w1 ansible_ssh_pass=hunter2",
+        'ansible_become_pass: "hunter2"',
+        "Origin: hosts.yml:3:1\n\n1 all:\n2   mine: hunter2\n3 [\n",
+    ],
+)
+def test_an_inventory_that_ansible_quotes_gives_no_password(text):
+    assert "hunter2" not in problems.without_secrets(text)
