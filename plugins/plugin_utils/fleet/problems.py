@@ -16,7 +16,8 @@ TOO_MANY = "too-many-problems"
 _LOGIN = re.compile(r"(?<=://)[^/\s]*@")
 _ASSIGNED = re.compile(
     r"""(?ix)
-    ((?:password|passphrase|_pass|secret|token|api[_-]?key)(?:["']?=|["']:[ ]?)|\w_pass(?:word|phrase)?:[ ]|\bauthorization:[ ]\w+[ ])
+    ((?:password|passphrase|_pass|secret|token|api[_-]?key)(?:["']?=|["']:[ ]?)
+     |\w_pass(?:word|phrase)?:[ ]|\bauthorization:[ ]\w+[ ])
     ("[^"\n]*"|'[^'\n]*'|[^\s&,]+)"""
 )
 # Ansible quotes the numbered lines around an error, whatever they hold.
