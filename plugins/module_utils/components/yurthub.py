@@ -14,7 +14,6 @@ NAMES = ("yurthub-pod", "yurthub")
 CACHE_DIR = f"{layout.CONFIG_DIR}/cache"
 BOOTSTRAP_FILE = f"{layout.HUB_DIR}/bootstrap-hub.conf"
 DUMMY_INTERFACE = "hub-dummy0"
-DUMMY_ADDRESS = "169.254.2.1"
 STATUS_PORT, PROXY_PORT, SECURE_PORT, MULTIPLEXER_PORT = 10267, 10261, 10268, 10269
 READY = Http("127.0.0.1", STATUS_PORT, "/v1/readyz")
 # These send pods to the hub. Without the dummy interface that would be their own loopback.
