@@ -11,7 +11,7 @@ from ..settings.fleet import FleetSettings
 from ..settings.inventory import listing
 from . import overview
 from .credentials import Credentials
-from .operation import Means
+from .means import Means
 from .overview import Json
 from .passes import Pass
 from .priorities import State

@@ -2,86 +2,82 @@
 
 from __future__ import annotations
 
-import shutil
 import time
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import UTC, datetime
-from pathlib import Path
 
 from ...module_utils.errors import SlipwayError
-from ..settings.fleet import FleetSettings
-from . import documents, providers, records, reports, variables
-from .credentials import Credentials
+from . import records, reports, workspace
+from .means import Means
+from .ownership import Interrupted, Owners, Taken
 from .playbook_run import PlaybookRun
 from .priorities import Decision, State
 from .problems import without_secrets
 from .records import Record
 from .registry import Cluster
-from .snapshots import Snapshots
-from .status import Version
-from .stopping import Stop
-from .store import Store
+from .status import Identity, Status, Version
 
-
-@dataclass(frozen=True)
-class Means:
-    """What all runs of a pass share."""
-
-    settings: FleetSettings
-    store: Store
-    snapshots: Snapshots
-    credentials: Credentials
-    stop: Stop
+FOLDER_CHANGED = "its folder changed while it waited; the next pass has it"
 
 
 class Operation:
     """The caller has claimed the cluster."""
 
-    def __init__(self, means: Means, cluster: Cluster, record: Record, target: Version) -> None:
+    def __init__(self, means: Means, owners: Owners, cluster: Cluster, record: Record, target: Version) -> None:
         self._means = means
+        self._owners = owners
         self._cluster = cluster
         self._record = record
         self._target = target
         self._home = means.store.folder(cluster.id)
         # Always the same path: the next pass removes what a killed one left, and messages that name it merge.
-        self._work = self._home / "work"
-        self._output = self._home / "output"
+        self._work = means.store.work(cluster.id)
+        self._output = means.store.output(cluster.id)
         self._deadline_at = min(time.time() + means.settings.fleet_deadline, means.stop.deadline_at)
         self._looked_at = 0.0
+        self._started = datetime.now(UTC)
+        self._status = cluster.status.begun(record, target, self._started)
+        self._identity: Identity | None = None
         self._run = PlaybookRun(self._work, means.store.run_lock(cluster.id), self._deadline_at, self._why_stop)
 
     def perform(self, reason: str) -> Decision:
-        store, secrets, started = self._means.store, self._means.credentials.answers.values(), datetime.now(UTC)
-        status = self._cluster.status.begun(self._record, self._target, started)
-        store.write(self._cluster.id, status)
-        error = without_secrets(self._attempt(), secrets)
-        report = str(reports.keep(self._home / "runs", started, self._output, self._run.output or error, secrets))
+        try:
+            error = self._attempt()
+        except Interrupted as why:
+            return Decision(self._cluster, State.STOPPED, str(why))
+        except Taken as why:
+            return self._ended(self._cluster.status.refused(str(why), datetime.now(UTC)), State.BROKEN, str(why))
+        status, secrets = self._status, self._means.credentials.answers.values()
+        error = without_secrets(workspace.with_real_paths(error, self._work), secrets)
+        report = str(reports.keep(self._home / "runs", self._started, self._output, self._run.output or error, secrets))
         now = datetime.now(UTC)
         if not error:
-            state, status = State.SUCCEEDED, status.succeeded(now, report)
+            state, status = State.SUCCEEDED, status.succeeded(now, report, self._identity)
         elif self._run.stopped_for and not self._run.terminated:
             state, status, reason = State.STOPPED, status.stopped(report), self._run.stopped_for
         else:
             kind = "deadline" if time.time() >= self._deadline_at else "run"
             reason = f"Stopped by the cluster's deadline. {error}" if kind == "deadline" else error
             state, status = State.FAILED, status.failed(kind, reason, now, report, self._means.settings.fleet_backoff)
-        store.write(self._cluster.id, status)
+        return self._ended(status, state, reason)
+
+    def _ended(self, status: Status, state: State, reason: str) -> Decision:
+        self._means.store.write(self._cluster.id, status)
         reports.prune(self._home / "runs", status)
         return Decision(replace(self._cluster, status=status), state, reason, self._target)
 
     def _attempt(self) -> str:
         """What went wrong, if anything."""
         try:
-            shutil.rmtree(self._work, ignore_errors=True)
-            self._work.mkdir(mode=0o700)
             reports.clear(self._output)
-            exit_status = self._run.run(self._arguments(), self._means.credentials.answers, self._output)
+            with workspace.private(self._work):
+                exit_status = self._run.run(self._begin(), self._means.credentials.answers, self._output)
+        except (Interrupted, Taken):
+            raise
         except SlipwayError as error:
             return str(error)
         except Exception as error:  # Whatever it is, it is this cluster's problem, and the others go on.
             return f"On the controller: {type(error).__name__}: {error}"
-        finally:
-            shutil.rmtree(self._work, ignore_errors=True)
         if self._run.terminated:
             return "The playbook did not end by itself, and was terminated."
         if exit_status is None:
@@ -90,30 +86,15 @@ class Operation:
             return reports.cause(self._output, self._run.output) or f"The playbook ended with status {exit_status}."
         return "" if self._run.had_hosts else "The playbook ran no task: none of its plays matches a host."
 
-    def _arguments(self) -> list[str]:
-        means, record, inventory = self._means, self._record, self._cluster.inventory
-        provider = providers.named(record.provider, means.settings)
-        checkout, shared = self._work / "channel", {}
-        if self._target.channel:
-            means.snapshots.check_out(self._target.channel, checkout)
-            shared = variables.of_channel(checkout)
-        playbook = provider.provision if record.wanted else provider.decommission
-        playbook = providers.locate(playbook, [checkout, Path(means.settings.fleet_dir)])
-        # Variables of `all` in the first inventory file are the weakest that a host can have.
-        named = {"slipway_cluster_name": record.id} if provider.names_cluster else {}
-        documents.write(self._work / "shared.yml", {"all": {"vars": {**named, **shared}}})
-        above = variables.added(shared, inventory, means.credentials) | variables.of_fleet(
-            record, checkout, self._output
-        )
-        documents.write(self._work / "fleet.yml", above)
-        return [
-            f"--inventory={self._work / 'shared.yml'}",
-            f"--inventory={inventory}",
-            f"--extra-vars=@{self._work / 'fleet.yml'}",
-            *means.credentials.options,
-            *means.credentials.vault_options,
-            playbook,
-        ]
+    def _begin(self) -> list[str]:
+        """Saves `next_version` and the hosts. Returns the playbook's arguments."""
+        filled = workspace.fill(self._work, self._means, self._cluster, self._record, self._target.channel)
+        if filled.digest != self._target.cluster:
+            raise Interrupted(FOLDER_CHANGED)
+        with self._owners.taking(self._cluster, self._record, filled.identity, self._work):
+            self._status, self._identity = self._status.holding(filled.identity), filled.identity
+            self._means.store.write(self._cluster.id, self._status)
+        return filled.arguments
 
     def _why_stop(self) -> str:
         # At its deadline a run ends by itself, and has then failed.

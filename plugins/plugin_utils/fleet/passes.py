@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import os
+import shutil
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import replace
@@ -12,7 +14,9 @@ from pathlib import Path
 from ...module_utils.errors import SlipwayError
 from . import channels, registry
 from .locks import Busy
-from .operation import Means, Operation
+from .means import Means
+from .operation import FOLDER_CHANGED, Operation
+from .ownership import Owners
 from .playbook_run import ansible_runner
 from .priorities import Chooser, Decision, State, queue, why_skipped
 from .problems import without_secrets
@@ -31,6 +35,7 @@ class Pass:
         selected = (each for each in self._clusters.values() if not why_skipped(each, means.settings))
         names = {each.record.channel for each in selected if each.record}
         self._heads = channels.resolve(names, means.settings, None if dry else means.snapshots)
+        self._owners = Owners(means, self._clusters.values(), self._heads)
         self._ended: dict[str, Decision] = {}
 
     def decisions(self) -> list[Decision]:
@@ -41,6 +46,7 @@ class Pass:
         decisions = self.decisions()
         for decision in decisions:
             self._note_configuration(decision)
+            self._sweep(decision.cluster.id)
         if queue(decisions):
             ansible_runner()
             self._work_off(say)
@@ -51,8 +57,12 @@ class Pass:
         cluster, store = decision.cluster, self._means.store
         if cluster.status_error or decision.state in (State.SKIPPED, State.BLOCKED, State.MISSING):
             return
-        broken = decision.state is State.BROKEN
-        status = cluster.status.misconfigured(decision.reason, datetime.now(UTC)) if broken else cluster.status.mended()
+        if decision.state is State.BROKEN:
+            status = cluster.status.misconfigured(decision.reason, datetime.now(UTC))
+        elif decision.state is State.DECOMMISSIONED:
+            status = cluster.status.mended().released()
+        else:
+            status = cluster.status.mended(due=decision.state is State.QUEUED)
         if status is cluster.status:
             return
         # The overview has the reason even if it cannot be stored.
@@ -60,6 +70,13 @@ class Pass:
             if store.read(cluster.id) == cluster.status:
                 store.write(cluster.id, status)
                 self._clusters[cluster.id] = replace(cluster, status=status)
+
+    def _sweep(self, name: str) -> None:
+        """A killed pass leaves its copies, with their keys, and the cluster may never get another turn."""
+        store = self._means.store
+        if os.path.exists(store.work(name)):
+            with contextlib.suppress(Busy, OSError), store.claimed(name):
+                shutil.rmtree(store.work(name))
 
     def _work_off(self, say: Callable[[str], None]) -> None:
         slots = self._means.settings.fleet_concurrency
@@ -93,8 +110,9 @@ class Pass:
                 if fresh.status != cluster.status:
                     return Decision(fresh, State.BUSY, "another pass has worked on it meanwhile")
                 if fresh != cluster or not (fresh.record and decision.target):
-                    return Decision(fresh, State.STOPPED, "its folder changed while it waited; the next pass has it")
-                return Operation(self._means, fresh, fresh.record, decision.target).perform(decision.reason)
+                    return Decision(fresh, State.STOPPED, FOLDER_CHANGED)
+                operation = Operation(self._means, self._owners, fresh, fresh.record, decision.target)
+                return operation.perform(decision.reason)
         except Busy:
             return Decision(cluster, State.BUSY, "another pass, or the run of a killed one, is working on it")
         except OSError as error:

@@ -89,6 +89,13 @@ class Chooser:
 
     def _misconfiguration(self, record: Record, status: Status) -> str:
         if not record.wanted:
+            until = record.decommission_unrecorded_until
+            if not status.has_run and not (until and self._now.date() <= until):
+                return (
+                    "No run of it is recorded, so the request to decommission may be an old one, and its hosts may "
+                    "carry another cluster. If it is gone, set `lifecycle: decommissioned`. To remove what is on its "
+                    f"hosts, set `decommission_unrecorded_until: {self._now.date() + timedelta(days=1)}` in its record."
+                )
             if status.provider in ("", record.provider):
                 return ""
             return f"It was provisioned by {status.provider}, so {record.provider} may not decommission it."

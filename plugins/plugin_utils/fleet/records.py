@@ -6,6 +6,7 @@ import dataclasses
 import difflib
 import re
 from dataclasses import dataclass
+from datetime import date
 from enum import StrEnum
 from pathlib import Path
 
@@ -34,6 +35,8 @@ class Record:
     channel: str = ""
     lifecycle: Lifecycle = Lifecycle.REQUESTED
     update_block: str = ""  # why; empty if the cluster is not blocked
+    # A day and not a switch, or it would be the next old request that fires again.
+    decommission_unrecorded_until: date | None = None
 
     @property
     def wanted(self) -> bool:
@@ -88,7 +91,15 @@ def _record(folder: str, given: dict[str, str]) -> Record:
         channel=given.get("channel", ""),
         lifecycle=Lifecycle(lifecycle),
         update_block=_block(given.get("update_block", "false")),
+        decommission_unrecorded_until=_day("decommission_unrecorded_until", given),
     )
+
+
+def _day(key: str, given: dict[str, str]) -> date | None:
+    try:
+        return date.fromisoformat(given[key]) if key in given else None
+    except ValueError:
+        raise ValueError(f"{key} is {given[key]!r}, but it must be a day, written YYYY-MM-DD") from None
 
 
 def _block(text: str) -> str:

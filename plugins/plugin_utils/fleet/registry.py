@@ -29,7 +29,7 @@ class Cluster:
 
 def read_all(fleet: Path, store: Store) -> dict[str, Cluster]:
     """Also those whose folder has gone, since they may still be running somewhere."""
-    folders = {entry.name for entry in os.scandir(fleet) if entry.is_dir() and not entry.name.startswith(".")}
+    folders = {entry.name for entry in os.scandir(fleet) if os.path.isdir(entry) and not entry.name.startswith(".")}
     clusters = (read(fleet, store, name) for name in sorted({*folders, *store.clusters()}))
     return {
         each.id: each for each in clusters if each.record or each.error or each.status_error or _matters(each.status)

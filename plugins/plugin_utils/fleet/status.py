@@ -13,6 +13,8 @@ from .records import Lifecycle, Record
 
 FORMAT = 1
 LONGEST_BACKOFF = 6 * 3600.0
+OWNERSHIP = "ownership"
+_OPTIONAL = ("identity",)
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,14 @@ class Version:
 
     def __str__(self) -> str:
         return f"{self.channel}#{self.cluster}"
+
+
+@dataclass(frozen=True)
+class Identity:
+    """What a cluster effectively is. Empty if no playbook has been started for it, or it has let its hosts go."""
+
+    name: str = ""
+    hosts: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -46,6 +56,12 @@ class Status:
     retry_at: datetime | None = None
     report: str = ""
     problems: tuple[Problem, ...] = ()
+    identity: Identity | None = None  # none if no run has stored one
+
+    @property
+    def has_run(self) -> bool:
+        """Whether a playbook may have changed its hosts."""
+        return bool(self.current_version or (self.next_version and self.identity != Identity()))
 
     @property
     def decommissioning(self) -> bool:
@@ -70,9 +86,18 @@ class Status:
             failures=self.failures if again else 0,
             started_at=now,
             retry_at=None,
+            identity=self.identity if self.has_run else Identity(),
         )
 
-    def succeeded(self, now: datetime, report: str) -> Status:
+    def holding(self, identity: Identity) -> Status:
+        """Its earlier hosts too, until a run succeeds without them."""
+        hosts = {*identity.hosts, *(self.identity.hosts if self.identity else ())}
+        return replace(self, identity=Identity(identity.name, tuple(sorted(hosts))))
+
+    def released(self) -> Status:
+        return replace(self, identity=Identity()) if self.identity and self.identity != Identity() else self
+
+    def succeeded(self, now: datetime, report: str, identity: Identity | None = None) -> Status:
         current = None if self.decommissioning else self.next_version
         return replace(
             self,
@@ -87,6 +112,7 @@ class Status:
             succeeded_at=now,
             report=report,
             problems=(),
+            identity=Identity() if self.decommissioning else identity or self.identity,
         )
 
     def failed(self, kind: str, title: str, now: datetime, report: str, backoff: float) -> Status:
@@ -109,13 +135,18 @@ class Status:
         """No backoff: looking again costs nothing."""
         return replace(self, problems=problems.add(self.problems, "configuration", title, now))
 
-    def mended(self) -> Status:
-        """The configuration can be read again. The problems of an unfinished run stay until it succeeds."""
-        return replace(self, problems=()) if self.problems and not self.next_version else self
+    def refused(self, title: str, now: datetime) -> Status:
+        """No run has begun, so there is no `next_version` that would pass for one."""
+        return replace(self, problems=problems.add(self.problems, OWNERSHIP, title, now))
+
+    def mended(self, due: bool = False) -> Status:
+        """The configuration can be read again. What only a run can disprove stays while one is unfinished or `due`."""
+        left = tuple(each for each in self.problems if self.next_version or (due and each.type == OWNERSHIP))
+        return self if left == self.problems else replace(self, problems=left)
 
 
 def to_json(value: Any) -> Any:
-    if isinstance(value, Status | Version | Problem):
+    if isinstance(value, Status | Version | Problem | Identity):
         return {name: to_json(item) for name, item in vars(value).items()}
     if isinstance(value, tuple):
         return [to_json(item) for item in value]
@@ -124,7 +155,8 @@ def to_json(value: Any) -> Any:
 
 def from_json(stored: Any, kind: Any = Status) -> Any:
     """Raises KeyError, TypeError or ValueError for what `to_json` cannot have made."""
-    return kind(**{field.name: _field(field, stored[field.name]) for field in dataclasses.fields(kind)})
+    fields = (field for field in dataclasses.fields(kind) if field.name not in _OPTIONAL or field.name in stored)
+    return kind(**{field.name: _field(field, stored[field.name]) for field in fields})
 
 
 def _field(field: dataclasses.Field[Any], value: Any) -> Any:
@@ -137,6 +169,10 @@ def _field(field: dataclasses.Field[Any], value: Any) -> Any:
         return moment if moment.tzinfo else moment.astimezone()
     if field.name == "problems":
         return tuple(from_json(item, Problem) for item in value)
+    if field.name == "identity":
+        return from_json(value, Identity)
+    if field.name == "hosts" and isinstance(value, list) and all(isinstance(item, str) for item in value):
+        return tuple(value)
     if type(value).__name__ != field.type:
         raise TypeError(field.name)
     return value

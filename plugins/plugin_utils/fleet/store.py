@@ -27,12 +27,18 @@ class Store:
     def folder(self, cluster: str) -> Path:
         return self.root.joinpath("clusters", cluster)
 
+    def work(self, cluster: str) -> Path:
+        return self.folder(cluster) / "work"
+
+    def output(self, cluster: str) -> Path:
+        return self.folder(cluster) / "output"
+
     def run_lock(self, cluster: str) -> Path:
         return self.folder(cluster) / "run.lock"
 
     def clusters(self) -> list[str]:
         folder = self.root / "clusters"
-        return [entry.name for entry in os.scandir(folder) if entry.is_dir()] if folder.is_dir() else []
+        return [entry.name for entry in os.scandir(folder) if os.path.isdir(entry)] if folder.is_dir() else []
 
     def read(self, cluster: str) -> Status:
         path = self.folder(cluster) / "status.json"

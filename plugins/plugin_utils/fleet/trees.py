@@ -30,14 +30,19 @@ def copy(folder: Path, destination: Path) -> None:
         shutil.copy(entry.path, destination / name)
 
 
+def counts(name: str) -> bool:
+    """Hidden files and the leavings of editors and Python do not."""
+    return not (name.startswith(".") or name.endswith("~") or name == "__pycache__")
+
+
 def _files(folder: str, prefix: str = "", above: tuple[object, ...] = ()) -> Iterator[tuple[str, os.DirEntry[str]]]:
-    """Links are followed, as Ansible does. Hidden files and the leavings of editors and Python do not count."""
+    """Links are followed, as Ansible does."""
     found = os.stat(folder)
     identity = found.st_dev, found.st_ino
     if identity in above:
         raise SlipwayError(f"{folder} is a link to a folder that contains it.")
     for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
-        if entry.name.startswith(".") or entry.name.endswith("~") or entry.name == "__pycache__":
+        if not counts(entry.name):
             continue
         if entry.is_dir():
             yield from _files(entry.path, f"{prefix}{entry.name}/", (*above, identity))

@@ -12,10 +12,9 @@ from ...module_utils.errors import SlipwayError
 from ..settings import values
 from ..settings.inventory import FIELDS
 from ..settings.kinds import LINES
-from . import documents, environment
+from . import documents, inventories
 from .credentials import Credentials
 from .documents import Tagged
-from .programs import output_of
 from .records import Record
 
 CHANNEL_FILES = ("channel.yml", "channel.yaml")
@@ -61,7 +60,7 @@ def of_channel(checkout: Path) -> Variables:
 def added(shared: Variables, inventory: Path, credentials: Credentials) -> Variables:
     """The channel's addons and hooks followed by the cluster's. Ansible alone would let one replace the other."""
     names = [name for name in ADDITIVE if shared.get(name)]
-    hosts = _host_variables(inventory, credentials) if names else []
+    hosts = inventories.host_variables(inventory, credentials) if names else []
     merged: Variables = {}
     for name in names:
         own = [host[name] for host in hosts if not values.is_unset(host.get(name))]
@@ -104,12 +103,3 @@ def _anchored(value: Any, key: str, anchor: Callable[[str], str]) -> Any:
     if isinstance(value, Tagged) and value.tag == "!unsafe":
         return Tagged(value.tag, _anchored(value.value, key, anchor))
     return anchor(value.strip()) if isinstance(value, str) and value.strip() else value
-
-
-def _host_variables(inventory: Path, credentials: Credentials) -> list[Variables]:
-    command = [*environment.ansible("inventory"), "--list", f"--inventory={inventory}", *credentials.vault_options]
-    answers = "".join(f"{password}\n" for password in credentials.vault_passwords)
-    listed = output_of("Reading the inventory", command, environment.variables(), answers)
-    # Warnings can come first.
-    start = re.search(rb"^\{", listed, re.MULTILINE)
-    return list(documents.from_ansible_json(listed[start.start() if start else 0 :])["_meta"]["hostvars"].values())

@@ -7,9 +7,10 @@ from pathlib import Path
 
 import pytest
 import yaml
-from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet import configuration, loop
+from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet import configuration, identities, loop
 from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.credentials import Credentials
 from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.playbook_run import PlaybookRun
+from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.status import Identity
 from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.store import Store
 
 ROOT = Path(__file__).parents[3]
@@ -115,4 +116,11 @@ def fleet(tmp_path):
 def runs(monkeypatch):
     runs = Runs()
     monkeypatch.setattr(PlaybookRun, "run", lambda run, arguments, *_rest: runs.run(run, arguments))
+    monkeypatch.setattr(identities, "resolve", _plainly_resolved)
     return runs
+
+
+def _plainly_resolved(options, _credentials, _work):
+    """Without the start of Ansible: the workers of a YAML inventory, by name."""
+    inventory = yaml.safe_load(Path(options[1].partition("=")[2]).read_text())
+    return Identity("shop", tuple(inventory.get("worker", {}).get("hosts", ())))

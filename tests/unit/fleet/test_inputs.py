@@ -42,6 +42,8 @@ def test_a_block(fleet, text, blocked):
         ("lifecycle: ready\nid: b", "the folder's name, a"),
         ("lifecycle: ready\nchannel: [a]", "line 2: channel must be text"),
         ("lifecycle: ready\n  alias: x", "line 2"),
+        ("lifecycle: ready\ndecommission_unrecorded_until: true", "a day, written YYYY-MM-DD"),
+        ("lifecycle: ready\ndecommission_unrecorded_until: 01/02/2030", "a day, written YYYY-MM-DD"),
         ("- ready", "one map"),
     ],
 )

@@ -103,6 +103,7 @@ def test_what_is_broken_affects_only_its_own_cluster(fleet, runs):
     fleet.cluster("status", channel="")
     fleet.write("status/clusters/status/status.json", "{")
     fleet.cluster("good")
+    (fleet.root / "clusters/loop").symlink_to("loop")
     fleet.reconcile()
     assert fleet.reconcile()["fleet"]["counts"] == {"broken": 8, "up-to-date": 1}
     assert runs == [("good", "up", 1)]

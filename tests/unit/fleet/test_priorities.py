@@ -1,5 +1,5 @@
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 
 import pytest
 from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.channels import Head
@@ -69,6 +69,9 @@ def test_the_order_of_the_queue():
         (cluster("a", OLD, channel="dead"), "broken", "no such branch"),
         (cluster("a", OLD, channel="dead", lifecycle=GOING), "queued", "decommission"),
         (cluster("a", NEW, failed=NEW, lifecycle=GOING), "backing-off", "the decommission failed"),
+        (cluster("a", lifecycle=GOING), "broken", "decommission_unrecorded_until: 2030-01-02"),
+        (cluster("a", lifecycle=GOING, decommission_unrecorded_until=NOW.date()), "queued", "decommission"),
+        (cluster("a", lifecycle=GOING, decommission_unrecorded_until=date(2029, 12, 31)), "broken", "No run"),
         (cluster("a", provider="cloud"), "skipped", "the provider cloud is not enabled"),
         (cluster("a", environment="prod"), "broken", "'prod'"),
         (replace(cluster("a", NEW), record=None), "missing", "left alone"),
@@ -132,7 +135,10 @@ def test_another_test_cluster_outweighs_one_that_failed_and_left():
         (cluster("p", Version("old", "earlier"), environment="production"), OLD),
         (cluster("p", OLD, began=MIDDLE, environment="production"), MIDDLE),
         (cluster("p", OLD, environment="production", lifecycle=GOING), OLD),
-        (cluster("p", environment="production", lifecycle=GOING), Version("", "own")),
+        (
+            cluster("p", environment="production", lifecycle=GOING, decommission_unrecorded_until=NOW.date()),
+            Version("", "own"),
+        ),
         (cluster("p", environment="production"), None),
     ],
 )

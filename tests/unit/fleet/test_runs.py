@@ -30,7 +30,9 @@ def test_what_a_run_gets_when_the_pass_runs_as_in_awx(fleet, monkeypatch):
             f"locked: !vault {json.dumps(vaulted)}\nslipway_addons: [a.yml]\nslipway_hooks: [{{script: h.sh}}]\n"
         }
     )
-    fleet.cluster("a", alias="{{ 1 + 1 }}", lifecycle="decommission-requested")
+    fleet.cluster(
+        "a", alias="{{ 1 + 1 }}", lifecycle="decommission-requested", decommission_unrecorded_until="2999-01-01"
+    )
     fleet.write("clusters/a/hosts.yml", {"all": {"hosts": {"node": None}, "vars": {"own": "cluster"}}})
     own = "slipway_addons: '{{ mine }}'\nmine: [b.yml, c.yml]\nslipway_hooks: [{script: i.sh}]"
     fleet.write("clusters/a/group_vars/all.yml", VaultLib().encrypt(own, VaultSecret(b"sesame")).decode())
@@ -84,7 +86,8 @@ def test_each_way_of_not_succeeding(fleet):
     assert Path(problem.report).name == "report.html"
     assert "hunter2" not in Path(problem.report).with_name("output.log").read_text()
     assert "matches a host" in fleet.store.read("hostless").problems[0].title
-    assert "garbled/hosts.yml" in fleet.store.read("garbled").problems[0].title
+    title = fleet.store.read("garbled").problems[0].title
+    assert str(fleet.root / "clusters/garbled/hosts.yml") in title and "/work/intent" not in title
     assert fleet.store.read("blocked").next_version and not fleet.store.read("blocked").problems
 
 

@@ -72,7 +72,12 @@ def test_a_status_is_read_as_it_was_written(tmp_path):
 
 @pytest.mark.parametrize(
     ("change", "words"),
-    [({"format": 2}, "has format 2"), ({"failures": "many"}, "damaged"), ({"next_version": 7}, "damaged")],
+    [
+        ({"format": 2}, "has format 2"),
+        ({"failures": "many"}, "damaged"),
+        ({"next_version": 7}, "damaged"),
+        ({"identity": {"name": "a", "hosts": "b"}}, "damaged"),
+    ],
 )
 def test_a_status_that_cannot_be_trusted_is_refused(tmp_path, change, words):
     store = Store(tmp_path)

@@ -1,0 +1,63 @@
+"""A run reads a copy of its cluster's folder."""
+
+import json
+import os
+from pathlib import Path
+
+from ansible_collections.slipway.k8s.plugins.plugin_utils.actions.controller_files import Locator
+from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet import pinning, registry
+
+
+def test_an_edit_during_a_run_waits_for_the_next_version(fleet):
+    fleet.cluster("a")
+    live = fleet.write("clusters/a/note", "before")
+    fleet.write("clusters/a/host_vars/node.yml", "own: mine")
+    fleet.write("common/note", "outside")
+    read = "lookup('file', inventory_dir ~ '/note'), lookup('file', inventory_dir ~ '/../../common/note'), own"
+    fleet.playbook("up", {"raw": f"echo after > {live}"}, {"debug": {"msg": "{{ [" + read + "] | to_json }}"}})
+    digest = registry.read(fleet.root / "clusters", fleet.store, "a").digest
+    assert fleet.states() == {"a": "succeeded"}
+    status = fleet.store.read("a")
+    report = json.loads(Path(status.report).with_suffix(".json").read_text())
+    assert json.loads(report["hosts"][0]["tasks"][1]["msg"]) == ["before", "outside", "mine"]
+    assert status.current_version.cluster == digest and fleet.reconcile(dry=True)["fleet"]["queue"] == ["a"]
+    assert not fleet.store.work("a").exists() and (fleet.root / "common/note").exists()
+
+
+def test_an_edit_just_before_the_copy_starts_no_run(fleet, runs, monkeypatch):
+    fleet.cluster("a")
+    pin = pinning.pin
+    monkeypatch.setattr(pinning, "pin", lambda *given: (fleet.write("clusters/a/note", "x"), pin(*given))[1])
+    assert fleet.states() == {"a": "stopped"}
+    assert not runs and not fleet.store.read("a").next_version and not fleet.store.work("a").exists()
+    assert fleet.states() == {"a": "succeeded"}
+
+
+def test_paths_lead_where_they_did(fleet):
+    names = ("sub/.token", ".keys/id", "key", "../b/file", "../../common/all.yml")
+    for name in names:
+        fleet.write(os.path.normpath(f"clusters/a/{name}"), name).chmod(0o600)
+    folder = fleet.root / "clusters/a"
+    (folder / "empty").mkdir()
+    (folder / "group_vars").symlink_to("../../common")
+    pinned = pinning.pin(folder, fleet.root / "work")
+    for name in ("clusters/a/sub/.token", "clusters/a/key"):
+        fleet.write(name, "edited")
+    assert tuple(Locator([str(pinned)])(name).read_text() for name in names) == names
+    fleet.write("common/all.yml", "edited")
+    assert (pinned / "group_vars/all.yml").read_text() == names[-1]
+    assert (pinned / "empty").is_dir() and (pinned / "key").stat().st_mode & 0o777 == 0o600
+
+
+def test_the_copy_is_private_and_one_that_a_killed_pass_left_is_removed(fleet, runs):
+    fleet.cluster("a")
+    modes = []
+    runs.during = lambda run: modes.append(run.work.stat().st_mode & 0o777)
+    fleet.reconcile()
+    fleet.cluster("a", update_block=True)
+    left = fleet.write("status/clusters/a/work/key", "x")
+    with fleet.store.claimed("a"):
+        fleet.reconcile()
+    assert left.exists()
+    fleet.reconcile()
+    assert modes == [0o700] and not left.parent.exists()
