@@ -1,6 +1,7 @@
 """Two clusters of one host each, test and production, follow a git channel."""
 
 import json
+import shutil
 from datetime import datetime
 from pathlib import Path
 
@@ -86,6 +87,21 @@ def test_a_second_pass_does_nothing(fleet):
     assert not fleet.play().changed
     assert fleet.states() == dict.fromkeys(HOSTS, "up-to-date")
     assert {name: fleet.status(name) for name in HOSTS} == before
+
+
+def test_a_copied_folder_neither_runs_nor_removes_the_original(fleet):
+    before = fleet.status("production"), fleet.lab.pids(HOSTS["production"])
+    shutil.copytree(fleet.root / "clusters/production", fleet.root / "clusters/copy")
+    fleet.write("clusters/copy/group_vars/all.yml", {"slipway_cluster_name": "production"})
+    removal = {"lifecycle": "decommission-requested", "decommission_unrecorded_until": "2999-01-01"}
+    try:
+        for record in ({"lifecycle": "requested"}, removal):
+            fleet.write("clusters/copy/cluster.yml", {"environment": "production", "channel": "stable", **record})
+            fleet.lab.fail("fleet", saying="These clusters have problems: copy.", **fleet.variables)
+            assert "The cluster production" in fleet.status("copy")["problems"][-1]["title"]
+    finally:
+        shutil.rmtree(fleet.root / "clusters/copy")
+    assert (fleet.status("production"), fleet.lab.pids(HOSTS["production"])) == before
 
 
 def test_an_addon_reaches_test_and_then_production(fleet):

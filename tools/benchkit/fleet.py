@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet import channels, registry
-from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.status import Status, Version
+from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.status import Identity, Status, Version
 from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.store import Store
 from ansible_collections.slipway.k8s.plugins.plugin_utils.settings.fleet import FleetSettings
 
@@ -71,5 +71,6 @@ def _generate(clusters: int, settings: FleetSettings) -> None:
         cluster = registry.read(fleet, store, folder.name)
         assert cluster.record, cluster.error
         version = Version(head.digest, cluster.digest, head.commit)
+        identity = Identity(cluster.id, tuple(f"node{each}.{cluster.id}.example.com:22" for each in range(8)))
         with store.claimed(cluster.id):
-            store.write(cluster.id, Status().begun(cluster.record, version, now).succeeded(now, ""))
+            store.write(cluster.id, Status().begun(cluster.record, version, now).succeeded(now, "", identity))
