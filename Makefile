@@ -1,10 +1,13 @@
 BIN := .venv/bin
 LAB := tools/lab
 KUBECTL := $(LAB) run kubectl
+# Outside the tree, so that the linters and the tarball never meet it.
+CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/slipway
+NODE_PYTHON ?= python3.9
 
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: bench demo docs check test test-full kill-sweep galaxy-check
+.PHONY: bench demo docs check test test-full kill-sweep galaxy-check node-check
 .NOTPARALLEL:
 
 demo:
@@ -50,10 +53,25 @@ kill-sweep:
 	@tools/setup
 	SLIPWAY_KILL_ROUNDS=10 $(BIN)/pytest tests/integration/test_kills.py --capture=no
 
-# Outside the tree, so that the linters and the tarball never meet it.
-galaxy-check: TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/slipway/galaxy-check
+galaxy-check: TOOLS := $(CACHE)/galaxy-check
 galaxy-check:
 	@tools/setup
 	@test -x "$(TOOLS)/bin/pip" || $(BIN)/python -m venv "$(TOOLS)"
 	@"$(TOOLS)/bin/pip" install --quiet --disable-pip-version-check --requirement tests/sanity/requirements.txt
 	"$(TOOLS)/bin/python" tests/sanity/check.py $(CHECKS)
+
+# Tests of host code that themselves need the controller's Python or plugins.
+node-check: LEFT_OUT := host/test_backup_archive host/test_lease host/test_probes components/test_by_version \
+	kube/test_client kube/test_manifests
+node-check: TOOLS := $(CACHE)/node-check
+node-check:
+	@tools/setup
+	@command -v "$(NODE_PYTHON)" >/dev/null || { echo "Name a Python 3.9: make node-check NODE_PYTHON=PATH"; exit 1; }
+	@"$(NODE_PYTHON)" -m venv --clear "$(TOOLS)"
+	@"$(TOOLS)/bin/pip" install --quiet --disable-pip-version-check --requirement tests/sanity/node-requirements.txt
+	@# Of Ansible, a host gets only module_utils.
+	@mkdir -p "$(TOOLS)/shipped/ansible" && touch "$(TOOLS)/shipped/ansible/__init__.py"
+	@ln -s "$(CURDIR)"/.venv/lib/python*/site-packages/ansible/module_utils "$(TOOLS)/shipped/ansible"
+	"$(TOOLS)/bin/mypy" --cache-dir /dev/null $(addprefix -p ansible_collections.slipway.k8s.plugins.,modules module_utils)
+	PYTHONPATH="$(TOOLS)/shipped" "$(TOOLS)/bin/pytest" tests/sanity/node_python.py \
+		$(addprefix tests/unit/,components host kube) $(LEFT_OUT:%=--ignore tests/unit/%.py)
