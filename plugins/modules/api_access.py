@@ -23,4 +23,8 @@ EXAMPLES = r"""
 """
 
 RETURN = r"""
+changed:
+  description: Always V(false), since the cluster is left as it is.
+  returned: success
+  type: bool
 """

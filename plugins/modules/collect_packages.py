@@ -33,6 +33,10 @@ EXAMPLES = r"""
 """
 
 RETURN = r"""
+changed:
+  description: Always V(false), since nothing is installed.
+  returned: success
+  type: bool
 """
 
 from ..module_utils.entry import run_module

@@ -46,10 +46,14 @@ EXAMPLES = r"""
 """
 
 RETURN = r"""
+changed:
+  description: Always V(true). The plan has this step only for a host that needs it.
+  returned: success
+  type: bool
 """
 
 from ..module_utils.entry import run_module
-from ..module_utils.tasks.delivery import receive_credentials
+from ..module_utils.tasks.credentials import receive_credentials
 
 OPTIONS = {
     "identity": {"type": "dict", "required": True},

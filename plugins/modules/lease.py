@@ -38,6 +38,10 @@ EXAMPLES = r"""
 """
 
 RETURN = r"""
+changed:
+  description: Always V(false), since a lease is no change to the cluster.
+  returned: success
+  type: bool
 """
 
 from ..module_utils.entry import STATE_OPTION, run_module

@@ -46,6 +46,10 @@ EXAMPLES = r"""
 """
 
 RETURN = r"""
+changed:
+  description: Always V(true).
+  returned: success
+  type: bool
 """
 
 from ..module_utils.entry import run_module

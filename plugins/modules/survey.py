@@ -37,6 +37,10 @@ EXAMPLES = r"""
 """
 
 RETURN = r"""
+changed:
+  description: Always V(false).
+  returned: success
+  type: bool
 """
 
 from ..module_utils.entry import run_module

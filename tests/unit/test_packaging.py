@@ -48,7 +48,9 @@ def ansible(home, *arguments, before="pass"):
 
 
 def output_of(run):
-    assert (run.returncode, run.stderr) == (0, "")
+    # ansible-doc 2.22 warns of a collection inside Ansible itself.
+    complaints = re.sub(r"(?m)^\[WARNING\]: Collection at '\S+/ansible/_internal/.*\n", "", run.stderr)
+    assert (run.returncode, complaints) == (0, "")
     return run.stdout
 
 
@@ -96,6 +98,14 @@ def test_ansible_doc_renders_every_plugin(home, kind):
     text = output_of(ansible(home, "doc", "--type", kind, *names))
     assert sorted(re.findall(rf"(?m)^> {kind.upper()} \W?([\w.]+)", text)) == sorted(names)
     assert text.count("\nEXAMPLES:") == len(names)
+    if kind not in ("callback", "connection"):
+        assert text.count("\nRETURN VALUES:") == len(names)
+
+
+def test_the_installed_playbooks_load_without_a_warning(home):
+    names = [f"slipway.k8s.{path.stem}" for path in ROOT.glob("playbooks/*.yml")]
+    run = ansible(home, "playbook", "--syntax-check", "-i", "hosts", *names)
+    assert output_of(run).count("playbook: ") == len(names)
 
 
 def test_examples_give_a_module_the_options_that_it_takes(home):
