@@ -1,7 +1,6 @@
 """The collection as Galaxy and AWX users have it: installed, away from the clone, with no ansible.cfg."""
 
 import json
-import os
 import shutil
 import sys
 
@@ -26,17 +25,20 @@ def clone(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def programs(tmp_path_factory):
-    """A new environment with the newest releases that its Python can have. SLIPWAY_TEST_PYTHON may name another."""
+    """A new environment with the newest releases that its Python can have."""
     folder = tmp_path_factory.mktemp("venv")
-    call(os.environ.get("SLIPWAY_TEST_PYTHON", sys.executable), "-m", "venv", str(folder))
+    call(sys.executable, "-m", "venv", str(folder))
     call(str(folder / "bin/pip"), "install", "--requirement", str(ROOT / "requirements.txt"))
     return folder / "bin"
 
 
-def in_folder(lab, folder, programs, *command, **options):
+def in_folder(lab, folder, programs, *command):
     variables = [f"ANSIBLE_COLLECTIONS_PATH={folder / 'installed'}", f"PATH={programs}:/usr/bin:/bin"]
-    done = lab.run("env", "--chdir", folder, *variables, *command, **options)
-    return done.stdout + done.stderr
+    lab.run("env", "--chdir", folder, "--unset", "ANSIBLE_CONFIG", *variables, *command)
+
+
+def files_in(folder):
+    return {path.relative_to(folder) for path in folder.rglob("*") if "__pycache__" not in path.parts}
 
 
 @pytest.mark.parametrize("way", ["tarball", "git"])
@@ -48,7 +50,7 @@ def test_an_installed_collection_deploys_and_reports(lab, clone, programs, tmp_p
         in_folder(lab, tmp_path, programs, "ansible-galaxy", "collection", "build", clone)
         (source,) = tmp_path.glob("*.tar.gz")
     in_folder(lab, tmp_path, programs, "ansible-galaxy", "collection", "install", source)
-    assert "DEPRECATION" not in in_folder(lab, tmp_path, programs, "ansible-playbook", "slipway.k8s.site")
+    in_folder(lab, tmp_path, programs, "ansible-playbook", "slipway.k8s.site")
     assert lab.ready_nodes() == {"cp1"}
     assert json.loads((OUTPUT / "report.json").read_text())["run"]["outcome"] == "succeeded"
 
@@ -59,12 +61,19 @@ def test_a_job_as_awx_runs_it(lab, clone, programs, tmp_path):
     shutil.copytree(clone, job / "project", symlinks=True, ignore=shutil.ignore_patterns(".git"))
     shutil.copytree(FOLDER / "inventory", job / "inventory")
     survey = {"kubernetes_version": "v1.34.3", "clean_failed_hosts": "true", "dns_replicas": "2", "api_endpoint": ""}
+    survey["cluster_name"] = "surveyed"
     (job / "env").mkdir()
     (job / "env/extravars").write_text(json.dumps({f"slipway_{name}": value for name, value in survey.items()}))
-    pipeline = "ansible-runner transmit job -p site.yml | ansible-runner worker | ansible-runner process --ident 1 job"
+    pipeline = (
+        "ansible-runner transmit job -p playbooks/site.yml"
+        " | ansible-runner worker --private-data-dir worker | ansible-runner process --ident 1 job"
+    )
     in_folder(lab, tmp_path, programs, "env", "-u", "ANSIBLE_INVENTORY", "bash", "-o", "pipefail", "-c", pipeline)
-    assert lab.ready_nodes() == {"cp1"}
     events = [json.loads(path.read_text()) for path in job.glob("artifacts/**/job_events/*.json")]
     (stats,) = (event for event in events if event["event"] == "playbook_on_stats")
-    assert stats["event_data"]["artifact_data"]["slipway"]["outcome"] == "succeeded"
+    summary = stats["event_data"]["artifact_data"]["slipway"]
+    assert (summary["cluster"], summary["outcome"]) == ("surveyed", "succeeded")
+    assert "[DEPRECATION WARNING]" not in json.dumps(events)
     assert not secrets_in(json.dumps(events))
+    assert lab.ready_nodes() == {"cp1"}
+    assert files_in(tmp_path / "worker/project") == files_in(job / "project")
