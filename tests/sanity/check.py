@@ -43,11 +43,19 @@ class Installed:
             "ANSIBLE_TEST_MODULE_UTILS_PATH": f"{self.folder}/plugins/module_utils/",
             "GALAXY_IMPORTER_ANSIBLE_LOCAL_TMP": str(scratch / "importer"),
         }
-        self.python("-m", "ansible", "galaxy", "collection", "build", ROOT, cwd=scratch)
+        self._galaxy("build", ROOT)
         (self.tarball,) = scratch.glob("*.tar.gz")
-        self.python("-m", "ansible", "galaxy", "collection", "install", "--offline", self.tarball, cwd=scratch)
+        self._galaxy("install", "--offline", self.tarball)
         self.version = json.loads((self.folder / "MANIFEST.json").read_text())["collection_info"]["version"]
         self.paths = sorted(str(path.relative_to(self.folder)) for path in self.folder.rglob("*") if path.is_file())
+
+    def _galaxy(self, *arguments: object) -> None:
+        command = [sys.executable, "-m", "ansible", "galaxy", "collection", *map(str, arguments)]
+        done = subprocess.run(
+            command, cwd=self.scratch, env=self.env, input="", capture_output=True, text=True, check=False
+        )
+        if done.returncode:
+            sys.exit(f"ansible-galaxy failed:\n{done.stdout}{done.stderr}")
 
     def files(self, prefixes: tuple[str, ...] = ("",), suffixes: tuple[str, ...] = (".py",)) -> list[str]:
         return [path for path in self.paths if path.startswith(prefixes) and path.endswith(suffixes)]
