@@ -66,15 +66,6 @@
     - name: Roll the balancers
       ansible.builtin.import_role: {name: slipway.k8s.loadbalance, rolespec_validate: false}
 
-- name: Run the nodes' own proxies
-  hosts: "{{ query('slipway.k8s.hosts', 'local_proxy') }}"
-  gather_facts: false
-  become: true
-  vars: {_slipway_phase: loadbalance}
-  tasks:
-    - name: Run the nodes' own proxies
-      ansible.builtin.import_role: {name: slipway.k8s.loadbalance, tasks_from: local_proxy, rolespec_validate: false}
-
 - name: Start the control plane
   hosts: "{{ query('slipway.k8s.hosts', 'control_plane_down') }}"
   gather_facts: false

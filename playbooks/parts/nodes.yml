@@ -20,9 +20,6 @@
 - name: Upgrade the nodes
   import_playbook: turns.yml
 
-- name: Run the edge nodes
-  import_playbook: edge.yml
-
 - name: Start CoreDNS
   hosts: "{{ query('slipway.k8s.hosts', 'coredns_down') }}"
   gather_facts: false
@@ -41,6 +38,12 @@
   tasks:
     - name: Roll CoreDNS
       ansible.builtin.import_role: {name: slipway.k8s.control_plane, tasks_from: coredns, rolespec_validate: false}
+
+- name: Bring up the hosts that may be far away
+  import_playbook: far.yml
+
+- name: Run the edge nodes
+  import_playbook: edge.yml
 
 - name: Publish cluster DNS
   hosts: "{{ query('slipway.k8s.hosts', 'dns', once=true) }}"

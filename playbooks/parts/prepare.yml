@@ -1,4 +1,13 @@
 ---
+- name: Send the keys
+  hosts: "{{ query('slipway.k8s.hosts', 'keys') }}"
+  gather_facts: false
+  become: true
+  vars: {_slipway_phase: prepare}
+  tasks:
+    - name: Send the keys
+      ansible.builtin.import_role: {name: slipway.k8s.prepare, rolespec_validate: false}
+
 - name: Prepare the hosts
   hosts: "{{ query('slipway.k8s.hosts', 'prepare') }}"
   gather_facts: false
@@ -6,4 +15,4 @@
   vars: {_slipway_phase: prepare}
   tasks:
     - name: Prepare the hosts
-      ansible.builtin.import_role: {name: slipway.k8s.prepare, rolespec_validate: false}
+      ansible.builtin.import_role: {name: slipway.k8s.prepare, tasks_from: programs, rolespec_validate: false}

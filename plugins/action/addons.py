@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import json
 
+from ..modules import addons
 from ..plugin_utils.actions.api import ApiAction
 from ..plugin_utils.actions.base import Json
 from ..plugin_utils.actions.controller_files import Locator, read_manifests
 
 
 class ActionModule(ApiAction):
+    modules = (addons,)
+
     def perform(self, arguments: Json) -> Json:
         manifests = arguments.pop("manifests", None)
         if self.step:

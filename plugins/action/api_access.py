@@ -7,9 +7,10 @@ import socket
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from ..module_utils.components import control_plane, layout
+from ..module_utils import layout
+from ..module_utils.agents.tls import client_context
+from ..module_utils.components import control_plane
 from ..module_utils.errors import SlipwayError
-from ..module_utils.host.tls import client_context
 from ..plugin_utils.actions.base import Action, Json
 from ..plugin_utils.pki import admin
 from ..plugin_utils.planning.stages import API_STEPS

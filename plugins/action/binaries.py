@@ -8,7 +8,8 @@ from ..module_utils.errors import SlipwayError
 from ..plugin_utils.actions.base import Action, Json
 from ..plugin_utils.actions.controller_files import Locator
 from ..plugin_utils.artifacts.releases import ARCHITECTURES, RELEASES
-from ..plugin_utils.artifacts.store import Store, default_cache
+from ..plugin_utils.artifacts.store import Artifact, Store, default_cache
+from ..plugin_utils.artifacts.uploading import upload
 from ..plugin_utils.settings import values
 
 
@@ -24,11 +25,14 @@ class ActionModule(Action):
 
     def _upload(self, files: list[Json]) -> list[Json]:
         folder = self.remote_folder()
-        uploads = [{**file, "source": f"{folder}/{position}"} for position, file in enumerate(files)]
+        artifacts = [Artifact(file["source"], file["digest"]) for file in files]
+        targets = [f"{folder}/{position}" for position in range(len(files))]
         with self.bounded("sending programs"):
-            for file, upload in zip(files, uploads, strict=True):
-                self._transfer_file(file["source"], upload["source"])
-        return uploads
+            compressed = upload(artifacts, targets, self._transfer_file, Store(default_cache()))
+        return [
+            {**file, "source": target, "compressed": target in compressed}
+            for file, target in zip(files, targets, strict=True)
+        ]
 
     def _lacking(self, arguments: Json) -> list[Json]:
         """Without a plan: ask the host what it has."""

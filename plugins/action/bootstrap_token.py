@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from ..modules import bootstrap_token
 from ..plugin_utils.actions.api import ApiAction
 from ..plugin_utils.actions.base import Json
 
 
 class ActionModule(ApiAction):
+    modules = (bootstrap_token,)
+
     def perform(self, arguments: Json) -> Json:
         if self.step:
             if self._task.check_mode:

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from ..modules import delete_nodes
 from ..plugin_utils.actions.api import ApiAction
 from ..plugin_utils.actions.base import Json
 
 
 class ActionModule(ApiAction):
+    modules = (delete_nodes,)
+
     def perform(self, arguments: Json) -> Json:
         if self.step and self.step.name == "undo_nodes":
             undone = self.progress.done_with("undo")

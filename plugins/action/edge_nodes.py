@@ -5,11 +5,14 @@ from __future__ import annotations
 import math
 import time
 
+from ..modules import edge_nodes
 from ..plugin_utils.actions.api import ApiAction
 from ..plugin_utils.actions.base import Json
 
 
 class ActionModule(ApiAction):
+    modules = (edge_nodes,)
+
     def default_seconds(self, arguments: Json) -> float:
         return super().default_seconds(arguments) + float(arguments.get("request_seconds") or 0)
 

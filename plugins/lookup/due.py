@@ -11,7 +11,7 @@ description:
   - For Slipway's own roles. No step is due on a host that has failed, or once the run has halted.
 options:
   _terms:
-    description: The name of the step.
+    description: The names of steps.
     type: list
     elements: str
     required: true
@@ -26,7 +26,7 @@ EXAMPLES = r"""
 
 RETURN = r"""
 _value:
-  description: Whether the step is due.
+  description: Whether any of them is due.
   type: bool
 """
 
@@ -40,4 +40,5 @@ from ..plugin_utils.run_state import RunState
 
 class LookupModule(LookupBase):
     def run(self, terms: list[str], variables: Any = None, **_options: Any) -> list[bool]:
-        return [Progress(RunState.current()).due(variables["inventory_hostname"], terms[0]) is not None]
+        progress = Progress(RunState.current())
+        return [any(progress.due(variables["inventory_hostname"], name) for name in terms)]

@@ -9,6 +9,7 @@ from .errors import DeadlineExceeded
 
 # Undoing gets time of its own, so that a missed deadline leaves nothing half-done.
 UNDO_SECONDS = 60
+BRIEFEST_POLL = 0.04
 
 
 class Deadline:
@@ -22,9 +23,12 @@ class Deadline:
         if not self.remaining():
             raise DeadlineExceeded(f"The deadline passed while {doing}.")
 
-    def wait(self, awaited: str, obstacle: Callable[[], str | None], interval: float = 0.2) -> None:
+    def wait(self, awaited: str, obstacle: Callable[[], str | None], interval: float = 0.5) -> None:
         """Poll until `obstacle` returns None; until then it returns what is still in the way."""
+        started = time.monotonic()
         while (reason := obstacle()) is not None:
             if not self.remaining():
                 raise DeadlineExceeded(f"The deadline passed while waiting for {awaited}: {reason}")
-            time.sleep(min(interval, self.remaining()))
+            # A short wait should end promptly, and a long one leave the processor to what is awaited.
+            pause = min(interval, BRIEFEST_POLL + (time.monotonic() - started) / 15)
+            time.sleep(min(pause, self.remaining()))

@@ -36,7 +36,7 @@ contents:
 """
 
 from ..module_utils.entry import run_module
-from ..module_utils.tasks.delivery import read_secrets
+from ..module_utils.tasks.secrets import read_secrets
 
 OPTIONS = {"paths": {"type": "list", "elements": "str", "required": True}}
 

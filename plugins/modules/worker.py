@@ -124,20 +124,14 @@ changes:
   sample: [start kubelet]
 """
 
-from typing import Any
-
 from ..module_utils.components import worker
-from ..module_utils.entry import Call, run_module
-from ..module_utils.tasks.component import options_of, reconcile, spec_of
-
-
-def work(call: Call) -> dict[str, Any]:
-    names = worker.names(call.params["only"])
-    return reconcile(call, names, lambda: worker.components(spec_of(worker.Spec, call.params)), marks_formed=True)
+from ..module_utils.entry import run_module
+from ..module_utils.tasks.component import options_of
+from ..module_utils.tasks.node_steps import run_step
 
 
 def main() -> None:
-    run_module(options_of(worker.Spec), work)
+    run_module(options_of(worker.Spec), lambda call: run_step("worker", call, call.params))
 
 
 if __name__ == "__main__":

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from ..module_utils import layout
 from ..module_utils.agents.api import glance
-from ..module_utils.components import layout
 from ..module_utils.deadline import Deadline
 from ..module_utils.entry import Call
 from ..module_utils.errors import SlipwayError

@@ -56,7 +56,10 @@ class Progress:
         self._state.forget("halted", "outcomes", *(f"steps/{owner}" for owner in self._state.get("owners") or []))
         self._state.forget(*self._state.keys("failed/"), *self._state.keys("play/"))
         for owner, own in steps.items():
-            self._state.put(own, "steps", owner)
+            # The cluster's steps name all nodes, and every host asks whether one of them is due.
+            self._state.put(dict.fromkeys(own) if owner == CLUSTER else own, "steps", owner)
+        for name, step in steps.get(CLUSTER, {}).items():
+            self._state.put(step, "cluster_step", name)
         self._state.put(list(steps), "owners")
         for name, hosts in plays.items():
             self.assign(name, hosts)
@@ -93,9 +96,11 @@ class Progress:
 
     def due(self, host: str, name: str) -> DueStep | None:
         for owner in (host, CLUSTER):
-            if step := (self._state.get("steps", owner) or {}).get(name):
+            if name in (steps := self._state.get("steps", owner) or {}):
                 stopped = self.halted or (owner != CLUSTER and self.has_failed(owner))
-                return None if stopped and name not in CLOSING_STEPS else DueStep(name, owner, **step)
+                if stopped and name not in CLOSING_STEPS:
+                    return None
+                return DueStep(name, owner, **(steps[name] or self._state.get("cluster_step", name)))
         return None
 
     @property

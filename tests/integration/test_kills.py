@@ -22,7 +22,7 @@ POINTS = {
     "site": ["Send keys", "Send programs", "Install packages", "container runtime", "Run the etcd member",
              "Run the API server", "Let new kubelets join", "Run the kubelet", "Label and certify", "Run CoreDNS"],
     "join": ["Send keys", "Send programs", "container runtime", "Join as a learner", "Join as a learner",
-             "Run the node's proxy", "Run the API server", "Run the kubelet", "Label and certify", "Run CoreDNS"],
+             "Run the etcd member", "Run the API server", "Run the kubelet", "Label and certify", "Run CoreDNS"],
     "delete": ["Cordon the nodes", "Run the kubelet", "Run CoreDNS", "Publish cluster DNS", "End the pods",
                "Remove the etcd members", "Delete the Nodes", "Remove etcd and its data", "Remove all else",
                "Update the host's record"],

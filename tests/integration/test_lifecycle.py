@@ -5,6 +5,7 @@ import shutil
 import time
 
 import pytest
+from benchkit.cluster import module_calls
 from harness import mirrors, workloads
 from harness.inspection import assert_as_portrayed, portrait, secrets_in
 from harness.lab import FOLDER, OUTPUT, ROOT, eventually, restarted
@@ -156,10 +157,11 @@ def test_hosts_keep_their_resolver_and_get_explicit_modes(lab):
 def test_a_new_controller_changes_nothing(lab):
     before = lab.pids(*HOSTS)
     shutil.rmtree(OUTPUT)
+    calls = {host: module_calls(host) for host in ("w1", "w2")}
     run = lab.play("site")
+    assert [module_calls(host) - earlier for host, earlier in calls.items()] == [1, 1]
     assert not run.changed
     assert not any("hooks" in task for task in run.tasks())
-    assert len([task for task in run.tasks("w1") if task["outcome"] != "skipped"]) == 1
     assert not lab.play("site", "--check", "--diff", kubernetes_version="v1.34.3").changed
     assert lab.pids(*HOSTS) == before
     assert lab.get("secret", "kept")["data"]

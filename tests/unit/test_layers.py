@@ -13,8 +13,6 @@ PLUGINS = ROOT / "plugins"
 PACKAGE = "ansible_collections.slipway.k8s.plugins"
 # Text for ansible-doc, with no code.
 OUTSIDE_THE_TABLE = {"doc_fragments"}
-# Imports by a computed name, which cannot be followed: importer -> the argument, as it is written.
-COMPUTED = {"plugin_utils.actions.api": "f'...modules.{self.module}'"}
 
 
 def read_table():
@@ -103,25 +101,25 @@ def test_no_imports_go_in_a_circle(imports):
     assert cycle_in(imports) is None
 
 
-def test_no_other_import_hides_behind_a_computed_name():
+def test_no_import_hides_behind_a_computed_name():
     found = [
         (name, ast.unparse(node.args[0]))
         for name, tree in TREES.items()
         for node in ast.walk(tree)
         if is_import_call(node) and not isinstance(node.args[0], ast.Constant)
     ]
-    assert found == sorted(COMPUTED.items())
+    assert found == []
 
 
 @pytest.mark.parametrize(
     ("importer", "source"),
     [
-        ("module_utils.host.files", "from ..components import layout"),
-        ("module_utils.host.files", "def later():\n    from ..components.layout import CA"),
+        ("module_utils.host.files", "from ..components import parts"),
+        ("module_utils.host.files", "def later():\n    from ..components.parts import document"),
         ("module_utils.host.files", f"import {PACKAGE}.plugin_utils.progress"),
-        ("module_utils.host.files", "importlib.import_module('..components.layout', __package__)"),
+        ("module_utils.host.files", "importlib.import_module('..components.parts', __package__)"),
         ("module_utils.errors", "from .host import files"),
-        ("action.step", "from ..modules import etcd"),
+        ("action.step", "from ..lookup import due"),
     ],
 )
 def test_a_breach_is_seen(importer, source):

@@ -8,14 +8,15 @@ import subprocess
 import time
 from pathlib import Path
 
+from labkit import ssh
+from labkit.layout import Lab
+
 ROOT = Path(__file__).resolve().parents[2]
 LAB = str(ROOT / "tools/lab")
 INVENTORY = ROOT / ".lab/inventory/hosts.yml"
 PACKAGES = (
     "apt-get update && apt-get install -y --no-install-recommends iptables haproxy && systemctl disable --now haproxy"
 )
-# Tasks that call no module on a host, when the controller reaches the API.
-ON_CONTROLLER = ("plan", "conclude", "authority", "cluster_access", "bootstrap_token", "nodes", "addons")
 
 Figures = dict[str, float]
 
@@ -32,6 +33,7 @@ def up(workers: int, spares: int = 0) -> None:
 
 
 def timed(*command: str) -> Figures:
+    _close_connections()
     sent, started = _bytes_sent(), time.monotonic()
     with subprocess.Popen([LAB, "run", *command], cwd=ROOT, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as run:
         output = run.stdout.read() if run.stdout else b""
@@ -43,33 +45,40 @@ def timed(*command: str) -> Figures:
     return {"seconds": seconds, "MiB sent": (_bytes_sent() - sent) / 2**20, "peak MiB": usage.ru_maxrss / 1024}
 
 
-def play(watched: str, *words: str) -> Figures:
-    figures = timed("ansible-playbook", *words)
-    return {**figures, "calls, cp2": _calls("cp2"), "calls, worker": _calls(watched)}
+def play(*watched: str) -> Figures:
+    """`watched` are a control-plane host and a worker."""
+    before = [module_calls(host) for host in watched]
+    figures = timed("ansible-playbook", "site.yml")
+    server, worker = (module_calls(host) - earlier for host, earlier in zip(watched, before, strict=True))
+    return {**figures, "calls, control plane": server, "calls, worker": worker}
 
 
 def one_round() -> dict[str, Figures]:
     up(workers=2, spares=1)
     figures = {"Ping": timed("ansible", "control_plane,worker", "--module-name=ping")}
-    figures["Fresh deploy"] = play("w1", "site.yml")
-    figures["Unchanged re-run"] = play("w1", "site.yml")
+    figures["Fresh deploy"] = play("cp1", "w1")
+    figures["Unchanged re-run"] = play("cp1", "w1")
     INVENTORY.write_text(INVENTORY.read_text().replace("    spare:", "    workers:"))
-    figures["Add a worker"] = play("spare1", "site.yml")
+    figures["Add a worker"] = play("cp1", "spare1")
     return figures
 
 
 def many_workers(workers: int) -> Figures:
     """What a deploy and a re-run cost with this many."""
     up(workers)
-    return {"deploy": play("w1", "site.yml")["seconds"], "re-run": play("w1", "site.yml")["seconds"]}
+    return {"deploy": play("cp1", "w1")["seconds"], "re-run": play("cp1", "w1")["seconds"]}
 
 
-def _calls(host: str) -> float:
-    report = json.loads((ROOT / ".lab/out/report.json").read_text())
-    tasks = (task for each in report["hosts"] if each["name"] == host for task in each["tasks"])
-    return sum(
-        task["outcome"] != "skipped" and task["action"].rpartition(".")[2] not in ON_CONTROLLER for task in tasks
-    )
+def _close_connections() -> None:
+    """Each run connects anew, as it does when an operator starts it."""
+    own = Lab(ROOT)
+    for host in {socket.name.partition("@")[2] for socket in own.ssh_sockets.iterdir()}:
+        ssh.close_connections(own, host, "exit")
+
+
+def module_calls(host: str) -> int:
+    """As the host has logged them: each goes through sudo."""
+    return lab("ssh", host, "journalctl --sync; journalctl --identifier=sudo --output=cat").count("BECOME-SUCCESS")
 
 
 def _bytes_sent() -> int:

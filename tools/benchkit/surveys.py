@@ -9,10 +9,10 @@ from dataclasses import asdict, replace
 from datetime import UTC, datetime, timedelta
 from typing import Any, Self
 
+from ansible_collections.slipway.k8s.plugins.module_utils import layout
 from ansible_collections.slipway.k8s.plugins.module_utils.components import (
     coredns,
     kubelet_redirect,
-    layout,
     loadbalance,
     trust,
     yurthub,

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import http.client
 import json
-import ssl
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import Any
 from urllib.parse import urlsplit
+
+from .tls import client_context
 
 FAILURES = (OSError, ValueError, http.client.HTTPException)
 
@@ -16,11 +17,7 @@ FAILURES = (OSError, ValueError, http.client.HTTPException)
 class Api:
     def __init__(self, server: str, ca: str, certificate: str, key: str) -> None:
         self._server = urlsplit(server).netloc
-        self._context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        self._context.load_verify_locations(ca)
-        self._context.load_cert_chain(certificate, key)
-        # X509_V_FLAG_PARTIAL_CHAIN, unnamed in Python 3.9: the CA may be an intermediate.
-        self._context.verify_flags |= 0x80000
+        self._context = client_context(ca, certificate, key)
 
     def call(self, method: str, path: str, body: Any = None, seconds: float = 5) -> Any:
         with self._open(method, path, body, seconds) as response:

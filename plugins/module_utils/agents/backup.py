@@ -6,7 +6,6 @@ import base64
 import http.client
 import json
 import os
-import ssl
 import subprocess
 import sys
 import tempfile
@@ -16,7 +15,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from . import archive, sealing
+from . import archive, sealing, tls
 
 # Its time is that of the last backup that succeeded.
 LAST = ".last"
@@ -52,11 +51,7 @@ def thin_out(folder: Path, kind: str, keep: int) -> None:
 
 
 def _snapshot(endpoints: list[str], credentials: list[str], target: str, end: float) -> None:
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    context.load_verify_locations(credentials[0])
-    context.load_cert_chain(credentials[1], credentials[2])
-    # X509_V_FLAG_PARTIAL_CHAIN, unnamed in Python 3.9: the CA may be an intermediate.
-    context.verify_flags |= 0x80000
+    context = tls.client_context(*credentials)
     complaints = []
     for endpoint in endpoints:
         try:

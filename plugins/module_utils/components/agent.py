@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from types import ModuleType
 from typing import Any
 
-from ..agents import api
+from ..agents import api, tls
 from ..host.resources import File
 from . import parts
 
@@ -17,7 +17,7 @@ LIBRARY = "/usr/local/lib/slipway"
 
 class Agent:
     def __init__(
-        self, source: ModuleType, python: str, settings: Mapping[str, Any], imports: Sequence[ModuleType] = (api,)
+        self, source: ModuleType, python: str, settings: Mapping[str, Any], imports: Sequence[ModuleType] = (api, tls)
     ) -> None:
         name = _name(source)
         folder = f"{LIBRARY}/{name}"

@@ -6,12 +6,13 @@ import sys
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..agents import archive, backup, sealing
+from .. import layout
+from ..agents import archive, backup, sealing, tls
 from ..host import identity
 from ..host.probes import Prints
-from ..host.resources import Component, Delivered, File, Unit
+from ..host.resources import UNIT_DIR, Component, Delivered, File, Unit
 from ..host.unit_file import quote
-from . import checks, layout
+from . import checks
 from .agent import Agent
 
 NAMES = ("backup-schedule",)
@@ -55,7 +56,7 @@ def components(spec: Spec) -> list[Component]:
         "command": spec.command,
         "passphrase": PASSPHRASE if spec.encrypted else "",
     }
-    agent = Agent(backup, spec.python or sys.executable, settings, imports=(archive, sealing))
+    agent = Agent(backup, spec.python or sys.executable, settings, imports=(archive, sealing, tls))
     job = (
         "[Unit]\nDescription=Back up the Kubernetes cluster\n\n"
         f"[Service]\nType=oneshot\nTimeoutStartSec=2h\nExecStart={' '.join(map(quote, agent.command))}\n"
@@ -64,12 +65,11 @@ def components(spec: Spec) -> list[Component]:
         "[Unit]\nDescription=Back up the Kubernetes cluster\nPartOf=slipway-backup-schedule.service\n\n"
         f"[Timer]\nOnCalendar={spec.schedule}\nAccuracySec=1s\nPersistent=true\n"
     )
-    folder = "/etc/systemd/system"
     return [
         Component(
             name="backup-schedule",
             packages=("openssl",) if spec.encrypted else (),
-            files=(*agent.files, File(f"{folder}/{JOB}.service", job), File(f"{folder}/{JOB}.timer", timer)),
+            files=(*agent.files, File(f"{UNIT_DIR}/{JOB}.service", job), File(f"{UNIT_DIR}/{JOB}.timer", timer)),
             delivered=(Delivered(PASSPHRASE, 0o600),) if spec.encrypted else (),
             # A service stands for the timer, so that the timer restarts, and rolls back, like all else.
             unit=Unit(

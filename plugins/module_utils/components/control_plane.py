@@ -5,10 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
+from .. import layout
 from ..host.files import STATE_DIR
 from ..host.probes import Http, Probe
 from ..host.resources import Component, Delivered, File, Peers, Port, Unit
-from . import layout, parts
+from . import parts
 
 NAMES = ("kubectl", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
 AUDIT_POLICY = f"{layout.CONFIG_DIR}/audit-policy.yaml"

@@ -6,10 +6,11 @@ import sys
 from dataclasses import dataclass, field
 from typing import Any
 
+from .. import layout
 from ..agents import dns_endpoints
 from ..host.probes import Resolves
 from ..host.resources import Component, File, Port, Unit
-from . import checks, layout, parts
+from . import checks, parts
 from .agent import Agent
 
 NAMES = ("coredns", "dns-endpoints")

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urlsplit
 
+from .. import layout
 from ..host.probes import Http, Probe
 from ..host.resources import Component, Delivered, File, Peers, Port, Unit
 from ..host.unit_file import RUN_DIR
-from . import checks, layout, parts
+from . import checks, parts
 
 NAMES = ("etcd",)
 MEMBERSHIP = "/etc/etcd/membership.env"

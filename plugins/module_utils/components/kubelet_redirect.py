@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from ..host.probes import Runs
-from ..host.resources import Component, File
+from ..host.resources import UNIT_DIR, Component, File
 from . import parts
 from .worker import REDIRECT_VARIABLE
 
 NAME = "kubelet-redirect"
 KUBECONFIG = "/var/lib/openyurt/kubelet.conf"
 # Named to apply last.
-DROP_IN = "/etc/systemd/system/kubelet.service.d/zz-slipway-yurthub.conf"
+DROP_IN = f"{UNIT_DIR}/kubelet.service.d/zz-slipway-yurthub.conf"
 # The last of a repeated flag wins.
 FLAGS = [f"--kubeconfig={KUBECONFIG}", "--bootstrap-kubeconfig="]
 REDIRECTED = Runs("kubelet", FLAGS)

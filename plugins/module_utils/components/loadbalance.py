@@ -6,9 +6,10 @@ import ipaddress
 from dataclasses import dataclass, field
 from typing import Any
 
+from .. import layout
 from ..host.probes import Exists, Listening
 from ..host.resources import Component, File, Peers, Port, Unit
-from . import checks, layout, parts
+from . import checks, parts
 
 CONFIG_DIR = "/etc/slipway"
 
@@ -80,6 +81,8 @@ def _haproxy_config(spec: Spec, bind: str) -> str:
     )
     ipv6 = any(":" in address for address in (*spec.backends.values(), spec.virtual_ip))
     listen = f":::{spec.port} v4v6" if ipv6 and not bind else f"{bind or '*'}:{spec.port}"
+    # Every node asks every server. Either pace notices within the 4 s that a server keeps serving as it stops.
+    pace = "inter 2s fastinter 500ms downinter 1s" if spec.local else "inter 1s"
     return f"""\
 global
   user haproxy
@@ -108,7 +111,7 @@ listen kube-apiserver
   srvtcpka-idle 5s
   srvtcpka-intvl 2s
   # TLS passes through, so clients verify the server themselves.
-  default-server check check-ssl verify none inter 1s fall 2 rise 2 tcp-ut 10s
+  default-server check check-ssl verify none {pace} fall 2 rise 2 tcp-ut 10s
 {servers}"""
 
 

@@ -5,11 +5,12 @@ from __future__ import annotations
 import sys
 from dataclasses import dataclass
 
+from .. import layout
 from ..agents import routes
 from ..host.facts import POD_ROUTE_PROTOCOL
 from ..host.probes import Exists
 from ..host.resources import Component, Delivered, Unit
-from . import checks, layout
+from . import checks
 from .agent import Agent
 
 NAMES = ("network",)

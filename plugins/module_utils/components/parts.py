@@ -8,8 +8,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from .. import layout
 from ..host.resources import Delivered, File
-from . import layout
 
 HARDENED = {"NoNewPrivileges": "yes", "ProtectSystem": "full", "ProtectHome": "yes"}
 

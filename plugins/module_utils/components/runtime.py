@@ -6,11 +6,12 @@ import json
 from dataclasses import dataclass, field
 from typing import Any
 
+from .. import layout
 from ..host.kubelet import NodeReady
 from ..host.probes import Exists, Prints
 from ..host.resources import Component, Delivered, File, Unit
 from ..host.unit_file import RUN_DIR
-from . import layout, parts, registries
+from . import parts, registries
 
 NAMES = ("runc", "cni-plugins", "containerd", "images")
 CONFIG = "/etc/containerd/config.toml"

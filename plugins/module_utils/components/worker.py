@@ -5,10 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
+from .. import layout
 from ..host.kubelet import NodeReady
 from ..host.probes import Exists, Http
 from ..host.resources import Component, Delivered, File, Port, Unit
-from . import layout, parts
+from . import parts
 
 NAMES = ("kubelet", "kube-proxy")
 REDIRECT_VARIABLE = "KUBELET_REDIRECT_ARGS"
@@ -18,9 +19,7 @@ RENEWED = {
     layout.KUBELET_SERVING_CERTIFICATE: f"{layout.KUBELET_DIR}/pki/kubelet-server-renewed.pem",
 }
 KUBELET_API = "kubelet.config.k8s.io/v1beta1"
-KUBELET_CONFIG = f"{layout.KUBELET_DIR}/config.yaml"
 KUBELET_DROP_INS = f"{layout.CONFIG_DIR}/kubelet.conf.d"
-KUBELET_KUBECONFIG = f"{layout.CONFIG_DIR}/kubelet.conf"
 STATIC_PODS = f"{layout.CONFIG_DIR}/manifests"
 OWN_RESOLVER = f"{layout.CONFIG_DIR}/resolv.conf"
 PROXY_CONFIG = f"{layout.CONFIG_DIR}/kube-proxy.yaml"
@@ -80,17 +79,17 @@ def _kubelet(spec: Spec) -> Component:
     identity = dict.fromkeys(("client-certificate", "client-key"), layout.KUBELET_CLIENT_CERTIFICATE)
     taints = {"apiVersion": KUBELET_API, "kind": "KubeletConfiguration", "registerWithTaints": spec.taints}
     files = [
-        File(KUBELET_CONFIG, parts.document(config), 0o600),
-        File(KUBELET_KUBECONFIG, parts.kubeconfig_text(spec.endpoint, identity), 0o600),
+        File(layout.KUBELET_CONFIG, parts.document(config), 0o600),
+        File(layout.KUBELET_KUBECONFIG, parts.kubeconfig_text(spec.endpoint, identity), 0o600),
         # Read only at registration, so that no pod slips in; later changes go through the API.
         File(f"{KUBELET_DROP_INS}/10-taints.conf", parts.document(taints), 0o600, watched=False),
     ]
     if not spec.resolv_conf:
         files.append(File(OWN_RESOLVER, "".join(f"nameserver {server}\n" for server in spec.nameservers)))
     flags = {
-        "config": KUBELET_CONFIG,
+        "config": layout.KUBELET_CONFIG,
         "config-dir": KUBELET_DROP_INS,
-        "kubeconfig": KUBELET_KUBECONFIG,
+        "kubeconfig": layout.KUBELET_KUBECONFIG,
         "bootstrap-kubeconfig": layout.BOOTSTRAP_KUBECONFIG,
         "hostname-override": spec.node_name,
         "node-ip": [spec.address, *filter(None, [spec.second_address])],

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urlsplit
 
+from .. import layout
 from ..host.probes import Http, Runs
 from ..host.resources import Component, Delivered, File, Port, Unit
-from . import checks, layout, parts
+from . import checks, parts
 
 NAMES = ("yurthub-pod", "yurthub")
 CACHE_DIR = f"{layout.CONFIG_DIR}/cache"

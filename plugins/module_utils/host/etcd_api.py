@@ -9,9 +9,9 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
+from ..agents.tls import client_context
 from ..deadline import Deadline
 from ..errors import SlipwayError
-from .tls import client_context
 
 PORT = 2379
 SECONDS = 3
@@ -32,8 +32,7 @@ class Member:
 class EtcdApi:
     def __init__(self, addresses: Sequence[str], ca: str, certificate: str, key: str) -> None:
         self._addresses = addresses
-        self._context = client_context(ca)
-        self._context.load_cert_chain(certificate, key)
+        self._context = client_context(ca, certificate, key)
 
     def members(self, agreed: bool = True) -> list[Member]:
         """`agreed` needs a quorum; otherwise it is one member's view."""

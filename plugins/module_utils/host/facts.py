@@ -18,6 +18,8 @@ RESOLVER_FILES = ("/etc/resolv.conf", "/run/systemd/resolve/resolv.conf")
 CAP_SYS_RESOURCE = 24
 # Marks the routes that the default network makes.
 POD_ROUTE_PROTOCOL = "211"
+# Those of Flannel and Calico.
+POD_NETWORK_LINKS = ("flannel", "cali", "tunl0", "vxlan.calico", "vxlan-v6.calico")
 
 
 @dataclass(frozen=True)
@@ -117,6 +119,10 @@ def _routes(deadline: Deadline) -> list[dict[str, str]]:
         }
         for family in families
         for route in json.loads(process.run(["ip", f"-{family}", "-json", "route"], deadline) or "[]")
-        # Routes to other nodes' pods grow with the cluster.
-        if route.get("protocol") != POD_ROUTE_PROTOCOL and not route["dst"].startswith("fe80:")
+        if not (leads_to_pods(route) or route["dst"].startswith("fe80:"))
     ]
+
+
+def leads_to_pods(route: dict[str, Any]) -> bool:
+    """Such routes grow with the cluster, and a survey must not."""
+    return route.get("protocol") == POD_ROUTE_PROTOCOL or route.get("dev", "").startswith(POD_NETWORK_LINKS)

@@ -67,5 +67,5 @@ def _outlasting(obstacle: Callable[[], str | None], seconds: float, awaited: str
         last[0] = obstacle()
         return last[0] if patience.remaining() else None
 
-    deadline.wait(awaited, unless_out_of_patience, interval=0.2)
+    deadline.wait(awaited, unless_out_of_patience)
     return last[0]

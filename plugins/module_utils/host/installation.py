@@ -46,6 +46,14 @@ def install(
     ledger.drop_originals(changes.remove)
     if component.package_files:
         _install_packages(component, entry, changes, deadline)
+    _load_unit(changes, host, deadline)
+
+
+def _load_unit(changes: Changes, host: Observation, deadline: Deadline) -> None:
+    # A package may have brought a unit of the same name since the host was observed.
+    if changes.enable and not (host.units[changes.enable].exists or changes.packages or changes.package_files):
+        systemd.introduce(changes.enable, deadline)
+        return
     if changes.enable:
         systemd.enable(changes.enable, deadline)
     if changes.reload or changes.enable:
@@ -86,7 +94,7 @@ def _announce(component: Component, changes: Changes, before: Entry, arriving: M
         reads=[path for path in component.watched if path not in owned],
         bootstrap=sorted({*before.bootstrap, *(item.path for item in component.bootstrap if not _link_of(item))}),
         directories=sorted({*before.directories, *created}),
-        data={**{path: _names_in(path) for path in component.data}, **before.data},
+        data={**{path: ledger.names_in(path) for path in component.data}, **before.data},
         data_modes={**_modes(set(component.data) - set(before.data)), **before.data_modes},
         sysctls={**kernel.read_all(component.sysctls), **before.sysctls},
         needs_directories=sorted(component.directories),
@@ -104,10 +112,6 @@ def _announce(component: Component, changes: Changes, before: Entry, arriving: M
 
 def _modes(directories: set[str]) -> dict[str, int]:
     return {path: os.stat(path).st_mode & 0o7777 for path in directories if os.path.isdir(path)}
-
-
-def _names_in(directory: str) -> list[str] | None:
-    return sorted(os.listdir(directory)) if os.path.isdir(directory) else None
 
 
 def _install_packages(component: Component, entry: Entry, changes: Changes, deadline: Deadline) -> None:

@@ -8,15 +8,11 @@ import time
 from dataclasses import dataclass
 from urllib.parse import quote
 
+from .. import layout
 from ..agents.api import Api
 from ..deadline import Deadline
 from . import files, process
 from .probes import Probe
-
-# yurthub has these paths built in.
-KUBECONFIG = "/etc/kubernetes/kubelet.conf"
-CA = "/etc/kubernetes/pki/ca.crt"
-CLIENT_CERTIFICATE = "/var/lib/kubelet/pki/kubelet-client-current.pem"
 
 
 def start_line(deadline: Deadline, ignoring: str) -> str:
@@ -39,15 +35,15 @@ def flag(name: str) -> str:
 
 
 def static_pod_dir() -> str:
-    return flag("pod-manifest-path") or _value("staticPodPath", flag("config") or "/var/lib/kubelet/config.yaml")
+    return flag("pod-manifest-path") or _value("staticPodPath", flag("config") or layout.KUBELET_CONFIG)
 
 
 def api_server() -> str:
-    return _value("server", KUBECONFIG)
+    return _value("server", layout.KUBELET_KUBECONFIG)
 
 
 def api() -> Api:
-    return Api(api_server(), CA, CLIENT_CERTIFICATE, CLIENT_CERTIFICATE)
+    return Api(api_server(), layout.CA, layout.KUBELET_CLIENT_CERTIFICATE, layout.KUBELET_CLIENT_CERTIFICATE)
 
 
 def _value(key: str, path: str) -> str:

@@ -59,6 +59,16 @@ def save(entry: Entry) -> None:
     files.save_state(_path(entry.name), dataclasses.asdict(entry))
 
 
+def claim(name: str, unit: str, data: dict[str, list[str] | None]) -> None:
+    """For data that is written before its component is installed, should the run end in between."""
+    if load(name) is None:
+        save(Entry(name, unit=unit, data=data))
+
+
+def names_in(directory: str) -> list[str] | None:
+    return sorted(os.listdir(directory)) if os.path.isdir(directory) else None
+
+
 def forget(name: str) -> None:
     files.remove(_path(name))
 

@@ -6,13 +6,12 @@ import dataclasses
 import http.client
 import os
 import socket
-import ssl
 import struct
 from dataclasses import dataclass
 from typing import Any
 
+from ..agents.tls import client_context
 from . import kernel, process
-from .tls import client_context
 
 SECONDS = 2.0
 A, AAAA = 1, 28
@@ -46,9 +45,10 @@ class Http(Probe):
         return f"{self.host} port {self.port} {self.path}"
 
     def _fault(self) -> str | None:
+        context = client_context(self.ca, self.certificate, self.key) if self.tls else None
         connection = (
-            http.client.HTTPSConnection(self.host, self.port, timeout=SECONDS, context=self._context())
-            if self.tls
+            http.client.HTTPSConnection(self.host, self.port, timeout=SECONDS, context=context)
+            if context
             else http.client.HTTPConnection(self.host, self.port, timeout=SECONDS)
         )
         try:
@@ -60,12 +60,6 @@ class Http(Probe):
             return f"HTTP {response.status} " + " ".join(line for line in lines if not line.startswith("[+]"))[:300]
         finally:
             connection.close()
-
-    def _context(self) -> ssl.SSLContext:
-        context = client_context(self.ca)
-        if self.certificate:
-            context.load_cert_chain(self.certificate, self.key)
-        return context
 
 
 @dataclass(frozen=True)

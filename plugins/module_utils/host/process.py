@@ -7,6 +7,7 @@ import os
 import signal
 import subprocess
 import tempfile
+import threading
 from dataclasses import dataclass
 
 from ..deadline import Deadline
@@ -31,7 +32,7 @@ def run_for(seconds: float, command: list[str], environment: dict[str, str] | No
             command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, env=variables, start_new_session=True
         )
         try:
-            status: int | None = child.wait(seconds)
+            status: int | None = _wait(child, seconds)
         except subprocess.TimeoutExpired:
             status = None
             for group in _groups_of(child.pid):
@@ -40,6 +41,16 @@ def run_for(seconds: float, command: list[str], environment: dict[str, str] | No
             child.wait()
         output.seek(max(0, output.seek(0, os.SEEK_END) - OUTPUT_LIMIT))
         return Finished(status, output.read().decode(errors="replace"))
+
+
+def _wait(child: subprocess.Popen[bytes], seconds: float) -> int:
+    """With a timeout, `Popen.wait` polls, and notices the end up to 50 ms late."""
+    waiter = threading.Thread(target=child.wait, daemon=True)
+    waiter.start()
+    waiter.join(seconds)
+    if child.returncode is None:
+        raise subprocess.TimeoutExpired(child.args, seconds)
+    return child.returncode
 
 
 def _groups_of(leader: int) -> set[int]:

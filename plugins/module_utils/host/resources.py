@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 
 from .probes import Probe
 
+UNIT_DIR = "/etc/systemd/system"
+
 
 def digest_of(content: str) -> str:
     return hashlib.sha256(content.encode()).hexdigest()
@@ -53,7 +55,7 @@ class Unit:
 
     @property
     def path(self) -> str:
-        return f"/etc/systemd/system/{self.name}.service"
+        return f"{UNIT_DIR}/{self.name}.service"
 
     @property
     def oneshot(self) -> bool:

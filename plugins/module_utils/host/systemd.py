@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from ..deadline import Deadline
 from . import files, process
+from .resources import UNIT_DIR
 from .unit_file import start_record_path
 
 PROPERTIES = "Id,LoadState,ActiveState,UnitFileState,NeedDaemonReload,NRestarts"
@@ -57,6 +58,16 @@ def enable(name: str, deadline: Deadline) -> None:
     process.run(["systemctl", "enable", "--no-reload", _service(name)], deadline)
 
 
+def introduce(name: str, deadline: Deadline) -> None:
+    """Enable a unit that systemd has not met yet. That seldom needs a reload, which stalls all of systemd."""
+    # `systemctl enable` would leave every unit marked as in need of one.
+    files.point(_wanted_link(name), f"{UNIT_DIR}/{_service(name)}")
+    loaded = state(name, deadline)
+    if not (loaded.exists and loaded.enabled) or loaded.needs_reload:
+        enable(name, deadline)
+        reload(deadline)
+
+
 def restart(name: str, deadline: Deadline) -> None:
     process.run(["systemctl", "restart", _service(name)], deadline)
 
@@ -69,7 +80,7 @@ def retire(name: str, deadline: Deadline) -> None:
         process.attempt(["systemctl", "reset-failed", _service(name)], deadline)
     if current.enabled:
         process.run(["systemctl", "disable", "--no-reload", _service(name)], deadline)
-    files.remove(f"/etc/systemd/system/multi-user.target.wants/{_service(name)}")
+    files.remove(_wanted_link(name))
 
 
 def last_log(name: str) -> str:
@@ -79,6 +90,10 @@ def last_log(name: str) -> str:
     causes = ("Error:", "flag provided but not defined", "invalid value", "[ALERT]")
     earlier = list(dict.fromkeys(line for line in lines[:-15] if line.startswith(causes)))[-3:]
     return f"Last log lines of {name}:\n" + "\n".join(f"  {line[:400]}" for line in [*earlier, *lines[-15:]])
+
+
+def _wanted_link(name: str) -> str:
+    return f"{UNIT_DIR}/multi-user.target.wants/{_service(name)}"
 
 
 def _service(name: str) -> str:

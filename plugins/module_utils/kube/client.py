@@ -12,10 +12,10 @@ from email.utils import parsedate_to_datetime
 from typing import Any, Callable
 from urllib.parse import urlencode
 
+from ..agents.tls import client_context
 from ..deadline import Deadline
 from ..entry import Call
 from ..errors import DeadlineExceeded, SlipwayError
-from ..host.tls import client_context
 from .objects import Json
 from .refusals import ApiError, refusal
 

@@ -6,6 +6,7 @@ import ipaddress
 import time
 from collections import Counter
 
+from ..agents.api import glance
 from ..entry import Call
 from ..errors import DeadlineExceeded, SlipwayError
 from . import drain, serving
@@ -85,7 +86,7 @@ class _RollCall:
             obstacles["not Ready"] = [
                 f"{name} ({explain(condition(self._live[name], 'Ready')) or 'no status yet'})"
                 for name in registered
-                if self._wanted[name]["wait_ready"] and not _is_ready(self._live[name])
+                if self._wanted[name]["wait_ready"] and not glance(self._live[name])["ready"]
             ]
         self.lagging = sorted({reason.partition(" ")[0] for reasons in obstacles.values() for reason in reasons})
         return "; ".join(f"{what}: {some_of(names)}" for what, names in obstacles.items() if names) or None
@@ -139,10 +140,6 @@ class _RollCall:
         return reasons
 
 
-def _is_ready(node: Json) -> bool:
-    return condition(node, "Ready").get("status") == "True"
-
-
 def _summary(name: str, node: Json) -> Json:
     version = node.get("status", {}).get("nodeInfo", {}).get("kubeletVersion")
-    return {"name": name, "ready": _is_ready(node), "version": version or None}
+    return {"name": name, "ready": glance(node)["ready"], "version": version or None}

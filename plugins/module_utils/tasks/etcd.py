@@ -7,7 +7,8 @@ import dataclasses
 import os
 from typing import Any
 
-from ..components import etcd, layout
+from .. import layout
+from ..components import etcd
 from ..deadline import UNDO_SECONDS, Deadline
 from ..entry import Call
 from ..errors import SlipwayError

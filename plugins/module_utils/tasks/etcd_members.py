@@ -94,4 +94,4 @@ def _persist(awaited: str, attempt: Callable[[], None], deadline: Deadline) -> N
             return str(error)
         return None
 
-    deadline.wait(awaited, obstacle, interval=0.5)
+    deadline.wait(awaited, obstacle)

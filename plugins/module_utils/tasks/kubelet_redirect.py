@@ -6,6 +6,7 @@ import contextlib
 import os
 from typing import Any
 
+from .. import layout
 from ..components import kubelet_redirect as redirect
 from ..components import yurthub
 from ..deadline import UNDO_SECONDS, Deadline
@@ -30,12 +31,12 @@ def obstacles(deadline: Deadline) -> list[str]:
     unit = systemd.state("kubelet", deadline)
     if not unit.exists:
         return ["it has no kubelet.service"]
-    needed = (kubelet.KUBECONFIG, kubelet.CA, kubelet.CLIENT_CERTIFICATE)
+    needed = (layout.KUBELET_KUBECONFIG, layout.CA, layout.KUBELET_CLIENT_CERTIFICATE)
     found = [f"the kubelet's file {path} is missing" for path in needed if not os.path.exists(path)]
     if not unit.enabled:
         found.append("the kubelet would not start at boot; run `systemctl enable kubelet`")
     if (server := kubelet.api_server()) and not server.startswith("https://"):
-        found.append(f"{kubelet.KUBECONFIG} names {server}, but must name the real API server")
+        found.append(f"{layout.KUBELET_KUBECONFIG} names {server}, but must name the real API server")
     return found
 
 

@@ -38,7 +38,7 @@ def _await_services(call: Call) -> None:
     for entry in ledger.load_all().values():
         checks = [probes.from_record(record) for record in entry.probes]
         # Not `gates`: at a boot, a unit may crash until another is up.
-        call.deadline.wait(entry.name, functools.partial(_obstacle, entry.unit, checks), interval=0.5)
+        call.deadline.wait(entry.name, functools.partial(_obstacle, entry.unit, checks))
     if name := call.params["node_name"]:
         call.deadline.wait("the node", NodeReady(name).problem, interval=1)
 

@@ -7,7 +7,8 @@ import os
 import time
 from typing import Any
 
-from ..components import etcd, layout
+from .. import layout
+from ..components import etcd
 from ..entry import Call
 from ..errors import SlipwayError
 from ..host import files, ledger, mounts, process, staging, systemd
@@ -30,10 +31,7 @@ def restore(call: Call) -> dict[str, Any]:
 
 def _unpack(call: Call) -> None:
     params = call.params
-    if ledger.load("etcd") is None:
-        # So that the data is known as ours, should the run end before etcd is installed.
-        earlier = sorted(os.listdir(layout.ETCD_DATA_DIR)) if os.path.isdir(layout.ETCD_DATA_DIR) else None
-        ledger.save(ledger.Entry("etcd", unit="etcd", data={layout.ETCD_DATA_DIR: earlier}))
+    ledger.claim("etcd", "etcd", {layout.ETCD_DATA_DIR: ledger.names_in(layout.ETCD_DATA_DIR)})
     files.make_directory(layout.ETCD_DATA_DIR, 0o700)
     mounts.remove_directory(UNPACKED)
     tool = layout.binary("etcdutl")

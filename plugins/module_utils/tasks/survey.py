@@ -9,8 +9,9 @@ import re
 import time
 from typing import Any
 
+from .. import layout
 from ..agents import api, backup
-from ..components import backup_schedule, control_plane, etcd, layout
+from ..components import backup_schedule, control_plane, etcd
 from ..entry import Call
 from ..host import facts, files, identity, kubelet, lease, pending_hooks, probes
 from ..host.etcd_api import EtcdApi, Refused

@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import Any
 from urllib.parse import urlsplit
 
-from ..components import control_plane, layout
+from .. import layout
+from ..components import control_plane
 from ..entry import Call
 from ..host.probes import Http, Probe, Resolves, ServesNames, first_problem
 

@@ -11,14 +11,16 @@ import signal
 from collections.abc import Sequence
 from typing import Any
 
+from .. import layout
 from ..agents import api
-from ..components import kubelet_redirect, layout, parts, yurthub
+from ..components import kubelet_redirect, parts, yurthub
 from ..deadline import Deadline
 from ..entry import Call
 from ..errors import SlipwayError
 from ..host import facts, files, identity, kubelet, ledger, mounts, pending_hooks, process, systemd
 from ..host.lock import host_lock
 from ..host.reconciler import Reconciler
+from ..host.resources import Component
 from ..kube.hub_requests import client_of
 from .component import spec_of
 
@@ -56,7 +58,7 @@ def _install(call: Call, reconciler: Reconciler) -> None:
     if renews and is_ours:
         reconciler.changes.append("discard the hub's certificates")
     if not call.check_mode:
-        _prepare_state(call, spec, renews, is_ours)
+        _prepare_state(call, spec, component, renews, is_ours)
     try:
         reconciler.ensure([component])
     except SlipwayError as failure:
@@ -65,18 +67,13 @@ def _install(call: Call, reconciler: Reconciler) -> None:
         files.remove(yurthub.BOOTSTRAP_FILE)
 
 
-def _prepare_state(call: Call, spec: yurthub.Spec, renews: bool, is_ours: bool) -> None:
-    (component,) = yurthub.components(spec)
+def _prepare_state(call: Call, spec: yurthub.Spec, component: Component, renews: bool, is_ours: bool) -> None:
     if not is_ours:
         # What another converter, or another cluster, has left. The hub would go on trusting it.
         for folder in component.data:
             mounts.remove_directory(folder)
-    if ledger.load(component.name) is None:
-        ledger.save(
-            ledger.Entry(
-                component.name, unit=component.unit.name if component.unit else "", data=dict.fromkeys(component.data)
-            )
-        )
+    # A hub that changes its form inherits the other form's state, which is as much ours.
+    ledger.claim(component.name, component.unit.name if component.unit else "", dict.fromkeys(component.data))
     if renews and is_ours:
         if component.unit:
             systemd.retire("yurthub", call.deadline)

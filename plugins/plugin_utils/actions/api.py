@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import importlib
+from types import ModuleType
+from typing import ClassVar
 
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible.utils.display import Display
@@ -19,6 +21,9 @@ with contextlib.suppress(ImportError):
 
 
 class ApiAction(Action):
+    # Those that this action serves. Each has its `OPTIONS` and its `work`.
+    modules: ClassVar[tuple[ModuleType, ...]] = ()
+
     def perform(self, arguments: Json) -> Json:
         if self.step is None or (self.module == "coredns" and self.step.owner != CLUSTER):
             return self.call(self.module, arguments)
@@ -43,7 +48,7 @@ class ApiAction(Action):
         return result
 
     def _call_here(self, arguments: Json) -> Json:
-        module = importlib.import_module(f"...modules.{self.module}", __package__)
+        module = next(each for each in self.modules if each.__name__.endswith(f".{self.module}"))
         checked = ArgumentSpecValidator({**COMMON_OPTIONS, **module.OPTIONS}).validate(arguments)
         if checked.error_messages:
             raise SlipwayError("; ".join(checked.error_messages))

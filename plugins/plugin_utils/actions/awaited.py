@@ -1,4 +1,4 @@
-"""By module: what the terminal says during a long wait."""
+"""By module or step: what the terminal says during a long wait."""
 
 AWAITED = {
     "addons": "the addons to be ready",
@@ -16,6 +16,7 @@ AWAITED = {
     "hooks": "the hook scripts",
     "kubelet_redirect": "the node to be Ready through its hub",
     "loadbalance": "HAProxy to be installed and to listen",
+    "local_proxy": "HAProxy to be installed and to listen",
     "network": "the node's pod range",
     "nodes": "the nodes to register and be Ready",
     "plan": "the download of programs",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -20,6 +21,7 @@ from ..run_state import RunState
 from ..settings import values
 from ..settings.inventory import parse_variable
 from ..watchdog import watchdog
+from . import connection
 from .awaited import AWAITED
 
 Json = dict[str, Any]
@@ -42,9 +44,12 @@ class Action(ActionBase):
         self.module = str(self._task.resolved_action).rpartition(".")[2]
         self.state = RunState.current()
         self.progress = Progress(self.state)
-        self._pipeline_by_default()
+        # A worker is a fork of the controller: collecting what it has inherited would copy every page.
+        gc.freeze()
+        if self._requires_connection:
+            connection.tune(self._connection)
         try:
-            result = self._within_deadline(self._arguments())
+            result = self._within_deadline(self.take_step(dict(self._task.args)))
         except SlipwayError as error:
             result = {"failed": True, **failure(error)}
         except OSError as error:
@@ -53,12 +58,37 @@ class Action(ActionBase):
             lost = isinstance(error, AnsibleConnectionFailure)
             result = {"failed": True, "msg": f"The connection was lost: {error}" if lost else str(error)}
             if not (lost and self.step and self.step.best_effort):
-                self._record(result)
+                self.record(result)
                 raise
         if self.step and self.step.best_effort and result.get("failed") and not _ends_run(result):
             result = self.tolerate(result)
-        self._record(result)
+        self.record(result)
         return result
+
+    def take_step(self, given: Json) -> Json:
+        """The task's arguments, with those that the plan has for it."""
+        if name := given.get("from_plan"):
+            self.step = self.begin(name)
+        return {**(self.step.arguments if self.step else {}), **given}
+
+    def begin(self, name: str) -> DueStep:
+        step = self.progress.due(self.host, name)
+        # Another host may have halted the run since this task's condition was true.
+        if step is None:
+            raise SlipwayError(f"The step {name} is not due: the run has halted, or no plan has asked for it.")
+        self.state.note("began", host=self.host, step=name)
+        return step
+
+    def record(self, result: Json) -> None:
+        if self.step is None:
+            return
+        if result.get("failed") or result.get("unreachable"):
+            self.progress.fail(self.step, message_of(result), halts=_ends_run(result))
+        else:
+            self.progress.succeed(self.step)
+
+    def awaited(self) -> str | None:
+        return AWAITED.get(self.module)
 
     def tolerate(self, failed: Json) -> Json:
         """The result of a best-effort step that has failed."""
@@ -121,16 +151,6 @@ class Action(ActionBase):
     def _module_call(self, module: str, arguments: Json) -> Json:
         return {"module_name": f"slipway.k8s.{module}", "module_args": arguments, "task_vars": self.variables}
 
-    def _arguments(self) -> Json:
-        given = dict(self._task.args)
-        if name := given.get("from_plan"):
-            self.step = self.progress.due(self.host, name)
-            # Another host may have halted the run since this task's condition was true.
-            if self.step is None:
-                raise SlipwayError(f"The step {name} is not due: the run has halted, or no plan has asked for it.")
-            self.state.note("began", host=self.host, step=name)
-        return {**(self.step.arguments if self.step else {}), **given}
-
     def _allowance(self, arguments: Json) -> tuple[float, Allowance]:
         try:
             asked = None if arguments.get("timeout") is None else values.duration(arguments["timeout"])
@@ -145,7 +165,7 @@ class Action(ActionBase):
     def _within_deadline(self, arguments: Json) -> Json:
         limit, allowance = self._allowance(arguments)
         task = {"host": self.host, "task": self._task._uuid}
-        self.state.note("task", **task, started=time.time(), limit=limit, awaiting=AWAITED.get(self.module))
+        self.state.note("task", **task, started=time.time(), limit=limit, awaiting=self.awaited())
         self.deadline = Deadline(allowance.seconds)
         try:
             if not allowance.seconds:
@@ -176,20 +196,6 @@ class Action(ActionBase):
         if time.monotonic() - lease["renewed"] > lease["arguments"]["seconds"] / 3:
             self.require("lease", lease["arguments"])
             self.state.put({**lease, "renewed": time.monotonic()}, "lease")
-
-    def _record(self, result: Json) -> None:
-        if self.step is None:
-            return
-        if result.get("failed") or result.get("unreachable"):
-            self.progress.fail(self.step, message_of(result), halts=_ends_run(result))
-        else:
-            self.progress.succeed(self.step)
-
-    def _pipeline_by_default(self) -> None:
-        """It saves round trips, and keeps module arguments off the host's disk."""
-        with contextlib.suppress(KeyError):
-            if self._connection.get_option_and_origin("pipelining")[1] == "default":
-                self._connection.set_option("pipelining", True)
 
 
 def _ends_run(result: Json) -> bool:

@@ -12,7 +12,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from ...module_utils.components import layout
+from ...module_utils import layout
 from ...module_utils.host.resources import digest_of
 from .. import backups, controller_process, foreign
 from ..artifacts.software import Piece

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ...module_utils.components import layout
+from ...module_utils import layout
 from ...module_utils.components.runtime import CNI_PLUGINS
 
 ARCHITECTURES = {"x86_64": "amd64", "amd64": "amd64", "aarch64": "arm64", "arm64": "arm64"}

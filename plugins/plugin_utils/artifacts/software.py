@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...module_utils.components import layout
+from ...module_utils import layout
 from ...module_utils.components.software import HOLDING_DIR
 from ...module_utils.errors import SlipwayError
 from ..settings.software import Item

@@ -92,6 +92,18 @@ class Store:
                     Path(scratch, "content").rename(entry / "content")
         return entry / "content"
 
+    def compressed(self, artifact: Artifact) -> Path:
+        """Made once, however many hosts ask."""
+        entry = self._entry(["gzip", artifact.digest, stamp(artifact.source)])
+        with _alone_in(entry):
+            if not (entry / "content.gz").exists():
+                with open(artifact.source, "rb") as source, gzip.open(entry / "draft", "wb", compresslevel=6) as draft:
+                    shutil.copyfileobj(source, draft, 1 << 20)
+                with (entry / "draft").open("rb") as written:
+                    os.fsync(written.fileno())
+                (entry / "draft").replace(entry / "content.gz")
+        return entry / "content.gz"
+
     def pinned(self, location: str, digest: str) -> Path:
         """A file whose checksum Slipway itself knows."""
         kept = self._entry([location, digest]).with_suffix(".yaml")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from ipaddress import ip_address, ip_network
 from typing import Any
 
-from ...module_utils.components import layout
+from ...module_utils import layout
 from ..settings import values
 from .hosts import ROLES
 from .section import Section

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from ...module_utils.components import layout
+from ...module_utils import layout
 from ..settings import registries, values
 from ..settings.inventory import parse_variable
 from .items import Item

@@ -29,7 +29,8 @@ def connections(options: Sequence[str], credentials: Credentials) -> Any:
 
 def _listed(command: Sequence[str], credentials: Credentials, more: Mapping[str, str]) -> Any:
     answers = "".join(f"{password}\n" for password in credentials.vault_passwords)
-    command = [*command, "--list", *credentials.vault_options]
+    # From 2.22 on, what ansible-inventory prints by itself has vaulted values masked.
+    command = [*command, "--list", "--output=/dev/stdout", *credentials.vault_options]
     listed = output_of("Reading the inventory", command, {**environment.variables(), **more}, answers)
     # Warnings can come first.
     start = re.search(rb"^\{", listed, re.MULTILINE)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import yaml
 
-from ...module_utils.components import layout
+from ...module_utils import layout
 
 PATHS = [layout.CA, layout.certificate("admin"), layout.key("admin")]
 

@@ -10,7 +10,8 @@ from datetime import datetime
 
 from cryptography.hazmat.primitives.asymmetric import rsa
 
-from ...module_utils.components import layout, parts
+from ...module_utils import layout
+from ...module_utils.components import parts
 from ...module_utils.host import files
 from . import certificates
 

@@ -6,7 +6,7 @@ import json
 from collections.abc import Mapping
 from datetime import datetime
 
-from ...module_utils.components import layout
+from ...module_utils import layout
 from . import authority, certificates
 
 # Each may begin only once every host has finished the one before.

@@ -11,7 +11,7 @@ from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 
-from ...module_utils.components import layout
+from ...module_utils import layout
 from ...module_utils.errors import SlipwayError
 from . import certificates
 from .authority import CA_SUBJECTS

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..artifacts import bundle
 from ..artifacts.releases import RELEASES
-from . import cluster_steps, converging, host_checks
+from . import cluster_steps, converging, host_checks, specs
 from .model import Answers, Cluster
 from .plan import Controller, Plan, Step
 
@@ -35,13 +35,11 @@ def plan(cluster: Cluster, answers: Answers, controller: Controller, problems: l
         for name, release in RELEASES.items()
         if release.project not in settings.packaged and (name != "yurthub" or "service" in forms)
     ]
-    hubs = {
-        h.settings.yurthub_image for h in cluster.hosts.values() if h.yurt_mode and h.settings.yurthub_form == "pod"
-    }
+    with_pods = (host for host in cluster.hosts.values() if host.yurt_mode and host.settings.yurthub_form == "pod")
     images = [
         settings.pause_image,
         *([cluster_steps.dns_image(cluster)] if settings.dns_mode == "pod" else []),
-        *(image or f"docker.io/openyurt/yurthub:v{cluster.versions['yurthub']}" for image in sorted(hubs)),
+        *sorted({specs.hub_image(host, cluster.versions["yurthub"]) for host in with_pods}),
         *settings.bundle_images,
     ]
     result.cluster_steps["bundle"] = Step(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...module_utils.components import layout
+from ...module_utils import layout
 from ..settings.inventory import listing
 from ..settings.roles import CONTROL_PLANE, ETCD
 from . import cluster_checks, cluster_steps, hook_steps

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from ...module_utils.components import coredns, layout
+from ...module_utils import layout
+from ...module_utils.components import coredns
 from ..pki import authority
 from ..settings.roles import CONTROL_PLANE, ETCD
 from . import deliveries, edge_steps, resolvers, specs

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
-from ...module_utils.components import layout
+from ...module_utils import layout
 from ...module_utils.errors import SlipwayError
 from ..pki.authority import CA_SUBJECTS
 from ..settings.inventory import listing
@@ -14,6 +14,7 @@ from . import (
     cluster_checks,
     cluster_steps,
     edge_steps,
+    far_hosts,
     hook_steps,
     host_checks,
     host_steps,
@@ -37,6 +38,7 @@ def site(cluster: Cluster, answers: Answers, controller: Controller, problems: l
         saving.add_before_upgrade(plan)
         turns.add_upgrades(plan, controller)
         upkeep.add_defragmentation(plan)
+        far_hosts.defer(plan)
     return plan
 
 
@@ -58,7 +60,9 @@ def join(cluster: Cluster, answers: Answers, controller: Controller, problems: l
     names = {host.name for host in targets}
     if any(host.essential for host in targets):
         names |= {host.name for host in cluster.hosts.values() if not cluster.is_new(host) and not _is_bare(host)}
-    return converge(cluster.selecting(names), answers, controller, problems, JOIN_API_STEPS)
+    plan = converge(cluster.selecting(names), answers, controller, problems, JOIN_API_STEPS)
+    far_hosts.defer(plan)
+    return plan
 
 
 def _is_bare(host: Host) -> bool:

@@ -35,14 +35,12 @@ def revert(cluster: Cluster, answers: Answers, controller: Controller, problems:
 
 def targets(cluster: Cluster, problems: list[str]) -> list[Host]:
     """Those in slipway_nodes, or else the members of the two groups."""
-    found = {word: cluster.find(word) for word in cluster.settings.nodes}
-    problems += [f"slipway_nodes names {word}, which is not in the inventory." for word in found if not found[word]]
+    named = cluster.named(problems)
     grouped = [host for host in cluster.hosts.values() if host.listed_roles & YURT_MODES.keys() and host.selected]
-    if not (found or grouped):
+    if not (cluster.settings.nodes or grouped):
         problems.append("slipway_nodes is not set, and the groups yurt_edge and yurt_cloud are empty. Name the nodes.")
-    hosts = {host.name: host for host in found.values() if host}
-    problems += [f"slipway_nodes names {name}, which --limit leaves out." for name in hosts if not hosts[name].selected]
-    return list(hosts.values()) if found else grouped
+    problems += [f"slipway_nodes names {host.name}, which --limit leaves out." for host in named if not host.selected]
+    return named if cluster.settings.nodes else grouped
 
 
 def role_for(host: Host) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from ...module_utils.components import layout
+from ...module_utils import layout
 from ...module_utils.components.worker import RENEWED
 from ...module_utils.host.changes import UNKNOWN
 from ...module_utils.host.resources import Component, digest_of
@@ -73,7 +73,8 @@ def programs(cluster: Cluster, host: Host, components: list[Component], controll
 
 def _copies(deliveries: Deliveries, cluster: Cluster, host: Host, delivered: set[str], controller: Controller) -> None:
     """Files that are the same everywhere: from a host that has them intact, or else from the operator."""
-    secrets = {path: digest_of(text) for path, text in site_specs.secret_files(cluster, host).items()}
+    rendered = site_specs.secret_files(cluster, host) if delivered & site_specs.SECRET_PATHS else {}
+    secrets = {path: digest_of(text) for path, text in rendered.items()}
     own = {**controller.supplied, **secrets}
     digests = {**own, **(cluster.keys.digests if cluster.keys else {})}
     for path in sorted({*identities.trust_paths(cluster, host), *(delivered & own.keys())}):

@@ -6,7 +6,8 @@ from collections.abc import Collection
 from datetime import datetime
 from typing import Any
 
-from ...module_utils.components import kubelet_redirect, layout, yurthub
+from ...module_utils import layout
+from ...module_utils.components import kubelet_redirect, yurthub
 from ..pki import certificates
 from .model import Cluster, Host
 from .plan import Plan, Step

@@ -6,7 +6,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
-from ...module_utils.components import kubelet_redirect, layout
+from ...module_utils import layout
+from ...module_utils.components import kubelet_redirect
 from ..settings.hooks import Hook
 from ..settings.roles import CONTROL_PLANE, ETCD, LOADBALANCE, WORKER, YURT_MODES
 from . import versions

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from urllib.parse import quote
 
-from ...module_utils.components import layout
+from ...module_utils import layout
 from ...module_utils.components.checks import is_dns_name
 from ...module_utils.host.resources import Component, Port
 from ...module_utils.host.unit_file import all_files

@@ -5,7 +5,8 @@ from __future__ import annotations
 import dataclasses
 from typing import Any
 
-from ...module_utils.components import coredns, layout, loadbalance, trust
+from ...module_utils import layout
+from ...module_utils.components import coredns, loadbalance, trust
 from ...module_utils.host.changes import compare
 from ...module_utils.host.identity import FORMING
 from . import deliveries, edge_steps, host_checks, identities, membership, site_specs, specs

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...module_utils.components import layout
+from ...module_utils import layout
 from ...module_utils.components.worker import RENEWED
 from ..pki import authority
 from ..pki.certificates import Leaf

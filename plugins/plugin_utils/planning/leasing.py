@@ -47,5 +47,6 @@ def add_lease(plan: Plan, controller: Controller, problems: list[str]) -> None:
 
 
 def _turns(plan: Plan) -> int:
-    hosts = len(plan.plays.get("turns", [])) + len(plan.plays.get("early_turns", []))
-    return math.ceil(hosts / plan.batches[-1]) + 2 * ("stale_pods" in plan.cluster_steps)
+    """A step that may take half an hour counts as two."""
+    hosts = sum(len(plan.plays.get(play, [])) for play in ("turns", "early_turns", "far_turns"))
+    return math.ceil(hosts / plan.batches[-1]) + 2 * (("stale_pods" in plan.cluster_steps) + ("far" in plan.plays))

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from ...module_utils.components import layout
+from ...module_utils import layout
 from ...module_utils.host.facts import Facts
 from ...module_utils.host.identity import FORMED
 from ...module_utils.host.observation import Observation
@@ -187,6 +187,12 @@ class Cluster:
         """By inventory name, node name or address."""
         named = (host for host in self.hosts.values() if word.lower() in (host.node_name, host.address))
         return self.hosts.get(word) or next(named, None)
+
+    def named(self, problems: list[str]) -> list[Host]:
+        """The hosts in slipway_nodes."""
+        found = {word: self.find(word) for word in self.settings.nodes}
+        problems += [f"slipway_nodes names {word}, which is not in the inventory." for word in found if not found[word]]
+        return list({host.name: host for host in found.values() if host}.values())
 
     def is_new(self, host: Host) -> bool:
         """Whether the host is surely no member yet. Only essential ones are on record, so a silent worker may be."""

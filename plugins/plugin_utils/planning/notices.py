@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
-from ...module_utils.components import layout
+from ...module_utils import layout
 from ..pki import certificates
 from ..pki.authority import CA_SUBJECTS
 from ..settings.inventory import listing

@@ -10,10 +10,8 @@ from .plan import Controller, Plan, Step
 
 
 def plan(cluster: Cluster, answers: Answers, controller: Controller, problems: list[str]) -> Plan:
-    found = {word: cluster.find(word) for word in cluster.settings.nodes}
-    problems += [f"slipway_nodes names {word}, which is not in the inventory." for word in found if not found[word]]
-    named = {host.name for host in found.values() if host}
-    result = Plan(cluster.selecting(named) if found else cluster)
+    named = {host.name for host in cluster.named(problems)}
+    result = Plan(cluster.selecting(named) if cluster.settings.nodes else cluster)
     hosts = [
         host for host in result.cluster.surveyed if host.selected and (host.seen.identity or {}).get("id") == cluster.id
     ]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Iterator
 
-from ...module_utils.components import layout
+from ...module_utils import layout
 from ...module_utils.host.changes import UNKNOWN
 from ..pki import rotation
 from ..pki.authority import CA_SUBJECTS

@@ -17,6 +17,7 @@ from .model import Cluster, Host
 from .plan import Controller
 from .slices import Slice, slice_of
 
+SECRET_PATHS = frozenset({containers.LOGINS, containers.PROXY, backup_schedule.PASSPHRASE})
 NETWORK_PORTS = {"flannel": ["8472/udp"], "calico": ["179/tcp"]}
 
 

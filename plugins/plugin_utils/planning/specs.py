@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+from ...module_utils import layout
 from ...module_utils.components import (
     backup_schedule,
     control_plane,
     coredns,
     etcd,
     kubelet_redirect,
-    layout,
     loadbalance,
     network,
     preparation,
@@ -84,7 +84,7 @@ def hub_slices(cluster: Cluster, host: Host, servers: list[str], static_pod_dir:
         mode=host.yurt_mode,
         pool=settings.yurt_pool,
         form=settings.yurthub_form,
-        image=settings.yurthub_image or f"docker.io/openyurt/yurthub:v{version}",
+        image=hub_image(host, version),
         bootstrap=settings.yurthub_bootstrap,
         # Its address is IPv4.
         dummy_interface=host.seen.facts.has_dummy_links and ":" not in host.address,
@@ -99,6 +99,10 @@ def hub_slices(cluster: Cluster, host: Host, servers: list[str], static_pod_dir:
         "wait_ready": cluster.settings.network != "none",
     }
     yield Slice("kubelet_redirect", arguments, [kubelet_redirect.component()], (kubelet_redirect.NAME,))
+
+
+def hub_image(host: Host, version: str) -> str:
+    return host.settings.yurthub_image or f"docker.io/openyurt/yurthub:v{version}"
 
 
 def _api_urls(cluster: Cluster) -> list[str]:

@@ -8,14 +8,16 @@ from .host_steps import LEADS
 from .model import Host
 from .plan import Plan
 
+KEY_STEPS = ("announce", "credentials")
+PROGRAM_STEPS = ("binaries", "software", "open_ports", "preparation", "runtime", "local_proxy")
 # Phase -> the steps that hosts have in it, in order.
 PHASE_STEPS = {
-    "prepare": ("announce", "credentials", "binaries", "software", "open_ports", "preparation", "runtime"),
+    "prepare": (*KEY_STEPS, *PROGRAM_STEPS),
     "prehooks": ("prehooks",),
     "begin": ("collect_packages",),
     "restore": ("restore_unpack", "restore_swap"),
     "etcd": ("etcd", "etcd_join"),
-    "loadbalance": ("loadbalance", "local_proxy"),
+    "loadbalance": ("loadbalance",),
     "control_plane": ("control_plane",),
     "nodes": ("unredirect", "worker", "network"),
     "turns": ("turn_drain", "turn_runtime", "turn_worker", "turn_reboot"),
@@ -29,10 +31,12 @@ PHASE_STEPS = {
 API_STEPS = (
     *("kube_client", "cluster_access", "bootstrap_token", "network_objects", "nodes", "dns", "addons", "drain"),
     *("delete_nodes", "hub_token", "hub_certificates", "edge_nodes", "stale_pods", "early_kube_client"),
+    *("far_nodes", "early_dns"),
 )
 # Plays that have several steps. Any other is named after its step.
 PLAY_STEPS = {
-    "prepare": PHASE_STEPS["prepare"],
+    "keys": KEY_STEPS,
+    "prepare": PROGRAM_STEPS,
     "nodes": PHASE_STEPS["nodes"],
     "edge": PHASE_STEPS["edge"][1:],
     "retire": PHASE_STEPS["verify"][:-1],
@@ -46,6 +50,9 @@ def assign_plays(plan: Plan, within_limit: Collection[str], check_mode: bool) ->
     single = {name for steps in plan.host_steps.values() for name in steps}
     plan.assign(**{name: needing(name) for name in single - {n for names in PLAY_STEPS.values() for n in names}})
     plan.assign(**{play: needing(*names) for play, names in PLAY_STEPS.items()})
+    far = set(plan.plays.get("far", ()))
+    for play in ("prepare", "prehooks", "nodes"):
+        plan.plays[play] = [name for name in plan.plays.get(play, ()) if name not in far]
     for step, lead in LEADS.items():
         hosts = needing(step)
         down = [host for host in hosts if not host.serves(lead)]

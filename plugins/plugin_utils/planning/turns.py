@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 
-from ...module_utils.components import layout
+from ...module_utils import layout
 from ..pki import certificates
 from . import versions
 from .model import Host

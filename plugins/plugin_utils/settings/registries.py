@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...module_utils.components import layout
+from ...module_utils import layout
 from . import values
 
 KEYS = ("mirrors", "insecure", "ca_file", "username", "password")

@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from ...module_utils.components import layout
+from ...module_utils import layout
 from . import values
 from .hooks import Hook
 from .hooks import parse as parse_hook

@@ -22,12 +22,16 @@ argument_specs:
   nodes:
     short_description: Label and certify the nodes, and wait until they are Ready
     options:
+      _slipway_step: &step
+        type: str
+        description: The step of the plan, if not the one of the same name. The play sets it.
       _slipway_phase: *phase
       slipway_task_timeout: *task_timeout
 
   dns:
     short_description: Publish cluster DNS
     options:
+      _slipway_step: *step
       _slipway_phase: *phase
       slipway_task_timeout: *task_timeout
 

@@ -4,8 +4,8 @@
   block:
     - name: Publish cluster DNS
       slipway.k8s.coredns:
-        from_plan: dns
-      when: lookup('slipway.k8s.due', 'dns')
+        from_plan: "{{ _slipway_step | default('dns') }}"
+      when: lookup('slipway.k8s.due', _slipway_step | default('dns'))
   always:
     - name: Carry on
       ansible.builtin.meta: clear_host_errors

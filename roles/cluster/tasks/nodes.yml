@@ -4,8 +4,8 @@
   block:
     - name: Label and certify the nodes, and wait until they are Ready
       slipway.k8s.nodes:
-        from_plan: nodes
-      when: lookup('slipway.k8s.due', 'nodes')
+        from_plan: "{{ _slipway_step | default('nodes') }}"
+      when: lookup('slipway.k8s.due', _slipway_step | default('nodes'))
   always:
     - name: Carry on
       ansible.builtin.meta: clear_host_errors

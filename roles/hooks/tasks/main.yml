@@ -3,8 +3,8 @@
   block:
     - name: Run the scripts
       slipway.k8s.hooks:
-        from_plan: "{{ _slipway_phase }}"
-      when: lookup('slipway.k8s.due', _slipway_phase)
+        from_plan: "{{ _slipway_step | default(_slipway_phase) }}"
+      when: lookup('slipway.k8s.due', _slipway_step | default(_slipway_phase))
   always:
     - name: Carry on
       ansible.builtin.meta: clear_host_errors

@@ -7,15 +7,9 @@ argument_specs:
         type: bool
         default: false
         description: Start all members that are down at once, and leave healthy ones as they are. The play sets it.
-      _slipway_phase: &phase
+      _slipway_phase:
         type: str
         description: The phase of the run, whose deadline applies. The play sets it.
-      slipway_task_timeout: &task_timeout
+      slipway_task_timeout:
         type: raw
         description: Time for each task, such as V(90) or V(1m30s). If unset, 300 s or the step's own default.
-
-  local_proxy:
-    short_description: Run a node's own proxy to the API servers
-    options:
-      _slipway_phase: *phase
-      slipway_task_timeout: *task_timeout

@@ -6,15 +6,10 @@
         from_plan: unredirect
       when: lookup('slipway.k8s.due', 'unredirect')
 
-    - name: Run the kubelet and kube-proxy
-      slipway.k8s.worker:
-        from_plan: worker
-      when: lookup('slipway.k8s.due', 'worker')
-
-    - name: Connect the node's pods
-      slipway.k8s.network:
-        from_plan: network
-      when: lookup('slipway.k8s.due', 'network')
+    - name: Run the kubelet, kube-proxy and the pod network
+      slipway.k8s.components:
+        steps: [worker, network]
+      when: lookup('slipway.k8s.due', 'worker', 'network')
   always:
     - name: Carry on
       ansible.builtin.meta: clear_host_errors

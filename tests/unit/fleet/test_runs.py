@@ -1,5 +1,6 @@
 """With the real Ansible and ansible-runner."""
 
+import base64
 import json
 import os
 import shlex
@@ -45,7 +46,7 @@ def test_what_a_run_gets_when_the_pass_runs_as_in_awx(fleet, monkeypatch):
         "query('env', 'ANSIBLE_INVENTORY', 'ANSIBLE_HOST_KEY_CHECKING')": ["", ""],
         "lookup('env', 'SLIPWAY_DEADLINE_AT') | int": int(time.time()) + 600,
     }
-    fleet.playbook("down", {"debug": {"msg": "{{ [" + ", ".join(expected) + "] | to_json }}"}})
+    fleet.playbook("down", {"debug": {"msg": "{{ [" + ", ".join(expected) + "] | to_json | b64encode }}"}})
     monkeypatch.delenv("ANSIBLE_HOST_KEY_CHECKING", raising=False)
     program, *arguments = fleet.command("--ask-vault-pass", "--ask-pass", "--ask-become-pass", "--user=ops")
     config = ansible_runner.RunnerConfig(
@@ -65,7 +66,7 @@ def test_what_a_run_gets_when_the_pass_runs_as_in_awx(fleet, monkeypatch):
     job = ansible_runner.Runner(config)
     assert job.run() == ("successful", 0), Path(config.artifact_dir, "stdout").read_text()
     report = json.loads(Path(fleet.store.read("a").report).with_suffix(".json").read_text())
-    assert json.loads(report["hosts"][0]["tasks"][0]["msg"]) == list(expected.values())
+    assert json.loads(base64.b64decode(report["hosts"][0]["tasks"][0]["msg"])) == list(expected.values())
     (recap,) = (event for event in job.events if event["event"] == "playbook_on_stats")
     assert recap["event_data"]["artifact_data"]["fleet"]["succeeded"] == ["a"]
     assert not [path for path, (_, content) in fleet.portrait("status").items() if content and b"sesame" in content]

@@ -1,4 +1,4 @@
-from ansible_collections.slipway.k8s.plugins.module_utils.host.facts import parse_listeners
+from ansible_collections.slipway.k8s.plugins.module_utils.host.facts import leads_to_pods, parse_listeners
 
 LISTING = """\
 udp UNCONN 0      0        127.0.0.53%lo:53    0.0.0.0:* users:(("systemd-resolve",pid=5,fd=13))
@@ -22,3 +22,9 @@ def test_each_form_of_address_is_read_with_its_own_program():
         ("tcp", "*", 6443, "kube-apiserver"),
         ("tcp", "::", 80, "nginx: master"),
     ]
+
+
+def test_routes_that_grow_with_the_cluster_are_told_from_the_hosts_own():
+    of_pods = [{"protocol": "211", "dev": "eth0"}, {"dev": "flannel.1"}, {"protocol": "bird", "dev": "tunl0"}]
+    assert all(map(leads_to_pods, of_pods))
+    assert not any(map(leads_to_pods, [{"protocol": "bird", "dev": "eth0"}, {"type": "blackhole"}]))

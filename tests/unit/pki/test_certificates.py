@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 import yaml
-from ansible_collections.slipway.k8s.plugins.module_utils.components import layout
+from ansible_collections.slipway.k8s.plugins.module_utils import layout
 from ansible_collections.slipway.k8s.plugins.plugin_utils.pki import admin, authority
 from ansible_collections.slipway.k8s.plugins.plugin_utils.pki.certificates import Leaf, issue, new_ca, why_reissue
 from cryptography import x509

@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 from itertools import pairwise
 
 import pytest
-from ansible_collections.slipway.k8s.plugins.module_utils.components import layout
+from ansible_collections.slipway.k8s.plugins.module_utils import layout
 from ansible_collections.slipway.k8s.plugins.plugin_utils.pki import authority, certificates, rotation
 
 NOW = datetime(2026, 1, 1, tzinfo=UTC)

@@ -2,7 +2,7 @@ from dataclasses import replace
 from datetime import timedelta
 
 import pytest
-from ansible_collections.slipway.k8s.plugins.module_utils.components import layout
+from ansible_collections.slipway.k8s.plugins.module_utils import layout
 from benchkit.surveys import Site
 from unit.planning.sites import EVERYONE, SERVERS, arguments, deployed, having, on_controller, refusal, refusals
 

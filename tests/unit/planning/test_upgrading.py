@@ -46,7 +46,8 @@ def test_nothing_is_drained_on_request_on_a_lone_node_or_at_the_edge():
     plan = deployed(1, 0, kubernetes_version=OLD).plan(kubernetes_version=NEW)
     assert (plan.plays["turns"], having(plan, "turn_drain")) == (["cp1"], [])
     plan = deployed(kubernetes_version=OLD).add("w1", "yurt_edge").run().plan(kubernetes_version=NEW)
-    assert (plan.plays["turns"], having(plan, "turn_drain")) == (EVERYONE, [*SERVERS, "w2"])
+    assert plan.plays["turns"] == having(plan, "turn_drain") == [*SERVERS, "w2"]
+    assert plan.plays["far_turns"] == ["w1"]
 
 
 def test_a_node_that_is_out_of_service_does_not_wait_for_a_turn():

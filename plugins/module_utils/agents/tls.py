@@ -5,7 +5,7 @@ from __future__ import annotations
 import ssl
 
 
-def client_context(ca: str) -> ssl.SSLContext:
+def client_context(ca: str, certificate: str = "", key: str = "") -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     if ca:
         context.load_verify_locations(ca)
@@ -14,4 +14,6 @@ def client_context(ca: str) -> ssl.SSLContext:
     else:
         context.check_hostname = False
         context.verify_mode = ssl.CERT_NONE
+    if certificate:
+        context.load_cert_chain(certificate, key)
     return context

@@ -1,0 +1,29 @@
+"""The host's side of the `credentials` module."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from ..components import trust
+from ..entry import Call
+from ..host import files, identity, staging
+from ..host.lock import host_lock
+from ..host.reconciler import Reconciler
+
+
+def receive_credentials(call: Call) -> dict[str, Any]:
+    record = call.params["identity"]
+    reconciler = Reconciler(call.deadline)
+    with host_lock(call.deadline):
+        identity.check_may_become(record)
+        # First, so that a host with any file of ours is known as ours.
+        identity.save(record)
+        for path in call.params["discard"]:
+            staging.discard(path)
+        files.make_directory(staging.STAGING_DIR, 0o700)
+        for path, content in json.loads(call.params["contents"]).items():
+            files.write(staging.path_for(path), content, 0o600)
+        if call.params["trust"]:
+            reconciler.ensure([trust.component(call.params["trust"])])
+    return {"changed": True}
