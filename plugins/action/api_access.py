@@ -22,7 +22,9 @@ class ActionModule(Action):
     def perform(self, arguments: Json) -> Json:
         if not (self.step and self._task.no_log):
             raise SlipwayError("This step reads a key, so it needs a plan and `no_log: true`.")
-        credentials = self.require("secrets", {"paths": admin.PATHS})["contents"]
+        credentials = (self.variables.get("_slipway_authority") or {}).get("contents", {})
+        if not arguments.get("has_keys") or not credentials.keys() >= set(admin.PATHS):
+            credentials = self.require("secrets", {"paths": admin.PATHS})["contents"]
         text = admin.kubeconfig(arguments["cluster_name"], arguments["servers"], credentials)
         working_copy = self.state.path("admin.conf")
         admin.save(working_copy, text)

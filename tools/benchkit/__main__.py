@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from . import cluster, fleet, scale, through_ansible
 
 ROUNDS = 3
+WORKERS = (2, 10, 20)
 TARGETS = {"Fresh deploy": 24, "Unchanged re-run": 4, "Add a worker": 8}
 
 
@@ -32,9 +33,11 @@ def runs() -> None:
 
 
 def workers() -> None:
-    heading(["Workers", "deploy, s", "re-run, s"])
-    for count in (10, 20):
-        row(count, *cluster.many_workers(count).values())
+    for count in WORKERS:
+        figures = cluster.many_workers(count)
+        if count == WORKERS[0]:
+            heading(["Workers", *figures])
+        row(count, *figures.values())
 
 
 def planning() -> None:

@@ -55,7 +55,8 @@ def play(*watched: str) -> Figures:
 
 def one_round() -> dict[str, Figures]:
     up(workers=2, spares=1)
-    figures = {"Ping": timed("ansible", "control_plane,worker", "--module-name=ping")}
+    pings = [timed("ansible", "control_plane,worker", "--module-name=ping") for _ in range(3)]
+    figures = {"Ping": sorted(pings, key=lambda each: each["seconds"])[1]}
     figures["Fresh deploy"] = play("cp1", "w1")
     figures["Unchanged re-run"] = play("cp1", "w1")
     INVENTORY.write_text(INVENTORY.read_text().replace("    spare:", "    workers:"))
@@ -64,9 +65,17 @@ def one_round() -> dict[str, Figures]:
 
 
 def many_workers(workers: int) -> Figures:
-    """What a deploy and a re-run cost with this many."""
+    """A deploy and a re-run with this many. The cores also carry the workers that already run."""
     up(workers)
-    return {"deploy": play("cp1", "w1")["seconds"], "re-run": play("cp1", "w1")["seconds"]}
+    ping = timed("ansible", "all", "--module-name=ping")
+    deploy, again = play("cp1", "w1"), play("cp1", "w1")
+    return {
+        "ping, s": ping["seconds"],
+        "deploy, s": deploy["seconds"],
+        "re-run, s": again["seconds"],
+        "MiB sent": deploy["MiB sent"],
+        "calls, worker": deploy["calls, worker"],
+    }
 
 
 def _close_connections() -> None:

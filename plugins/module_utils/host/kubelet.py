@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import calendar
+import os
 import re
 import time
 from dataclasses import dataclass
@@ -11,8 +12,22 @@ from urllib.parse import quote
 from .. import layout
 from ..agents.api import Api
 from ..deadline import Deadline
-from . import files, process
+from . import files, process, systemd
 from .probes import Probe
+
+
+def obstacles(deadline: Deadline) -> list[str]:
+    """What keeps this host's kubelet from being redirected."""
+    unit = systemd.state("kubelet", deadline)
+    if not unit.exists:
+        return ["it has no kubelet.service"]
+    needed = (layout.KUBELET_KUBECONFIG, layout.CA, layout.KUBELET_CLIENT_CERTIFICATE)
+    found = [f"the kubelet's file {path} is missing" for path in needed if not os.path.exists(path)]
+    if not unit.enabled:
+        found.append("the kubelet would not start at boot; run `systemctl enable kubelet`")
+    if (server := api_server()) and not server.startswith("https://"):
+        found.append(f"{layout.KUBELET_KUBECONFIG} names {server}, but must name the real API server")
+    return found
 
 
 def start_line(deadline: Deadline, ignoring: str) -> str:

@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-import os
 from typing import Any
 
-from .. import layout
 from ..components import kubelet_redirect as redirect
 from ..components import yurthub
 from ..deadline import UNDO_SECONDS, Deadline
@@ -26,23 +24,9 @@ def manage(call: Call) -> dict[str, Any]:
     return reconciler.result()
 
 
-def obstacles(deadline: Deadline) -> list[str]:
-    """What keeps this host's kubelet from being redirected."""
-    unit = systemd.state("kubelet", deadline)
-    if not unit.exists:
-        return ["it has no kubelet.service"]
-    needed = (layout.KUBELET_KUBECONFIG, layout.CA, layout.KUBELET_CLIENT_CERTIFICATE)
-    found = [f"the kubelet's file {path} is missing" for path in needed if not os.path.exists(path)]
-    if not unit.enabled:
-        found.append("the kubelet would not start at boot; run `systemctl enable kubelet`")
-    if (server := kubelet.api_server()) and not server.startswith("https://"):
-        found.append(f"{layout.KUBELET_KUBECONFIG} names {server}, but must name the real API server")
-    return found
-
-
 def _redirect(call: Call, reconciler: Reconciler) -> None:
     deadline, seconds = call.deadline, call.params["ready_seconds"]
-    if problems := obstacles(deadline):
+    if problems := kubelet.obstacles(deadline):
         if call.check_mode and call.params["from_plan"]:
             return  # an earlier step of the run would have installed the kubelet
         raise SlipwayError(f"The kubelet was left as it is: {'; '.join(problems)}.")

@@ -16,7 +16,6 @@ from ..entry import Call
 from ..host import facts, files, identity, kubelet, lease, pending_hooks, probes
 from ..host.etcd_api import EtcdApi, Refused
 from ..host.observation import Observation, observe
-from .kubelet_redirect import obstacles
 
 # A unit by one of these names that the ledger does not know is someone else's.
 SHARED_UNIT_NAMES = (
@@ -73,7 +72,7 @@ def _age(path: str) -> float | None:
 
 def _kubelet(call: Call) -> dict[str, Any]:
     return {
-        "obstacles": obstacles(call.deadline),
+        "obstacles": kubelet.obstacles(call.deadline),
         "static_pod_dir": kubelet.static_pod_dir(),
         "server": kubelet.api_server(),
     }

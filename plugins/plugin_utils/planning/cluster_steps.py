@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 from ...module_utils import layout
 from ...module_utils.components import coredns
-from ..pki import authority
+from ..pki import admin, authority
 from ..settings.roles import CONTROL_PLANE, ETCD
 from . import deliveries, edge_steps, resolvers, specs
 from .model import Cluster, Host
@@ -32,9 +32,14 @@ def add_keys(plan: Plan) -> None:
     cluster = plan.cluster
     sent = {host: steps["credentials"].arguments for host, steps in plan.host_steps.items() if "credentials" in steps}
     if any(each["copies"] or each["leaves"] or each["bootstrap_endpoint"] for each in sent.values()):
-        arguments = {"paths": authority.paths(cluster.manages_etcd), "source": _source_of_keys(cluster)}
+        paths = list(authority.paths(cluster.manages_etcd))
+        arguments = {"paths": paths, "source": _source_of_keys(cluster)}
         plan.cluster_steps["authority"] = Step(arguments)
         plan.assign(key_holder=cluster.key_holders[:1] or cluster.having(CONTROL_PLANE)[:1])
+        # That spares `api_access` a call to the same host.
+        if (holder := plan.plays["key_holder"]) == plan.plays.get("api_server") and holder[0] not in plan.host_steps:
+            paths += [path for path in admin.PATHS if path not in paths]
+            plan.cluster_steps["api_access"].arguments["has_keys"] = True
     joining = [host for host, each in sent.items() if each["bootstrap_endpoint"]]
     if joining and "api_access" in plan.cluster_steps:
         plan.cluster_steps["bootstrap_token"] = Step({})

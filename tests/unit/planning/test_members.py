@@ -251,3 +251,13 @@ def test_a_run_that_changes_nothing_is_only_told_of_a_lease():
     for plan in (on_controller(leased(), check_mode=True).plan(), leased().plan("status")):
         assert "lease" not in plan.cluster_steps
         assert "Another run holds" in plan.warnings[-1]
+
+
+def test_the_administrators_key_comes_with_the_others_only_from_a_host_that_stays_as_it_is():
+    def fetches(plan):
+        found = "/etc/kubernetes/pki/admin.key" in plan.cluster_steps["authority"].arguments["paths"]
+        assert found == plan.cluster_steps["api_access"].arguments.get("has_keys", False)
+        return found
+
+    assert fetches(deployed().add("w3", "worker").plan())
+    assert not fetches(deployed().plan(api_sans=["api.example.test"]))
