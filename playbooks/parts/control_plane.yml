@@ -9,6 +9,15 @@
     - name: Start etcd
       ansible.builtin.import_role: {name: slipway.k8s.etcd, rolespec_validate: false}
 
+- name: Await the new etcd
+  hosts: "{{ query('slipway.k8s.hosts', 'etcd_new') }}"
+  gather_facts: false
+  become: true
+  vars: {_slipway_phase: etcd}
+  tasks:
+    - name: Await the new etcd
+      ansible.builtin.import_role: {name: slipway.k8s.etcd, rolespec_validate: false}
+
 - name: Look after etcd's space
   hosts: "{{ query('slipway.k8s.hosts', 'etcd_upkeep', once=true) }}"
   gather_facts: false

@@ -1,14 +1,5 @@
 ---
 # Edge hosts may be behind slow links. Those that need programs come after the others, each at its own pace.
-- name: Publish cluster DNS for the nodes that run
-  hosts: "{{ query('slipway.k8s.hosts', 'early_dns', once=true) }}"
-  gather_facts: false
-  become: true
-  vars: {_slipway_phase: dns, _slipway_step: early_dns}
-  tasks:
-    - name: Publish cluster DNS for the nodes that run
-      ansible.builtin.import_role: {name: slipway.k8s.cluster, tasks_from: dns, rolespec_validate: false}
-
 - name: Bring up the edge hosts
   hosts: "{{ query('slipway.k8s.hosts', 'far') }}"
   strategy: free

@@ -39,17 +39,26 @@
     - name: Roll CoreDNS
       ansible.builtin.import_role: {name: slipway.k8s.control_plane, tasks_from: coredns, rolespec_validate: false}
 
+- name: Publish cluster DNS
+  hosts: "{{ query('slipway.k8s.hosts', 'dns', once=true) }}"
+  gather_facts: false
+  become: true
+  vars: {_slipway_phase: dns}
+  tasks:
+    - name: Publish cluster DNS
+      ansible.builtin.import_role: {name: slipway.k8s.cluster, tasks_from: dns, rolespec_validate: false}
+
 - name: Bring up the hosts that may be far away
   import_playbook: far.yml
 
 - name: Run the edge nodes
   import_playbook: edge.yml
 
-- name: Publish cluster DNS
-  hosts: "{{ query('slipway.k8s.hosts', 'dns', once=true) }}"
+- name: Run cluster DNS in pods
+  hosts: "{{ query('slipway.k8s.hosts', 'pod_dns', once=true) }}"
   gather_facts: false
   become: true
-  vars: {_slipway_phase: dns}
+  vars: {_slipway_phase: dns, _slipway_step: pod_dns}
   tasks:
     - name: Publish cluster DNS
       ansible.builtin.import_role: {name: slipway.k8s.cluster, tasks_from: dns, rolespec_validate: false}

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import importlib
 import os
 import socket
 from pathlib import Path
@@ -16,6 +18,12 @@ from ..plugin_utils.pki import admin
 from ..plugin_utils.planning.stages import API_STEPS
 
 CONNECT_SECONDS = 3
+
+# Ansible loads this file before it forks a worker for each step on the API, which then need not load these.
+# The plan says if the client is needed and missing.
+with contextlib.suppress(ImportError):
+    importlib.import_module(".api_step", __package__)
+    importlib.import_module("kubernetes.client.rest")
 
 
 class ActionModule(Action):

@@ -2,15 +2,24 @@
 
 from __future__ import annotations
 
+import contextlib
+import contextvars
 import dataclasses
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+
+from ansible.errors import AnsibleError
 
 from ..module_utils.errors import SlipwayError
+from ..plugin_utils.actions import ssh_stream
 from ..plugin_utils.actions.base import Action, Json
 from ..plugin_utils.actions.controller_files import Locator
 from ..plugin_utils.artifacts.releases import ARCHITECTURES, RELEASES
 from ..plugin_utils.artifacts.store import Artifact, Store, default_cache
 from ..plugin_utils.artifacts.uploading import upload
 from ..plugin_utils.settings import values
+
+NEXT_MODULES = ("binaries", "components", "verify")
 
 
 class ActionModule(Action):
@@ -27,12 +36,34 @@ class ActionModule(Action):
         folder = self.remote_folder()
         artifacts = [Artifact(file["source"], file["digest"]) for file in files]
         targets = [f"{folder}/{position}" for position in range(len(files))]
-        with self.bounded("sending programs"):
-            compressed = upload(artifacts, targets, self._transfer_file, Store(default_cache()))
+        with self.bounded("sending programs"), self._packing_meanwhile():
+            compressed = self._send(artifacts, targets)
         return [
             {**file, "source": target, "compressed": target in compressed}
             for file, target in zip(files, targets, strict=True)
         ]
+
+    @contextlib.contextmanager
+    def _packing_meanwhile(self) -> Iterator[None]:
+        """Ansible packs each module once in a run, and all hosts wait for that. A transfer has time to spare."""
+
+        def pack() -> None:
+            for module in NEXT_MODULES if self.step and self.state.put_once(True, "packed") else ():
+                with contextlib.suppress(AnsibleError):  # the module's own call will report it
+                    self._configure_module(f"slipway.k8s.{module}", {}, self.variables)
+
+        with ThreadPoolExecutor(1) as pool:
+            packing = pool.submit(contextvars.copy_context().run, pack)
+            yield
+            packing.result()
+
+    def _send(self, artifacts: list[Artifact], targets: list[str]) -> set[str]:
+        store = Store(default_cache())
+        if command := ssh_stream.command_for(self._connection):
+            with contextlib.suppress(ssh_stream.Broken), ssh_stream.streaming(command) as send:
+                return upload(artifacts, targets, send, store)
+            self._display.vvv("The stream of programs broke; sending them one by one.", host=self.host)
+        return upload(artifacts, targets, self._transfer_file, store)
 
     def _lacking(self, arguments: Json) -> list[Json]:
         """Without a plan: ask the host what it has."""

@@ -14,12 +14,11 @@ class ActionModule(Action):
     def take_step(self, given: Json) -> Json:
         names = given.get("steps")
         names = [str(name) for name in names] if isinstance(names, list) else []
-        self._steps = [self.begin(name) for name in names if self.progress.due(self.host, name)]
+        self._steps = [step for name in names if (step := self.progress.due(self.host, name))]
         if not self._steps:
             raise SlipwayError("None of the steps is due: the run has halted, or no plan has asked for them.")
-        self.step = dataclasses.replace(
-            self._steps[0], reasons=[reason for step in self._steps for reason in step.reasons]
-        )
+        reasons = [reason for step in self._steps for reason in step.reasons]
+        self.step = dataclasses.replace(self.begin(self._steps[0].name), reasons=reasons)
         arguments = {step.name: step.arguments for step in self._steps}
         return {**given, "steps": list(arguments), "arguments": arguments, "from_plan": self.step.name}
 
@@ -31,6 +30,8 @@ class ActionModule(Action):
 
     def record(self, result: Json) -> None:
         for step in self._steps if self.step else ():
+            if step is not self._steps[0]:
+                self.state.note("began", host=self.host, step=step.name)
             if step.name not in result.get("done", ()):
                 self.step = step
                 super().record(result)

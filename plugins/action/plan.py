@@ -6,6 +6,7 @@ import dataclasses
 import json
 
 from ..module_utils.errors import SlipwayError
+from ..plugin_utils import collector
 from ..plugin_utils.actions.base import Action, Json
 from ..plugin_utils.actions.gathering import Gathering
 from ..plugin_utils.artifacts.releases import RELEASES
@@ -29,7 +30,7 @@ class ActionModule(Action):
         operation = arguments.get("operation")
         if operation not in planner.OPERATIONS:
             raise SlipwayError(f"operation must be one of {', '.join(planner.OPERATIONS)}.")
-        with self.bounded("planning"):
+        with self.bounded("planning"), collector.paused():
             gathered = Gathering(self.variables, self._templar, self.state, operation)
             settings = gathered.inventory.settings
             limits = Limits(settings.deadline, settings.phase_deadlines)

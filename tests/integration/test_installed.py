@@ -1,10 +1,12 @@
 """The collection as Galaxy and AWX users have it: installed, away from the clone, with no ansible.cfg."""
 
 import json
+import re
 import shutil
 import sys
 
 import pytest
+import yaml
 from harness.inspection import secrets_in
 from harness.lab import FOLDER, OUTPUT, ROOT, call
 
@@ -77,3 +79,24 @@ def test_a_job_as_awx_runs_it(lab, clone, programs, tmp_path):
     assert not secrets_in(json.dumps(events))
     assert lab.ready_nodes() == {"cp1"}
     assert files_in(tmp_path / "worker/project") == files_in(job / "project")
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/getting-started.md"])
+def test_the_commands_for_ones_own_hosts_run_as_written(lab, clone, tmp_path, page):
+    lab.power("replace", "cp1")
+    folder = shutil.copytree(clone, tmp_path / "clone", symlinks=True)
+    inventory = yaml.safe_load(re.findall(r"(?s)```yaml\n(.*?)```", (ROOT / "README.md").read_text())[0])
+    own = {name: value for name, value in lab.defaults.items() if name != "slipway_output_dir"}
+    inventory["control_plane"]["hosts"]["node1"] = lab.entries["cp1"]
+    inventory["all"] = {"vars": {**lab.inventory["all"]["vars"], **own}}
+    (folder / "hosts.yml").write_text(yaml.safe_dump(inventory))
+    lines = "".join(re.findall(r"(?s)```sh\n(.*?)```", (ROOT / page).read_text())).splitlines()
+    # `make` is what runs this test.
+    for line in (line for line in lines if not line.startswith("make ")):
+        if "pip install" in line:  # the lab has no route out
+            call("env", "--chdir", str(folder), "bash", "-ec", line)
+        else:
+            alone = ["--chdir", folder, "-u", "ANSIBLE_INVENTORY", "-u", "KUBECONFIG", f"HOME={tmp_path}"]
+            lab.run("env", *alone, "bash", "-ec", f". .venv/bin/activate; {line}")
+    nodes = lab.get("nodes", f"--kubeconfig={tmp_path}/.slipway/slipway/admin.conf")["items"]
+    assert [node["metadata"]["name"] for node in nodes] == ["node1"]

@@ -14,6 +14,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, TypedDict, cast
 
+from ansible_collections.slipway.k8s.plugins.plugin_utils import collector
 from ansible_collections.slipway.k8s.plugins.plugin_utils.planning import planner
 from ansible_collections.slipway.k8s.plugins.plugin_utils.planning.model import Survey
 from ansible_collections.slipway.k8s.plugins.plugin_utils.planning.outline import outline
@@ -69,13 +70,14 @@ def print_costs(folder: str) -> None:
     state = RunState(Path(folder))
     given, costs = state.get("inventory"), dict[str, Cost]()
     problems: list[str] = []
-    with _stage(costs, "validation"):
-        listed = inventory.read(roles_by_host(given["groups"]), given["variables"], problems)
-    with _stage(costs, "loading"):
-        answers = {host: Survey.from_record(state.get("survey", host)) for host in listed.hosts}
-    with _stage(costs, "planning"):
-        plan = planner.plan("site", listed, answers, set(listed.hosts), Site().controller, problems)
-        outline(plan, complete=True)
+    with collector.paused():
+        with _stage(costs, "validation"):
+            listed = inventory.read(roles_by_host(given["groups"]), given["variables"], problems)
+        with _stage(costs, "loading"):
+            answers = {host: Survey.from_record(state.get("survey", host)) for host in listed.hosts}
+        with _stage(costs, "planning"):
+            plan = planner.plan("site", listed, answers, set(listed.hosts), Site().controller, problems)
+            outline(plan, complete=True)
     with _stage(costs, "reporting"):
         steps = {"survey": list(listed.hosts)}
         for host, own in plan.host_steps.items():

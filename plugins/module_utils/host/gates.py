@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Callable, Sequence
 
 from ..deadline import Deadline
@@ -14,6 +13,8 @@ from .resources import Peers
 PEERS_SECONDS = 20
 HEALTH_SECONDS = 120
 CRASHES_ALLOWED = 1
+# That costs more than a probe, and takes the processor from the unit that is starting.
+ASK_SYSTEMD_SECONDS = 1
 
 
 def await_peers(name: str, peers: Peers, deadline: Deadline) -> None:
@@ -40,17 +41,18 @@ def await_probes(name: str, probes: Sequence[Probe], deadline: Deadline, seconds
 
 def await_running(unit: str, obstacle_of: Callable[[], str | None], deadline: Deadline, seconds: float) -> None:
     """Wait until the unit runs and nothing is in the way. A unit that keeps crashing fails at once."""
-    restarts = systemd.state(unit, deadline).restarts
-    polls = itertools.count(1)
+    restarts: list[int] = []
+    quiet = [Deadline(ASK_SYSTEMD_SECONDS)]
 
     def problem() -> str | None:
         fault = obstacle_of()
-        # Asking systemd costs more than a probe, and takes the processor from the unit that is starting.
-        if fault and next(polls) % 5:
+        if fault and quiet[0].remaining():
             return fault
+        quiet[0] = Deadline(ASK_SYSTEMD_SECONDS)
         # The deadline is for the wait to report, with the fault.
         state = systemd.state(unit, Deadline(10))
-        if state.state == "failed" or state.restarts > restarts + CRASHES_ALLOWED:
+        restarts.append(state.restarts)
+        if state.state == "failed" or state.restarts > restarts[0] + CRASHES_ALLOWED:
             raise SlipwayError(f"{unit} does not stay running.")
         return fault if state.active else f"the unit is {state.state}"
 

@@ -29,7 +29,7 @@ def run_steps(call: Call) -> dict[str, Any]:
             outcome = run_step(step, call, (call.params["arguments"] or {}).get(step) or {})
         except (SlipwayError, OSError) as error:
             kind = type(error) if isinstance(error, SlipwayError) else SlipwayError
-            raise kind(str(error), done=done, changed=bool(lists["changes"])) from None
+            raise kind(str(error), done=done, changed=bool(lists["changes"]), changes=lists["changes"]) from None
         done.append(step)
         lists = {name: items + outcome[name] for name, items in lists.items()}
     return {"changed": bool(lists["changes"]), "done": done, **lists}

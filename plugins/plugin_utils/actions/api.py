@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
-import importlib
 from types import ModuleType
 from typing import ClassVar
 
@@ -14,10 +12,6 @@ from ...module_utils.entry import COMMON_OPTIONS, Call, failure
 from ...module_utils.errors import DeadlineExceeded, SlipwayError
 from ..progress import CLUSTER
 from .base import Action, Json
-
-# Once, before Ansible forks a worker for each task. The plan says if it is needed and missing.
-with contextlib.suppress(ImportError):
-    importlib.import_module("kubernetes.client.rest")
 
 
 class ApiAction(Action):

@@ -21,7 +21,6 @@ from ..run_state import RunState
 from ..settings import values
 from ..settings.inventory import parse_variable
 from ..watchdog import watchdog
-from . import connection
 from .awaited import AWAITED
 
 Json = dict[str, Any]
@@ -46,8 +45,7 @@ class Action(ActionBase):
         self.progress = Progress(self.state)
         # A worker is a fork of the controller: collecting what it has inherited would copy every page.
         gc.freeze()
-        if self._requires_connection:
-            connection.tune(self._connection)
+        self._pipeline_by_default()
         try:
             result = self._within_deadline(self.take_step(dict(self._task.args)))
         except SlipwayError as error:
@@ -196,6 +194,12 @@ class Action(ActionBase):
         if time.monotonic() - lease["renewed"] > lease["arguments"]["seconds"] / 3:
             self.require("lease", lease["arguments"])
             self.state.put({**lease, "renewed": time.monotonic()}, "lease")
+
+    def _pipeline_by_default(self) -> None:
+        """It saves round trips, and keeps module arguments off the host's disk."""
+        with contextlib.suppress(KeyError):
+            if self._connection.get_option_and_origin("pipelining")[1] == "default":
+                self._connection.set_option("pipelining", True)
 
 
 def _ends_run(result: Json) -> bool:

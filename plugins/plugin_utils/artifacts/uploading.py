@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-import os
+import tempfile
 import time
 from collections.abc import Callable, Sequence
+from os.path import getsize
 
 from .store import Artifact, Store
 
@@ -12,6 +13,8 @@ from .store import Artifact, Store
 TRIAL_SECONDS = 3
 # Above this, unpacking would cost the host more time than the link saves.
 SLOW_BYTES_PER_SECOND = 8 << 20
+# Sent for a trial before a large file, if there are not enough small ones.
+SAMPLE_BYTES = 4 << 20
 
 
 def upload(
@@ -22,19 +25,33 @@ def upload(
     clock: Callable[[], float] = time.monotonic,
 ) -> set[str]:
     """Returns the targets that arrived compressed."""
-    compressed: set[str] = set()
-    size, seconds = 0, 0.0
+    link, compressed = _Link(send, clock), set()
     # The small ones make the trial.
-    for artifact, target in sorted(zip(artifacts, targets, strict=True), key=lambda pair: _size(pair[0])):
-        if seconds > TRIAL_SECONDS and size / seconds < SLOW_BYTES_PER_SECOND:
+    for artifact, target in sorted(zip(artifacts, targets, strict=True), key=lambda pair: getsize(pair[0].source)):
+        if link.bytes_sent < SAMPLE_BYTES and not link.is_slow and getsize(artifact.source) > 4 * SAMPLE_BYTES:
+            with open(artifact.source, "rb") as source, tempfile.NamedTemporaryFile() as sample:
+                sample.write(source.read(SAMPLE_BYTES))
+                sample.flush()
+                link.send(sample.name, target)
+        if link.is_slow:
             send(str(store.compressed(artifact)), target)
             compressed.add(target)
         else:
-            started = clock()
-            send(artifact.source, target)
-            size, seconds = size + _size(artifact), seconds + clock() - started
+            link.send(artifact.source, target)
     return compressed
 
 
-def _size(artifact: Artifact) -> int:
-    return os.path.getsize(artifact.source)
+class _Link:
+    def __init__(self, send: Callable[[str, str], object], clock: Callable[[], float]) -> None:
+        self._send, self._clock = send, clock
+        self.bytes_sent, self._seconds = 0, 0.0
+
+    def send(self, source: str, target: str) -> None:
+        started = self._clock()
+        self._send(source, target)
+        self._seconds += self._clock() - started
+        self.bytes_sent += getsize(source)
+
+    @property
+    def is_slow(self) -> bool:
+        return self._seconds > TRIAL_SECONDS and self.bytes_sent / self._seconds < SLOW_BYTES_PER_SECOND

@@ -7,7 +7,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from ...module_utils.errors import SlipwayError
-from . import records, reports, workspace
+from . import records, reports, workspace, written
 from .means import Means
 from .ownership import Interrupted, Owners, Taken
 from .playbook_run import PlaybookRun
@@ -33,7 +33,7 @@ class Operation:
         # Always the same path: the next pass removes what a killed one left, and messages that name it merge.
         self._work = means.store.work(cluster.id)
         self._output = means.store.output(cluster.id)
-        self._deadline_at = min(time.time() + means.settings.fleet_deadline, means.stop.deadline_at)
+        self._deadline_at = self._deadline_from_now()
         self._looked_at = 0.0
         self._started = datetime.now(UTC)
         self._status = cluster.status.begun(record, target, self._started)
@@ -71,7 +71,10 @@ class Operation:
         try:
             reports.clear(self._output)
             with workspace.private(self._work):
-                exit_status = self._run.run(self._begin(), self._means.credentials.answers, self._output)
+                pinned_at, rescue = time.time_ns(), self._home / "written" / f"{self._started:%Y%m%dT%H%M%SZ}"
+                arguments = self._begin()
+                with written.handed_back(self._work / workspace.PINNED, pinned_at, rescue):
+                    exit_status = self._run.run(arguments, self._means.credentials.answers, self._output)
         except (Interrupted, Taken):
             raise
         except SlipwayError as error:
@@ -94,7 +97,12 @@ class Operation:
         with self._owners.taking(self._cluster, self._record, filled.identity, self._work):
             self._status, self._identity = self._status.holding(filled.identity), filled.identity
             self._means.store.write(self._cluster.id, self._status)
+        # Finding out who holds its hosts may have meant reading other clusters' inventories.
+        self._deadline_at = self._run.deadline_at = self._deadline_from_now()
         return filled.arguments
+
+    def _deadline_from_now(self) -> float:
+        return min(time.time() + self._means.settings.fleet_deadline, self._means.stop.deadline_at)
 
     def _why_stop(self) -> str:
         # At its deadline a run ends by itself, and has then failed.

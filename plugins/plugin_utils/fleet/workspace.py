@@ -15,7 +15,7 @@ from .records import Record
 from .registry import Cluster
 from .status import Identity
 
-_PINNED = "intent"
+PINNED = "intent"
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ def private(work: Path) -> Iterator[None]:
 
 def fill(work: Path, means: Means, cluster: Cluster, record: Record, channel: str) -> Workspace:
     """`channel` is the digest of a snapshot, or empty."""
-    folder = pinning.pin(cluster.inventory.parent, work / _PINNED)
+    folder = pinning.pin(cluster.inventory.parent, work / PINNED)
     digest = trees.digest(folder, record.versioned(), records.FILES)
     inventory = folder / cluster.inventory.name
     provider = providers.named(record.provider, means.settings)
@@ -64,4 +64,4 @@ def fill(work: Path, means: Means, cluster: Cluster, record: Record, channel: st
 
 def with_real_paths(text: str, work: Path) -> str:
     """People need the file to mend, not its copy, which is gone."""
-    return text.replace(f"{work / _PINNED}/", "/")
+    return text.replace(f"{work / PINNED}/", "/")

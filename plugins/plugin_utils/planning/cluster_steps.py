@@ -73,6 +73,9 @@ def add_api_steps(plan: Plan, controller: Controller, names: Collection[str]) ->
         **({} if controller.check_mode else {"verify": Step(_verify(cluster))}),
     }
     plan.cluster_steps.update({name: step for name, step in steps.items() if name in names})
+    # Pods of CoreDNS may need the edge nodes. On hosts, it need not wait for them.
+    if cluster.settings.dns_mode == "pod" and "dns" in names:
+        plan.cluster_steps["pod_dns"] = plan.cluster_steps.pop("dns")
 
 
 def _api_access(cluster: Cluster, servers: list[Host], controller: Controller) -> dict[str, object]:

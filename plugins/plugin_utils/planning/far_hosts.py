@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 
+from ..deadlines import LONGER_TASK_SECONDS
 from .plan import Plan, Step
 
 # The token must outlast the transfers. It is deleted as soon as the hosts have joined.
@@ -22,9 +23,11 @@ def defer(plan: Plan) -> None:
     _split_nodes(plan, far)
     if "bootstrap_token" in plan.cluster_steps:
         plan.cluster_steps["bootstrap_token"] = Step({"ttl": TOKEN_SECONDS})
-    # Pods of CoreDNS may need those very hosts.
-    if plan.cluster.settings.dns_mode == "binary":
-        plan.cluster_steps["early_dns"] = plan.cluster_steps["dns"]
+
+
+def seconds(plan: Plan) -> int:
+    """How long their transfers may take. The number of forks is not known, so they count one after another."""
+    return min(TOKEN_SECONDS, round(LONGER_TASK_SECONDS["binaries"]) * len(plan.plays.get("far", ())))
 
 
 def _split_nodes(plan: Plan, far: set[str]) -> None:

@@ -6,6 +6,7 @@ import math
 
 from ...module_utils.host.lease import describe
 from ..settings.roles import CONTROL_PLANE
+from . import far_hosts
 from .plan import Controller, Plan, Step
 
 # Steps on control-plane hosts renew it, but none runs there while the workers have their turn.
@@ -38,7 +39,7 @@ def add_lease(plan: Plan, controller: Controller, problems: list[str]) -> None:
     hosts = [host for host in hosts if host.seen.has_state or host not in plan.leaving]
     arguments = {
         "holder": dict(controller.holder),
-        "seconds": BASE_SECONDS + SECONDS_PER_HOST * len(plan.host_steps) + SECONDS_PER_TURN * _turns(plan),
+        "seconds": _seconds(plan),
         "seen": {host.name: host.seen.lease["holder"]["id"] if host.seen.lease else "" for host in hosts},
     }
     if hosts:
@@ -46,7 +47,7 @@ def add_lease(plan: Plan, controller: Controller, problems: list[str]) -> None:
         plan.assign(lessors=hosts)
 
 
-def _turns(plan: Plan) -> int:
-    """A step that may take half an hour counts as two."""
-    hosts = sum(len(plan.plays.get(play, [])) for play in ("turns", "early_turns", "far_turns"))
-    return math.ceil(hosts / plan.batches[-1]) + 2 * (("stale_pods" in plan.cluster_steps) + ("far" in plan.plays))
+def _seconds(plan: Plan) -> int:
+    in_turn = sum(len(plan.plays.get(play, [])) for play in ("turns", "early_turns", "far_turns"))
+    turns = math.ceil(in_turn / plan.batches[-1]) + 2 * ("stale_pods" in plan.cluster_steps)
+    return BASE_SECONDS + SECONDS_PER_HOST * len(plan.host_steps) + SECONDS_PER_TURN * turns + far_hosts.seconds(plan)

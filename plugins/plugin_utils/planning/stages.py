@@ -31,7 +31,7 @@ PHASE_STEPS = {
 API_STEPS = (
     *("kube_client", "cluster_access", "bootstrap_token", "network_objects", "nodes", "dns", "addons", "drain"),
     *("delete_nodes", "hub_token", "hub_certificates", "edge_nodes", "stale_pods", "early_kube_client"),
-    *("far_nodes", "early_dns"),
+    *("far_nodes", "pod_dns"),
 )
 # Plays that have several steps. Any other is named after its step.
 PLAY_STEPS = {
@@ -56,10 +56,12 @@ def assign_plays(plan: Plan, within_limit: Collection[str], check_mode: bool) ->
     for step, lead in LEADS.items():
         hosts = needing(step)
         down = [host for host in hosts if not host.serves(lead)]
-        # A first start finishes together with the others, except etcd's, which cannot wait for its peers there.
-        unfinished = [host for host in down if check_mode or step == "etcd" or lead in host.seen.host.ledger]
+        # A first start finishes together with the others.
+        unfinished = [host for host in down if check_mode or lead in host.seen.host.ledger]
         up = [host for host in hosts if host.serves(lead)]
         plan.assign(**{f"{step}_down": [] if check_mode else down, step: [*unfinished, *up]})
+    # etcd's cannot wait for its peers, which may have no fork yet, and so takes a second call.
+    plan.plays["etcd_new"] = [name for name in plan.plays["etcd_down"] if name not in plan.plays["etcd"]]
     # Workers first, while there is still a cluster for them to leave.
     leaving = needing("remove_services")
     plan.assign(

@@ -42,6 +42,13 @@ def test_a_slow_link_gets_the_large_files_compressed(tmp_path):
     assert gzip.decompress(link.received["kubelet"]) == (tmp_path / "kubelet").read_bytes()
 
 
+@pytest.mark.parametrize(("rate", "compressed"), [(MIB, {"yurthub"}), (50 * MIB, set())])
+def test_a_lone_large_file_gets_a_trial_of_its_own(tmp_path, rate, compressed):
+    link = Link(rate)
+    assert send_over(link, tmp_path, {"yurthub": 20 * MIB}) == compressed
+    assert (gzip.decompress if compressed else bytes)(link.received["yurthub"]) == (tmp_path / "yurthub").read_bytes()
+
+
 def test_a_file_is_compressed_once_and_again_when_it_changes(tmp_path):
     store, program = Store(tmp_path / "cache"), tmp_path / "program"
     program.write_bytes(b"one")

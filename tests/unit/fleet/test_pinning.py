@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 from pathlib import Path
 
 from ansible_collections.slipway.k8s.plugins.plugin_utils.actions.controller_files import Locator
@@ -61,3 +62,31 @@ def test_the_copy_is_private_and_one_that_a_killed_pass_left_is_removed(fleet, r
     assert left.exists()
     fleet.reconcile()
     assert modes == [0o700] and not left.parent.exists()
+
+
+def test_what_a_run_writes_beside_its_inventory_is_there_for_the_next(fleet):
+    fleet.cluster("a")
+    places = ["/secrets/own", "/../../shared/new"]
+    fleet.playbook("up", *({"debug": {"msg": f"{{{{ lookup('password', inventory_dir ~ '{p}') }}}}"}} for p in places))
+    assert fleet.states() == {"a": "succeeded"}
+    files = [fleet.root / "clusters/a/secrets/own", fleet.root / "shared/new"]
+    first = [(file.read_text(), file.stat().st_mode & 0o777) for file in files]
+    assert [mode for _text, mode in first] == [0o600, 0o600]
+    assert fleet.states() == {"a": "succeeded"}
+    assert [(file.read_text(), 0o600) for file in files] == first
+
+
+def test_a_file_that_both_a_run_and_a_person_changed_loses_neither_change(fleet, runs):
+    fleet.cluster("a")
+    live = fleet.write("clusters/a/state", "old")
+
+    def both(run):
+        (run.work / f"intent{live}").write_text("the run's")
+        time.sleep(0.02)  # a file's times are coarser than the clock
+        live.write_text("the person's")
+
+    runs.during = both
+    assert fleet.states() == {"a": "failed"}
+    (rescued,) = fleet.store.folder("a").glob("written/**/state")
+    assert (live.read_text(), rescued.read_text()) == ("the person's", "the run's")
+    assert str(live) in fleet.store.read("a").problems[0].title

@@ -1,3 +1,5 @@
+import pytest
+from ansible_collections.slipway.k8s.plugins.plugin_utils.deadlines import LONGER_TASK_SECONDS
 from benchkit.surveys import Site
 from unit.planning.sites import EVERYONE
 
@@ -14,7 +16,6 @@ def test_no_play_of_the_others_waits_for_an_edge_host_that_needs_programs():
     plan = with_shops().plan()
     assert plan.plays["far"] == awaited(plan, "far_nodes") == ["shop1", "shop2"]
     assert plan.plays["prepare"] == plan.plays["nodes"] == awaited(plan, "nodes") == EVERYONE
-    assert plan.cluster_steps["early_dns"] == plan.cluster_steps["dns"]
 
 
 def test_they_get_this_runs_keys_and_a_token_that_is_still_there_when_they_join():
@@ -25,8 +26,13 @@ def test_they_get_this_runs_keys_and_a_token_that_is_still_there_when_they_join(
     assert plan.cluster_steps["bootstrap_token"].arguments["ttl"] > 3600
 
 
-def test_dns_in_pods_waits_for_them():
-    assert "early_dns" not in with_shops(dns_mode="pod").plan().cluster_steps
+@pytest.mark.parametrize(("mode", "step"), [("binary", "dns"), ("pod", "pod_dns")])
+def test_dns_is_published_once_before_them_or_in_pods_after_them(mode, step):
+    assert {"dns", "pod_dns"} & with_shops(dns_mode=mode).plan().cluster_steps.keys() == {step}
+
+
+def test_the_lease_outlasts_transfers_that_come_one_after_another():
+    assert with_shops().plan().cluster_steps["lease"].arguments["seconds"] > 2 * LONGER_TASK_SECONDS["binaries"]
 
 
 def test_an_edge_host_that_needs_no_program_stays_with_the_others():

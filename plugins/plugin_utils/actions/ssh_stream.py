@@ -1,0 +1,80 @@
+"""Sending a host its files as one stream, on an SSH connection of their own.
+
+Ansible starts sftp for each file, on a shared connection that by default compresses as it sends. That holds a
+fast link to about 30 MiB/s, and even without compression takes half as much processor time again.
+"""
+
+from __future__ import annotations
+
+import os
+import shlex
+import socket
+import subprocess
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+# What OpenSSH prefers. It takes almost twice the processor time of AES-GCM, where AES is in hardware.
+SLOW_CIPHER = "chacha20-poly1305@openssh.com"
+ASK_SECONDS = 5
+# With any of these, the operator has said how files travel, or ssh needs Ansible to log in.
+LEFT_TO_ANSIBLE = ("password", "pkcs11_provider", "sftp_extra_args", "scp_extra_args")
+# Each file follows a line with its size and its path.
+RECEIVER = (
+    'umask 077; while read -r size path; do dd of="$path" bs=1M count="$size" iflag=fullblock,count_bytes || exit; done'
+)
+
+
+class Broken(Exception):
+    """The files may not have arrived. Ansible's own transfer will work, or say why not."""
+
+
+def command_for(connection: Any) -> list[str] | None:
+    """The ssh command that runs `RECEIVER`, if this connection suits one."""
+    if connection.transport != "ssh" or any(map(connection.get_option, LEFT_TO_ANSIBLE)):
+        return None
+    program = connection.get_option("ssh_executable")
+    if os.path.basename(program) != "ssh" or connection.get_option("ssh_transfer_method") != "smart":
+        return None
+    host = str(connection.get_option("host"))
+    words = [os.fsdecode(word) for word in connection._build_command(program, "ssh", host)[1:]]
+    if connection.get_option_and_origin("ssh_args")[1] == "default":
+        words = [word for word in words if word != "-C"]
+    # ssh takes the first value that it is given.
+    own = ["-o", "ControlPath=none", "-T", *_cheapest_ciphers([program, "-G", *words])]
+    return [program, *own, *words, shlex.join(["/bin/sh", "-c", RECEIVER])]
+
+
+def _cheapest_ciphers(ask: list[str]) -> list[str]:
+    """Only reorders those that the operator allows. `ssh -G` prints the settings and does not connect."""
+    try:
+        asked = subprocess.run(ask, input="", capture_output=True, text=True, timeout=ASK_SECONDS, check=False)
+    except (OSError, subprocess.TimeoutExpired):
+        return []
+    allowed = dict(line.partition(" ")[::2] for line in asked.stdout.splitlines()).get("ciphers", "").split(",")
+    ordered = sorted(allowed, key=lambda cipher: "-gcm@" not in cipher)
+    return ["-o", f"Ciphers={','.join(ordered)}"] if allowed[0] == SLOW_CIPHER else []
+
+
+@contextmanager
+def streaming(command: list[str]) -> Iterator[Callable[[str, str], None]]:
+    """Gives a function that sends a file to a path on the host."""
+    ours, theirs = socket.socketpair()
+    quiet = subprocess.DEVNULL
+    with ours, theirs, subprocess.Popen(command, stdin=theirs, stdout=quiet, stderr=quiet) as receiver:
+        theirs.close()
+
+        def send(source: str, target: str) -> None:
+            with open(source, "rb") as file:
+                ours.sendall(f"{os.fstat(file.fileno()).st_size} {target}\n".encode())
+                ours.sendfile(file)
+
+        try:
+            yield send
+            ours.shutdown(socket.SHUT_WR)
+            if receiver.wait():
+                raise Broken
+        except ConnectionError:
+            raise Broken from None
+        finally:
+            receiver.kill()
