@@ -25,7 +25,7 @@ class Agent:
         self.files = (
             # Python runs a folder that has a __main__.py, with that folder on its path.
             File(f"{folder}/__main__.py", f"from slipway_agent.{name} import main\n\nmain()\n"),
-            *(File(f"{folder}/slipway_agent/{_name(each)}.py", _text(each)) for each in (*imports, source)),
+            *(_source_file(folder, each) for each in (*imports, source)),
             File(config, parts.document(settings)),
         )
         self.command = [python, "-I", "-S", "-B", "-u", folder, config]
@@ -36,5 +36,5 @@ def _name(module: ModuleType) -> str:
 
 
 @functools.cache
-def _text(module: ModuleType) -> str:
-    return inspect.getsource(module)
+def _source_file(folder: str, module: ModuleType) -> File:
+    return File(f"{folder}/slipway_agent/{_name(module)}.py", inspect.getsource(module))

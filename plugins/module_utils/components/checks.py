@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import ipaddress
 import re
 
@@ -14,6 +15,7 @@ def is_dns_name(text: str) -> bool:
     return len(text) <= 253 and re.fullmatch(rf"{DNS_LABEL}(\.{DNS_LABEL})*", text) is not None
 
 
+@functools.lru_cache(maxsize=64)
 def is_address(text: str) -> bool:
     try:
         ipaddress.ip_address(text)

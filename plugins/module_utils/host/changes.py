@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from .observation import FileState, Observation
-from .resources import Component, Delivered, File, digest_of
+from .observation import Observation
+from .resources import Component, Delivered, File
 from .systemd import UnitState
 from .unit_file import all_files, definition_digest
 
@@ -47,14 +47,14 @@ def compare(component: Component, host: Observation, arriving: Mapping[str, str]
     wanted: list[File | Delivered] = [*texts, *component.delivered]
     entry = host.ledger.get(component.name)
     owned = entry.files if entry else {}
-    desired = {**arriving, **{file.path: digest_of(file.content) for file in texts}}
+    desired = {**arriving, **{file.path: file.digest for file in texts}}
 
     def differs(path: str) -> bool:
         return path in desired and desired[path] != host.digest(path)
 
     def wrong_permissions(item: File | Delivered) -> bool:
         state = host.files.get(item.path)
-        return item.path in owned and state is not None and state != FileState(state.digest, item.mode)
+        return item.path in owned and state is not None and (state.mode, state.owner) != (item.mode, 0)
 
     changes = Changes(
         packages=[name for name in component.packages if name not in host.packages],

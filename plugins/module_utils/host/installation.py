@@ -11,7 +11,7 @@ from . import files, kernel, ledger, packages, probes, staging, systemd
 from .changes import Changes
 from .ledger import Entry
 from .observation import Observation
-from .resources import Component, Delivered, File, digest_of
+from .resources import Component, Delivered, File
 from .snapshot import Snapshot
 from .unit_file import all_files
 
@@ -76,7 +76,7 @@ def settle(component: Component) -> None:
 
 
 def _announce(component: Component, changes: Changes, before: Entry, arriving: Mapping[str, str]) -> Entry:
-    digests = {file.path: digest_of(file.content) for file in all_files(component)}
+    digests = {file.path: file.digest for file in all_files(component)}
     digests.update({item.path: arriving[item.path] for item in changes.promote})
     owned = dict(before.files)
     for path, digest in digests.items():

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from .probes import Probe
 
@@ -20,6 +21,10 @@ class File:
     content: str
     mode: int = 0o644
     watched: bool = True  # the unit must restart to see a change
+
+    @cached_property
+    def digest(self) -> str:
+        return digest_of(self.content)
 
 
 @dataclass(frozen=True)
@@ -40,7 +45,8 @@ class Port:
     address: str = ""  # empty for every address
 
 
-@dataclass(frozen=True)
+# This and `Component` compare by identity, so that what is worked out from one can be cached.
+@dataclass(frozen=True, eq=False)
 class Unit:
     name: str
     description: str
@@ -70,7 +76,7 @@ class Peers:
     needed: int
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Component:
     name: str
     version: str = ""
@@ -101,7 +107,7 @@ class Component:
     # Run once its files are gone.
     afterwards: tuple[str, ...] = ()
 
-    @property
+    @cached_property
     def watched(self) -> list[str]:
         own: list[File | Delivered] = [*self.files, *self.delivered]
         return [*(item.path for item in own if item.watched), *self.reads]

@@ -32,11 +32,13 @@ def quote(argument: str) -> str:
     return '"' + re.sub(r"[\x00-\x1f\x7f]", lambda match: f"\\x{ord(match.group()):02x}", escaped) + '"'
 
 
+@functools.lru_cache(maxsize=64)
 def definition_digest(unit: Unit) -> str:
     """Stands in the unit itself, since systemd may start an older definition than the one on disk."""
     return digest_of(_text(unit, []))
 
 
+@functools.lru_cache(maxsize=64)
 def all_files(component: Component) -> tuple[File, ...]:
     """The component's text files, its unit's among them."""
     unit = component.unit

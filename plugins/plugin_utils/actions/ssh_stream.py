@@ -61,7 +61,7 @@ def streaming(command: list[str]) -> Iterator[Callable[[str, str], None]]:
     """Gives a function that sends a file to a path on the host."""
     ours, theirs = socket.socketpair()
     quiet = subprocess.DEVNULL
-    with ours, theirs, subprocess.Popen(command, stdin=theirs, stdout=quiet, stderr=quiet) as receiver:
+    with ours, theirs, subprocess.Popen(command, stdin=theirs.fileno(), stdout=quiet, stderr=quiet) as receiver:
         theirs.close()
 
         def send(source: str, target: str) -> None:

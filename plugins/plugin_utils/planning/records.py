@@ -9,9 +9,11 @@ from ..settings.inventory import CLUSTER_FIELDS
 from ..settings.roles import ESSENTIAL_ROLES
 from .model import Cluster, Host
 
+FIXED = {name: each.name for name, each in CLUSTER_FIELDS.items() if each.metadata["fixed"]}
+
 
 def fixed_settings(cluster: Cluster) -> dict[str, Any]:
-    fixed = {name: getattr(cluster.settings, f.name) for name, f in CLUSTER_FIELDS.items() if f.metadata["fixed"]}
+    fixed = {name: getattr(cluster.settings, attribute) for name, attribute in FIXED.items()}
     return {**fixed, "slipway_dns_address": cluster.dns_address}
 
 

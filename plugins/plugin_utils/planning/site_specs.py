@@ -15,7 +15,7 @@ from ..artifacts.software import Piece
 from ..settings.roles import CONTROL_PLANE, ETCD, LOADBALANCE
 from .model import Cluster, Host
 from .plan import Controller
-from .slices import Slice, slice_of
+from .slices import Slice, common_slice
 
 SECRET_PATHS = frozenset({containers.LOGINS, containers.PROXY, backup_schedule.PASSPHRASE})
 NETWORK_PORTS = {"flannel": ["8472/udp"], "calico": ["179/tcp"]}
@@ -49,7 +49,7 @@ def software(cluster: Cluster, host: Host, controller: Controller) -> Slice:
         displaces=packaged(cluster),
         offline=any(piece.kind == "offline" for piece in pieces),
     )
-    return slice_of("software", own_software, spec)
+    return common_slice("software", own_software, spec)
 
 
 def firewall(cluster: Cluster, host: Host, components: list[Component]) -> Slice:
@@ -63,7 +63,8 @@ def firewall(cluster: Cluster, host: Host, components: list[Component]) -> Slice
     # ufw has no word for Calico's IP-in-IP.
     protocols += ["4"] if host.is_node and settings.network == "calico" and host.seen.firewall == "firewalld" else []
     trusted = settings.pod_cidr.split(",") if host.is_node else []
-    return slice_of("open_ports", open_ports, open_ports.Spec(host.seen.firewall, sorted(ports), trusted, protocols))
+    spec = open_ports.Spec(host.seen.firewall, sorted(ports), trusted, protocols)
+    return common_slice("open_ports", open_ports, spec)
 
 
 def runtime(cluster: Cluster, host: Host, controller: Controller) -> Slice:
@@ -90,7 +91,7 @@ def runtime(cluster: Cluster, host: Host, controller: Controller) -> Slice:
         no_proxy=_no_proxy(cluster, host) if settings.http_proxy else [],
         extra_args=host.settings.containerd_args,
     )
-    return slice_of("runtime", containers, spec)
+    return common_slice("runtime", containers, spec)
 
 
 def _no_proxy(cluster: Cluster, host: Host) -> list[str]:

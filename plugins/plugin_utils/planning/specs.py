@@ -23,7 +23,7 @@ from ..settings.roles import CONTROL_PLANE, ETCD, LOADBALANCE, WORKER
 from . import resolvers, site_specs
 from .model import Cluster, Host
 from .plan import Controller
-from .slices import Slice, slice_of
+from .slices import Slice, common_slice, slice_of
 
 CONTROL_PLANE_ROLE = "node-role.kubernetes.io/control-plane"
 
@@ -51,12 +51,12 @@ def _members(cluster: Cluster, host: Host) -> Iterator[Slice]:
 
 
 def _node(cluster: Cluster, host: Host, controller: Controller) -> Iterator[Slice]:
-    yield slice_of("preparation", preparation, _preparation(cluster, host))
+    yield common_slice("preparation", preparation, _preparation(cluster, host))
     yield site_specs.runtime(cluster, host, controller)
     if cluster.uses_local_proxy:
         port, arguments = layout.LOCAL_PROXY_PORT, host.settings.haproxy_args
         proxy = loadbalance.Spec(_backends(cluster), True, port, extra_args=arguments)
-        yield Slice("local_proxy", vars(proxy), loadbalance.components(proxy), loadbalance.names(local=True))
+        yield common_slice("local_proxy", loadbalance, proxy, loadbalance.names(local=True))
     is_edge = host.yurt_mode == "edge"
     yield _agents("worker", _worker(cluster, host, "kubelet" if is_edge else ""))
     if cluster.settings.network == "bridge":
