@@ -1,7 +1,6 @@
 ---
 - name: Survey and plan
-  # Without an inventory the plan must still run, to say so.
-  hosts: "{{ 'all' if groups['all'] else 'localhost' }}"
+  hosts: "{{ query('slipway.k8s.surveyed', _slipway_operation) }}"
   gather_facts: false
   become: true
   vars: {_slipway_phase: survey}

@@ -9,7 +9,7 @@ from ansible.errors import AnsibleConnectionFailure, AnsibleError
 from ..module_utils.errors import DeadlineExceeded
 from ..plugin_utils.actions.base import Action, Json, message_of
 
-LISTING_NODES = ("delete", "cleanup", "convert", "status", "rotate_ca")
+LISTING_NODES = ("join", "delete", "cleanup", "convert", "status", "rotate_ca")
 
 
 class ActionModule(Action):

@@ -122,7 +122,8 @@ def test_a_worker_joins_with_limit_and_is_owed_its_posthook(lab, tmp_path):
     assert "spare1" in lab.ready_nodes()
     assert all(lab.address(host) in lab.ssh("spare1", "cat /etc/slipway/local-proxy.cfg") for host in SERVERS)
     lab.ssh("spare1", "touch /go")
-    assert lab.play("site", hooks=[posthook]).changed == {"spare1"}
+    run = lab.play("join", nodes="spare1", hooks=[posthook])
+    assert (run.changed, run.tasks("w1")) == ({"spare1"}, [])
     assert not lab.play("site", hooks=[posthook]).changed
     assert lab.ssh("spare1", "cat /ran; rm /ran /go") == "join"
     assert lab.pids(*SERVERS, *WORKERS) == before

@@ -45,10 +45,10 @@ def timed(*command: str) -> Figures:
     return {"seconds": seconds, "MiB sent": (_bytes_sent() - sent) / 2**20, "peak MiB": usage.ru_maxrss / 1024}
 
 
-def play(*watched: str) -> Figures:
-    """`watched` are a control-plane host and a worker."""
+def play(watched_worker: str, *words: str) -> Figures:
+    watched = ("cp1", watched_worker)
     before = [module_calls(host) for host in watched]
-    figures = timed("ansible-playbook", "site.yml")
+    figures = timed("ansible-playbook", *words)
     server, worker = (module_calls(host) - earlier for host, earlier in zip(watched, before, strict=True))
     return {**figures, "calls, control plane": server, "calls, worker": worker}
 
@@ -57,10 +57,10 @@ def one_round() -> dict[str, Figures]:
     up(workers=2, spares=1)
     pings = [timed("ansible", "control_plane,worker", "--module-name=ping") for _ in range(3)]
     figures = {"Ping": sorted(pings, key=lambda each: each["seconds"])[1]}
-    figures["Fresh deploy"] = play("cp1", "w1")
-    figures["Unchanged re-run"] = play("cp1", "w1")
+    figures["Fresh deploy"] = play("w1", "site.yml")
+    figures["Unchanged re-run"] = play("w1", "site.yml")
     INVENTORY.write_text(INVENTORY.read_text().replace("    spare:", "    workers:"))
-    figures["Add a worker"] = play("cp1", "spare1")
+    figures["Add a worker"] = play("spare1", "playbooks/join.yml", "--extra-vars=slipway_nodes=spare1")
     return figures
 
 
@@ -68,7 +68,7 @@ def many_workers(workers: int) -> Figures:
     """A deploy and a re-run with this many. The cores also carry the workers that already run."""
     up(workers)
     ping = timed("ansible", "all", "--module-name=ping")
-    deploy, again = play("cp1", "w1"), play("cp1", "w1")
+    deploy, again = play("w1", "site.yml"), play("w1", "site.yml")
     return {
         "ping, s": ping["seconds"],
         "deploy, s": deploy["seconds"],

@@ -19,9 +19,10 @@ SLOW_CIPHER = "chacha20-poly1305@openssh.com"
 ASK_SECONDS = 5
 # With any of these, the operator has said how files travel, or ssh needs Ansible to log in.
 LEFT_TO_ANSIBLE = ("password", "pkcs11_provider", "sftp_extra_args", "scp_extra_args")
-# Each file follows a line with its size and its path.
+# It says when it is ready. Then each file follows a line with its size and its path.
 RECEIVER = (
-    'umask 077; while read -r size path; do dd of="$path" bs=1M count="$size" iflag=fullblock,count_bytes || exit; done'
+    "umask 077; echo; "
+    'while read -r size path; do dd of="$path" bs=1M count="$size" iflag=fullblock,count_bytes || exit; done'
 )
 
 
@@ -60,8 +61,8 @@ def _cheapest_ciphers(ask: list[str]) -> list[str]:
 def streaming(command: list[str]) -> Iterator[Callable[[str, str], None]]:
     """Gives a function that sends a file to a path on the host."""
     ours, theirs = socket.socketpair()
-    quiet = subprocess.DEVNULL
-    with ours, theirs, subprocess.Popen(command, stdin=theirs.fileno(), stdout=quiet, stderr=quiet) as receiver:
+    link = theirs.fileno()
+    with ours, theirs, subprocess.Popen(command, stdin=link, stdout=link, stderr=subprocess.DEVNULL) as receiver:
         theirs.close()
 
         def send(source: str, target: str) -> None:
@@ -70,6 +71,7 @@ def streaming(command: list[str]) -> Iterator[Callable[[str, str], None]]:
                 ours.sendfile(file)
 
         try:
+            ours.recv(1)  # so that the login does not count as part of the first transfer
             yield send
             ours.shutdown(socket.SHUT_WR)
             if receiver.wait():

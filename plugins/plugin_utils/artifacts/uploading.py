@@ -1,4 +1,4 @@
-"""Sending files to one host, compressed if its link turns out to be slow."""
+"""Sending files to one host, compressed while its link is slow."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ def upload(
                 sample.flush()
                 link.send(sample.name, target)
         if link.is_slow:
-            send(str(store.compressed(artifact)), target)
+            link.send(str(store.compressed(artifact)), target)
             compressed.add(target)
         else:
             link.send(artifact.source, target)

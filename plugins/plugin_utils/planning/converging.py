@@ -57,12 +57,21 @@ def join(cluster: Cluster, answers: Answers, controller: Controller, problems: l
     if not cluster.formed or not any(found.values()):
         return Plan(cluster)
     targets = [host for host in found.values() if host]
+    problems += _taken_addresses(cluster, targets)
     names = {host.name for host in targets}
     if any(host.essential for host in targets):
         names |= {host.name for host in cluster.hosts.values() if not cluster.is_new(host) and not _is_bare(host)}
     plan = converge(cluster.selecting(names), answers, controller, problems, JOIN_API_STEPS)
     far_hosts.defer(plan)
     return plan
+
+
+def _taken_addresses(cluster: Cluster, targets: list[Host]) -> Iterator[str]:
+    """By the Nodes of hosts that were not surveyed."""
+    unseen = {host.node_name for host in cluster.hosts.values() if host.survey is None}
+    holders = {node["address"]: name for name, node in (cluster.nodes or {}).items() if name in unseen}
+    for host in (host for host in targets if host.survey and host.address in holders):
+        yield f"{host.name}: its address {host.address} is that of the Node {holders[host.address]}. Give it another."
 
 
 def _is_bare(host: Host) -> bool:

@@ -44,3 +44,11 @@ def roles_by_host(groups: Mapping[str, Iterable[str]]) -> dict[str, set[str]]:
         if own & YURT_MODES.keys() and CONTROL_PLANE not in own:
             own.add(WORKER)
     return dict(sorted(roles.items()))
+
+
+def concerned_by_join(groups: Mapping[str, Iterable[str]], named: list[str]) -> list[str]:
+    """If only workers join, they and the hosts that they point at. Otherwise none: any host may be concerned."""
+    roles = roles_by_host(groups)
+    if not named or any(name not in roles or roles[name] & ESSENTIAL_ROLES for name in named):
+        return []
+    return [host for host, own in roles.items() if own & ESSENTIAL_ROLES or host in named]

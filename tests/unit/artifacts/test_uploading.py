@@ -42,6 +42,17 @@ def test_a_slow_link_gets_the_large_files_compressed(tmp_path):
     assert gzip.decompress(link.received["kubelet"]) == (tmp_path / "kubelet").read_bytes()
 
 
+def test_a_link_that_only_started_slowly_gets_the_rest_as_it_is(tmp_path):
+    link = Link(500 * MIB)
+    send = link.send
+    link.send = lambda *both: (send(*both), setattr(link, "now", max(link.now, 3.1)))
+    (tmp_path / "noise").write_bytes(os.urandom(30 * MIB))
+    store = Store(tmp_path / "cache")
+    (tmp_path / "first").write_bytes(b"1")
+    artifacts = [store.local_file(tmp_path / name) for name in ("first", "noise", "noise")]
+    assert upload(artifacts, ["first", "second", "third"], link.send, store, lambda: link.now) == {"second"}
+
+
 @pytest.mark.parametrize(("rate", "compressed"), [(MIB, {"yurthub"}), (50 * MIB, set())])
 def test_a_lone_large_file_gets_a_trial_of_its_own(tmp_path, rate, compressed):
     link = Link(rate)

@@ -1,4 +1,5 @@
 import pytest
+from ansible_collections.slipway.k8s.plugins.plugin_utils.settings.roles import concerned_by_join
 from benchkit.surveys import HOLDER, Site
 from unit.planning.sites import SERVERS, arguments, deployed, having, on_controller, refusal, refusals, restarts
 
@@ -261,3 +262,16 @@ def test_the_administrators_key_comes_with_the_others_only_from_a_host_that_stay
 
     assert fetches(deployed().add("w3", "worker").plan())
     assert not fetches(deployed().plan(api_sans=["api.example.test"]))
+
+
+def test_a_join_of_workers_asks_no_other_worker():
+    site = deployed().add("w3", "worker").add("cp4", "control_plane")
+    assert concerned_by_join(site.groups, ["w3"]) == [*SERVERS, "cp4", "w3"]
+    assert not any(concerned_by_join(site.groups, named) for named in ([], ["w3", "cp4"], ["w3", "192.0.2.7"]))
+
+
+def test_a_join_refuses_the_address_of_a_node_that_it_has_not_asked():
+    site = deployed().add("w3", "worker")
+    asked = concerned_by_join(site.groups, ["w3"])
+    site.nodes["w1"] = site.plan("join", nodes="w3", limit=asked).hosts["w3"].address
+    assert "is that of the Node w1" in refusal(site, "join", nodes="w3", limit=asked)
