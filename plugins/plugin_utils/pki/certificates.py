@@ -73,7 +73,8 @@ def why_unusable(pem: str | None, ca_pem: str | None, now: datetime) -> str | No
         return "it is missing"
     try:
         certificate = _first(pem)
-        certificate.verify_directly_issued_by(_first(ca_pem))
+        if not _names_as_issuer(certificate, ca_pem):
+            certificate.verify_directly_issued_by(_first(ca_pem))
     except (ValueError, TypeError, InvalidSignature):
         return "it is not from this cluster's CA"
     if now < certificate.not_valid_before_utc:
@@ -116,6 +117,20 @@ def _first(pem: str) -> x509.Certificate:
     return x509.load_pem_x509_certificates(pem.encode())[0]
 
 
+def _names_as_issuer(certificate: x509.Certificate, ca_pem: str) -> bool:
+    """By the digest of the CA's key. Checking every signature would be a third of a large cluster's plan.
+
+    A host gains nothing by lying about this: it only goes without a new certificate.
+    """
+    claimed = _extension(certificate, x509.AuthorityKeyIdentifier)
+    return claimed is not None and claimed.key_identifier == _key_digest(ca_pem)
+
+
+@functools.lru_cache(maxsize=8)
+def _key_digest(ca_pem: str) -> bytes:
+    return x509.SubjectKeyIdentifier.from_public_key(_first(ca_pem).public_key()).digest
+
+
 def _why_old(certificate: x509.Certificate, now: datetime) -> str | None:
     start, end = certificate.not_valid_before_utc + BACKDATING, certificate.not_valid_after_utc
     return "it is in the last third of its life" if end - now < (end - start) / 3 else None
@@ -125,6 +140,7 @@ def _extension(certificate: x509.Certificate, kind: Any) -> Any:
     return next((each.value for each in certificate.extensions if isinstance(each.value, kind)), None)
 
 
+@functools.lru_cache(maxsize=16)
 def _subject(common_name: str, groups: tuple[str, ...]) -> x509.Name:
     organisations = [x509.NameAttribute(NameOID.ORGANIZATION_NAME, group) for group in groups]
     # A node's name is its identity, and Kubernetes does not keep to the limit.

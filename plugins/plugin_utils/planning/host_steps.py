@@ -99,14 +99,14 @@ def component_step(host: Host, part: Slice, due: Deliveries, marks_formed: bool 
             reasons.append(f"install {component.name} {component.version}".strip())
             continue
         changes = compare(component, observed, due.arriving)
-        reasons += changes.describe()
+        reasons += (described := changes.describe())
         if changes.restart:
             restarts.append(component.name)
         elif problem := host.seen.problems.get(component.name):
             reasons.append(f"repair {component.name}: {problem}")
         elif not entry.settled:
             reasons.append(f"finish the interrupted change of {component.name}")
-        elif changes.reload and not changes.describe():
+        elif changes.reload and not described:
             reasons.append(f"reload the unit of {component.name}")
     wanted = {component.name for component in part.components}
     reasons += [f"remove {name}" for name in part.names if name in observed.ledger and name not in wanted]
