@@ -60,10 +60,13 @@ def _indented(compact: str) -> str:
     return json.dumps(json.loads(compact), indent=2) + "\n"
 
 
+# These three are the same for every host of a plan.
+@functools.cache
 def program(name: str, watched: bool = True) -> Delivered:
     return Delivered(layout.binary(name), 0o755, watched)
 
 
+@functools.cache
 def key_pair(name: str) -> tuple[Delivered, Delivered]:
     return Delivered(layout.certificate(name), 0o644), Delivered(layout.key(name), 0o600)
 
@@ -81,6 +84,7 @@ def kubeconfig_text(server: str, user: Mapping[str, str], ca: str = layout.CA) -
     )
 
 
+@functools.cache
 def kubeconfig(name: str, server: str) -> File:
     """`name`.conf, for the key pair of the same name. It names its credentials, so it holds no secret."""
     user = {"client-certificate": layout.certificate(name), "client-key": layout.key(name)}

@@ -48,20 +48,15 @@ def compare(component: Component, host: Observation, arriving: Mapping[str, str]
     entry = host.ledger.get(component.name)
     owned = entry.files if entry else {}
     desired = {**arriving, **{file.path: file.digest for file in texts}}
-
-    def differs(path: str) -> bool:
-        return path in desired and desired[path] != host.digest(path)
-
-    def wrong_permissions(item: File | Delivered) -> bool:
-        state = host.files.get(item.path)
-        return item.path in owned and state is not None and (state.mode, state.owner) != (item.mode, 0)
-
+    found = host.files
+    differing = {path for path, digest in desired.items() if path not in found or found[path].digest != digest}
+    kept = [item for item in wanted if item.path in owned and item.path in found and item.path not in differing]
     changes = Changes(
         packages=[name for name in component.packages if name not in host.packages],
         directories=[path for path in component.directories if path not in host.directories],
-        write=[file for file in texts if differs(file.path)],
+        write=[file for file in texts if file.path in differing],
         promote=[item for item in component.delivered if item.path in arriving],
-        permissions=[item for item in wanted if not differs(item.path) and wrong_permissions(item)],
+        permissions=[item for item in kept if found[item.path].mode != item.mode or found[item.path].owner],
         remove=sorted(set(owned) - {item.path for item in wanted}),
     )
     installed = entry is not None and entry.settled and set(entry.needs_packages) <= set(host.packages)
@@ -70,7 +65,7 @@ def compare(component: Component, host: Observation, arriving: Mapping[str, str]
     if component.unit:
         unit = component.unit
         running = host.units.get(unit.name, UnitState())
-        changes.reload = running.needs_reload or not running.exists or differs(unit.path)
+        changes.reload = running.needs_reload or not running.exists or unit.path in differing
         changes.enable = "" if running.enabled else unit.name
         loaded = {path: desired.get(path) or host.digest(path) for path in [unit.path, *component.watched]}
         stale = [path for path, digest in loaded.items() if running.started.get(path) != digest]

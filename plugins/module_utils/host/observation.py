@@ -48,8 +48,8 @@ class Observation:
 
     def intact(self, path: str) -> bool:
         """Whether Slipway put the file there, and it is still as it was then."""
-        recorded = (entry.files[path]["digest"] for entry in self.ledger.values() if path in entry.files)
-        return path in self.files and self.digest(path) in recorded
+        recorded = [entry.files[path]["digest"] for entry in self.ledger.values() if path in entry.files]
+        return path in self.files and self.files[path].digest in recorded
 
 
 def observe(
