@@ -1,6 +1,6 @@
 ---
 - name: Survey and plan
-  hosts: "{{ query('slipway.k8s.surveyed', _slipway_operation) }}"
+  hosts: "{{ query('slipway.k8s.surveyed', _slipway_operation | default('site')) }}"
   gather_facts: false
   become: true
   vars: {_slipway_phase: survey}
