@@ -140,7 +140,6 @@ def _extension(certificate: x509.Certificate, kind: Any) -> Any:
     return next((each.value for each in certificate.extensions if isinstance(each.value, kind)), None)
 
 
-@functools.lru_cache(maxsize=16)
 def _subject(common_name: str, groups: tuple[str, ...]) -> x509.Name:
     organisations = [x509.NameAttribute(NameOID.ORGANIZATION_NAME, group) for group in groups]
     # A node's name is its identity, and Kubernetes does not keep to the limit.
