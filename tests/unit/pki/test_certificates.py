@@ -1,7 +1,7 @@
 import base64
 import json
 import re
-from dataclasses import replace
+from dataclasses import asdict, replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -144,3 +144,13 @@ def test_a_failed_save_leaves_no_key_behind(tmp_path):
     with pytest.raises(IsADirectoryError):
         admin.save(tmp_path / "admin.conf", "key")
     assert [path.name for path in tmp_path.iterdir()] == ["admin.conf"]
+
+
+def test_a_leaf_is_issued_as_it_comes_from_the_plan():
+    pem, _key = issue(Leaf(**json.loads(json.dumps(asdict(LEAF)))), CA, CA_KEY, NOW)
+    assert why_reissue(LEAF, pem, CA, NOW) is None
+
+
+def test_another_ca_of_the_same_name_is_told_apart():
+    namesake, _key = new_ca("kubernetes", NOW)
+    assert why_reissue(LEAF, PEM, namesake, NOW) == "it is not from this cluster's CA"
