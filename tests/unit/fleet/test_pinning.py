@@ -66,10 +66,10 @@ def test_the_copy_is_private_and_one_that_a_killed_pass_left_is_removed(fleet, r
 
 def test_what_a_run_writes_beside_its_inventory_is_there_for_the_next(fleet):
     fleet.cluster("a")
-    places = ["/secrets/own", "/../../shared/new"]
+    places = ["/secrets/own", "/../../common/new"]
     fleet.playbook("up", *({"debug": {"msg": f"{{{{ lookup('password', inventory_dir ~ '{p}') }}}}"}} for p in places))
     assert fleet.states() == {"a": "succeeded"}
-    files = [fleet.root / "clusters/a/secrets/own", fleet.root / "shared/new"]
+    files = [fleet.root / "clusters/a/secrets/own", fleet.root / "common/new"]
     first = [(file.read_text(), file.stat().st_mode & 0o777) for file in files]
     assert [mode for _text, mode in first] == [0o600, 0o600]
     assert fleet.states() == {"a": "succeeded"}
