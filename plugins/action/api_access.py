@@ -30,6 +30,7 @@ class ActionModule(Action):
     def perform(self, arguments: Json) -> Json:
         if not (self.step and self._task.no_log):
             raise SlipwayError("This step reads a key, so it needs a plan and `no_log: true`.")
+        # Without `has_keys`, these may be left from an earlier playbook of the same command.
         credentials = (self.variables.get("_slipway_authority") or {}).get("contents", {})
         if not arguments.get("has_keys") or not credentials.keys() >= set(admin.PATHS):
             credentials = self.require("secrets", {"paths": admin.PATHS})["contents"]

@@ -13,3 +13,8 @@ class SlipwayError(Exception):
 
 class DeadlineExceeded(SlipwayError):
     """Time ran out; the message says what was awaited."""
+
+
+def reworded(cause: Exception, message: str, **details: object) -> SlipwayError:
+    """A missed deadline stays one."""
+    return (DeadlineExceeded if isinstance(cause, DeadlineExceeded) else SlipwayError)(message, **details)

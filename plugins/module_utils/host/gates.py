@@ -42,13 +42,14 @@ def await_probes(name: str, probes: Sequence[Probe], deadline: Deadline, seconds
 def await_running(unit: str, obstacle_of: Callable[[], str | None], deadline: Deadline, seconds: float) -> None:
     """Wait until the unit runs and nothing is in the way. A unit that keeps crashing fails at once."""
     restarts: list[int] = []
-    quiet = [Deadline(ASK_SYSTEMD_SECONDS)]
+    quiet = Deadline(ASK_SYSTEMD_SECONDS)
 
     def problem() -> str | None:
+        nonlocal quiet
         fault = obstacle_of()
-        if fault and quiet[0].remaining():
+        if fault and quiet.remaining():
             return fault
-        quiet[0] = Deadline(ASK_SYSTEMD_SECONDS)
+        quiet = Deadline(ASK_SYSTEMD_SECONDS)
         # The deadline is for the wait to report, with the fault.
         state = systemd.state(unit, Deadline(10))
         restarts.append(state.restarts)
@@ -63,11 +64,12 @@ def await_running(unit: str, obstacle_of: Callable[[], str | None], deadline: De
 def _outlasting(obstacle: Callable[[], str | None], seconds: float, awaited: str, deadline: Deadline) -> str | None:
     """The obstacle if it is still there after `seconds`. Only the caller's deadline counts as a missed one."""
     patience = Deadline(seconds)
-    last: list[str | None] = [None]
+    last: str | None = None
 
     def unless_out_of_patience() -> str | None:
-        last[0] = obstacle()
-        return last[0] if patience.remaining() else None
+        nonlocal last
+        last = obstacle()
+        return last if patience.remaining() else None
 
     deadline.wait(awaited, unless_out_of_patience)
-    return last[0]
+    return last

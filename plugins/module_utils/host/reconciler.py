@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..deadline import UNDO_SECONDS, Deadline
-from ..errors import DeadlineExceeded, SlipwayError
+from ..errors import DeadlineExceeded, SlipwayError, reworded
 from . import files, gates, installation, ledger, probes, removal, staging, systemd
 from .changes import UNKNOWN, Changes, compare
 from .observation import Observation, observe
@@ -43,8 +43,7 @@ class Reconciler:
                 started.append(component)
                 self._apply(component, changes, host, arriving)
         except (SlipwayError, OSError) as failure:
-            kind = DeadlineExceeded if isinstance(failure, DeadlineExceeded) else SlipwayError
-            raise kind("\n".join([str(failure), *self._roll_back(started)])) from None
+            raise reworded(failure, "\n".join([str(failure), *self._roll_back(started)])) from None
         if self.wait and not self.check_mode:
             for component in started:
                 installation.settle(component)

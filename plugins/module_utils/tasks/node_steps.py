@@ -7,7 +7,7 @@ from typing import Any
 
 from ..components import loadbalance, network, preparation, runtime, worker
 from ..entry import Call
-from ..errors import SlipwayError
+from ..errors import SlipwayError, reworded
 from .component import options_of, reconcile, spec_of
 
 # Step -> its module in `components`.
@@ -28,8 +28,8 @@ def run_steps(call: Call) -> dict[str, Any]:
         try:
             outcome = run_step(step, call, (call.params["arguments"] or {}).get(step) or {})
         except (SlipwayError, OSError) as error:
-            kind = type(error) if isinstance(error, SlipwayError) else SlipwayError
-            raise kind(str(error), done=done, changed=bool(lists["changes"]), changes=lists["changes"]) from None
+            changes = lists["changes"]
+            raise reworded(error, str(error), done=done, changed=bool(changes), changes=changes) from None
         done.append(step)
         lists = {name: items + outcome[name] for name, items in lists.items()}
     return {"changed": bool(lists["changes"]), "done": done, **lists}

@@ -1,7 +1,7 @@
 """Sending a host its files as one stream, on an SSH connection of their own.
 
-Ansible starts sftp for each file, on a shared connection that by default compresses as it sends. That holds a
-fast link to about 30 MiB/s, and even without compression takes half as much processor time again.
+Ansible starts sftp for each file, on a shared connection that by default compresses as it sends. On a fast link,
+the processor then sets the pace.
 """
 
 from __future__ import annotations
@@ -14,9 +14,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from ...module_utils.errors import SlipwayError
+from ..programs import ssh_settings
+
 # What OpenSSH prefers. It takes almost twice the processor time of AES-GCM, where AES is in hardware.
 SLOW_CIPHER = "chacha20-poly1305@openssh.com"
-ASK_SECONDS = 5
 # With any of these, the operator has said how files travel, or ssh needs Ansible to log in.
 LEFT_TO_ANSIBLE = ("password", "pkcs11_provider", "sftp_extra_args", "scp_extra_args")
 # It says when it is ready. Then each file follows a line with its size and its path.
@@ -42,17 +44,16 @@ def command_for(connection: Any) -> list[str] | None:
     if connection.get_option_and_origin("ssh_args")[1] == "default":
         words = [word for word in words if word != "-C"]
     # ssh takes the first value that it is given.
-    own = ["-o", "ControlPath=none", "-T", *_cheapest_ciphers([program, "-G", *words])]
+    own = ["-o", "ControlPath=none", "-T", *_cheapest_ciphers(program, words)]
     return [program, *own, *words, shlex.join(["/bin/sh", "-c", RECEIVER])]
 
 
-def _cheapest_ciphers(ask: list[str]) -> list[str]:
-    """Only reorders those that the operator allows. `ssh -G` prints the settings and does not connect."""
+def _cheapest_ciphers(program: str, words: list[str]) -> list[str]:
+    """Only reorders those that the operator allows."""
     try:
-        asked = subprocess.run(ask, input="", capture_output=True, text=True, timeout=ASK_SECONDS, check=False)
-    except (OSError, subprocess.TimeoutExpired):
+        allowed = ssh_settings(program, words).get("ciphers", "").split(",")
+    except (SlipwayError, OSError):
         return []
-    allowed = dict(line.partition(" ")[::2] for line in asked.stdout.splitlines()).get("ciphers", "").split(",")
     ordered = sorted(allowed, key=lambda cipher: "-gcm@" not in cipher)
     return ["-o", f"Ciphers={','.join(ordered)}"] if allowed[0] == SLOW_CIPHER else []
 

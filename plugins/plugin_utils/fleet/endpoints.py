@@ -12,7 +12,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from ...module_utils.errors import SlipwayError
-from .programs import output_of
+from ..programs import ssh_settings
 
 CONTROLLER = "the controller"
 # What decides which machine an address is. Users, keys and timeouts do not.
@@ -48,9 +48,8 @@ def _by_ssh(options: Mapping[str, str]) -> tuple[str, list[str]]:
 
 
 def _ask_ssh(words: Sequence[str], host: str, jumps: int) -> tuple[str, list[str]]:
-    """`ssh -G` applies aliases and jump hosts from the configuration files, and does not connect."""
-    printed = output_of("ssh", ["ssh", "-G", *words, "--", host], os.environ).decode(errors="replace")
-    config = {key: value for key, _space, value in (line.partition(" ") for line in printed.splitlines())}
+    """With the aliases and jump hosts of the configuration files."""
+    config = ssh_settings("ssh", [*words, "--", host])
     route = [f"{key} {config[key]}" for key in _ROUTING if key in config]
     # Of its options, ssh passes only this one on to a jump host.
     file = next((word for word in reversed(_joined(words)) if word.startswith("-F")), None)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...module_utils.errors import SlipwayError
-from .programs import output_of
+from ..programs import output_of
 
 # Set when a git hook starts the pass. They would send these commands to that hook's repository.
 _OF_ANOTHER_REPOSITORY = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_QUARANTINE_PATH")

@@ -8,9 +8,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from ..programs import output_of
 from . import documents, environment
 from .credentials import Credentials
-from .programs import output_of
 
 
 def host_variables(inventory: Path, credentials: Credentials) -> list[dict[str, Any]]:

@@ -1,4 +1,4 @@
-"""Short programs that the pass runs on the controller."""
+"""Short programs that run on the controller."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import signal
 import subprocess
 from collections.abc import Mapping, Sequence
 
-from ...module_utils.errors import SlipwayError
+from ..module_utils.errors import SlipwayError
 
 SECONDS = 120.0
 
@@ -32,3 +32,9 @@ def output_of(name: str, command: Sequence[str], environment: Mapping[str, str],
     if process.returncode:
         raise SlipwayError(f"{name} failed: {errors.decode(errors='replace').strip()}")
     return output
+
+
+def ssh_settings(program: str, words: Sequence[str]) -> dict[str, str]:
+    """What ssh makes of these arguments and its configuration files. It does not connect."""
+    printed = output_of("ssh", [program, "-G", *words], os.environ).decode(errors="replace")
+    return {key: value for key, _space, value in (line.partition(" ") for line in printed.splitlines())}
