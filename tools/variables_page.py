@@ -26,11 +26,13 @@ Set them wherever Ansible takes variables. An unknown `slipway_` name is refused
 | version | `"1.34.3"` or `v1.34.3` |
 | duration | `90`, `45s`, `1m30s`, `2h`, `7d` |
 | list | A YAML list, or items separated by commas or lines |
-| path | On the controller. A relative one counts from the inventory's folder, or else from the current one. |
+| path | On the controller. A relative one is looked for beside the inventory, then in the current folder. |
 | ranges | One range, or an IPv4 and an IPv6 one: `10.244.0.0/16,fd00:10:244::/56` |
 | command | A list of words, or one line with shell-style quotes. No shell runs it. |
 | secret | Never shown in output or reports. Keep it in Ansible Vault. |
 | flags | A map from flag to value, such as `{event-ttl: 2h}`. A list is joined with commas; null removes a default. |
+
+Reports, bundles and new backups with a relative path go to the current folder.
 
 *Fixed* marks those that cannot change once the cluster exists.
 """

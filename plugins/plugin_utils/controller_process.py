@@ -1,4 +1,4 @@
-"""Naming this run in a lease, and telling whether the run that a lease names is dead."""
+"""The process of a run: what starts it, its name in a lease, and whether the one that a lease names is dead."""
 
 from __future__ import annotations
 
@@ -10,6 +10,10 @@ from datetime import datetime
 from typing import Any
 
 from ..module_utils.host.files import read_text
+
+
+def is_awx_job() -> bool:
+    return "AWX_PRIVATE_DATA_DIR" in os.environ
 
 
 def holder(pid: int, operation: str, now: datetime) -> dict[str, Any]:

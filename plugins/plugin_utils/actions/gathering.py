@@ -21,6 +21,8 @@ from ..planning.model import Silence, Survey
 from ..planning.plan import Backup, Controller, ForeignCluster
 from ..run_state import RunState
 from ..scripts import read_scripts
+from ..settings.inventory import default_output_dir
+from ..settings.variables import ClusterSettings
 from .controller_files import Locator
 from .supplies import Supplies, blaming
 from .variables import read_inventory
@@ -38,7 +40,9 @@ class Gathering:
         self.locate = Locator([variables.get("inventory_dir")])
         # Taking things down, or saving them, must not depend on the files that they came from.
         needs_files = operation not in ("cleanup", "backup", "reboot")
-        self.supplies = Supplies(inventory.settings, self.locate, self.problems if needs_files else [])
+        self.supplies = Supplies(
+            self._with_source(inventory.settings), self.locate, self.problems if needs_files else []
+        )
         self.blaming = functools.partial(blaming, self.problems)
         self.inventory = dataclasses.replace(inventory, settings=self.supplies.with_software())
         self.now = datetime.now(UTC)
@@ -55,7 +59,6 @@ class Gathering:
         return answers
 
     def controller(self, answers: Mapping[str, Survey | Silence], check_mode: bool, stage: str) -> Controller:
-        settings = self.inventory.settings
         holders = [each.lease["holder"] for each in answers.values() if isinstance(each, Survey) and each.lease]
         return Controller(
             now=self.now,
@@ -67,7 +70,7 @@ class Gathering:
             registry_cas=self._registry_cas(),
             default_versions=self.supplies.manifest.versions,
             stage=stage,
-            backup_file=str(self.locate(settings.backup_file)) if settings.backup_file else "",
+            backup_file=self._backup_file(),
             backup=self._backup(),
             foreign=self._foreign(answers),
             scripts=self._scripts(),
@@ -89,7 +92,23 @@ class Gathering:
 
     def output_dir(self) -> Path:
         settings = self.inventory.settings
-        return Path(settings.output_dir or f"~/.slipway/{settings.cluster_name}").expanduser().absolute()
+        return Path(settings.output_dir or default_output_dir(settings.cluster_name)).expanduser().absolute()
+
+    def _with_source(self, settings: ClusterSettings) -> ClusterSettings:
+        """One inventory may name an archive both for `bundle` to write and for `site` to read."""
+        if self.operation != "bundle" or not settings.bundle:
+            return settings
+        source = self.locate(settings.bundle)
+        is_first = source == self.locate(settings.bundle_file) and not source.exists()
+        return dataclasses.replace(settings, bundle="") if is_first else settings
+
+    def _backup_file(self) -> str:
+        name = self.inventory.settings.backup_file
+        if name and self.operation == "backup" and controller_process.is_awx_job() and not os.path.isabs(name):
+            self.problems.append(
+                f"slipway_backup_file is {name}, and an AWX job's files do not last. Give a mounted path."
+            )
+        return str(self.locate(name)) if name else ""
 
     def _supplied(self) -> dict[str, str]:
         settings, contents = self.inventory.settings, {}

@@ -5,12 +5,12 @@ from __future__ import annotations
 import dataclasses
 import difflib
 import hashlib
-import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 from ...module_utils.errors import SlipwayError
+from ..controller_process import is_awx_job
 from ..settings.fleet import FleetSettings
 from ..settings.inventory import FLEET_FIELDS, parse_variable
 from . import providers
@@ -52,7 +52,7 @@ def _located(settings: FleetSettings, locate: Callable[[str], Path], problems: l
         problems.append(f"slipway_fleet_dir is {fleet}, which is not a folder.")
     if status.resolve().is_relative_to(fleet.resolve()):
         problems.append(f"slipway_fleet_status_dir is {status}, but it must be outside slipway_fleet_dir.")
-    if not settings.fleet_status_dir and "AWX_PRIVATE_DATA_DIR" in os.environ:
+    if not settings.fleet_status_dir and is_awx_job():
         problems.append("slipway_fleet_status_dir is not set, and an AWX job's files do not last. Give a mounted one.")
     return dataclasses.replace(settings, fleet_dir=str(fleet), fleet_status_dir=str(status))
 

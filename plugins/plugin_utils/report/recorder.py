@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 import time
 from typing import Any
@@ -10,6 +11,7 @@ from ansible.errors import AnsibleError
 from ansible.module_utils.parsing.convert_bool import boolean
 from ansible.template import Templar
 
+from ..settings.inventory import default_output_dir, parse_variable
 from .details import SHORT_TEXT, details_of
 from .engine import Engine
 from .history import Budget, Cause, Handling, History, Task
@@ -74,6 +76,10 @@ class Recorder:
             settings = self._reporter.settings
             if not settings.output_dir and (folder := _value(templar, "slipway_output_dir")):
                 settings.output_dir = str(folder)
+            if _value(templar, "_slipway_operation"):
+                with contextlib.suppress(ValueError):
+                    name = parse_variable("slipway_cluster_name", _value(templar, "slipway_cluster_name"))
+                    settings.fallback_dir = default_output_dir(name)
             settings.full |= boolean(_value(templar, "slipway_history_full"), strict=False)
             self._phase = clean(_value(templar, "_slipway_phase") or self._play.get_name(), SHORT_TEXT)
         return self._phase

@@ -28,6 +28,8 @@ class Settings:
     output_dir: str | None = None
     full: bool = False
     waiting_interval: float = 15.0
+    # For a run that ends before its plan has named a folder. No checkpoint goes there, since the plan may name another.
+    fallback_dir: str | None = None
 
 
 class Reporter:
@@ -74,9 +76,9 @@ class Reporter:
         with self.history() as history:
             if self._conclusion:
                 return
-            if now >= self._next_checkpoint and self._folder():
+            if now >= self._next_checkpoint and (folder := self._folder()):
                 began = time.monotonic()
-                self._write(document.build(history, now, Outcome.UNFINISHED))
+                self._write(document.build(history, now, Outcome.UNFINISHED), folder)
                 self._next_checkpoint = now + max(_CHECKPOINT_SECONDS, (time.monotonic() - began) / _CHECKPOINT_SHARE)
             notice = self._waiting_notice(now)
         self._pass_on_warnings()
@@ -103,15 +105,15 @@ class Reporter:
         with self.history() as history:
             if self._conclusion is None:
                 report = document.build(history, time.time(), cut)
-                self._conclusion = report, summarise(report, self._write(report))
+                paths = self._write(report, self._folder(self.settings.fallback_dir))
+                self._conclusion = report, summarise(report, paths)
             return self._conclusion
 
-    def _folder(self) -> Path | None:
-        name = self._history.output_dir or self.settings.output_dir
+    def _folder(self, fallback: str | None = None) -> Path | None:
+        name = self._history.output_dir or self.settings.output_dir or fallback
         return Path(os.path.abspath(os.path.expanduser(name))) if name else None
 
-    def _write(self, report: Json) -> list[str]:
-        folder = self._folder()
+    def _write(self, report: Json, folder: Path | None) -> list[str]:
         try:
             return files.write(report, folder) if folder else []
         except OSError as error:

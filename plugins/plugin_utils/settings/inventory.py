@@ -47,6 +47,10 @@ def parse_variable(name: str, value: Any) -> Any:
     return field.metadata["kind"].parse(value)
 
 
+def default_output_dir(cluster_name: str) -> str:
+    return f"~/.slipway/{cluster_name}"
+
+
 def read(roles: Mapping[str, set[str]], variables: Mapping[str, Mapping[str, Any]], problems: list[str]) -> Inventory:
     """`variables` has each host's `slipway_` variables and its `ansible_host`."""
     complaints: dict[str, list[str]] = defaultdict(list)

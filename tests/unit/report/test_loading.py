@@ -33,7 +33,7 @@ def test_other_peoples_playbooks(project):
 
 def test_an_installed_collection(project):
     source = project.root / "source"
-    for folder in ("plugins/callback", "plugins/plugin_utils", "playbooks/callback_plugins"):
+    for folder in ("plugins", "playbooks/callback_plugins"):
         shutil.copytree(ROOT / folder, source / folder, symlinks=True)
     shutil.copy(ROOT / "galaxy.yml", source)
     (source / "playbooks/hello.yml").write_text(HELLO)
