@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from ...module_utils.errors import SlipwayError
+from ..requirements import unmet
 from . import environment
 
 POLL_SECONDS = 0.25
@@ -24,10 +25,9 @@ KILL_SECONDS = 15.0
 
 
 def ansible_runner() -> Any:
-    try:
-        return importlib.import_module("ansible_runner")
-    except ImportError:
-        raise SlipwayError(f"The fleet needs ansible-runner: {sys.executable} -m pip install ansible-runner") from None
+    if problem := unmet("ansible-runner"):
+        raise SlipwayError(problem)
+    return importlib.import_module("ansible_runner")
 
 
 @dataclass
