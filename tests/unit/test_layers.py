@@ -76,6 +76,17 @@ def breaches(imports):
     ]
 
 
+def between_packages(imports):
+    """The imports within plugin_utils, with each of its folders taken as one."""
+    found = {}
+    for importer, targets in imports.items():
+        if folder_of(importer) == "plugin_utils":
+            own = importer.split(".")[1]
+            others = {target.split(".")[1] for target in targets if folder_of(target) == "plugin_utils"}
+            found.setdefault(own, set()).update(others - {own})
+    return found
+
+
 def cycle_in(imports):
     try:
         graphlib.TopologicalSorter(imports).prepare()
@@ -99,6 +110,12 @@ def test_imports_point_downwards(imports):
 
 def test_no_imports_go_in_a_circle(imports):
     assert cycle_in(imports) is None
+
+
+def test_the_controllers_packages_import_each_other_one_way(imports):
+    assert cycle_in(between_packages(imports)) is None
+    backwards = {**imports, "plugin_utils.settings.values": {"plugin_utils.fleet.git"}}
+    assert "settings" in cycle_in(between_packages(backwards))
 
 
 def test_no_import_hides_behind_a_computed_name():
