@@ -3,6 +3,7 @@
 import json
 import stat
 
+import pytest
 from harness import workloads
 from harness.inspection import secrets_in
 from harness.lab import OUTPUT, eventually
@@ -11,8 +12,13 @@ LAB_OPTIONS = ("--control-plane", "1", "--workers", "1")
 PASSPHRASE = "0 {x} 'correct' h\u00f6rse"
 
 
-def test_a_cluster_is_revived_after_all_of_its_certificates_have_expired(lab):
+@pytest.fixture(scope="module", autouse=True)
+def small_etcd(lab):
     lab.set(etcd_args={"quota-backend-bytes": 16 * 2**20})
+
+
+@pytest.mark.full
+def test_a_cluster_is_revived_after_all_of_its_certificates_have_expired(lab):
     lab.play("site", certificate_life="150s")
     # Running kubelets would renew theirs for as long as the API server's lasts.
     for host in ("cp1", "w1"):
@@ -35,6 +41,7 @@ def test_scheduled_backups_are_kept_and_copied(lab):
     copy = ["cp", "--target-directory", "/srv"]
     lab.set(backup_schedule="yearly", backup_keep=2, backup_command=copy, backup_passphrase=PASSPHRASE)
     lab.play("site")
+    workloads.prove_pods(lab, "w1", "w1")
     assert "slipway-backup.service" in lab.ssh("cp1", "systemctl list-timers")
     lab.ssh("cp1", "for round in 1 2 3; do systemctl start slipway-backup; sleep 1; done")
     assert lab.ssh("cp1", "ls /var/lib/slipway/backups | wc -l; ls /srv/scheduled-*.enc | wc -l").split() == ["2", "3"]
