@@ -14,6 +14,8 @@ options:
   from_plan:
     description:
       - The step of the run's plan that supplies the options that the task leaves out. For Slipway's own roles.
+      - M(slipway.k8s.plan) must have run first, and the task needs C(when) with the lookup C(slipway.k8s.due) of
+        this step.
     type: str
 """
 

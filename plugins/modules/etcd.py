@@ -73,6 +73,13 @@ EXAMPLES = r"""
   slipway.k8s.binaries:
     releases: {etcd: 3.5.26}
 
+- name: Send each member its certificates
+  ansible.builtin.copy:
+    src: "pki/{{ inventory_hostname }}/"
+    dest: /etc/kubernetes/pki/etcd/
+    mode: "0600"
+  no_log: true
+
 - name: Start the members together
   slipway.k8s.etcd:
     name: "{{ inventory_hostname }}"

@@ -1,6 +1,7 @@
 """The collection as Galaxy and AWX users have it: installed, away from the clone, with no ansible.cfg."""
 
 import json
+import os
 import re
 import shutil
 import sys
@@ -12,6 +13,8 @@ from harness.lab import FOLDER, OUTPUT, ROOT, call
 
 pytestmark = pytest.mark.full
 LAB_OPTIONS = ("--control-plane", "1", "--workers", "0")
+# For pip to find them from another home.
+PIP_SETTINGS = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
 
 
 @pytest.fixture(scope="module")
@@ -93,10 +96,11 @@ def test_the_commands_for_ones_own_hosts_run_as_written(lab, clone, tmp_path, pa
     lines = "".join(re.findall(r"(?s)```sh\n(.*?)```", (ROOT / page).read_text())).splitlines()
     # `make` is what runs this test.
     for line in (line for line in lines if not line.startswith("make ")):
+        alone = ["env", "--chdir", str(folder), "-u", "ANSIBLE_INVENTORY", "-u", "KUBECONFIG"]
+        script = ["bash", "-ec", f"HOME={tmp_path}; test ! -d .venv || . .venv/bin/activate; {line}"]
         if "pip install" in line:  # the lab has no route out
-            call("env", "--chdir", str(folder), "bash", "-ec", line)
+            call(*alone, f"XDG_CONFIG_HOME={PIP_SETTINGS}", *script)
         else:
-            alone = ["--chdir", folder, "-u", "ANSIBLE_INVENTORY", "-u", "KUBECONFIG", f"HOME={tmp_path}"]
-            lab.run("env", *alone, "bash", "-ec", f". .venv/bin/activate; {line}")
+            lab.run(*alone, *script)
     nodes = lab.get("nodes", f"--kubeconfig={tmp_path}/.slipway/slipway/admin.conf")["items"]
     assert [node["metadata"]["name"] for node in nodes] == ["node1"]
