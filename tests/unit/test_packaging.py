@@ -15,7 +15,6 @@ import yaml
 from ansible_collections.slipway.k8s.plugins.action import plan as plan_action
 from ansible_collections.slipway.k8s.plugins.module_utils.errors import SlipwayError
 from ansible_collections.slipway.k8s.plugins.plugin_utils import foreign, requirements
-from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet import playbook_run
 from ansible_collections.slipway.k8s.plugins.plugin_utils.planning.planner import OPERATIONS
 from ansible_collections.slipway.k8s.plugins.plugin_utils.settings.inventory import FIELDS
 
@@ -238,9 +237,3 @@ def test_only_a_plan_that_may_call_the_api_from_here_needs_the_client(no_client)
 def test_another_installers_cluster_needs_the_client(no_client):
     with pytest.raises(SlipwayError, match=r" pip install 'kubernetes>=22\.6'$"):
         foreign.survey("/nonexistent/admin.conf")
-
-
-def test_the_fleet_needs_ansible_runner(monkeypatch):
-    monkeypatch.setitem(sys.modules, "ansible_runner", None)
-    with pytest.raises(SlipwayError, match=r" pip install 'ansible-runner>=2\.4'$"):
-        playbook_run.ansible_runner()

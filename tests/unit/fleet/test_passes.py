@@ -28,7 +28,7 @@ def test_an_up_to_date_fleet_runs_nothing_and_needs_no_runner(pair, runs, monkey
     before = pair.portrait("status/clusters")
     assert not pair.reconcile()["changed"]
     assert pair.portrait("status/clusters") == before
-    with pytest.raises(SlipwayError, match=r"-m pip install ansible-runner$"):
+    with pytest.raises(SlipwayError, match=r"-m pip install 'ansible-runner>=2\.4'$"):
         pair.reconcile(resync="1ms")
     assert pair.portrait("status/clusters") == before and not runs
 
