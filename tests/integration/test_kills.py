@@ -14,6 +14,7 @@ import pytest
 from harness import workloads
 from harness.lab import ROOT
 
+pytestmark = pytest.mark.full
 LAB_OPTIONS = ("--control-plane", "2", "--workers", "1")
 ROUNDS = int(os.environ.get("SLIPWAY_KILL_ROUNDS", "1"))
 SEED = os.environ.get("SLIPWAY_KILL_SEED", "slipway")

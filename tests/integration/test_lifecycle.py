@@ -273,6 +273,7 @@ def test_cleanup_returns_the_hosts_to_bare(lab, bare):
     assert not lab.play("cleanup", confirm="slipway").changed
 
 
+@pytest.mark.full
 def test_the_same_hosts_take_a_new_cluster(lab):
     lab.arrange(masters=["cp2"], kube_node=["cp2"])
     lab.set(**{name.removeprefix("slipway_"): None for name in lab.variables})

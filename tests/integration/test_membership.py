@@ -79,6 +79,7 @@ def test_the_first_host_and_etcd_leader_leaves_and_comes_back(lab, bare):
     assert lab.etcd_members("cp1") == list(SERVERS)
 
 
+@pytest.mark.full
 def test_a_dead_host_is_removed_and_replaced(lab):
     with workloads.writing(servers(lab), "dead") as written:
         lab.power("stop", "cp2")
@@ -95,6 +96,7 @@ def test_a_dead_host_is_removed_and_replaced(lab):
     workloads.reaches(lab, "client", "server")
 
 
+@pytest.mark.full
 def test_a_member_that_comes_back_bare_is_rejoined(lab):
     with workloads.writing(servers(lab), "bare") as written:
         lab.power("replace", "cp1")

@@ -1,7 +1,9 @@
 """The Molecule scenario, on the smallest inventory."""
 
+import pytest
 from harness.lab import ROOT
 
+pytestmark = pytest.mark.full
 LAB_OPTIONS = ("--control-plane", "1", "--workers", "0")
 
 
