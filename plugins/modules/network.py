@@ -57,6 +57,11 @@ options:
     description:
       - In a dual stack, the node's address of the other family.
     type: str
+  pod_cache:
+    description:
+      - On an edge node, the folder where yurthub keeps the kubelet's pods, such as
+        C(/etc/kubernetes/cache/kubelet/pods.v1.core). A pod then gets its old address back after a boot.
+    type: str
 """
 
 EXAMPLES = r"""

@@ -21,6 +21,7 @@ KUBELET_FILES = (
 )
 TRACES = (
     "ls -d /var/lib/yurthub /var/lib/openyurt /etc/kubernetes/cache /usr/local/bin/yurthub /etc/kubernetes/manifests/*"
+    " /opt/cni/bin/slipway-*; grep slipway-addresses /etc/cni/net.d/*"
 )
 
 
@@ -101,6 +102,7 @@ def test_a_hub_that_nobody_approves_names_its_request(lab, plain, tmp_path):
     output = lab.run("env", collections, "ansible-playbook", tmp_path / "hub.yml", check=False).stdout
     (pending,) = (each["metadata"]["name"] for each in lab.get("csr")["items"] if not each["status"])
     assert f"The certificate request {pending} is pending" in output
+    assert lab.ssh("w1", "systemctl show yurthub --property=TimeoutStopUSec --value") == "10s"
     lab.play("revert", nodes="w1")
     assert_reverted(lab, plain, "w1")
 
@@ -147,6 +149,9 @@ def test_only_a_hubs_own_names_are_approved(lab, plain):
 def test_an_edge_node_keeps_its_pods_while_cut_off_and_a_plain_one_does_not(lab, plain):
     lab.play("revert", nodes="w2")
     lab.arrange(control_plane=["cp1"], yurt_edge=["w1"], worker=["w2"], spare=["spare1"])
+    # Now its address is none of those that a boot would deal out first.
+    lab.kubectl("delete", "pod", "server")
+    workloads.start_pod(lab, "server", "w1")
     workloads.start_pod(lab, "control", "w2")
     uid = lab.get("pod", "server")["metadata"]["uid"]
     servers = "pgrep -f '^httpd -f' | xargs"

@@ -75,7 +75,7 @@ def within_site(places: list[list[str]], subnets: list[str]) -> dict[str, str]:
     return {target: via for target, via in places if any(ipaddress.ip_address(via) in subnet for subnet in near)}
 
 
-def cni_config(own_ranges: list[str], mtu: int) -> str:
+def cni_config(own_ranges: list[str], mtu: int, allocator: str) -> str:
     bridge = {
         "type": "bridge",
         "bridge": BRIDGE,
@@ -86,7 +86,7 @@ def cni_config(own_ranges: list[str], mtu: int) -> str:
         "forceAddress": True,
         # Under /run: no pod outlives a boot, so no lease should.
         "ipam": {
-            "type": "host-local",
+            "type": allocator,
             "ranges": [[{"subnet": each}] for each in own_ranges],
             "dataDir": "/run/cni-ipam",
         },
@@ -182,7 +182,8 @@ class Router:
         self._set_routes(within_site(others, [subnet for _mtu, subnet in links]))
         store(self._settings["memory"], json.dumps(nodes, sort_keys=True))
         if links and len(nodes.get(own_name, [])) == len(self._settings["pod_cidrs"]):
-            store(self._settings["cni_config"], cni_config([place[0] for place in nodes[own_name]], links[0][0]))
+            ranges = [place[0] for place in nodes[own_name]]
+            store(self._settings["cni_config"], cni_config(ranges, links[0][0], self._settings["allocator"]))
 
     def _set_routes(self, wanted: dict[str, str]) -> None:
         protocol = self._settings["protocol"]

@@ -9,6 +9,7 @@ from types import ModuleType
 from typing import Any
 
 from ..agents import api, tls
+from ..host.process import lasting_python
 from ..host.resources import File
 from . import parts
 
@@ -28,7 +29,7 @@ class Agent:
             *(_source_file(folder, each) for each in (*imports, source)),
             File(config, parts.document(settings)),
         )
-        self.command = [python, "-I", "-S", "-B", "-u", folder, config]
+        self.command = [python or lasting_python(), "-I", "-S", "-B", "-u", folder, config]
 
 
 def _name(module: ModuleType) -> str:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -56,7 +55,7 @@ def components(spec: Spec) -> list[Component]:
         "command": spec.command,
         "passphrase": PASSPHRASE if spec.encrypted else "",
     }
-    agent = Agent(backup, spec.python or sys.executable, settings, imports=(archive, sealing, tls))
+    agent = Agent(backup, spec.python, settings, imports=(archive, sealing, tls))
     job = (
         "[Unit]\nDescription=Back up the Kubernetes cluster\n\n"
         f"[Service]\nType=oneshot\nTimeoutStartSec=2h\nExecStart={' '.join(map(quote, agent.command))}\n"

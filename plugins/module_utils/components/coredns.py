@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -156,9 +155,7 @@ def _watcher(spec: Spec) -> Component:
         "certificate": layout.certificate("dns-endpoints"),
         "key": layout.key("dns-endpoints"),
     }
-    agent = Agent(
-        dns_endpoints, spec.python or sys.executable, {"api": api, "address": spec.address, "port": HOST_PORT}
-    )
+    agent = Agent(dns_endpoints, spec.python, {"api": api, "address": spec.address, "port": HOST_PORT})
     return Component(
         name="dns-endpoints",
         files=agent.files,

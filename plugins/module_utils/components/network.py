@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-import sys
+import shlex
 from dataclasses import dataclass
 
 from .. import layout
-from ..agents import routes
+from ..agents import addresses, routes
 from ..host.facts import POD_ROUTE_PROTOCOL
 from ..host.probes import Exists
-from ..host.resources import Component, Delivered, Unit
+from ..host.resources import Component, Delivered, File, Unit
 from . import checks
 from .agent import Agent
 
 NAMES = ("network",)
 CNI_CONFIG = f"{layout.CNI_CONFIG_DIR}/10-slipway.conflist"
+ALLOCATOR = "host-local"
+KEEPING_ALLOCATOR = "slipway-addresses"
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class Spec:
     cert_file: str = layout.certificate("routes")
     key_file: str = layout.key("routes")
     python: str = ""
+    pod_cache: str = ""
 
     def __post_init__(self) -> None:
         checks.addresses("address", self.address, *filter(None, [self.second_address]))
@@ -42,15 +45,16 @@ def components(spec: Spec) -> list[Component]:
         "addresses": [spec.address, *filter(None, [spec.second_address])],
         "pod_cidrs": spec.pod_cidr.split(","),
         "cni_config": CNI_CONFIG,
+        "allocator": KEEPING_ALLOCATOR if spec.pod_cache else ALLOCATOR,
         "memory": "/var/lib/slipway/routes.json",
         "protocol": POD_ROUTE_PROTOCOL,
     }
-    agent = Agent(routes, spec.python or sys.executable, settings)
+    agent = Agent(routes, spec.python, settings)
     return [
         Component(
             name="network",
             packages=("iptables",),
-            files=agent.files,
+            files=(*agent.files, *(_keeping_allocator(spec) if spec.pod_cache else ())),
             delivered=(Delivered(spec.cert_file, 0o644), Delivered(spec.key_file, 0o600)),
             reads=(spec.ca_file,),
             unit=Unit(
@@ -60,3 +64,10 @@ def components(spec: Spec) -> list[Component]:
             teardown=(*agent.command, "--remove"),
         )
     ]
+
+
+def _keeping_allocator(spec: Spec) -> tuple[File, ...]:
+    settings = {"allocator": f"{layout.CNI_BIN_DIR}/{ALLOCATOR}", "pod_cache": spec.pod_cache}
+    agent = Agent(addresses, spec.python, settings, imports=())
+    launcher = f"#!/bin/sh\nexec {shlex.join(agent.command)}\n"
+    return (*agent.files, File(f"{layout.CNI_BIN_DIR}/{KEEPING_ALLOCATOR}", launcher, 0o755))

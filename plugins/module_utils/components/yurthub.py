@@ -13,6 +13,7 @@ from . import checks, parts
 
 NAMES = ("yurthub-pod", "yurthub")
 CACHE_DIR = f"{layout.CONFIG_DIR}/cache"
+POD_CACHE = f"{CACHE_DIR}/kubelet/pods.v1.core"
 BOOTSTRAP_FILE = f"{layout.HUB_DIR}/bootstrap-hub.conf"
 DUMMY_INTERFACE = "hub-dummy0"
 STATUS_PORT, PROXY_PORT, SECURE_PORT, MULTIPLEXER_PORT = 10267, 10261, 10268, 10269
@@ -65,7 +66,9 @@ def components(spec: Spec) -> list[Component]:
     if spec.form == "pod":
         manifest = File(f"{spec.static_pod_dir}/yurthub.yaml", parts.document(_pod(spec, command)), 0o600)
         return [Component("yurthub-pod", files=(manifest,), probes=(Runs("yurthub", command[1:]), READY), **common)]
-    unit = Unit("yurthub", "OpenYurt's cache of the Kubernetes API", [command], settings={"OOMScoreAdjust": "-997"})
+    # It ignores SIGTERM while it waits for a certificate.
+    settings = {"OOMScoreAdjust": "-997", "TimeoutStopSec": "10"}
+    unit = Unit("yurthub", "OpenYurt's cache of the Kubernetes API", [command], settings=settings)
     delivered: tuple[Delivered] = (parts.program("yurthub"),)
     return [Component("yurthub", delivered=delivered, reads=(layout.CA,), unit=unit, probes=(READY,), **common)]
 

@@ -52,7 +52,7 @@ def gather(deadline: Deadline) -> Facts:
     basics: dict[str, Any] = {
         "system": platform.system(),
         "machine": platform.machine(),
-        "python": sys.executable,
+        "python": process.lasting_python(),
         "python_version": list(sys.version_info[:2]),
         "root": os.geteuid() == 0,
         "systemd": os.path.isdir("/run/systemd/system"),

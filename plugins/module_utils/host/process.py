@@ -6,6 +6,7 @@ import contextlib
 import os
 import signal
 import subprocess
+import sys
 import tempfile
 import threading
 from dataclasses import dataclass
@@ -91,3 +92,9 @@ def named(program: str) -> dict[int, list[str]]:
             if os.path.basename(words[0]) == program:
                 found[int(pid)] = words
     return found
+
+
+def lasting_python() -> str:
+    """This interpreter, if possible by a name that an upgrade of the distribution keeps."""
+    plain = os.path.join(os.path.dirname(sys.executable), "python3")
+    return plain if os.path.realpath(plain) == os.path.realpath(sys.executable) else sys.executable

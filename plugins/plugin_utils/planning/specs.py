@@ -219,8 +219,15 @@ def _worker(cluster: Cluster, host: Host, only: str) -> node_agents.Spec:
 
 
 def _network(cluster: Cluster, host: Host) -> network.Spec:
-    pod_cidr, python = cluster.settings.pod_cidr, host.seen.facts.python
-    return network.Spec(host.node_name, host.address, cluster.endpoint, pod_cidr, host.second_address, python=python)
+    return network.Spec(
+        node_name=host.node_name,
+        address=host.address,
+        endpoint=cluster.endpoint,
+        pod_cidr=cluster.settings.pod_cidr,
+        second_address=host.second_address,
+        python=host.seen.facts.python,
+        pod_cache=yurthub.POD_CACHE if host.yurt_mode == "edge" else "",
+    )
 
 
 def _coredns(cluster: Cluster, host: Host) -> coredns.Spec:

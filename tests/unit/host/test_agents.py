@@ -50,12 +50,12 @@ def test_only_traffic_that_leaves_the_pod_range_is_masqueraded():
 
 
 def test_the_bridge_serves_the_nodes_range_with_the_links_mtu():
-    bridge = json.loads(routes.cni_config(["10.244.1.0/24"], 1400))["plugins"][0]
+    bridge = json.loads(routes.cni_config(["10.244.1.0/24"], 1400, "host-local"))["plugins"][0]
     assert (bridge["mtu"], bridge["ipam"]["ranges"]) == (1400, [[{"subnet": "10.244.1.0/24"}]])
 
 
 def test_a_dual_stack_pod_gets_an_address_of_each_range():
-    bridge = json.loads(routes.cni_config(["10.244.1.0/24", "fd00::/64"], 1400))["plugins"][0]
+    bridge = json.loads(routes.cni_config(["10.244.1.0/24", "fd00::/64"], 1400, "host-local"))["plugins"][0]
     assert bridge["ipam"]["ranges"] == [[{"subnet": "10.244.1.0/24"}], [{"subnet": "fd00::/64"}]]
 
 

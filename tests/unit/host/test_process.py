@@ -56,3 +56,10 @@ def test_a_daemon_left_behind_is_neither_awaited_nor_killed():
         state = status.read().rpartition(")")[2].split()[0]
     os.kill(daemon, signal.SIGKILL)
     assert state != "Z"
+
+
+@pytest.mark.parametrize(("default", "named"), [("python3.13", "python3"), ("python3.6", "python3.13")])
+def test_services_name_python_without_its_version_where_that_is_the_same(tmp_path, monkeypatch, default, named):
+    (tmp_path / "python3").symlink_to(default)
+    monkeypatch.setattr("sys.executable", str(tmp_path / "python3.13"))
+    assert process.lasting_python() == str(tmp_path / named)
