@@ -13,7 +13,7 @@ from .model import Cluster, Host
 from .plan import Plan, Step
 
 # After any of these, the node is awaited here and not with the others.
-HUB_STEPS = frozenset({"yurthub_start", "yurthub", "edge_proxy", "kubelet_redirect"})
+HUB_STEPS = frozenset({"yurthub_start", "yurthub", "edge_network", "edge_proxy", "kubelet_redirect"})
 
 
 def around_hub(cluster: Cluster, host: Host, hub: Step | None, ca_changes: bool, now: datetime) -> dict[str, Step]:

@@ -60,7 +60,8 @@ def _node(cluster: Cluster, host: Host, controller: Controller) -> Iterator[Slic
     is_edge = host.yurt_mode == "edge"
     yield _agents("worker", _worker(cluster, host, "kubelet" if is_edge else ""))
     if cluster.settings.network == "bridge":
-        yield slice_of("network", network, _network(cluster, host))
+        # On an edge node after the hub, so that one that fails changes nothing for the pods.
+        yield slice_of("edge_network" if is_edge else "network", network, _network(cluster, host))
     if host.yurt_mode:
         yield from hub_slices(cluster, host, _api_urls(cluster), node_agents.STATIC_PODS)
     if is_edge:

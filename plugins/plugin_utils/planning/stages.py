@@ -21,7 +21,7 @@ PHASE_STEPS = {
     "control_plane": ("control_plane",),
     "nodes": ("unredirect", "worker", "network"),
     "turns": ("turn_drain", "turn_runtime", "turn_worker", "turn_reboot"),
-    "edge": ("yurthub_start", "yurthub", "edge_proxy", "edge_dns", "kubelet_redirect"),
+    "edge": ("yurthub_start", "yurthub", "edge_network", "edge_proxy", "edge_dns", "kubelet_redirect"),
     "dns": ("coredns",),
     "verify": ("retire_local_proxy", "retire_coredns", "retire_yurthub", "backup_schedule"),
     "remove": ("remove_services", "remove_etcd"),

@@ -6,6 +6,11 @@
         from_plan: yurthub
       when: lookup('slipway.k8s.due', 'yurthub')
 
+    - name: Run the pod network with the hub's addresses
+      slipway.k8s.network:
+        from_plan: edge_network
+      when: lookup('slipway.k8s.due', 'edge_network')
+
     - name: Run kube-proxy through the hub
       slipway.k8s.worker:
         from_plan: edge_proxy

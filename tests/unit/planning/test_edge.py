@@ -12,7 +12,7 @@ def marks(plan):
     return {name: node["mode"] for name, node in plan.cluster_steps["edge_nodes"].arguments["nodes"].items()}
 
 
-@pytest.mark.parametrize(("mode", "more"), [("edge", {"edge_proxy", "edge_dns", "network"}), ("cloud", set())])
+@pytest.mark.parametrize(("mode", "more"), [("edge", {"edge_proxy", "edge_dns", "edge_network"}), ("cloud", set())])
 def test_convert_changes_only_its_node_and_site_keeps_it(mode, more):
     site = deployed()
     plan = site.plan("convert", nodes="w1", yurt_mode=mode)
