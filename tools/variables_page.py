@@ -32,7 +32,7 @@ Set them wherever Ansible takes variables. An unknown `slipway_` name is refused
 | secret | Never shown in output or reports. Keep it in Ansible Vault. |
 | flags | A map from flag to value, such as `{event-ttl: 2h}`. A list is joined with commas; null removes a default. |
 
-Reports, bundles and new backups with a relative path go to the current folder.
+Reports and bundles with a relative path go to the current folder.
 
 *Fixed* marks those that cannot change once the cluster exists.
 """

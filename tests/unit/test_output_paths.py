@@ -44,11 +44,13 @@ def test_a_run_that_reaches_no_host_leaves_its_report(play, tmp_path, name, fold
     assert all(json.loads(report.read_text())["run"]["outcome"] == "failed" for report in reports)
 
 
-@pytest.mark.parametrize(("target", "refused"), [("plant.tar", False), ("another.tar", True)])
+@pytest.mark.parametrize(("target", "refused"), [("out/bundle.tar", False), ("", False), ("another.tar", True)])
 def test_the_first_bundle_is_not_its_own_source(play, target, refused):
-    output = play("bundle", {"slipway_bundle": "plant.tar", "slipway_bundle_file": target})
+    output = play(
+        "bundle", {"slipway_bundle": "out/bundle.tar", "slipway_bundle_file": target, "slipway_output_dir": "out"}
+    )
     assert "Nothing was changed" in output
-    assert ("plant.tar: No such file" in output) == refused
+    assert ("bundle.tar: No such file" in output) == refused
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ An edge node that boots while cut off knows Services only from its cache, whose 
 from __future__ import annotations
 
 import contextlib
+import fcntl
 import json
 import os
 import subprocess
@@ -14,6 +15,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+# The hub moves a record or its folder aside under this prefix while it writes a new one.
+ASIDE = "tmp_"
 # A CNI command and its configuration -> the plugin's answer.
 Allocator = Callable[[str, dict[str, Any]], "subprocess.CompletedProcess[str]"]
 
@@ -21,12 +24,12 @@ Allocator = Callable[[str, dict[str, Any]], "subprocess.CompletedProcess[str]"]
 def claims(cache: Path) -> dict[str, list[str]]:
     """NAMESPACE/NAME -> addresses, of the pods that should run."""
     found = {}
-    for path in cache.glob("*/*"):
-        # The hub may be writing it.
+    paths = [*cache.with_name(ASIDE + cache.name).glob("*/*"), *cache.glob(f"*/{ASIDE}*"), *cache.glob("*/*")]
+    for path in paths:
         with contextlib.suppress(OSError, ValueError, KeyError):
             status = json.loads(path.read_text())["status"]
             if status["phase"] not in ("Succeeded", "Failed"):
-                found[f"{path.parent.name}/{path.name}"] = [each["ip"] for each in status["podIPs"]]
+                found[f"{path.parent.name}/{path.name.removeprefix(ASIDE)}"] = [each["ip"] for each in status["podIPs"]]
     return found
 
 
@@ -70,6 +73,9 @@ def main() -> None:
         )
 
     pod = pod_in(os.environ.get("CNI_ARGS", ""))
-    answer = add(allocator, json.load(sys.stdin), pod, claims(Path(settings["pod_cache"])))
+    # One at a time, since a try briefly holds another pod's address.
+    with open(sys.argv[1]) as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        answer = add(allocator, json.load(sys.stdin), pod, claims(Path(settings["pod_cache"])))
     sys.stdout.write(answer.stdout)
     sys.exit(answer.returncode)

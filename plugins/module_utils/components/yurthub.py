@@ -66,8 +66,10 @@ def components(spec: Spec) -> list[Component]:
     if spec.form == "pod":
         manifest = File(f"{spec.static_pod_dir}/yurthub.yaml", parts.document(_pod(spec, command)), 0o600)
         return [Component("yurthub-pod", files=(manifest,), probes=(Runs("yurthub", command[1:]), READY), **common)]
-    # It ignores SIGTERM while it waits for a certificate.
-    settings = {"OOMScoreAdjust": "-997", "TimeoutStopSec": "10"}
+    settings = {"OOMScoreAdjust": "-997"}
+    # It ignores SIGTERM while it waits for a certificate. With a token, a new unit would cost it those that it has.
+    if spec.bootstrap != "token":
+        settings["TimeoutStopSec"] = "10"
     unit = Unit("yurthub", "OpenYurt's cache of the Kubernetes API", [command], settings=settings)
     delivered: tuple[Delivered] = (parts.program("yurthub"),)
     return [Component("yurthub", delivered=delivered, reads=(layout.CA,), unit=unit, probes=(READY,), **common)]

@@ -15,6 +15,7 @@ from typing import Any
 from ...module_utils import layout
 from ...module_utils.host.resources import digest_of
 from .. import backups, controller_process, foreign
+from ..artifacts import bundle
 from ..artifacts.software import Piece
 from ..pki import supplied
 from ..planning.model import Silence, Survey
@@ -91,15 +92,15 @@ class Gathering:
         return sets
 
     def output_dir(self) -> Path:
-        settings = self.inventory.settings
-        return Path(settings.output_dir or default_output_dir(settings.cluster_name)).expanduser().absolute()
+        return _output_dir(self.inventory.settings)
 
     def _with_source(self, settings: ClusterSettings) -> ClusterSettings:
         """One inventory may name an archive both for `bundle` to write and for `site` to read."""
         if self.operation != "bundle" or not settings.bundle:
             return settings
         source = self.locate(settings.bundle)
-        is_first = source == self.locate(settings.bundle_file) and not source.exists()
+        target = self.locate(settings.bundle_file or str(_output_dir(settings) / bundle.DEFAULT_NAME))
+        is_first = source == target and not source.exists()
         return dataclasses.replace(settings, bundle="") if is_first else settings
 
     def _backup_file(self) -> str:
@@ -171,3 +172,7 @@ class Gathering:
                 scripts[hook.script] = list(contents)
                 self.script_contents.update({path: base64.b64encode(text).decode() for path, text in contents.items()})
         return scripts
+
+
+def _output_dir(settings: ClusterSettings) -> Path:
+    return Path(settings.output_dir or default_output_dir(settings.cluster_name)).expanduser().absolute()

@@ -16,6 +16,7 @@ from ...module_utils.host.files import file_digest
 from ..settings.inventory import listing
 from .store import Store
 
+DEFAULT_NAME = "bundle.tar"
 FORMAT = 1
 MANIFEST = "slipway-bundle.json"
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ..artifacts import bundle
+from ..artifacts.bundle import DEFAULT_NAME
 from ..artifacts.releases import RELEASES
 from . import cluster_steps, converging, host_checks, specs
 from .model import Answers, Cluster
@@ -44,7 +45,7 @@ def plan(cluster: Cluster, answers: Answers, controller: Controller, problems: l
     ]
     result.cluster_steps["bundle"] = Step(
         {
-            "file": settings.bundle_file or f"{controller.output_dir}/bundle.tar",
+            "file": settings.bundle_file or f"{controller.output_dir}/{DEFAULT_NAME}",
             "versions": cluster.versions,
             "releases": releases,
             "architectures": sorted({host.seen.architecture for host in cluster.surveyed}),

@@ -1,8 +1,11 @@
 """The address plugin of an edge node. The lab runs it in front of the real `host-local`."""
 
+import fcntl
+import io
 import json
 from subprocess import CompletedProcess
 
+import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils.agents import addresses
 
 CLAIMED = {"shop/till": ["10.0.0.2"], "shop/scanner": ["10.0.0.3"]}
@@ -70,3 +73,27 @@ def test_only_whole_records_of_live_pods_claim(tmp_path):
 
 def test_the_pod_is_named_by_the_runtime():
     assert addresses.pod_in("IgnoreUnknown=1;K8S_POD_NAME=till;K8S_POD_NAMESPACE=shop") == "shop/till"
+
+
+@pytest.mark.parametrize("aside", ["pods/shop/tmp_till", "tmp_pods/shop/till"])
+def test_a_record_that_the_hub_is_replacing_still_claims(tmp_path, aside):
+    (tmp_path / aside).parent.mkdir(parents=True)
+    (tmp_path / aside).write_text(json.dumps({"status": {"phase": "Running", "podIPs": [{"ip": "10.0.0.2"}]}}))
+    assert addresses.claims(tmp_path / "pods") == {"shop/till": ["10.0.0.2"]}
+
+
+def test_no_other_pod_is_served_meanwhile(tmp_path, monkeypatch):
+    settings = tmp_path / "settings.json"
+    settings.write_text(json.dumps({"allocator": "host-local", "pod_cache": str(tmp_path)}))
+
+    def add(*_arguments):
+        with settings.open() as other, pytest.raises(BlockingIOError):
+            fcntl.flock(other, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        return CompletedProcess([], 3, "")
+
+    monkeypatch.setattr(addresses, "add", add)
+    monkeypatch.setattr("sys.argv", ["addresses", str(settings)])
+    monkeypatch.setattr("sys.stdin", io.StringIO("{}"))
+    monkeypatch.setenv("CNI_COMMAND", "ADD")
+    with pytest.raises(SystemExit, match="3"):
+        addresses.main()
