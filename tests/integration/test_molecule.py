@@ -8,6 +8,8 @@ LAB_OPTIONS = ("--control-plane", "1", "--workers", "0")
 
 
 def test_the_default_scenario(lab):
-    done = lab.run("env", f"ANSIBLE_COLLECTIONS_PATH={ROOT / 'collections'}", "molecule", "test")
+    # Molecule's own `ansible-config dump` warns of Ansible's old callbacks. The plays turn warnings back on.
+    variables = [f"ANSIBLE_COLLECTIONS_PATH={ROOT / 'collections'}", "ANSIBLE_DEPRECATION_WARNINGS=false"]
+    done = lab.run("env", *variables, "molecule", "test")
     assert "See that every node is Ready" in done.stdout + done.stderr
     assert lab.ssh("cp1", "ls /var/lib/slipway", check=False) == ""

@@ -2,6 +2,8 @@
 # On a running lab: tools/lab run molecule test
 prerun: false
 ansible:
+  env:
+    ANSIBLE_DEPRECATION_WARNINGS: "true"
   executor:
     args:
       ansible_playbook:

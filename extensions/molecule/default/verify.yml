@@ -8,3 +8,11 @@
       ansible.builtin.command:
         cmd: kubectl --kubeconfig /etc/kubernetes/admin.conf wait nodes --all --for condition=Ready --timeout 10s
       changed_when: false
+
+- name: Verify the scenario
+  hosts: localhost
+  gather_facts: false
+  tasks:
+    - name: See that a deprecation would be shown
+      ansible.builtin.assert:
+        that: lookup('ansible.builtin.config', 'DEPRECATION_WARNINGS')
