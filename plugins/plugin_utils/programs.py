@@ -13,7 +13,9 @@ from ..module_utils.errors import SlipwayError
 SECONDS = 120.0
 
 
-def output_of(name: str, command: Sequence[str], environment: Mapping[str, str], stdin: str = "") -> bytes:
+def output_of(
+    name: str, command: Sequence[str], environment: Mapping[str, str], stdin: str = "", seconds: float = SECONDS
+) -> bytes:
     pipe = subprocess.PIPE
     try:
         # In a session of its own it has no terminal to ask at, and can be ended with all that it started.
@@ -24,17 +26,17 @@ def output_of(name: str, command: Sequence[str], environment: Mapping[str, str],
         raise SlipwayError(f"{name} is not installed on the controller.") from None
     with process:
         try:
-            output, errors = process.communicate(stdin.encode(), SECONDS)
+            output, errors = process.communicate(stdin.encode(), seconds)
         except subprocess.TimeoutExpired:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
-            raise SlipwayError(f"{name} did not finish within {SECONDS:g} s.") from None
+            raise SlipwayError(f"{name} did not finish within {seconds:g} s.") from None
     if process.returncode:
         raise SlipwayError(f"{name} failed: {errors.decode(errors='replace').strip()}")
     return output
 
 
-def ssh_settings(program: str, words: Sequence[str]) -> dict[str, str]:
+def ssh_settings(program: str, words: Sequence[str], seconds: float = SECONDS) -> dict[str, str]:
     """What ssh makes of these arguments and its configuration files. It does not connect."""
-    printed = output_of("ssh", [program, "-G", *words], os.environ).decode(errors="replace")
+    printed = output_of("ssh", [program, "-G", *words], os.environ, seconds=seconds).decode(errors="replace")
     return {key: value for key, _space, value in (line.partition(" ") for line in printed.splitlines())}

@@ -19,6 +19,7 @@ from ..programs import ssh_settings
 
 # What OpenSSH prefers. It takes almost twice the processor time of AES-GCM, where AES is in hardware.
 SLOW_CIPHER = "chacha20-poly1305@openssh.com"
+ASK_SECONDS = 5
 # With any of these, the operator has said how files travel, or ssh needs Ansible to log in.
 LEFT_TO_ANSIBLE = ("password", "pkcs11_provider", "sftp_extra_args", "scp_extra_args")
 # It says when it is ready. Then each file follows a line with its size and its path.
@@ -51,7 +52,7 @@ def command_for(connection: Any) -> list[str] | None:
 def _cheapest_ciphers(program: str, words: list[str]) -> list[str]:
     """Only reorders those that the operator allows."""
     try:
-        allowed = ssh_settings(program, words).get("ciphers", "").split(",")
+        allowed = ssh_settings(program, words, ASK_SECONDS).get("ciphers", "").split(",")
     except (SlipwayError, OSError):
         return []
     ordered = sorted(allowed, key=lambda cipher: "-gcm@" not in cipher)
