@@ -99,7 +99,7 @@ class Gathering:
         if self.operation != "bundle" or not settings.bundle:
             return settings
         source = self.locate(settings.bundle)
-        target = self.locate(settings.bundle_file or str(_output_dir(settings) / bundle.DEFAULT_NAME))
+        target = self.locate(bundle.destination(settings.bundle_file, str(_output_dir(settings))))
         is_first = source == target and not source.exists()
         return dataclasses.replace(settings, bundle="") if is_first else settings
 

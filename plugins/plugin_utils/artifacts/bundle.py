@@ -16,7 +16,6 @@ from ...module_utils.host.files import file_digest
 from ..settings.inventory import listing
 from .store import Store
 
-DEFAULT_NAME = "bundle.tar"
 FORMAT = 1
 MANIFEST = "slipway-bundle.json"
 
@@ -29,6 +28,10 @@ class Manifest:
     # Architecture -> the members with images that every node gets.
     pulled: dict[str, list[str]] = field(default_factory=dict)
     sha256: dict[str, str] = field(default_factory=dict)
+
+
+def destination(named: str, output_dir: str) -> str:
+    return named or f"{output_dir}/bundle.tar"
 
 
 def packages_member(distribution: str, architecture: str) -> str:

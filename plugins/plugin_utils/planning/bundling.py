@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from ..artifacts import bundle
-from ..artifacts.bundle import DEFAULT_NAME
 from ..artifacts.releases import RELEASES
 from . import cluster_steps, converging, host_checks, specs
 from .model import Answers, Cluster
@@ -45,7 +44,7 @@ def plan(cluster: Cluster, answers: Answers, controller: Controller, problems: l
     ]
     result.cluster_steps["bundle"] = Step(
         {
-            "file": settings.bundle_file or f"{controller.output_dir}/{DEFAULT_NAME}",
+            "file": bundle.destination(settings.bundle_file, controller.output_dir),
             "versions": cluster.versions,
             "releases": releases,
             "architectures": sorted({host.seen.architecture for host in cluster.surveyed}),
