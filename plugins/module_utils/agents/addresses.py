@@ -24,8 +24,9 @@ Allocator = Callable[[str, dict[str, Any]], "subprocess.CompletedProcess[str]"]
 def claims(cache: Path) -> dict[str, list[str]]:
     """NAMESPACE/NAME -> addresses, of the pods that should run."""
     found = {}
-    paths = [*cache.with_name(ASIDE + cache.name).glob("*/*"), *cache.glob(f"*/{ASIDE}*"), *cache.glob("*/*")]
-    for path in paths:
+    # Those set aside come first, so that a newer record wins.
+    records = sorted(cache.glob("*/*"), key=lambda path: not path.name.startswith(ASIDE))
+    for path in [*cache.with_name(ASIDE + cache.name).glob("*/*"), *records]:
         with contextlib.suppress(OSError, ValueError, KeyError):
             status = json.loads(path.read_text())["status"]
             if status["phase"] not in ("Succeeded", "Failed"):

@@ -80,6 +80,10 @@ def test_a_record_that_the_hub_is_replacing_still_claims(tmp_path, aside):
     (tmp_path / aside).parent.mkdir(parents=True)
     (tmp_path / aside).write_text(json.dumps({"status": {"phase": "Running", "podIPs": [{"ip": "10.0.0.2"}]}}))
     assert addresses.claims(tmp_path / "pods") == {"shop/till": ["10.0.0.2"]}
+    newer = tmp_path / "pods/shop/till"
+    newer.parent.mkdir(parents=True, exist_ok=True)
+    newer.write_text(json.dumps({"status": {"phase": "Running", "podIPs": [{"ip": "10.0.0.3"}]}}))
+    assert addresses.claims(tmp_path / "pods") == {"shop/till": ["10.0.0.3"]}
 
 
 def test_no_other_pod_is_served_meanwhile(tmp_path, monkeypatch):
