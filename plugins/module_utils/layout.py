@@ -33,6 +33,7 @@ BACKUP_DIR = "/var/lib/slipway/backups"
 HUB_DIR = "/var/lib/yurthub"
 HUB_SERVING_CERTIFICATE = f"{HUB_DIR}/pki/yurthub-server-current.pem"
 HUB_CLIENT_CERTIFICATE = f"{HUB_DIR}/pki/yurthub-current.pem"
+HUB_KUBECONFIG = f"{HUB_DIR}/yurthub.conf"
 HUB_URL = "http://127.0.0.1:10261"
 
 API_PORT = 6443

@@ -66,6 +66,7 @@ options:
   token:
     description:
       - A bootstrap token. It is kept on the host only until the hub is ready.
+      - Needed again with O(renew), a new CA, or O(servers) that lack the one at which the hub joined.
     type: str
   dummy_interface:
     description:

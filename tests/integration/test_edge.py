@@ -206,6 +206,24 @@ def test_the_static_pod_with_a_token_and_containers_that_hold_its_address(lab, p
     lab.set(yurthub_form=None, images=None)
 
 
+@hubs.needs_real
+@pytest.mark.full
+def test_a_token_hub_keeps_its_certificate_until_it_loses_its_server(lab, plain):
+    certificate = "cat /var/lib/yurthub/pki/yurthub-current.pem | sha256sum"
+    first = lab.ssh("w1", certificate)
+    # From a pod to a service, when the operator's token is long gone.
+    lab.play("convert", nodes="w1,w2", yurthub_token="abcdef.0123456789abcdef")
+    assert lab.ssh("w1", "systemctl show yurthub --property=TimeoutStopUSec --value") == "10s"
+    assert lab.ssh("w1", certificate) == first
+
+    lab.ssh("w1", f"echo {lab.address('cp1')} kubernetes >> /etc/hosts")
+    lab.entries["w1"].update(slipway_yurthub_servers="https://kubernetes:6443")
+    lab.arrange(control_plane=["cp1"], worker=WORKERS, spare=["spare1"])
+    lab.play("convert", nodes="w1")
+    assert_converted(lab, "w1", "edge")
+    assert lab.ssh("w1", certificate) != first
+
+
 @pytest.mark.full
 def test_an_edge_node_on_another_network_keeps_its_pod_traffic_at_home(lab, plain):
     lab.play("delete", nodes="w2")

@@ -265,6 +265,7 @@ class _Machine:
         self._problems = dict(self._before.problems)
         self._identity = self._before.identity
         self._rotation = self._before.rotation
+        self._hub_joined_at = self._before.hub_joined_at
         # Path -> digest.
         self._staged: dict[str, str] = {}
 
@@ -284,6 +285,8 @@ class _Machine:
                     self._install(component)
         self._remove(name for step, names in RETIRED.items() if step in steps for name in names)
         if "yurthub_start" in steps:
+            hub = steps["yurthub_start"].arguments
+            self._hub_joined_at = hub["servers"][0] if hub["bootstrap"] == "token" else ""
             for path in (layout.HUB_SERVING_CERTIFICATE, layout.HUB_CLIENT_CERTIFICATE):
                 self._certificates[path] = self._issue(Leaf(path, "ca", f"system:node:{self._host.node_name}"))
         if self._identity and steps.keys() & set(FORMING_STEPS):
@@ -303,6 +306,7 @@ class _Machine:
             has_etcd_data=self._before.has_etcd_data or "etcd" in self._steps,
             has_state=True,
             rotation=self._rotation,
+            hub_joined_at=self._hub_joined_at,
         )
 
     def _receive_credentials(self, arguments: Mapping[str, Any]) -> None:

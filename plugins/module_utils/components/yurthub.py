@@ -66,13 +66,16 @@ def components(spec: Spec) -> list[Component]:
     if spec.form == "pod":
         manifest = File(f"{spec.static_pod_dir}/yurthub.yaml", parts.document(_pod(spec, command)), 0o600)
         return [Component("yurthub-pod", files=(manifest,), probes=(Runs("yurthub", command[1:]), READY), **common)]
-    settings = {"OOMScoreAdjust": "-997"}
-    # It ignores SIGTERM while it waits for a certificate. With a token, a new unit would cost it those that it has.
-    if spec.bootstrap != "token":
-        settings["TimeoutStopSec"] = "10"
+    # It ignores SIGTERM while it waits for a certificate.
+    settings = {"OOMScoreAdjust": "-997", "TimeoutStopSec": "10"}
     unit = Unit("yurthub", "OpenYurt's cache of the Kubernetes API", [command], settings=settings)
     delivered: tuple[Delivered] = (parts.program("yurthub"),)
     return [Component("yurthub", delivered=delivered, reads=(layout.CA,), unit=unit, probes=(READY,), **common)]
+
+
+def stays_joined(joined_at: str, servers: list[str]) -> bool:
+    """A hub that joined by a token erases its certificates once that server is no longer among its own."""
+    return urlsplit(joined_at).netloc in {urlsplit(server).netloc for server in servers}
 
 
 def _flags(spec: Spec) -> dict[str, Any]:

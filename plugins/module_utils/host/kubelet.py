@@ -53,8 +53,8 @@ def static_pod_dir() -> str:
     return flag("pod-manifest-path") or _value("staticPodPath", flag("config") or layout.KUBELET_CONFIG)
 
 
-def api_server() -> str:
-    return _value("server", layout.KUBELET_KUBECONFIG)
+def api_server(kubeconfig: str = layout.KUBELET_KUBECONFIG) -> str:
+    return _value("server", kubeconfig)
 
 
 def api() -> Api:

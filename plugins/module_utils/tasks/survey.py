@@ -54,6 +54,7 @@ def survey(call: Call) -> dict[str, Any]:
             "rotation": files.load_state(layout.ROTATION) if host.intact(layout.ROTATION) else None,
             "last_backup": _age(f"{layout.BACKUP_DIR}/{backup.LAST}"),
             "kubelet": _kubelet(call) if call.params["inspect_kubelet"] and machine.systemd and machine.root else None,
+            "hub_joined_at": kubelet.api_server(layout.HUB_KUBECONFIG) if machine.root else "",
             "nodes": _nodes() if call.params["list_nodes"] and _runs(host, "kube-apiserver") else None,
             "lease": lease.load() if machine.root else None,
             "pending_hooks": pending_hooks.load() if machine.root else [],

@@ -24,7 +24,6 @@ from ..host.resources import Component
 from ..kube.hub_requests import client_of
 from .component import spec_of
 
-OWN_KUBECONFIG = f"{layout.HUB_DIR}/yurthub.conf"
 REQUESTS = "/apis/certificates.k8s.io/v1/certificatesigningrequests"
 
 
@@ -51,9 +50,12 @@ def _install(call: Call, reconciler: Reconciler) -> None:
         raise SlipwayError("This host has a yurthub that Slipway did not install. Remove it first.")
     hubs_ca = files.read_text(f"{layout.HUB_DIR}/pki/ca.crt").strip()
     renews = call.params["renew"] or not is_ours or hubs_ca not in ("", files.read_text(layout.CA).strip())
-    joins = spec.bootstrap == "token" and (renews or not os.path.exists(OWN_KUBECONFIG))
+    joined_at = kubelet.api_server(layout.HUB_KUBECONFIG)
+    if spec.bootstrap == "token" and joined_at and not yurthub.stays_joined(joined_at, spec.servers):
+        renews = True
+    joins = spec.bootstrap == "token" and (renews or not joined_at)
     if joins and not call.params["token"] and not os.path.exists(yurthub.BOOTSTRAP_FILE) and not call.check_mode:
-        raise SlipwayError("With bootstrap: token, a hub that has no certificate yet needs the option token.")
+        raise SlipwayError("With bootstrap: token, this hub must join for its certificates. Give the option token.")
     _uninstall(reconciler, [name for name in yurthub.NAMES if name != component.name], with_data=False)
     if renews and is_ours:
         reconciler.changes.append("discard the hub's certificates")
@@ -78,8 +80,8 @@ def _prepare_state(call: Call, spec: yurthub.Spec, component: Component, renews:
         if component.unit:
             systemd.retire("yurthub", call.deadline)
         mounts.remove_directory(f"{layout.HUB_DIR}/pki")
-        files.remove(OWN_KUBECONFIG)
-    if spec.bootstrap == "token" and call.params["token"] and not os.path.exists(OWN_KUBECONFIG):
+        files.remove(layout.HUB_KUBECONFIG)
+    if spec.bootstrap == "token" and call.params["token"] and not os.path.exists(layout.HUB_KUBECONFIG):
         content = json.loads(parts.kubeconfig_text(spec.servers[0], {"token": call.params["token"]}))
         # The hub takes the CA only embedded.
         ca = base64.b64encode(files.read_text(layout.CA).encode()).decode()

@@ -43,8 +43,8 @@ def _why_certify(cluster: Cluster, host: Host, hub: Step, ca_changes: bool, now:
         return "it has none yet"
     if ca_changes:
         return "the CA changes"
-    if by_token and hub.reasons:
-        return "a hub that joined by a token starts afresh when its servers change"
+    if by_token and not yurthub.stays_joined(host.seen.hub_joined_at, hub.arguments["servers"]):
+        return "it has joined by a token at none of these servers"
     paths = [layout.HUB_SERVING_CERTIFICATE, *([layout.HUB_CLIENT_CERTIFICATE] if by_token else [])]
     return next(
         filter(

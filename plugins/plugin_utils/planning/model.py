@@ -37,6 +37,8 @@ class Survey:
     nodes: dict[str, dict[str, Any]] | None = None
     # {"obstacles", "static_pod_dir", "server"}, for a conversion.
     kubelet: dict[str, Any] | None = None
+    # The API server at which a hub joined by a token.
+    hub_joined_at: str = ""
     # {"serial", "stage"}, on a host that has the cluster's keys.
     rotation: dict[str, Any] | None = None
     # Seconds ago.

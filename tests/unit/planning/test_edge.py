@@ -86,6 +86,27 @@ def test_a_token_is_made_and_dropped_only_if_none_is_given(token):
     )
 
 
+@pytest.mark.parametrize(
+    ("change", "joins"),
+    [
+        ({"yurthub_args": {"v": 3}}, False),
+        ({"yurthub_form": "pod"}, False),
+        ({"yurthub_servers": "https://api.example:6443,https://198.18.0.1:6443/"}, False),
+        ({"yurthub_servers": "https://198.18.0.2:6443"}, True),
+        ({"yurthub_servers": "https://198.18.0.1:443"}, True),
+    ],
+)
+def test_a_token_hub_joins_again_only_when_it_loses_the_server_that_it_joined_at(change, joins):
+    site = deployed().run("convert", nodes="w1", yurthub_bootstrap="token")
+    plan = site.plan(yurthub_bootstrap="token", **change)
+    assert "yurthub" in plan.host_steps["w1"]
+    assert ("yurthub_start" in plan.host_steps["w1"]) == ("hub_token" in plan.cluster_steps) == joins
+
+
+def test_a_hub_that_changes_to_a_token_joins():
+    assert having(deployed().run("convert", nodes="w1").plan(yurthub_bootstrap="token"), "yurthub_start") == ["w1"]
+
+
 def test_a_hub_that_becomes_a_pod_leaves_no_service():
     site = deployed().run("convert", nodes="w1").run(yurthub_form="pod")
     assert site.surveys["w1"].host.ledger.keys() & {"yurthub", "yurthub-pod"} == {"yurthub-pod"}
