@@ -224,6 +224,24 @@ def test_a_token_hub_keeps_its_certificate_until_it_loses_its_server(lab, plain)
     assert lab.ssh("w1", certificate) != first
 
 
+@hubs.needs_real
+@pytest.mark.full
+def test_hubs_follow_a_new_ca(lab, plain):
+    same_ca = "cmp /var/lib/yurthub/pki/ca.crt /etc/kubernetes/pki/ca.crt"
+    old_ca = lab.ssh("w1", "cat /var/lib/yurthub/pki/ca.crt")
+    # A rotation stops at pods that nothing would replace.
+    lab.kubectl("delete", "pods", "--all")
+    lab.play("rotate_ca", confirm="slipway")
+    lab.ssh("w1", same_ca)
+    assert_converted(lab, "w1", "edge")
+    assert_converted(lab, "w2", "cloud")
+    # As after a run that ended once the host had the new CA.
+    lab.ssh("w1", "cat > /var/lib/yurthub/pki/ca.crt", stdin=old_ca)
+    lab.play("site")
+    lab.ssh("w1", same_ca)
+    assert_converted(lab, "w1", "edge")
+
+
 @pytest.mark.full
 def test_an_edge_node_on_another_network_keeps_its_pod_traffic_at_home(lab, plain):
     lab.play("delete", nodes="w2")

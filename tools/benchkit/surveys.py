@@ -307,6 +307,7 @@ class _Machine:
             has_state=True,
             rotation=self._rotation,
             hub_joined_at=self._hub_joined_at,
+            hub_has_old_ca=self._before.hub_has_old_ca and "yurthub_start" not in self._steps,
         )
 
     def _receive_credentials(self, arguments: Mapping[str, Any]) -> None:

@@ -13,7 +13,7 @@ from .. import layout
 from ..agents import api, backup
 from ..components import backup_schedule, control_plane, etcd
 from ..entry import Call
-from ..host import facts, files, identity, kubelet, lease, pending_hooks, probes
+from ..host import facts, files, hub, identity, kubelet, lease, pending_hooks, probes
 from ..host.etcd_api import EtcdApi, Refused
 from ..host.observation import Observation, observe
 
@@ -54,7 +54,8 @@ def survey(call: Call) -> dict[str, Any]:
             "rotation": files.load_state(layout.ROTATION) if host.intact(layout.ROTATION) else None,
             "last_backup": _age(f"{layout.BACKUP_DIR}/{backup.LAST}"),
             "kubelet": _kubelet(call) if call.params["inspect_kubelet"] and machine.systemd and machine.root else None,
-            "hub_joined_at": kubelet.api_server(layout.HUB_KUBECONFIG) if machine.root else "",
+            "hub_joined_at": hub.joined_at() if machine.root else "",
+            "hub_has_old_ca": machine.root and hub.has_old_ca(),
             "nodes": _nodes() if call.params["list_nodes"] and _runs(host, "kube-apiserver") else None,
             "lease": lease.load() if machine.root else None,
             "pending_hooks": pending_hooks.load() if machine.root else [],

@@ -17,7 +17,7 @@ from ..components import kubelet_redirect, parts, yurthub
 from ..deadline import Deadline
 from ..entry import Call
 from ..errors import SlipwayError
-from ..host import facts, files, identity, kubelet, ledger, mounts, pending_hooks, process, systemd
+from ..host import facts, files, hub, identity, kubelet, ledger, mounts, pending_hooks, process, systemd
 from ..host.lock import host_lock
 from ..host.reconciler import Reconciler
 from ..host.resources import Component
@@ -48,12 +48,10 @@ def _install(call: Call, reconciler: Reconciler) -> None:
     is_ours = any(map(ledger.load, yurthub.NAMES))
     if not is_ours and (process.named("yurthub") or systemd.state("yurthub", call.deadline).exists):
         raise SlipwayError("This host has a yurthub that Slipway did not install. Remove it first.")
-    hubs_ca = files.read_text(f"{layout.HUB_DIR}/pki/ca.crt").strip()
-    renews = call.params["renew"] or not is_ours or hubs_ca not in ("", files.read_text(layout.CA).strip())
-    joined_at = kubelet.api_server(layout.HUB_KUBECONFIG)
-    if spec.bootstrap == "token" and joined_at and not yurthub.stays_joined(joined_at, spec.servers):
-        renews = True
-    joins = spec.bootstrap == "token" and (renews or not joined_at)
+    by_token, joined_at = spec.bootstrap == "token", hub.joined_at()
+    loses_server = by_token and bool(joined_at) and not yurthub.stays_joined(joined_at, spec.servers)
+    renews = call.params["renew"] or not is_ours or hub.has_old_ca() or loses_server
+    joins = by_token and (renews or not joined_at)
     if joins and not call.params["token"] and not os.path.exists(yurthub.BOOTSTRAP_FILE) and not call.check_mode:
         raise SlipwayError("With bootstrap: token, this hub must join for its certificates. Give the option token.")
     _uninstall(reconciler, [name for name in yurthub.NAMES if name != component.name], with_data=False)

@@ -101,6 +101,10 @@ def why_renew(pem: str | None, ca_pem: str | None, now: datetime) -> str | None:
     return why_unusable(pem, ca_pem, now) or _why_old(_first(pem or ""), now)
 
 
+def common_name(pem: str) -> str:
+    return next((str(each.value) for each in _first(pem).subject.get_attributes_for_oid(NameOID.COMMON_NAME)), "")
+
+
 def expiry(pem: str) -> datetime | None:
     try:
         return _first(pem).not_valid_after_utc

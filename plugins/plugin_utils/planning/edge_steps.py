@@ -41,17 +41,17 @@ def _why_certify(cluster: Cluster, host: Host, hub: Step, ca_changes: bool, now:
     entries = [host.seen.host.ledger[name] for name in yurthub.NAMES if name in host.seen.host.ledger]
     if not any(entry.settled for entry in entries):
         return "it has none yet"
-    if ca_changes:
+    if ca_changes or host.seen.hub_has_old_ca:
         return "the CA changes"
     if by_token and not yurthub.stays_joined(host.seen.hub_joined_at, hub.arguments["servers"]):
         return "it has joined by a token at none of these servers"
     paths = [layout.HUB_SERVING_CERTIFICATE, *([layout.HUB_CLIENT_CERTIFICATE] if by_token else [])]
-    return next(
-        filter(
-            None, (certificates.why_renew(held.get(path), cluster.ca() or held.get(layout.CA), now) for path in paths)
-        ),
-        None,
-    )
+    for path in paths:
+        if reason := certificates.why_renew(held.get(path), cluster.ca() or held.get(layout.CA), now):
+            return reason
+        if certificates.common_name(held[path]) != f"system:node:{host.node_name}":
+            return "the node has another name"
+    return None
 
 
 def add_cluster_side(plan: Plan, reverting: Collection[str] = ()) -> None:

@@ -39,6 +39,7 @@ class Survey:
     kubelet: dict[str, Any] | None = None
     # The API server at which a hub joined by a token.
     hub_joined_at: str = ""
+    hub_has_old_ca: bool = False
     # {"serial", "stage"}, on a host that has the cluster's keys.
     rotation: dict[str, Any] | None = None
     # Seconds ago.

@@ -1,6 +1,7 @@
 from datetime import timedelta
 
 import pytest
+from ansible_collections.slipway.k8s.plugins.module_utils import layout
 from ansible_collections.slipway.k8s.plugins.plugin_utils.planning.plan import ForeignCluster
 from benchkit.surveys import Site, link
 from unit.planning.sites import arguments, deployed, having, on_controller, refusal, restarts
@@ -101,6 +102,26 @@ def test_a_token_hub_joins_again_only_when_it_loses_the_server_that_it_joined_at
     plan = site.plan(yurthub_bootstrap="token", **change)
     assert "yurthub" in plan.host_steps["w1"]
     assert ("yurthub_start" in plan.host_steps["w1"]) == ("hub_token" in plan.cluster_steps) == joins
+
+
+@pytest.mark.parametrize("form", ["service", "pod"])
+def test_a_token_hub_joins_again_if_a_run_ended_after_its_host_got_a_new_ca(form):
+    site = deployed(yurthub_bootstrap="token", yurthub_form=form).run("convert", nodes="w1")
+    site.change("w1", hub_has_old_ca=True)
+    plan = site.plan()
+    assert (having(plan, "yurthub_start"), "hub_token" in plan.cluster_steps) == (["w1"], True)
+    assert site.apply(plan).plan().host_steps == {}
+
+
+@pytest.mark.parametrize(
+    ("bootstrap", "path"), [("token", layout.HUB_CLIENT_CERTIFICATE), ("kubelet", layout.HUB_SERVING_CERTIFICATE)]
+)
+def test_a_hub_does_not_keep_the_certificate_of_another_name(bootstrap, path):
+    site = deployed(yurthub_bootstrap=bootstrap).run("convert", nodes="w1,w2")
+    site.change("w1", certificates={**site.surveys["w1"].certificates, path: site.surveys["w2"].certificates[path]})
+    plan = site.plan()
+    assert having(plan, "yurthub_start") == ["w1"]
+    assert "another name" in plan.host_steps["w1"]["yurthub_start"].reasons[0]
 
 
 def test_a_hub_that_changes_to_a_token_joins():
