@@ -4,7 +4,8 @@ import os
 import platform
 
 import pytest
-from harness.lab import LAB, Lab, call
+import yaml
+from harness.lab import LAB, ROOT, Lab, call
 
 
 @pytest.fixture(scope="module")
@@ -14,3 +15,17 @@ def lab(request):
     yield Lab(*request.module.LAB_OPTIONS)
     if not os.environ.get("SLIPWAY_KEEP_LAB"):
         call(LAB, "down")
+
+
+@pytest.fixture
+def task(lab, tmp_path):
+    def run(host, module, arguments, *options):
+        """Whether it changed anything."""
+        play = {"hosts": host, "gather_facts": False, "become": host != "localhost", "tasks": [{module: arguments}]}
+        (tmp_path / "mine.yml").write_text(yaml.safe_dump([play]))
+        collections = f"ANSIBLE_COLLECTIONS_PATH={ROOT / 'collections'}"
+        output = lab.run("env", collections, "ansible-playbook", tmp_path / "mine.yml", *options).stdout
+        assert " ok=1 " in output
+        return " changed=1 " in output
+
+    return run

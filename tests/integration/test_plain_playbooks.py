@@ -3,10 +3,9 @@
 import json
 
 import pytest
-import yaml
 from harness import authorities, workloads
 from harness.inspection import portrait
-from harness.lab import OUTPUT, ROOT, eventually
+from harness.lab import OUTPUT, eventually
 
 LAB_OPTIONS = ("--control-plane", "1", "--workers", "0", "--spare", "1")
 WIDGETS = {
@@ -22,20 +21,6 @@ WIDGETS = {
         ],
     },
 }
-
-
-@pytest.fixture
-def task(lab, tmp_path):
-    def run(host, module, arguments, *options):
-        """Whether it changed anything."""
-        play = {"hosts": host, "gather_facts": False, "become": host != "localhost", "tasks": [{module: arguments}]}
-        (tmp_path / "mine.yml").write_text(yaml.safe_dump([play]))
-        collections = f"ANSIBLE_COLLECTIONS_PATH={ROOT / 'collections'}"
-        output = lab.run("env", collections, "ansible-playbook", tmp_path / "mine.yml", *options).stdout
-        assert " ok=1 " in output
-        return " changed=1 " in output
-
-    return run
 
 
 def converges(task, host, module, arguments):

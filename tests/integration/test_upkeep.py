@@ -86,11 +86,25 @@ def test_site_brings_back_an_etcd_that_is_out_of_space(lab):
     lab.kubectl("create", "configmap", "writable")
 
 
+def test_a_drain_waits_for_a_restarted_controller_manager_to_lead(lab, task):
+    def serving():
+        slices = lab.get("endpointslices", "--selector=kubernetes.io/service-name=leaver")["items"]
+        return [each for part in slices for each in part["endpoints"] or [] if each["conditions"]["ready"]]
+
+    workloads.start_pod(lab, "leaver", "cp1")
+    eventually(serving, "the Service has the pod")
+    node = {"kubeconfig": str(OUTPUT / "admin.conf"), "nodes": ["cp1"]}
+    lab.ssh("cp1", "systemctl restart kube-controller-manager")
+    assert task("localhost", "slipway.k8s.drain", node)
+    assert not serving()
+    assert task("localhost", "slipway.k8s.drain", {**node, "state": "absent"})
+
+
 def test_a_drain_that_is_blocked_leaves_no_cordon_and_a_free_one_reboots(lab):
     boot = "cat /proc/sys/kernel/random/boot_id"
     before = lab.ssh("w1", boot)
     lab.kubectl("create", "poddisruptionbudget", "guard", "--selector=app=server", "--min-available=1")
-    lab.fail("reboot", saying="disruption budget guard", nodes="w1", phase_deadlines={"turns": "6s"})
+    lab.fail("reboot", saying="disruption budget guard", nodes="w1", phase_deadlines={"turns": "9s"})
     assert not lab.get("node", "w1")["spec"].get("unschedulable")
     assert lab.ssh("w1", boot) == before
 

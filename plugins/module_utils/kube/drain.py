@@ -9,6 +9,7 @@ from ..entry import Call
 from ..errors import SlipwayError
 from .changes import Changes, some_of
 from .client import Client
+from .controllers import await_leader
 from .objects import Json, annotations_of, condition
 from .refusals import ApiError
 
@@ -26,6 +27,8 @@ def drain_nodes(call: Call) -> Json:
     try:
         # All first, so that no pod moves from one of them to another.
         present = [name for name in names if _cordon(client, changes, name)]
+        if not client.dry_run and any(_leaving(client, name) for name in present):
+            await_leader(client, changes)
         for name in present:
             _evacuate(client, changes, name)
     except SlipwayError as failure:
@@ -87,10 +90,14 @@ def _undo(call: Call, names: list[str]) -> str:
     return "The nodes are as schedulable as they were before."
 
 
+def _leaving(client: Client, name: str) -> list[Json]:
+    listed = client.items("/api/v1/pods", f"listing the pods of {name}", fieldSelector=f"spec.nodeName={name}")
+    return list(filter(must_leave, listed))
+
+
 def _evacuate(client: Client, changes: Changes, name: str) -> None:
     def obstacle() -> str | None:
-        listed = client.items("/api/v1/pods", f"listing the pods of {name}", fieldSelector=f"spec.nodeName={name}")
-        reasons = [evict(client, changes, pod) for pod in list(listed) if must_leave(pod)]
+        reasons = [evict(client, changes, pod) for pod in _leaving(client, name)]
         # No kubelet is left to end the pods of a dead node.
         if condition(_node(client, name) or {}, "Ready").get("status", "Unknown") == "Unknown":
             return None

@@ -8,6 +8,7 @@ from ..entry import Call
 from ..errors import SlipwayError
 from .changes import Changes, some_of
 from .client import Client
+from .controllers import await_leader
 from .drain import evict
 from .objects import Json, annotations_of, condition
 
@@ -28,6 +29,8 @@ def restart_stale_pods(call: Call) -> Json:
             f"Both CAs are trusted now, but these pods may know only the old one: {some_of(manual)}. "
             f"Slipway leaves them, since {why}. Delete or replace them, and run rotate_ca again."
         )
+    if stale:
+        await_leader(client, changes)
     serving = {owner: sum(map(_is_ready, group)) for owner, group in _by_owner(pods).items()}
 
     def obstacle() -> str | None:
