@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+
 from .. import layout
 from . import files, kubelet
 
@@ -13,5 +15,5 @@ def joined_at() -> str:
 
 
 def has_old_ca() -> bool:
-    """It copies the CA when it joins, and never again."""
-    return files.read_text(OWN_CA).strip() not in ("", files.read_text(layout.CA).strip())
+    """It copies the CA when it joins, and never again, even if its copy is empty."""
+    return os.path.exists(OWN_CA) and files.read_text(OWN_CA).strip() != files.read_text(layout.CA).strip()

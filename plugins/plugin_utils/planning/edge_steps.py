@@ -38,8 +38,7 @@ def around_hub(cluster: Cluster, host: Host, hub: Step | None, ca_changes: bool,
 def _why_certify(cluster: Cluster, host: Host, hub: Step, ca_changes: bool, now: datetime) -> str | None:
     held = host.seen.certificates
     by_token = host.settings.yurthub_bootstrap == "token"
-    entries = [host.seen.host.ledger[name] for name in yurthub.NAMES if name in host.seen.host.ledger]
-    if not any(entry.settled for entry in entries):
+    if not any(name in host.seen.host.ledger for name in yurthub.NAMES):
         return "it has none yet"
     if ca_changes or host.seen.hub_has_old_ca:
         return "the CA changes"

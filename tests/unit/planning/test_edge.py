@@ -124,6 +124,18 @@ def test_a_hub_does_not_keep_the_certificate_of_another_name(bootstrap, path):
     assert "another name" in plan.host_steps["w1"]["yurthub_start"].reasons[0]
 
 
+@pytest.mark.parametrize("has_certificates", [True, False])
+def test_an_interrupted_change_keeps_the_certificates_that_a_hub_has(has_certificates):
+    site = deployed(yurthub_bootstrap="token").run("convert", nodes="w1")
+    site.change_entry("w1", "yurthub", settled=False)
+    if not has_certificates:
+        held = site.surveys["w1"].certificates
+        site.change("w1", certificates={path: held[path] for path in held if not path.startswith(layout.HUB_DIR)})
+    steps = site.plan().host_steps["w1"]
+    assert "yurthub" in steps
+    assert ("yurthub_start" not in steps) == has_certificates
+
+
 def test_a_hub_that_changes_to_a_token_joins():
     assert having(deployed().run("convert", nodes="w1").plan(yurthub_bootstrap="token"), "yurthub_start") == ["w1"]
 
