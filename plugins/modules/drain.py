@@ -10,7 +10,8 @@ short_description: Cordon nodes and evict their pods
 description:
   - Uses the Eviction API, so disruption budgets hold. Pods of daemon sets and static pods stay. The pods of a node
     whose kubelet is gone are not waited for.
-  - Before the first eviction it waits up to 45 s for a controller manager to lead, and warns if none does.
+  - Before the first eviction it waits for a controller manager to lead, and warns if none does. That takes at most
+    45 s, or half of the time that is left.
   - If the drain fails or runs out of time, the module lifts its cordons. O(state=absent) does that too. Neither lifts
     a cordon that someone else made.
 author: The Slipway maintainers (!UNKNOWN)

@@ -22,12 +22,15 @@ def await_leader(client: Client, changes: Changes) -> None:
     first = _lease(client)
     if not first:
         return
-    patience = Deadline(PATIENCE_SECONDS)
+    patience = Deadline(min(PATIENCE_SECONDS, client.deadline.remaining() / 2))
 
     def obstacle() -> str | None:
         reason = why_idle(first, _lease(client))
         if reason and not patience.remaining():
-            changes.warnings.append(f"Pods were evicted with no controller manager at work: {reason}.")
+            changes.warnings.append(
+                f"No controller manager was seen to lead before the evictions: {reason}. "
+                "If you have turned leader election off, delete the Lease kube-system/kube-controller-manager."
+            )
             return None
         return reason
 
@@ -44,7 +47,7 @@ def why_idle(earlier: Json, later: Json) -> str | None:
 
 
 def _lease(client: Client) -> Json:
-    """Empty without leader election, or without the right to read it."""
+    """Empty if there has never been an election, or without the right to read it."""
     try:
         return dict((client.get(LEASE, "reading the controller manager's lease") or {}).get("spec", {}))
     except ApiError as error:
