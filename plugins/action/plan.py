@@ -8,14 +8,13 @@ import json
 from ..module_utils.errors import SlipwayError
 from ..plugin_utils import collector
 from ..plugin_utils.actions.base import Action, Json
+from ..plugin_utils.actions.fetching import fetch_programs
 from ..plugin_utils.actions.gathering import Gathering
-from ..plugin_utils.artifacts.releases import RELEASES
-from ..plugin_utils.artifacts.store import Store
 from ..plugin_utils.deadlines import Deadlines, Limits
 from ..plugin_utils.pki import authority
 from ..plugin_utils.planning import planner, site_specs
 from ..plugin_utils.planning.outline import outline
-from ..plugin_utils.planning.plan import Plan, Refusal, Step
+from ..plugin_utils.planning.plan import Plan, Step
 from ..plugin_utils.planning.stages import PHASE_STEPS
 from ..plugin_utils.progress import CLUSTER
 from ..plugin_utils.requirements import unmet
@@ -43,7 +42,7 @@ class ActionModule(Action):
             controller = gathered.controller(answers, self._task.check_mode, arguments.get("stage") or "")
             plan = planner.plan(operation, gathered.inventory, answers, selected, controller, gathered.problems)
             _require_client(plan)
-            _fetch_programs(plan, gathered.supplies.store)
+            fetch_programs(plan, gathered.supplies.store)
         self.state.put(dataclasses.asdict(limits), "limits")
         self.state.put(manifests, "manifests")
         self.state.put(controller.backup_file, "backup_file")
@@ -101,22 +100,3 @@ def _require_client(plan: Plan) -> None:
     may_run_here = "api_access" in plan.cluster_steps and plan.cluster.settings.api_access != "host"
     if may_run_here and (problem := unmet("kubernetes")):
         raise SlipwayError(f"Nothing was changed. Unless slipway_api_access is host, {problem}")
-
-
-def _fetch_programs(plan: Plan, store: Store) -> None:
-    """Now, so that a missing release or a wrong checksum stops the run before any host has changed."""
-    settings, problems = plan.cluster.settings, []
-    if settings.pull_from_mirror and (settings.bundle or "@" in settings.mirror):
-        problems.append("slipway_pull_from_mirror needs a slipway_mirror without a login, and no slipway_bundle.")
-    for step in (steps["binaries"] for steps in plan.host_steps.values() if "binaries" in steps):
-        for path, release in step.arguments.pop("programs").items():
-            try:
-                file = {"path": path, **dataclasses.asdict(store.programs(*release)[path])}
-            except SlipwayError as error:
-                problems.append(str(error))
-                continue
-            if settings.pull_from_mirror:
-                file.update(url=store.url_of(*release), member=RELEASES[release[0]].programs[path])
-            step.arguments["files"].append(file)
-    if problems:
-        raise Refusal(problems)

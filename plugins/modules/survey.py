@@ -25,6 +25,12 @@ options:
       - Also see whether the kubelet can be redirected to yurthub.
     type: bool
     default: false
+  paths:
+    description:
+      - Further files whose digests the plan needs.
+    type: list
+    elements: str
+    default: []
   operation:
     description:
       - What the survey is for. The action plugin sets the other options by it.
@@ -49,7 +55,8 @@ from ..module_utils.tasks.survey import survey
 
 def main() -> None:
     switch = {"type": "bool", "default": False}
-    run_module({"list_nodes": switch, "inspect_kubelet": switch, "operation": {"type": "str"}}, survey)
+    paths = {"type": "list", "elements": "str", "default": []}
+    run_module({"list_nodes": switch, "inspect_kubelet": switch, "paths": paths, "operation": {"type": "str"}}, survey)
 
 
 if __name__ == "__main__":

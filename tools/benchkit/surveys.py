@@ -256,7 +256,8 @@ class _Machine:
     def __init__(self, site: Site, plan: Plan, host: Host) -> None:
         self._site, self._cluster, self._host = site, plan.cluster, host
         self._steps = {
-            name.removeprefix("turn_").removesuffix("_join"): step for name, step in plan.host_steps[host.name].items()
+            name.removeprefix("turn_").removeprefix("rest_").removesuffix("_join"): step
+            for name, step in plan.host_steps[host.name].items()
         }
         self._before = site.surveys[host.name]
         observed = self._before.host

@@ -4,16 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
-import json
 import os
 import shutil
 from pathlib import Path
-from typing import Any
-
-from ..errors import SlipwayError
 
 STATE_DIR = "/var/lib/slipway"
-FORMAT = 1
 
 
 def file_digest(path: str) -> str:
@@ -98,23 +93,6 @@ def preserve(source: str, path: str) -> None:
 def remove(path: str) -> None:
     with contextlib.suppress(FileNotFoundError):
         os.unlink(path)
-
-
-def load_state(path: str) -> dict[str, Any] | None:
-    if not os.path.exists(path):
-        return None
-    try:
-        state = json.loads(read_text(path))
-        stored_format = state.pop("format")
-    except (ValueError, KeyError, AttributeError, TypeError) as error:
-        raise SlipwayError(f"{path} is damaged ({error}). Put back a copy of it.") from None
-    if stored_format != FORMAT:
-        raise SlipwayError(f"{path} has format {stored_format}, which needs a newer Slipway.")
-    return dict(state)
-
-
-def save_state(path: str, state: dict[str, Any]) -> None:
-    write(path, json.dumps({"format": FORMAT, **state}, indent=1, sort_keys=True) + "\n", 0o600)
 
 
 def _draft_of(path: str) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ..errors import SlipwayError
-from . import files
+from . import files, state
 
 PATH = f"{files.STATE_DIR}/cluster.json"
 FORMING = "forming"
@@ -13,7 +13,7 @@ FORMED = "formed"
 
 
 def load() -> dict[str, Any] | None:
-    return files.load_state(PATH)
+    return state.load(PATH)
 
 
 def check_may_become(record: dict[str, Any]) -> None:
@@ -25,12 +25,12 @@ def check_may_become(record: dict[str, Any]) -> None:
 def save(record: dict[str, Any]) -> None:
     """A host never goes back from `formed` to `forming`."""
     current = load() or {}
-    files.save_state(PATH, {**record, "state": FORMED if current.get("state") == FORMED else record["state"]})
+    state.save(PATH, {**record, "state": FORMED if current.get("state") == FORMED else record["state"]})
 
 
 def mark_formed() -> bool:
     current = load()
     if current is None or current["state"] == FORMED:
         return False
-    files.save_state(PATH, {**current, "state": FORMED})
+    state.save(PATH, {**current, "state": FORMED})
     return True

@@ -6,13 +6,13 @@ import time
 from typing import Any
 
 from ..errors import SlipwayError
-from . import files
+from . import files, state
 
 PATH = f"{files.STATE_DIR}/lease.json"
 
 
 def load() -> dict[str, Any] | None:
-    lease = files.load_state(PATH)
+    lease = state.load(PATH)
     return lease and {**lease, "remaining": max(0.0, lease["expires"] - time.time())}
 
 
@@ -22,13 +22,13 @@ def take(holder: dict[str, Any], seconds: float, seen: str) -> None:
     if current and current["holder"]["id"] not in (holder["id"], seen):
         doing = "has worked on" if current["released"] else "is working on"
         raise SlipwayError(f"Another run {doing} the cluster since this one was planned: {describe(current)}.")
-    files.save_state(PATH, {"holder": holder, "expires": time.time() + seconds, "released": False})
+    state.save(PATH, {"holder": holder, "expires": time.time() + seconds, "released": False})
 
 
 def release(holder: dict[str, Any]) -> None:
     current = load()
     if current and current["holder"]["id"] == holder["id"]:
-        files.save_state(PATH, {"holder": holder, "expires": time.time(), "released": True})
+        state.save(PATH, {"holder": holder, "expires": time.time(), "released": True})
 
 
 def describe(lease: dict[str, Any]) -> str:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import quote
 
-from . import files
+from . import files, state
 
 LEDGER_DIR = f"{files.STATE_DIR}/ledger"
 ORIGINALS_DIR = f"{files.STATE_DIR}/originals"
@@ -46,8 +46,8 @@ class Entry:
 
 
 def load(name: str) -> Entry | None:
-    state = files.load_state(_path(name))
-    return None if state is None else Entry(**state)
+    stored = state.load(_path(name))
+    return None if stored is None else Entry(**stored)
 
 
 def load_all() -> dict[str, Entry]:
@@ -56,7 +56,7 @@ def load_all() -> dict[str, Entry]:
 
 
 def save(entry: Entry) -> None:
-    files.save_state(_path(entry.name), dataclasses.asdict(entry))
+    state.save(_path(entry.name), dataclasses.asdict(entry))
 
 
 def claim(name: str, unit: str, data: dict[str, list[str] | None]) -> None:

@@ -53,7 +53,10 @@ class Observation:
 
 
 def observe(
-    deadline: Deadline, components: Sequence[Component] | None = None, units: Iterable[str] = ()
+    deadline: Deadline,
+    components: Sequence[Component] | None = None,
+    units: Iterable[str] = (),
+    more_paths: Iterable[str] = (),
 ) -> Observation:
     """Look at the given components, or else at all that the ledger has."""
     entries = ledger.load_all()
@@ -61,7 +64,7 @@ def observe(
     if components is not None:
         entries = {each.name: entries[each.name] for each in components if each.name in entries}
     known = {path: record for entry in entries.values() for path, record in entry.files.items()}
-    paths = {*known, *(path for entry in entries.values() for path in entry.reads)}
+    paths = {*known, *more_paths, *(path for entry in entries.values() for path in entry.reads)}
     directories = {path for entry in entries.values() for path in entry.needs_directories}
     needed = {name for entry in entries.values() for name in entry.needs_packages}
     for component in wanted:

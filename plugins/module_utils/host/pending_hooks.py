@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
-from . import files
+from . import files, state
 
 PATH = f"{files.STATE_DIR}/hooks.json"
 
 
 def load() -> list[dict[str, Any]]:
     """Each has a `type`, an `operation`, and the `roles` that it is for."""
-    return list((files.load_state(PATH) or {}).get("pending", []))
+    return list((state.load(PATH) or {}).get("pending", []))
 
 
 def add(events: list[dict[str, Any]]) -> None:
@@ -28,6 +28,6 @@ def _same(one: dict[str, Any], other: dict[str, Any]) -> bool:
 
 def _save(events: list[dict[str, Any]]) -> None:
     if events:
-        files.save_state(PATH, {"pending": events})
+        state.save(PATH, {"pending": events})
     else:
         files.remove(PATH)

@@ -10,7 +10,7 @@ import os
 import shutil
 from urllib.parse import quote
 
-from . import files, ledger
+from . import files, ledger, state
 from .ledger import Entry
 
 
@@ -27,14 +27,14 @@ class Snapshot:
         """Keep the files that are about to change. A component that was never healthy has nothing to go back to."""
         if entry and entry.settled:
             self.drop()
-            files.save_state(self._index, dataclasses.asdict(entry))
-        previous = files.load_state(self._index)
+            state.save(self._index, dataclasses.asdict(entry))
+        previous = state.load(self._index)
         for path in about_to_change:
             if previous and path in previous["files"] and os.path.isfile(path) and not os.path.exists(self._copy(path)):
                 files.preserve(path, self._copy(path))
 
     def restore(self) -> Entry:
-        previous = Entry(**(files.load_state(self._index) or {}))
+        previous = Entry(**(state.load(self._index) or {}))
         current = ledger.load(self._name) or previous
         added = [path for path in current.files if path not in previous.files]
         for path in added:

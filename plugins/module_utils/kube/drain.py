@@ -10,7 +10,7 @@ from ..errors import SlipwayError
 from .changes import Changes, some_of
 from .client import Client
 from .controllers import await_leader
-from .objects import Json, annotations_of, condition
+from .objects import Json, annotations_of, condition, must_leave
 from .refusals import ApiError
 
 # On the Node, so that a later run knows the cordon for ours.
@@ -43,14 +43,6 @@ def delete_nodes(call: Call) -> Json:
             client.delete(f"/api/v1/nodes/{name}", node, f"deleting node {name}")
             changes.note("delete", f"Node {name}")
     return changes.result()
-
-
-def must_leave(pod: Json) -> bool:
-    """A daemon set's pod and a static pod belong to their node, and a finished one holds nothing."""
-    owners = pod["metadata"].get("ownerReferences") or []
-    bound = any(owner.get("controller") and owner["kind"] == "DaemonSet" for owner in owners)
-    static = "kubernetes.io/config.mirror" in annotations_of(pod)
-    return not (bound or static or pod.get("status", {}).get("phase") in ("Succeeded", "Failed"))
 
 
 def _node(client: Client, name: str) -> Json | None:

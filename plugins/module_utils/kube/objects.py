@@ -161,3 +161,11 @@ def applicable(body: Json, namespace: str) -> Json:
         # A controller fills these in; forcing them would take them away on every run.
         result.pop("rules", None)
     return result
+
+
+def must_leave(pod: Json) -> bool:
+    """A daemon set's pod and a static pod belong to their node, and a finished one holds nothing."""
+    owners = pod["metadata"].get("ownerReferences") or []
+    bound = any(owner.get("controller") and owner["kind"] == "DaemonSet" for owner in owners)
+    static = "kubernetes.io/config.mirror" in annotations_of(pod)
+    return not (bound or static or pod.get("status", {}).get("phase") in ("Succeeded", "Failed"))

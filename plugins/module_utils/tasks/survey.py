@@ -13,9 +13,10 @@ from .. import layout
 from ..agents import api, backup
 from ..components import backup_schedule, control_plane, etcd
 from ..entry import Call
-from ..host import facts, files, hub, identity, kubelet, lease, pending_hooks, probes
+from ..host import facts, files, hub, identity, kubelet, lease, pending_hooks, probes, state, unproved
 from ..host.etcd_api import EtcdApi, Refused
 from ..host.observation import Observation, observe
+from . import local_data
 
 # A unit by one of these names that the ledger does not know is someone else's.
 SHARED_UNIT_NAMES = (
@@ -34,31 +35,35 @@ WATCHED_UNITS = (*SHARED_UNIT_NAMES, "firewalld", backup_schedule.JOB)
 
 def survey(call: Call) -> dict[str, Any]:
     machine = facts.gather(call.deadline)
-    host = observe(call.deadline, units=WATCHED_UNITS) if machine.systemd and machine.root else Observation()
+    usable = machine.systemd and machine.root
+    host = observe(call.deadline, units=WATCHED_UNITS, more_paths=call.params["paths"]) if usable else Observation()
     problems = {
         name: probes.first_problem([probes.from_record(record) for record in entry.probes])
         for name, entry in host.ledger.items()
         if not entry.unit or host.units[entry.unit].active
     }
+    record = identity.load() if machine.root else None
     return {
         "changed": False,
         "survey": {
             "facts": dataclasses.asdict(machine),
             "host": dataclasses.asdict(host),
-            "identity": identity.load() if machine.root else None,
+            "identity": record,
             "problems": {name: problem for name, problem in problems.items() if problem},
             "certificates": _certificates() if machine.root else {},
             "has_etcd_data": os.path.isdir(etcd.WRITE_AHEAD_LOG),
             "has_state": os.path.isdir(files.STATE_DIR),
             **(_etcd() if _runs(host, "etcd") else {}),
-            "rotation": files.load_state(layout.ROTATION) if host.intact(layout.ROTATION) else None,
+            "rotation": state.load(layout.ROTATION) if host.intact(layout.ROTATION) else None,
             "last_backup": _age(f"{layout.BACKUP_DIR}/{backup.LAST}"),
-            "kubelet": _kubelet(call) if call.params["inspect_kubelet"] and machine.systemd and machine.root else None,
+            "kubelet": _kubelet(call) if call.params["inspect_kubelet"] and usable else None,
             "hub_joined_at": hub.joined_at() if machine.root else "",
             "hub_has_old_ca": machine.root and hub.has_old_ca(),
             "nodes": _nodes() if call.params["list_nodes"] and _runs(host, "kube-apiserver") else None,
             "lease": lease.load() if machine.root else None,
             "pending_hooks": pending_hooks.load() if machine.root else [],
+            "unproved": unproved.is_marked(),
+            "local_data": local_data.at_risk(record["node_name"]) if record and _runs(host, "kubelet") else [],
             "time": time.time(),
         },
     }

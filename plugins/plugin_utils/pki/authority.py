@@ -12,7 +12,7 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 
 from ...module_utils import layout
 from ...module_utils.components import parts
-from ...module_utils.host import files
+from ...module_utils.host import state
 from . import certificates
 
 CA_SUBJECTS = {"ca": "kubernetes", "front-proxy-ca": "front-proxy-ca", "etcd/ca": "etcd-ca"}
@@ -43,7 +43,7 @@ def create(supplied: Mapping[str, str], now: datetime) -> dict[str, str]:
 
 def rotation_mark(serial: int, stage: str) -> str:
     """`serial` counts the stages that the cluster has been through."""
-    return parts.document({"format": files.FORMAT, "serial": serial, "stage": stage})
+    return parts.document({"format": state.FORMAT, "serial": serial, "stage": stage})
 
 
 def new_bootstrap_token() -> str:

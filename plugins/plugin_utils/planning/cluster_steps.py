@@ -6,7 +6,6 @@ from collections.abc import Collection
 
 from ...module_utils import layout
 from ...module_utils.components import coredns
-from ..pki import admin, authority
 from ..settings.roles import CONTROL_PLANE, ETCD
 from . import deliveries, edge_steps, resolvers, specs
 from .model import Cluster, Host
@@ -26,29 +25,6 @@ def api_servers(cluster: Cluster, check_mode: bool) -> list[Host]:
     """Those that will serve when the steps on the API begin. Only check mode can have none."""
     servers = working(cluster.having(CONTROL_PLANE), "kube-apiserver")
     return [host for host in servers if host.serves("kube-apiserver") or not check_mode]
-
-
-def add_keys(plan: Plan) -> None:
-    cluster = plan.cluster
-    sent = {host: steps["credentials"].arguments for host, steps in plan.host_steps.items() if "credentials" in steps}
-    if any(each["copies"] or each["leaves"] or each["bootstrap_endpoint"] for each in sent.values()):
-        paths = list(authority.paths(cluster.manages_etcd))
-        arguments = {"paths": paths, "source": _source_of_keys(cluster)}
-        plan.cluster_steps["authority"] = Step(arguments)
-        plan.assign(key_holder=cluster.key_holders[:1] or cluster.having(CONTROL_PLANE)[:1])
-        # That spares `api_access` a call to the same host.
-        if (holder := plan.plays["key_holder"]) == plan.plays.get("api_server") and holder[0] not in plan.host_steps:
-            paths += [path for path in admin.PATHS if path not in paths]
-            plan.cluster_steps["api_access"].arguments["has_keys"] = True
-    joining = [host for host, each in sent.items() if each["bootstrap_endpoint"]]
-    if joining and "api_access" in plan.cluster_steps:
-        plan.cluster_steps["bootstrap_token"] = Step({})
-        # Only the hosts that were prepared hold this run's token.
-        plan.plays["driver"] = joining
-
-
-def _source_of_keys(cluster: Cluster) -> str:
-    return "host" if cluster.key_holders else "backup" if cluster.keys else "new"
 
 
 def add_api_access(plan: Plan, servers: list[Host], controller: Controller, best_effort: bool = False) -> None:

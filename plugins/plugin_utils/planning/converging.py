@@ -18,6 +18,7 @@ from . import (
     hook_steps,
     host_checks,
     host_steps,
+    key_steps,
     membership,
     network_checks,
     notices,
@@ -97,7 +98,7 @@ def converge(
     cluster_steps.add_api_steps(plan, controller, api_steps)
     if "api_access" in plan.cluster_steps:
         edge_steps.add_cluster_side(plan, reverting)
-    cluster_steps.add_keys(plan)
+    key_steps.add_keys(plan)
     hook_steps.add_arrivals(plan, controller)
     if cluster.settings.clean_failed_hosts and not controller.check_mode:
         _add_undoing(plan)

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from ..settings.inventory import listing
 from ..settings.roles import CONTROL_PLANE, ETCD, WORKER
 from ..settings.variables import HostSettings
-from . import cleanup, cluster_checks, cluster_steps, converging, edge_steps, hook_steps, membership
+from . import cleanup, cluster_checks, cluster_steps, converging, edge_steps, hook_steps, key_steps, membership
 from .model import Answers, Cluster, Host
 from .plan import Controller, Plan, Step
 from .records import record_for
@@ -37,7 +37,7 @@ def plan(cluster: Cluster, answers: Answers, controller: Controller, problems: l
     cluster_steps.add_api_steps(result, controller, ("dns", "verify") if repoints else ())
     if repoints and "api_access" in result.cluster_steps:
         edge_steps.add_cluster_side(result)
-    cluster_steps.add_keys(result)
+    key_steps.add_keys(result)
     _add_departure(result, cluster)
     hook_steps.add_departures(result, controller, "delete")
     return result

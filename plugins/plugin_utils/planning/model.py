@@ -46,6 +46,10 @@ class Survey:
     last_backup: float | None = None
     lease: dict[str, Any] | None = None
     pending_hooks: list[dict[str, Any]] = field(default_factory=list)
+    # The node has changed since a pod last proved it.
+    unproved: bool = False
+    # What a drain would delete from the node's disk, such as "shop/cart-0: cache".
+    local_data: list[str] = field(default_factory=list)
     # Seconds that the host's clock is surely ahead of the controller's.
     clock_offset: float = 0
 
@@ -113,6 +117,7 @@ class Host:
     survey: Survey | None
     selected: bool  # within --limit
     second_address: str = ""  # of the other family, in a dual stack
+    given: frozenset[str] = frozenset()  # its variables that are set
 
     @property
     def yurt_mode(self) -> str:
@@ -158,6 +163,8 @@ class Cluster:
     # Only `site` and `restore` change the version of what a host runs.
     changes_versions: bool = True
     restoring: bool = False
+    # The cluster's variables that are set, without their prefix.
+    given: frozenset[str] = frozenset()
 
     def version_on(self, host: Host, component: str) -> str:
         kept = "" if self.changes_versions or host.survey is None else host.survey.version_of(component)

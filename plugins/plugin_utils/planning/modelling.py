@@ -61,6 +61,7 @@ def build(
         key_holders=holders,
         keys=_keys(holders[0].seen, key_paths) if holders else None,
         changes_versions=changes_versions,
+        given=inventory.given,
         etcd_members=next((survey.etcd_members for survey in views), None),
     )
 
@@ -126,7 +127,8 @@ def _host(
         second = listed.settings.second_address or next(iter(others), "")
     # A node has one mode, and its group's wins.
     kept = set(on_record.get("roles", ())) - (YURT_MODES.keys() if listed.roles & YURT_MODES.keys() else set())
-    return Host(name, node_name, address, listed.roles | kept, listed.roles, listed.settings, survey, selected, second)
+    roles = listed.roles | kept
+    return Host(name, node_name, address, roles, listed.roles, listed.settings, survey, selected, second, listed.given)
 
 
 def _detect_address(listed: Listed, survey: Survey | None, virtual_ip: str, ipv6: bool) -> str:

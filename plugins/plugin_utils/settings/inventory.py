@@ -26,12 +26,16 @@ class Listed:
     roles: frozenset[str]
     settings: HostSettings
     ansible_host: str = ""
+    # The variables that are set, without their prefix. An empty list is; an unset one must remove nothing.
+    given: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
 class Inventory:
     settings: ClusterSettings
     hosts: dict[str, Listed]
+    # The cluster's variables that are set on any host.
+    given: frozenset[str] = frozenset()
 
 
 def listing(names: Iterable[str], most: int = 8) -> str:
@@ -56,17 +60,19 @@ def read(roles: Mapping[str, set[str]], variables: Mapping[str, Mapping[str, Any
     complaints: dict[str, list[str]] = defaultdict(list)
     parsed = {host: _parse(host, variables[host], complaints) for host in roles}
     problems += [f"{listing(hosts)}: {complaint}" for complaint, hosts in complaints.items()]
-    cluster = ClusterSettings(**_agreed(parsed, problems))
+    agreed = _agreed(parsed, problems)
+    cluster = ClusterSettings(**agreed)
     stacked = not cluster.etcd_endpoints and not any(ETCD in each for each in roles.values())
     hosts = {
         host: Listed(
             frozenset(own | ({ETCD} if stacked and CONTROL_PLANE in own else set())),
             HostSettings(**{FIELDS[name].name: value for name, value in parsed[host].items() if name in HOST_FIELDS}),
             str(variables[host].get("ansible_host") or host),
+            frozenset(FIELDS[name].name for name in parsed[host]),
         )
         for host, own in roles.items()
     }
-    return Inventory(cluster, hosts)
+    return Inventory(cluster, hosts, frozenset(agreed))
 
 
 def _parse(host: str, variables: Mapping[str, Any], complaints: dict[str, list[str]]) -> dict[str, Any]:

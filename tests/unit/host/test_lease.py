@@ -16,7 +16,7 @@ FIRST, SECOND = (controller_process.holder(os.getpid(), operation, NOW) for oper
 @pytest.fixture
 def clock(monkeypatch):
     stored, clock = {}, SimpleNamespace(now=1000.0)
-    monkeypatch.setattr(lease, "files", SimpleNamespace(load_state=stored.get, save_state=stored.__setitem__))
+    monkeypatch.setattr(lease, "state", SimpleNamespace(load=stored.get, save=stored.__setitem__))
     monkeypatch.setattr(lease, "time", SimpleNamespace(time=lambda: clock.now))
     return clock
 

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from ansible_collections.slipway.k8s.plugins.plugin_utils.settings.roles import concerned_by_join
 from benchkit.surveys import HOLDER, Site
@@ -153,7 +155,8 @@ def test_the_first_host_leaves_no_trace_and_can_return(fate):
     site.unlist("cp1")
     plan = site.plan()
     assert plan.host_steps == {}
-    assert "cp1" not in repr([plan.cluster_steps, plan.warnings, site.answers()])
+    # A certificate's base64 may spell the name by chance.
+    assert "cp1" not in re.sub(r"-----BEGIN.*?-----END", "", repr([plan.cluster_steps, plan.warnings, site.answers()]))
     site.wipe("cp1")
     site.unreachable.clear()
     assert site.add("cp1", "control_plane").plan().plays["etcd_join"] == ["cp1"]
