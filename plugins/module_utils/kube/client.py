@@ -47,6 +47,12 @@ class Client:
         other._more_headers = {"Impersonate-User": f"system:node:{name}", "Impersonate-Group": "system:nodes"}
         return other
 
+    def with_time(self, seconds: float) -> Client:
+        """A deadline of its own, for explaining or undoing when the call's has passed."""
+        other = copy.copy(self)
+        other.deadline = Deadline(seconds)
+        return other
+
     def get(self, path: str, doing: str) -> Json | None:
         try:
             return self.request("GET", path, doing)
