@@ -10,6 +10,8 @@ short_description: Cordon nodes and evict their pods
 description:
   - Uses the Eviction API, so disruption budgets hold. Pods of daemon sets and static pods stay. The pods of a node
     whose kubelet is gone are not waited for.
+  - Only the pods that are there at the start must leave. A replacement that tolerates the cordon stays, with a warning.
+  - Each C(emptyDir) volume that is lost is named in a warning, in check mode too.
   - Before the first eviction it waits for a controller manager to lead, and warns if none does. That takes at most
     45 s, or half of the time that is left.
   - If the drain fails or runs out of time, the module lifts its cordons. O(state=absent) does that too. Neither lifts

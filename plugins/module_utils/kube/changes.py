@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
+from collections.abc import Iterator
+
+from ..errors import SlipwayError, reworded
 from .objects import SECRET, SERVER_METADATA, Json, Ref, annotations_of
 
 _NAMED_AT_MOST = 10
@@ -31,6 +35,19 @@ class Changes:
         if ref.type == SECRET:
             old, new = _masked(old, old), _masked(new, old)
         self.note(verb, ref, old, new)
+
+    def warn(self, warning: str) -> None:
+        """Warnings are all that Ansible shows of a result without -v, so what is destroyed is named in one."""
+        if warning not in self.warnings:
+            self.warnings.append(warning)
+
+    @contextlib.contextmanager
+    def told_on_failure(self) -> Iterator[None]:
+        """A failure has no warnings, and what was removed before it must still be named."""
+        try:
+            yield
+        except SlipwayError as error:
+            raise reworded(error, "\n".join([str(error), *self.warnings]), **error.details) from None
 
     def result(self, **more: object) -> Json:
         result = {"changed": bool(self.lines), "changes": self.lines, "warnings": self.warnings, **more}

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import dataclasses
+import re
 
 from ..deadline import UNDO_SECONDS, Deadline
 from ..entry import Call
-from ..errors import SlipwayError
+from ..errors import DeadlineExceeded, SlipwayError
+from . import events
 from .changes import Changes, some_of
 from .client import Client
 from .controllers import await_leader
@@ -15,11 +17,15 @@ from .refusals import ApiError
 
 # On the Node, so that a later run knows the cordon for ours.
 CORDONED = "slipway.k8s/cordoned"
+_NODE_NAME = re.compile(r"[A-Za-z0-9][\w.-]*")
+# A namespace that is being deleted refuses evictions, and deletes its pods itself.
+_NAMESPACE_TERMINATING = "because it is being terminated"
+_EXPLAINED_AT_MOST = 3
 
 
 def drain_nodes(call: Call) -> Json:
     client, changes = Client(call), Changes(call.diff_mode)
-    names = call.params["nodes"]
+    names = _names(call)
     if call.params["state"] == "absent":
         for name in names:
             uncordon(client, changes, name)
@@ -29,8 +35,11 @@ def drain_nodes(call: Call) -> Json:
         present = [name for name in names if _cordon(client, changes, name)]
         if not client.dry_run and any(_leaving(client, name) for name in present):
             await_leader(client, changes)
-        for name in present:
-            _evacuate(client, changes, name)
+        # Listed once: a pod that tolerates the cordon comes back as often as it is evicted.
+        listed = {name: _leaving(client, name) for name in present}
+        with changes.told_on_failure():
+            for name, pods in listed.items():
+                _evacuate(client, changes, name, pods)
     except SlipwayError as failure:
         raise type(failure)(f"{failure}\n{_undo(call, names)}") from None
     return changes.result()
@@ -38,11 +47,19 @@ def drain_nodes(call: Call) -> Json:
 
 def delete_nodes(call: Call) -> Json:
     client, changes = Client(call), Changes(call.diff_mode)
-    for name in call.params["nodes"]:
+    for name in _names(call):
         if node := _node(client, name):
             client.delete(f"/api/v1/nodes/{name}", node, f"deleting node {name}")
             changes.note("delete", f"Node {name}")
     return changes.result()
+
+
+def _names(call: Call) -> list[str]:
+    """An empty name would make the path of all nodes."""
+    names: list[str] = call.params["nodes"]
+    if bad := [repr(name) for name in names if not _NODE_NAME.fullmatch(name or "")]:
+        raise SlipwayError(f"In 'nodes', {some_of(bad)} cannot be the name of a node.")
+    return names
 
 
 def _node(client: Client, name: str) -> Json | None:
@@ -87,24 +104,40 @@ def _leaving(client: Client, name: str) -> list[Json]:
     return list(filter(must_leave, listed))
 
 
-def _evacuate(client: Client, changes: Changes, name: str) -> None:
+def _evacuate(client: Client, changes: Changes, name: str, pods: list[Json]) -> None:
+    uids = {pod["metadata"]["uid"] for pod in pods}
+    present = list(pods)
+
+    def left() -> list[Json]:
+        return [pod for pod in present if pod["metadata"]["uid"] in uids]
+
     def obstacle() -> str | None:
-        reasons = [evict(client, changes, pod) for pod in _leaving(client, name)]
+        present[:] = _leaving(client, name)
+        reasons = [evict(client, changes, pod) for pod in left()]
         # No kubelet is left to end the pods of a dead node.
         if condition(_node(client, name) or {}, "Ready").get("status", "Unknown") == "Unknown":
             return None
         return some_of(reasons, "; ") or None
 
-    if not client.dry_run:
-        client.wait(f"the pods to leave {name}", obstacle)
-    else:
+    if client.dry_run:
         obstacle()
+        return
+    try:
+        client.wait(f"the pods to leave {name}", obstacle)
+    except DeadlineExceeded as error:
+        found = {_title(pod): events.quoted(client, pod) for pod in left()[:_EXPLAINED_AT_MOST]}
+        raise DeadlineExceeded("\n".join([str(error), *(pod + text for pod, text in found.items() if text)])) from None
+    if newcomers := [_title(pod) for pod in present if pod["metadata"]["uid"] not in uids]:
+        changes.warn(f"These came to {name} in spite of its cordon, and are left there: {some_of(newcomers)}.")
+
+
+def _title(pod: Json) -> str:
+    return f"pod {pod['metadata']['namespace']}/{pod['metadata']['name']}"
 
 
 def evict(client: Client, changes: Changes, pod: Json) -> str:
     """Says why the pod is still there."""
-    metadata = pod["metadata"]
-    title = f"pod {metadata['namespace']}/{metadata['name']}"
+    metadata, title = pod["metadata"], _title(pod)
     if metadata.get("deletionTimestamp"):
         return f"{title} is terminating"
     eviction = {
@@ -117,12 +150,29 @@ def evict(client: Client, changes: Changes, pod: Json) -> str:
     try:
         client.request("POST", path, f"evicting {title}", eviction, final=(429, 500))
     except ApiError as error:
-        if error.status not in (404, 409, 429, 500):
+        if error.status not in (404, 409, 429, 500) and _NAMESPACE_TERMINATING not in error.cause:
             raise
+        cause = error.cause + _way_out(pod, error)
         if client.dry_run:
-            changes.warnings.append(f"The eviction of {title} would have to wait: {error.cause}")
-        return f"{title}: {error.cause}"
+            changes.warn(f"The eviction of {title} would have to wait: {cause}")
+            _name_losses(changes, pod, "would delete")
+        return f"{title}: {cause}"
     changes.note("evict", title)
-    if not metadata.get("ownerReferences"):
-        changes.warnings.append(f"The {title} has no controller, so nothing starts it elsewhere.")
+    _name_losses(changes, pod, "would delete" if client.dry_run else "deletes")
     return f"{title} is terminating"
+
+
+def _name_losses(changes: Changes, pod: Json, deletes: str) -> None:
+    if volumes := [volume["name"] for volume in pod["spec"].get("volumes") or [] if "emptyDir" in volume]:
+        changes.warn(f"The eviction of {_title(pod)} {deletes} its local data (emptyDir): {', '.join(volumes)}.")
+    if not pod["metadata"].get("ownerReferences"):
+        changes.warn(f"The {_title(pod)} has no controller, so nothing starts it elsewhere.")
+
+
+def _way_out(pod: Json, error: ApiError) -> str:
+    if "disruption budget" in error.cause and condition(pod, "Ready").get("status") != "True":
+        return (
+            ". This pod is not Ready itself: repair or delete it, or give the budget "
+            "'unhealthyPodEvictionPolicy: AlwaysAllow'"
+        )
+    return ""

@@ -30,6 +30,12 @@ def warnings(client: Client, body: Json) -> list[str]:
     return lines(answer.get("items") or [])
 
 
+def quoted(client: Client, body: Json) -> str:
+    """The warnings, to end a message with."""
+    found = warnings(client, body)
+    return f" [events: {'; '.join(found)}]" if found else ""
+
+
 def lines(events: list[Json]) -> list[str]:
     latest: dict[str, str] = {}
     for event in sorted(events, key=_last_seen, reverse=True):

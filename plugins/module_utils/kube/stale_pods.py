@@ -43,7 +43,8 @@ def restart_stale_pods(call: Call) -> Json:
                 reasons.append(f"{_title(left[0])} waits until the pods replaced before it are Ready")
         return some_of(reasons, "; ") or None
 
-    client.wait("the pods to restart", obstacle)
+    with changes.told_on_failure():
+        client.wait("the pods to restart", obstacle)
     return changes.result()
 
 

@@ -1,0 +1,75 @@
+"""Drains against scripted answers, for the moments that a real cluster does not hold still in."""
+
+import pytest
+from ansible_collections.slipway.k8s.plugins.module_utils.errors import SlipwayError
+from ansible_collections.slipway.k8s.plugins.module_utils.kube.drain import delete_nodes, drain_nodes
+
+READY = {"conditions": [{"type": "Ready", "status": "True"}]}
+NODE = 200, {"metadata": {"name": "w1"}, "spec": {"unschedulable": True}, "status": READY}
+NO_LEASE = 404, {}
+EVICTED = 201, {}
+
+
+def pods(*uids, status=READY):
+    metadata = {"name": "db-0", "namespace": "shop", "ownerReferences": [{"kind": "StatefulSet"}]}
+    spec = {"volumes": [{"name": "cache", "emptyDir": {}}, {"name": "settings", "configMap": {}}]}
+    items = [{"metadata": {**metadata, "uid": uid}, "spec": spec, "status": status} for uid in uids]
+    return 200, {"metadata": {}, "items": items}
+
+
+def drain(api, *answers):
+    """The answers follow those that find one pod."""
+    return drain_nodes(api.call(NODE, pods("a"), NO_LEASE, pods("a"), *answers, nodes=["w1"], state="present"))
+
+
+def evictions(api):
+    return [body["deleteOptions"]["preconditions"]["uid"] for method, _, body in api.requests if method == "POST"]
+
+
+def test_a_namesake_that_comes_back_is_left_and_lost_data_is_named(api):
+    result = drain(api, pods("a"), EVICTED, NODE, pods("b"), NODE)
+    assert evictions(api) == ["a"]
+    assert result["warnings"] == [
+        "The eviction of pod shop/db-0 deletes its local data (emptyDir): cache.",
+        "These came to w1 in spite of its cordon, and are left there: pod shop/db-0.",
+    ]
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        (403, {"message": "unable to create new content in namespace shop because it is being terminated"}),
+        (429, {"message": "too many requests"}),
+        (500, {"message": "etcdserver: leader changed"}),
+    ],
+)
+def test_a_passing_refusal_is_retried(api, refusal):
+    result = drain(api, pods("a"), refusal, NODE, pods("a"), (503, {}), EVICTED, NODE, pods(), NODE)
+    assert result["changes"] == ["evict pod shop/db-0"]
+
+
+def test_a_lack_of_rights_is_final(api):
+    with pytest.raises(SlipwayError, match="cannot create resource"):
+        drain(api, pods("a"), (403, {"message": "User x cannot create resource pods/eviction"}), NODE)
+    assert evictions(api) == ["a"]
+
+
+def test_a_drain_that_fails_still_names_what_was_lost(api):
+    with pytest.raises(SlipwayError, match=r"(?s)credentials.*local data \(emptyDir\): cache"):
+        drain(api, pods("a"), EVICTED, (401, {}), NODE)
+
+
+def test_check_mode_names_the_data_and_the_way_past_a_budget_that_guards_a_broken_pod(api):
+    budget = 429, {"message": "Cannot evict pod as it would violate the pod's disruption budget."}
+    broken = pods("a", status={})
+    call = api.call(NODE, broken, broken, budget, NODE, nodes=["w1"], state="present", check_mode=True)
+    waiting, loss = drain_nodes(call)["warnings"]
+    assert "unhealthyPodEvictionPolicy" in waiting
+    assert "would delete its local data (emptyDir): cache" in loss
+
+
+@pytest.mark.parametrize("name", ["", "..", "w1/status", "w1?x"])
+def test_what_is_no_name_reaches_no_path(api, name):
+    with pytest.raises(SlipwayError, match="cannot be the name of a node"):
+        delete_nodes(api.call(NODE, nodes=["w1", name]))
+    assert not api.requests
