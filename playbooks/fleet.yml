@@ -6,6 +6,10 @@
   gather_facts: false
   become: false
   tasks:
+    - name: See that no tag leaves out a step
+      slipway.k8s.whole_run:
+      tags: [always]
+
     - name: Reconcile and report
       block:
         - name: Reconcile the fleet

@@ -4,6 +4,10 @@
   hosts: localhost
   gather_facts: false
   tasks:
+    - name: See that no tag leaves out a step
+      slipway.k8s.whole_run:
+      tags: [always]
+
     - name: Write the inventory
       slipway.k8s.import_eggo:
         src: "{{ slipway_eggo_config | default('') }}"

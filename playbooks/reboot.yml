@@ -10,5 +10,8 @@
 - name: Reboot the hosts
   import_playbook: parts/turns.yml
 
+- name: Prove the nodes
+  import_playbook: parts/proof.yml
+
 - name: Conclude
   import_playbook: parts/conclude.yml

@@ -1,4 +1,4 @@
-"""Ends the run with one line if the controller lacks what Slipway needs.
+"""Ends the run with one line if the controller lacks what Slipway needs, or the command would skip steps.
 
 Ansible imports the callbacks beside a playbook before the first play, by name, and so this one before `history`.
 It would turn any exception into a warning and carry on, but for SystemExit.
@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import sys
 
+from ansible import context
 from ansible.errors import AnsibleError
 from ansible.plugins.callback import CallbackBase
 
@@ -17,6 +18,12 @@ except AnsibleError as error:
     sys.exit(f"ERROR: {error}")
 
 if problem := requirements.unmet(*requirements.ALWAYS_NEEDED):
+    sys.exit(f"ERROR: {problem}")
+
+# Only now, since it needs those libraries.
+from ansible_collections.slipway.k8s.plugins.plugin_utils import partial_runs
+
+if problem := partial_runs.refusal_of_options(context.CLIARGS):
     sys.exit(f"ERROR: {problem}")
 
 

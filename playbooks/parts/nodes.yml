@@ -20,6 +20,15 @@
 - name: Upgrade the nodes
   import_playbook: turns.yml
 
+- name: Change the other nodes
+  hosts: "{{ query('slipway.k8s.hosts', 'rest') }}"
+  gather_facts: false
+  become: true
+  vars: {_slipway_phase: turns}
+  tasks:
+    - name: Change the other nodes
+      ansible.builtin.import_role: {name: slipway.k8s.worker, tasks_from: rest, rolespec_validate: false}
+
 - name: Start CoreDNS
   hosts: "{{ query('slipway.k8s.hosts', 'coredns_down') }}"
   gather_facts: false

@@ -1,6 +1,8 @@
 ---
 - name: Survey and plan
   hosts: "{{ query('slipway.k8s.surveyed', _slipway_operation | default('site')) }}"
+  # Whatever the default: `run_once` needs it.
+  strategy: linear
   gather_facts: false
   become: true
   vars: {_slipway_phase: survey}

@@ -1,6 +1,7 @@
 ---
 - name: Send the keys
   hosts: "{{ query('slipway.k8s.hosts', 'keys') }}"
+  strategy: linear
   gather_facts: false
   become: true
   vars: {_slipway_phase: prepare}

@@ -25,3 +25,6 @@
   tasks:
     - name: Verify the cluster
       ansible.builtin.import_role: {name: slipway.k8s.cluster, tasks_from: verify, rolespec_validate: false}
+
+- name: Prove the nodes
+  import_playbook: proof.yml

@@ -11,6 +11,12 @@ options:
       - Seconds that the module may take. The task's, the phase's and the run's deadline lower it.
     type: float
     default: 300
+  patient:
+    description:
+      - Wait for a service's health for all of O(timeout), and not for at most 120 seconds.
+      - It is V(true) whenever you give O(timeout) or C(slipway_task_timeout).
+    type: bool
+    default: false
   from_plan:
     description:
       - The step of the run's plan that supplies the options that the task leaves out. For Slipway's own roles.

@@ -32,6 +32,7 @@ _value:
 
 from typing import Any
 
+from ansible.errors import AnsibleLookupError
 from ansible.plugins.lookup import LookupBase
 
 from ..plugin_utils.progress import Progress
@@ -40,5 +41,10 @@ from ..plugin_utils.run_state import RunState
 
 class LookupModule(LookupBase):
     def run(self, terms: list[str], variables: Any = None, **_options: Any) -> list[bool]:
+        if "_slipway_phase" not in variables:
+            raise AnsibleLookupError(
+                "Nothing was changed. Slipway's roles work only inside its playbooks. Put the hosts in the inventory's "
+                "groups, and add `- import_playbook: slipway.k8s.site` to your playbook."
+            )
         progress = Progress(RunState.current())
         return [any(progress.due(variables["inventory_hostname"], name) for name in terms)]

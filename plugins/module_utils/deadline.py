@@ -9,15 +9,23 @@ from .errors import DeadlineExceeded
 
 # Undoing gets time of its own, so that a missed deadline leaves nothing half-done.
 UNDO_SECONDS = 60
+EXPLAIN_SECONDS = 10
 BRIEFEST_POLL = 0.04
 
 
 class Deadline:
-    def __init__(self, seconds: float) -> None:
+    def __init__(self, seconds: float, patient: bool = False) -> None:
+        """`patient`: the operator has chosen this time, so Slipway's own shorter limits give way to it."""
         self._end = time.monotonic() + seconds
+        self.patient = patient
 
     def remaining(self) -> float:
         return max(0.0, self._end - time.monotonic())
+
+    def patience(self, usual: float) -> Deadline:
+        """For a wait that must end in time to say what was in the way."""
+        left = self.remaining() - min(EXPLAIN_SECONDS, self.remaining() / 4)
+        return Deadline(left if self.patient else min(usual, left))
 
     def check(self, doing: str) -> None:
         if not self.remaining():

@@ -12,6 +12,7 @@ from .errors import DeadlineExceeded, SlipwayError
 
 COMMON_OPTIONS = {
     "timeout": {"type": "float", "default": 300},
+    "patient": {"type": "bool", "default": False},
     "from_plan": {"type": "str"},
 }
 STATE_OPTION = {"state": {"type": "str", "choices": ["present", "absent"], "default": "present"}}
@@ -32,7 +33,8 @@ def failure(error: SlipwayError) -> dict[str, Any]:
 def run_module(options: dict[str, Any], work: Callable[[Call], dict[str, Any]], **constraints: Any) -> None:
     """Run `work` and exit with its result. `constraints` are AnsibleModule's, such as `required_if`."""
     module = AnsibleModule(argument_spec={**COMMON_OPTIONS, **options}, supports_check_mode=True, **constraints)
-    call = Call(module.params, module.check_mode, module._diff, Deadline(module.params["timeout"]))
+    deadline = Deadline(module.params["timeout"], module.params["patient"])
+    call = Call(module.params, module.check_mode, module._diff, deadline)
     try:
         result = work(call)
     except SlipwayError as error:

@@ -19,6 +19,11 @@ options:
       - Events to note as owed until their scripts have succeeded.
     type: list
     elements: dict
+  forget:
+    description:
+      - Events that are owed no longer, once the scripts have succeeded.
+    type: list
+    elements: dict
   batches:
     description:
       - For each event, its scripts with their timeouts and environments.
@@ -49,6 +54,7 @@ from ..module_utils.tasks.hooks import run_hooks
 
 OPTIONS = {
     "announce": {"type": "list", "elements": "dict"},
+    "forget": {"type": "list", "elements": "dict"},
     "batches": {"type": "list", "elements": "dict"},
     "contents": {"type": "str", "no_log": True},
 }

@@ -61,6 +61,12 @@ options:
             type: str
             required: true
             choices: [NoSchedule, PreferNoSchedule, NoExecute]
+      keep:
+        description: Of these kinds, what an earlier call listed stays, with a warning.
+        type: list
+        elements: str
+        choices: [labels, taints]
+        default: []
       needs_serving_certificate:
         description:
           - Wait until the node has asked for a serving certificate and has been issued it.
@@ -128,6 +134,7 @@ NODE = {
     "wait_ready": {"type": "bool", "default": True},
     "labels": {"type": "dict", "default": {}},
     "taints": {"type": "list", "elements": "dict", "default": [], "options": TAINT},
+    "keep": {"type": "list", "elements": "str", "choices": ["labels", "taints"], "default": []},
     "needs_serving_certificate": {"type": "bool", "default": False},
 }
 OPTIONS = {

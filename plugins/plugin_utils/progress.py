@@ -14,7 +14,7 @@ from .run_state import RunState
 # Stands for the host of a step that is done once for all.
 CLUSTER = ""
 # These end the run in good order, so neither a failure nor a deadline keeps them from starting.
-CLOSING_STEPS = frozenset({"undo", "undo_nodes", "release", "turn_uncordon"})
+CLOSING_STEPS = frozenset({"undo", "undo_nodes", "release", "turn_uncordon", "canary_end", "proof_end"})
 # Hosts on which steps of the whole cluster run. These never change with failures.
 DELEGATES = frozenset(
     {
@@ -26,6 +26,8 @@ DELEGATES = frozenset(
         "backup_host",
         "lessors_in_play",
         "lessors_outside",
+        "canary_witnesses",
+        "proof_witnesses",
     }
 )
 
@@ -129,8 +131,12 @@ class Progress:
     def fail(self, step: DueStep, message: str, halts: bool = False) -> None:
         self._state.append("outcomes", {"owner": step.owner, "step": step.name, "message": message})
         self._state.put(True, "failed", step.owner)
-        if step.halts or halts:
+        if step.halts or halts or self._holds_up_others(step.owner):
             self._state.put(True, "halted")
+
+    def _holds_up_others(self, host: str) -> bool:
+        """Whatever a canary fails at before it is proved, the other nodes must not get its change."""
+        return host in self.assigned("canary") and host not in self.done_with("proof")
 
     def failures(self) -> list[Failure]:
         return [Failure(**outcome) for outcome in self._state.appended("outcomes") if "message" in outcome]

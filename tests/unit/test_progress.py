@@ -1,3 +1,5 @@
+import dataclasses
+
 import pytest
 from ansible_collections.slipway.k8s.plugins.plugin_utils.progress import CLUSTER, Failure, Progress
 from ansible_collections.slipway.k8s.plugins.plugin_utils.run_state import RunState
@@ -72,3 +74,12 @@ def test_a_second_plan_inherits_nothing(progress):
     progress.publish({"cp1": steps("etcd"), CLUSTER: {}}, {"etcd": ["cp1"]})
     assert (progress.hosts("etcd"), progress.hosts("nodes"), progress.failures()) == (["cp1"], [], [])
     assert progress.due("w1", "worker") is None
+
+
+@pytest.mark.parametrize("proved", [False, True])
+def test_a_canary_that_fails_before_its_proof_halts_the_run(progress, proved):
+    progress.assign("canary", ["w1"])
+    if proved:
+        progress.succeed(dataclasses.replace(progress.due("w1", "worker"), name="proof"))
+    progress.blame("w1", "nodes", "not Ready")
+    assert progress.halted != proved

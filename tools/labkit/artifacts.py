@@ -10,7 +10,7 @@ from labkit import bundle, debian, images, upstream
 from labkit.cache import cached
 
 # Raise this when a change to bundle.py or images.py must reach existing caches.
-REVISION = 1
+REVISION = 2
 PACKAGE_OF_COMPONENT = {
     "etcd": "etcd-server",
     "containerd": "containerd",
@@ -69,6 +69,6 @@ def _build(sources: Sources, folder: Path) -> None:
     bundle.add_cni_plugins(releases, versions["cni_plugins"], usr / "lib/cni")
     bundle.add_coredns(releases, coredns)
 
-    (folder / "pause.tar").write_bytes(images.pause(usr / "bin/busybox"))
+    (folder / "pause.tar").write_bytes(images.pause())
     (folder / "busybox.tar").write_bytes(images.busybox(usr / "bin/busybox"))
     (folder / "coredns.tar").write_bytes(images.coredns(coredns, versions["coredns"]))

@@ -17,6 +17,14 @@ BUSYBOX = "lab.local/busybox:1"
 MEDIA_TYPE = "application/vnd.oci.image"
 # struct vfs_cap_data: revision 2 with the effective flag; CAP_NET_BIND_SERVICE permitted.
 MAY_BIND_LOW_PORTS = struct.pack("<5I", 0x02000001, 1 << 10, 0, 0, 0).decode("ascii")
+# By architecture: ELF's number for it, and a loop around the system call `pause`, or `ppoll` on nothing.
+PAUSE_CODE = {
+    "amd64": (62, bytes.fromhex("b822000000 0f05 ebf7")),
+    "arm64": (
+        183,
+        struct.pack("<7I", 0xD2800000, 0xD2800001, 0xD2800002, 0xD2800003, 0xD2800928, 0xD4000001, 0x17FFFFFA),
+    ),
+}
 
 
 class Member(NamedTuple):
@@ -28,9 +36,19 @@ def coredns_name(version: str) -> str:
     return f"lab.local/coredns:{version}"
 
 
-def pause(busybox_program: Path) -> bytes:
-    files = [_folder("bin"), _file("bin/busybox", busybox_program.read_bytes(), 0o755)]
-    return _image(PAUSE, files, {"Entrypoint": ["/bin/busybox", "sleep", "2147483647"], "User": "65535:65535"})
+def pause() -> bytes:
+    """Like the official image: one program that only waits, and no tool."""
+    number, code = PAUSE_CODE[machine.architecture()]
+    start, headers = 0x400000, 64 + 56
+    size = headers + len(code)
+    # An ELF header, and one segment that loads the whole file.
+    elf = struct.pack(
+        "<4s4B8x2HI3QI6H", b"\x7fELF", 2, 1, 1, 0, 2, number, 1, start + headers, 64, 0, 0, 64, 56, 1, 0, 0, 0
+    )
+    segment = struct.pack("<2I6Q", 1, 5, 0, start, start, size, size, 0x10000)
+    return _image(
+        PAUSE, [_file("pause", elf + segment + code, 0o755)], {"Entrypoint": ["/pause"], "User": "65535:65535"}
+    )
 
 
 def busybox(program: Path) -> bytes:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from ..deadline import Deadline
+from ..deadline import EXPLAIN_SECONDS, Deadline
 from ..errors import SlipwayError
 from . import systemd
 from .probes import Probe, first_problem
@@ -35,8 +35,7 @@ def await_health(unit: str, probes: Sequence[Probe], deadline: Deadline, seconds
 
 def await_probes(name: str, probes: Sequence[Probe], deadline: Deadline, seconds: float) -> None:
     """For what has no unit."""
-    if obstacle := _outlasting(lambda: first_problem(list(probes)), seconds, f"{name} to be healthy", deadline):
-        raise SlipwayError(f"{name} was not healthy after {seconds:g} s: {obstacle}")
+    _await(name, lambda: first_problem(list(probes)), deadline, seconds)
 
 
 def await_running(unit: str, obstacle_of: Callable[[], str | None], deadline: Deadline, seconds: float) -> None:
@@ -51,14 +50,22 @@ def await_running(unit: str, obstacle_of: Callable[[], str | None], deadline: De
             return fault
         quiet = Deadline(ASK_SYSTEMD_SECONDS)
         # The deadline is for the wait to report, with the fault.
-        state = systemd.state(unit, Deadline(10))
+        state = systemd.state(unit, Deadline(max(EXPLAIN_SECONDS, deadline.remaining())))
         restarts.append(state.restarts)
         if state.state == "failed" or state.restarts > restarts[0] + CRASHES_ALLOWED:
             raise SlipwayError(f"{unit} does not stay running.")
         return fault if state.active else f"the unit is {state.state}"
 
-    if obstacle := _outlasting(problem, seconds, f"{unit} to be healthy", deadline):
-        raise SlipwayError(f"{unit} was not healthy after {seconds:g} s: {obstacle}")
+    _await(unit, problem, deadline, seconds)
+
+
+def _await(name: str, problem: Callable[[], str | None], deadline: Deadline, seconds: float) -> None:
+    is_usual = seconds == HEALTH_SECONDS
+    if is_usual and deadline.patient:
+        deadline.wait(f"{name} to be healthy", problem)
+    elif obstacle := _outlasting(problem, seconds, f"{name} to be healthy", deadline):
+        way_out = "\nThat is the limit for health unless slipway_task_timeout is set." * is_usual
+        raise SlipwayError(f"{name} was not healthy after {seconds:g} s: {obstacle}{way_out}")
 
 
 def _outlasting(obstacle: Callable[[], str | None], seconds: float, awaited: str, deadline: Deadline) -> str | None:

@@ -4,17 +4,23 @@ from __future__ import annotations
 
 import os
 
-from . import files
+from . import files, ledger
 
 PATH = f"{files.STATE_DIR}/unproved"
+# The components on which pods depend.
+COMPONENTS = frozenset(
+    {"preparation", "firewalld-ports", "ufw-ports", "containerd", "kubelet", "kube-proxy", "network"}
+)
 
 
 def is_marked() -> bool:
     return os.path.exists(PATH)
 
 
-def mark() -> None:
-    files.write(PATH, "", 0o600)
+def note_change(becomes_node: bool = False) -> None:
+    """Only a node of Slipway's own is ever proved."""
+    if not is_marked() and (becomes_node or ledger.load("kubelet")):
+        files.write(PATH, "", 0o600)
 
 
 def clear() -> None:

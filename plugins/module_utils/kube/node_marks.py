@@ -9,10 +9,21 @@ from .objects import Json, annotations_of
 
 ANNOTATION = "slipway.k8s/managed"
 FORMAT = 1
+ROLE_KEYS = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/worker")
 
 
 def marks(node: Json) -> Json:
     return {"labels": node["metadata"].get("labels") or {}, "taints": (node.get("spec") or {}).get("taints") or []}
+
+
+def kept_marks(node: Json) -> tuple[dict[str, object], list[Json]]:
+    """The labels and taints that the inventory once gave the node, apart from those of its roles."""
+    our_labels, our_taints = _remembered(node)
+    live = marks(node)
+    return (
+        {key: value for key, value in live["labels"].items() if key in our_labels and key not in ROLE_KEYS},
+        [taint for taint in live["taints"] if _identity(taint) in our_taints and taint["key"] not in ROLE_KEYS],
+    )
 
 
 def marks_patch(node: Json, labels: dict[str, object], taints: list[Json]) -> Json | None:

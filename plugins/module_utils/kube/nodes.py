@@ -9,10 +9,10 @@ from collections import Counter
 from ..agents.api import glance
 from ..entry import Call
 from ..errors import DeadlineExceeded, SlipwayError
-from . import drain, serving
+from . import drain, proof_pods, serving
 from .changes import Changes, some_of
 from .client import Client
-from .node_marks import marks, marks_patch
+from .node_marks import kept_marks, marks, marks_patch
 from .objects import Json, annotations_of, condition
 from .readiness import explain
 from .tokens import drop_tokens
@@ -27,6 +27,7 @@ def reconcile_nodes(call: Call) -> Json:
     if call.check_mode:
         roll_call.advance()
     else:
+        proof_pods.remove_all(roll_call.client)  # of a run that was killed
         try:
             roll_call.client.wait("the nodes", roll_call.advance)
         except DeadlineExceeded as error:
@@ -63,6 +64,7 @@ class _RollCall:
         self.lagging: list[str] = []
         self._live: dict[str, Json] = {}
         self._refused: dict[str, str] = {}
+        self._kept: dict[str, set[str]] = {"labels": set(), "taints": set()}
         self._seen_unissued: set[str] = set()
         self._trust_old_from = time.monotonic() + min(FRESH_REQUEST_SECONDS, call.deadline.remaining() / 2)
 
@@ -96,6 +98,12 @@ class _RollCall:
         if self._refused:
             refusals = [f"{name} from {cause}" for cause, name in self._refused.items()]
             warnings.append(f"Requests for serving certificates are left pending: {some_of(refusals, '; ')}.")
+        warnings += [
+            f"{some_of(sorted(names))}: slipway_node_{kind} is not set, so the {kind} that it gave earlier stay. "
+            f"To remove them, set it to `{'{}' if kind == 'labels' else '[]'}`."
+            for kind, names in self._kept.items()
+            if names
+        ]
         if self._params["known"] is not None:
             strangers = sorted(set(self._live) - set(self._params["known"]) - set(self._wanted))
             if strangers:
@@ -105,6 +113,13 @@ class _RollCall:
     def _mark(self, name: str) -> None:
         labels, taints = self._wanted[name]["labels"] or {}, self._wanted[name]["taints"] or []
         before = self._live[name]
+        old_labels, old_taints = kept_marks(before)
+        if old_labels and "labels" in self._wanted[name]["keep"]:
+            labels = {**old_labels, **labels}
+            self._kept["labels"].add(name)
+        if old_taints and "taints" in self._wanted[name]["keep"]:
+            taints = [*old_taints, *taints]
+            self._kept["taints"].add(name)
         after = self.client.amend(
             f"/api/v1/nodes/{name}", before, lambda node: marks_patch(node, labels, taints), f"labelling node {name}"
         )

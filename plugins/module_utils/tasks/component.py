@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from ..entry import STATE_OPTION, Call, run_module
 from ..errors import SlipwayError
-from ..host import identity
+from ..host import identity, unproved
 from ..host.lock import host_lock
 from ..host.reconciler import Reconciler
 from ..host.resources import Component
@@ -60,6 +60,8 @@ def reconcile(
     reconciler = Reconciler(call.deadline, call.check_mode, **gate)
     with contextlib.nullcontext() if call.check_mode else host_lock(call.deadline):
         components = build() if call.params["state"] == "present" else []
+        if call.params["from_plan"] and not call.check_mode and unproved.COMPONENTS.intersection(names):
+            unproved.note_change(becomes_node="kubelet" in names)
         if components:
             reconciler.ensure(components)
         wanted = {component.name for component in components}

@@ -27,6 +27,8 @@ def run_hooks(call: Call) -> dict[str, Any]:
         contents = json.loads(call.params["contents"] or "{}")
         for batch in call.params["batches"] or []:
             errors = []
+            if batch["event"].pop("without_hooks", False):
+                pending_hooks.add([batch["event"]])
             for script in batch["scripts"]:
                 outcome = _run(script, contents[script["name"]], call.deadline)
                 result["hooks"].append({**outcome, "type": batch["event"]["type"]})
@@ -39,6 +41,8 @@ def run_hooks(call: Call) -> dict[str, Any]:
             result["ignored_errors"] += errors
             if not errors:
                 pending_hooks.strike(batch["event"])
+        for event in call.params["forget"] or []:
+            pending_hooks.strike(event)
     return result
 
 

@@ -10,7 +10,7 @@ from ..components import yurthub
 from ..deadline import UNDO_SECONDS, Deadline
 from ..entry import Call
 from ..errors import SlipwayError
-from ..host import gates, installation, kubelet, ledger, pods, systemd
+from ..host import gates, installation, kubelet, ledger, pods, systemd, unproved
 from ..host.kubelet import NodeReady
 from ..host.lock import host_lock
 from ..host.reconciler import Reconciler
@@ -43,6 +43,7 @@ def _redirect(call: Call, reconciler: Reconciler) -> None:
     reconciler.changes.append("restart the kubelet")
     if call.check_mode:
         return
+    unproved.note_change()
     try:
         systemd.reload(deadline)
         systemd.restart("kubelet", deadline)
@@ -79,6 +80,7 @@ def _direct(call: Call, reconciler: Reconciler) -> None:
     if reconciler.changes or not redirect.REDIRECTED.problem():
         reconciler.changes.append("restart the kubelet")
         if not call.check_mode:
+            unproved.note_change()
             systemd.reload(deadline)
             systemd.restart("kubelet", deadline)
             gates.await_health("kubelet", [], deadline)

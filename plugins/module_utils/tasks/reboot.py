@@ -5,9 +5,9 @@ from __future__ import annotations
 import functools
 from typing import Any
 
-from ..deadline import Deadline
+from ..deadline import EXPLAIN_SECONDS, Deadline
 from ..entry import Call
-from ..host import files, gates, ledger, probes, process, systemd
+from ..host import files, gates, ledger, probes, process, systemd, unproved
 from ..host.kubelet import NodeReady
 from ..host.lock import host_lock
 from ..host.resources import Peers
@@ -29,6 +29,7 @@ def _go_down(call: Call) -> None:
         for name, gate in call.params["peers"].items():
             peers = Peers([probes.from_record(record) for record in gate["probes"]], gate["needed"])
             gates.await_peers(name, peers, call.deadline)
+        unproved.note_change()
         # A moment later, so that this answer gets out.
         later = ["systemd-run", "--on-active=2", "--timer-property=AccuracySec=100ms"]
         process.run([*later, "systemctl", "reboot"], call.deadline)
@@ -38,12 +39,12 @@ def _await_services(call: Call) -> None:
     for entry in ledger.load_all().values():
         checks = [probes.from_record(record) for record in entry.probes]
         # Not `gates`: at a boot, a unit may crash until another is up.
-        call.deadline.wait(entry.name, functools.partial(_obstacle, entry.unit, checks))
+        call.deadline.wait(entry.name, functools.partial(_obstacle, entry.unit, checks, call.deadline))
     if name := call.params["node_name"]:
         call.deadline.wait("the node", NodeReady(name).problem, interval=1)
 
 
-def _obstacle(unit: str, checks: list[probes.Probe]) -> str | None:
-    if unit and not (state := systemd.state(unit, Deadline(10))).active:
+def _obstacle(unit: str, checks: list[probes.Probe], deadline: Deadline) -> str | None:
+    if unit and not (state := systemd.state(unit, Deadline(max(EXPLAIN_SECONDS, deadline.remaining())))).active:
         return f"its unit is {state.state}"
     return probes.first_problem(checks)

@@ -21,6 +21,7 @@ AWAITED = {
     "nodes": "the nodes to register and be Ready",
     "plan": "the download of programs",
     "preparation": "the installation of packages",
+    "proof": "a pod to start, to be reached, and to reach a Service and DNS",
     "reboot": "the host and its services to come back",
     "restore": "the snapshot to be unpacked, and the services to stop",
     "runtime": "containerd and its images",

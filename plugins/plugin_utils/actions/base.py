@@ -27,6 +27,8 @@ Json = dict[str, Any]
 
 # A module keeps its own deadline and may then undo its work. Past this, its host has gone silent.
 MODULE_GRACE_SECONDS = UNDO_SECONDS + 15
+# A host's clock may run slightly faster than the controller's.
+SLACK_SECONDS = 2
 
 
 class Action(ActionBase):
@@ -97,7 +99,8 @@ class Action(ActionBase):
         self.deadline.check(f"about to run {module}")
         seconds = self.deadline.remaining()
         with watchdog(seconds + self.grace(), "waiting for the host, which has gone silent"):
-            return dict(self._execute_module(**self._module_call(module, {**arguments, "timeout": seconds})))
+            limits = {"timeout": seconds, "patient": self.deadline.patient}
+            return dict(self._execute_module(**self._module_call(module, {**arguments, **limits})))
 
     def require(self, module: str, arguments: Json) -> Json:
         """Like `call`, for a part of the work that the rest depends on."""
@@ -164,7 +167,8 @@ class Action(ActionBase):
         limit, allowance = self._allowance(arguments)
         task = {"host": self.host, "task": self._task._uuid}
         self.state.note("task", **task, started=time.time(), limit=limit, awaiting=self.awaited())
-        self.deadline = Deadline(allowance.seconds)
+        chosen = arguments.get("timeout") or arguments.get("patient") or self.setting("slipway_task_timeout")
+        self.deadline = Deadline(allowance.seconds, patient=bool(chosen))
         try:
             if not allowance.seconds:
                 raise DeadlineExceeded("The task was not started.")
@@ -178,7 +182,11 @@ class Action(ActionBase):
             result = self.perform(arguments)
         except DeadlineExceeded as error:
             result = {"failed": True, **failure(error)}
-        if result.get("deadline_exceeded"):
+        if result.get("deadline_exceeded") and self.deadline.remaining() > SLACK_SECONDS:
+            spent = allowance.seconds - self.deadline.remaining()
+            cause = f"Stopped after {spent:.0f} s by a fixed limit on one part of the task, not by {allowance.name}."
+            result["msg"] = f"{cause} {result['msg']}"
+        elif result.get("deadline_exceeded"):
             self.state.note("expired", **task, deadline=allowance.level, began=bool(allowance.seconds))
             result.update(msg=f"Stopped by {allowance.name}. {result['msg']}", deadline=allowance.level)
         elif self.step and self.step.reasons and not result.get("failed"):

@@ -79,6 +79,7 @@ def _nodes(plan: Plan, controller: Controller) -> dict[str, object]:
             "wait_ready": edge_steps.HUB_STEPS.isdisjoint(plan.host_steps.get(host.name, {})),
             "labels": specs.labels(host),
             "taints": specs.taints(host),
+            "keep": [kind for kind in ("labels", "taints") if f"node_{kind}" not in host.given],
             "needs_serving_certificate": deliveries.kubelet_must_ask(cluster, host, serving, controller.now),
         }
         for host in cluster.surveyed

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 from ...module_utils import layout
 from ...module_utils.components import kubelet_redirect
 from ..settings.hooks import Hook
+from ..settings.inventory import listing
 from ..settings.roles import CONTROL_PLANE, ETCD, LOADBALANCE, WORKER, YURT_MODES
 from . import versions
 from .model import Cluster, Host
@@ -20,6 +22,7 @@ EGGO_ROLES = {CONTROL_PLANE: "master", WORKER: "worker", ETCD: "etcd", LOADBALAN
 NODE_TYPES = {"prehooks": "prehook", "posthooks": "posthook"}
 CLUSTER_TYPES = {"cluster_prehooks": "cluster-prehook", "cluster_posthooks": "cluster-posthook"}
 ARRIVALS = ("deploy", "join")
+RESUMED = (*ARRIVALS, "upgrade")
 TOLERANT_OPERATIONS = ("delete", "cleanup")
 
 
@@ -33,8 +36,8 @@ def add_arrivals(plan: Plan, controller: Controller, joining: bool = True) -> No
             everywhere[operation] |= roles
             new += _events(cluster, NODE_TYPES.values(), operation, roles, host.seen.pending_hooks)
         if new:
-            plan.add(host, "announce", Step({"announce": new}, ["note the hooks that it is owed"]))
-        for name, step in _steps(cluster, host, NODE_TYPES, _owed(host, new), controller).items():
+            plan.add(host, "announce", _announcement(new))
+        for name, step in _settling(plan, host, NODE_TYPES, new, controller).items():
             plan.add(host, name, step)
     if runner := _cluster_host(cluster):
         pending = runner.seen.pending_hooks
@@ -45,8 +48,39 @@ def add_arrivals(plan: Plan, controller: Controller, joining: bool = True) -> No
         ]
         if new:
             plan.cluster_steps["cluster_announce"] = Step({"announce": new})
-        plan.cluster_steps.update(_steps(cluster, runner, CLUSTER_TYPES, _owed(runner, new), controller))
+        plan.cluster_steps.update(_settling(plan, runner, CLUSTER_TYPES, new, controller))
         plan.assign(hook_host=[runner])
+
+
+def _announcement(events: list[Event]) -> Step:
+    return Step({"announce": events}, ["note the hooks that it is owed"] * any(map(_had_hooks, events)))
+
+
+def _settling(
+    plan: Plan, host: Host, types: dict[str, str], new: list[Event], controller: Controller
+) -> dict[str, Step]:
+    """Runs what the host is owed. An event without a hook is forgotten last, since one may be listed until then."""
+    cluster = plan.cluster
+    owed = [event for event in _owed(host, new) if event["type"] in types.values()]
+    steps = _steps(cluster, host, types, [event for event in owed if _hooks(cluster, event)], controller)
+    idle = [event for event in owed if not _hooks(cluster, event)]
+    dropped = [f"the {event['operation']} {event['type']}" for event in idle if _had_hooks(event)]
+    if dropped and "hooks" not in cluster.given:
+        plan.warnings.append(
+            f"{host.name} is still owed {listing(dropped)}, but slipway_hooks is not set. Set it as it was to run "
+            "that, or to `[]` to forget it."
+        )
+        idle, dropped = [event for event in idle if not _had_hooks(event)], []
+    if idle:
+        name = list(types)[-1]
+        last = steps.get(name, Step({"batches": []}, separable=True))
+        reasons = [*last.reasons, *(f"forget {each}, which is no longer listed" for each in dropped)]
+        steps[name] = dataclasses.replace(last, arguments={**last.arguments, "forget": idle}, reasons=reasons)
+    return steps
+
+
+def _had_hooks(event: Event) -> bool:
+    return not event.get("without_hooks")
 
 
 def _operations(plan: Plan, host: Host, joining: bool) -> Iterator[tuple[str, set[str]]]:
@@ -96,7 +130,7 @@ def _cluster_host(cluster: Cluster) -> Host | None:
 def _events(
     cluster: Cluster, types: Iterable[str], operation: str, roles: Collection[str], pending: list[Event]
 ) -> list[Event]:
-    """Those that have a hook. What an unfinished deploy still owes is not owed a second time as a join."""
+    """What an unfinished deploy still owes is not owed a second time as a join."""
     events = []
     for kind in types:
         alike = ARRIVALS if operation in ARRIVALS else (operation,)
@@ -104,7 +138,9 @@ def _events(
         if set(roles) - {role for event in same for role in event["roles"]}:
             earlier = [role for event in same if event["operation"] == operation for role in event["roles"]]
             events.append({"type": kind, "operation": operation, "roles": sorted({*roles, *earlier})})
-    return [event for event in events if _hooks(cluster, event)]
+    # One of these that is cut short is finished by a later run, which may list a hook for it.
+    spare = [{**e, "without_hooks": True} for e in events if operation in RESUMED and not _hooks(cluster, e)]
+    return [*(event for event in events if _hooks(cluster, event)), *spare]
 
 
 def _owed(host: Host, new: list[Event]) -> list[Event]:
@@ -129,7 +165,7 @@ def _steps(
         if batches:
             steps[name] = Step(
                 {"batches": batches},
-                reasons or [f"forget the {kind} that is no longer listed"],
+                reasons,
                 separable=kind == "posthook",
                 best_effort=all(batch["tolerant"] for batch in batches),
             )

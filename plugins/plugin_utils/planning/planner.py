@@ -15,6 +15,7 @@ from . import (
     foreign_nodes,
     leasing,
     modelling,
+    proofs,
     rebooting,
     restoring,
     rotating,
@@ -40,6 +41,7 @@ OPERATIONS = {
     "bundle": bundling.plan,
 }
 WHOLE_CLUSTER = ("delete", "cleanup", "restore", "rotate_ca")
+WITH_CANARY = ("site", "reboot")
 WITH_VERSIONS = ("site", "restore", "status", "bundle")
 
 
@@ -69,6 +71,8 @@ def plan(
         result = foreign_nodes.plan(operation, cluster, answers, controller, found)
     else:
         result = OPERATIONS[operation](cluster, answers, controller, found)
+    if not found:
+        proofs.add(result, controller, with_canary=operation in WITH_CANARY)
     leasing.add_lease(result, controller, found)
     if found:
         raise Refusal(found)

@@ -7,6 +7,7 @@ from collections.abc import Collection
 from .host_steps import LEADS
 from .model import Host
 from .plan import Plan
+from .proofs import HELD_STEPS, TURN_STEPS
 
 KEY_STEPS = ("announce", "credentials")
 PROGRAM_STEPS = ("binaries", "software", "open_ports", "preparation", "runtime", "local_proxy")
@@ -20,7 +21,7 @@ PHASE_STEPS = {
     "loadbalance": ("loadbalance",),
     "control_plane": ("control_plane",),
     "nodes": ("unredirect", "worker", "network"),
-    "turns": ("turn_drain", "turn_runtime", "turn_worker", "turn_reboot"),
+    "turns": ("turn_drain", *TURN_STEPS, "canary", *(f"rest_{name}" for name in HELD_STEPS)),
     "edge": ("yurthub_start", "yurthub", "edge_network", "edge_proxy", "edge_dns", "kubelet_redirect"),
     "dns": ("coredns",),
     "verify": ("retire_local_proxy", "retire_coredns", "retire_yurthub", "backup_schedule"),

@@ -7,21 +7,24 @@ import dataclasses
 from ...module_utils import layout
 from ..pki import certificates
 from . import versions
-from .model import Host
+from .model import Cluster, Host
 from .plan import Controller, Plan, Step
 
 # A new version of one of these may disturb the node's pods.
 DISTURBING = frozenset({"kubelet", "containerd", "runc", "cni-plugins"})
 
 
+def in_service(cluster: Cluster, host: Host, controller: Controller) -> bool:
+    client = host.seen.certificates.get(layout.KUBELET_CLIENT_CERTIFICATE)
+    return host.serves("kubelet") and not certificates.why_unusable(client, cluster.ca(), controller.now)
+
+
 def add_upgrades(plan: Plan, controller: Controller) -> None:
     cluster = plan.cluster
     hosts = []
     for host in (cluster.hosts[name] for name in plan.host_steps):
-        client = host.seen.certificates.get(layout.KUBELET_CLIENT_CERTIFICATE)
         # One that is out of service has nothing to drain, and may be needed by those that have.
-        in_service = host.serves("kubelet") and not certificates.why_unusable(client, cluster.ca(), controller.now)
-        if in_service and DISTURBING.intersection(versions.changes_on(cluster, host)):
+        if in_service(cluster, host, controller) and DISTURBING.intersection(versions.changes_on(cluster, host)):
             hosts.append(host)
     if not (hosts and "api_access" in plan.cluster_steps):
         return
@@ -54,3 +57,10 @@ def add(plan: Plan, hosts: list[Host], play: str = "turns") -> None:
     ordered = sorted(hosts, key=lambda host: (not host.essential, host.name))
     plan.batches = [*(1 for host in ordered if host.essential), cluster.settings.batch_size]
     plan.assign(**{play: ordered})
+
+
+def put_first(plan: Plan, host: Host) -> None:
+    """In a batch of its own."""
+    others = [name for name in plan.plays.get("turns", ()) if name != host.name]
+    plan.plays["turns"] = [host.name, *others]
+    plan.batches = [1, *(1 for name in others if plan.hosts[name].essential), plan.cluster.settings.batch_size]

@@ -1,4 +1,9 @@
 ---
+- name: See that no tag leaves out a step
+  slipway.k8s.whole_run:
+  run_once: true
+  tags: [always]
+
 - name: Survey the host
   slipway.k8s.survey:
     operation: "{{ _slipway_operation }}"
@@ -6,7 +11,7 @@
   when: >-
     group_names is slipway.k8s.cluster_groups
     or (_slipway_operation in ['delete', 'convert', 'revert']
-    and inventory_hostname in slipway_nodes | default('') | string)
+    and inventory_hostname is slipway.k8s.among(slipway_nodes | default('')))
   # Whether a silent host fails these operations is the plan's to say.
   ignore_unreachable: "{{ _slipway_operation != 'site' }}"
   ignore_errors: "{{ _slipway_operation != 'site' }}" # noqa: ignore-errors

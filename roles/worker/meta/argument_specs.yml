@@ -21,3 +21,19 @@ argument_specs:
     options:
       _slipway_phase: *phase
       slipway_task_timeout: *task_timeout
+
+  proof:
+    short_description: Prove the node with a pod
+    options:
+      _slipway_proof:
+        type: str
+        choices: [canary, proof]
+        description: Whether other nodes wait for this proof, or it is the run's last. The play sets it.
+      _slipway_phase: *phase
+      slipway_task_timeout: *task_timeout
+
+  rest:
+    short_description: Make the change that the canary has passed
+    options:
+      _slipway_phase: *phase
+      slipway_task_timeout: *task_timeout

@@ -9,6 +9,11 @@
       when: lookup('slipway.k8s.due', 'turn_drain')
       delegate_to: "{{ query('slipway.k8s.hosts', 'api_runner') | first | default(omit) }}"
 
+    - name: Make the change that the canary has passed
+      slipway.k8s.components:
+        steps: [rest_preparation, rest_runtime, rest_worker, rest_network]
+      when: lookup('slipway.k8s.due', 'rest_preparation', 'rest_runtime', 'rest_worker', 'rest_network')
+
     - name: Upgrade the container runtime
       slipway.k8s.runtime:
         from_plan: turn_runtime
@@ -32,3 +37,4 @@
 
     - name: Carry on
       ansible.builtin.meta: clear_host_errors
+      when: _slipway_phase is defined

@@ -41,11 +41,13 @@ def on_controller(site, **fields):
 
 
 def arguments(plan, host, step):
-    return plan.host_steps[host][step].arguments
+    steps = plan.host_steps[host]
+    return (steps.get(f"rest_{step}") or steps[step]).arguments
 
 
 def having(plan, step):
-    return [host for host, steps in plan.host_steps.items() if step in steps]
+    """Before the canary's proof, or after it."""
+    return [host for host, steps in plan.host_steps.items() if step in steps or f"rest_{step}" in steps]
 
 
 def restarts(plan):

@@ -91,3 +91,24 @@ def test_a_script_gets_eggos_environment():
         "EGGO_OPERATOR": "join",
         "SLIPWAY_API_URL": "https://198.18.0.1:6443",
     }
+
+
+def test_a_hook_that_is_listed_after_a_deploy_was_cut_short_runs():
+    first = Site.of().plan()
+    assert due(first, "posthooks") == {host: [] for host in EVERYONE}
+    assert arguments(first, "w1", "posthooks")["forget"] == arguments(first, "w1", "announce")["announce"]
+    site = hooked(deployed())
+    site.change("w1", pending_hooks=arguments(first, "w1", "announce")["announce"])
+    site.change("cp2", pending_hooks=first.cluster_steps["cluster_announce"].arguments["announce"])
+    plan = site.plan()
+    assert due(plan, "prehooks") == due(plan, "posthooks") == {"w1": ["deploy"]}
+    assert (scripts(plan.cluster_steps["cluster_posthooks"]), plan.plays["hook_host"]) == (["deploy"], ["cp2"])
+
+
+def test_a_hook_that_is_owed_is_forgotten_only_when_the_list_says_so():
+    site, owed = deployed(), {"type": "posthook", "operation": "join", "roles": ["worker"]}
+    site.change("w1", pending_hooks=[owed])
+    assert site.plan().host_steps == {}
+    assert any("w1 is still owed the join posthook" in warning for warning in site.plan().warnings)
+    step = site.plan(hooks=[]).host_steps["w1"]["posthooks"]
+    assert (step.arguments["forget"], step.reasons) == ([owed], ["forget the join posthook, which is no longer listed"])

@@ -62,7 +62,7 @@ def test_only_changes_that_disturb_pods_take_turns():
     for change in ({"kubelet_args": {"v": 4}}, {"coredns_version": "1.13.0"}, {"etcd_version": "3.5.27"}):
         plan = deployed().plan(**change)
         assert restarts(plan)
-        assert "turns" not in plan.plays
+        assert not [step for steps in plan.host_steps.values() for step in steps if step.startswith("turn_")]
 
 
 def test_a_reboot_is_gated_by_the_other_members():

@@ -1,0 +1,82 @@
+"""Ansible's ways of running a part of a playbook. The one host is a closed port of this machine."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+from ansible_collections.slipway.k8s.plugins.test.among import among
+
+ROOT = Path(__file__).parents[2]
+HOSTS = "w1\n[control_plane]\nw10\n[all:vars]\nansible_host=127.0.0.1\nansible_port=1\n"
+SURVEYED = "Survey the host]"
+SITE = {"import_playbook": str(ROOT / "site.yml")}
+MINE = {"hosts": "localhost", "gather_facts": False, "tasks": [{"debug": {"msg": "mine ran"}, "tags": ["web"]}]}
+
+
+@pytest.fixture
+def play(tmp_path):
+    def run(playbook, *options):
+        if isinstance(playbook, list):
+            (tmp_path / "mine.yml").write_text(yaml.safe_dump(playbook))
+        (tmp_path / "hosts").write_text(HOSTS)
+        path = tmp_path / "mine.yml" if isinstance(playbook, list) else ROOT / playbook
+        environment = {**os.environ, "HOME": str(tmp_path), "ANSIBLE_COLLECTIONS_PATH": str(ROOT / "collections")}
+        command = [sys.executable, "-m", "ansible", "playbook", "-i", tmp_path / "hosts", path, *options]
+        done = subprocess.run(
+            command, env=environment, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=120, check=False
+        )
+        return done.returncode, " ".join((done.stdout + done.stderr).split())
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("playbook", "options", "cause"),
+    [
+        ("site.yml", ["--tags", "etcd"], "have no tag etcd"),
+        ("site.yml", ["--skip-tags", "adons"], "cannot skip adons"),
+        ("site.yml", ["--start-at-task", "Run the etcd member"], "--start-at-task would leave out steps"),
+        ("playbooks/delete.yml", ["--step"], "--step would leave out steps"),
+        ("playbooks/fleet.yml", ["--tags", "x"], "have no tag x"),
+        ([MINE, SITE], ["--tags", "web"], "give its import a tag"),
+        ([MINE, SITE], ["--skip-tags", "addons"], "cannot skip addons"),
+    ],
+)
+def test_a_part_of_a_run_is_refused(play, playbook, options, cause):
+    status, output = play(playbook, *options)
+    assert (bool(status), cause in output, SURVEYED in output) == (True, True, False), output
+
+
+@pytest.mark.parametrize(
+    ("tags", "options", "runs"),
+    [(["k8s"], ["--tags", "k8s"], True), (["k8s"], ["--tags", "web"], False), ([], ["--skip-tags", "web"], True)],
+)
+def test_a_users_own_tags_take_or_leave_the_whole(play, tags, options, runs):
+    status, output = play([MINE, {**SITE, "tags": tags}], *options)
+    assert (SURVEYED in output, bool(status), "mine ran" in output) == (runs, runs, not runs), output
+
+
+def test_a_role_alone_is_refused_with_the_way(play):
+    roles = sorted(path.parents[1].name for path in ROOT.glob("roles/*/tasks/main.yml"))
+    # All in one command: a host for each, since a refusal ends its host's play.
+    hosts = [
+        {"add_host": {"name": role, "groups": "each", "ansible_host": "127.0.0.1", "ansible_port": 1}} for role in roles
+    ]
+    tasks = [{"include_role": {"name": "slipway.k8s.{{ inventory_hostname }}"}}]
+    status, output = play(
+        [{**MINE, "tasks": hosts}, {"hosts": "each:!plan", "gather_facts": False, "tasks": tasks}], "--forks", "2"
+    )
+    assert status
+    for role in set(roles) - {"plan"}:
+        assert "import_playbook: slipway.k8s.site" in output.partition(f"fatal: [{role}]")[2].partition("fatal:")[0], (
+            role
+        )
+
+
+def test_a_host_in_no_group_is_surveyed_only_by_its_whole_name(play):
+    assert "[w1]: UNREACHABLE" not in (output := play("playbooks/delete.yml", "-e", "slipway_nodes=w10")[1])
+    assert "[w10]: UNREACHABLE" in output
+    assert among("w1", "w2, W1") and among("w1", ["w1"]) and not among("w1", {"w1": 1})
