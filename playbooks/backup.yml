@@ -7,6 +7,7 @@
 - name: Back up the cluster
   hosts: "{{ query('slipway.k8s.hosts', 'backup', once=true) }}"
   gather_facts: false
+  any_errors_fatal: false
   become: true
   vars: {_slipway_phase: backup}
   tasks:

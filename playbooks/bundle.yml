@@ -7,6 +7,7 @@
 - name: Collect packages
   hosts: "{{ query('slipway.k8s.hosts', 'collect_packages') }}"
   gather_facts: false
+  any_errors_fatal: false
   become: true
   vars: {_slipway_phase: begin}
   tasks:
@@ -16,6 +17,7 @@
 - name: Make the bundle
   hosts: "{{ query('slipway.k8s.hosts', 'bundle', once=true) }}"
   gather_facts: false
+  any_errors_fatal: false
   become: true
   vars: {_slipway_phase: begin}
   tasks:

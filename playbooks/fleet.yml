@@ -1,7 +1,7 @@
 ---
 # Reconciles the clusters in slipway_fleet_dir. With --check it only prints the queue.
 - name: Reconcile the fleet
-  hosts: localhost
+  hosts: "{{ query('slipway.k8s.surveyed', 'fleet') }}"
   connection: local
   gather_facts: false
   become: false

@@ -1,7 +1,7 @@
 ---
 # Writes the inventory for the eggo deploy file slipway_eggo_config into slipway_output_dir.
 - name: Import an eggo deploy file
-  hosts: localhost
+  hosts: "{{ query('slipway.k8s.surveyed', 'import_eggo') }}"
   gather_facts: false
   tasks:
     - name: See that no tag leaves out a step

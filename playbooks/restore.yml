@@ -13,6 +13,7 @@
 - name: Unpack the snapshot
   hosts: "{{ query('slipway.k8s.hosts', 'restore_unpack') }}"
   gather_facts: false
+  any_errors_fatal: false
   become: true
   vars: {_slipway_phase: restore}
   tasks:
@@ -22,6 +23,7 @@
 - name: Stop the cluster and swap its data
   hosts: "{{ query('slipway.k8s.hosts', 'restore_swap') }}"
   gather_facts: false
+  any_errors_fatal: false
   become: true
   vars: {_slipway_phase: restore}
   tasks:
@@ -37,6 +39,7 @@
 - name: Forget the former members
   hosts: "{{ query('slipway.k8s.hosts', 'delete_nodes', once=true) }}"
   gather_facts: false
+  any_errors_fatal: false
   become: true
   vars: {_slipway_phase: api}
   tasks:
@@ -55,6 +58,7 @@
 - name: Delete the old data
   hosts: "{{ query('slipway.k8s.hosts', 'restore_finish') }}"
   gather_facts: false
+  any_errors_fatal: false
   become: true
   vars: {_slipway_phase: clean}
   tasks:

@@ -2,6 +2,7 @@
 - name: Keep the addons
   hosts: "{{ query('slipway.k8s.hosts', 'addons', once=true) }}"
   gather_facts: false
+  any_errors_fatal: false
   become: true
   vars: {_slipway_phase: addons}
   tasks:

@@ -2,6 +2,7 @@
 - name: Open the API
   hosts: "{{ query('slipway.k8s.hosts', 'api_access', once=true) }}"
   gather_facts: false
+  any_errors_fatal: false
   become: true
   vars: {_slipway_phase: api}
   tasks:

@@ -2,6 +2,7 @@
 - name: Clean the hosts
   hosts: "{{ query('slipway.k8s.hosts', 'clean') }}"
   gather_facts: false
+  any_errors_fatal: false
   become: true
   vars: {_slipway_phase: clean}
   tasks:
@@ -11,6 +12,7 @@
 - name: Update the record of the cluster
   hosts: "{{ query('slipway.k8s.hosts', 'record') }}"
   gather_facts: false
+  any_errors_fatal: false
   become: true
   vars: {_slipway_phase: clean}
   tasks:

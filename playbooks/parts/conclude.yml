@@ -4,6 +4,7 @@
 - name: Undo failed first installations
   hosts: "{{ query('slipway.k8s.hosts', 'undo') }}"
   gather_facts: false
+  any_errors_fatal: false
   become: true
   vars: {_slipway_phase: conclude}
   tasks:
@@ -13,6 +14,7 @@
 - name: Release the lease
   hosts: "{{ query('slipway.k8s.hosts', 'lessors_in_play') }}"
   gather_facts: false
+  any_errors_fatal: false
   become: true
   vars: {_slipway_phase: conclude}
   tasks:
@@ -22,6 +24,7 @@
 - name: Conclude
   hosts: "{{ query('slipway.k8s.hosts', 'closing') }}"
   gather_facts: false
+  any_errors_fatal: false
   become: true
   vars: {_slipway_phase: conclude}
   tasks:

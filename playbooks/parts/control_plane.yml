@@ -3,6 +3,7 @@
 - name: Start etcd
   hosts: "{{ query('slipway.k8s.hosts', 'etcd_down') }}"
   gather_facts: false
+  any_errors_fatal: false
   become: true
   vars: {_slipway_phase: etcd, _slipway_together: true}
   tasks:
@@ -12,6 +13,7 @@
 - name: Await the new etcd
   hosts: "{{ query('slipway.k8s.hosts', 'etcd_new') }}"
   gather_facts: false
+  any_errors_fatal: false
   become: true
   vars: {_slipway_phase: etcd}
   tasks:
@@ -21,6 +23,7 @@
 - name: Look after etcd's space
   hosts: "{{ query('slipway.k8s.hosts', 'etcd_upkeep', once=true) }}"
   gather_facts: false
+  any_errors_fatal: false
   become: true
   vars: {_slipway_phase: etcd}
   tasks:
@@ -30,6 +33,7 @@
 - name: Make room in etcd
   hosts: "{{ query('slipway.k8s.hosts', 'etcd_prune', once=true) }}"
   gather_facts: false
+  any_errors_fatal: false
   become: true
   vars: {_slipway_phase: etcd}
   tasks:
@@ -40,6 +44,7 @@
   hosts: "{{ query('slipway.k8s.hosts', 'etcd_join') }}"
   serial: 1
   gather_facts: false
+  any_errors_fatal: false
   become: true
   vars: {_slipway_phase: etcd}
   tasks:
@@ -50,6 +55,7 @@
   hosts: "{{ query('slipway.k8s.hosts', 'etcd') }}"
   serial: 1
   gather_facts: false
+  any_errors_fatal: false
   become: true
   vars: {_slipway_phase: etcd}
   tasks:
@@ -59,6 +65,7 @@
 - name: Start the balancers
   hosts: "{{ query('slipway.k8s.hosts', 'loadbalance_down') }}"
   gather_facts: false
+  any_errors_fatal: false
   become: true
   vars: {_slipway_phase: loadbalance, _slipway_together: true}
   tasks:
@@ -69,6 +76,7 @@
   hosts: "{{ query('slipway.k8s.hosts', 'loadbalance') }}"
   serial: 1
   gather_facts: false
+  any_errors_fatal: false
   become: true
   vars: {_slipway_phase: loadbalance}
   tasks:
@@ -78,6 +86,7 @@
 - name: Start the control plane
   hosts: "{{ query('slipway.k8s.hosts', 'control_plane_down') }}"
   gather_facts: false
+  any_errors_fatal: false
   become: true
   vars: {_slipway_phase: control_plane, _slipway_together: true}
   tasks:
@@ -88,6 +97,7 @@
   hosts: "{{ query('slipway.k8s.hosts', 'control_plane') }}"
   serial: 1
   gather_facts: false
+  any_errors_fatal: false
   become: true
   vars: {_slipway_phase: control_plane}
   tasks:

@@ -2,6 +2,7 @@
 - name: Drain the nodes
   hosts: "{{ query('slipway.k8s.hosts', 'drain', once=true) }}"
   gather_facts: false
+  any_errors_fatal: false
   become: true
   vars: {_slipway_phase: drain}
   tasks:

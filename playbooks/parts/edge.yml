@@ -2,6 +2,7 @@
 - name: Let hubs join
   hosts: "{{ query('slipway.k8s.hosts', 'hub_token', once=true) }}"
   gather_facts: false
+  any_errors_fatal: false
   become: true
   vars: {_slipway_phase: edge}
   tasks:
@@ -11,6 +12,7 @@
 - name: Start the hubs
   hosts: "{{ query('slipway.k8s.hosts', 'yurthub_start') }}"
   gather_facts: false
+  any_errors_fatal: false
   become: true
   vars: {_slipway_phase: edge}
   tasks:
@@ -20,6 +22,7 @@
 - name: Certify the hubs
   hosts: "{{ query('slipway.k8s.hosts', 'hub_certificates', once=true) }}"
   gather_facts: false
+  any_errors_fatal: false
   become: true
   vars: {_slipway_phase: edge}
   tasks:
@@ -29,6 +32,7 @@
 - name: Run the edge nodes
   hosts: "{{ query('slipway.k8s.hosts', 'edge') }}"
   gather_facts: false
+  any_errors_fatal: false
   become: true
   vars: {_slipway_phase: edge}
   tasks:
@@ -38,6 +42,7 @@
 - name: Mark the edge nodes
   hosts: "{{ query('slipway.k8s.hosts', 'edge_nodes', once=true) }}"
   gather_facts: false
+  any_errors_fatal: false
   become: true
   vars: {_slipway_phase: edge}
   tasks:

@@ -6,6 +6,7 @@
   # The step is recorded as failed, and the run goes on even if no other host is left in the play.
   ignore_unreachable: true
   gather_facts: false
+  any_errors_fatal: false
   become: true
   vars: {_slipway_phase: edge, _slipway_step: prehooks}
   tasks:
@@ -19,6 +20,7 @@
 - name: Bring the edge hosts into service
   hosts: "{{ query('slipway.k8s.hosts', 'far_nodes', once=true) }}"
   gather_facts: false
+  any_errors_fatal: false
   become: true
   vars: {_slipway_phase: edge, _slipway_step: far_nodes}
   tasks:
@@ -29,6 +31,7 @@
   hosts: "{{ query('slipway.k8s.hosts', 'far_turns') }}"
   serial: "{{ query('slipway.k8s.hosts', batches=true) | last }}"
   gather_facts: false
+  any_errors_fatal: false
   become: true
   vars: {_slipway_phase: edge}
   tasks:

@@ -2,6 +2,7 @@
 - name: Run the nodes
   hosts: "{{ query('slipway.k8s.hosts', 'nodes') }}"
   gather_facts: false
+  any_errors_fatal: false
   become: true
   vars: {_slipway_phase: nodes}
   tasks:
@@ -11,6 +12,7 @@
 - name: Bring the nodes into service
   hosts: "{{ query('slipway.k8s.hosts', 'nodes', once=true) }}"
   gather_facts: false
+  any_errors_fatal: false
   become: true
   vars: {_slipway_phase: nodes}
   tasks:
@@ -23,6 +25,7 @@
 - name: Change the other nodes
   hosts: "{{ query('slipway.k8s.hosts', 'rest') }}"
   gather_facts: false
+  any_errors_fatal: false
   become: true
   vars: {_slipway_phase: turns}
   tasks:
@@ -32,6 +35,7 @@
 - name: Start CoreDNS
   hosts: "{{ query('slipway.k8s.hosts', 'coredns_down') }}"
   gather_facts: false
+  any_errors_fatal: false
   become: true
   vars: {_slipway_phase: dns, _slipway_together: true}
   tasks:
@@ -42,6 +46,7 @@
   hosts: "{{ query('slipway.k8s.hosts', 'coredns') }}"
   serial: 1
   gather_facts: false
+  any_errors_fatal: false
   become: true
   vars: {_slipway_phase: dns}
   tasks:
@@ -51,6 +56,7 @@
 - name: Publish cluster DNS
   hosts: "{{ query('slipway.k8s.hosts', 'dns', once=true) }}"
   gather_facts: false
+  any_errors_fatal: false
   become: true
   vars: {_slipway_phase: dns}
   tasks:
@@ -66,6 +72,7 @@
 - name: Run cluster DNS in pods
   hosts: "{{ query('slipway.k8s.hosts', 'pod_dns', once=true) }}"
   gather_facts: false
+  any_errors_fatal: false
   become: true
   vars: {_slipway_phase: dns, _slipway_step: pod_dns}
   tasks:

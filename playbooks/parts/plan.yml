@@ -4,6 +4,7 @@
   # Whatever the default: `run_once` needs it.
   strategy: linear
   gather_facts: false
+  any_errors_fatal: false
   become: true
   vars: {_slipway_phase: survey}
   tasks:
@@ -13,6 +14,7 @@
 - name: Take the lease
   hosts: "{{ query('slipway.k8s.hosts', 'lessors_in_play') }}"
   gather_facts: false
+  any_errors_fatal: false
   become: true
   vars: {_slipway_phase: begin}
   tasks:
@@ -22,6 +24,7 @@
 - name: Begin
   hosts: "{{ query('slipway.k8s.hosts', 'lease', 'cluster_announce', once=true) }}"
   gather_facts: false
+  any_errors_fatal: false
   become: true
   vars: {_slipway_phase: begin}
   tasks:

@@ -2,6 +2,7 @@
 - name: Run the hosts' posthooks
   hosts: "{{ query('slipway.k8s.hosts', 'posthooks') }}"
   gather_facts: false
+  any_errors_fatal: false
   become: true
   vars: {_slipway_phase: posthooks}
   tasks:
@@ -11,6 +12,7 @@
 - name: Run the cluster's posthooks
   hosts: "{{ query('slipway.k8s.hosts', 'cluster_posthooks', once=true) }}"
   gather_facts: false
+  any_errors_fatal: false
   become: true
   vars: {_slipway_phase: posthooks}
   tasks:

@@ -2,6 +2,7 @@
 - name: Run the cluster's prehooks
   hosts: "{{ query('slipway.k8s.hosts', 'cluster_prehooks', once=true) }}"
   gather_facts: false
+  any_errors_fatal: false
   become: true
   vars: {_slipway_phase: prehooks}
   tasks:
@@ -11,6 +12,7 @@
 - name: Run the hosts' prehooks
   hosts: "{{ query('slipway.k8s.hosts', 'prehooks') }}"
   gather_facts: false
+  any_errors_fatal: false
   become: true
   vars: {_slipway_phase: prehooks}
   tasks:

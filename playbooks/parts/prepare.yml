@@ -3,6 +3,7 @@
   hosts: "{{ query('slipway.k8s.hosts', 'keys') }}"
   strategy: linear
   gather_facts: false
+  any_errors_fatal: false
   become: true
   vars: {_slipway_phase: prepare}
   tasks:
@@ -12,6 +13,7 @@
 - name: Prepare the hosts
   hosts: "{{ query('slipway.k8s.hosts', 'prepare') }}"
   gather_facts: false
+  any_errors_fatal: false
   become: true
   vars: {_slipway_phase: prepare}
   tasks:

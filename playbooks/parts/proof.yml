@@ -3,6 +3,7 @@
   hosts: "{{ query('slipway.k8s.hosts', 'proof') }}"
   strategy: linear
   gather_facts: false
+  any_errors_fatal: false
   become: true
   vars: {_slipway_phase: verify, _slipway_proof: proof}
   tasks:

@@ -2,6 +2,7 @@
 - name: Take down the workers
   hosts: "{{ query('slipway.k8s.hosts', 'remove_workers') }}"
   gather_facts: false
+  any_errors_fatal: false
   become: true
   vars: {_slipway_phase: remove}
   tasks:
@@ -11,6 +12,7 @@
 - name: Take down the control plane and the balancers
   hosts: "{{ query('slipway.k8s.hosts', 'remove_services') }}"
   gather_facts: false
+  any_errors_fatal: false
   become: true
   vars: {_slipway_phase: remove}
   tasks:
@@ -20,6 +22,7 @@
 - name: Take the hosts out of the cluster
   hosts: "{{ query('slipway.k8s.hosts', 'etcd_leave', 'delete_nodes', once=true) }}"
   gather_facts: false
+  any_errors_fatal: false
   become: true
   vars: {_slipway_phase: remove}
   tasks:
@@ -29,6 +32,7 @@
 - name: Take down etcd
   hosts: "{{ query('slipway.k8s.hosts', 'remove_etcd') }}"
   gather_facts: false
+  any_errors_fatal: false
   become: true
   vars: {_slipway_phase: remove}
   tasks:

@@ -24,6 +24,7 @@
 - name: Restart pods
   hosts: "{{ query('slipway.k8s.hosts', 'stale_pods', once=true) }}"
   gather_facts: false
+  any_errors_fatal: false
   become: true
   vars: {_slipway_phase: drain}
   tasks:

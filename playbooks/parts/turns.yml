@@ -4,6 +4,7 @@
   serial: "{{ query('slipway.k8s.hosts', batches=true) }}"
   strategy: linear
   gather_facts: false
+  any_errors_fatal: false
   become: true
   vars: {_slipway_phase: turns, _slipway_proof: canary}
   tasks:

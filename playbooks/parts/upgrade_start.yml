@@ -3,6 +3,7 @@
 - name: Back up before an upgrade
   hosts: "{{ query('slipway.k8s.hosts', 'backup', once=true) }}"
   gather_facts: false
+  any_errors_fatal: false
   become: true
   vars: {_slipway_phase: backup}
   tasks:
@@ -12,6 +13,7 @@
 - name: Open the API for the way back
   hosts: "{{ query('slipway.k8s.hosts', 'early_api_access', once=true) }}"
   gather_facts: false
+  any_errors_fatal: false
   become: true
   vars: {_slipway_phase: api}
   tasks:
@@ -22,6 +24,7 @@
   hosts: "{{ query('slipway.k8s.hosts', 'early_turns') }}"
   serial: "{{ query('slipway.k8s.hosts', batches=true) }}"
   gather_facts: false
+  any_errors_fatal: false
   become: true
   vars: {_slipway_phase: turns}
   tasks:

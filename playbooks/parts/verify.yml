@@ -2,6 +2,7 @@
 - name: Remove what nothing uses any more
   hosts: "{{ query('slipway.k8s.hosts', 'retire') }}"
   gather_facts: false
+  any_errors_fatal: false
   become: true
   vars: {_slipway_phase: verify}
   tasks:
@@ -11,6 +12,7 @@
 - name: Schedule backups
   hosts: "{{ query('slipway.k8s.hosts', 'backup_schedule') }}"
   gather_facts: false
+  any_errors_fatal: false
   become: true
   vars: {_slipway_phase: verify}
   tasks:
@@ -20,6 +22,7 @@
 - name: Verify the cluster
   hosts: "{{ query('slipway.k8s.hosts', 'verify', once=true) }}"
   gather_facts: false
+  any_errors_fatal: false
   become: true
   vars: {_slipway_phase: verify}
   tasks:

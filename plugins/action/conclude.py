@@ -7,6 +7,7 @@ from collections import defaultdict
 from ansible.plugins.action import ActionBase
 
 from ..plugin_utils.actions.base import Json
+from ..plugin_utils.partial_runs import UNCONCLUDED
 from ..plugin_utils.progress import CLUSTER, Progress
 from ..plugin_utils.run_state import RunState
 from ..plugin_utils.settings.inventory import listing
@@ -19,6 +20,7 @@ class ActionModule(ActionBase):
     def run(self, tmp: object = None, task_vars: Json | None = None) -> Json:
         super().run(tmp, task_vars)
         state = RunState.current()
+        state.forget(UNCONCLUDED)
         progress = Progress(state)
         conclusion = state.get("conclusion")
         failures = progress.failures()

@@ -8,6 +8,7 @@ from ansible import context
 from ansible.plugins.action import ActionBase
 
 from ..plugin_utils import partial_runs
+from ..plugin_utils.run_state import RunState
 
 
 class ActionModule(ActionBase):
@@ -16,7 +17,12 @@ class ActionModule(ActionBase):
 
     def run(self, tmp: object = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         super().run(tmp, task_vars)
-        only, skipped = ((task_vars or {})[f"ansible_{kind}_tags"] for kind in ("run", "skip"))
-        is_alone = partial_runs.are_slipways(context.CLIARGS["args"])
-        refusal = partial_runs.refusal_of_tags(only, skipped, set(self._task.tags) - {"always"}, is_alone)
-        return {"failed": True, "msg": refusal} if refusal else {"changed": False}
+        variables, own = task_vars or {}, set(self._task.tags) - {"always"}
+        only, skipped = variables["ansible_run_tags"], variables["ansible_skip_tags"]
+        if refusal := partial_runs.refusal_of_tags(
+            only, skipped, own, partial_runs.are_slipways(context.CLIARGS["args"])
+        ):
+            return {"failed": True, "msg": refusal}
+        if "_slipway_operation" in variables and partial_runs.is_chosen(only, skipped, own):
+            RunState.current().put(True, partial_runs.UNCONCLUDED)
+        return {"changed": False}

@@ -68,6 +68,7 @@ from ansible import context
 from ansible.plugins.callback import CallbackBase
 
 # Absolute, because the link in playbooks/callback_plugins loads this file outside the collection's package.
+from ansible_collections.slipway.k8s.plugins.plugin_utils.partial_runs import UNCONCLUDED
 from ansible_collections.slipway.k8s.plugins.plugin_utils.report import lifetime
 from ansible_collections.slipway.k8s.plugins.plugin_utils.report.engine import Engine
 from ansible_collections.slipway.k8s.plugins.plugin_utils.report.history import History
@@ -124,6 +125,10 @@ class CallbackModule(CallbackBase):
         self._recorder.task_ended(result, "unreachable")
 
     def v2_playbook_on_stats(self, stats: Any) -> None:
+        # Ansible can drop a play's hosts without counting a failure, and then exits with 0.
+        if RunState.current().get(UNCONCLUDED) and not (stats.failures or stats.dark):
+            self._reporter.close(Outcome.FAILED)
+            sys.exit("ERROR: Ansible ended the run before its last step, so its plan may not have been done.")
         self._reporter.close()
 
     def _begin(self, engine: Engine, playbook: str) -> None:

@@ -9,6 +9,7 @@ short_description: The hosts of the play that surveys and plans
 author: The Slipway maintainers (!UNKNOWN)
 description:
   - For Slipway's own playbooks. It is C(all), but for a C(join) of workers, which leaves the other workers alone.
+  - It is C(localhost) for the playbooks that work on the controller, and fails if C(--limit) leaves that out.
 options:
   _terms:
     description: The operation.
@@ -38,13 +39,21 @@ from ansible.plugins.lookup import LookupBase
 from ..plugin_utils.settings.inventory import parse_variable
 from ..plugin_utils.settings.roles import concerned_by_join
 
+ON_CONTROLLER = ("fleet", "import_eggo")
+
 
 class LookupModule(LookupBase):
     def run(self, terms: list[str], variables: Any = None, **_options: Any) -> list[str]:
+        limit = variables.get("ansible_limit")
         # Without an inventory the plan must still run, to say so.
-        if not variables["groups"]["all"]:
+        if terms[0] in ON_CONTROLLER or not variables["groups"]["all"]:
+            if limit and "localhost" not in limit:
+                why = f"{terms[0]} runs on localhost" if terms[0] in ON_CONTROLLER else "the inventory has no host"
+                raise AnsibleError(f"Nothing was changed: {why}, so --limit {limit} selects nothing.")
             return ["localhost"]
-        return (concerned_by_join(variables["groups"], self._named(variables)) if terms[0] == "join" else []) or ["all"]
+        # A limit might have none of those hosts, and then nothing would plan or refuse.
+        narrows = terms[0] == "join" and not limit
+        return (concerned_by_join(variables["groups"], self._named(variables)) if narrows else []) or ["all"]
 
     def _named(self, variables: Any) -> list[str]:
         try:

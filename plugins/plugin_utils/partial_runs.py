@@ -9,6 +9,8 @@ from typing import Any
 from .settings.variables import PHASES
 
 ROOT = Path(__file__).resolve().parents[2]
+# In the run's state, from its first task until its last.
+UNCONCLUDED = "unconcluded"
 WAY = "An unchanged part costs little, and --limit narrows a run to some hosts."
 
 
@@ -30,6 +32,11 @@ def refusal_of_tags(only: Collection[str], skipped: Collection[str], own: set[st
         choice = "" if is_alone else " To choose between Slipway and your own plays, give its import a tag."
         return f"Nothing was changed. Slipway's tasks have no tag {', '.join(only)}. Run without --tags. {WAY}{choice}"
     return None
+
+
+def is_chosen(only: Collection[str], skipped: Collection[str], own: set[str]) -> bool:
+    tags = {*own, "tagged" if own else "untagged", *([] if "never" in own else ["all"])}
+    return not tags.isdisjoint(only) and tags.isdisjoint(skipped)
 
 
 def are_slipways(playbooks: Collection[str]) -> bool:

@@ -19,6 +19,7 @@ CLOSING_STEPS = frozenset({"undo", "undo_nodes", "release", "turn_uncordon", "ca
 DELEGATES = frozenset(
     {
         "key_holder",
+        "key_lenders",
         "api_server",
         "api_runner",
         "etcd_member",

@@ -18,10 +18,10 @@ MINE = {"hosts": "localhost", "gather_facts": False, "tasks": [{"debug": {"msg":
 
 @pytest.fixture
 def play(tmp_path):
-    def run(playbook, *options):
+    def run(playbook, *options, hosts=HOSTS):
         if isinstance(playbook, list):
             (tmp_path / "mine.yml").write_text(yaml.safe_dump(playbook))
-        (tmp_path / "hosts").write_text(HOSTS)
+        (tmp_path / "hosts").write_text(hosts)
         path = tmp_path / "mine.yml" if isinstance(playbook, list) else ROOT / playbook
         environment = {**os.environ, "HOME": str(tmp_path), "ANSIBLE_COLLECTIONS_PATH": str(ROOT / "collections")}
         command = [sys.executable, "-m", "ansible", "playbook", "-i", tmp_path / "hosts", path, *options]
@@ -41,6 +41,7 @@ def play(tmp_path):
         ("site.yml", ["--start-at-task", "Run the etcd member"], "--start-at-task would leave out steps"),
         ("playbooks/delete.yml", ["--step"], "--step would leave out steps"),
         ("playbooks/fleet.yml", ["--tags", "x"], "have no tag x"),
+        ("playbooks/fleet.yml", ["--limit", "w1"], "runs on localhost"),
         ([MINE, SITE], ["--tags", "web"], "give its import a tag"),
         ([MINE, SITE], ["--skip-tags", "addons"], "cannot skip addons"),
     ],
@@ -80,3 +81,34 @@ def test_a_host_in_no_group_is_surveyed_only_by_its_whole_name(play):
     assert "[w1]: UNREACHABLE" not in (output := play("playbooks/delete.yml", "-e", "slipway_nodes=w10")[1])
     assert "[w10]: UNREACHABLE" in output
     assert among("w1", "w2, W1") and among("w1", ["w1"]) and not among("w1", {"w1": 1})
+
+
+def test_a_join_whose_limit_has_none_of_its_hosts_is_refused(play, tmp_path):
+    (tmp_path / "more").write_text("[worker]\nw2\nw3\n")
+    status, output = play("playbooks/join.yml", "-i", tmp_path / "more", "--limit", "w2", "-e", "slipway_nodes=w3")
+    assert (bool(status), "slipway_nodes names w3, which --limit leaves out" in output) == (True, True), output
+
+
+def test_a_group_that_is_nearly_one_of_slipways_is_refused(play, tmp_path):
+    (tmp_path / "more").write_text("[Kube-Nodes]\nw2\n[Masters]\nw10\n[web]\nw3\n")
+    output = play("playbooks/backup.yml", "-i", tmp_path / "more")[1]
+    assert "The group Kube-Nodes gives its hosts no role. Name it kube_node" in output
+    assert "group Masters" not in output
+
+
+def test_no_play_takes_any_errors_fatal_from_the_configuration():
+    """One host's failure would make the others skip a step, and go on to the next play without it."""
+    plays = [play for path in ROOT.glob("playbooks/**/*.yml") for play in yaml.safe_load(path.read_text())]
+    assert {play.get("any_errors_fatal") for play in plays if play.get("become")} == {False}
+
+
+def test_a_limit_on_an_inventory_without_hosts_is_refused(play):
+    status, output = play("site.yml", "--limit", "w1", hosts="")
+    assert (bool(status), "the inventory has no host" in output) == (True, True), output
+
+
+def test_a_run_that_ends_before_its_last_step_fails(play, monkeypatch):
+    monkeypatch.setenv("ANSIBLE_CALLBACKS_ENABLED", "slipway.k8s.history")
+    start = {"import_playbook": str(ROOT / "playbooks/parts/plan.yml"), "vars": {"_slipway_operation": "status"}}
+    status, output = play([start])
+    assert (bool(status), "ended the run before its last step" in output) == (True, True), output

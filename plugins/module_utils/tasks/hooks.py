@@ -13,7 +13,7 @@ from ..entry import Call
 from ..host import files, mounts, pending_hooks, process
 from ..host.lock import host_lock
 
-# Not under /tmp or /run, which are often mounted noexec.
+# Not under /tmp or /run, which are often mounted noexec; a hook may be a compiled program.
 SCRIPT_DIR = f"{files.STATE_DIR}/hook"
 OUTPUT_KEPT = 16000
 
@@ -53,8 +53,7 @@ def _run(script: dict[str, Any], encoded: str, deadline: Deadline) -> dict[str, 
     with open(path, "wb") as file:
         file.write(content)
     os.chmod(path, 0o700)
-    shell = "/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh"
-    command = [path] if content.startswith((b"#!", b"\x7fELF")) else [shell, path]
+    command = [*interpreter(content), path]
     started = time.monotonic()
     try:
         finished = process.run_for(min(script["timeout"], deadline.remaining()), command, script["environment"])
@@ -69,6 +68,13 @@ def _run(script: dict[str, Any], encoded: str, deadline: Deadline) -> dict[str, 
         "seconds": round(time.monotonic() - started, 3),
         "output": finished.output[-OUTPUT_KEPT:],
     }
+
+
+def interpreter(content: bytes) -> list[str]:
+    """As the kernel reads the first line. Named outright, so that a script also runs where /var is mounted noexec."""
+    if content.startswith(b"#!"):
+        return [os.fsdecode(word) for word in content.partition(b"\n")[0][2:].strip().split(None, 1)]
+    return [] if content.startswith(b"\x7fELF") else ["/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh"]
 
 
 def _complaint(kind: str, script: dict[str, Any], outcome: dict[str, Any], overdue: bool) -> str:

@@ -100,10 +100,10 @@ def _explained(check: Callable[[], str | None], cause: str) -> Callable[[], str 
 
 def _caller(address: str, uid: str) -> Callable[[], str | None]:
     def attempt() -> str | None:
-        cause = "a firewall rule, a route or a NetworkPolicy stops pods' packets between the nodes"
+        cause = "a firewall, a route, a NetworkPolicy or a cloud's check of source addresses stops pods' packets"
         try:
             with socket.create_connection((address, echo.PORT), echo.SECONDS) as link:
-                cause = "large packets are lost between the nodes; compare the MTU of their links"
+                cause = "large packets are lost between the nodes; check the MTU and the offloading of their links"
                 echo.call(link, uid)
         except OSError as error:
             return f"{address}: {error}. Likely cause: {cause}."

@@ -8,7 +8,7 @@ from typing import Any
 from ansible.errors import AnsibleError
 
 from ..settings import inventory
-from ..settings.roles import roles_by_host
+from ..settings.roles import misspelt, roles_by_host
 from ..settings.variables import PREFIX
 
 
@@ -18,6 +18,10 @@ def read_inventory(
     """`variables` are the current task's. `more_hosts` count though they are in none of the groups."""
     hostvars = variables["hostvars"]
     roles = {**{host: set[str]() for host in more_hosts}, **roles_by_host(variables["groups"])}
+    problems += [
+        f"The group {group} gives its hosts no role. Name it {alias}, or unlike any of Slipway's groups."
+        for group, alias in misspelt(variables["groups"])
+    ]
     # `hostvars` lacks the variables of plays, such as those on an `import_playbook`.
     own = hostvars.raw_get(variables["inventory_hostname"])
     overlay = {

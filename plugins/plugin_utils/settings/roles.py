@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from . import values
 
@@ -44,6 +44,20 @@ def roles_by_host(groups: Mapping[str, Iterable[str]]) -> dict[str, set[str]]:
         if own & YURT_MODES.keys() and CONTROL_PLANE not in own:
             own.add(WORKER)
     return dict(sorted(roles.items()))
+
+
+def misspelt(groups: Mapping[str, Iterable[str]]) -> Iterator[tuple[str, str]]:
+    """Groups that are ours but for case, hyphens or a plural, and whose hosts would go without the role."""
+    known = {_plain(alias): (alias, role) for role, aliases in GROUPS.items() for alias in reversed(aliases)}
+    roles = roles_by_host(groups)
+    for group, hosts in groups.items():
+        alias, role = known.get(_plain(group), ("", ""))
+        if alias and any(role not in roles.get(host, ()) for host in hosts):
+            yield group, alias
+
+
+def _plain(group: str) -> str:
+    return group.lower().replace("-", "").replace("_", "").removesuffix("s")
 
 
 def concerned_by_join(groups: Mapping[str, Iterable[str]], named: list[str]) -> list[str]:

@@ -23,6 +23,8 @@
   loop: "{{ query('slipway.k8s.listed', essential=true) | difference(ansible_play_hosts_all) | sort }}"
   run_once: true
   ignore_unreachable: true
+  # Without it, `run_once` would end the play at an unreachable host, and Ansible would call that a success.
+  ignore_errors: true # noqa: ignore-errors
 
 - name: Plan
   slipway.k8s.plan:
