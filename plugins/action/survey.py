@@ -8,6 +8,8 @@ from ansible.errors import AnsibleConnectionFailure, AnsibleError
 
 from ..module_utils.errors import DeadlineExceeded
 from ..plugin_utils.actions.base import Action, Json, message_of
+from ..plugin_utils.planning import named_files
+from ..plugin_utils.settings.variables import PREFIX
 
 LISTING_NODES = ("join", "delete", "cleanup", "convert", "status", "rotate_ca")
 
@@ -20,6 +22,7 @@ class ActionModule(Action):
         key = ("survey", str(self._task.delegate_to or self.host))
         operation = arguments.pop("operation", "site")
         arguments = {"list_nodes": operation in LISTING_NODES, "inspect_kubelet": operation == "convert", **arguments}
+        arguments.setdefault("paths", named_files.to_survey(lambda name: self.setting(PREFIX + name)))
         sent = time.time()
         try:
             result = self.call("survey", arguments)

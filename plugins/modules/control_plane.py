@@ -62,6 +62,20 @@ options:
       - The other API servers' addresses.
     type: list
     elements: str
+  balancers:
+    description:
+      - The URLs of the balancers, or of the node's proxy. After a restart, a request to each must reach this server.
+    type: list
+    elements: str
+  node_name:
+    description:
+      - The host's Node. If its kubelet could read that before a restart, it must be able to afterwards.
+    type: str
+  referred:
+    description:
+      - The files that the admission and authorization configurations name.
+    type: list
+    elements: str
   apiserver_args:
     description:
       - Flags of the API server, as a map from name to value. A null value removes a default flag.

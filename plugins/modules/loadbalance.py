@@ -10,6 +10,7 @@ short_description: Put HAProxy in front of the API servers
 description:
   - Runs the distribution's HAProxy under a unit of its own. It passes TLS through, and checks each server's
     C(/readyz).
+  - While any API server is ready, a change is rolled back unless a request through the balancer is answered.
   - With O(virtual_ip), keepalived moves that address to a balancer whose HAProxy runs.
 author: The Slipway maintainers (!UNKNOWN)
 extends_documentation_fragment:
@@ -58,6 +59,15 @@ options:
       - The VRRP id, unique on the subnet. V(0) takes the last number of the virtual address.
     type: int
     default: 0
+  check_cert_file:
+    description:
+      - A client certificate on the host for the health checks, if the API servers refuse anonymous requests. It needs
+        no rights.
+    type: str
+  check_key_file:
+    description:
+      - Its key.
+    type: str
   extra_args:
     description:
       - More arguments of HAProxy.

@@ -64,6 +64,11 @@ options:
     description:
       - By registry, its C(mirrors), C(insecure) and the text of its C(ca).
     type: dict
+  registry_files:
+    description:
+      - Files under C(/etc/containerd/certs.d) that stay as they are.
+    type: list
+    elements: str
   has_logins:
     description:
       - Whether C(/etc/containerd/logins.toml) is delivered.

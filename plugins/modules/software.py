@@ -27,14 +27,18 @@ options:
     elements: str
   files:
     description:
-      - Delivered files.
-    type: list
-    elements: str
-  programs:
+      - Delivered files and programs, each with its mode as a number.
+    type: dict
+  held:
     description:
-      - Delivered programs.
+      - Those of them that a running unit reads. A new content waits for that unit's own step.
     type: list
     elements: str
+  keep:
+    description:
+      - Leave the packages and files that the host has as they are.
+    type: bool
+    default: false
   displaces:
     description:
       - Units of the packages that must not run.

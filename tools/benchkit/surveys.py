@@ -18,6 +18,7 @@ from ansible_collections.slipway.k8s.plugins.module_utils.components import (
     yurthub,
 )
 from ansible_collections.slipway.k8s.plugins.module_utils.components.worker import RENEWED
+from ansible_collections.slipway.k8s.plugins.module_utils.host import lasting
 from ansible_collections.slipway.k8s.plugins.module_utils.host.facts import Facts
 from ansible_collections.slipway.k8s.plugins.module_utils.host.identity import FORMED
 from ansible_collections.slipway.k8s.plugins.module_utils.host.ledger import Entry
@@ -32,6 +33,7 @@ from ansible_collections.slipway.k8s.plugins.plugin_utils.pki import authority, 
 from ansible_collections.slipway.k8s.plugins.plugin_utils.pki.certificates import Leaf
 from ansible_collections.slipway.k8s.plugins.plugin_utils.planning import (
     identities,
+    orphans,
     planner,
     site_specs,
     specs,
@@ -103,6 +105,7 @@ class Site:
         self.unreachable: set[str] = set()
         # Path -> content.
         self.keys: dict[str, str] = {}
+        self.supplied: dict[str, str] = {}
         # Address -> name, and name -> address.
         self.etcd_members: dict[str, str] = {}
         self.nodes: dict[str, str] = {}
@@ -153,6 +156,10 @@ class Site:
         host = self.surveys[name].host
         ledger = {**host.ledger, component: replace(host.ledger[component], **fields)}
         self.change(name, host=replace(host, ledger=ledger))
+
+    def put_file(self, name: str, path: str, content: str) -> None:
+        host = self.surveys[name].host
+        self.change(name, host=replace(host, files={**host.files, path: FileState(digest_of(content), 0o644)}))
 
     def stop(self, name: str, unit: str) -> None:
         self.change_unit(name, unit, state="inactive")
@@ -262,6 +269,7 @@ class _Machine:
         self._before = site.surveys[host.name]
         observed = self._before.host
         self._ledger, self._files, self._units = dict(observed.ledger), dict(observed.files), dict(observed.units)
+        self._settings = dict(observed.settings)
         self._certificates = dict(self._before.certificates)
         self._problems = dict(self._before.problems)
         self._identity = self._before.identity
@@ -300,7 +308,7 @@ class _Machine:
         packages = sorted({name for entry in entries for name in entry.needs_packages})
         return replace(
             self._before,
-            host=Observation(self._ledger, self._files, directories, self._units, packages),
+            host=Observation(self._ledger, self._files, directories, self._units, packages, settings=self._settings),
             identity=self._identity,
             problems=self._problems,
             certificates=self._certificates,
@@ -313,7 +321,7 @@ class _Machine:
 
     def _receive_credentials(self, arguments: Mapping[str, Any]) -> None:
         self._identity = arguments["identity"]
-        known = {**self._site.keys, **site_specs.secret_files(self._cluster, self._host)}
+        known = {**self._site.supplied, **self._site.keys, **site_specs.secret_files(self._cluster, self._host)}
         contents = {path: known[path] for path in arguments.get("copies", ())}
         links = {path: link for link, path in RENEWED.items()}
         for leaf in (Leaf(**fields) for fields in arguments.get("leaves", ())):
@@ -357,13 +365,18 @@ class _Machine:
             settled=True,
         )
         self._problems.pop(component.name, None)
+        if component.name in lasting.NAMES:
+            self._settings[component.name] = orphans.wanted(component)
         if unit := component.unit:
-            started = {path: self._files[path].digest for path in (unit.path, *component.watched)}
+            started = {
+                path: self._files[path].digest for path in (unit.path, *component.watched) if path in self._files
+            }
             started["definition"] = definition_digest(unit)
             self._units[unit.name] = UnitState(exists=True, state="active", enabled=True, started=started)
 
     def _remove(self, names: Iterable[str]) -> None:
         for entry in filter(None, [self._ledger.pop(name, None) for name in names]):
             self._files = {path: state for path, state in self._files.items() if path not in entry.files}
+            self._settings.pop(entry.name, None)
             if entry.unit:
                 self._units[entry.unit] = UnitState()

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from typing import Any
+from urllib.parse import quote, urlsplit
 
 from .. import layout
+from ..flags import Named, named
 from ..host.files import STATE_DIR
 from ..host.probes import Http, Probe
 from ..host.resources import Component, Delivered, File, Peers, Port, Unit
+from ..host.ways import Reaches
 from . import parts
 
 NAMES = ("kubectl", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
@@ -17,6 +20,7 @@ AUDIT_LOG_DIR = "/var/log/kubernetes"
 CONTROLLER_MANAGER_PORT = 10257
 SCHEDULER_PORT = 10259
 LOCAL_API = layout.url("127.0.0.1", layout.API_PORT)
+ADMIN = layout.certificate("admin"), layout.key("admin")
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,11 @@ class Spec:
     cluster_name: str = "slipway"
     dns_domain: str = "cluster.local"
     peers: list[str] = field(default_factory=list)
+    # The URLs of Slipway's own balancers, or of this node's proxy.
+    balancers: list[str] = field(default_factory=list)
+    node_name: str = ""
+    # The files that the API server's configurations name.
+    referred: list[str] = field(default_factory=list)
     apiserver_args: dict[str, Any] = field(default_factory=dict)
     controller_manager_args: dict[str, Any] = field(default_factory=dict)
     scheduler_args: dict[str, Any] = field(default_factory=dict)
@@ -40,8 +49,7 @@ class Spec:
 
 def readiness(host: str, port: int = layout.API_PORT) -> Probe:
     """With a certificate, since the operator may have turned anonymous requests off."""
-    identity = layout.certificate("admin"), layout.key("admin")
-    return Http(host, port, "/readyz", True, layout.CA, *identity)
+    return Http(host, port, "/readyz", True, layout.CA, *ADMIN)
 
 
 def components(spec: Spec) -> list[Component]:
@@ -72,6 +80,10 @@ def _apiserver(spec: Spec) -> Component:
             layout.SERVICE_ACCOUNT_PUBLIC_KEY,
             layout.ENCRYPTION_CONFIG,
         ),
+        named=(
+            *named("kube-apiserver", spec.apiserver_args),
+            *(Named(path, "a configuration", required=False) for path in spec.referred),
+        ),
         unit=Unit(
             "kube-apiserver",
             "Kubernetes API server",
@@ -81,8 +93,22 @@ def _apiserver(spec: Spec) -> Component:
         ),
         ports=(Port(layout.API_PORT),),
         probes=(readiness("127.0.0.1"),),
+        ways=tuple(Reaches(*_split(url), spec.address, layout.API_PORT, layout.CA, *ADMIN) for url in spec.balancers),
+        # Another's balancer need not send anything here, so any server's answer will do.
+        earlier_ways=(readiness(*_split(spec.endpoint)), *([_as_kubelet(spec)] if spec.node_name else [])),
         peers=Peers([readiness(peer) for peer in spec.peers], min(1, len(spec.peers))),
     )
+
+
+def _as_kubelet(spec: Spec) -> Probe:
+    """The administrator passes whatever the authorizers are, and a node does not."""
+    pair = layout.KUBELET_CLIENT_CERTIFICATE
+    return Http(spec.address, layout.API_PORT, f"/api/v1/nodes/{quote(spec.node_name)}", True, layout.CA, pair, pair)
+
+
+def _split(url: str) -> tuple[str, int]:
+    address = urlsplit(url)
+    return address.hostname or "", address.port or 443
 
 
 def _apiserver_flags(spec: Spec) -> dict[str, Any]:
@@ -202,6 +228,7 @@ def _leader_elected(
         files=(kubeconfig,),
         delivered=(parts.program(name), *parts.key_pair(identity)),
         reads=(layout.CA, *reads),
+        named=named(name, extra),
         unit=Unit(
             name,
             f"Kubernetes {identity.replace('-', ' ')}",

@@ -7,6 +7,7 @@ from typing import Any
 
 from .. import layout
 from ..agents import dns_endpoints
+from ..flags import named
 from ..host.probes import Resolves
 from ..host.resources import Component, File, Port, Unit
 from . import checks, parts
@@ -96,6 +97,7 @@ def _server(spec: Spec) -> Component:
         files=(kubeconfig, File(COREFILE, corefile)),
         delivered=(parts.program("coredns"), *parts.key_pair("coredns")),
         reads=(layout.CA,),
+        named=named("coredns", spec.extra_args),
         unit=Unit(
             "coredns",
             "CoreDNS for the cluster",
@@ -133,6 +135,7 @@ def _edge_server(spec: Spec) -> Component:
         packages=("nftables",),
         files=(File(COREFILE, _corefile(spec, HOST_PORT, serving, [f"endpoint {layout.HUB_URL}"])), rules),
         delivered=(parts.program("coredns"),),
+        named=named("coredns", spec.extra_args),
         unit=Unit(
             "coredns",
             "CoreDNS for this edge node",

@@ -7,6 +7,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from .. import layout
+from ..flags import named
 from ..host.probes import Http, Probe
 from ..host.resources import Component, Delivered, File, Peers, Port, Unit
 from ..host.unit_file import RUN_DIR
@@ -81,6 +82,7 @@ def components(spec: Spec) -> list[Component]:
             files=(File(MEMBERSHIP, _membership(spec), watched=False),),
             delivered=(parts.program("etcd"), *tools, *credentials),
             reads=(f"{spec.pki_dir}/ca.crt",),
+            named=named("etcd", spec.extra_args),
             bootstrap=(File(FIRST_START, "ETCD_INITIAL_CLUSTER_STATE=new\n"),) if spec.bootstrap else (),
             unit=Unit(
                 "etcd",

@@ -7,8 +7,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .. import layout
+from ..flags import named, named_for_haproxy
 from ..host.probes import Exists, Listening
-from ..host.resources import Component, File, Peers, Port, Unit
+from ..host.resources import Component, Delivered, File, Peers, Port, Unit
+from ..host.ways import Forwards
 from . import checks, parts
 
 CONFIG_DIR = "/etc/slipway"
@@ -25,6 +27,9 @@ class Spec:
     interface: str = ""
     peers: list[str] = field(default_factory=list)
     router_id: int = 0
+    # For servers that refuse anonymous requests.
+    check_cert_file: str = ""
+    check_key_file: str = ""
     extra_args: list[str] = field(default_factory=list)
     keepalived_args: dict[str, Any] = field(default_factory=dict)
 
@@ -36,6 +41,8 @@ class Spec:
         checks.port("port", self.port)
         checks.port("backend_port", self.backend_port)
         checks.addresses("peers", *self.peers)
+        paired = bool(self.check_cert_file) == bool(self.check_key_file)
+        checks.require(paired, "check_key_file", self.check_key_file, "given together with check_cert_file")
         if self.virtual_ip:
             checks.require(not self.local, "virtual_ip", self.virtual_ip, "unset for a local proxy")
             checks.addresses("virtual_ip", self.virtual_ip)
@@ -56,25 +63,43 @@ def _haproxy(spec: Spec) -> Component:
     name = names(spec.local)[0]
     config = f"{CONFIG_DIR}/{name}.cfg"
     bind = "127.0.0.1" if spec.local else ""
+    # HAProxy takes a certificate and its key only as one file.
+    identity = f"/run/slipway-{name}/check.pem" if spec.check_cert_file else ""
+    pair = [Delivered(spec.check_cert_file, 0o644), Delivered(spec.check_key_file, 0o600)] if identity else []
+    joining = ["/bin/sh", "-c", 'umask 077; cat -- "$@" > "$0"', identity, *(each.path for each in pair)]
     return Component(
         name=name,
         packages=("haproxy",),
         # Debian's package leaves it behind.
         data=("/var/lib/haproxy",),
-        files=(File(config, _haproxy_config(spec, bind)),),
+        files=(File(config, _haproxy_config(spec, bind, identity)),),
+        delivered=tuple(pair),
+        named=named_for_haproxy(spec.extra_args),
         unit=Unit(
             f"slipway-{name}",
             "HAProxy for the Kubernetes API",
             [["/usr/sbin/haproxy", "-db", "-f", config, *spec.extra_args]],
-            settings={**parts.HARDENED, "SuccessExitStatus": "143"},
+            settings={
+                **parts.HARDENED,
+                "SuccessExitStatus": "143",
+                **({"RuntimeDirectory": f"slipway-{name}"} if identity else {}),
+            },
+            before_start=(joining,) if identity else (),
         ),
         ports=(Port(spec.port, address=bind),),
         probes=(Listening("127.0.0.1", spec.port),),
+        ways=(_forwards(spec, "127.0.0.1"),),
         peers=Peers([Listening(peer, spec.port) for peer in spec.peers], min(1, len(spec.peers))),
     )
 
 
-def _haproxy_config(spec: Spec, bind: str) -> str:
+def _forwards(spec: Spec, address: str) -> Forwards:
+    servers = [spec.backends[name] for name in sorted(spec.backends)]
+    return Forwards(address, spec.port, servers, spec.backend_port, spec.check_cert_file, spec.check_key_file)
+
+
+def _haproxy_config(spec: Spec, bind: str, identity: str) -> str:
+    certificate = f" crt {identity}" if identity else ""
     servers = "".join(
         f"  server {name} {layout.host_port(spec.backends[name], spec.backend_port)}\n"
         for name in sorted(spec.backends)
@@ -83,6 +108,8 @@ def _haproxy_config(spec: Spec, bind: str) -> str:
     listen = f":::{spec.port} v4v6" if ipv6 and not bind else f"{bind or '*'}:{spec.port}"
     # Every node asks every server. Either pace notices within the 4 s that a server keeps serving as it stops.
     pace = "inter 2s fastinter 500ms downinter 1s" if spec.local else "inter 1s"
+    # A certificate that has expired must not take every server away.
+    tolerance = "\n  http-check expect rstatus ^(200|401)$" if identity else ""
     return f"""\
 global
   user haproxy
@@ -104,14 +131,14 @@ defaults
 listen kube-apiserver
   bind {listen}
   balance roundrobin
-  option httpchk GET /readyz
+  option httpchk GET /readyz{tolerance}
   option clitcpka
   # A server that is not ready keeps its connections, to finish them; a dead one loses them through tcp-ut.
   option srvtcpka
   srvtcpka-idle 5s
   srvtcpka-intvl 2s
   # TLS passes through, so clients verify the server themselves.
-  default-server check check-ssl verify none {pace} fall 2 rise 2 tcp-ut 10s
+  default-server check check-ssl verify none{certificate} {pace} fall 2 rise 2 tcp-ut 10s
 {servers}"""
 
 
@@ -123,6 +150,7 @@ def _keepalived(spec: Spec) -> Component:
         name="keepalived",
         packages=("keepalived",),
         files=(File(config, _keepalived_config(spec)),),
+        named=named("keepalived", spec.keepalived_args),
         unit=Unit(
             "slipway-keepalived",
             "Virtual address of the Kubernetes API",
@@ -132,6 +160,7 @@ def _keepalived(spec: Spec) -> Component:
             settings={"KillMode": "mixed"},
         ),
         probes=(Exists("/run/slipway-vrrp.pid", "keepalived has not started VRRP"),),
+        ways=(_forwards(spec, spec.virtual_ip),),
     )
 
 

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import functools
 import json
+import os
 import re
 from collections.abc import Mapping
 from typing import Any
 
-from .. import layout
+from .. import flags, layout
 from ..host.resources import Delivered, File
 
 HARDENED = {"NoNewPrivileges": "yes", "ProtectSystem": "full", "ProtectHome": "yes"}
@@ -16,24 +17,13 @@ HARDENED = {"NoNewPrivileges": "yes", "ProtectSystem": "full", "ProtectHome": "y
 
 def command(program: str, defaults: Mapping[str, Any], extra: Mapping[str, Any]) -> list[str]:
     """A command line. The operator's flags win, with or without their dashes; a null one removes a default."""
-    flags = {**defaults, **{str(name).lstrip("-"): value for name, value in extra.items()}}
-    return [program, *(f"--{name}={_flag_value(flags[name])}" for name in sorted(flags) if flags[name] is not None)]
+    return [program, *flags.words(os.path.basename(program), defaults, extra)]
 
 
 def with_switches(words: list[str]) -> list[str]:
     """For programs whose switches take no value."""
     split = (word.partition("=") for word in words)
     return [name if value == "true" else name + sign + value for name, sign, value in split if value != "false"]
-
-
-def _flag_value(value: Any) -> str:
-    if isinstance(value, bool):
-        return str(value).lower()
-    if isinstance(value, Mapping):
-        return ",".join(f"{name}={_flag_value(value[name])}" for name in sorted(value) if value[name] is not None)
-    if isinstance(value, (list, tuple)):
-        return ",".join(_flag_value(item) for item in value if item is not None)
-    return str(value)
 
 
 def merged(defaults: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:

@@ -7,14 +7,15 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .. import layout
+from ..flags import named
+from ..host import lasting
 from ..host.kubelet import NodeReady
 from ..host.probes import Exists, Prints
 from ..host.resources import Component, Delivered, File, Unit
-from ..host.unit_file import RUN_DIR
 from . import parts, registries
 
 NAMES = ("runc", "cni-plugins", "containerd", "images")
-CONFIG = "/etc/containerd/config.toml"
+CONFIG = lasting.CONTAINERD_CONFIG
 # These two hold passwords, so they travel with the keys.
 LOGINS = "/etc/containerd/logins.toml"
 PROXY = "/etc/containerd/proxy.env"
@@ -37,6 +38,8 @@ class Spec:
     image_loader: list[str] = field(default_factory=list)
     registries: dict[str, Any] = field(default_factory=dict)
     has_logins: bool = False
+    # Files of registries that stay as they are.
+    registry_files: list[str] = field(default_factory=list)
     # Given if there is a proxy.
     no_proxy: list[str] = field(default_factory=list)
     await_node: str = ""
@@ -57,7 +60,7 @@ def components(spec: Spec) -> list[Component]:
 
 
 def _containerd(spec: Spec) -> Component:
-    loaded = f"{RUN_DIR}/containerd.toml" if spec.has_logins else CONFIG
+    loaded = lasting.JOINED_CONTAINERD_CONFIG if spec.has_logins else CONFIG
     # containerd 1.7's `imports` would replace the CRI plugin's whole section.
     joining = ["/bin/sh", "-c", 'umask 077; cat -- "$1" "$2" > "$0"', loaded, CONFIG, LOGINS]
     secrets = [*([LOGINS] if spec.has_logins else []), *([PROXY] if spec.no_proxy else [])]
@@ -76,7 +79,9 @@ def _containerd(spec: Spec) -> Component:
             parts.program("containerd-shim-runc-v2", watched=False),
             parts.program("ctr", watched=False),
             *(Delivered(path, 0o600) for path in secrets),
+            *(Delivered(path, 0o644, watched=False) for path in spec.registry_files),
         ),
+        named=named("containerd", spec.extra_args),
         unit=Unit(
             "containerd",
             "containerd container runtime",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import Any
 
 from ..host import offline_packages
 from ..host.files import STATE_DIR
@@ -17,17 +18,24 @@ HOLDING_DIR = f"{STATE_DIR}/software"
 class Spec:
     packages: list[str] = field(default_factory=list)
     package_files: list[str] = field(default_factory=list)
-    files: list[str] = field(default_factory=list)
-    programs: list[str] = field(default_factory=list)
+    # Path -> mode.
+    files: dict[str, Any] = field(default_factory=dict)
+    # Those of them that a running unit reads.
+    held: list[str] = field(default_factory=list)
     displaces: list[str] = field(default_factory=list)
     offline: bool = False
+    # Nothing is known of the software, so what the host has stays.
+    keep: bool = False
+
+
+def names(keep: bool) -> tuple[str, ...]:
+    return NAMES[:1] if keep else NAMES
 
 
 def components(spec: Spec) -> list[Component]:
     delivered = (
         *(Delivered(path, 0o600) for path in spec.package_files),
-        *(Delivered(path, 0o644) for path in spec.files),
-        *(Delivered(path, 0o755) for path in spec.programs),
+        *(Delivered(path, int(mode), held=path in spec.held) for path, mode in spec.files.items()),
     )
     software = Component(
         "software",

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .. import layout
+from ..flags import Named, named, named_in_config
 from ..host.kubelet import NodeReady
 from ..host.probes import Exists, Http
 from ..host.resources import Component, Delivered, File, Port, Unit
@@ -74,6 +75,12 @@ def names(only: str | None) -> tuple[str, ...]:
     return (only,) if only else NAMES
 
 
+def named_by(program: str, arguments: dict[str, Any], config: dict[str, Any]) -> tuple[Named, ...]:
+    # The kubelet counts a relative path from its configuration file.
+    folder = layout.KUBELET_DIR if program == "kubelet" else "/"
+    return (*named(program, arguments), *named_in_config(program, config, folder))
+
+
 def _kubelet(spec: Spec) -> Component:
     config = parts.merged(_kubelet_config(spec), spec.kubelet_config)
     identity = dict.fromkeys(("client-certificate", "client-key"), layout.KUBELET_CLIENT_CERTIFICATE)
@@ -103,6 +110,7 @@ def _kubelet(spec: Spec) -> Component:
         files=tuple(files),
         delivered=(parts.program("kubelet"),),
         reads=(layout.CA,),
+        named=named_by("kubelet", spec.kubelet_args, spec.kubelet_config),
         bootstrap=(
             Delivered(layout.BOOTSTRAP_KUBECONFIG, 0o600),
             *(Delivered(path, 0o600, link=link) for link, path in RENEWED.items()),
@@ -171,6 +179,7 @@ def _kube_proxy(spec: Spec) -> Component:
         files=(kubeconfig, File(PROXY_CONFIG, parts.document(parts.merged(config, spec.kube_proxy_config)), 0o600)),
         delivered=(parts.program("kube-proxy"), *parts.key_pair("kube-proxy")),
         reads=(layout.CA,),
+        named=named_by("kube-proxy", spec.kube_proxy_args, spec.kube_proxy_config),
         sysctls=PROXY_SYSCTLS,
         unit=Unit(
             "kube-proxy",

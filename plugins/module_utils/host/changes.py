@@ -21,6 +21,9 @@ class Changes:
     directories: list[str] = field(default_factory=list)
     write: list[File] = field(default_factory=list)
     promote: list[Delivered] = field(default_factory=list)
+    # What is left in the staging area for its reader, and what this one takes from there as such a reader.
+    hold: list[Delivered] = field(default_factory=list)
+    take: list[str] = field(default_factory=list)
     permissions: list[File | Delivered] = field(default_factory=list)
     remove: list[str] = field(default_factory=list)
     reload: bool = False
@@ -29,13 +32,16 @@ class Changes:
 
     def describe(self) -> list[str]:
         return [
+            # First and as one, since a plan in short shows only the first few.
+            *([f"remove {', '.join(self.remove)}"] if self.remove else []),
             *(f"install package {name}" for name in self.packages),
             *(f"install the package in {path}" for path in self.package_files),
             *(f"create {path}" for path in self.directories),
             *(f"write {file.path}" for file in self.write),
             *(f"install {item.path}" for item in self.promote),
+            *(f"hold {item.path} for the turn of the unit that reads it" for item in self.hold),
+            *(f"install {path}" for path in self.take),
             *(f"reset owner and mode of {item.path}" for item in self.permissions),
-            *(f"remove {path}" for path in self.remove),
             *([f"enable {self.enable}"] if self.enable else []),
             *([self.restart] if self.restart else []),
         ]
@@ -55,7 +61,9 @@ def compare(component: Component, host: Observation, arriving: Mapping[str, str]
         packages=[name for name in component.packages if name not in host.packages],
         directories=[path for path in component.directories if path not in host.directories],
         write=[file for file in texts if file.path in differing],
-        promote=[item for item in component.delivered if item.path in arriving],
+        promote=[item for item in component.delivered if item.path in arriving and not item.held],
+        hold=[item for item in component.delivered if item.path in arriving and item.held],
+        take=[path for path in component.also_reads if path in arriving and path in found],
         permissions=[item for item in kept if found[item.path].mode != item.mode or found[item.path].owner],
         remove=sorted(set(owned) - {item.path for item in wanted}),
     )

@@ -39,7 +39,10 @@ def install(
         del entry.files[path]
     _place_bootstrap(component, arriving)
     for item in component.delivered:
-        staging.discard(item.path)
+        if item in changes.hold:
+            os.chmod(staging.path_for(item.path), item.mode)
+        else:
+            staging.discard(item.path)
     for path in [*replaced, *(each.path for each in changes.permissions)]:
         entry.files[path]["stamp"] = files.stamp(path) if path in replaced else None
     ledger.save(entry)

@@ -8,8 +8,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from .. import flags
 from ..deadline import Deadline
-from . import files, ledger, packages, staging, systemd
+from . import files, lasting, ledger, packages, staging, systemd
 from .ledger import Entry
 from .resources import Component
 from .systemd import UnitState
@@ -31,6 +32,10 @@ class Observation:
     units: dict[str, UnitState] = field(default_factory=dict)
     packages: list[str] = field(default_factory=list)
     staged: list[str] = field(default_factory=list)
+    # Component -> its settings that are in `lasting`.
+    settings: dict[str, dict[str, str]] = field(default_factory=dict)
+    # A configuration of the API server's -> the files that it names.
+    references: dict[str, list[str]] = field(default_factory=dict)
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> Observation:
@@ -41,6 +46,8 @@ class Observation:
             units={name: UnitState(**state) for name, state in record["units"].items()},
             packages=record["packages"],
             staged=record["staged"],
+            settings=record["settings"],
+            references=record["references"],
         )
 
     def digest(self, path: str) -> str | None:
@@ -56,7 +63,7 @@ def observe(
     deadline: Deadline,
     components: Sequence[Component] | None = None,
     units: Iterable[str] = (),
-    more_paths: Iterable[str] = (),
+    more_paths: Sequence[str] = (),
 ) -> Observation:
     """Look at the given components, or else at all that the ledger has."""
     entries = ledger.load_all()
@@ -65,10 +72,12 @@ def observe(
         entries = {each.name: entries[each.name] for each in components if each.name in entries}
     known = {path: record for entry in entries.values() for path, record in entry.files.items()}
     paths = {*known, *more_paths, *(path for entry in entries.values() for path in entry.reads)}
-    directories = {path for entry in entries.values() for path in entry.needs_directories}
+    references = _references([*more_paths, *entries.get("kube-apiserver", Entry("")).reads])
+    paths.update(*references.values())
+    directories = {*more_paths, *(path for entry in entries.values() for path in entry.needs_directories)}
     needed = {name for entry in entries.values() for name in entry.needs_packages}
     for component in wanted:
-        paths.update(component.reads, (file.path for file in all_files(component)))
+        paths.update(component.reads, component.also_reads, (file.path for file in all_files(component)))
         paths.update(item.path for item in component.delivered)
         directories.update(component.directories)
         needed.update(component.packages)
@@ -77,14 +86,36 @@ def observe(
         *(entry.unit for entry in entries.values()),
         *(each.unit.name for each in wanted if each.unit),
     }
+    found = {path: file_state(path, known.get(path)) for path in sorted(paths) if os.path.isfile(path)}
+    states = systemd.states(sorted(unit_names - {""}), deadline)
     return Observation(
         ledger=entries,
-        files={path: file_state(path, known.get(path)) for path in sorted(paths) if os.path.isfile(path)},
+        files=found,
         directories=sorted(path for path in directories if os.path.isdir(path)),
-        units=systemd.states(sorted(unit_names - {""}), deadline),
+        units=states,
         packages=sorted(needed & packages.installed(deadline)) if needed else [],
         staged=staging.waiting(),
+        settings={
+            name: _in_effect(entry, states[entry.unit], found)
+            for name, entry in entries.items()
+            if name in lasting.NAMES and entry.unit
+        },
+        references=references,
     )
+
+
+def _references(paths: list[str]) -> dict[str, list[str]]:
+    return {path: named for path in paths if os.path.isfile(path) and (named := flags.referred(path, path))}
+
+
+def _in_effect(entry: Entry, unit: UnitState, found: dict[str, FileState]) -> dict[str, str]:
+    """A file counts if it is as Slipway wrote it, or as the unit loaded it. An edit that never ran does not."""
+
+    def read(path: str) -> str:
+        believed = unit.started.get(path) if unit.active else None, entry.files.get(path, {}).get("digest")
+        return files.read_text(path) if path in found and found[path].digest in believed else ""
+
+    return lasting.of(entry.name, read)
 
 
 def file_state(path: str, recorded: dict[str, Any] | None) -> FileState:

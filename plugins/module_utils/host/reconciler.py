@@ -7,16 +7,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..deadline import UNDO_SECONDS, Deadline
+from ..deadline import Deadline
 from ..errors import DeadlineExceeded, SlipwayError, reworded
-from . import files, gates, installation, ledger, probes, removal, staging, systemd
+from . import files, gates, installation, ledger, named_files, probes, removal, staging, systemd
 from .changes import UNKNOWN, Changes, compare
+from .named_files import NamedFiles
 from .observation import Observation, observe
 from .resources import Component, Delivered
+from .rollback import roll_back
 from .snapshot import Snapshot
 
 # How long a running unit that is up to date may be unhealthy before a restart is tried.
 RECOVERY_SECONDS = 15
+# A balancer notices a server within a few seconds, and a virtual address moves as fast.
+WAY_SECONDS = 20
 
 
 @dataclass
@@ -43,10 +47,14 @@ class Reconciler:
                 started.append(component)
                 self._apply(component, changes, host, arriving)
         except (SlipwayError, OSError) as failure:
-            raise reworded(failure, "\n".join([str(failure), *self._roll_back(started)])) from None
+            notes = [] if self.check_mode else roll_back([component.name for component in started])
+            raise reworded(failure, "\n".join([str(failure), *notes])) from None
         if self.wait and not self.check_mode:
             for component in started:
+                NamedFiles(component.name).keep(component.also_reads)
                 installation.settle(component)
+                NamedFiles(component.name).keep_only(component.also_reads)
+            self._remove_unused()
 
     def remove(self, names: Sequence[str], with_data: bool = False) -> None:
         for name in names:
@@ -54,6 +62,11 @@ class Reconciler:
                 self.changes += removal.describe(entry) or [f"forget {name}"]
                 if not self.check_mode:
                     self.tolerated += removal.remove(entry, self.deadline, with_data)
+                    self._remove_unused()
+
+    def _remove_unused(self) -> None:
+        if emptied := named_files.remove_unused():
+            removal.remove(emptied, self.deadline)
 
     def result(self) -> dict[str, Any]:
         return {
@@ -70,7 +83,7 @@ class Reconciler:
     def _arriving(self, component: Component, host: Observation) -> dict[str, str]:
         """The digests of what is staged for the component. Refuses if a file that it needs is nowhere."""
         expected = [item.path for item in (*component.delivered, *component.bootstrap) if isinstance(item, Delivered)]
-        arriving = {path: staging.digest(path) for path in expected if path in host.staged}
+        arriving = {path: staging.digest(path) for path in [*expected, *_held_for(component)] if path in host.staged}
         needed = [*(item.path for item in component.delivered), *component.reads]
         missing = [path for path in needed if path not in arriving and not os.path.isfile(path)]
         if missing and not self.check_mode:
@@ -87,15 +100,37 @@ class Reconciler:
             return
         entry = host.ledger.get(component.name)
         settled = entry is not None and entry.settled and entry.version == component.version
+        is_gated = self.wait and bool(changes.restart or not settled)
+        ways = [*component.ways, *(way for way in component.earlier_ways if not way.problem())] if is_gated else []
+        held = [path for path in _held_for(component) if path in host.files and os.path.exists(staging.path_for(path))]
+        self._keep_named(component, host)
         if changes.describe() or changes.reload or arriving or not settled:
             installation.install(component, changes, host, arriving, self.deadline)
+        for path in held:
+            named_files.take(path)
+        if lacking := [each for each in component.named if each.required and not os.path.exists(each.path)]:
+            listed = ", ".join(f"{each.path} (by {each.by})" for each in lacking)
+            raise SlipwayError(f"{component.name} would read {listed}, which this host lacks. Put each there first.")
         if component.unit:
             try:
                 self._run(component.unit.name, component, bool(changes.restart), settled)
+                seconds = gates.HEALTH_SECONDS if self.deadline.patient else WAY_SECONDS
+                gates.await_probes(component.name, ways, self.deadline, seconds)
             except SlipwayError as failure:
                 raise type(failure)(f"{failure}\n{systemd.last_log(component.unit.name)}") from None
         elif component.probes and self.wait:
             gates.await_probes(component.name, component.probes, self.deadline, component.health_seconds)
+
+    def _keep_named(self, component: Component, host: Observation) -> None:
+        """Those that have no copy yet, and those that the operator has edited and restarted the unit with."""
+        entry, named = host.ledger.get(component.name), NamedFiles(component.name)
+        if not (component.also_reads and component.unit and entry):
+            return
+        if entry.settled or Snapshot(component.name).exists():
+            named.keep(set(component.also_reads) - set(named.kept()))
+        if entry.settled and self._is_healthy(component):
+            started = systemd.state(component.unit.name, self.deadline).started
+            named.keep(path for path in component.also_reads if started.get(path) == host.digest(path))
 
     def _run(self, unit: str, component: Component, restart: bool, settled: bool) -> None:
         if settled and self.wait and not restart:
@@ -118,34 +153,10 @@ class Reconciler:
             return False
         return True
 
-    def _roll_back(self, components: list[Component]) -> list[str]:
-        allowance = Deadline(UNDO_SECONDS)
-        notes = []
-        try:
-            # All files first: if the allowance ends early, the units still come back as they were.
-            restored = [Snapshot(each.name).restore() for each in components if Snapshot(each.name).exists()]
-            if restored:
-                systemd.reload(allowance)
-            for entry in restored:
-                if entry.unit:
-                    _return_to(entry, allowance)
-                notes.append(
-                    f"{entry.name} was rolled back to its previous files{' and is healthy' * bool(entry.unit)}."
-                )
-        except (SlipwayError, OSError) as failure:
-            notes.append(f"The rollback did not bring health back: {failure}")
-        return notes
 
-
-def _return_to(entry: ledger.Entry, allowance: Deadline) -> None:
-    """Restart a unit whose files were put back, unless it never stopped running with them."""
-    running = systemd.state(entry.unit, allowance)
-    loaded = {path: digest for path, digest in running.started.items() if path != "definition"}
-    if not running.active or any(
-        not os.path.isfile(path) or files.file_digest(path) != loaded[path] for path in loaded
-    ):
-        systemd.restart(entry.unit, allowance)
-    gates.await_health(entry.unit, [probes.from_record(record) for record in entry.probes], allowance)
+def _held_for(component: Component) -> list[str]:
+    """Where the software may have left a new content for it: what it reads, and what it has read until now."""
+    return named_files.operators(sorted({*component.also_reads, *NamedFiles(component.name).kept()}))
 
 
 def _diffs(changes: Changes) -> list[dict[str, str]]:

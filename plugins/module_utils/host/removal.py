@@ -8,6 +8,7 @@ import os
 from ..deadline import Deadline
 from . import files, kernel, ledger, mounts, packages, process, staging, systemd
 from .ledger import Entry
+from .named_files import NamedFiles
 from .snapshot import Snapshot
 from .unit_file import start_record_path
 
@@ -16,7 +17,7 @@ def describe(entry: Entry) -> list[str]:
     return [
         *([f"stop {entry.unit}"] if entry.unit else []),
         *(f"remove {path}" for path in entry.files),
-        *(f"remove package {name}" for name in entry.needs_packages if name in entry.packages),
+        *(f"remove package {name}" for name in entry.packages),
     ]
 
 
@@ -46,6 +47,7 @@ def remove(entry: Entry, deadline: Deadline, with_data: bool = False) -> list[st
         tolerated.append(complaint)
     _remove_directories(entry, others)
     Snapshot(entry.name).drop()
+    NamedFiles(entry.name).drop()
     ledger.forget(entry.name)
     ledger.drop_originals(list(entry.files))
     return tolerated

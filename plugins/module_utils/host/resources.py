@@ -6,6 +6,7 @@ import hashlib
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from ..flags import Named
 from .probes import Probe
 
 UNIT_DIR = "/etc/systemd/system"
@@ -36,6 +37,8 @@ class Delivered:
     watched: bool = True
     # For a bootstrap file that the program takes over: the link to point at it. Such a file stays.
     link: str = ""
+    # A running unit reads it, so a new content stays in the staging area until that unit's turn.
+    held: bool = False
 
 
 @dataclass(frozen=True)
@@ -93,6 +96,8 @@ class Component:
     delivered: tuple[Delivered, ...] = ()
     # Files of other owners that the unit loads when it starts.
     reads: tuple[str, ...] = ()
+    # What the operator's settings make it read.
+    named: tuple[Named, ...] = ()
     # Needed only to get going, and removed once the component is healthy.
     bootstrap: tuple[File | Delivered, ...] = ()
     unit: Unit | None = None
@@ -100,6 +105,10 @@ class Component:
     probes: tuple[Probe, ...] = ()
     # Must also pass after a restart, but say nothing about this host's health later.
     gates: tuple[Probe, ...] = ()
+    # The ways by which clients come. Each must be open soon after the unit is healthy.
+    ways: tuple[Probe, ...] = ()
+    # Likewise, but only those that were open before the change, since they depend on what is not Slipway's.
+    earlier_ways: tuple[Probe, ...] = ()
     health_seconds: float = 120
     peers: Peers | None = None
     # Undoes what the unit did outside its files; run on removal.
@@ -110,4 +119,11 @@ class Component:
     @cached_property
     def watched(self) -> list[str]:
         own: list[File | Delivered] = [*self.files, *self.delivered]
-        return [*(item.path for item in own if item.watched), *self.reads]
+        return [*(item.path for item in own if item.watched), *self.reads, *self.also_reads]
+
+    @cached_property
+    def also_reads(self) -> list[str]:
+        """The named files that it would not load anyway."""
+        own: list[File | Delivered] = [*self.files, *self.delivered]
+        anyway = {*(item.path for item in own), *self.reads}
+        return sorted({each.path for each in self.named if each.watched} - anyway)

@@ -12,6 +12,7 @@ from urllib.parse import quote
 
 from . import files, ledger, state
 from .ledger import Entry
+from .named_files import is_copy_of
 
 
 class Snapshot:
@@ -21,7 +22,7 @@ class Snapshot:
         self._index = f"{self._folder}/index.json"
 
     def exists(self) -> bool:
-        return os.path.exists(self._index)
+        return state.load(self._index) is not None
 
     def take(self, entry: Entry | None, about_to_change: list[str]) -> None:
         """Keep the files that are about to change. A component that was never healthy has nothing to go back to."""
@@ -33,22 +34,28 @@ class Snapshot:
             if previous and path in previous["files"] and os.path.isfile(path) and not os.path.exists(self._copy(path)):
                 files.preserve(path, self._copy(path))
 
-    def restore(self) -> Entry:
+    def restore(self) -> bool:
+        """Whether any file had been replaced. The others are not written, so that a full disk is no obstacle."""
         previous = Entry(**(state.load(self._index) or {}))
         current = ledger.load(self._name) or previous
         added = [path for path in current.files if path not in previous.files]
+        replaced = [path for path in previous.files if self._was_replaced(path)]
+        differs = bool(replaced) or any(map(os.path.lexists, added))
         for path in added:
             ledger.give_back(path)
         for path in previous.files:
             if path not in current.files:
                 ledger.keep_original(path)
-            if os.path.exists(self._copy(path)):
+            if path in replaced:
                 files.preserve(self._copy(path), path)
         # Packages and folders stay, so they must stay listed.
         ledger.save(dataclasses.replace(previous, packages=current.packages, directories=current.directories))
         ledger.drop_originals(added)
         self.drop()
-        return previous
+        return differs
+
+    def _was_replaced(self, path: str) -> bool:
+        return os.path.exists(self._copy(path)) and not is_copy_of(self._copy(path), path)
 
     def drop(self) -> None:
         files.remove(self._index)

@@ -11,8 +11,9 @@ from ..components import software
 from ..deadline import Deadline
 from ..entry import Call
 from ..errors import SlipwayError
-from ..host import files, offline_packages, packages, process, staging
+from ..host import files, ledger, named_files, offline_packages, packages, process, staging
 from ..host.lock import host_lock
+from ..host.resources import Component
 from .component import reconcile, spec_of
 from .handover import hand_over
 
@@ -22,11 +23,19 @@ VERSIONED = ("containerd", "etcd", "kube-apiserver", "kubelet")
 
 
 def manage(call: Call) -> dict[str, Any]:
-    result = reconcile(call, software.NAMES, lambda: software.components(spec_of(software.Spec, call.params)))
+    def build() -> list[Component]:
+        spec = spec_of(software.Spec, call.params)
+        if not (spec.keep or call.check_mode):
+            named_files.spare_those_in_use(spec.files)
+        return software.components(spec)
+
+    result = reconcile(call, software.names(call.params["keep"]), build)
     if call.params["supplies"] and not call.check_mode:
         with host_lock(call.deadline):
+            entry = ledger.load("software")
+            programs = [path for path in (entry.files if entry else ()) if os.access(path, os.X_OK)]
             for path, version in call.params["supplies"].items():
-                _stage(path, version, call.params["programs"] or [], call.deadline)
+                _stage(path, version, programs, call.deadline)
         result["changed"] = True
     return result
 

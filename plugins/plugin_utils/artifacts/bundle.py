@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import json
 import os
@@ -46,6 +47,14 @@ def url_member(url: str) -> str:
     return f"downloads/{hashlib.sha256(url.encode()).hexdigest()}"
 
 
+def readers(file: Path, top: Path) -> int:
+    """Whether its group and others may read a file, as bits of a mode. A closed folder up to `top` keeps them out."""
+    bits = file.stat().st_mode & 0o044
+    for folder in (each for each in file.parents if each.is_relative_to(top)):
+        bits &= folder.stat().st_mode << 2
+    return bits
+
+
 def read(folder: Path, store: Store) -> Manifest:
     """Checks every member. A plain mirror has no manifest, and so an empty one."""
     if not (folder / MANIFEST).exists():
@@ -78,7 +87,16 @@ def write(folder: Path, manifest: Manifest, target: Path) -> None:
             options = {"mode": "w:gz", "compresslevel": 3} if compressed else {"mode": "w"}
             with tarfile.open(fileobj=file, dereference=True, **options) as archive:
                 for name in (MANIFEST, *members):
-                    archive.add(folder / name, name)
+                    archive.add(folder / name, name, filter=functools.partial(_as_readable, folder))
         os.replace(draft, target)
     finally:
         Path(draft).unlink(missing_ok=True)
+
+
+def _as_readable(folder: Path, member: tarfile.TarInfo) -> tarfile.TarInfo:
+    """A bundle holds no folders, so the files of a closed one are closed themselves."""
+    parts = Path(member.name).parts
+    if parts[0] == "software":
+        # Below those that `software_member` names.
+        member.mode &= ~0o044 | readers(folder / member.name, folder.joinpath(*parts[:5]))
+    return member

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...module_utils import layout
+from ...module_utils import flags, layout
 from ...module_utils.components.software import HOLDING_DIR
 from ...module_utils.errors import SlipwayError
 from ..settings.software import Item
@@ -27,6 +27,9 @@ class Piece:
     path: str
     artifact: Artifact
     image_names: tuple[str, ...] = ()
+    mode: int = 0o644  # of a file or a program
+    # The files that it makes the API server read, if it is a configuration of that.
+    references: tuple[str, ...] = ()
 
 
 def image_piece(store: Store, archive: Path) -> Piece:
@@ -72,4 +75,11 @@ class Software:
                 for file in sorted(each for each in path.rglob("*") if each.is_file()) if path.is_dir() else [path]:
                     runs = item.type == "bin" or bool(file.stat().st_mode & 0o100)
                     target = os.path.join(item.dst, file.relative_to(path.parent))
-                    yield Piece("program" if runs else "file", target, self.store.local_file(file))
+                    readers = bundle.readers(file, path)
+                    yield Piece(
+                        "program" if runs else "file",
+                        target,
+                        self.store.local_file(file),
+                        mode=0o600 | readers | (0o100 | readers >> 2 if runs else 0),
+                        references=() if runs else tuple(flags.referred(str(file), target)),
+                    )

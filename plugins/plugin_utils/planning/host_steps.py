@@ -9,7 +9,21 @@ from ...module_utils import layout
 from ...module_utils.components import coredns, loadbalance, trust
 from ...module_utils.host.changes import compare
 from ...module_utils.host.identity import FORMING
-from . import deliveries, edge_steps, host_checks, identities, membership, site_specs, specs
+from ...module_utils.host.ledger import Entry
+from ...module_utils.host.named_files import LINGERING, SOFTWARE
+from . import (
+    anonymous,
+    deliveries,
+    edge_steps,
+    host_checks,
+    identities,
+    membership,
+    named_files,
+    orphans,
+    site_specs,
+    specs,
+    unset,
+)
 from .deliveries import Deliveries
 from .model import Cluster, Host
 from .plan import Controller, Step
@@ -28,6 +42,8 @@ def steps_for(
     slices = specs.slices(cluster, host, controller)
     components = [component for each in slices for component in each.components]
     problems += host_checks.conflicts(host, components, site_specs.packaged(cluster))
+    problems += [*named_files.refusals(cluster, host, components), *orphans.refusals(cluster, host, components)]
+    problems += [*anonymous.refusals(cluster, host), *unset.refusals(cluster, host)]
     due = deliveries.needed(cluster, host, components, controller)
     marker = next(each.step for each in slices if each.step in FORMING_STEPS) if record["state"] == FORMING else None
     steps = {
@@ -109,10 +125,19 @@ def component_step(host: Host, part: Slice, due: Deliveries, marks_formed: bool 
         elif changes.reload and not described:
             reasons.append(f"reload the unit of {component.name}")
     wanted = {component.name for component in part.components}
-    reasons += [f"remove {name}" for name in part.names if name in observed.ledger and name not in wanted]
+    reasons[:0] = [_removal(observed.ledger[name]) for name in part.names if name in observed.ledger.keys() - wanted]
+    if lingering := observed.ledger.get(LINGERING):
+        listed = {item.path for component in part.components for item in component.delivered}
+        reasons += [f"keep {path}, which is listed again" for path in lingering.files if path in listed]
     if marks_formed and not reasons:
         reasons.append("record that the cluster is formed")
     return Step(dict(part.arguments), reasons, tuple(restarts))
+
+
+def _removal(entry: Entry) -> str:
+    if entry.name != SOFTWARE:
+        return f"remove {entry.name}"
+    return f"remove the software: {', '.join([*(f'package {name}' for name in entry.packages), *entry.files])}"
 
 
 def _retirement(host: Host, names: tuple[str, ...], arguments: dict[str, Any]) -> Step:

@@ -7,6 +7,7 @@ from ...module_utils.components.worker import RENEWED
 from ..pki import authority
 from ..pki.certificates import Leaf
 from ..settings.roles import CONTROL_PLANE, ETCD
+from . import anonymous
 from .model import Cluster, Host
 
 BOTH = ("server", "client")
@@ -19,6 +20,7 @@ CLIENTS = (
     Leaf("coredns", "ca", "slipway:coredns"),
     Leaf("dns-endpoints", "ca", "slipway:dns-endpoints"),
     Leaf("routes", "ca", "slipway:routes"),
+    *(Leaf(anonymous.leaf_name(name), "ca", "slipway:health-check") for name in ("haproxy", "local-proxy")),
     Leaf("front-proxy-client", "front-proxy-ca", "front-proxy-client"),
     Leaf("etcd/healthcheck-client", "etcd/ca", "kube-etcd-healthcheck-client"),
 )

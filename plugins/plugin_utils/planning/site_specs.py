@@ -13,12 +13,12 @@ from ...module_utils.host.resources import Component
 from ..artifacts.releases import RELEASES
 from ..artifacts.software import Piece
 from ..settings.roles import CONTROL_PLANE, ETCD, LOADBALANCE
+from . import named_files, unset
 from .model import Cluster, Host
 from .plan import Controller
 from .slices import Slice, common_slice
 
 SECRET_PATHS = frozenset({containers.LOGINS, containers.PROXY, backup_schedule.PASSPHRASE})
-NETWORK_PORTS = {"flannel": ["8472/udp"], "calico": ["179/tcp"]}
 
 
 def payload(cluster: Cluster, host: Host, controller: Controller) -> list[Piece]:
@@ -38,18 +38,20 @@ def packaged(cluster: Cluster) -> list[str]:
     return [name for name, release in RELEASES.items() if release.project in cluster.settings.packaged]
 
 
-def software(cluster: Cluster, host: Host, controller: Controller) -> Slice:
+def software(cluster: Cluster, host: Host, controller: Controller, components: list[Component]) -> Slice:
     pieces = payload(cluster, host, controller)
     items = (item for item in cluster.settings.software if item.type == "repo" and item.roles & host.roles)
+    files = {piece.path: piece.mode for piece in pieces if piece.kind in ("file", "program")}
     spec = own_software.Spec(
         packages=sorted({name for item in items for name in item.names}),
         package_files=[piece.path for piece in pieces if piece.kind == "package"],
-        files=[piece.path for piece in pieces if piece.kind == "file"],
-        programs=[piece.path for piece in pieces if piece.kind == "program"],
+        files=files,
+        held=named_files.held(host, components, files) if files else [],
         displaces=packaged(cluster),
         offline=any(piece.kind == "offline" for piece in pieces),
+        keep="software" not in cluster.given,
     )
-    return common_slice("software", own_software, spec)
+    return common_slice("software", own_software, spec, own_software.names(spec.keep))
 
 
 def firewall(cluster: Cluster, host: Host, components: list[Component]) -> Slice:
@@ -58,7 +60,8 @@ def firewall(cluster: Cluster, host: Host, components: list[Component]) -> Slice
         f"{port.number}/{port.protocol}" for each in components for port in each.ports if port.address != "127.0.0.1"
     }
     ports.update(port for role in host.roles for port in settings.open_ports.get(role, []))
-    ports.update(NETWORK_PORTS.get(settings.network, []) if host.is_node else [])
+    ports.update(unset.ports(cluster, host))
+    ports.update(unset.NETWORK_PORTS.get(settings.network, []) if host.is_node else [])
     protocols = ["vrrp"] if LOADBALANCE in host.roles and settings.virtual_ip else []
     # ufw has no word for Calico's IP-in-IP.
     protocols += ["4"] if host.is_node and settings.network == "calico" and host.seen.firewall == "firewalld" else []
@@ -70,6 +73,7 @@ def firewall(cluster: Cluster, host: Host, components: list[Component]) -> Slice
 def runtime(cluster: Cluster, host: Host, controller: Controller) -> Slice:
     settings, is_ours = cluster.settings, not host.settings.runtime_endpoint
     images = [piece for piece in payload(cluster, host, controller) if piece.kind == "image"]
+    staying = unset.registry_files(cluster, host)
     spec = containers.Spec(
         cni_plugins_version=cluster.version_on(host, "cni-plugins"),
         containerd_version=cluster.version_on(host, "containerd") if is_ours else "",
@@ -87,7 +91,8 @@ def runtime(cluster: Cluster, host: Host, controller: Controller) -> Slice:
             }
             for name, each in settings.registries.items()
         },
-        has_logins=any(each.username for each in settings.registries.values()),
+        has_logins=containers.LOGINS in staying or any(each.username for each in settings.registries.values()),
+        registry_files=[path for path in staying if path != containers.LOGINS],
         no_proxy=_no_proxy(cluster, host) if settings.http_proxy else [],
         extra_args=host.settings.containerd_args,
     )
@@ -120,8 +125,10 @@ def secret_files(cluster: Cluster, host: Host) -> dict[str, str]:
     settings = cluster.settings
     accounts = {name: (each.username, each.password) for name, each in settings.registries.items() if each.username}
     proxy = dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY"), settings.http_proxy)
-    return {
+    staying = {*unset.registry_files(cluster, host), *unset.passphrase(cluster, host)}
+    contents = {
         containers.LOGINS: registries.logins(cluster.version_on(host, "containerd"), accounts),
         containers.PROXY: registries.environment(proxy),
         backup_schedule.PASSPHRASE: settings.backup_passphrase,
     }
+    return {path: content for path, content in contents.items() if path not in staying}

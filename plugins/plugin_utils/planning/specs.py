@@ -20,7 +20,7 @@ from ...module_utils.components import (
 from ...module_utils.components import worker as node_agents
 from ..pki import authority
 from ..settings.roles import CONTROL_PLANE, ETCD, LOADBALANCE, WORKER
-from . import resolvers, site_specs
+from . import anonymous, named_files, resolvers, site_specs, unset
 from .model import Cluster, Host
 from .plan import Controller
 from .slices import Slice, common_slice, slice_of
@@ -29,24 +29,25 @@ CONTROL_PLANE_ROLE = "node-role.kubernetes.io/control-plane"
 
 
 def slices(cluster: Cluster, host: Host, controller: Controller) -> list[Slice]:
-    own = [*_members(cluster, host), *(_node(cluster, host, controller) if host.is_node else ())]
+    own = [*_members(cluster, host, controller), *(_node(cluster, host, controller) if host.is_node else ())]
     components = [component for each in own for component in each.components]
-    return [site_specs.software(cluster, host, controller), site_specs.firewall(cluster, host, components), *own]
+    software = site_specs.software(cluster, host, controller, components)
+    return [software, site_specs.firewall(cluster, host, components), *own]
 
 
-def _members(cluster: Cluster, host: Host) -> Iterator[Slice]:
+def _members(cluster: Cluster, host: Host, controller: Controller) -> Iterator[Slice]:
     if ETCD in host.roles:
         yield slice_of("etcd", etcd, _etcd(cluster, host))
     if LOADBALANCE in host.roles:
         balancer = _balancer(cluster, host)
         yield Slice("loadbalance", vars(balancer), loadbalance.components(balancer), loadbalance.names(local=False))
     if CONTROL_PLANE in host.roles:
-        yield slice_of("control_plane", control_plane, _control_plane(cluster, host))
+        yield slice_of("control_plane", control_plane, _control_plane(cluster, host, controller))
         if cluster.settings.dns_mode == "binary":
             yield slice_of("coredns", coredns, _coredns(cluster, host))
         if cluster.settings.backup_schedule:
             yield slice_of("backup_schedule", backup_schedule, _backup_schedule(cluster, host))
-        else:
+        elif not unset.schedule(cluster, host):
             yield Slice("backup_schedule", {"state": "absent"}, [], backup_schedule.NAMES)
 
 
@@ -55,7 +56,8 @@ def _node(cluster: Cluster, host: Host, controller: Controller) -> Iterator[Slic
     yield site_specs.runtime(cluster, host, controller)
     if cluster.uses_local_proxy:
         port, arguments = layout.LOCAL_PROXY_PORT, host.settings.haproxy_args
-        proxy = loadbalance.Spec(_backends(cluster), True, port, extra_args=arguments)
+        identity = anonymous.check_identity(cluster, host, "local-proxy")
+        proxy = loadbalance.Spec(_backends(cluster), True, port, extra_args=arguments, **identity)
         yield common_slice("local_proxy", loadbalance, proxy, loadbalance.names(local=True))
     is_edge = host.yurt_mode == "edge"
     yield _agents("worker", _worker(cluster, host, "kubelet" if is_edge else ""))
@@ -151,14 +153,26 @@ def _balancer(cluster: Cluster, host: Host) -> loadbalance.Spec:
         router_id=cluster.settings.virtual_router_id,
         extra_args=host.settings.haproxy_args,
         keepalived_args=host.settings.keepalived_args,
+        **anonymous.check_identity(cluster, host, "haproxy"),
     )
+
+
+def _balancer_urls(cluster: Cluster, host: Host) -> list[str]:
+    """Those that will be up by an API server's turn. A first start has nothing to go back to, and is verified later."""
+    if "kube-apiserver" not in host.seen.host.ledger:
+        return []
+    if cluster.uses_local_proxy:
+        return [cluster.endpoint]
+    up = [each for each in cluster.having(LOADBALANCE) if each.serves("haproxy") or (each.survey and each.selected)]
+    addresses = dict.fromkeys(cluster.settings.virtual_ip or each.address for each in up)
+    return [layout.url(address, cluster.settings.loadbalancer_port) for address in addresses]
 
 
 def etcd_urls(members: list[Host]) -> list[str]:
     return [layout.url(member.address, layout.ETCD_CLIENT_PORT) for member in members]
 
 
-def _control_plane(cluster: Cluster, host: Host) -> control_plane.Spec:
+def _control_plane(cluster: Cluster, host: Host, controller: Controller) -> control_plane.Spec:
     # Beside a member, only that one: a dead host then stalls no other host's API server.
     members = [host] if ETCD in host.roles else cluster.having(ETCD)
     return control_plane.Spec(
@@ -174,6 +188,9 @@ def _control_plane(cluster: Cluster, host: Host) -> control_plane.Spec:
         cluster_name=cluster.settings.cluster_name,
         dns_domain=cluster.settings.dns_domain,
         peers=_others(cluster, host, CONTROL_PLANE),
+        balancers=_balancer_urls(cluster, host),
+        node_name=host.node_name,
+        referred=named_files.referred(host, controller.payload.get(host.name, [])),
         apiserver_args=host.settings.apiserver_args,
         controller_manager_args=host.settings.controller_manager_args,
         scheduler_args=host.settings.scheduler_args,
@@ -265,6 +282,6 @@ def _backup_schedule(cluster: Cluster, host: Host) -> backup_schedule.Spec:
         versions=cluster.versions,
         keep=settings.backup_keep,
         command=settings.backup_command,
-        encrypted=bool(settings.backup_passphrase),
+        encrypted=bool(settings.backup_passphrase or unset.passphrase(cluster, host)),
         python=host.seen.facts.python,
     )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -61,6 +62,11 @@ def _phase_deadlines(value: Any) -> dict[str, float]:
     given = values.mapping(value)
     values.expect(set(given) <= set(PHASES), f"a map whose keys are phases: {', '.join(PHASES)}")
     return {phase: values.duration(limit) for phase, limit in given.items() if not values.is_unset(limit)}
+
+
+def _unless(word: str, parse: Callable[[Any], str]) -> Callable[[Any], str]:
+    """For what an unset variable does not remove: the word that does."""
+    return lambda value: "" if str(value).strip().lower() == word else parse(value)
 
 
 def _etcd_url(value: Any) -> str:
@@ -126,7 +132,7 @@ class ClusterSettings:
     software: list[Item] = variable(
         [],
         Kind("list", values.list_of(parse_item, r"\n")),
-        "Your own packages, files, images, manifests and scripts: see [Sites](sites.md).",
+        "Your own packages, files, images, manifests and scripts: see [Sites](sites.md). Only `[]` removes all.",
     )
     software_source: dict[str, str] = variable(
         {},
@@ -139,10 +145,14 @@ class ClusterSettings:
         f"Those of {', '.join(f'`{name}`' for name in PROJECTS)} whose programs come with `slipway_software`.",
     )
     open_ports: dict[str, list[str]] = variable(
-        {}, Kind("map", parse_ports), "More ports to open in firewalld or ufw: `{worker: [8080, 53/udp]}`."
+        {},
+        Kind("map", parse_ports),
+        "More ports to open in firewalld or ufw: `{worker: [8080, 53/udp]}`. Only `{}` closes all.",
     )
     registries: dict[str, Registry] = variable(
-        {}, Kind("map", parse_registries), "Mirrors, CAs and logins of image registries: see [Sites](sites.md)."
+        {},
+        Kind("map", parse_registries),
+        "Mirrors, CAs and logins of image registries: see [Sites](sites.md). Only `{}` removes all.",
     )
     http_proxy: str = variable("", Kind("secret", values.web_url), "The proxy through which containerd pulls.")
     no_proxy: list[str] = variable(
@@ -182,7 +192,11 @@ class ClusterSettings:
         values.choice("auto", "controller", "host"),
         "Where API tasks run. `auto`: on the controller if it reaches the API, else on a control-plane host.",
     )
-    virtual_ip: str = variable("", ADDRESS, "The balancers' shared address: a free one in their subnet.")
+    virtual_ip: str = variable(
+        "",
+        Kind("address", _unless("none", values.address)),
+        "The balancers' shared address: a free one in their subnet. Only `none` takes it away.",
+    )
     virtual_router_id: int = variable(
         0, values.whole(0, 255), "Its VRRP id, unique on the subnet. 0: the address's last number."
     )
@@ -199,7 +213,11 @@ class ClusterSettings:
     )
     backup_file: str = variable("", PATH, "The archive that `backup` writes and `restore` reads.")
     backup_passphrase: str = variable("", SECRET, "Encrypts backups, and opens them.")
-    backup_schedule: str = variable("", TEXT, "When control-plane hosts back up: a systemd time such as `daily`.")
+    backup_schedule: str = variable(
+        "",
+        Kind("text", _unless("never", values.text)),
+        "When control-plane hosts back up: a systemd time such as `daily`. Only `never` ends that.",
+    )
     backup_keep: int = variable(7, values.whole(1, 10000), "Scheduled backups that each host keeps.")
     backup_command: list[str] = variable([], COMMAND, "Run after each of those, with the archive as last argument.")
     etcd_endpoints: list[str] = variable(

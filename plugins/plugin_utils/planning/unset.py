@@ -1,0 +1,75 @@
+"""What a host has by a variable that is no longer set. It stays: only a value that says so removes it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ...module_utils.components import backup_schedule, open_ports, registries, runtime
+from ...module_utils.host.named_files import SOFTWARE
+from ..settings.inventory import listing
+from .model import Cluster, Host
+
+NETWORK_PORTS = {"flannel": ["8472/udp"], "calico": ["179/tcp"]}
+
+
+def software(cluster: Cluster, host: Host) -> list[str]:
+    entry = None if "software" in cluster.given else host.seen.host.ledger.get(SOFTWARE)
+    return sorted({*entry.needs_packages, *entry.files}) if entry else []
+
+
+def registry_files(cluster: Cluster, host: Host) -> list[str]:
+    owned = [] if "registries" in cluster.given else _files_of(host, "containerd")
+    return [path for path in owned if path.startswith(f"{registries.HOSTS_DIR}/") or path == runtime.LOGINS]
+
+
+def ports(cluster: Cluster, host: Host) -> list[str]:
+    """Those that are open, and that nothing of Slipway's listens on."""
+    observed = host.seen.host
+    opened = {port for name in open_ports.NAMES for port in observed.settings.get(name, {}).get("ports", "").split()}
+    if "open_ports" in cluster.given or not opened:
+        return []
+    own = {f"{port['number']}/{port['protocol']}" for entry in observed.ledger.values() for port in entry.ports}
+    return sorted(opened - own - set(NETWORK_PORTS.get(cluster.settings.network, [])))
+
+
+def schedule(cluster: Cluster, host: Host) -> list[str]:
+    stays = "backup_schedule" not in cluster.given and "backup-schedule" in host.seen.host.ledger
+    return ["the timer of the backups"] if stays else []
+
+
+def passphrase(cluster: Cluster, host: Host) -> list[str]:
+    stays = cluster.settings.backup_schedule and not cluster.settings.backup_passphrase
+    return [path for path in _files_of(host, "backup-schedule") if stays and path == backup_schedule.PASSPHRASE]
+
+
+def _files_of(host: Host, component: str) -> list[str]:
+    observed = host.seen.host
+    entry = observed.ledger.get(component)
+    return sorted(path for path in entry.files if path in observed.files) if entry else []
+
+
+# Variable -> what stays on a host, and how to remove that.
+STAYING = {
+    "software": (software, "Set it to [] to remove them"),
+    "registries": (registry_files, "Set it to {} to remove them"),
+    "open_ports": (ports, "Set it to {} to close them"),
+    "backup_schedule": (schedule, "Set it to `never` to end them"),
+    "backup_passphrase": (passphrase, "For plain backups, run once with slipway_backup_schedule set to `never`"),
+}
+
+
+def warnings(cluster: Cluster) -> Iterator[str]:
+    for variable, (staying, way) in STAYING.items():
+        found = {host.name: items for host in cluster.surveyed if host.selected and (items := staying(cluster, host))}
+        if found:
+            named = listing({item for each in found.values() for item in each})
+            yield f"{listing(found)}: slipway_{variable} is not set, so these stay as they are: {named}. {way}."
+
+
+def refusals(cluster: Cluster, host: Host) -> Iterator[str]:
+    """The certificates and every node's settings follow from the virtual address, so it cannot just stay."""
+    if "keepalived" in host.seen.host.ledger and "virtual_ip" not in cluster.given:
+        yield (
+            f"{host.name}: it keeps a virtual address, which clients may use, but slipway_virtual_ip is not set. "
+            "Set it again, or to `none` to take the address away."
+        )

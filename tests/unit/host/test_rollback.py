@@ -1,0 +1,141 @@
+"""The reconciler on real files, for components that have no unit."""
+
+import errno
+import os
+from pathlib import Path
+
+import pytest
+from ansible_collections.slipway.k8s.plugins.module_utils.components import software
+from ansible_collections.slipway.k8s.plugins.module_utils.deadline import Deadline
+from ansible_collections.slipway.k8s.plugins.module_utils.errors import SlipwayError
+from ansible_collections.slipway.k8s.plugins.module_utils.flags import Named
+from ansible_collections.slipway.k8s.plugins.module_utils.host import files, ledger, named_files, staging
+from ansible_collections.slipway.k8s.plugins.module_utils.host.probes import Prints
+from ansible_collections.slipway.k8s.plugins.module_utils.host.reconciler import Reconciler
+from ansible_collections.slipway.k8s.plugins.module_utils.host.resources import Component, Delivered
+
+
+@pytest.fixture
+def path(tmp_path, monkeypatch):
+    folders = {
+        files: ["STATE_DIR"],
+        ledger: ["LEDGER_DIR", "ORIGINALS_DIR"],
+        staging: ["STAGING_DIR"],
+        named_files: ["KEPT_DIR", "REJECTED_DIR"],
+    }
+    for module, names in folders.items():
+        for name in names:
+            monkeypatch.setattr(module, name, str(tmp_path / name))
+    # Only root can give files to root, which the reconciler does with another's.
+    monkeypatch.setattr(os, "chown", lambda *_owner: None)
+    return tmp_path / "etc/policy"
+
+
+def ensure(*components):
+    Reconciler(Deadline(30)).ensure(components)
+
+
+def failure(*components):
+    with pytest.raises(SlipwayError) as caught:
+        ensure(*components)
+    return str(caught.value)
+
+
+def reader(*paths):
+    """Healthy while its files say `good`."""
+    probes = tuple(Prints(["cat", str(each)], ["good"], "it lacks") for each in paths)
+    return Component(
+        "reader", named=tuple(Named(str(each), "--file") for each in paths), probes=probes, health_seconds=0
+    )
+
+
+def deliver(path, text, held=False):
+    files.write(staging.path_for(str(path)), text, 0o600)
+    named_files.spare_those_in_use([str(path)])
+    ensure(*software.components(software.Spec(files={str(path): 0o640}, held=[str(path)] * held)))
+
+
+def unlist():
+    named_files.spare_those_in_use([])
+    Reconciler(Deadline(30)).remove(["software"])
+
+
+def test_a_new_content_waits_for_its_reader_and_stays_the_softwares(path):
+    deliver(path, "good")
+    ensure(reader(path))
+    deliver(path, "good too", held=True)
+    assert path.read_text() == "good"
+    ensure(reader(path))
+    assert (path.read_text(), path.stat().st_mode & 0o777, staging.waiting()) == ("good too", 0o640, [])
+    assert ledger.load("software").files[str(path)]["digest"] == files.file_digest(str(path))
+
+
+def test_a_bad_delivery_is_taken_back(path):
+    deliver(path, "good")
+    ensure(reader(path))
+    deliver(path, "bad", held=True)
+    assert "reader was rolled back" in failure(reader(path))
+    assert path.read_text() == "good"
+    assert ledger.load("software").files[str(path)]["digest"] == files.file_digest(str(path))
+
+
+def test_a_bad_edit_by_hand_is_set_aside_and_a_link_stays_one(path, tmp_path):
+    (tmp_path / "real").write_text("good")
+    files.point(str(path), str(tmp_path / "real"))
+    ensure(reader(path))
+    path.write_text("typo")
+    rejected = Path(failure(reader(path)).partition("the new one is in ")[2].partition(".\n")[0])
+    assert (path.read_text(), path.is_symlink(), rejected.read_text()) == ("good", True, "typo")
+
+
+def test_a_first_start_that_fails_leaves_the_operators_file_alone(path):
+    assert "which this host lacks" in failure(reader(path))
+    for text in ("bad", "worse"):
+        files.write(str(path), text, 0o600)
+        failure(reader(path))
+        assert path.read_text() == text
+
+
+def test_a_file_that_leaves_the_software_outlasts_its_reader(path):
+    deliver(path, "good")
+    ensure(reader(path))
+    unlist()
+    assert path.exists()
+    ensure(Component("reader", directories={str(path.parent.with_name("other")): 0o755}))
+    assert not path.parent.exists()
+    assert list(ledger.load_all()) == ["reader"]
+
+
+def test_a_file_that_is_listed_again_stays(path):
+    deliver(path, "good")
+    ensure(reader(path))
+    unlist()
+    deliver(path, "good", held=True)
+    ensure(reader(path))
+    Reconciler(Deadline(30)).remove(["reader"])
+    assert (path.read_text(), list(ledger.load_all())) == ("good", ["software"])
+    unlist()
+    assert not path.exists()
+
+
+def test_a_full_disk_before_any_replacement_is_no_failed_rollback(path, monkeypatch):
+    component = Component("kubectl", delivered=(Delivered(str(path), 0o755),))
+    files.write(staging.path_for(str(path)), "old", 0o600)
+    ensure(component)
+    files.write(staging.path_for(str(path)), "new", 0o600)
+
+    def full_beside_it(write):
+        def limited(source, target, *more):
+            if target == str(path):
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+            write(source, target, *more)
+
+        return limited
+
+    for name in ("place", "preserve"):
+        monkeypatch.setattr(files, name, full_beside_it(getattr(files, name)))
+    assert failure(component).splitlines() == [
+        "[Errno 28] No space left on device",
+        "No file of kubectl had been replaced, so there was nothing to undo.",
+    ]
+    assert (path.read_text(), ledger.load("kubectl").settled) == ("old", True)

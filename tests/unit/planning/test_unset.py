@@ -1,0 +1,61 @@
+"""A variable that is no longer set removes nothing."""
+
+import pytest
+from ansible_collections.slipway.k8s.plugins.plugin_utils.planning import unset
+from benchkit.surveys import Site
+from unit.planning.sites import refusal
+
+REGISTRY = {"r.example": {"username": "u", "password": "p", "insecure": True}}
+
+
+def reasons(plan):
+    return "; ".join(reason for step in plan.host_steps["cp1"].values() for reason in step.reasons)
+
+
+@pytest.mark.parametrize(
+    ("variable", "value", "staying", "empty", "removal"),
+    [
+        ("software", [{"type": "repo", "name": "socat"}], "socat", [], "remove the software"),
+        ("registries", REGISTRY, "/etc/containerd/logins.toml", {}, "remove /etc/containerd/certs.d/r.example/"),
+        ("open_ports", {"control_plane": ["8080", "90-99/udp"]}, "8080/tcp, 90-99/udp.", {}, "write /etc/ufw/"),
+        ("backup_schedule", "daily", "the timer", "never", "remove backup-schedule"),
+    ],
+)
+def test_only_a_value_removes(variable, value, staying, empty, removal):
+    site = Site.of(1, 0)
+    site.change_facts("cp1", ufw_enabled=True)
+    assert not list(unset.warnings(site.run().plan().cluster))
+    plan = site.run(**{variable: value}).plan()
+    assert not plan.host_steps
+    (warning,) = unset.warnings(plan.cluster)
+    assert warning.startswith(f"cp1: slipway_{variable} is not set") and staying in warning
+    assert removal in reasons(site.plan(**{variable: empty}))
+    assert not list(unset.warnings(site.run(**{variable: empty}).plan().cluster))
+
+
+def test_firewallds_ports_stay_too_but_not_those_of_a_component_that_goes():
+    site = Site.of(1, 0)
+    site.change_unit("cp1", "firewalld", state="active")
+    plan = site.run(open_ports={"control_plane": [8080]}).plan(dns_mode="pod")
+    ports = plan.host_steps["cp1"]["open_ports"].arguments["ports"]
+    assert "8080/tcp" in ports and "1053/udp" not in ports
+
+
+def test_the_plan_names_the_software_that_goes():
+    site = Site.of(1, 0).run(software=[{"type": "repo", "name": "socat"}])
+    site.change_entry(
+        "cp1", "software", packages=["libwrap0", "socat"], files={"/etc/mine": {"digest": "", "stamp": None}}
+    )
+    assert reasons(site.plan(software=[])) == "remove the software: package libwrap0, package socat, /etc/mine"
+
+
+def test_scheduled_backups_stay_encrypted():
+    plan = Site.of(1, 0, backup_schedule="daily").run(backup_passphrase="open sesame").plan()
+    assert not plan.host_steps
+    assert "slipway_backup_passphrase is not set" in next(unset.warnings(plan.cluster))
+
+
+def test_a_virtual_address_goes_only_when_told_to():
+    site = Site.of(1, 0).add("lb1", "loadbalance").run(virtual_ip="198.18.9.9")
+    assert "Set it again, or to `none`" in refusal(site)
+    assert "remove keepalived" in site.plan(virtual_ip="none").host_steps["lb1"]["loadbalance"].reasons
