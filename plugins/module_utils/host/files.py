@@ -6,6 +6,7 @@ import contextlib
 import hashlib
 import os
 import shutil
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 STATE_DIR = "/var/lib/slipway"
@@ -47,22 +48,20 @@ def make_directory(directory: str, mode: int = 0o755) -> None:
 
 
 def write(path: str, content: str, mode: int) -> None:
-    draft = _draft_of(path)
-    with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w", encoding="utf-8") as target:
-        target.write(content)
-    _install(draft, path, mode)
+    with drafting(path) as draft:
+        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w", encoding="utf-8") as target:
+            target.write(content)
+        _install(draft, path, mode)
 
 
 def place(source: str, path: str, mode: int) -> None:
     """Put the content of `source`, which is about to be discarded, at `path`."""
-    draft = _draft_of(path)
-    # Only a new file gets its folder's SELinux label.
-    if os.path.exists("/sys/fs/selinux/enforce") or not _linked(source, draft):
-        os.close(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600))
-        shutil.copyfile(source, draft)
-    _install(draft, path, mode)
-    # Renaming a link onto another of the same file leaves both.
-    remove(draft)
+    with drafting(path) as draft:
+        # Only a new file gets its folder's SELinux label.
+        if os.path.exists("/sys/fs/selinux/enforce") or not _linked(source, draft):
+            os.close(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600))
+            shutil.copyfile(source, draft)
+        _install(draft, path, mode)
 
 
 def _linked(source: str, path: str) -> bool:
@@ -74,34 +73,54 @@ def _linked(source: str, path: str) -> bool:
 
 
 def point(link: str, target: str) -> None:
-    draft = _draft_of(link)
-    os.symlink(target, draft)
-    os.replace(draft, link)
+    with drafting(link) as draft:
+        os.symlink(target, draft)
+        os.replace(draft, link)
 
 
 def preserve(source: str, path: str) -> None:
     """Copy a file or a link with its owner, mode and times."""
-    draft = _draft_of(path)
-    shutil.copy2(source, draft, follow_symlinks=False)
-    status = os.lstat(source)
-    os.lchown(draft, status.st_uid, status.st_gid)
-    if not os.path.islink(draft):
-        _flush(draft)
-    os.replace(draft, path)
+    with drafting(path) as draft:
+        shutil.copy2(source, draft, follow_symlinks=False)
+        status = os.lstat(source)
+        os.lchown(draft, status.st_uid, status.st_gid)
+        if not os.path.islink(draft):
+            _flush(draft)
+        os.replace(draft, path)
 
 
 def remove(path: str) -> None:
+    """With the draft that a killed run may have left."""
+    _discard(_draft_of(path))
     with contextlib.suppress(FileNotFoundError):
         os.unlink(path)
+
+
+@contextlib.contextmanager
+def drafting(path: str) -> Iterator[str]:
+    """A free name beside `path`. Whatever happens, nothing is left under it."""
+    make_directory(os.path.dirname(path))
+    draft = _draft_of(path)
+    _discard(draft)
+    try:
+        yield draft
+    except OSError as error:
+        if error.filename is None and error.errno:  # as when the disk is full
+            error.filename = path
+        raise
+    finally:
+        _discard(draft)
 
 
 def _draft_of(path: str) -> str:
     """A fixed name, so that a later attempt clears what a killed one left."""
     directory, name = os.path.split(path)
-    make_directory(directory)
-    draft = os.path.join(directory, f".{name}.slipway")
-    remove(draft)
-    return draft
+    return os.path.join(directory, f".{name}.slipway")
+
+
+def _discard(draft: str) -> None:
+    with contextlib.suppress(OSError):
+        os.unlink(draft)
 
 
 def _install(draft: str, path: str, mode: int) -> None:
@@ -118,3 +137,14 @@ def _flush(path: str) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+def merged_folders(folders: Iterable[str], suffix: str) -> list[str]:
+    """As systemd reads its .d folders: in the order of their names, and of equal names only the first folder's."""
+    found: dict[str, str] = {}
+    for folder in folders:
+        with contextlib.suppress(OSError):
+            for name in os.listdir(folder):
+                if name.endswith(suffix) and not name.startswith("."):
+                    found.setdefault(name, f"{folder}/{name}")
+    return [found[name] for name in sorted(found) if os.path.isfile(found[name])]

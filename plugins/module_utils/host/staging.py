@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
+from collections.abc import Iterator
 from urllib.parse import quote, unquote
 
 from . import files
@@ -17,6 +19,14 @@ def path_for(destination: str) -> str:
 def waiting() -> list[str]:
     names = os.listdir(STAGING_DIR) if os.path.isdir(STAGING_DIR) else []
     return sorted(unquote(name) for name in names if not name.startswith("."))
+
+
+@contextlib.contextmanager
+def arriving() -> Iterator[str]:
+    """The path at which a file is put together until it is accepted."""
+    files.make_directory(STAGING_DIR, 0o700)
+    with files.drafting(f"{STAGING_DIR}/arriving") as draft:
+        yield draft
 
 
 def accept(draft: str, destination: str, checked_digest: str) -> None:

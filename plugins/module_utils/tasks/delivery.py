@@ -21,15 +21,25 @@ def receive_binaries(call: Call) -> dict[str, Any]:
         digests = {path: _next_digest(path) for path in call.params["inspect"]}
         return {"changed": False, "machine": platform.machine(), "digests": digests}
     with host_lock(call.deadline):
-        files.make_directory(staging.STAGING_DIR, 0o700)
-        draft = f"{staging.STAGING_DIR}/.arriving"
+        before = staging.waiting()
+        try:
+            _receive(call)
+        except (SlipwayError, OSError):
+            # The next run sends all again, and a part must not keep the disk full until then.
+            for path in set(staging.waiting()).difference(before):
+                staging.discard(path)
+            raise
+    return {"changed": bool(call.params["uploads"] or call.params["downloads"])}
+
+
+def _receive(call: Call) -> None:
+    with staging.arriving() as draft:
         for upload in call.params["uploads"]:
             (unpack if upload.get("compressed") else shutil.move)(upload["source"], draft)
             _accept(draft, upload["path"], upload["digest"])
         for release in call.params["downloads"]:
             for path in download.programs(release["url"], release["members"], draft, call.deadline):
                 _accept(draft, path, release["digests"][path])
-    return {"changed": bool(call.params["uploads"] or call.params["downloads"])}
 
 
 def unpack(source: str, draft: str) -> None:
@@ -43,7 +53,6 @@ def unpack(source: str, draft: str) -> None:
 def _accept(draft: str, path: str, digest: str) -> None:
     os.chown(draft, 0, 0)
     if files.file_digest(draft) != digest:
-        files.remove(draft)
         raise SlipwayError(f"{path} was damaged on its way here. Run again.")
     staging.accept(draft, path, digest)
 

@@ -23,7 +23,7 @@ from urllib.parse import unquote, urlsplit
 from ansible.module_utils import urls
 
 from ...module_utils.errors import SlipwayError
-from ...module_utils.host.files import file_digest, stamp
+from ...module_utils.host.files import drafting, file_digest, stamp
 from ..settings import values
 from .releases import RELEASES, Release
 from .unpacking import unpack
@@ -84,7 +84,7 @@ class Store:
         """A folder is given back as it is."""
         if archive.is_dir():
             return archive
-        entry = self._entry([str(archive), stamp(str(archive))])
+        entry = self._entry(["with modes", str(archive), stamp(str(archive))])
         with _alone_in(entry):
             if not (entry / "content").exists():
                 with tempfile.TemporaryDirectory(dir=self._cache, prefix="partial-") as scratch:
@@ -97,11 +97,12 @@ class Store:
         entry = self._entry(["gzip", artifact.digest, stamp(artifact.source)])
         with _alone_in(entry):
             if not (entry / "content.gz").exists():
-                with open(artifact.source, "rb") as source, gzip.open(entry / "draft", "wb", compresslevel=6) as draft:
-                    shutil.copyfileobj(source, draft, 1 << 20)
-                with (entry / "draft").open("rb") as written:
-                    os.fsync(written.fileno())
-                (entry / "draft").replace(entry / "content.gz")
+                with drafting(str(entry / "content.gz")) as draft:
+                    with open(artifact.source, "rb") as source, gzip.open(draft, "wb", compresslevel=6) as packed:
+                        shutil.copyfileobj(source, packed, 1 << 20)
+                    with open(draft, "rb") as written:
+                        os.fsync(written.fileno())
+                    os.replace(draft, entry / "content.gz")
         return entry / "content.gz"
 
     def pinned(self, location: str, digest: str) -> Path:
