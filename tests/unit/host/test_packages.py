@@ -1,0 +1,96 @@
+"""Against the real dpkg and apt, in a root of their own."""
+
+import fcntl
+import hashlib
+import shutil
+import subprocess
+
+import pytest
+from ansible_collections.slipway.k8s.plugins.module_utils.deadline import Deadline
+from ansible_collections.slipway.k8s.plugins.module_utils.errors import DeadlineExceeded, SlipwayError
+from ansible_collections.slipway.k8s.plugins.module_utils.host import packages
+
+pytestmark = pytest.mark.skipif(not shutil.which("dpkg-deb"), reason="needs dpkg")
+NAMES = ["sample-configured", "sample-held", "sample-plain"]
+
+
+@pytest.fixture
+def root(tmp_path, monkeypatch):
+    root = tmp_path / "root"
+    (root / "var/lib/dpkg").mkdir(parents=True)
+    monkeypatch.setenv("DPKG_ROOT", str(root))
+    monkeypatch.setenv("DPKG_FORCE", "not-root,bad-path")
+    monkeypatch.setattr(packages, "DPKG_STATUS", str(root / "var/lib/dpkg/status"))
+    for name in NAMES:
+        source = tmp_path / name
+        for folder in ("DEBIAN", "etc"):
+            (source / folder).mkdir(parents=True)
+            (source / folder).chmod(0o755)
+        control = f"Package: {name}\nVersion: 1\nArchitecture: all\nMaintainer: x\nDescription: x\n"
+        (source / "DEBIAN/control").write_text(control)
+        (source / "DEBIAN/conffiles").write_text(f"/etc/{name}\n")
+        (source / "etc" / name).write_text("default")
+        subprocess.run(["dpkg-deb", "--build", source], check=True)
+        subprocess.run(["dpkg", f"--root={root}", "--install", f"{source}.deb"], check=True)
+    return root
+
+
+def test_a_package_that_the_operator_has_adopted_stays(root):
+    (root / "etc/sample-configured").write_text("mine")
+    subprocess.run(["dpkg", f"--root={root}", "--set-selections"], input=b"sample-held hold\n", check=True)
+    assert packages.held() == {"sample-held": True}
+    assert "sample-configured, sample-held" in packages.remove(NAMES, Deadline(60))
+    assert sorted(each.name for each in (root / "etc").iterdir()) == NAMES[:2]
+
+
+def test_dpkgs_lock_is_awaited_and_named_when_time_runs_out(root, monkeypatch):
+    with open(root / "var/lib/dpkg/lock-frontend", "w") as lock:
+        fcntl.lockf(lock, fcntl.LOCK_EX)
+        monkeypatch.setattr(packages, "LOCK_POLL_SECONDS", 3600)
+        with pytest.raises(DeadlineExceeded, match=r"package manager's lock: .*locked by another process"):
+            packages.remove(NAMES, Deadline(60))
+        monkeypatch.setattr(packages, "LOCK_POLL_SECONDS", 0)
+        monkeypatch.setattr(packages.time, "sleep", lambda _seconds: fcntl.lockf(lock, fcntl.LOCK_UN))
+        assert packages.remove(NAMES, Deadline(60)) is None
+    assert not (root / "etc").exists()
+
+
+@pytest.fixture
+def repository(root, tmp_path, monkeypatch):
+    """apt has no lists yet, and offers sample-plain, which needs sample-held."""
+    subprocess.run(["dpkg", f"--root={root}", "--purge", *NAMES], check=True)
+    for folder in ("etc/apt/apt.conf.d", "var/lib/apt/lists/partial", "var/cache/apt/archives/partial", "var/log/apt"):
+        (root / folder).mkdir(parents=True)
+    index = ""
+    for name in NAMES:
+        content = (tmp_path / f"{name}.deb").read_bytes()
+        index += (tmp_path / name / "DEBIAN/control").read_text() + "Depends: sample-held\n" * (name == "sample-plain")
+        index += f"Filename: ./{name}.deb\nSize: {len(content)}\nSHA256: {hashlib.sha256(content).hexdigest()}\n\n"
+    (tmp_path / "Packages").write_text(index)
+    (root / "etc/apt/sources.list").write_text(f"deb [trusted=yes] file:{tmp_path} ./\n")
+    settings = {"Dir": root, "Dir::State::status": root / "var/lib/dpkg/status", "DPkg::Options::": f"--root={root}"}
+    (tmp_path / "apt.conf").write_text("".join(f'{name} "{value}";\n' for name, value in settings.items()))
+    monkeypatch.setenv("APT_CONFIG", str(tmp_path / "apt.conf"))
+
+
+def test_the_lists_lock_is_awaited_and_what_its_holder_installs_is_not_claimed(root, repository, tmp_path, monkeypatch):
+    claimed = set()
+    with open(root / "var/lib/apt/lists/lock", "w") as lock:
+        fcntl.lockf(lock, fcntl.LOCK_EX)
+
+        def holder_finishes(_seconds):
+            subprocess.run(["dpkg", f"--root={root}", "--install", tmp_path / "sample-configured.deb"], check=True)
+            fcntl.lockf(lock, fcntl.LOCK_UN)
+
+        monkeypatch.setattr(packages.time, "sleep", holder_finishes)
+        packages.install(["sample-plain"], Deadline(120), claimed.update)
+    assert packages.installed(Deadline(60)) == set(NAMES)
+    assert claimed == {"sample-plain", "sample-held"}
+
+
+def test_a_held_dependency_is_named(root, repository):
+    (root / "var/lib/dpkg/status").write_text(
+        "Package: sample-held\nStatus: hold ok not-installed\nArchitecture: all\n"
+    )
+    with pytest.raises(SlipwayError, match="`apt-mark unhold` ends: sample-held"):
+        packages.install(["sample-plain"], Deadline(120), print)
