@@ -7,7 +7,7 @@ import shutil
 import tempfile
 
 from ..deadline import Deadline
-from . import process
+from . import pods, process
 
 OUR_PORT_MAPPING = 'dnat name: \\"slipway\\"'
 # The chain, the rest, and the target. What is in quotes is a comment, even if it reads like a jump.
@@ -35,6 +35,7 @@ def _our_chains(chains: list[str], rules: list[tuple[str, str, str]]) -> list[st
 
 
 def remove_cluster_rules(deadline: Deadline) -> None:
+    pods.require_no_kubelet("the rules of its Services")
     for tool in filter(_installed, ("iptables", "ip6tables")):
         if script := removal(process.attempt([f"{tool}-save"], deadline).output):
             with tempfile.NamedTemporaryFile("w") as file:
