@@ -10,6 +10,7 @@ import contextlib
 import ipaddress
 import json
 import os
+import re
 import subprocess
 import sys
 import threading
@@ -65,6 +66,24 @@ def firewall_rules(pod_cidr: str) -> list[tuple[str, str, list[str]]]:
     ]
 
 
+def is_catch_all(line: str) -> bool:
+    """Whether a line of `iptables -S` refuses all that is forwarded, as the last rule on many servers does."""
+    comment = r'( -m comment --comment ("(\\.|[^"\\])*"|\S+))?'
+    return re.fullmatch(rf"-A FORWARD{comment} -j (DROP|REJECT( --reject-with \S+)?)", line) is not None
+
+
+def barrier(listing: str) -> tuple[int | None, bool]:
+    """The number of FORWARD's catch-all rule, and whether any rule of ours is behind it.
+
+    Ours belong just before it and no higher, so that the operator's narrower rules and network policies still hold.
+    """
+    rules = [line for line in listing.splitlines() if line.startswith("-A ")]
+    index = next((index for index, line in enumerate(rules) if is_catch_all(line)), None)
+    if index is None:
+        return None, False
+    return index + 1, any(line.endswith("--comment slipway -j ACCEPT") for line in rules[index:])
+
+
 def iptables(pod_cidr: str) -> list[str]:
     return ["ip6tables" if ":" in pod_cidr else "iptables", "-w"]
 
@@ -104,8 +123,11 @@ def store(path: str, content: str) -> None:
     if not target.exists() or target.read_text(errors="replace") != content:
         target.parent.mkdir(parents=True, exist_ok=True)
         draft = target.with_name(f".{target.name}.new")
-        draft.write_text(content)
-        draft.replace(target)
+        try:
+            draft.write_text(content)
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
 
 
 class Router:
@@ -168,9 +190,7 @@ class Router:
     def _apply(self, nodes: Placements) -> None:
         own_name = self._settings["node_name"]
         for cidr in self._settings["pod_cidrs"]:
-            for table, chain, rule in firewall_rules(cidr):
-                if run(*iptables(cidr), "-t", table, "-C", chain, *rule).returncode:
-                    self._complain(run(*iptables(cidr), "-t", table, "-A", chain, *rule).stderr)
+            self._set_rules(cidr)
         links = [
             (link["mtu"], f"{each['local']}/{each['prefixlen']}")
             for address in self._settings["addresses"]
@@ -184,6 +204,17 @@ class Router:
         if links and len(nodes.get(own_name, [])) == len(self._settings["pod_cidrs"]):
             ranges = [place[0] for place in nodes[own_name]]
             store(self._settings["cni_config"], cni_config(ranges, links[0][0], self._settings["allocator"]))
+
+    def _set_rules(self, cidr: str) -> None:
+        number, misplaced = barrier(run(*iptables(cidr), "-S", "FORWARD").stdout)
+        for table, chain, rule in firewall_rules(cidr):
+            command = [*iptables(cidr), "-t", table]
+            if misplaced and chain == "FORWARD":
+                run(*command, "-D", chain, *rule)
+                number = barrier(run(*command, "-S", chain).stdout)[0]
+            if run(*command, "-C", chain, *rule).returncode:
+                place = ["-I", chain, str(number)] if number and chain == "FORWARD" else ["-A", chain]
+                self._complain(run(*command, *place, *rule).stderr)
 
     def _set_routes(self, wanted: dict[str, str]) -> None:
         protocol = self._settings["protocol"]

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from ..host.kernel import SYSCTL_FILE
 from ..host.probes import Sysctl
 from ..host.resources import Component, File, Unit
 
 NAMES = ("preparation",)
-SYSCTL_FILE = "/etc/sysctl.d/99-slipway.conf"
 SYSCTLS = {"net.ipv4.ip_forward": "1", "net.bridge.bridge-nf-call-iptables": "1"}
 IPV6_SYSCTLS = {"net.ipv6.conf.all.forwarding": "1", "net.bridge.bridge-nf-call-ip6tables": "1"}
 

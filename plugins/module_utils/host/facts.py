@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..deadline import Deadline
-from . import files, packages, process
+from . import drop_ins, files, kernel, leftovers, packages, packet_filters, places, process
 
 RESOLVER_FILES = ("/etc/resolv.conf", "/run/systemd/resolve/resolv.conf")
 CAP_SYS_RESOURCE = 24
@@ -45,6 +45,22 @@ class Facts:
     listeners: list[dict[str, Any]] = field(default_factory=list)
     # Resolver file -> its name servers.
     resolvers: dict[str, list[str]] = field(default_factory=dict)
+    # Ansible's remote temporary folder, which the controller fills in.
+    upload_folder: str = ""
+    # What the host's past has left in effect. `_past` names the function that describes each.
+    places: dict[str, dict[str, Any]] = field(default_factory=dict)
+    unit_files: dict[str, str] = field(default_factory=dict)
+    unit_faults: dict[str, list[dict[str, str]]] = field(default_factory=dict)
+    rivals: list[str] = field(default_factory=list)
+    later_sysctls: dict[str, list[str]] = field(default_factory=dict)
+    barred_modules: dict[str, str] = field(default_factory=dict)
+    kubelet_state: list[str] = field(default_factory=list)
+    network_configs: list[dict[str, Any]] = field(default_factory=list)
+    runtime_lacks_cri: bool = False
+    runtime_guests: list[str] = field(default_factory=list)
+    iptables_backend: str = "nft"
+    packet_filters: dict[str, Any] = field(default_factory=dict)
+    held_back: list[str] = field(default_factory=list)
 
 
 def gather(deadline: Deadline) -> Facts:
@@ -62,11 +78,13 @@ def gather(deadline: Deadline) -> Facts:
     if missing_tools or basics["system"] != "Linux":
         return Facts(**basics)
     capabilities = re.findall(r"CapBnd:\s*(\w+)", files.read_text("/proc/self/status"))[0]
+    ufw_enabled = "ENABLED=yes" in files.read_text("/etc/ufw/ufw.conf").split()
     return Facts(
         **basics,
+        **(_past(ufw_enabled, deadline) if basics["root"] else {}),
         distribution=_distribution(),
         has_dummy_links=has_dummy_links(),
-        ufw_enabled="ENABLED=yes" in files.read_text("/etc/ufw/ufw.conf").split(),
+        ufw_enabled=ufw_enabled,
         cgroup_version=2 if os.path.exists("/sys/fs/cgroup/cgroup.controllers") else 1,
         may_lower_oom_score=bool(int(capabilities, 16) >> CAP_SYS_RESOURCE & 1),
         addresses=_addresses(deadline),
@@ -77,6 +95,24 @@ def gather(deadline: Deadline) -> Facts:
             for path in RESOLVER_FILES
         },
     )
+
+
+def _past(ufw_enabled: bool, deadline: Deadline) -> dict[str, Any]:
+    return {
+        "places": places.survey(),
+        "unit_files": drop_ins.unit_files(),
+        "unit_faults": drop_ins.faults(),
+        "rivals": drop_ins.enabled_rivals(),
+        "later_sysctls": kernel.later_settings(ufw_enabled),
+        "barred_modules": kernel.barred_modules(),
+        "kubelet_state": leftovers.kubelet_state(),
+        "network_configs": leftovers.network_configs(),
+        "runtime_lacks_cri": leftovers.runtime_lacks_cri(),
+        "runtime_guests": leftovers.runtime_guests(),
+        "iptables_backend": packet_filters.default_backend(),
+        "packet_filters": packet_filters.survey(deadline),
+        "held_back": [name for name, is_installed in packages.held().items() if not is_installed],
+    }
 
 
 def has_dummy_links() -> bool:

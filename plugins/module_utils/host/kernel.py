@@ -2,9 +2,17 @@
 
 from __future__ import annotations
 
+import os
+import re
 from collections.abc import Iterable, Mapping
 
 from . import files
+
+# Named to be read last: a distribution's and a baseline's files go up to 99-sysctl.conf.
+SYSCTL_FILE = "/etc/sysctl.d/zz-slipway.conf"
+ROOTS = ("/etc", "/run", "/usr/local/lib", "/usr/lib", "/lib")
+# Module -> what shows that it is loaded or built in.
+MODULES = {"overlay": "/sys/module/overlay", "br_netfilter": "/proc/sys/net/bridge"}
 
 
 def read_all(names: Iterable[str]) -> dict[str, str]:
@@ -19,5 +27,37 @@ def restore(values: Mapping[str, str]) -> None:
                 setting.write(values[name] + "\n")
 
 
+def later_settings(ufw_enabled: bool, root: str = "") -> dict[str, list[str]]:
+    """Network setting -> the file and the value that have the last word after Slipway's file."""
+    merged = files.merged_folders([f"{root}{each}/sysctl.d" for each in ROOTS], ".conf")
+    later = [path for path in merged if os.path.basename(path) > os.path.basename(SYSCTL_FILE)]
+    # `sysctl --system` reads this one last, whatever the names of the others. ufw applies its own as it starts.
+    later += [f"{root}/etc/sysctl.conf", *([f"{root}/etc/ufw/sysctl.conf"] if ufw_enabled else [])]
+    found = {}
+    for path in later:
+        for name, value in re.findall(r"(?m)^[ \t]*-?/?(net[./]\S+?)[ \t]*=[ \t]*(\S+)", files.read_text(path)):
+            if re.search("forward|bridge-nf-call", name):
+                found[_swapped(name) if name[3] == "/" else name] = [path, value]
+    return found
+
+
+def barred_modules(root: str = "") -> dict[str, str]:
+    """Module that a node needs and that is not loaded -> the file that keeps modprobe from loading it."""
+    lacking = [name for name, sign in MODULES.items() if not os.path.exists(root + sign)]
+    if "overlay" in lacking and "overlay" in files.read_text(f"{root}/proc/filesystems").split():
+        lacking.remove("overlay")
+    stub = r"(?m)^[ \t]*install\s+(\S+)[ \t]+\S*\b(?:true|false)[ \t]*$"
+    return {
+        name: path
+        for path in (files.merged_folders([f"{root}{each}/modprobe.d" for each in ROOTS], ".conf") if lacking else [])
+        for name in (each.replace("-", "_") for each in re.findall(stub, files.read_text(path)))
+        if name in lacking
+    }
+
+
+def _swapped(name: str) -> str:
+    return name.translate(str.maketrans("./", "/."))
+
+
 def _path(name: str) -> str:
-    return "/proc/sys/" + name.translate(str.maketrans("./", "/."))
+    return "/proc/sys/" + _swapped(name)

@@ -10,6 +10,9 @@ from collections.abc import Collection
 from ..errors import SlipwayError
 from . import files
 
+# Like the folders at the top, these are never one program's alone.
+SHARED = ("/usr/bin", "/usr/lib", "/usr/local", "/usr/local/bin", "/usr/sbin", "/var/lib", "/var/log")
+
 
 def parse(mountinfo: str) -> list[str]:
     """From the kernel's table, since a bind mount within one file system has no device number of its own."""
@@ -18,8 +21,18 @@ def parse(mountinfo: str) -> list[str]:
 
 
 def mounted() -> list[str]:
+    return parse(_table())
+
+
+def types() -> dict[str, str]:
+    """Mount point -> the type of its file system."""
+    table = _table()
+    return dict(zip(parse(table), (line.partition(" - ")[2].split(" ")[0] for line in table.splitlines())))
+
+
+def _table() -> str:
     with open("/proc/self/mountinfo", "rb") as table:
-        return parse(os.fsdecode(table.read()))
+        return os.fsdecode(table.read())
 
 
 def within(point: str, directory: str) -> bool:
@@ -31,6 +44,11 @@ def empty_directory(directory: str, keep: Collection[str] = ()) -> None:
     if not os.path.isdir(directory):
         return
     real = os.path.realpath(directory)
+    if os.path.islink(directory) and (real.count("/") == 1 or real in SHARED):
+        raise SlipwayError(
+            f"{directory} is a link to {real}, which others may use too, so nothing there was deleted. "
+            "Delete what is the cluster's, and then the link."
+        )
     doomed = [os.path.join(real, name) for name in os.listdir(real) if name not in keep]
     for point in mounted():
         if any(within(point, path) for path in doomed):

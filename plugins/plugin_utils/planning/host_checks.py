@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from urllib.parse import quote
@@ -13,11 +14,24 @@ from ...module_utils.host.unit_file import all_files
 from ..settings.inventory import listing
 from ..settings.roles import ETCD, YURT_MODES
 from ..settings.values import version_key
+from . import disk_checks, past_checks
 from .model import Cluster, Host, Silence, Survey
 
 # Fresh certificates are backdated by five minutes, so this leaves a wide margin.
 MAX_CLOCK_OFFSET = 60
 EVERY_ADDRESS = ("", "*", "0.0.0.0", "::")
+SUDOERS = "`sudo -l` shows it, and /etc/sudoers or a file in /etc/sudoers.d has it"
+# What a failed survey says -> the way out.
+SUDO_ADVICE = {
+    "must have a tty|terminal is required to run": (
+        f"sudo's policy has requiretty ({SUDOERS}). Add `Defaults:USER !requiretty` for the login user."
+    ),
+    "sudo password|password is required": "Give the login user's password with --ask-become-pass.",
+    "not in the sudoers|not allowed to (execute|run)|may not run sudo": "Allow the login user all commands in sudoers.",
+    r"python[\d.]*: Permission denied": (
+        f"sudo's policy may have noexec ({SUDOERS}). Add `Defaults:USER !noexec` for the login user."
+    ),
+}
 
 
 def refusals(cluster: Cluster, answers: Mapping[str, Survey | Silence]) -> Iterator[str]:
@@ -33,9 +47,15 @@ def refusals(cluster: Cluster, answers: Mapping[str, Survey | Silence]) -> Itera
 def unfit(cluster: Cluster, answers: Mapping[str, Survey | Silence]) -> Iterator[str]:
     for name, answer in sorted(answers.items()):
         if isinstance(answer, Silence) and not answer.unreachable and name in cluster.hosts:
-            yield f"{name}: the survey failed: {answer.reason}"
+            yield f"{name}: the survey failed: {explained(answer.reason)}"
     for host in cluster.surveyed:
         yield from (f"{host.name}: {problem}" for problem in _unsupported(host.seen))
+
+
+def explained(reason: str) -> str:
+    """Why a survey failed, with the way out if sudo is the cause."""
+    advice = (text for sign, text in SUDO_ADVICE.items() if re.search(sign, reason))
+    return f"{reason.rstrip('.')}. {way_out}" if (way_out := next(advice, "")) else reason
 
 
 def edge(cluster: Cluster, host: Host) -> Iterator[str]:
@@ -129,6 +149,8 @@ def _names(cluster: Cluster) -> Iterator[str]:
 def conflicts(host: Host, components: list[Component], packaged: Collection[str]) -> Iterator[str]:
     """Units, ports and files that the components need and someone else has."""
     yield from _clashing_files(host, components)
+    for checks in (past_checks, disk_checks):
+        yield from (f"{host.name}: {problem}" for problem in checks.of_new_components(host, components))
     observed = host.seen.host
     running = [entry for entry in observed.ledger.values() if not entry.unit or observed.units[entry.unit].active]
     ours = {(port["number"], port["protocol"]) for entry in running for port in entry.ports}
@@ -137,9 +159,11 @@ def conflicts(host: Host, components: list[Component], packaged: Collection[str]
         unit = observed.units.get(component.unit.name) if component.unit else None
         # The package that brings a program may bring a unit too, which ours replaces.
         is_taken = unit is not None and (unit.active or (unit.exists and component.name not in packaged))
-        if component.unit and is_taken and component.name not in observed.ledger:
+        if component.unit and is_taken and component.name not in observed.ledger and not _is_masked(host, component):
+            path = host.seen.facts.unit_files.get(component.unit.name)
             yield (
-                f"{host.name}: it has a {component.unit.name}.service that Slipway did not install and will not touch. "
+                f"{host.name}: it has a {component.unit.name}.service that Slipway did not install and will not touch"
+                + (f", {path}. " if path else ". ")
                 + (
                     "Set slipway_runtime_endpoint to use it, or remove it."
                     if component.name == "containerd"
@@ -159,6 +183,12 @@ def conflicts(host: Host, components: list[Component], packaged: Collection[str]
                     f"{host.name}: {component.name} needs port {port.number}/{port.protocol}, "
                     f"but {program} listens there. Stop it, or move it to another port."
                 )
+
+
+def _is_masked(host: Host, component: Component) -> bool:
+    """That has a refusal of its own."""
+    faults = host.seen.facts.unit_faults.get(component.unit.name, []) if component.unit else []
+    return any(each["path"].endswith(".service") for each in faults)
 
 
 def _clashing_files(host: Host, components: list[Component]) -> Iterator[str]:

@@ -9,18 +9,22 @@ from typing import Any
 
 from ..settings.inventory import listing
 from ..settings.roles import LOADBALANCE
+from . import past_checks
 from .model import Cluster, Host
 
 # By family: the shortest prefix that the API server takes for Services.
 LARGEST_SERVICE_RANGE = {4: 12, 6: 108}
 # By family: a route through a gateway with at most this prefix is a catch-all, as a VPN's 10.0.0.0/8 is.
 CATCH_ALL = {4: 12, 6: 16}
+# The interfaces of pod networks and of kube-proxy, which outlive the removal of their cluster.
+CLUSTER_LINKS = ("cni0", "flannel", "tunl0", "vxlan.calico", "vxlan-v6.calico", "cilium_", "kube-", "weave", "slipway0")
 
 
 def refusals(cluster: Cluster) -> Iterator[str]:
     yield from _ranges(cluster)
     yield from _overlaps(cluster)
     yield from _balancers(cluster)
+    yield from past_checks.refusals(cluster)
     if cluster.settings.network == "bridge":
         yield from _one_subnet(cluster, "address")
         yield from _one_subnet(cluster, "second_address")
@@ -76,13 +80,33 @@ def _overlaps(cluster: Cluster) -> Iterator[str]:
     for host in cluster.surveyed:
         for network in _networks(host):
             for variable, ours in ranges:
-                if ours.overlaps(network):
+                if not ours.overlaps(network):
+                    continue
+                if not (remnant := _remnant(host, network)):
                     found[variable, ours, network].append(host.name)
+                elif host.selected:
+                    yield f"{host.name}: within {variable} {ours}, {remnant}"
     for (variable, ours, network), hosts in found.items():
         yield (
             f"{listing(set(hosts))}: {variable} {ours} overlaps the host's network {network}, "
             "which the cluster would cut off. Choose a range that is not in use."
         )
+
+
+def _remnant(host: Host, network: Any) -> str:
+    """What an earlier cluster has left there, and how it goes."""
+    facts = host.seen.facts
+    routes = [
+        each for each in facts.routes if each["destination"] != "default" and _parsed(each["destination"]) == [network]
+    ]
+    links = [each for each in facts.addresses if _subnet(host, each["address"]) == network]
+    for name in (each["interface"] for each in (*links, *routes) if each["interface"].startswith(CLUSTER_LINKS)):
+        # The kernel does not let go of tunl0.
+        way = f"ip address flush {name}" if name == "tunl0" else f"ip link delete {name}"
+        return f"the interface {name} is left from an earlier cluster. Run `{way}`, or reboot."
+    if any(each["protocol"] == "bird" and not each["interface"] for each in routes):
+        return f"the route {network} is left from Calico. Run `ip route flush proto bird`, or reboot."
+    return ""
 
 
 def _networks(host: Host) -> set[Any]:

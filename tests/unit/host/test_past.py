@@ -1,0 +1,181 @@
+"""What the survey finds of a host's past, in folders that stand for the host's."""
+
+import json
+import os
+from pathlib import Path
+
+import pytest
+from ansible_collections.slipway.k8s.plugins.module_utils.agents import routes
+from ansible_collections.slipway.k8s.plugins.module_utils.errors import SlipwayError
+from ansible_collections.slipway.k8s.plugins.module_utils.host import (
+    drop_ins,
+    kernel,
+    leftovers,
+    mounts,
+    packet_filters,
+    places,
+)
+
+
+@pytest.fixture
+def put(tmp_path):
+    def write(name, text=""):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+        return str(path)
+
+    return write
+
+
+def faults(tmp_path):
+    found = drop_ins.faults([str(tmp_path / "etc"), str(tmp_path / "usr")])
+    return {unit: [each["fault"] for each in own] for unit, own in found.items()}
+
+
+@pytest.mark.parametrize(
+    ("unit", "lines", "words"),
+    [
+        ("kubelet", "ExecStart=\nExecStart=/usr/bin/kubelet \\\n --token=secret", "sets ExecStart"),
+        ("kubelet", "ExecStartPre=", "clears ExecStartPre"),
+        ("kubelet", "ExecStartPre=+/opt/agent/gone now", "needs /opt/agent/gone"),
+        ("kubelet", "EnvironmentFile=/etc/gone.env", "needs /etc/gone.env"),
+        ("kubelet", "Requires=network.target docker.service", "requires docker.service"),
+        ("etcd", "User=etcd", "sets User"),
+        ("coredns", "PrivateNetwork=yes", "sets PrivateNetwork"),
+        ("containerd", "KillMode=mixed", "sets KillMode"),
+    ],
+)
+def test_a_drop_in_that_breaks_a_unit_is_found_once(tmp_path, put, unit, lines, words):
+    put(f"usr/{unit}.service.d/10-old.conf", f"[Service]\n{lines}\n")
+    (fault,) = faults(tmp_path)[unit]
+    assert words in fault
+    assert "secret" not in fault
+
+
+def test_harmless_drop_ins_are_no_faults(tmp_path, put):
+    lines = [
+        *("# ExecStart=/bin/old", "Environment=HTTP_PROXY=http://proxy", "EnvironmentFile=-/etc/gone", "User=root"),
+        *("ExecStartPre=-/opt/gone", "ExecStartPost=/bin/sh -c true", "PrivateNetwork=no", "KillMode=mixed"),
+        "Requires=containerd.service own.service data.mount",
+    ]
+    put("etc/kubelet.service.d/own.conf", "\n".join(lines))
+    put("etc/kubelet.service.d/old.conf.bak", "ExecStart=")
+    put("etc/docker.service.d/x.conf", "ExecStart=")
+    put("usr/own.service")
+    assert faults(tmp_path) == {}
+
+
+def test_drop_ins_apply_by_the_start_of_a_name_and_to_all_services(tmp_path, put):
+    put("etc/kube-.service.d/user.conf", "User=kube")
+    assert set(faults(tmp_path)) == {"kube-apiserver", "kube-controller-manager", "kube-proxy", "kube-scheduler"}
+    put("usr/service.d/all.conf", "RootDirectory=/jail")
+    assert set(faults(tmp_path)) == set(drop_ins.UNITS)
+
+
+def test_a_drop_in_that_is_hidden_or_undone_is_no_fault(tmp_path, put):
+    put("usr/kubelet.service.d/10-kubeadm.conf", "ExecStart=")
+    put("usr/kubelet.service.d/20-user.conf", "User=kube")
+    folder = Path(put("etc/kubelet.service.d/30-user.conf", "User=root")).parent
+    (folder / "10-kubeadm.conf").symlink_to(os.devnull)
+    assert faults(tmp_path) == {}
+
+
+def test_only_a_mask_that_comes_first_counts(tmp_path, put):
+    Path(put("usr/other")).with_name("etcd.service").symlink_to(os.devnull)
+    assert faults(tmp_path) == {"etcd": ["masks it"]}
+    put("etc/etcd.service")
+    assert faults(tmp_path) == {}
+
+
+def test_another_kubernetes_counts_while_it_is_enabled(tmp_path, put):
+    put("etc/k3s-agent.service")
+    put("etc/multi-user.target.wants/k3s.service")
+    assert drop_ins.enabled_rivals([str(tmp_path / "etc")]) == ["k3s"]
+
+
+def test_only_settings_that_are_applied_after_slipways_are_reported(tmp_path, put):
+    put("etc/sysctl.d/99-sysctl.conf", "net.ipv4.ip_forward=0")
+    put("usr/lib/sysctl.d/zzz.conf", "net.ipv6.conf.all.forwarding = 0")
+    put("etc/sysctl.d/zzz.conf", "# net.ipv6.conf.all.forwarding = 0\nnet.core.somaxconn = 1")
+    ufw = put("etc/ufw/sysctl.conf", "net/ipv4/ip_forward=0\n")
+    assert kernel.later_settings(False, str(tmp_path)) == {}
+    assert kernel.later_settings(True, str(tmp_path)) == {"net.ipv4.ip_forward": [ufw, "0"]}
+    last = put("etc/sysctl.conf", "net.ipv4.ip_forward = 1\n-net.ipv4.ip_forward = 0\n")
+    assert kernel.later_settings(False, str(tmp_path)) == {"net.ipv4.ip_forward": [last, "0"]}
+
+
+def test_a_module_that_a_baseline_bars_counts_unless_it_is_there(tmp_path, put):
+    path = put(
+        "etc/modprobe.d/cis.conf", "install cramfs /bin/false\ninstall overlay /bin/false\nblacklist br_netfilter"
+    )
+    assert kernel.barred_modules(str(tmp_path)) == {"overlay": path}
+    put("proc/filesystems", "nodev\toverlay\n")
+    assert kernel.barred_modules(str(tmp_path)) == {}
+
+
+def test_network_configurations_are_listed_as_a_runtime_reads_them(tmp_path, put):
+    put("bin/portmap")
+    put("net/10-a.conflist", json.dumps({"plugins": [{"type": "calico"}, {"type": "portmap"}]}))
+    put("net/05-b.conf", "[")
+    put("net/20-c.json", json.dumps({"type": "portmap"}))
+    put("net/calico-kubeconfig", "{}")
+    found = leftovers.network_configs(str(tmp_path / "net"), str(tmp_path / "bin"))
+    assert [(each["plugins"], each["missing"]) for each in found] == [
+        ([], []),
+        (["calico", "portmap"], ["calico"]),
+        (["portmap"], []),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "lacks"),
+    [
+        ('disabled_plugins = ["cri"]', True),
+        ("disabled_plugins = [\n 'zfs',\n 'io.containerd.grpc.v1.cri']", True),
+        ('#disabled_plugins = ["cri"]', False),
+        ('disabled_plugins = []\nrequired_plugins = ["cri"]', False),
+    ],
+)
+def test_dockers_containerd_is_known_by_its_configuration(put, text, lacks):
+    assert leftovers.runtime_lacks_cri(put("config.toml", text)) is lacks
+
+
+def test_only_running_containers_that_are_no_pods_are_guests(tmp_path, put):
+    put("k8s.io/pod/config.json")
+    put("moby/database/config.json")
+    (tmp_path / "default").mkdir()
+    assert leftovers.runtime_guests(str(tmp_path)) == ["moby"]
+
+
+def test_the_reported_rules_do_not_grow_with_the_cluster():
+    own = [":FORWARD DROP", "-A FORWARD -j cali-FORWARD", "-A FORWARD -j REJECT"]
+    clusters = [":KUBE-SERVICES - [0:0]", "-A FORWARD -j KUBE-SERVICES", *["-A KUBE-SERVICES -j REJECT"] * 1000]
+    clusters += ["-A cali-FORWARD -j DROP"] * 1000
+    assert packet_filters.operators_lines("\n".join([f"{own[0]} [7:9]", *clusters, *own[1:]])) == own
+    assert packet_filters.operators_lines("\n".join([":FORWARD ACCEPT [0:0]", *clusters])) == []
+
+
+def test_pods_are_accepted_just_before_the_rule_that_refuses_all():
+    ours = "-A FORWARD -s 10.244.0.0/16 -m comment --comment slipway -j ACCEPT"
+    narrow = ["-P FORWARD DROP", "-A FORWARD -d 192.0.2.0/24 -j DROP"]
+    reject = '-A FORWARD -m comment --comment "all else" -j REJECT --reject-with icmp-host-prohibited'
+    assert routes.barrier("\n".join([*narrow, ours])) == (None, False)
+    assert routes.barrier("\n".join([*narrow, ours, reject])) == (3, False)
+    assert routes.barrier("\n".join([*narrow, reject, ours])) == (2, True)
+
+
+def test_a_folder_to_come_is_judged_by_the_nearest_that_is_there(tmp_path, put):
+    table = {"/": "ext4", str(tmp_path): "tmpfs"}
+    place = places.describe(str(tmp_path / "cni/bin"), table)
+    assert (place["mount"], place["obstacle"]) == (str(tmp_path), "")
+    assert f"{put('cni')} is not a folder" in places.describe(str(tmp_path / "cni/bin"), table)["obstacle"]
+
+
+def test_a_data_folder_that_is_a_link_to_a_shared_one_is_not_emptied(tmp_path, put, monkeypatch):
+    precious = put("shared/photos")
+    monkeypatch.setattr(mounts, "SHARED", (str(tmp_path / "shared"),))
+    (tmp_path / "containerd").symlink_to(tmp_path / "shared")
+    with pytest.raises(SlipwayError, match="which others may use too"):
+        mounts.remove_directory(str(tmp_path / "containerd"))
+    assert os.path.exists(precious)
