@@ -8,7 +8,8 @@ from pathlib import Path
 from ..module_utils.errors import SlipwayError
 from ..plugin_utils import backups
 from ..plugin_utils.actions.base import Action, Json
-from ..plugin_utils.pki import authority, rotation, supplied
+from ..plugin_utils.actions.lending import lent_keys
+from ..plugin_utils.pki import authority, rotation, soundness, supplied
 
 
 class ActionModule(Action):
@@ -17,6 +18,8 @@ class ActionModule(Action):
             raise SlipwayError("This step returns keys, so it needs a plan and `no_log: true`.")
         if self._task.check_mode:
             return {"changed": False}
+        if self.step.name == "lend_keys":
+            return self.require("secrets", {"paths": arguments["paths"][str(self._task.delegate_to)]})
         now = datetime.now(UTC)
         own = supplied.load(self.state.get("supplied"), now)
         if arguments["source"] == "new":
@@ -24,7 +27,11 @@ class ActionModule(Action):
         elif arguments["source"] == "backup":
             contents = backups.read(Path(self.state.get("backup_file")), self.setting("slipway_backup_passphrase"))[1]
         else:
-            contents = self.require("secrets", {"paths": arguments["paths"]})["contents"]
+            contents = lent_keys(self.variables, arguments["lent"])
+            own_paths = [path for path in arguments["paths"] if path not in {*contents, *arguments["rebuilt"]}]
+            contents.update(self.require("secrets", {"paths": own_paths})["contents"])
+            contents.update(arguments["rebuilt"])
+            soundness.check(contents, arguments["accepted"])
         if stage := arguments.get("advance"):
             contents = rotation.advance(contents, stage, own, now)
         return {"changed": False, "contents": {**own, **contents}, "token": authority.new_bootstrap_token()}

@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
+import json
 from datetime import UTC, datetime
 from pathlib import Path
 
 from ..module_utils.errors import SlipwayError
 from ..plugin_utils import backups
 from ..plugin_utils.actions.base import Action, Json
+from ..plugin_utils.actions.lending import lent_keys
 
 
 class ActionModule(Action):
     def perform(self, arguments: Json) -> Json:
+        passphrase = self.setting("slipway_backup_passphrase")
+        if keys := {**lent_keys(self.variables, arguments.pop("lent", [])), **arguments.pop("rebuilt", {})}:
+            arguments["keys"] = json.dumps(keys)
         if not (file := arguments.pop("file", None)):
-            return self.call("backup", arguments)
-        target, passphrase = Path(file), self.setting("slipway_backup_passphrase")
+            return self.call("backup", {**arguments, "passphrase": passphrase or None})
+        target = Path(file)
         if target.is_dir():
             name = f"{self.setting('slipway_cluster_name')}-{datetime.now(UTC):%Y%m%dT%H%M%SZ}.tar.gz"
             target /= name + ".enc" * bool(passphrase)

@@ -8,8 +8,8 @@ DOCUMENTATION = r"""
 module: authority
 short_description: Bring the cluster's keys into the controller's memory
 description:
-  - Reads them from a control-plane host, or makes them for a new cluster. They are never written to the controller's
-    disk.
+  - Reads each from a control-plane host that has it intact, or makes them for a new cluster. They are never written to
+    the controller's disk.
   - Slipway's roles call it with its slice of the plan.
 author: The Slipway maintainers (!UNKNOWN)
 extends_documentation_fragment:

@@ -31,6 +31,18 @@ options:
       - The versions to record.
     type: dict
     required: true
+  cluster:
+    description:
+      - The record of the cluster. If unset, the host's own.
+    type: dict
+  keys:
+    description:
+      - A JSON map from path to content, of the keys that this host lacks. Set by the action plugin.
+    type: str
+  passphrase:
+    description:
+      - Encrypts an archive that stays on the host, which gets C(openssl) if it lacks that. Set by the action plugin.
+    type: str
   file:
     description:
       - The archive or folder on the controller. Without it, the archive stays on the host.
@@ -61,6 +73,9 @@ OPTIONS = {
     "etcd_endpoints": {"type": "list", "elements": "str", "required": True},
     "key_paths": {"type": "list", "elements": "str", "required": True, "no_log": False},
     "versions": {"type": "dict", "required": True},
+    "cluster": {"type": "dict"},
+    "keys": {"type": "str", "no_log": True},
+    "passphrase": {"type": "str", "no_log": True},
     "file": {"type": "str"},
     "handover": {"type": "str"},
 }

@@ -21,6 +21,14 @@ options:
       - The cluster that the host must belong to, if it belongs to any.
     type: str
     required: true
+  cluster_id:
+    description:
+      - The id that the host's record of its cluster must have, if it has one.
+    type: str
+  node_name:
+    description:
+      - The name that the machine must know itself by, if it knows any.
+    type: str
   scope:
     description:
       - V(services) leaves etcd, the packages and the host's identity.
@@ -60,6 +68,8 @@ from ..module_utils.tasks.cleanup import clean
 
 OPTIONS = {
     "cluster_name": {"type": "str", "required": True},
+    "cluster_id": {"type": "str"},
+    "node_name": {"type": "str"},
     "scope": {"type": "str", "default": "everything", "choices": ["services", "etcd", "everything"]},
     "spare_members": {"type": "bool", "default": False},
 }

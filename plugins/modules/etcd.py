@@ -58,7 +58,7 @@ options:
   join:
     description:
       - Join the running cluster of the other O(members), as a learner that is promoted once it has caught up. Data
-        from an earlier membership is moved to C(member.removed).
+        from an earlier membership is moved to C(member.removed), or beside that.
     type: bool
     default: false
   delete_data:

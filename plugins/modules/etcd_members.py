@@ -20,6 +20,10 @@ options:
     type: list
     elements: str
     required: true
+  names:
+    description:
+      - By address, the name that a member must have to be removed.
+    type: dict
   staying:
     description:
       - The addresses of members to ask.
@@ -49,6 +53,7 @@ from ..module_utils.tasks.etcd_members import remove_members
 
 OPTIONS = {
     "remove": {"type": "list", "elements": "str", "required": True},
+    "names": {"type": "dict"},
     "staying": {"type": "list", "elements": "str", "required": True},
 }
 

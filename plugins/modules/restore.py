@@ -20,6 +20,14 @@ options:
     type: str
     required: true
     choices: [unpack, swap, finish]
+  cluster_id:
+    description:
+      - The id that the host's record of its cluster must have, if it has one.
+    type: str
+  node_name:
+    description:
+      - The name that the machine must know itself by, if it knows any.
+    type: str
   name:
     description:
       - The member's name, if the host is one.
@@ -31,6 +39,10 @@ options:
   cluster_token:
     description:
       - Tells the restored etcd from the old one.
+    type: str
+  backup:
+    description:
+      - Names the backup, for whoever finds the restore unfinished.
     type: str
   bump_revision:
     description:
@@ -57,9 +69,12 @@ from ..module_utils.tasks.restore import restore
 
 OPTIONS = {
     "stage": {"type": "str", "required": True, "choices": ["unpack", "swap", "finish"]},
+    "cluster_id": {"type": "str"},
+    "node_name": {"type": "str"},
     "name": {"type": "str"},
     "members": {"type": "dict"},
     "cluster_token": {"type": "str", "no_log": False},
+    "backup": {"type": "str"},
     "bump_revision": {"type": "int"},
 }
 

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import dataclasses
-import glob
 import os
 from dataclasses import dataclass, field
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
-from . import files, state
+from . import files, salvage, state
 
 LEDGER_DIR = f"{files.STATE_DIR}/ledger"
 ORIGINALS_DIR = f"{files.STATE_DIR}/originals"
@@ -43,20 +42,33 @@ class Entry:
     afterwards: list[str] = field(default_factory=list)
     # False from the start of a change until the component has been healthy with it.
     settled: bool = False
+    # The entry was lost, and this is what the host showed. The files that it lacks are ours too, not the operator's.
+    salvaged: bool = False
 
 
 def load(name: str) -> Entry | None:
     stored = state.load(_path(name))
-    return None if stored is None else Entry(**stored)
+    if stored is not None and stored["name"] == name:
+        return Entry(**stored)
+    return Entry(**salvage.entry_of(name)) if os.path.exists(_path(name)) or salvage.is_installed(name) else None
 
 
 def load_all() -> dict[str, Entry]:
-    names = sorted(os.path.basename(path)[: -len(".json")] for path in glob.glob(_path("*")))
+    listed = (os.path.basename(path).removesuffix(".json") for path in state.matching("ledger/*.json"))
+    names = sorted({*listed, *salvage.UNITS, *salvage.COMPANIONS})
     return {name: entry for name in names if (entry := load(name))}
 
 
 def save(entry: Entry) -> None:
     state.save(_path(entry.name), dataclasses.asdict(entry))
+
+
+def mend() -> None:
+    """Write again what is damaged, of the ledger and of the other state files."""
+    state.mend()
+    for entry in load_all().values():
+        if entry.salvaged:
+            save(entry)
 
 
 def claim(name: str, unit: str, data: dict[str, list[str] | None]) -> None:
@@ -70,7 +82,7 @@ def names_in(directory: str) -> list[str] | None:
 
 
 def forget(name: str) -> None:
-    files.remove(_path(name))
+    state.remove(_path(name))
 
 
 def keep_original(path: str) -> None:
@@ -91,6 +103,11 @@ def drop_originals(paths: list[str]) -> None:
     """Only once the ledger no longer lists the paths: a repeated `give_back` would otherwise delete them."""
     for path in paths:
         files.remove(_original(path))
+
+
+def replaced() -> list[str]:
+    """The operator's files that are still set aside."""
+    return [unquote(name) for name in names_in(ORIGINALS_DIR) or [] if not name.startswith(".")]
 
 
 def _path(name: str) -> str:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import json
+import shutil
 from typing import Any
 
 from ..agents import archive, backup
@@ -9,9 +11,12 @@ from ..components import backup_schedule
 from ..entry import Call
 from ..errors import SlipwayError
 from ..host.lock import host_lock
+from ..host.reconciler import Reconciler
+from ..host.resources import Component
 from .handover import hand_over
 
 KEPT_FROM_UPGRADES = 3
+SEALING = Component("backup-sealing", packages=("openssl",))
 
 
 def back_up(call: Call) -> dict[str, Any]:
@@ -20,12 +25,21 @@ def back_up(call: Call) -> dict[str, Any]:
     params = call.params
     kind = "requested" if params["handover"] else "before-upgrade"
     source = backup_schedule.source(params["etcd_endpoints"], params["key_paths"], params["versions"])
+    source.update(cluster=params["cluster"], keys=json.loads(params["keys"] or "{}"))
     with host_lock(call.deadline):
+        if params["passphrase"] and not shutil.which("openssl"):
+            Reconciler(call.deadline).ensure([SEALING])
         try:
-            made = backup.make(source, kind, "", call.deadline.remaining())
+            made = backup.make(source, kind, params["passphrase"] or "", call.deadline.remaining())
         except archive.Unusable as error:
             raise SlipwayError(f"The new archive {error}.") from None
         if params["handover"]:
-            hand_over(str(made), params["handover"])
-        backup.finish(made, kind, KEPT_FROM_UPGRADES)
-    return {"changed": True, "path": str(made)}
+            try:
+                hand_over(str(made), params["handover"])
+            finally:
+                made.unlink(missing_ok=True)
+        # Any other that was requested is what a killed run has left.
+        backup.finish(made, kind, 1 if params["handover"] else KEPT_FROM_UPGRADES)
+    plain = sorted(map(str, made.parent.glob("*.tar.gz"))) if params["passphrase"] else []
+    warnings = [f"These earlier backups are not encrypted: {', '.join(plain)}."] if plain else []
+    return {"changed": True, "path": str(made), "warnings": warnings}

@@ -48,6 +48,8 @@ def clean(call: Call) -> dict[str, Any]:
         changes += ["forget the cluster"] if everything and os.path.isdir(files.STATE_DIR) else []
         sweep = _Sweep(call.deadline)
         if not call.check_mode:
+            # While the units that tell of lost entries are still there.
+            ledger.mend()
             sweep.remove(names)
             if everything:
                 sweep.finish()
@@ -58,8 +60,13 @@ def _check(params: dict[str, Any]) -> None:
     record = identity.load()
     if record and record["name"] != params["cluster_name"]:
         raise SlipwayError(f"This host belongs to the cluster {record['name']}, not to {params['cluster_name']}.")
+    identity.confirm(params["cluster_id"], params["node_name"])
+    if not params["spare_members"]:
+        return
+    if record is None and ledger.load_all():
+        raise SlipwayError("The host was not cleaned, since this run has not installed what is on it.")
     server = ledger.load("kube-apiserver")
-    if params["spare_members"] and (os.path.isdir(etcd.WRITE_AHEAD_LOG) or (server and server.settled)):
+    if os.path.isdir(etcd.WRITE_AHEAD_LOG) or (server and (server.settled or server.salvaged)):
         raise SlipwayError("The host was not cleaned, since the cluster may depend on it by now. Use `delete` for it.")
 
 
@@ -95,6 +102,8 @@ class _Sweep:
             if (entry := ledger.load(name)) and not (self.left and name in ("kubelet", "containerd", "cni-plugins")):
                 with self._trying(name):
                     self.errors += removal.remove(_without_packages(entry), self._deadline, with_data=True)
+                    if entry.salvaged:
+                        self.errors.append(f"The ledger entry of {name} was lost, so some of its files may be left.")
 
     def finish(self) -> None:
         """The record of the cluster goes last, so that a cleanup that was cut short can be repeated."""
@@ -104,6 +113,9 @@ class _Sweep:
             if (entry := ledger.load(PACKAGES)) and (complaint := packages.remove(entry.packages, self._deadline)):
                 raise SlipwayError(complaint)
         with self._trying(files.STATE_DIR):
+            # Those of an entry that was lost.
+            for path in ledger.replaced():
+                ledger.give_back(path)
             mounts.remove_directory(RUN_DIR)
             mounts.empty_directory(files.STATE_DIR, keep=[os.path.basename(identity.PATH)])
             mounts.remove_directory(files.STATE_DIR)
@@ -113,7 +125,7 @@ class _Sweep:
     def _stop_node(self, names: list[str]) -> None:
         with self._trying("pods"):
             for name in reversed(NODE):
-                if name in names and (entry := ledger.load(name)):
+                if name in names and (entry := ledger.load(name)) and entry.unit:
                     systemd.retire(entry.unit, self._deadline)
             pods.end_all(self._deadline)
         with self._trying("firewall rules"):

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..components import trust
 from ..entry import Call
-from ..host import files, identity, staging
+from ..host import files, identity, ledger, staging
 from ..host.lock import host_lock
 from ..host.reconciler import Reconciler
 
@@ -17,6 +17,7 @@ def receive_credentials(call: Call) -> dict[str, Any]:
     reconciler = Reconciler(call.deadline)
     with host_lock(call.deadline):
         identity.check_may_become(record)
+        ledger.mend()
         # First, so that a host with any file of ours is known as ours.
         identity.save(record)
         for path in call.params["discard"]:

@@ -20,6 +20,14 @@ def connect(addresses: Sequence[str], pki_dir: str = etcd.PKI_DIR) -> EtcdApi:
     return EtcdApi(addresses, *(staging.path_for(p) if os.path.exists(staging.path_for(p)) else p for p in paths))
 
 
+def answers(address: str, pki_dir: str) -> bool:
+    try:
+        connect([address], pki_dir).members(agreed=False)
+    except Refused:
+        return False
+    return True
+
+
 def member_at(members: Sequence[Member], address: str) -> Member | None:
     return next((member for member in members if etcd.peer_url(address) in member.peer_urls), None)
 
@@ -30,6 +38,9 @@ def remove_members(call: Call) -> dict[str, Any]:
     changes = []
     for address in call.params["remove"]:
         if member := member_at(api.await_members(call.deadline), address):
+            meant = (call.params["names"] or {}).get(address)
+            if meant and member.name and member.name != meant:
+                raise SlipwayError(f"The etcd member at {address} is {member.name}, not {meant}, and so it stays.")
             changes.append(f"remove the etcd member {member.name or member.id} at {address}")
             if not call.check_mode:
                 remove(api, address, staying, call.deadline)

@@ -11,13 +11,15 @@ from .. import layout
 from ..components import etcd
 from ..entry import Call
 from ..errors import SlipwayError
-from ..host import files, ledger, mounts, process, staging, systemd
+from ..host import files, identity, ledger, mounts, process, staging, systemd
 from ..host.lock import host_lock
 
 SNAPSHOT = f"{files.STATE_DIR}/snapshot.db"
 LIVE = f"{layout.ETCD_DATA_DIR}/member"
 UNPACKED = f"{layout.ETCD_DATA_DIR}/restored"
 OLD = f"{layout.ETCD_DATA_DIR}/member.before-restore"
+# There from the swap until the cluster is healthy. In between, members may hold different data.
+UNFINISHED = f"{files.STATE_DIR}/restoring"
 # A kubelet registers only as it starts, and the backup may be older than its Node.
 STOPPED = ("kubelet", "kube-scheduler", "kube-controller-manager", "kube-apiserver", "etcd")
 
@@ -25,8 +27,14 @@ STOPPED = ("kubelet", "kube-scheduler", "kube-controller-manager", "kube-apiserv
 def restore(call: Call) -> dict[str, Any]:
     if not call.check_mode:
         with host_lock(call.deadline):
+            identity.confirm(call.params["cluster_id"], call.params["node_name"])
             {"unpack": _unpack, "swap": _swap, "finish": _finish}[call.params["stage"]](call)
     return {"changed": True}
+
+
+def unfinished() -> str | None:
+    """The backup, if a restore has begun here and not ended."""
+    return (files.read_text(UNFINISHED).strip()[:100] or "its backup") if os.path.exists(UNFINISHED) else None
 
 
 def _unpack(call: Call) -> None:
@@ -59,6 +67,8 @@ def _swap(call: Call) -> None:
     is_member = bool(call.params["name"])
     if is_member and not os.path.isdir(f"{UNPACKED}/member"):
         raise SlipwayError(f"{UNPACKED} is missing, so nothing was stopped. Run again.")
+    if is_member:
+        files.write(UNFINISHED, f"{call.params['backup'] or ''}\n", 0o600)
     for name in STOPPED:
         if ledger.load(name) and systemd.state(name, call.deadline).exists:
             process.run(["systemctl", "stop", f"{name}.service"], call.deadline)
@@ -72,5 +82,6 @@ def _swap(call: Call) -> None:
 
 
 def _finish(_call: Call) -> None:
+    files.remove(UNFINISHED)
     for folder in glob.glob(f"{OLD}-*"):
         mounts.remove_directory(folder)

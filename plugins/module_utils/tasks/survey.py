@@ -13,10 +13,24 @@ from .. import layout
 from ..agents import api, backup
 from ..components import backup_schedule, control_plane, etcd
 from ..entry import Call
-from ..host import facts, files, hub, identity, kubelet, lease, pending_hooks, probes, state, unproved
+from ..host import (
+    etcd_data,
+    facts,
+    files,
+    hub,
+    identity,
+    kubelet,
+    lease,
+    pending_hooks,
+    probes,
+    salvage,
+    shapes,
+    state,
+    unproved,
+)
 from ..host.etcd_api import EtcdApi, Refused
 from ..host.observation import Observation, observe
-from . import local_data
+from . import local_data, restore
 
 # A unit by one of these names that the ledger does not know is someone else's.
 SHARED_UNIT_NAMES = (
@@ -43,18 +57,25 @@ def survey(call: Call) -> dict[str, Any]:
         if not entry.unit or host.units[entry.unit].active
     }
     record = identity.load() if machine.root else None
+    for name, entry in host.ledger.items():
+        if entry.salvaged:
+            own = [each for each in machine.listeners if each["program"] == salvage.program_of(name)]
+            entry.ports = [{"number": each["port"], "protocol": each["protocol"]} for each in own]
     return {
         "changed": False,
         "survey": {
             "facts": dataclasses.asdict(machine),
             "host": dataclasses.asdict(host),
             "identity": record,
+            "remains": salvage.identity() if record is None and usable else None,
+            "damaged": state.damaged() if usable else {},
+            "unfinished_restore": restore.unfinished(),
             "problems": {name: problem for name, problem in problems.items() if problem},
             "certificates": _certificates() if machine.root else {},
-            "has_etcd_data": os.path.isdir(etcd.WRITE_AHEAD_LOG),
+            "has_etcd_data": etcd_data.is_there(),
             "has_state": os.path.isdir(files.STATE_DIR),
-            **(_etcd() if _runs(host, "etcd") else {}),
-            "rotation": state.load(layout.ROTATION) if host.intact(layout.ROTATION) else None,
+            **(_etcd() or _etcd_damage() if _is_tried(host, "etcd") else {}),
+            "rotation": state.load(layout.ROTATION, shapes.ROTATION) if host.intact(layout.ROTATION) else None,
             "last_backup": _age(f"{layout.BACKUP_DIR}/{backup.LAST}"),
             "kubelet": _kubelet(call) if call.params["inspect_kubelet"] and usable else None,
             "hub_joined_at": hub.joined_at() if machine.root else "",
@@ -71,6 +92,16 @@ def survey(call: Call) -> dict[str, Any]:
 
 def _runs(host: Observation, name: str) -> bool:
     return name in host.ledger and host.units[name].active
+
+
+def _is_tried(host: Observation, name: str) -> bool:
+    """It runs, or keeps crashing. What a stopped unit last died of may have been mended since."""
+    return name in host.units and name in host.ledger and host.units[name].state != "inactive"
+
+
+def _etcd_damage() -> dict[str, Any]:
+    damage = etcd_data.damage()
+    return {"etcd_damage": damage, "etcd_lacks_room": etcd_data.lack_of_room() if damage else ""}
 
 
 def _age(path: str) -> float | None:

@@ -2,19 +2,36 @@
 
 from __future__ import annotations
 
+import functools
 import json
 from collections.abc import Mapping
 from datetime import datetime
 
 from ...module_utils import layout
+from ...module_utils.host.resources import digest_of
 from . import authority, certificates
 
 # Each may begin only once every host has finished the one before.
 STAGES = ("idle", "trust", "reissue", "drop")
+MOST_STAGES = 4000
 
 
 def before(stage: str) -> str:
     return STAGES[STAGES.index(stage) - 1]
+
+
+@functools.cache
+def serial_of(digest: str) -> int | None:
+    """The mark has so few forms that its digest tells which."""
+    return next((serial for serial in range(MOST_STAGES) if digest_of(mark(serial)) == digest), None)
+
+
+def stage_at(serial: int) -> str:
+    return STAGES[serial % len(STAGES)]
+
+
+def mark(serial: int) -> str:
+    return authority.rotation_mark(serial, stage_at(serial))
 
 
 def changing(stage: str, manages_etcd: bool) -> list[str]:

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from ...module_utils import layout
+from ...module_utils.components import trust
 from ..settings.inventory import listing
 from ..settings.roles import CONTROL_PLANE, ETCD
-from . import cluster_checks, cluster_steps, hook_steps
+from . import cluster_checks, cluster_steps, confirming, hook_steps
 from .model import Answers, Cluster, Host
 from .plan import Controller, Plan, Step
 
@@ -18,8 +21,20 @@ def plan(cluster: Cluster, answers: Answers, controller: Controller, problems: l
         cluster, "cleanup deletes the cluster, all of its data, and the backups on its hosts"
     )
     for host in cluster.surveyed:
-        if host.seen.identity and host.seen.identity["id"] != cluster.id and host.seen.formed:
+        record = host.seen.identity
+        if (
+            record
+            and record["id"] != cluster.id
+            and (host.seen.formed or record["name"] != cluster.settings.cluster_name)
+        ):
             problems.append(cluster_checks.belongs_elsewhere(host))
+        elif confirming.is_another(host):
+            problems.append(
+                f"{confirming.another_machine(host)} Correct its address, take {host.name} out of the inventory, or "
+                f"if this is the machine meant, set slipway_node_name to {(record or {})['node_name']}."
+            )
+        else:
+            problems += own_etcd(host)
     result = Plan(cluster, "take it down", leaving=cluster.surveyed)
     if servers := [host for host in cluster.having(CONTROL_PLANE) if host.serves("kube-apiserver")]:
         cluster_steps.add_api_access(result, servers, controller, best_effort=True)
@@ -40,10 +55,35 @@ def plan(cluster: Cluster, answers: Answers, controller: Controller, problems: l
     return result
 
 
+def meant(cluster: Cluster, host: Host) -> dict[str, str]:
+    """What the module checks again on the machine."""
+    record = host.seen.identity or {"id": cluster.id}
+    return {"cluster_name": cluster.settings.cluster_name, "cluster_id": record["id"], "node_name": host.node_name}
+
+
+def own_etcd(host: Host) -> Iterator[str]:
+    record = host.seen.identity
+    if record and "etcd" in host.seen.host.ledger and ETCD not in record["roles"] and host.seen.formed:
+        yield (
+            f"{host.name}: it also runs an etcd that is not the cluster's own, whose data would be deleted. First "
+            "remove that with the module slipway.k8s.etcd and `state: absent`, which keeps the data."
+        )
+
+
+def _is_stranger(cluster: Cluster, host: Host) -> bool:
+    """It has what the collection's modules install, but nothing says that this cluster put it there."""
+    ledger = host.seen.host.ledger
+    return host.seen.identity is None and bool(ledger) and (cluster.record is not None or trust.NAME not in ledger)
+
+
 def add_cleaning(result: Plan, host: Host) -> None:
     if not (host.seen.has_state and host.seen.facts.root):
         return
-    arguments = {"cluster_name": result.cluster.settings.cluster_name}
+    if _is_stranger(result.cluster, host):
+        found = listing(host.seen.host.ledger)
+        result.warnings.append(f"{host.name}: the machine is no member of this cluster, so it keeps its {found}.")
+        return
+    arguments = meant(result.cluster, host)
     result.add(host, "remove_services", Step(arguments, ["stop and remove its services"], best_effort=True))
     if ETCD in host.roles or "etcd" in host.seen.host.ledger:
         result.add(host, "remove_etcd", Step(arguments, ["remove etcd and delete its data"], best_effort=True))

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 
 from ..settings.inventory import listing
-from ..settings.roles import CONTROL_PLANE, ETCD
-from . import records, versions
+from ..settings.roles import ETCD
+from . import keyring, records, versions
 from .model import Cluster, Host, Silence, Survey
 
 
@@ -17,7 +17,7 @@ def refusals(cluster: Cluster, answers: Mapping[str, Survey | Silence]) -> Itera
     yield from _silent_hosts(cluster, answers)
     if cluster.formed:
         yield from _fixed_settings(cluster)
-        yield from _keys(cluster)
+        yield from keyring.refusals(cluster)
     else:
         yield from _founding(cluster)
 
@@ -39,13 +39,6 @@ def _other_clusters(cluster: Cluster) -> Iterator[str]:
         abandoned = not host.seen.formed and record["name"] == cluster.settings.cluster_name
         if record["id"] != cluster.id and (not abandoned or host.seen.has_etcd_data):
             yield belongs_elsewhere(host)
-        elif host.seen.formed or host.seen.has_etcd_data:
-            for setting in ("node_name", "address"):
-                if record[setting] != getattr(host, setting):
-                    yield (
-                        f"{host.name}: slipway_{setting} cannot change from {record[setting]} to "
-                        f"{getattr(host, setting)} while the host is in the cluster. Set it to {record[setting]}."
-                    )
 
 
 def _external_etcd(cluster: Cluster) -> Iterator[str]:
@@ -81,7 +74,7 @@ def _founding(cluster: Cluster) -> Iterator[str]:
         )
     if any(host.seen.has_etcd_data and host.seen.identity for host in cluster.surveyed):
         yield from _fixed_settings(cluster)
-        yield from _keys(cluster)
+        yield from keyring.refusals(cluster)
         if (founders := _recorded_etcd(cluster)) != {host.node_name for host in cluster.having(ETCD)}:
             yield f"The first run began etcd with {listing(founders)}. Finish it with the same etcd hosts."
 
@@ -114,16 +107,6 @@ def unconfirmed(cluster: Cluster, consequence: str) -> Iterator[str]:
     if cluster.settings.confirm.lower() != name:
         yield f"{consequence}. To go on, add `-e slipway_confirm={name}`."
     yield from renaming(cluster)
-
-
-def _keys(cluster: Cluster) -> Iterator[str]:
-    if not cluster.keys:
-        members = [host.name for host in cluster.surveyed if host.seen.identity]
-        yield (
-            f"{listing(members)}: these belong to a cluster whose keys are intact on none of the control-plane hosts "
-            f"that answered (of {listing(host.name for host in cluster.having(CONTROL_PLANE))}). Slipway never makes "
-            "new keys for an existing cluster. Bring back a control-plane host that has them, or use `restore`."
-        )
 
 
 def _recorded_etcd(cluster: Cluster) -> set[str]:

@@ -11,8 +11,10 @@ from ..pki.authority import CA_SUBJECTS
 from ..settings.inventory import listing
 from ..settings.roles import ETCD
 from . import (
+    cleanup,
     cluster_checks,
     cluster_steps,
+    confirming,
     edge_steps,
     far_hosts,
     hook_steps,
@@ -20,6 +22,7 @@ from . import (
     host_steps,
     key_steps,
     membership,
+    mending,
     network_checks,
     notices,
     saving,
@@ -73,6 +76,12 @@ def _taken_addresses(cluster: Cluster, targets: list[Host]) -> Iterator[str]:
     holders = {node["address"]: name for name, node in (cluster.nodes or {}).items() if name in unseen}
     for host in (host for host in targets if host.survey and host.address in holders):
         yield f"{host.name}: its address {host.address} is that of the Node {holders[host.address]}. Give it another."
+    for host in (host for host in targets if _is_bare(host)):
+        if address := confirming.namesake_at(cluster, host):
+            yield (
+                f"{host.name}: the Node {host.node_name} is Ready at {address}, which is another machine. Correct "
+                "this host's address, or give it another slipway_node_name."
+            )
 
 
 def _is_bare(host: Host) -> bool:
@@ -90,8 +99,10 @@ def converge(
     # Nothing may point at a new host that this run does not set up.
     waiting = [h.name for h in cluster.hosts.values() if cluster.formed and not h.selected and cluster.is_new(h)]
     plan = Plan(cluster.without(waiting))
+    if not is_plannable(plan.cluster, answers, controller, problems):
+        return plan
     problems += membership.refusals(plan.cluster)
-    left_out = add_host_steps(plan, answers, controller, problems, lambda host: record_for(plan.cluster, host))
+    left_out = add_host_steps(plan, controller, problems, lambda host: record_for(plan.cluster, host))
     if problems:
         return plan
     _add_etcd_pruning(plan)
@@ -107,23 +118,26 @@ def converge(
     return plan
 
 
+def is_plannable(cluster: Cluster, answers: Answers, controller: Controller, problems: list[str]) -> bool:
+    """A spec needs sound names and addresses. So does counting etcd's members, which would raise false alarms."""
+    if first := confirming.refusals(cluster):
+        problems += first
+        return False
+    blocking = [*host_checks.refusals(cluster, answers), *cluster_checks.refusals(cluster, answers)]
+    problems += [*blocking, *network_checks.refusals(cluster), *_supplied_cas(cluster, controller)]
+    if cluster.settings.backup_schedule:
+        problems += saving.forgotten_passphrase(cluster)
+    return not blocking
+
+
 def add_host_steps(
-    plan: Plan,
-    answers: Answers,
-    controller: Controller,
-    problems: list[str],
-    record_of: Callable[[Host], dict[str, Any]],
+    plan: Plan, controller: Controller, problems: list[str], record_of: Callable[[Host], dict[str, Any]]
 ) -> list[str]:
     """Returns the hosts that need steps but are not selected."""
     cluster = plan.cluster
-    blocking = [*host_checks.refusals(cluster, answers), *cluster_checks.refusals(cluster, answers)]
-    problems += [*blocking, *network_checks.refusals(cluster), *_supplied_cas(cluster, controller)]
-    # A spec needs sound names and addresses.
-    if blocking:
-        return []
     left_out = []
     for host in cluster.surveyed:
-        # It may have been surveyed only because slipway_nodes has a name that contains its own.
+        # It was surveyed only because slipway_nodes names it.
         if not host.roles:
             continue
         try:
@@ -131,6 +145,7 @@ def add_host_steps(
         except SlipwayError as error:
             problems.append(f"{host.name}: {error}")
             continue
+        steps = mending.with_repairs(host, record_of(host), steps) if host.seen.damaged else steps
         if steps and host.selected:
             plan.host_steps[host.name] = steps
         elif steps:
@@ -163,7 +178,7 @@ def _add_etcd_pruning(plan: Plan) -> None:
     if stale := [address for address in joining if address in listed]:
         staying = membership.holding_data(cluster)
         plan.cluster_steps["etcd_prune"] = Step(
-            {"remove": stale, "staying": [host.address for host in staying]},
+            {"remove": stale, "names": membership.names_at(cluster, stale), "staying": [h.address for h in staying]},
             [f"remove the former etcd member at {address}" for address in stale],
         )
         plan.assign(etcd_member=staying[:1])
@@ -172,8 +187,10 @@ def _add_etcd_pruning(plan: Plan) -> None:
 def _add_undoing(plan: Plan) -> None:
     cluster = plan.cluster
     newcomers = [host for host in cluster.surveyed if host.name in plan.host_steps and host.seen.identity is None]
+    # What a playbook of the operator's has put there is not this run's to undo.
+    newcomers = [host for host in newcomers if not host.seen.host.ledger]
     for host in newcomers:
-        plan.add(host, "undo", Step({"cluster_name": cluster.settings.cluster_name}))
+        plan.add(host, "undo", Step(cleanup.meant(cluster, host)))
     if newcomers:
         plan.cluster_steps["undo_nodes"] = Step(
             {"nodes": {host.name: host.node_name for host in newcomers}}, best_effort=True

@@ -8,7 +8,17 @@ from collections.abc import Iterator
 from ..settings.inventory import listing
 from ..settings.roles import CONTROL_PLANE, ETCD, WORKER
 from ..settings.variables import HostSettings
-from . import cleanup, cluster_checks, cluster_steps, converging, edge_steps, hook_steps, key_steps, membership
+from . import (
+    cleanup,
+    cluster_checks,
+    cluster_steps,
+    confirming,
+    converging,
+    edge_steps,
+    hook_steps,
+    key_steps,
+    membership,
+)
 from .model import Answers, Cluster, Host
 from .plan import Controller, Plan, Step
 from .records import record_for
@@ -24,13 +34,13 @@ def plan(cluster: Cluster, answers: Answers, controller: Controller, problems: l
     # So does one that must first join etcd, which admits nobody while a member that is to leave is down.
     set_up -= {host.name for host in rest.having(ETCD) if membership.why_join(cluster, host)}
     result = Plan(rest.selecting(set_up if repoints else ()), leaving=targets)
-    refusals = list(_refusals(cluster, rest, targets)) if targets else []
+    refusals = [*_mistakes(cluster, rest, targets)] or ([*_refusals(cluster, rest, targets)] if targets else [])
     problems += refusals
     if refusals or not targets:
         return result
-    if repoints:
+    if repoints and converging.is_plannable(result.cluster, answers, controller, problems):
         # The hosts stay on record to the end, so that a run that is cut short can find them again.
-        converging.add_host_steps(result, answers, controller, problems, lambda host: _record(result.cluster, host))
+        converging.add_host_steps(result, controller, problems, lambda host: _record(result.cluster, host))
         result.shortfalls += converging.unreachable(result.cluster, answers)
     if problems:
         return result
@@ -55,11 +65,20 @@ def _targets(cluster: Cluster, problems: list[str]) -> list[Host]:
         return []
     targets = {}
     for word in cluster.settings.nodes:
-        if host := cluster.find(word) or _unlisted(cluster, word.lower()):
+        if len(meanings := _meanings(cluster, word)) > 1:
+            problems.append(f"slipway_nodes names {word}, which may mean any of {listing(meanings)}. Name one of them.")
+        elif host := cluster.find(word) or _unlisted(cluster, word.lower()):
             targets[host.name] = _with_traces(cluster, host)
         else:
             problems.append(f"slipway_nodes names {word}, which is neither in the inventory nor in the cluster.")
     return [targets[name] for name in sorted(targets)]
+
+
+def _meanings(cluster: Cluster, word: str) -> set[str]:
+    """The node names that have had an address."""
+    listed = ((host.node_name, host.address) for host in cluster.hosts.values())
+    known = ((name, address) for name, address, _roles in _traces(cluster) if name != address)
+    return {name for name, address in (*listed, *known) if address == word.lower()}
 
 
 def _traces(cluster: Cluster) -> Iterator[tuple[str, str, list[str]]]:
@@ -82,26 +101,60 @@ def _unlisted(cluster: Cluster, word: str) -> Host | None:
 def _with_traces(cluster: Cluster, host: Host) -> Host:
     """A host that is dead or wiped cannot say what it was."""
     if host.survey and host.survey.identity:
-        return host
+        # The cluster knows it by its old address, if it has moved.
+        return dataclasses.replace(host, address=host.survey.identity["address"])
     traces = [(address, roles) for name, address, roles in _traces(cluster) if name == host.node_name]
     roles = host.roles.union(*(roles for _address, roles in traces))
     return dataclasses.replace(host, roles=roles, address=next((each for each, _ in traces if each), host.address))
 
 
-def _refusals(cluster: Cluster, rest: Cluster, targets: list[Host]) -> Iterator[str]:
+def _mistakes(cluster: Cluster, rest: Cluster, targets: list[Host]) -> Iterator[str]:
+    """A stale entry must cost no machine its data, and no live node its pods."""
+    yield from confirming.unfinished_restore(cluster)
+    known = {name for name, _address, _roles in _traces(cluster)}
     for host in targets:
+        unlist = f"take {host.name} out of the inventory"
+        if host.node_name in known:
+            unlist += f" and run `delete` for {host.node_name} again, which then touches no machine"
         if host.survey and host.seen.identity and host.seen.identity["id"] != cluster.id:
             yield cluster_checks.belongs_elsewhere(host)
+        elif confirming.is_another(host):
+            yield f"{confirming.another_machine(host)} Correct its address; or, if {host.name} is gone, {unlist}."
         elif namesake := next((other for other in rest.hosts.values() if _clash(host, other)), None):
-            yield f"{host.name}: {namesake.name} has its node name or address, and would be removed with it."
+            yield (
+                f"{host.name}: {namesake.name} has its node name or address, and would be removed with it. If "
+                f"{host.name} is gone, take it out of the inventory."
+            )
+        elif address := confirming.namesake_at(cluster, host):
+            yield (
+                f"{host.name}: the Node {host.node_name} is Ready at {address}, where this entry does not lead. "
+                f"Correct its address; or, to remove that Node all the same, {unlist}."
+            )
+        elif host.survey:
+            yield from cleanup.own_etcd(host)
+    yield from confirming.mistaken(cluster, (host for host in rest.essential if host.survey))
+
+
+def _refusals(cluster: Cluster, rest: Cluster, targets: list[Host]) -> Iterator[str]:
     yield from cluster_checks.renaming(cluster)
     names = listing(host.name for host in targets)
+    sources = cluster.keys.sources if cluster.keys else {}
     if not rest.having(CONTROL_PLANE):
         yield f"{names}: the last control-plane host cannot be deleted. To take the cluster down, use `cleanup`."
-    elif not rest.key_holders or not any(host.serves("kube-apiserver") for host in rest.having(CONTROL_PLANE)):
-        yield f"{names}: no other control-plane host is serving with the cluster's keys. Run `site` to repair one."
+    elif not any(host.serves("kube-apiserver") for host in rest.having(CONTROL_PLANE)):
+        yield f"{names}: no other control-plane host is serving. Run `site` to repair one."
+    elif lost := [path for path, own in sources.items() if own and rest.hosts.keys().isdisjoint(own)]:
+        yield f"{names}: no other control-plane host has {listing(lost)} intact. Run `site` first."
     if cluster.manages_etcd:
-        yield from membership.removal_refusals(cluster, [host.address for host in targets])
+        yield from membership.removal_refusals(cluster, _members(cluster, targets))
+
+
+def _members(cluster: Cluster, targets: list[Host]) -> list[str]:
+    """Their addresses in etcd. Unless the machine itself has answered, a member by another name is another host."""
+    listed = {address: each["name"] for address, each in (cluster.etcd_members or {}).items()}
+    listed = listed or membership.voters(cluster)
+    members = (host for host in targets if ETCD in host.roles and host.address in listed)
+    return [h.address for h in members if listed[h.address] in ("", h.node_name) or (h.survey and h.seen.identity)]
 
 
 def _clash(host: Host, other: Host) -> bool:
@@ -113,11 +166,14 @@ def _add_departure(result: Plan, before: Cluster) -> None:
     if "api_access" in result.cluster_steps:
         nodes = {"nodes": [host.node_name for host in targets]}
         result.cluster_steps.update(drain=Step(nodes), delete_nodes=Step(nodes))
-    listed = before.etcd_members or membership.voters(before)
-    if members := [host.address for host in targets if ETCD in host.roles and host.address in listed]:
+    if members := _members(before, targets):
         staying = membership.holding_data(cluster)
         result.cluster_steps["etcd_leave"] = Step(
-            {"remove": membership.removal_order(before, members), "staying": [host.address for host in staying]},
+            {
+                "remove": membership.removal_order(before, members),
+                "names": membership.names_at(before, members),
+                "staying": [host.address for host in staying],
+            },
             [f"remove the etcd member at {address}" for address in members],
         )
         result.assign(etcd_member=staying[:1])

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from ..pki import admin, authority
 from ..settings.roles import CONTROL_PLANE
-from .model import Cluster
+from . import keyring
+from .model import Cluster, Host
 from .plan import Plan, Step
 
 
@@ -12,9 +13,13 @@ def add_keys(plan: Plan) -> None:
     cluster = plan.cluster
     sent = {host: steps["credentials"].arguments for host, steps in plan.host_steps.items() if "credentials" in steps}
     if any(each["copies"] or each["leaves"] or each["bootstrap_endpoint"] for each in sent.values()):
+        accepted = list(cluster.keys.accepted) if cluster.keys else []
         paths = list(authority.paths(cluster.manages_etcd))
-        arguments = {"paths": paths, "source": _source_of_keys(cluster)}
-        plan.cluster_steps["authority"] = Step(arguments)
+        arguments: dict[str, object] = {"paths": paths, "source": _source_of_keys(cluster)}
+        plan.cluster_steps["authority"] = Step(arguments, [f"accept {path} as it is now" for path in accepted])
+        if cluster.keys and cluster.key_holders:
+            lent = add_lending(plan, cluster.key_holders[0])
+            arguments.update(lent=lent, rebuilt=dict(cluster.keys.rebuilt), accepted=accepted)
         plan.assign(key_holder=cluster.key_holders[:1] or cluster.having(CONTROL_PLANE)[:1])
         # That spares `api_access` a call to the same host.
         if (holder := plan.plays["key_holder"]) == plan.plays.get("api_server") and holder[0] not in plan.host_steps:
@@ -25,6 +30,14 @@ def add_keys(plan: Plan) -> None:
         plan.cluster_steps["bootstrap_token"] = Step({})
         # Only the hosts that were prepared hold this run's token.
         plan.plays["driver"] = joining
+
+
+def add_lending(plan: Plan, host: Host) -> list[str]:
+    """Returns the keys that must come from others, since `host` lacks them."""
+    if lenders := keyring.lenders(plan.cluster, host):
+        plan.cluster_steps["lend_keys"] = Step({"paths": lenders})
+        plan.plays["key_lenders"] = list(lenders)
+    return [path for paths in lenders.values() for path in paths]
 
 
 def _source_of_keys(cluster: Cluster) -> str:

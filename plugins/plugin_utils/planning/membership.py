@@ -24,7 +24,14 @@ def why_join(cluster: Cluster, host: Host) -> str | None:
         return None
     if host.address not in voters(cluster):
         return "it is not a member"
+    if host.seen.etcd_damage:
+        return f"its data is damaged ({host.seen.etcd_damage})"
     return None if host.seen.has_etcd_data else "it has lost its data"
+
+
+def names_at(cluster: Cluster, addresses: Collection[str]) -> dict[str, str]:
+    """What the members must still be called when they are removed."""
+    return {address: name for address, name in voters(cluster).items() if address in addresses}
 
 
 def holding_data(cluster: Cluster) -> list[Host]:
@@ -38,9 +45,12 @@ def refusals(cluster: Cluster) -> Iterator[str]:
         return
     able = {host.address for host in holding_data(cluster) if host.serves("etcd") or host.selected}
     if len(able) < quorum(len(voters(cluster))):
+        yield _no_quorum(cluster, sorted(voters(cluster).keys() - able), len(able))
+        return
+    for host in (host for host in cluster.having(ETCD) if host.survey and host.selected and host.seen.etcd_lacks_room):
         yield (
-            f"{_names(cluster, voters(cluster).keys() - able)}: etcd has no quorum without these, and they are "
-            "unreachable, left out by --limit or without their data. Bring them back, or use `restore`."
+            f"{host.name}: etcd's data is damaged ({host.seen.etcd_damage}). To rebuild it, make room: "
+            f"{host.seen.etcd_lacks_room}."
         )
     joining = [host for host in cluster.having(ETCD) if host.selected and why_join(cluster, host)]
     if joining and (absent := voters(cluster).keys() - able - {host.address for host in joining}):
@@ -48,6 +58,24 @@ def refusals(cluster: Cluster) -> Iterator[str]:
             f"{listing(host.name for host in joining)}: etcd admits no member while {_names(cluster, absent)} "
             "is down. Bring that back, or `delete` it."
         )
+
+
+def _no_quorum(cluster: Cluster, absent: list[str], able: int) -> str:
+    """`restore` loses all that was written since the backup, so it is the last way out."""
+    causes, recoverable = [], 0
+    for address in absent:
+        host = next((each for each in cluster.having(ETCD) if each.address == address), None)
+        lost = host and why_join(cluster, host)
+        recoverable += not lost
+        if host is None or not host.listed_roles:
+            causes.append(f"{voters(cluster)[address] or address} is not in the inventory")
+        elif lost:
+            causes.append(f"{host.name}: {lost}")
+        else:
+            causes.append(f"{host.name} is {'stopped and left out by --limit' if host.survey else 'unreachable'}")
+    is_enough = able + recoverable >= quorum(len(voters(cluster)))
+    way_out = "Bring them into the run; only if they are lost, use `restore`." if is_enough else "Use `restore`."
+    return f"{_names(cluster, absent)}: etcd has no quorum without these ({'; '.join(causes)}). {way_out}"
 
 
 def restart_refusals(cluster: Cluster, steps: Mapping[str, Mapping[str, Step]]) -> Iterator[str]:

@@ -24,6 +24,12 @@ class Survey:
     facts: Facts
     host: Observation = field(default_factory=Observation)
     identity: dict[str, Any] | None = None
+    # What its units tell of the record, if that is lost.
+    remains: dict[str, Any] | None = None
+    # State file -> whether its copy makes up for it.
+    damaged: dict[str, bool] = field(default_factory=dict)
+    # Names the backup.
+    unfinished_restore: str | None = None
     # Component -> why its running unit is unhealthy.
     problems: dict[str, str] = field(default_factory=dict)
     certificates: dict[str, str] = field(default_factory=dict)
@@ -33,6 +39,9 @@ class Survey:
     etcd_members: dict[str, dict[str, Any]] | None = None
     # Its `size`, `in_use`, whether it `leads`, and whether it is `out_of_space`.
     etcd_status: dict[str, Any] | None = None
+    # What the member dies of, if that is its data, and why there is no room to rebuild it.
+    etcd_damage: str = ""
+    etcd_lacks_room: str = ""
     # Node -> {"address", "ready"}, if that was asked for and this host runs an API server.
     nodes: dict[str, dict[str, Any]] | None = None
     # {"obstacles", "static_pod_dir", "server"}, for a conversion.
@@ -86,6 +95,12 @@ class Keys:
     digests: Mapping[str, str]
     certificates: Mapping[str, str]
     stage: str  # of a rotation
+    # Path -> the hosts that have it so. None has those of a backup.
+    sources: Mapping[str, list[str]] = field(default_factory=dict)
+    # Path -> content, of what no host has but is no secret and can be worked out.
+    rebuilt: Mapping[str, str] = field(default_factory=dict)
+    # Changed by the operator, and taken as they are.
+    accepted: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, contents: Mapping[str, str]) -> Keys:
@@ -118,6 +133,7 @@ class Host:
     selected: bool  # within --limit
     second_address: str = ""  # of the other family, in a dual stack
     given: frozenset[str] = frozenset()  # its variables that are set
+    ansible_host: str = ""
 
     @property
     def yurt_mode(self) -> str:
@@ -153,13 +169,15 @@ class Cluster:
     hosts: dict[str, Host]  # sorted by name, so that nothing depends on the inventory's order
     # The newest identity record that a host has, if any.
     record: dict[str, Any] | None
-    # The control-plane hosts with an intact copy of the cluster's keys.
+    # The control-plane hosts that between them have the cluster's keys intact; first the one with most.
     key_holders: list[Host]
     # Address -> {"name", "learner"}, as a running member has it.
     etcd_members: dict[str, dict[str, Any]] | None = None
 
     # None for a cluster that has none yet, or whose keys are out of reach.
     keys: Keys | None = None
+    # A key file that no host has intact -> the digest that each host has in its place.
+    spoiled_keys: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     # Only `site` and `restore` change the version of what a host runs.
     changes_versions: bool = True
     restoring: bool = False

@@ -6,12 +6,12 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from ..artifacts.releases import DEFAULT_VERSIONS, RELEASES
-from ..pki import authority
 from ..settings.inventory import Inventory, Listed
 from ..settings.roles import CONTROL_PLANE, YURT_MODES
 from ..settings.values import version_key
 from ..settings.variables import ClusterSettings, HostSettings
-from .model import Cluster, Host, Keys, Silence, Survey
+from . import keyring, mending
+from .model import Cluster, Host, Silence, Survey
 from .plan import Controller
 
 
@@ -23,6 +23,7 @@ def build(
     changes_versions: bool = True,
 ) -> Cluster:
     surveys = {name: answer for name, answer in sorted(answers.items()) if isinstance(answer, Survey)}
+    surveys = mending.with_records(surveys, inventory, controller.new_cluster_id)
     record = _newest_record(surveys, inventory.settings.cluster_name)
     ours = {name: each for name, each in surveys.items() if record and (each.identity or {}).get("id") == record["id"]}
     formed = any(survey.formed for survey in ours.values())
@@ -36,14 +37,6 @@ def build(
         if name not in known and member["address"] not in known:
             roles = frozenset(member["roles"])
             hosts[name] = Host(name, name, member["address"], roles, frozenset(), HostSettings(), None, False)
-    key_paths = authority.paths(record["manages_etcd"]) if record else []
-    holders = [
-        hosts[name]
-        for name, survey in ours.items()
-        if CONTROL_PLANE in hosts[name].roles and all(map(survey.host.intact, key_paths))
-    ]
-    # After a rotation that was cut short, the host that has come furthest.
-    holders.sort(key=lambda host: (-(host.seen.rotation or {}).get("serial", 0), not host.seen.formed, host.name))
     defaults = {**DEFAULT_VERSIONS, **controller.default_versions}
     versions = {
         project: _version(project, inventory.settings, ours.values(), changes_versions or not formed) or default
@@ -51,24 +44,19 @@ def build(
     }
     # A member that serves has heard from a quorum.
     views = sorted((each for each in ours.values() if each.etcd_members), key=lambda each: not each.serves("etcd"))
-    return Cluster(
+    cluster = Cluster(
         id=record["id"] if record else controller.new_cluster_id,
         formed=formed,
         settings=inventory.settings,
         versions=versions,
         hosts=dict(sorted(hosts.items())),
         record=record,
-        key_holders=holders,
-        keys=_keys(holders[0].seen, key_paths) if holders else None,
+        key_holders=[],
         changes_versions=changes_versions,
         given=inventory.given,
         etcd_members=next((survey.etcd_members for survey in views), None),
     )
-
-
-def _keys(holder: Survey, paths: list[str]) -> Keys:
-    digests = {path: holder.host.files[path].digest for path in paths}
-    return Keys(digests, holder.certificates, (holder.rotation or {}).get("stage", "idle"))
+    return keyring.gathered(cluster, accepted=keyring.named_in(inventory.settings.confirm))
 
 
 def _version(project: str, settings: ClusterSettings, surveys: Collection[Survey], may_change: bool) -> str:
@@ -128,7 +116,8 @@ def _host(
     # A node has one mode, and its group's wins.
     kept = set(on_record.get("roles", ())) - (YURT_MODES.keys() if listed.roles & YURT_MODES.keys() else set())
     roles = listed.roles | kept
-    return Host(name, node_name, address, roles, listed.roles, listed.settings, survey, selected, second, listed.given)
+    known = listed.roles, listed.settings, survey, selected, second, listed.given, listed.ansible_host
+    return Host(name, node_name, address, roles, *known)
 
 
 def _detect_address(listed: Listed, survey: Survey | None, virtual_ip: str, ipv6: bool) -> str:

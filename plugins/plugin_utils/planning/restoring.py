@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any
 
+from ...module_utils import layout
 from ...module_utils.host.identity import FORMED
 from ...module_utils.tasks.restore import SNAPSHOT, STOPPED
 from ..settings.inventory import listing
@@ -34,10 +35,20 @@ def plan(cluster: Cluster, answers: Answers, controller: Controller, problems: l
     if refusals:
         return Plan(cluster)
     result = converging.converge(restored, answers, controller, problems, API_STEPS)
-    result.heading = f"restore the backup of {datetime.fromtimestamp(backup.created, UTC):%Y-%m-%d %H:%M:%S} UTC"
+    result.heading = f"restore {_title(backup)}"
+    encryption = {keys.digests[layout.ENCRYPTION_CONFIG] for keys in (backup.keys, restored.keys) if keys}
+    if len(encryption) > 1:
+        result.warnings.append(
+            f"The hosts keep their {layout.ENCRYPTION_CONFIG}, which is not the backup's. The backup's Secrets can be "
+            "read only if it still lists their key."
+        )
     if not problems:
         _add_steps(result, backup, controller)
     return result
+
+
+def _title(backup: Backup) -> str:
+    return f"the backup of {datetime.fromtimestamp(backup.created, UTC):%Y-%m-%d %H:%M:%S} UTC"
 
 
 def _refusals(cluster: Cluster, restored: Cluster, backup: Backup) -> Iterator[str]:
@@ -89,6 +100,7 @@ def _as_restored(cluster: Cluster, backup: Backup) -> Cluster:
         hosts=hosts,
         key_holders=holders,
         keys=cluster.keys if holders else backup.keys,
+        spoiled_keys={},
         etcd_members=None,
         restoring=True,
     )
@@ -125,14 +137,18 @@ def _add_steps(result: Plan, backup: Backup, controller: Controller) -> None:
     }
     for host in cluster.surveyed:
         own = {"name": host.node_name} if ETCD in host.roles else {}
+        meant = {"cluster_id": cluster.id, "node_name": host.node_name}
         if own:
             sending = result.host_steps[host.name].get("binaries") or Step({"programs": {}, "files": []})
             sending.arguments["files"].append({"path": SNAPSHOT, **dataclasses.asdict(backup.snapshot)})
             result.add(host, "binaries", Step(sending.arguments, [*sending.reasons, "send the snapshot"]))
-            result.add(host, "restore_unpack", Step({**shared, **own}, ["unpack the snapshot beside the data"]))
-            result.add(host, "restore_finish", Step({}, ["delete the old data, once the cluster is healthy"]))
+            result.add(
+                host, "restore_unpack", Step({**shared, **own, **meant}, ["unpack the snapshot beside the data"])
+            )
+            result.add(host, "restore_finish", Step(meant, ["delete the old data, once the cluster is healthy"]))
         if own or host.is_node:
-            result.add(host, "restore_swap", Step(own, ["stop its services" + " and swap etcd's data" * bool(own)]))
+            reason = "stop its services" + " and swap etcd's data" * bool(own)
+            result.add(host, "restore_swap", Step({**own, **meant, "backup": _title(backup)}, [reason]))
     present = {host.node_name for host in cluster.hosts.values()}
     if (gone := sorted(backup.record.get("members", {}).keys() - present)) and "api_access" in result.cluster_steps:
         result.cluster_steps["delete_nodes"] = Step({"nodes": gone}, [f"forget the former members {listing(gone)}"])

@@ -10,7 +10,7 @@ from ...module_utils.host.changes import UNKNOWN
 from ..pki import rotation
 from ..pki.authority import CA_SUBJECTS
 from ..settings.inventory import listing
-from . import cluster_checks, converging
+from . import cluster_checks, confirming, converging, keyring
 from .model import Answers, Cluster, Keys
 from .plan import Controller, Plan, Step
 
@@ -24,8 +24,11 @@ HEADINGS = {
 
 def plan(cluster: Cluster, answers: Answers, controller: Controller, problems: list[str]) -> Plan:
     problems += cluster_checks.unconfirmed(cluster, "rotate_ca ends every certificate and kubeconfig of the cluster")
+    if first := confirming.refusals(cluster):
+        problems += first
+        return Plan(cluster)
     if not (cluster.formed and cluster.keys):
-        problems.append("No control-plane host with the cluster's keys has answered. Run `site` first.")
+        problems += keyring.refusals(cluster) if cluster.formed else ["No cluster is formed yet. Run `site` first."]
         return Plan(cluster)
     stage, current = controller.stage, cluster.keys.stage
     # Some hosts may have ended the last rotation, and some not yet.
@@ -73,4 +76,5 @@ def _refusals(cluster: Cluster, keys: Keys, controller: Controller, advances: bo
 def _next_keys(keys: Keys, stage: str, manages_etcd: bool) -> Keys:
     paths = rotation.changing(stage, manages_etcd)
     held = {path: rotation.rearranged(pem, stage) if path in paths else pem for path, pem in keys.certificates.items()}
-    return Keys({**keys.digests, **dict.fromkeys(paths, UNKNOWN)}, held, stage)
+    digests = {**keys.digests, **dict.fromkeys(paths, UNKNOWN)}
+    return dataclasses.replace(keys, digests=digests, certificates=held, stage=stage)

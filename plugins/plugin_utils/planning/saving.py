@@ -2,22 +2,45 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
+from ...module_utils.components.backup_schedule import PASSPHRASE
+from ...module_utils.host import state
+from ..settings.inventory import listing
 from ..settings.values import version_key
-from . import cluster_checks, specs, versions
-from .model import Answers, Cluster
+from . import cluster_checks, confirming, key_steps, keyring, specs, versions
+from .model import Answers, Cluster, Host
 from .plan import Controller, Plan, Step
 
 
 def plan(cluster: Cluster, _answers: Answers, controller: Controller, problems: list[str]) -> Plan:
+    if cluster.spoiled_keys:
+        cluster = keyring.gathered(cluster, accepted=cluster.spoiled_keys)
     result = Plan(cluster, f"back it up to {controller.backup_file}", read_only=True)
     problems += cluster_checks.renaming(cluster)
     if not controller.backup_file:
         problems.append("slipway_backup_file is not set. Name the archive to write, or a folder for it.")
-    if not (cluster.formed and cluster.key_holders):
-        problems.append("No control-plane host with the cluster's keys has answered, so there is nothing to back up.")
+    problems += [*confirming.unfinished_restore(cluster), *forgotten_passphrase(cluster)]
+    if not cluster.formed:
+        problems.append("None of the hosts that answered is in a cluster, so there is nothing to back up.")
+    elif cluster.keys is None:
+        problems += keyring.refusals(cluster)
     else:
-        _add(result, {"file": controller.backup_file}, [])
+        result.warnings += [f"{path} was changed, and is saved as it is now." for path in cluster.keys.accepted]
+        host = _add(result, {"file": controller.backup_file}, [])
+        lent = key_steps.add_lending(result, host)
+        result.cluster_steps["backup"].arguments.update(lent=lent, rebuilt=dict(cluster.keys.rebuilt))
     return result
+
+
+def forgotten_passphrase(cluster: Cluster) -> Iterator[str]:
+    """Leaving the variable out must not put the keys into backups in the clear."""
+    holders = [host.name for host in cluster.surveyed if PASSPHRASE in host.seen.host.files]
+    if holders and not cluster.settings.backup_passphrase:
+        yield (
+            f"{listing(holders)}: the scheduled backups are encrypted, but slipway_backup_passphrase is not set. Set "
+            f"it; or, for backups in the clear, first delete {PASSPHRASE} there."
+        )
 
 
 def add_before_upgrade(result: Plan) -> None:
@@ -30,14 +53,15 @@ def add_before_upgrade(result: Plan) -> None:
         _add(result, {}, ["back up the cluster"])
 
 
-def _add(result: Plan, arguments: dict[str, str], reasons: list[str]) -> None:
+def _add(result: Plan, arguments: dict[str, str], reasons: list[str]) -> Host:
     cluster = result.cluster
     host = min(cluster.key_holders, key=lambda host: not host.serves("kube-apiserver"))
     running = {
         project: max(versions.running(cluster, project), key=version_key, default=version)
         for project, version in cluster.versions.items()
     }
-    result.cluster_steps["backup"] = Step(
-        {**specs.backup_source(cluster, host), "versions": running, **arguments}, reasons
-    )
+    record = {"format": state.FORMAT, **(host.seen.identity or {})}
+    source = {**specs.backup_source(cluster, host), "cluster": record, "versions": running}
+    result.cluster_steps["backup"] = Step({**source, **arguments}, reasons)
     result.assign(backup_host=[host])
+    return host

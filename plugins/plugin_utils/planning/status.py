@@ -27,6 +27,11 @@ def plan(cluster: Cluster, answers: Answers, controller: Controller, problems: l
     attention += [
         reason for step in intended.cluster_steps.values() for reason in step.reasons if reason.startswith("defragment")
     ]
+    attention += [
+        f"{host.name}: no pod has proved it since it last changed; `site` does"
+        for host in cluster.surveyed
+        if host.seen.unproved
+    ]
     if cluster.formed and cluster.nodes is None:
         attention.append("No API server answers.")
     attention += notices.about_keys(cluster, controller.now)

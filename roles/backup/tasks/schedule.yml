@@ -8,3 +8,4 @@
   always:
     - name: Carry on
       ansible.builtin.meta: clear_host_errors
+      when: _slipway_phase is defined

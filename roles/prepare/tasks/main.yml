@@ -6,6 +6,15 @@
         from_plan: announce
       when: lookup('slipway.k8s.due', 'announce')
 
+    - name: Borrow the keys that only other hosts have intact
+      slipway.k8s.authority:
+        from_plan: lend_keys
+      when: lookup('slipway.k8s.due', 'lend_keys')
+      delegate_to: "{{ item }}"
+      loop: "{{ query('slipway.k8s.hosts', 'key_lenders') }}"
+      run_once: true
+      register: _slipway_lent
+      no_log: true
     - name: Take up the cluster's keys
       slipway.k8s.authority:
         from_plan: authority
@@ -23,3 +32,4 @@
   always:
     - name: Carry on
       ansible.builtin.meta: clear_host_errors
+      when: _slipway_phase is defined

@@ -23,3 +23,4 @@
   always:
     - name: Carry on
       ansible.builtin.meta: clear_host_errors
+      when: _slipway_phase is defined

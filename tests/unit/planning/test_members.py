@@ -141,6 +141,7 @@ def test_exactly_the_named_etcd_member_is_removed(word):
         site.add(name, "control_plane", number=number)
     assert site.run().plan("delete", nodes=word).cluster_steps["etcd_leave"].arguments == {
         "remove": ["198.18.0.2"],
+        "names": {"198.18.0.2": "cp1"},
         "staying": ["198.18.0.21", "198.18.0.22"],
     }
 
