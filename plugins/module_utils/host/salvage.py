@@ -14,6 +14,7 @@ from . import files, process
 from .resources import UNIT_DIR
 
 SIGNATURE = "# Managed by Slipway"
+ETCD_MEMBERSHIP = "/etc/etcd/membership.env"
 # Those that are named after their program.
 PROGRAMS = (
     *("containerd", "coredns", "etcd", "kube-apiserver", "kube-controller-manager", "kube-proxy", "kube-scheduler"),
@@ -83,7 +84,7 @@ def identity() -> dict[str, Any] | None:
         "slipway_dns_domain": _flag("service-account-issuer", server).partition("kubernetes.default.svc.")[2],
     }
     return {
-        "id": _first(r"^ETCD_INITIAL_CLUSTER_TOKEN=(\S+)", files.read_text("/etc/etcd/membership.env")),
+        "id": _first(r"^ETCD_INITIAL_CLUSTER_TOKEN=(\S+)", files.read_text(ETCD_MEMBERSHIP)),
         "name": _flag("cluster-name", manager),
         "node_name": _flag("hostname-override", kubelet) or _flag("name", etcd),
         "address": peer_address or _flag("node-ip", kubelet).partition(",")[0],

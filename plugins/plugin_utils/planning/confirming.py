@@ -43,8 +43,7 @@ def mistaken(cluster: Cluster, hosts: Iterable[Host]) -> Iterator[str]:
 
 def another_machine(host: Host) -> str:
     record = host.seen.identity or {}
-    where = f" at {host.ansible_host}" if host.ansible_host else ""
-    return f"{host.name}: the machine{where} says that it is {record['node_name']}, not {host.node_name}."
+    return f"{host.name}: the machine says that it is {record['node_name']}, not {host.node_name}."
 
 
 def is_another(host: Host) -> bool:

@@ -119,11 +119,11 @@ def _mistakes(cluster: Cluster, rest: Cluster, targets: list[Host]) -> Iterator[
         if host.survey and host.seen.identity and host.seen.identity["id"] != cluster.id:
             yield cluster_checks.belongs_elsewhere(host)
         elif confirming.is_another(host):
-            yield f"{confirming.another_machine(host)} Correct its address; or, if {host.name} is gone, {unlist}."
+            yield f"{confirming.another_machine(host)} Correct its address; or, if that host is dead, {unlist}."
         elif namesake := next((other for other in rest.hosts.values() if _clash(host, other)), None):
             yield (
                 f"{host.name}: {namesake.name} has its node name or address, and would be removed with it. If "
-                f"{host.name} is gone, take it out of the inventory."
+                f"{host.name} is dead, take it out of the inventory."
             )
         elif address := confirming.namesake_at(cluster, host):
             yield (

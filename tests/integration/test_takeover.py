@@ -1,0 +1,88 @@
+"""A cluster, a backup and a bundle that commit 58ef809 has made are taken over with no loss."""
+
+import json
+import subprocess
+
+import pytest
+from harness import workloads
+from harness.inspection import assert_as_portrayed, portrait
+from harness.lab import ROOT, restarted
+
+pytestmark = pytest.mark.full
+
+LAB_OPTIONS = ("--control-plane", "2", "--workers", "0")
+HOSTS = ("cp1", "cp2")
+COMMIT = "58ef809"
+PASSPHRASE = "correct 'horse' battery"
+KEYS = "cd /etc/kubernetes; sha256sum pki/ca.* pki/sa.* pki/front-proxy-ca.* pki/etcd/ca.* encryption-config.yaml"
+ADDON = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "addon", "namespace": "default"}}
+
+
+@pytest.fixture(scope="module")
+def old(tmp_path_factory):
+    """That commit's tree."""
+    if subprocess.run(["git", "cat-file", "-e", f"{COMMIT}^{{commit}}"], cwd=ROOT, check=False).returncode:
+        pytest.skip(f"this clone lacks the commit {COMMIT}")
+    folder = tmp_path_factory.mktemp("old")
+    archive = subprocess.run(["git", "archive", COMMIT], cwd=ROOT, capture_output=True, check=True).stdout
+    subprocess.run(["tar", "--extract", "--directory", folder], input=archive, check=True)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def bare(old, lab):
+    return {host: portrait(lab, host) for host in HOSTS}
+
+
+@pytest.fixture(scope="module", autouse=True)
+def cluster(old, lab, bare):
+    (old / "addon.json").write_text(json.dumps(ADDON))
+    lab.set(addons=[str(old / "addon.json")], node_labels={"tier": "front"}, backup_passphrase=PASSPHRASE)
+    lab.play(f"{old}/site.yml", kubernetes_version="1.33.4")
+    assert not lab.ssh("cp1", "ls -d /var/lib/slipway/copies", check=False), "the old code must have run"
+    lab.kubectl("create", "secret", "generic", "kept", "--from-literal=word=kept")
+    workloads.prove_pods(lab, *HOSTS)
+    lab.play(f"{old}/playbooks/backup.yml", backup_file=str(old / "backup"))
+    lab.play(f"{old}/playbooks/bundle.yml", bundle_file=str(old / "bundle.tar"), kubernetes_version="1.33.4")
+
+
+def held(lab):
+    objects = lab.get("secret/kept", "configmap/addon", "pod/client", "pod/server", "node/cp1", "node/cp2")["items"]
+    containers = [
+        each["containerID"] for item in objects for each in item.get("status", {}).get("containerStatuses", [])
+    ]
+    return [(item["metadata"]["uid"], item.get("data")) for item in objects], containers, lab.ssh("cp1", KEYS)
+
+
+def test_the_cluster_is_taken_over_with_its_bundle_and_loses_nothing(lab, old):
+    before, pids = held(lab), lab.pids(*HOSTS)
+    lab.play("site", bundle=str(old / "bundle.tar"), kubernetes_version="1.33.4")
+    assert held(lab) == before
+    assert not {unit for _host, unit in restarted(pids, lab.pids(*HOSTS))} & {"etcd", "containerd", "kubelet"}
+    assert lab.get("node", "cp2")["metadata"]["labels"]["tier"] == "front"
+    workloads.reaches(lab, "client", "server")
+    assert not lab.play("site").changed
+
+
+def test_its_backup_is_restored(lab, old):
+    lab.kubectl("delete", "secret", "kept")
+    lab.play("restore", backup_file=str(old / "backup"), confirm="slipway")
+    assert lab.get("secret", "kept")["data"] == {"word": "a2VwdA=="}
+
+
+def test_it_is_upgraded_after_a_backup_that_is_encrypted_on_a_host_without_openssl(lab):
+    assert not lab.ssh("cp1", "command -v openssl", check=False)
+    lab.kubectl("delete", "pod", "client", "server")
+    run = lab.play("site", "-vvv", kubernetes_version="1.34.3", addons=[])
+    assert "battery" not in run.output + json.dumps(run.report)
+    assert "addon" not in lab.kubectl("get", "configmaps")
+    (name,) = lab.ssh("cp1", "ls /var/lib/slipway/backups").split()
+    assert name.startswith("before-upgrade-") and name.endswith(".enc")
+    opening = "openssl enc -d -aes-256-cbc -pbkdf2 -iter 600000 -pass stdin -in /run/sealed | tar -tz"
+    script = f"head -c -32 /var/lib/slipway/backups/{name} > /run/sealed; {opening}"
+    assert "snapshot.db" in lab.ssh("cp1", script, stdin=PASSPHRASE + "\n")
+
+
+def test_its_ledger_still_returns_the_hosts_to_bare(lab, bare):
+    lab.play("cleanup", confirm="slipway")
+    assert_as_portrayed(lab, bare)

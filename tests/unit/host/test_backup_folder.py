@@ -1,0 +1,49 @@
+import hashlib
+import json
+from pathlib import Path
+
+import pytest
+from ansible_collections.slipway.k8s.plugins.module_utils.agents import backup, sealing
+
+
+@pytest.fixture
+def source(tmp_path, monkeypatch):
+    def snapshot(_endpoints, _credentials, target, _end):
+        Path(target).write_bytes(b"data" + hashlib.sha256(b"data").digest())
+
+    monkeypatch.setattr(backup, "_snapshot", snapshot)
+    (tmp_path / "record").write_text(json.dumps({"id": "1", "name": "a", "fixed": {}, "manages_etcd": True}))
+    (tmp_path / "key").write_text("the key")
+    places = {"folder": str(tmp_path / "backups"), "record": str(tmp_path / "record")}
+    return {
+        **places,
+        "key_paths": [str(tmp_path / "key")],
+        "versions": {},
+        "etcd_endpoints": [],
+        "etcd_credentials": [],
+    }
+
+
+def test_no_plain_copy_stays_beside_an_encrypted_backup_even_from_a_killed_one(source):
+    stale = Path(source["folder"], ".partial-killed/archive")
+    stale.parent.mkdir(parents=True)
+    stale.write_text("the key")
+    made = backup.make(source, "before-upgrade", "words", 60)
+    assert list(made.parent.iterdir()) == [made]
+    assert sealing.is_sealed(str(made))
+
+
+@pytest.mark.parametrize("name", ["record", "key"])
+def test_no_backup_is_made_that_could_not_be_restored(source, tmp_path, name):
+    (tmp_path / name).write_text("")
+    with pytest.raises(OSError, match=f"{name} is missing or"):
+        backup.make(source, "scheduled", "", 60)
+
+
+def test_thinning_out_spares_the_new_backup_and_the_operators_files(tmp_path):
+    names = [f"scheduled-{year}0101T000000Z.tar.gz" for year in (2001, 2026, 2027, 2028)]
+    names += [f"{names[1]}.sha256", "before-upgrade-20200101T000000Z.tar.gz"]
+    for name in names:
+        (tmp_path / name).touch()
+    backup.thin_out(tmp_path / names[0], "scheduled", keep=2)
+    assert {path.name for path in tmp_path.iterdir()} == {names[0], *names[3:]}
