@@ -29,5 +29,6 @@ def use_state_of_format_1(folder, monkeypatch):
     monkeypatch.setattr(salvage, "UNIT_DIR", str(folder / "units"))
     monkeypatch.setattr(salvage, "ETCD_MEMBERSHIP", str(folder / "membership.env"))
     monkeypatch.setattr(salvage, "KEYS", ())
+    monkeypatch.setattr(salvage, "COMPANIONS", {})
     monkeypatch.setattr(salvage, "DATA", {name: (str(folder / name), own) for name, (_, own) in salvage.DATA.items()})
     return root

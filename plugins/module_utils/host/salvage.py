@@ -29,8 +29,13 @@ UNITS = {
     "preparation": "slipway-prepare",
     "ufw-ports": "slipway-ufw",
 }
-# A component without a unit -> one that is installed after it and removed before it.
-COMPANIONS = {"runc": "containerd", "cni-plugins": "kubelet", "kubectl": "kube-apiserver", "trust": "kubelet"}
+# A component without a unit -> one that is installed after it, and a file of its own.
+COMPANIONS = {
+    "cni-plugins": ("kubelet", f"{layout.CNI_BIN_DIR}/portmap"),
+    "kubectl": ("kube-apiserver", layout.binary("kubectl")),
+    "runc": ("containerd", layout.binary("runc")),
+    "trust": ("kubelet", layout.CA),
+}
 KEYS = (
     *(place(name) for name in ("ca", "front-proxy-ca", "etcd/ca") for place in (layout.certificate, layout.key)),
     *(layout.certificate("ca-signer"), layout.ROTATION, layout.ENCRYPTION_CONFIG),
@@ -44,7 +49,10 @@ DATA = {
 
 
 def is_installed(name: str) -> bool:
-    return bool(_unit_text(COMPANIONS.get(name, name)))
+    if name not in COMPANIONS:
+        return bool(_unit_text(name))
+    companion, own = COMPANIONS[name]
+    return bool(_unit_text(companion)) and os.path.exists(own)
 
 
 def entry_of(name: str) -> dict[str, Any]:

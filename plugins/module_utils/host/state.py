@@ -70,7 +70,9 @@ def mend() -> None:
 def _read(path: str, shape: shapes.Fields) -> dict[str, Any] | None:
     try:
         state = json.loads(files.read_text(path))
-    except ValueError:
+    except PermissionError:
+        raise
+    except (OSError, ValueError):
         return None
     stored_format = state.pop("format", None) if isinstance(state, dict) else None
     if isinstance(stored_format, int) and stored_format > FORMAT:

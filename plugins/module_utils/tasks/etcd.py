@@ -39,6 +39,8 @@ def manage(call: Call) -> dict[str, Any]:
         result = _reconcile(call)
     changes += result["changes"]
     if not present and call.params["delete_data"] and os.path.isdir(MEMBER_DATA):
+        if ledger.load("etcd") is None and systemd.state("etcd", call.deadline).active:
+            raise SlipwayError(f"An etcd.service that Slipway did not install is running, so {MEMBER_DATA} stays.")
         if not call.check_mode:
             mounts.remove_directory(MEMBER_DATA)
             with contextlib.suppress(OSError):  # it may be a mount point, or hold the operator's files

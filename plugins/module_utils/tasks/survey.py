@@ -73,7 +73,7 @@ def survey(call: Call) -> dict[str, Any]:
             "problems": {name: problem for name, problem in problems.items() if problem},
             "certificates": _certificates() if machine.root else {},
             "has_etcd_data": etcd_data.is_there(),
-            "has_state": os.path.isdir(files.STATE_DIR),
+            "has_state": os.path.isdir(files.STATE_DIR) or bool(host.ledger),
             **(_etcd() or _etcd_damage() if _is_tried(host, "etcd") else {}),
             "rotation": state.load(layout.ROTATION, shapes.ROTATION) if host.intact(layout.ROTATION) else None,
             "last_backup": _age(f"{layout.BACKUP_DIR}/{backup.LAST}"),
