@@ -125,8 +125,6 @@ def is_plannable(cluster: Cluster, answers: Answers, controller: Controller, pro
         return False
     blocking = [*host_checks.refusals(cluster, answers), *cluster_checks.refusals(cluster, answers)]
     problems += [*blocking, *network_checks.refusals(cluster), *_supplied_cas(cluster, controller)]
-    if cluster.settings.backup_schedule:
-        problems += saving.forgotten_passphrase(cluster)
     return not blocking
 
 

@@ -20,7 +20,7 @@ def plan(cluster: Cluster, _answers: Answers, controller: Controller, problems: 
     problems += cluster_checks.renaming(cluster)
     if not controller.backup_file:
         problems.append("slipway_backup_file is not set. Name the archive to write, or a folder for it.")
-    problems += [*confirming.unfinished_restore(cluster), *forgotten_passphrase(cluster)]
+    problems += [*confirming.unfinished_restore(cluster), *_forgotten_passphrase(cluster)]
     if not cluster.formed:
         problems.append("None of the hosts that answered is in a cluster, so there is nothing to back up.")
     elif cluster.keys is None:
@@ -33,13 +33,13 @@ def plan(cluster: Cluster, _answers: Answers, controller: Controller, problems: 
     return result
 
 
-def forgotten_passphrase(cluster: Cluster) -> Iterator[str]:
+def _forgotten_passphrase(cluster: Cluster) -> Iterator[str]:
     """Leaving the variable out must not put the keys into backups in the clear."""
     holders = [host.name for host in cluster.surveyed if PASSPHRASE in host.seen.host.files]
     if holders and not cluster.settings.backup_passphrase:
         yield (
             f"{listing(holders)}: the scheduled backups are encrypted, but slipway_backup_passphrase is not set. Set "
-            f"it; or, for backups in the clear, first delete {PASSPHRASE} there."
+            "it; or, for plain backups, first run `site` once with slipway_backup_schedule set to `never`."
         )
 
 

@@ -108,8 +108,6 @@ def test_a_host_that_has_moved_is_deleted_at_its_old_address():
     assert site.apply(plan).plan().plays["etcd_join"] == ["cp2"]
 
 
-@pytest.mark.parametrize("operation", ["site", "backup"])
-def test_a_forgotten_passphrase_puts_no_backup_in_the_clear(operation):
+def test_a_forgotten_passphrase_puts_no_backup_in_the_clear():
     site = Site.of(1, 0, backup_schedule="daily").run(backup_passphrase="words")
-    problem = refusal(on_controller(site, backup_file="/backups"), operation)
-    assert "slipway_backup_passphrase is not set" in problem
+    assert "slipway_backup_passphrase is not set" in refusal(on_controller(site, backup_file="/backups"), "backup")
