@@ -54,7 +54,7 @@ def load(name: str) -> Entry | None:
 
 
 def load_all() -> dict[str, Entry]:
-    listed = (os.path.basename(path).removesuffix(".json") for path in state.matching("ledger/*.json"))
+    listed = (os.path.basename(path).removesuffix(".json") for path in state.matching(_path("*")))
     names = sorted({*listed, *salvage.UNITS, *salvage.COMPANIONS})
     return {name: entry for name in names if (entry := load(name))}
 

@@ -48,14 +48,14 @@ def remove(path: str) -> None:
 def matching(pattern: str) -> list[str]:
     """Also the files of which only the copy is left."""
     root, copies = files.STATE_DIR, f"{files.STATE_DIR}/{COPIES}"
-    places = {path[len(folder) :] for folder in (root, copies) for path in glob.glob(f"{folder}/{pattern}")}
-    return sorted(root + place for place in places)
+    copied = (root + path.removeprefix(copies) for path in glob.glob(_copy_of(pattern)))
+    return sorted({*glob.glob(pattern), *copied})
 
 
 def damaged() -> dict[str, bool]:
     """Path -> whether its copy makes up for it."""
-    paths = (path for pattern, shape in SHAPES.items() for path in matching(pattern) if _read(path, shape) is None)
-    return {path: load(path) is not None for path in paths}
+    paths = (path for pattern in SHAPES for path in matching(f"{files.STATE_DIR}/{pattern}"))
+    return {path: load(path) is not None for path in paths if _read(path, _shape_of(path)) is None}
 
 
 def mend() -> None:
