@@ -8,7 +8,7 @@ from ...module_utils import layout
 from ...module_utils.components import trust
 from ..settings.inventory import listing
 from ..settings.roles import CONTROL_PLANE, ETCD
-from . import cluster_checks, cluster_steps, confirming, hook_steps
+from . import cluster_checks, cluster_steps, confirming, hook_steps, past_checks
 from .model import Answers, Cluster, Host
 from .plan import Controller, Plan, Step
 
@@ -34,7 +34,7 @@ def plan(cluster: Cluster, answers: Answers, controller: Controller, problems: l
                 f"if this is the machine meant, set slipway_node_name to {(record or {})['node_name']}."
             )
         else:
-            problems += own_etcd(host)
+            problems += bystanders(host)
     result = Plan(cluster, "take it down", leaving=cluster.surveyed)
     if servers := [host for host in cluster.having(CONTROL_PLANE) if host.serves("kube-apiserver")]:
         cluster_steps.add_api_access(result, servers, controller, best_effort=True)
@@ -61,8 +61,11 @@ def meant(cluster: Cluster, host: Host) -> dict[str, str]:
     return {"cluster_name": cluster.settings.cluster_name, "cluster_id": record["id"], "node_name": host.node_name}
 
 
-def own_etcd(host: Host) -> Iterator[str]:
+def bystanders(host: Host) -> Iterator[str]:
+    """What is not the cluster's, and would go with it."""
     record = host.seen.identity
+    if record:
+        yield from past_checks.of_leaving(host)
     if record and "etcd" in host.seen.host.ledger and ETCD not in record["roles"] and host.seen.formed:
         yield (
             f"{host.name}: it also runs an etcd that is not the cluster's own, whose data would be deleted. First "

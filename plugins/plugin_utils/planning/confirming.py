@@ -41,6 +41,16 @@ def mistaken(cluster: Cluster, hosts: Iterable[Host]) -> Iterator[str]:
             yield f"{host.name}: {moved}"
 
 
+def taken_names(cluster: Cluster) -> Iterator[str]:
+    """A second kubelet by a live Node's name would start that Node's pods once more."""
+    for host in (host for host in cluster.surveyed if host.selected and host.is_node and host.seen.identity is None):
+        if address := namesake_at(cluster, host):
+            yield (
+                f"{host.name}: the Node {host.node_name} is Ready at {address}, which is another machine. Correct "
+                "this host's address, or give it another slipway_node_name. To replace that Node, `delete` it first."
+            )
+
+
 def another_machine(host: Host) -> str:
     record = host.seen.identity or {}
     return f"{host.name}: the machine says that it is {record['node_name']}, not {host.node_name}."

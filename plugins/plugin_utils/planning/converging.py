@@ -76,12 +76,6 @@ def _taken_addresses(cluster: Cluster, targets: list[Host]) -> Iterator[str]:
     holders = {node["address"]: name for name, node in (cluster.nodes or {}).items() if name in unseen}
     for host in (host for host in targets if host.survey and host.address in holders):
         yield f"{host.name}: its address {host.address} is that of the Node {holders[host.address]}. Give it another."
-    for host in (host for host in targets if _is_bare(host)):
-        if address := confirming.namesake_at(cluster, host):
-            yield (
-                f"{host.name}: the Node {host.node_name} is Ready at {address}, which is another machine. Correct "
-                "this host's address, or give it another slipway_node_name."
-            )
 
 
 def _is_bare(host: Host) -> bool:
@@ -101,7 +95,7 @@ def converge(
     plan = Plan(cluster.without(waiting))
     if not is_plannable(plan.cluster, answers, controller, problems):
         return plan
-    problems += membership.refusals(plan.cluster)
+    problems += [*confirming.taken_names(plan.cluster), *membership.refusals(plan.cluster)]
     left_out = add_host_steps(plan, controller, problems, lambda host: record_for(plan.cluster, host))
     if problems:
         return plan

@@ -131,7 +131,7 @@ def _mistakes(cluster: Cluster, rest: Cluster, targets: list[Host]) -> Iterator[
                 f"Correct its address; or, to remove that Node all the same, {unlist}."
             )
         elif host.survey:
-            yield from cleanup.own_etcd(host)
+            yield from cleanup.bystanders(host)
     yield from confirming.mistaken(cluster, (host for host in rest.essential if host.survey))
 
 

@@ -10,7 +10,7 @@ from ..pki import certificates
 from ..pki.authority import CA_SUBJECTS
 from ..settings.inventory import listing
 from ..settings.roles import CONTROL_PLANE, ETCD, YURT_MODES
-from . import mending, resolvers, versions
+from . import mending, named_files, resolvers, unset, versions
 from .model import Cluster
 
 CA_NOTICE = timedelta(days=180)
@@ -27,6 +27,8 @@ def about_keys(cluster: Cluster, now: datetime) -> Iterator[str]:
 def warnings(cluster: Cluster, left_out: list[str], now: datetime) -> Iterator[str]:
     yield from versions.warnings(cluster)
     yield from about_keys(cluster, now)
+    yield from unset.warnings(cluster)
+    yield from named_files.warnings(cluster)
     yield from mending.warnings(cluster)
     if left_out:
         yield f"{listing(left_out)}: left out of this run, and still in need of one."

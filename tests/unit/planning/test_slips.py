@@ -54,11 +54,12 @@ def test_a_stale_entry_drains_no_live_node_of_its_name(fate):
     assert "the Node w1 is Ready at 198.18.0.4" in refusal(site, "delete", nodes="w1")
 
 
-def test_a_join_does_not_give_a_live_nodes_name_to_another_machine():
+@pytest.mark.parametrize("operation", ["site", "join"])
+def test_a_live_nodes_name_is_not_given_to_another_machine(operation):
     site = deployed()
     site.wipe("w1")
     site.change("w1", facts=machine(77))
-    assert "the Node w1 is Ready at 198.18.0.4" in refusal(site, "join", nodes="w1")
+    assert "the Node w1 is Ready at 198.18.0.4" in refusal(site, operation, nodes="w1")
 
 
 def test_every_wipe_tells_the_machine_whom_it_means():
