@@ -7,7 +7,9 @@ import json
 from ..modules import addons
 from ..plugin_utils.actions.api import ApiAction
 from ..plugin_utils.actions.base import Json
-from ..plugin_utils.actions.controller_files import Locator, read_manifests
+from ..plugin_utils.actions.controller_files import Locator, renderer
+from ..plugin_utils.addon_sources import kept_by_module
+from ..plugin_utils.manifests import read_entries
 
 
 class ActionModule(ApiAction):
@@ -16,10 +18,12 @@ class ActionModule(ApiAction):
     def perform(self, arguments: Json) -> Json:
         manifests = arguments.pop("manifests", None)
         if self.step:
-            arguments["objects"] = json.dumps(self.state.get("manifests").get(self.step.name, []))
+            planned = self.state.get("manifests").get(self.step.name, {})
+            arguments.update(objects=json.dumps(planned.get("objects", [])), keep=planned.get("keep"))
         elif manifests is not None and arguments.get("state") != "absent":
             search = [*self._task.get_search_path(), self._loader.get_basedir()]
             locate = Locator(f"{folder}/{inner}" for folder in search for inner in ("files", "templates", ""))
             with self.bounded("reading the manifests"):
-                arguments["objects"] = json.dumps(read_manifests(manifests, locate, self._templar))
+                reading = read_entries(manifests, locate=locate, render=renderer(self._templar))
+            arguments.update(objects=json.dumps(reading.objects), keep=kept_by_module(reading.doubt()))
         return super().perform(arguments)

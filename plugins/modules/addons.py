@@ -9,7 +9,11 @@ module: addons
 short_description: Keep a set of Kubernetes manifests applied
 description:
   - Applies manifests by server-side apply, in an order that works, and waits until their workloads are ready.
-  - Deletes the objects that the set created and no longer lists.
+  - All objects pass a server-side dry run first. Those that need the set's own Namespaces or CRDs pass it once these
+    exist.
+  - A Job runs once for each change of its template. Helm's install and upgrade hooks run on those occasions, and its
+    other hooks are left out.
+  - Deletes the objects that the set created and no longer lists, and names each in a warning.
 author: The Slipway maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - slipway.k8s.common
@@ -33,6 +37,10 @@ options:
     description:
       - The objects as a JSON list. The action plugin fills this in from O(manifests).
     type: str
+  keep:
+    description:
+      - For each inventory variable whose objects must not be pruned, the reason. The action plugin fills this in.
+    type: dict
   wait:
     description:
       - Wait until applied objects are ready and deleted ones are gone.
@@ -43,6 +51,7 @@ options:
     description:
       - Also delete Namespaces, CustomResourceDefinitions, PersistentVolumeClaims and PersistentVolumes
         that have left the set, and with them all that they hold.
+      - The same goes for objects with the annotation C(helm.sh/resource-policy) set to V(keep).
     type: bool
     default: false
 """
@@ -88,6 +97,7 @@ OPTIONS = {
     "name": {"type": "str", "default": "addons"},
     "manifests": {"type": "list", "elements": "raw"},
     "objects": {"type": "str", "no_log": True},
+    "keep": {"type": "dict"},
     "wait": {"type": "bool", "default": True},
     "prune_protected": {"type": "bool", "default": False},
 }

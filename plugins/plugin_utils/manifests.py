@@ -20,7 +20,7 @@ from ansible.module_utils.urls import open_url
 
 from ..module_utils.errors import SlipwayError
 from ..module_utils.kube.documents import decode, parse
-from ..module_utils.kube.objects import WAIT_ANNOTATION, Json, Ref, annotations_of, check, flatten
+from ..module_utils.kube.objects import ORIGIN, WAIT_ANNOTATION, Json, Ref, annotations_of, check, flatten
 
 MAX_BYTES = 32 * 1024 * 1024
 DOWNLOAD_SECONDS = 60
@@ -36,17 +36,38 @@ Fetch = Callable[[str, bool], bytes]
 Render = Callable[[str, dict[str, Any]], str]
 
 
+@dataclass(frozen=True)
+class Reading:
+    # Each has the key ORIGIN.
+    objects: list[Json]
+    # Folders and files with nothing at all in them, as an unmounted disk or a failed command leaves them.
+    blanks: list[str]
+
+    def doubt(self) -> str | None:
+        """Why nothing should be pruned."""
+        if not self.blanks:
+            return None
+        return f"{self.blanks[0]} is empty. If that is meant, remove it or put a comment or a .gitkeep in it."
+
+
 def load_manifests(entries: list[Any], *, locate: Locate, render: Render, fetch: Fetch | None = None) -> list[Json]:
-    """Plain JSON values in the order given. One SlipwayError names every bad entry."""
+    """Plain JSON values in the order given."""
+    objects = read_entries(entries, locate=locate, render=render, fetch=fetch).objects
+    return [{key: value for key, value in body.items() if key != ORIGIN} for body in objects]
+
+
+def read_entries(entries: list[Any], *, locate: Locate, render: Render, fetch: Fetch | None = None) -> Reading:
+    """One SlipwayError names every bad entry."""
     if not isinstance(entries, list | tuple):
         raise SlipwayError("The manifests must be a list of paths, URLs or maps.")
     reader = _Reader(locate, render, fetch or download)
     for position, given in enumerate(entries, 1):
         with reader.blaming(f"entry {position}"):
+            reader.origin = {"entry": position, "file": reader.origin["file"] + 1}
             reader.read(_entry(given), f"entry {position}")
     if reader.problems:
         raise SlipwayError("\n- ".join(["These manifests cannot be used:", *reader.problems]))
-    return [body for _, body in reader.objects.values()]
+    return Reading([{**body, ORIGIN: origin} for _, body, origin in reader.objects.values()], reader.blanks)
 
 
 @dataclass(frozen=True)
@@ -111,7 +132,9 @@ class _Reader:
         self._locate = locate
         self._render = render
         self.problems: list[str] = []
-        self.objects: dict[Ref, tuple[str, Json]] = {}
+        self.objects: dict[Ref, tuple[str, Json, Json]] = {}
+        self.origin = {"entry": 0, "file": 0}
+        self.blanks: list[str] = []
 
     @contextmanager
     def blaming(self, where: str) -> Iterator[None]:
@@ -143,10 +166,16 @@ class _Reader:
 
     def _read_path(self, entry: _Entry, path: Path) -> None:
         in_folder = path.is_dir()
+        if in_folder and not any(path.iterdir()):
+            self.blanks.append(str(path))
         for file in _folder_files(entry, path) if in_folder else [path]:
+            self.origin = {**self.origin, "file": self.origin["file"] + 1}
             with self.blaming(str(file)):
                 is_template = file.suffix.lower() == ".j2" if entry.template is None else entry.template
-                self._add_text(entry, str(file), _verified(entry, _file_content(file)), is_template, in_folder)
+                text = _verified(entry, _file_content(file))
+                if not text.strip():
+                    self.blanks.append(str(file))
+                self._add_text(entry, str(file), text, is_template, in_folder)
 
     def _add_text(self, entry: _Entry, where: str, text: str, is_template: bool, may_be_empty: bool) -> None:
         if is_template:
@@ -182,7 +211,7 @@ class _Reader:
                 if not entry.wait:
                     metadata["annotations"] = {**annotations_of(given), WAIT_ANNOTATION: "false"}
                 body = {**given, "metadata": metadata}
-                first_place, first = self.objects.setdefault(Ref.of(body), (where, body))
+                first_place, first, _ = self.objects.setdefault(Ref.of(body), (where, body, self.origin))
                 if first != body:
                     raise SlipwayError(f"{Ref.of(body)} is defined differently in {first_place}")
 

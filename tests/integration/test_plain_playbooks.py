@@ -5,7 +5,7 @@ import json
 import pytest
 from harness import authorities, workloads
 from harness.inspection import portrait
-from harness.lab import OUTPUT, eventually
+from harness.lab import OUTPUT
 
 LAB_OPTIONS = ("--control-plane", "1", "--workers", "0", "--spare", "1")
 WIDGETS = {
@@ -108,14 +108,6 @@ def test_addons_are_ordered_and_pruned_but_spare_a_namespace(lab, task, tmp_path
     converges(task, "localhost", "addons", on_api(name="mine", state="absent"))
     assert not lab.get("widgets", "--namespace=shop")["items"]
     assert lab.get("namespace", "shop")["status"]["phase"] == "Active"
-
-
-def test_site_keeps_the_addons_of_the_inventory(lab):
-    settings = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "settings"}}
-    assert lab.play("site", addons=[{"definition": settings}]).changed
-    assert lab.get("configmap", "settings")
-    assert lab.play("site").changed
-    eventually(lambda: "settings" not in lab.kubectl("get", "configmaps"), "the ConfigMap is pruned")
 
 
 def test_etcd_leaves_its_host_as_it_was(lab, task, bare):

@@ -13,7 +13,10 @@ from .objects import Json
 def reconcile_addons(call: Call) -> Json:
     params = call.params
     objects = [] if params["state"] == "absent" else _objects(params)
-    return reconcile_set(call, params["name"], objects, wait=params["wait"], prune_protected=params["prune_protected"])
+    keep = None if params["state"] == "absent" else params["keep"]
+    return reconcile_set(
+        call, params["name"], objects, wait=params["wait"], prune_protected=params["prune_protected"], keep=keep
+    )
 
 
 def _objects(params: Json) -> list[Json]:

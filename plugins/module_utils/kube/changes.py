@@ -36,6 +36,10 @@ class Changes:
             old, new = _masked(old, old), _masked(new, old)
         self.note(verb, ref, old, new)
 
+    def include(self, result: Json) -> None:
+        self.lines += result["changes"]
+        self.warnings += result["warnings"]
+
     def warn(self, warning: str) -> None:
         """Warnings are all that Ansible shows of a result without -v, so what is destroyed is named in one."""
         if warning not in self.warnings:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import json
 import os
+import re
 import time
 from collections.abc import Iterator
 from datetime import datetime, timezone
@@ -17,7 +18,7 @@ from ..deadline import Deadline
 from ..entry import Call
 from ..errors import DeadlineExceeded, SlipwayError
 from .objects import Json
-from .refusals import ApiError, refusal
+from .refusals import ApiError, refusal, unreachable_webhook
 
 KUBE_OPTIONS: dict[str, Any] = {
     "kubeconfig": {"type": "path", "default": "/etc/kubernetes/admin.conf"},
@@ -27,6 +28,8 @@ CONNECT_SECONDS = 5.0
 # Longer than the 30 seconds that an admission webhook may take, so that its own error arrives.
 READ_SECONDS = 35.0
 PAGE_SIZE = 500
+# The field manager of patches.
+AMENDER = "slipway"
 
 
 class Client:
@@ -41,6 +44,9 @@ class Client:
             raise SlipwayError(f"The API server '{self._server}' is not a URL such as https://192.0.2.1:6443.")
         self._date: str | None = None
         self._more_headers: dict[str, str] = {}
+        self._awaits_webhooks = True
+        # The warnings of the server's last answer.
+        self.notices: list[str] = []
 
     def as_node(self, name: str) -> Client:
         other = copy.copy(self)
@@ -51,6 +57,16 @@ class Client:
         """A deadline of its own, for explaining or undoing when the call's has passed."""
         other = copy.copy(self)
         other.deadline = Deadline(seconds)
+        return other
+
+    def as_dry_run(self) -> Client:
+        other = copy.copy(self)
+        other.dry_run = True
+        return other
+
+    def without_patience_for_webhooks(self) -> Client:
+        other = copy.copy(self)
+        other._awaits_webhooks = False
         return other
 
     def get(self, path: str, doing: str) -> Json | None:
@@ -71,7 +87,7 @@ class Client:
                 return
 
     def apply(self, path: str, body: Json, manager: str, doing: str) -> Json:
-        query = {"fieldManager": manager, "force": "true"}
+        query = {"fieldManager": manager, "force": "true", "fieldValidation": "Strict"}
         return self.request("PATCH", path, doing, body, query=query, content_type="application/apply-patch+yaml")
 
     def amend(self, path: str, live: Json, patch_for: Callable[[Json], Json | None], doing: str) -> Json | None:
@@ -80,7 +96,7 @@ class Client:
         while current is not None and (patch := patch_for(current)) is not None:
             patch.setdefault("metadata", {})["resourceVersion"] = current["metadata"]["resourceVersion"]
             try:
-                query = {"fieldManager": "slipway"}
+                query = {"fieldManager": AMENDER}
                 return self.request(
                     "PATCH", path, doing, patch, query=query, content_type="application/merge-patch+json"
                 )
@@ -131,8 +147,9 @@ class Client:
             else:
                 if status < 300:
                     return {"text": answer.decode(errors="replace")} if as_text else self._decode(answer)
-                refused = refusal(doing, status, answer, about_secret="/secrets/" in path, dry_run=self.dry_run)
-                if status in final or not refused.transient:
+                refused = refusal(doing, status, answer, about_secret="/secrets/" in f"{path}/", dry_run=self.dry_run)
+                is_final = status in final or (not self._awaits_webhooks and unreachable_webhook(refused.cause))
+                if is_final or not refused.transient:
                     raise refused
                 obstacle = f": {refused.cause}"
             time.sleep(min(pause, self.deadline.remaining()))
@@ -184,6 +201,8 @@ class Client:
                 raise SlipwayError(f"{self._server} and the kubeconfig do not trust each other: {cause}") from None
             raise ConnectionError(f"{self._server} does not answer: {cause}") from None
         self._date = response.headers.get("Date")
+        quoted = re.findall(r'299 - "((?:[^"\\]|\\.)*)"', response.headers.get("Warning", ""))
+        self.notices = [re.sub(r"\\(.)", r"\1", text) for text in quoted]
         return response.status, response.data
 
     def _decode(self, answer: bytes) -> Json:

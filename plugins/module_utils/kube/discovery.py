@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from urllib.parse import quote
 
 from .client import Client
-from .objects import Json, Ref
+from .objects import API_SERVICE, Json, Ref
+from .refusals import ApiError
 
 
 @dataclass(frozen=True)
@@ -21,7 +23,10 @@ class Resource:
 
 
 class Discovery:
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: Client, may_be_down: Iterable[Ref] = ()) -> None:
+        """While an APIService among `may_be_down` is dead, it counts as serving nothing."""
+        names = (ref.name.partition(".") for ref in may_be_down if ref.type == API_SERVICE)
+        self._fallible = {f"/apis/{group}/{version}" for version, _, group in names}
         self._client = client
         self._answers: dict[str, Json] = {}
 
@@ -41,5 +46,11 @@ class Discovery:
 
     def _ask(self, path: str, fresh: bool) -> Json:
         if fresh or path not in self._answers:
-            self._answers[path] = self._client.get(path, f"discovering {path}") or {}
+            final = (503,) if path in self._fallible else ()
+            try:
+                self._answers[path] = self._client.request("GET", path, f"discovering {path}", final=final)
+            except ApiError as error:
+                if error.status not in (404, *final):
+                    raise
+                self._answers[path] = {}
         return self._answers[path]

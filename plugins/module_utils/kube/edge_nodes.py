@@ -25,7 +25,7 @@ def reconcile_edge_nodes(call: Call) -> Json:
     nodes = {node["name"]: node for node in call.params["nodes"]}
     converted = {name: node for name, node in nodes.items() if node["mode"] != "none"}
     if converted:
-        changes.lines += reconcile_set(call, SET_NAME, hub_objects())["changes"]
+        changes.include(reconcile_set(call, SET_NAME, hub_objects()))
         _Approver(call, client, changes, converted).run()
     if call.params["mark"]:
         for name, node in nodes.items():
@@ -36,7 +36,7 @@ def reconcile_edge_nodes(call: Call) -> Json:
             drop_tokens(client, changes)
         hubs = client.items("/api/v1/nodes", "listing nodes", labelSelector=edge_marks.EDGE_LABEL)
         if not converted and not any(each["metadata"]["name"] not in nodes for each in hubs):
-            changes.lines += reconcile_set(call, SET_NAME, [])["changes"]
+            changes.include(reconcile_set(call, SET_NAME, []))
     return changes.result()
 
 

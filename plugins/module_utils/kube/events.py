@@ -7,6 +7,7 @@ from urllib.parse import quote
 from ..errors import SlipwayError
 from .client import Client
 from .objects import Json
+from .refusals import shortened
 
 SECONDS = 5
 SHOWN_AT_MOST = 3
@@ -40,15 +41,9 @@ def lines(events: list[Json]) -> list[str]:
     latest: dict[str, str] = {}
     for event in sorted(events, key=_last_seen, reverse=True):
         latest.setdefault(event.get("reason") or "Warning", " ".join((event.get("message") or "").split()))
-    return [f"{reason}: {_shortened(message)}" for reason, message in latest.items()][:SHOWN_AT_MOST]
+    return [f"{reason}: {shortened(message, LONGEST_MESSAGE)}" for reason, message in latest.items()][:SHOWN_AT_MOST]
 
 
 def _last_seen(event: Json) -> str:
     series = event.get("series") or {}
     return str(series.get("lastObservedTime") or event.get("lastTimestamp") or event.get("eventTime") or "")
-
-
-def _shortened(message: str) -> str:
-    """The cause of a wrapped error is at its end."""
-    head = LONGEST_MESSAGE // 4
-    return message if len(message) <= LONGEST_MESSAGE else f"{message[:head]} ... {message[head - LONGEST_MESSAGE :]}"

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import base64
+import hashlib
+import json
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -15,6 +17,14 @@ Json = dict[str, Any]
 WAIT_ANNOTATION = "slipway.k8s/wait"
 # One annotation per set, so that sets can share an object without taking turns at changing it.
 SET_ANNOTATION_PREFIX = "set.slipway.k8s/"
+# On a Helm hook: the occasion that it was started for.
+RUN_ANNOTATION = "slipway.k8s/run"
+# A key beside `kind`, never sent: the numbers of the object's `entry` and `file`, and the `variable` that listed it.
+ORIGIN = "slipway.k8s/origin"
+ADMISSION = "admissionregistration.k8s.io"
+API_SERVICE = ("apiregistration.k8s.io", "APIService")
+JOB = ("batch", "Job")
+POD = ("", "Pod")
 NAMESPACE = ("", "Namespace")
 CRD = ("apiextensions.k8s.io", "CustomResourceDefinition")
 SECRET = ("", "Secret")
@@ -22,7 +32,7 @@ SERVER_METADATA = ("creationTimestamp", "generation", "managedFields", "resource
 
 _API_VERSION = re.compile(r"([a-z0-9][a-z0-9.-]*/)?[a-z0-9][a-z0-9-]*")
 _PREREQUISITE_GROUPS = ("rbac.authorization.k8s.io", "scheduling.k8s.io", "storage.k8s.io", "node.k8s.io")
-_API_EXTENSION_GROUPS = ("admissionregistration.k8s.io", "apiregistration.k8s.io")
+_API_EXTENSION_GROUPS = (ADMISSION, API_SERVICE[0])
 
 
 @dataclass(frozen=True)
@@ -63,6 +73,10 @@ def is_awaited(body: Json) -> bool:
 def condition(body: Json, name: str) -> Json:
     conditions = (body.get("status") or {}).get("conditions") or []
     return next((each for each in conditions if each.get("type") == name), {})
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]
 
 
 def stage(ref: Ref) -> int:
@@ -151,6 +165,7 @@ def applicable(body: Json, namespace: str) -> Json:
         metadata["namespace"] = namespace
     result = {**body, "metadata": metadata}
     result.pop("status", None)
+    result.pop(ORIGIN, None)
     object_type = Ref.of(body).type
     if object_type == SECRET and result.get("stringData"):
         # Apply tracks keys by where they were sent: one sent as stringData would never be removed from data.

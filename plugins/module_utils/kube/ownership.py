@@ -38,7 +38,12 @@ def fate(ref: Ref, live: Json | None, set_name: str, prune_protected: bool) -> F
         return Fate.FORGET
     if marks != {set_name: CREATED}:
         return Fate.RELEASE
-    return Fate.SPARE if ref.type in PROTECTED and not prune_protected else Fate.DELETE
+    is_protected = ref.type in PROTECTED or (live and annotations_of(live).get("helm.sh/resource-policy") == "keep")
+    return Fate.SPARE if is_protected and not prune_protected else Fate.DELETE
+
+
+def is_in_set(live: Json, set_name: str) -> bool:
+    return set_name in _marks(live)
 
 
 def release_patch(live: Json, set_name: str) -> Json:

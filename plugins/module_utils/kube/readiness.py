@@ -5,13 +5,16 @@ from __future__ import annotations
 from typing import Callable
 
 from ..errors import SlipwayError
-from .objects import CRD, Json, Ref, condition
+from . import jobs
+from .objects import API_SERVICE, CRD, JOB, POD, RUN_ANNOTATION, Json, Ref, annotations_of, condition
 
-JOB = ("batch", "Job")
+
+class Hopeless(SlipwayError):
+    """Waiting cannot help."""
 
 
 def obstacle(body: Json) -> str | None:
-    """Raises when waiting cannot help."""
+    """May raise Hopeless."""
     predicate = _PREDICATES.get(Ref.of(body).type)
     return predicate(body) if predicate else None
 
@@ -91,20 +94,27 @@ def _stateful_set(body: Json) -> str | None:
 def _job(body: Json) -> str | None:
     for verdict in ("Failed", "FailureTarget"):
         if _holds(body, verdict):
-            cause = explain(condition(body, verdict))
-            raise SlipwayError(f"{Ref.of(body)} failed ({cause}). Delete it to have it run again.")
+            raise _failure(body, explain(condition(body, verdict)))
     return None if _holds(body, "Complete") or body["spec"].get("suspend") else "it has not completed"
 
 
 def _pod(body: Json) -> str | None:
     if (body.get("status") or {}).get("phase") == "Failed":
-        raise SlipwayError(f"{Ref.of(body)} failed ({pod_trouble(body)}). Delete it to have it run again.")
+        raise _failure(body, pod_trouble(body))
+    if jobs.is_run(body) and not jobs.has_succeeded(body):
+        return pod_trouble(body) or "it has not completed"
     return pod_trouble(body)
+
+
+def _failure(body: Json, cause: str | None) -> Hopeless:
+    is_hook = RUN_ANNOTATION in annotations_of(body)
+    advice = "The next run starts it again." if is_hook else "Correct it, or delete it to have it run again."
+    return Hopeless(f"{Ref.of(body)} failed ({cause}). {advice}")
 
 
 def _definition(body: Json) -> str | None:
     if condition(body, "NamesAccepted").get("status") == "False":
-        raise SlipwayError(f"{Ref.of(body)} is not accepted: {explain(condition(body, 'NamesAccepted'))}")
+        raise Hopeless(f"{Ref.of(body)} is not accepted: {explain(condition(body, 'NamesAccepted'))}")
     return None if _holds(body, "Established") else "it is not established"
 
 
@@ -117,7 +127,7 @@ _PREDICATES: dict[tuple[str, str], Callable[[Json], str | None]] = {
     ("apps", "DaemonSet"): _daemon_set,
     ("apps", "StatefulSet"): _stateful_set,
     JOB: _job,
-    ("", "Pod"): _pod,
+    POD: _pod,
     CRD: _definition,
-    ("apiregistration.k8s.io", "APIService"): _api_service,
+    API_SERVICE: _api_service,
 }

@@ -2,18 +2,30 @@
 
 from __future__ import annotations
 
-from . import readiness
+import contextlib
+from collections.abc import Iterator
+
+from ..errors import DeadlineExceeded, SlipwayError
+from . import events, jobs, readiness
 from .changes import some_of
 from .client import Client
-from .objects import Json, Ref
+from .objects import JOB, NAMESPACE, Json, Ref
 
-# Pod lists are large, so they are read only when the wait is about to fail.
+# Pods and events are read only when a wait has failed, in time of their own.
 EXPLAIN_SECONDS = 10
+EXPLAINED_AT_MOST = 5
 
 
 def await_ready(client: Client, objects: dict[str, Json], awaited: str) -> None:
     """`objects` maps API paths to their last seen state; what is ready there costs no request."""
-    pending = {path: body for path, body in objects.items() if readiness.obstacle(body)}
+
+    def why_not(body: Json) -> str | None:
+        try:
+            return readiness.obstacle(body)
+        except readiness.Hopeless as error:
+            raise SlipwayError(f"{error}{_explanation(client.with_time(EXPLAIN_SECONDS), body)}") from None
+
+    pending = {path: body for path, body in objects.items() if why_not(body)}
 
     def obstacle() -> str | None:
         reasons = []
@@ -21,17 +33,19 @@ def await_ready(client: Client, objects: dict[str, Json], awaited: str) -> None:
             ref = Ref.of(seen)
             live = client.get(path, f"reading {ref}")
             if live is None:
-                self_deleting = ref.type == readiness.JOB and "ttlSecondsAfterFinished" in seen["spec"]
-                reason = None if self_deleting else "it was deleted"
-            elif (reason := readiness.obstacle(live)) and client.deadline.remaining() < EXPLAIN_SECONDS:
-                reason += _stuck_pod(client, live)
+                reason = None if ref.type == JOB and jobs.deletes_itself(seen) else "it was deleted"
+            else:
+                reason = why_not(live)
             if reason:
                 reasons.append(f"{ref}: {reason}")
             else:
                 del pending[path]
         return some_of(reasons, "; ") or None
 
-    client.wait(awaited, obstacle)
+    try:
+        client.wait(awaited, obstacle)
+    except DeadlineExceeded as error:
+        raise DeadlineExceeded(f"{error}{troubles(client, pending)}") from None
 
 
 def await_gone(client: Client, path: str, doomed: Json) -> None:
@@ -41,20 +55,47 @@ def await_gone(client: Client, path: str, doomed: Json) -> None:
         live = client.get(path, f"reading {ref}")
         if live is None or live["metadata"]["uid"] != doomed["metadata"]["uid"]:
             return None
-        finalizers = live["metadata"].get("finalizers")
-        return f"it is held by the finalizers {', '.join(finalizers)}" if finalizers else "it is still terminating"
+        if finalizers := live["metadata"].get("finalizers"):
+            return f"it is held by the finalizers {', '.join(finalizers)}"
+        # A Namespace says what is left in it.
+        conditions = (live.get("status") or {}).get("conditions") or [] if ref.type == NAMESPACE else []
+        held = [readiness.explain(each) for each in conditions if each.get("status") == "True"]
+        return "; ".join(held) or "it is still terminating"
 
-    client.wait(f"the deletion of {ref}", obstacle)
+    try:
+        client.wait(f"the deletion of {ref}", obstacle)
+    except DeadlineExceeded as error:
+        raise DeadlineExceeded(f"{error}{events.quoted(client, doomed)}") from None
 
 
-def _stuck_pod(client: Client, workload: Json) -> str:
-    selector, ref = readiness.pod_selector(workload), Ref.of(workload)
-    if selector is None:
-        return ""
-    for pod in client.items(
-        f"/api/v1/namespaces/{ref.namespace}/pods", f"listing {ref}'s pods", labelSelector=selector
-    ):
-        if trouble := readiness.pod_trouble(pod):
+def troubles(client: Client, objects: dict[str, Json]) -> str:
+    """Lines to end a failure with: the stuck pods and the events of those that are not ready. Never raises."""
+    client, found = client.with_time(EXPLAIN_SECONDS), []
+    for path, seen in objects.items():
+        with contextlib.suppress(SlipwayError):
+            live = client.get(path, "reading what is not ready") if readiness.obstacle(seen) else None
+            if live and readiness.obstacle(live):
+                found.append(_explanation(client, live))
+        if len(found) == EXPLAINED_AT_MOST:
+            break
+    return "".join(found)
+
+
+def pods_of(client: Client, workload: Json) -> Iterator[Json]:
+    ref = Ref.of(workload)
+    if selector := readiness.pod_selector(workload):
+        path = f"/api/v1/namespaces/{ref.namespace}/pods"
+        yield from client.items(path, f"listing {ref}'s pods", labelSelector=selector)
+
+
+def _explanation(client: Client, body: Json) -> str:
+    own = events.quoted(client, body)
+    lines = [f"{Ref.of(body)}{own}"] if own else []
+    with contextlib.suppress(SlipwayError):
+        stuck = [pod for pod in pods_of(client, body) if readiness.pod_trouble(pod)]
+        # The newest is of the version that is awaited.
+        for pod in sorted(stuck, key=lambda pod: pod["metadata"]["creationTimestamp"])[-1:]:
             node = f" on {pod['spec']['nodeName']}" if pod["spec"].get("nodeName") else ""
-            return f" (pod {pod['metadata']['name']}{node}: {trouble})"
-    return ""
+            title = f"pod {pod['metadata']['name']}{node}"
+            lines.append(f"{title}: {readiness.pod_trouble(pod)}{events.quoted(client, pod)}")
+    return "".join(f"\n{line}" for line in lines)

@@ -9,7 +9,7 @@ from typing import Any
 
 from ansible.template import trust_as_template
 
-from ..manifests import Fetch, load_manifests
+from ..manifests import Render
 
 
 class Locator:
@@ -24,11 +24,9 @@ class Locator:
         return Path(os.path.abspath(found))
 
 
-def read_manifests(
-    entries: list[Any], locate: Locator, templar: Any, fetch: Fetch | None = None
-) -> list[dict[str, Any]]:
+def renderer(templar: Any) -> Render:
     def render(text: str, variables: dict[str, Any]) -> str:
         scoped = templar.copy_with_new_env(available_variables={**templar.available_variables, **variables})
         return str(scoped.template(trust_as_template(text), escape_backslashes=False) or "")
 
-    return load_manifests(entries, locate=locate, render=render, fetch=fetch)
+    return render

@@ -14,7 +14,7 @@ from typing import Any
 
 from ...module_utils import layout
 from ...module_utils.host.resources import digest_of
-from .. import backups, controller_process, foreign
+from .. import addon_sources, backups, controller_process, foreign
 from ..artifacts import bundle
 from ..artifacts.software import Piece
 from ..pki import supplied
@@ -81,14 +81,20 @@ class Gathering:
             dead_holders=frozenset(holder["id"] for holder in holders if controller_process.is_dead(holder)),
         )
 
-    def manifests(self) -> dict[str, list[dict[str, Any]]]:
-        """By the step that applies them."""
+    def manifests(self) -> dict[str, dict[str, Any]]:
+        """By the step that applies them: its `objects`, and what it must `keep`."""
         sets = {}
         if self.operation in ("site", "bundle"):
             with self.blaming("slipway_addons"):
-                sets["addons"] = self.supplies.objects(self.inventory.settings.addons, self.templar)
+                reading = self.supplies.addons(self.templar)
+                keep = addon_sources.kept_by_site(self.inventory.given, reading.doubt())
+                sets["addons"] = {"objects": reading.objects, "keep": keep}
             with self.blaming("slipway_network_manifests"):
-                sets["network_objects"] = self.supplies.network(self.templar)
+                reading = self.supplies.network(self.templar)
+                sets["network_objects"] = {
+                    "objects": reading.objects,
+                    "keep": addon_sources.kept_by_module(reading.doubt()),
+                }
         return sets
 
     def output_dir(self) -> Path:

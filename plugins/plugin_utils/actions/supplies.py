@@ -11,14 +11,15 @@ from typing import Any
 
 from ...module_utils.errors import SlipwayError
 from ...module_utils.host import offline_packages
-from .. import manifests, networks
+from ...module_utils.kube.objects import ORIGIN
+from .. import addon_sources, manifests, networks
 from ..artifacts import bundle
 from ..artifacts.software import Piece, Software, image_piece, is_url
 from ..artifacts.store import Store, default_cache
 from ..settings import hooks
 from ..settings.software import ARCHITECTURES
 from ..settings.variables import ClusterSettings
-from .controller_files import Locator, read_manifests
+from .controller_files import Locator, renderer
 
 
 @contextlib.contextmanager
@@ -40,6 +41,7 @@ class Supplies:
         self.manifest = bundle.Manifest()
         # URL -> content, of the manifests that were downloaded.
         self.downloads: dict[str, bytes] = {}
+        self._software_manifests: list[str] = []
         if settings.bundle:
             with self.blaming("slipway_bundle"):
                 self.folder = Store(default_cache()).unpacked(locate(settings.bundle))
@@ -49,14 +51,14 @@ class Supplies:
         self.payload = functools.cache(self._payload)
 
     def with_software(self) -> ClusterSettings:
-        """The settings, with scripts among the hooks and manifests among the addons."""
-        scripts, addons = [], []
+        """The settings, with its scripts among the hooks. Its manifests are kept for `addons`."""
+        scripts, self._software_manifests = [], []
         for item in self._settings.software:
             for name in item.names if item.type in ("shell", "yaml") else ():
                 with self.blaming("slipway_software"):
                     source = name if is_url(name) else str(self.for_all_architectures(item.type, name))
                     if item.type == "yaml":
-                        addons.append(source)
+                        self._software_manifests.append(source)
                     else:
                         kind, operations, operator = hooks.SCHEDULES[item.schedule]
                         scripts.append(hooks.Hook(source, kind, operations, item.roles, item.timeout, operator))
@@ -67,10 +69,7 @@ class Supplies:
             name: dataclasses.replace(each, ca_file=each.ca_file and str(self._locate(each.ca_file)))
             for name, each in self._settings.registries.items()
         }
-        addons = [*addons, *self._settings.addons]
-        return dataclasses.replace(
-            self._settings, hooks=[*early, *scripts, *late], addons=addons, registries=registries
-        )
+        return dataclasses.replace(self._settings, hooks=[*early, *scripts, *late], registries=registries)
 
     def for_all_architectures(self, kind: str, name: str) -> Path:
         errors = []
@@ -85,17 +84,23 @@ class Supplies:
         bundled = self.manifest.archives.get(entry)
         return self.folder / bundled if self.folder and bundled else self._locate(entry)
 
-    def objects(self, entries: list[Any], templar: Any) -> list[dict[str, Any]]:
-        return read_manifests(entries, self._locate, templar, self._fetch)
+    def addons(self, templar: Any) -> manifests.Reading:
+        entries = [*self._software_manifests, *self._settings.addons]
+        reading = manifests.read_entries(entries, locate=self._locate, render=renderer(templar), fetch=self._fetch)
+        for body in reading.objects:
+            is_software = body[ORIGIN]["entry"] <= len(self._software_manifests)
+            body[ORIGIN] = {**body[ORIGIN], "variable": addon_sources.SOFTWARE if is_software else addon_sources.ADDONS}
+        return reading
 
-    def network(self, templar: Any) -> list[dict[str, Any]]:
+    def network(self, templar: Any) -> manifests.Reading:
         settings = self._settings
         entries = settings.network_manifests
         if bool(entries) != (settings.network == "custom") and settings.network not in networks.UPSTREAM:
             raise SlipwayError("the network `custom` needs them, and `bridge` and `none` take none.")
         if not entries and settings.network in networks.UPSTREAM:
             entries = [str(self.store.pinned(*networks.UPSTREAM[settings.network]))]
-        return networks.fill_in(self.objects(entries, templar), settings)
+        reading = manifests.read_entries(entries, locate=self._locate, render=renderer(templar), fetch=self._fetch)
+        return dataclasses.replace(reading, objects=networks.fill_in(reading.objects, settings))
 
     def _fetch(self, url: str, has_checksum: bool) -> bytes:
         bundled = self.folder / bundle.url_member(url) if self.folder else None

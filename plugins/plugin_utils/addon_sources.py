@@ -1,0 +1,25 @@
+"""Who may prune what from a set. Each member is on record with the variable that listed it."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+ADDONS = "slipway_addons"
+SOFTWARE = "slipway_software"
+# Members that the module was given, and those of a record without notes.
+UNKNOWN = ""
+
+
+def kept_by_site(given: Collection[str], doubt: str | None) -> dict[str, str]:
+    """The module's option `keep`. `given` has the variables that are set, without their prefix."""
+    keep = dict.fromkeys((ADDONS, SOFTWARE), doubt) if doubt else {}
+    for name in (ADDONS, SOFTWARE):
+        if name.removeprefix("slipway_") not in given:
+            keep[name] = f"They came from {name}, which is not set. To remove them, set it to []."
+    return {**keep, UNKNOWN: keep[ADDONS]} if ADDONS in keep else keep
+
+
+def kept_by_module(doubt: str | None) -> dict[str, str]:
+    """A task without `name` shares the set of `site`."""
+    keep = {name: f"They belong to {name}. Give this task a set of its own with 'name'." for name in (ADDONS, SOFTWARE)}
+    return {**keep, UNKNOWN: doubt} if doubt else keep
