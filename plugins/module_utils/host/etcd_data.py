@@ -5,7 +5,6 @@ from __future__ import annotations
 import glob
 import os
 import re
-from collections.abc import Iterable
 
 from .. import layout
 from . import process
@@ -31,11 +30,6 @@ OTHER_CAUSES = re.compile(
 
 def is_there() -> bool:
     return bool(glob.glob(f"{MEMBER}/wal/*.wal"))
-
-
-def is_elsewhere(extra_args: Iterable[str]) -> bool:
-    """Then nothing can be said of it, and it cannot be set aside."""
-    return any(str(flag).lstrip("-") in ("data-dir", "wal-dir") for flag in extra_args)
 
 
 def damage() -> str:

@@ -56,9 +56,7 @@ def _reconcile(call: Call) -> dict[str, Any]:
 def _keeps_failing(call: Call) -> bool:
     """A member that answers has opened its data, whatever an earlier start died of."""
     spec = spec_of(etcd.Spec, call.params)
-    if call.check_mode or spec.bootstrap or etcd_data.is_elsewhere(spec.extra_args):
-        return False
-    return not etcd_members.answers(spec.members[spec.name], spec.pki_dir)
+    return not (call.check_mode or spec.bootstrap or etcd_members.answers(spec.members[spec.name], spec.pki_dir))
 
 
 def _rebuild(call: Call, damage: str) -> list[str]:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Mapping
 
 from ...module_utils.components.etcd import quorum
-from ...module_utils.host import etcd_data
 from ..settings.inventory import listing
 from ..settings.roles import ETCD
 from .model import Cluster, Host
@@ -25,8 +24,6 @@ def why_join(cluster: Cluster, host: Host) -> str | None:
         return None
     if host.address not in voters(cluster):
         return "it is not a member"
-    if "etcd" in host.seen.host.ledger and etcd_data.is_elsewhere(host.settings.etcd_args):
-        return None
     if host.seen.etcd_damage:
         return f"its data is damaged ({host.seen.etcd_damage})"
     return None if host.seen.has_etcd_data else "it has lost its data"

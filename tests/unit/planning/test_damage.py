@@ -166,12 +166,6 @@ def test_a_corrupt_member_joins_anew():
     assert "its data is damaged (invalid database)" in plan.host_steps["cp2"]["etcd_join"].reasons[0]
 
 
-def test_a_member_whose_data_a_flag_has_put_elsewhere_has_not_lost_it():
-    site = deployed().add("cp2", etcd_args={"wal-dir": "/fast/wal"})
-    site.change("cp2", has_etcd_data=False)
-    assert "etcd_prune" not in site.plan().cluster_steps
-
-
 def test_no_member_is_rebuilt_without_a_quorum_or_room():
     assert refusal(corrupt(deployed(1, 0), "cp1")).endswith("is damaged (invalid database)). Use `restore`.")
     site = corrupt(deployed(), "cp2")
