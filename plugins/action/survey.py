@@ -8,10 +8,10 @@ from ansible.errors import AnsibleConnectionFailure, AnsibleError
 
 from ..module_utils.errors import DeadlineExceeded
 from ..plugin_utils.actions.base import Action, Json, message_of
-from ..plugin_utils.planning import named_files
+from ..plugin_utils.planning import host_checks, named_files
 from ..plugin_utils.settings.variables import PREFIX
 
-LISTING_NODES = ("join", "delete", "cleanup", "convert", "status", "rotate_ca")
+LISTING_NODES = ("site", "join", "delete", "cleanup", "convert", "status", "rotate_ca")
 
 
 class ActionModule(Action):
@@ -33,8 +33,10 @@ class ActionModule(Action):
         if result.get("failed"):
             reason = f"{message_of(result)} {result.get('module_stderr') or ''}".strip()
             self.state.put({"reason": reason[-600:], "unreachable": False}, *key)
-            return result
+            # If every host fails, no plan follows to give the advice.
+            return {**result, "msg": host_checks.explained(reason[-600:])}
         survey = result.pop("survey")
+        survey["facts"]["upload_folder"] = str(self.get_shell_option("remote_tmp", "~/.ansible/tmp"))
         # The host read its clock at some time during the call, so only the excess is sure.
         clock = survey.pop("time")
         survey["clock_offset"] = clock - min(max(clock, sent), time.time())

@@ -83,7 +83,7 @@ def _announce(component: Component, changes: Changes, before: Entry, arriving: M
     digests.update({item.path: arriving[item.path] for item in changes.promote})
     owned = dict(before.files)
     for path, digest in digests.items():
-        if path not in owned:
+        if path not in owned and not before.salvaged:
             ledger.keep_original(path)
         if owned.get(path, {}).get("digest") != digest:
             owned[path] = {"digest": digest, "stamp": None}

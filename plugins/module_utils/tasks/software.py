@@ -59,10 +59,9 @@ def _stage(path: str, version: str, own_programs: list[str], deadline: Deadline)
             raise SlipwayError(
                 f"{source} is version {found and found.group()}, not {version}. Set slipway_{project}_version to match."
             )
-    files.make_directory(staging.STAGING_DIR, 0o700)
-    draft = f"{staging.STAGING_DIR}/.arriving"
-    shutil.copyfile(source, draft)
-    staging.accept(draft, path, files.file_digest(draft))
+    with staging.arriving() as draft:
+        shutil.copyfile(source, draft)
+        staging.accept(draft, path, files.file_digest(draft))
 
 
 def collect(call: Call) -> dict[str, Any]:

@@ -36,7 +36,7 @@ def wanted(component: Component) -> dict[str, str]:
 def _is_live(host: Host, name: str) -> bool:
     """One that has never been healthy has nothing to lose, and its settings may be why."""
     entry = host.seen.host.ledger.get(name) if host.survey else None
-    return entry is not None and bool(entry.settled or entry.previous_version or host.serves(name))
+    return entry is not None and bool(entry.settled or entry.salvaged or entry.previous_version or host.serves(name))
 
 
 def _differences(host: Host, component: Component) -> Iterator[tuple[lasting.Setting, str, str]]:

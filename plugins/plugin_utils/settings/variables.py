@@ -251,7 +251,11 @@ class ClusterSettings:
         Kind("list", values.list_of(values.text)),
         "For `join`, `delete`, `convert`, `revert` and `reboot`: host names or addresses.",
     )
-    confirm: str = variable("", TEXT, "For `cleanup`, `restore` and `rotate_ca`: the cluster's name.")
+    confirm: str = variable(
+        "",
+        TEXT,
+        "For `cleanup`, `restore` and `rotate_ca`: the cluster's name. For `site`: changed key files to accept.",
+    )
     kubeconfig: str = variable("", PATH, "For `convert` and `revert` on a cluster that Slipway did not build.")
     eggo_config: str = variable("", PATH, "For `import_eggo`: eggo's deploy file.")
     clean_failed_hosts: bool = variable(False, BOOLEAN, "Return hosts whose first installation fails to bare.")
