@@ -33,7 +33,7 @@ def cluster(lab, bare):
 
 
 def assert_rebuilt(lab, host, run):
-    assert "its data is damaged" in run.text or "rebuild the member" in json.dumps(run.report) + run.text
+    assert " is damaged (" in run.text
     assert lab.etcd_members(host) == list(SERVERS)
     eventually(lambda: lab.get("secret", "kept", server=host)["data"], f"{host} serves the data")
 
@@ -90,8 +90,9 @@ def test_a_host_with_damaged_state_is_returned_to_bare(lab, bare):
 def test_a_stopped_member_with_a_corrupt_log_is_rebuilt_and_its_earlier_data_stays(lab):
     spoil = f"for log in {MEMBER}/wal/*.wal; do dd if=/dev/urandom of=$log bs=1 seek=30 count=3000 conv=notrunc; done"
     lab.ssh("cp2", f"systemctl kill --signal KILL etcd; systemctl stop etcd; {spoil}")
-    assert_rebuilt(lab, "cp2", lab.play("site", "-v"))
-    assert len(lab.ssh("cp2", f"ls -d {MEMBER}.removed*").split()) == 2
+    lab.ssh("cp2", f"mkdir -p {MEMBER}.removed; echo earlier > {MEMBER}.removed/mark")
+    assert_rebuilt(lab, "cp2", lab.play("site"))
+    assert lab.ssh("cp2", f"cat {MEMBER}.removed/mark; cd {MEMBER}.removed-*; ls -d wal").split() == ["earlier", "wal"]
 
 
 @pytest.mark.full
@@ -99,7 +100,7 @@ def test_a_member_that_has_started_without_its_data_is_rebuilt(lab):
     lab.make_etcd_leader("cp1")
     lab.ssh("cp3", f"systemctl kill --signal KILL etcd; systemctl stop etcd; rm -r {MEMBER}; systemctl start etcd")
     eventually(lambda: "out of range" in lab.ssh("cp3", "journalctl -u etcd -n 200"), "etcd panics")
-    assert_rebuilt(lab, "cp3", lab.play("site", "-v"))
+    assert_rebuilt(lab, "cp3", lab.play("site"))
 
 
 @pytest.mark.full
@@ -146,7 +147,7 @@ def test_a_host_without_any_state_is_rebuilt_from_its_units_and_its_peers(lab):
     records = {host: json.loads(lab.ssh(host, f"cat {STATE}/cluster.json")) for host in ("cp2", "w1")}
     lab.ssh("cp2", f"cd {STATE}; rm -r copies ledger cluster.json")
     lab.ssh("w1", f"cd {STATE}; rm -r copies; : > cluster.json; : > ledger/containerd.json; rm ledger/kubelet.json")
-    lab.ssh("w1", "truncate -s 0 /var/lib/kubelet/pki/kubelet-client-current.pem")
+    lab.ssh("w1", "cd /var/lib/kubelet/pki; : > kubelet-client-current.pem; truncate -s -50 kubelet-server-current.pem")
     assert "the ledger no longer tells" in lab.play("site").text
     assert {host: json.loads(lab.ssh(host, f"cat {STATE}/cluster.json")) for host in records} == records
     assert {unit for host, unit in restarted(before, lab.pids(*HOSTS)) if host == "w1"} == {"kubelet"}

@@ -58,6 +58,7 @@ def test_the_cluster_is_taken_over_with_its_bundle_and_loses_nothing(lab, old):
     before, pids = held(lab), lab.pids(*HOSTS)
     lab.play("site", bundle=str(old / "bundle.tar"), kubernetes_version="1.33.4")
     assert held(lab) == before
+    assert lab.ssh("cp1", "cd /var/lib/slipway; diff -r ledger copies/ledger") == ""
     assert not {unit for _host, unit in restarted(pids, lab.pids(*HOSTS))} & {"etcd", "containerd", "kubelet"}
     assert lab.get("node", "cp2")["metadata"]["labels"]["tier"] == "front"
     workloads.reaches(lab, "client", "server")

@@ -58,9 +58,15 @@ def damaged() -> dict[str, bool]:
     return {path: load(path) is not None for path in paths if _read(path, _shape_of(path)) is None}
 
 
+def uncopied() -> list[str]:
+    """Sound files without a sound copy."""
+    paths = (path for pattern in COPIED for path in glob.glob(f"{files.STATE_DIR}/{pattern}"))
+    return [path for path in paths if _read(_copy_of(path), _shape_of(path)) is None and load(path)]
+
+
 def mend() -> None:
     """A ledger entry without a copy stays, as the sign that its component is to be salvaged."""
-    for path in damaged():
+    for path in [*damaged(), *uncopied()]:
         if sound := load(path):
             save(path, sound)
         elif not _copy_of(path):

@@ -36,7 +36,8 @@ def manage(call: Call) -> dict[str, Any]:
         if not (damage := etcd_data.damage() if may_rebuild and _keeps_failing(call) else ""):
             raise
         changes = _rebuild(call, damage)
-        result = _reconcile(call)
+        # The plan has not named this.
+        result = {**_reconcile(call), "warnings": [f"{call.params['name']}: {'; '.join(changes[:2])}."]}
     changes += result["changes"]
     if not present and call.params["delete_data"] and os.path.isdir(MEMBER_DATA):
         if ledger.load("etcd") is None and systemd.state("etcd", call.deadline).active:

@@ -44,6 +44,9 @@ SHARED_UNIT_NAMES = (
     "kubelet",
     "yurthub",
 )
+KEY_END = r"-----END [A-Z ]*KEY-----"
+# Stands for a certificate file that is there and of no use.
+DAMAGED = "damaged"
 WATCHED_UNITS = (*SHARED_UNIT_NAMES, "firewalld", backup_schedule.JOB)
 
 
@@ -69,6 +72,8 @@ def survey(call: Call) -> dict[str, Any]:
             "identity": record,
             "remains": salvage.identity() if record is None and usable else None,
             "damaged": state.damaged() if usable else {},
+            "lacks_copies": usable and bool(state.uncopied()),
+            "boot_id": files.read_text("/proc/sys/kernel/random/boot_id").strip(),
             "unfinished_restore": restore.unfinished(),
             "problems": {name: problem for name, problem in problems.items() if problem},
             "certificates": _certificates() if machine.root else {},
@@ -133,7 +138,11 @@ def _nodes() -> dict[str, dict[str, Any]] | None:
         nodes = client.call("GET", "/api/v1/nodes?resourceVersion=0", seconds=10)["items"]
     except api.FAILURES:
         return None
-    return {node["metadata"]["name"]: api.glance(node) for node in nodes}
+    return {node["metadata"]["name"]: {**api.glance(node), "boot_id": _boot_id(node)} for node in nodes}
+
+
+def _boot_id(node: dict[str, Any]) -> str:
+    return str(node.get("status", {}).get("nodeInfo", {}).get("bootID", ""))
 
 
 def _certificates() -> dict[str, str]:
@@ -142,4 +151,9 @@ def _certificates() -> dict[str, str]:
     paths += [layout.HUB_CLIENT_CERTIFICATE, layout.HUB_SERVING_CERTIFICATE]
     # Only the certificate blocks: the kubelet's and the hub's files hold their keys too.
     block = r"-----BEGIN CERTIFICATE-----[A-Za-z0-9+/=\s]+-----END CERTIFICATE-----"
-    return {path: "\n".join(found) + "\n" for path in paths if (found := re.findall(block, files.read_text(path)))}
+    held = {path: "\n".join(found) + "\n" for path in paths if (found := re.findall(block, files.read_text(path)))}
+    # A kubelet asks anew for one that is missing, but will not start with one that is cut short.
+    for path in (layout.KUBELET_CLIENT_CERTIFICATE, layout.KUBELET_SERVING_CERTIFICATE):
+        if os.path.isfile(path) and not (path in held and re.search(KEY_END, files.read_text(path))):
+            held[path] = DAMAGED
+    return held

@@ -73,6 +73,9 @@ def why_unusable(pem: str | None, ca_pem: str | None, now: datetime) -> str | No
         return "it is missing"
     try:
         certificate = _first(pem)
+    except ValueError:
+        return "it is damaged"
+    try:
         if not _names_as_issuer(certificate, ca_pem):
             certificate.verify_directly_issued_by(_first(ca_pem))
     except (ValueError, TypeError, InvalidSignature):

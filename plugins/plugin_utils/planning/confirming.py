@@ -66,7 +66,10 @@ def namesake_at(cluster: Cluster, host: Host) -> str:
     if not (node and node["ready"] and node["address"]):
         return ""
     if host.survey:
-        own = [*(each["address"] for each in host.seen.facts.addresses), (host.seen.identity or {}).get("address")]
+        # A machine that has moved still reports as the Node. A clone of it does not.
+        if host.seen.boot_id and host.seen.boot_id == node.get("boot_id"):
+            return ""
+        own = [each["address"] for each in host.seen.facts.addresses]
     else:
         own = [each for each in (host.settings.address, host.ansible_host) if is_address(each)]
     return str(node["address"]) if own and node["address"] not in own else ""

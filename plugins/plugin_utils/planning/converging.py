@@ -132,12 +132,13 @@ def add_host_steps(
         # It was surveyed only because slipway_nodes names it.
         if not host.roles:
             continue
+        record = record_of(host)
         try:
-            steps = host_steps.steps_for(cluster, host, record_of(host), controller, problems if host.selected else [])
+            steps = host_steps.steps_for(cluster, host, record, controller, problems if host.selected else [])
         except SlipwayError as error:
             problems.append(f"{host.name}: {error}")
             continue
-        steps = mending.with_repairs(host, record_of(host), steps) if host.seen.damaged else steps
+        steps = mending.with_repairs(host, record, steps)
         if steps and host.selected:
             plan.host_steps[host.name] = steps
         elif steps:

@@ -42,6 +42,7 @@ def with_repairs(host: Host, record: Record, steps: dict[str, Step]) -> dict[str
         f"put back {path} from its copy" if has_copy else f"rebuild {path}, which is damaged or missing"
         for path, has_copy in host.seen.damaged.items()
     ]
+    reasons += ["keep a second copy of its state"] * host.seen.lacks_copies
     if not reasons:
         return steps
     step = steps.get("credentials") or Step({"identity": record, "copies": [], "leaves": [], "bootstrap_endpoint": ""})

@@ -28,6 +28,8 @@ class Survey:
     remains: dict[str, Any] | None = None
     # State file -> whether its copy makes up for it.
     damaged: dict[str, bool] = field(default_factory=dict)
+    lacks_copies: bool = False
+    boot_id: str = ""
     # Names the backup.
     unfinished_restore: str | None = None
     # Component -> why its running unit is unhealthy.
@@ -42,7 +44,7 @@ class Survey:
     # What the member dies of, if that is its data, and why there is no room to rebuild it.
     etcd_damage: str = ""
     etcd_lacks_room: str = ""
-    # Node -> {"address", "ready"}, if that was asked for and this host runs an API server.
+    # Node -> {"address", "ready", "boot_id"}, if that was asked for and this host runs an API server.
     nodes: dict[str, dict[str, Any]] | None = None
     # {"obstacles", "static_pod_dir", "server"}, for a conversion.
     kubelet: dict[str, Any] | None = None

@@ -67,6 +67,13 @@ def test_a_lost_entry_is_salvaged_and_claims_only_what_is_surely_ours(root, text
     assert list(entry.data.values()) == [["lost+found", "members.txt"]]
 
 
+def test_state_that_has_no_copy_yet_gets_one(root):
+    assert str(root / "ledger/trust.json") in state.uncopied()
+    ledger.mend()
+    (root / "ledger/trust.json").unlink()
+    assert (state.uncopied(), ledger.load("trust").settled) == ([], True)
+
+
 def test_a_unit_of_somebody_elses_is_never_claimed(root):
     (root.parent / "units/etcd.service").write_text("[Service]\nExecStart=/usr/bin/etcd\n")
     (root / "ledger/etcd.json").unlink()

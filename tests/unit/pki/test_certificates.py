@@ -78,7 +78,7 @@ def test_drift_is_a_reason_to_reissue(change, reason):
 def test_a_missing_damaged_or_foreign_certificate_is_reissued():
     namesake, _ = new_ca("kubernetes", NOW)
     assert why_reissue(LEAF, None, CA, NOW) == "it is missing"
-    assert why_reissue(LEAF, PEM[:200], CA, NOW) == "it is not from this cluster's CA"
+    assert why_reissue(LEAF, PEM[:200], CA, NOW) == "it is damaged"
     assert why_reissue(LEAF, PEM, namesake, NOW) == "it is not from this cluster's CA"
 
 

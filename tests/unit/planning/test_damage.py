@@ -4,6 +4,7 @@ import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils import layout
 from ansible_collections.slipway.k8s.plugins.module_utils.host import identity, pending_hooks, salvage
 from ansible_collections.slipway.k8s.plugins.module_utils.host.observation import FileState
+from ansible_collections.slipway.k8s.plugins.module_utils.tasks import survey
 from ansible_collections.slipway.k8s.plugins.plugin_utils.pki import authority
 from benchkit.surveys import Site
 from unit.planning.sites import SERVERS, arguments, deployed, having, on_controller, refusal, refusals, restarts
@@ -151,6 +152,15 @@ def test_a_key_that_no_host_has_is_named():
     site = deployed(1, 1)
     set_file(site, "cp1", layout.key("ca"), None)
     assert refusal(site, confirm=layout.key("ca")).startswith(f"cp1: {layout.key('ca')} is missing or empty")
+
+
+@pytest.mark.parametrize("path", [layout.KUBELET_CLIENT_CERTIFICATE, layout.KUBELET_SERVING_CERTIFICATE])
+def test_a_kubelets_damaged_certificate_is_issued_by_the_controller(path):
+    site = deployed()
+    site.change("w1", certificates={**site.surveys["w1"].certificates, path: survey.DAMAGED})
+    plan = site.plan()
+    assert plan.host_steps["w1"]["credentials"].reasons[0].endswith("it is damaged")
+    assert ("bootstrap_token" in plan.cluster_steps, restarts(plan)) == (False, {"w1": {"kubelet"}})
 
 
 def corrupt(site, host, **more):

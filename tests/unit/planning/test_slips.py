@@ -43,10 +43,11 @@ def test_a_dead_entry_takes_no_etcd_member_with_it_that_has_inherited_its_addres
     assert "cp2 has its node name or address" in refusal(site, "delete", nodes="gone")
 
 
-@pytest.mark.parametrize("fate", ["bare", "silent"])
+@pytest.mark.parametrize("fate", ["bare", "silent", "clone"])
 def test_a_stale_entry_drains_no_live_node_of_its_name(fate):
     site = deployed()
-    site.wipe("w1")
+    if fate != "clone":
+        site.wipe("w1")
     site.change("w1", facts=machine(77))
     if fate == "silent":
         site.unreachable.add("w1")
@@ -101,11 +102,13 @@ def test_a_changed_address_is_refused_for_that_reason_alone(has_moved):
 
 def test_a_host_that_has_moved_is_deleted_at_its_old_address():
     site = deployed()
-    site.change("cp2", facts=machine(77))
+    site.change("cp2", facts=machine(77), boot_id="this boot")
+    site.change("cp1", nodes={"cp2": {"address": "198.18.0.2", "ready": True, "boot_id": "this boot"}})
     site.stop("cp2", "etcd")
     assert "`delete` the host, and add it again" in refusal(site)
     plan = site.add("cp2", address="198.18.0.77").plan("delete", nodes="cp2")
     assert plan.cluster_steps["etcd_leave"].arguments["remove"] == ["198.18.0.2"]
+    site.change("cp1", nodes=None)
     assert site.apply(plan).plan().plays["etcd_join"] == ["cp2"]
 
 
