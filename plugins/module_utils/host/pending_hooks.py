@@ -30,4 +30,4 @@ def _save(events: list[dict[str, Any]]) -> None:
     if events:
         state.save(PATH, {"pending": events})
     else:
-        files.remove(PATH)
+        state.remove(PATH)

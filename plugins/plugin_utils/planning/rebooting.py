@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from ...module_utils.host.probes import to_record
 from ..settings.inventory import listing
-from . import cluster_checks, cluster_steps, converging, host_checks, specs, turns
+from . import cluster_checks, cluster_steps, confirming, converging, host_checks, specs, turns
 from .model import Answers, Cluster, Host
 from .plan import Controller, Plan, Step
 
 
 def plan(cluster: Cluster, answers: Answers, controller: Controller, problems: list[str]) -> Plan:
+    if first := confirming.refusals(cluster):
+        problems += first
+        return Plan(cluster)
     named = {host.name for host in cluster.named(problems)}
     result = Plan(cluster.selecting(named) if cluster.settings.nodes else cluster)
     hosts = [
