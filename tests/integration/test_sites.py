@@ -55,6 +55,7 @@ def source(lab, tmp_path_factory):
     for name, text in contents.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text)
+    (folder / "dir/tree/deep/leaf").chmod(0o600)
     call("dpkg-deb", "--build", folder / "deb", folder / "pkg/greeting_1_all.deb")
     for name in ("busybox.tar", "pause.tar"):
         shutil.copy(lab.artifact(name), folder / "image")
@@ -131,6 +132,15 @@ def test_a_pod_pulls_through_a_mirror_with_a_password(lab):
         "spare1", "journalctl --unit docker-registry | grep containerd | grep pulled"
     )
     assert lab.ssh("w1", "stat -c %a /etc/containerd/logins.toml /run/slipway/containerd.toml").split() == ["600"] * 2
+
+
+def test_unset_variables_remove_nothing(lab):
+    causes = [f"slipway_{name} is not set, so these stay" for name in ("software", "registries", "open_ports")]
+    run = lab.play("site", software=None, registries=None, open_ports=None)
+    assert not run.changed
+    assert [cause for cause in causes if cause not in run.text] == []
+    assert lab.ssh("w1", "hello; stat -c %a /opt/site/tree/deep/leaf").split() == ["hello", "600"]
+    assert lab.get("configmap", "settings")
 
 
 def test_cleanup_spares_the_firewalls_and_the_operators_files(lab, bare):

@@ -73,15 +73,15 @@ def firewall(cluster: Cluster, host: Host, components: list[Component]) -> Slice
 def runtime(cluster: Cluster, host: Host, controller: Controller) -> Slice:
     settings, is_ours = cluster.settings, not host.settings.runtime_endpoint
     images = [piece for piece in payload(cluster, host, controller) if piece.kind == "image"]
-    staying = unset.registry_files(cluster, host)
+    staying, (archives, names) = unset.registry_files(cluster, host), unset.images(cluster, host)
     spec = containers.Spec(
         cni_plugins_version=cluster.version_on(host, "cni-plugins"),
         containerd_version=cluster.version_on(host, "containerd") if is_ours else "",
         runc_version=cluster.version_on(host, "runc"),
         pause_image=settings.pause_image,
         restrict_oom_score=not host.seen.facts.may_lower_oom_score,
-        images=[piece.path for piece in images],
-        image_names=sorted({name for piece in images for name in piece.image_names}),
+        images=sorted({*archives, *(piece.path for piece in images)}),
+        image_names=sorted({*names, *(name for piece in images for name in piece.image_names)}),
         image_loader=host.settings.image_loader,
         registries={
             name: {

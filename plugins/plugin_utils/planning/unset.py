@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from ...module_utils import layout
 from ...module_utils.components import backup_schedule, open_ports, registries, runtime
 from ...module_utils.host.named_files import SOFTWARE
 from ..settings.inventory import listing
@@ -15,6 +16,17 @@ NETWORK_PORTS = {"flannel": ["8472/udp"], "calico": ["179/tcp"]}
 def software(cluster: Cluster, host: Host) -> list[str]:
     entry = None if "software" in cluster.given else host.seen.host.ledger.get(SOFTWARE)
     return sorted({*entry.needs_packages, *entry.files}) if entry else []
+
+
+def images(cluster: Cluster, host: Host) -> tuple[list[str], list[str]]:
+    """The archives, and the images in them. The host does not know by which variable it got each."""
+    entry = host.seen.host.ledger.get("images")
+    is_told = {"software", "bundle"} & cluster.given or "images" in host.given
+    if entry is None or (is_told and not software(cluster, host)):
+        return [], []
+    archives = [path for path in _files_of(host, "images") if path.startswith(f"{layout.IMAGE_DIR}/")]
+    is_whole = len(archives) == sum(path.startswith(f"{layout.IMAGE_DIR}/") for path in entry.files)
+    return archives, [name for probe in entry.probes for name in probe["words"] if is_whole]
 
 
 def registry_files(cluster: Cluster, host: Host) -> list[str]:

@@ -1,9 +1,11 @@
 """A variable that is no longer set removes nothing."""
 
 import pytest
+from ansible_collections.slipway.k8s.plugins.plugin_utils.artifacts.software import Piece
+from ansible_collections.slipway.k8s.plugins.plugin_utils.artifacts.store import Artifact
 from ansible_collections.slipway.k8s.plugins.plugin_utils.planning import unset
 from benchkit.surveys import Site
-from unit.planning.sites import refusal
+from unit.planning.sites import on_controller, refusal
 
 REGISTRY = {"r.example": {"username": "u", "password": "p", "insecure": True}}
 
@@ -47,6 +49,16 @@ def test_the_plan_names_the_software_that_goes():
         "cp1", "software", packages=["libwrap0", "socat"], files={"/etc/mine": {"digest": "", "stamp": None}}
     )
     assert reasons(site.plan(software=[])) == "remove the software: package libwrap0, package socat, /etc/mine"
+
+
+def test_the_softwares_images_stay_with_it():
+    own, listed = (Piece("image", f"/var/lib/slipway/images/{n}.tar", Artifact(n, n), (f"r/{n}:1",)) for n in "ab")
+    site = on_controller(Site.of(1, 0, images=["b"]), payload={"cp1": [own, listed]})
+    site.run(software=[{"type": "repo", "name": "socat"}, {"type": "image", "name": "a"}])
+    assert not on_controller(site, payload={"cp1": [listed]}).plan().host_steps
+    assert f"remove {own.path}" in reasons(site.plan(software=[]))
+    assert not on_controller(site.run(software=[]), payload={}).plan(images=None).host_steps
+    assert "remove images" in reasons(site.plan(images=[]))
 
 
 def test_scheduled_backups_stay_encrypted():
