@@ -254,7 +254,7 @@ def test_a_wait_that_fails_shows_the_events(lab, mine):
     lab.kubectl("delete", "deployment", "boxless")
 
 
-def test_a_drain_leaves_a_pod_that_comes_back_and_names_lost_data(lab):
+def test_a_drain_leaves_a_pod_that_comes_back_and_names_lost_data(lab, tmp_path):
     app = workloads.deployment("tolerant", 1)
     app["spec"]["template"]["spec"].update(
         tolerations=[{"operator": "Exists"}],
@@ -263,8 +263,16 @@ def test_a_drain_leaves_a_pod_that_comes_back_and_names_lost_data(lab):
     )
     workloads.apply(lab, app)
     lab.kubectl("rollout", "status", "deployment/tolerant", "--timeout=60s")
-    run = lab.play("reboot", nodes="w1")
-    assert run.text.count("deletes its local data (emptyDir): scratch") == 1
+    drain = Module(lab, tmp_path, "drain", nodes=["w1"])
+    run = drain.attempt(timeout=60)
+    assert run.status == 0 and run.text.count("deletes its local data (emptyDir): scratch") == 1, run.output
+    assert drain.attempt(state="absent").changed
+
+
+@pytest.mark.full
+def test_a_node_with_such_a_pod_reboots(lab):
+    lab.kubectl("rollout", "status", "deployment/tolerant", "--timeout=60s")
+    assert lab.play("reboot", nodes="w1").text.count("deletes its local data (emptyDir): scratch") == 1
 
 
 @pytest.mark.full
