@@ -7,7 +7,7 @@ import re
 
 from ..deadline import UNDO_SECONDS, Deadline
 from ..entry import Call
-from ..errors import DeadlineExceeded, SlipwayError
+from ..errors import DeadlineExceeded, SlipwayError, reworded
 from . import events
 from .changes import Changes, some_of
 from .client import Client
@@ -41,7 +41,7 @@ def drain_nodes(call: Call) -> Json:
             for name, pods in listed.items():
                 _evacuate(client, changes, name, pods)
     except SlipwayError as failure:
-        raise type(failure)(f"{failure}\n{_undo(call, names)}") from None
+        raise reworded(failure, f"{failure}\n{_undo(call, names)}") from None
     return changes.result()
 
 

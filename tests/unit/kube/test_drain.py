@@ -73,3 +73,8 @@ def test_what_is_no_name_reaches_no_path(api, name):
     with pytest.raises(SlipwayError, match="cannot be the name of a node"):
         delete_nodes(api.call(NODE, nodes=["w1", name]))
     assert not api.requests
+
+
+def test_a_refused_cordon_is_a_message(api):
+    with pytest.raises(SlipwayError, match=r"(?s)cannot get resource.*may still be cordoned"):
+        drain_nodes(api.call((403, {"message": "User x cannot get resource nodes"}), nodes=["w1"], state="present"))
