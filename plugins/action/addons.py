@@ -20,7 +20,9 @@ class ActionModule(ApiAction):
         if self.step:
             planned = self.state.get("manifests").get(self.step.name, {})
             arguments.update(objects=json.dumps(planned.get("objects", [])), keep=planned.get("keep"))
-        elif manifests is not None and arguments.get("state") != "absent":
+        elif arguments.get("state") == "absent":
+            arguments.update(keep=kept_by_module(None))
+        elif manifests is not None:
             search = [*self._task.get_search_path(), self._loader.get_basedir()]
             locate = Locator(f"{folder}/{inner}" for folder in search for inner in ("files", "templates", ""))
             with self.bounded("reading the manifests"):

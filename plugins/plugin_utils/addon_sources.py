@@ -12,11 +12,13 @@ UNKNOWN = ""
 
 def kept_by_site(given: Collection[str], doubt: str | None) -> dict[str, str]:
     """The module's option `keep`. `given` has the variables that are set, without their prefix."""
-    keep = dict.fromkeys((ADDONS, SOFTWARE), doubt) if doubt else {}
-    for name in (ADDONS, SOFTWARE):
+    keep = dict.fromkeys((ADDONS, SOFTWARE, UNKNOWN), doubt) if doubt else {}
+    for name in (SOFTWARE, ADDONS):
         if name.removeprefix("slipway_") not in given:
-            keep[name] = f"They came from {name}, which is not set. To remove them, set it to []."
-    return {**keep, UNKNOWN: keep[ADDONS]} if ADDONS in keep else keep
+            # Not "[]": that is then the value of `objects`, which Ansible blanks out of a module's warnings.
+            advice = f"{name}, which is not set. To remove them, set it to an empty list."
+            keep.update({name: f"They came from {advice}", UNKNOWN: f"They may have come from {advice}"})
+    return keep
 
 
 def kept_by_module(doubt: str | None) -> dict[str, str]:

@@ -62,7 +62,8 @@ def test_software_and_addons_each_prune_only_their_own(lab, tmp_path):
     (tmp_path / "file/soft.yaml").write_text(json.dumps(thing("ConfigMap", "soft")))
     software = {"software": [{"name": "soft.yaml", "type": "yaml"}], "software_source": str(tmp_path)}
     lab.play("site", addons=inline(thing("ConfigMap", "plain")), **software)
-    assert "They belong to slipway_addons" in Set(lab, tmp_path, "addons").apply().text
+    for state in ("present", "absent"):
+        assert "They belong to slipway_addons" in Set(lab, tmp_path, "addons").apply(state=state).text
 
     run = lab.play("site", "--check", addons=[])
     assert "Would delete ConfigMap default/plain" in run.text and "Not pruned: ConfigMap default/soft" in run.text
@@ -241,6 +242,33 @@ def test_a_dead_api_service_does_not_block_its_removal(lab, mine):
     assert "Would delete APIService v1.dead.test" in mine.apply(check=True).text
     assert "Deleted APIService v1.dead.test" in mine.apply(prune_protected=True).text
     assert not exists(lab, "namespace/metered")
+
+
+@pytest.mark.full
+def test_what_lingers_in_a_terminating_namespace_is_made_again(lab, mine):
+    objects = thing("Namespace", "doomed"), thing("ConfigMap", "lingers", namespace="doomed")
+    mine.apply(*objects)
+    # Since 1.33, nothing else in a namespace is deleted before its pods have gone.
+    slow = {**job("", "sleep 600")["spec"]["template"]["spec"], "terminationGracePeriodSeconds": 10}
+    workloads.apply(lab, thing("Pod", "slow", namespace="doomed", spec=slow))
+    lab.kubectl("wait", "pod/slow", "--namespace=doomed", "--for=condition=Ready", "--timeout=60s")
+    lab.kubectl("delete", "namespace", "doomed", "--wait=false")
+    mine.apply(*objects)
+    assert exists(lab, "configmap/lingers", "--namespace=doomed")
+
+
+@pytest.mark.full
+def test_an_operator_is_applied_before_its_conversion_webhook_is_needed(lab, mine):
+    crd, part = definition("Part"), thing("Part", "one", "example.test/v1")
+    mine.apply(crd, part)
+    crd["spec"]["versions"].append({**crd["spec"]["versions"][0], "name": "v2", "storage": False})
+    webhook = {"conversionReviewVersions": ["v1"], "clientConfig": {"service": {"name": "op", "namespace": "default"}}}
+    crd["spec"]["conversion"] = {"strategy": "Webhook", "webhook": webhook}
+    operator = thing("Service", "op", spec={"ports": [{"port": 443}]}), workloads.deployment("op", 0)
+    parts = [thing("Part", name, "example.test/v2") for name in ("one", "two")]
+    assert "conversion webhook for" in mine.apply(crd, *operator, *parts, timeout=8, fails=True).text
+    assert exists(lab, "deployment/op")
+    lab.kubectl("patch", "crd/parts.example.test", "--type=merge", '--patch={"spec": {"conversion": null}}')
 
 
 def test_a_wait_that_fails_shows_the_events(lab, mine):

@@ -13,10 +13,8 @@ from .objects import Json
 def reconcile_addons(call: Call) -> Json:
     params = call.params
     objects = [] if params["state"] == "absent" else _objects(params)
-    keep = None if params["state"] == "absent" else params["keep"]
-    return reconcile_set(
-        call, params["name"], objects, wait=params["wait"], prune_protected=params["prune_protected"], keep=keep
-    )
+    options = {name: params[name] for name in ("wait", "prune_protected", "keep")}
+    return reconcile_set(call, params["name"], objects, **options)
 
 
 def _objects(params: Json) -> list[Json]:

@@ -74,7 +74,13 @@ class Applier:
         if not resource.namespaced:
             body = applicable(body, "")
         path = resource.path(ref)
-        before = client.get(path, f"reading {ref}")
+        try:
+            before = client.get(path, f"reading {ref}")
+        except ApiError as error:
+            # Even reading may need a conversion webhook.
+            if not unreachable_webhook(error.cause):
+                raise
+            return Outcome(path, verb="update", writes=True, refusal=error)
         if before and before["metadata"].get("deletionTimestamp"):
             if not (client.dry_run or has_run):
                 await_gone(client, path, before)
@@ -106,6 +112,10 @@ class Applier:
             except ApiError as error:
                 if not is_immutable(error):
                     raise
+            # The manifest is the same, so admission control has altered the template, or would now.
+            if has_run and jobs.has_succeeded(before):
+                warning = f"{Ref.of(body)} has run with this template, and is left as it is: it cannot be updated."
+                return Outcome(path, before, before, warnings=[warning])
         return self._replace(client, path, watched, before)
 
     def _apply(self, client: Client, path: str, body: Json, before: Json | None) -> Outcome:

@@ -18,7 +18,7 @@ from .hook_runs import HookRuns
 from .members import Members, checked
 from .objects import CRD, JOB, NAMESPACE, Json, Ref, annotations_of
 from .pruning import Pruner, departed, drop_selected_endpoints
-from .record import Record
+from .record import Note, Record
 from .refusals import unreachable_webhook
 from .rehearsal import Rehearsal, with_way_out
 from .waiting import await_ready, troubles
@@ -76,8 +76,8 @@ class _Reconciler:
 
     def _reconcile(self, keep: Mapping[str, str]) -> list[Ref]:
         record, recorded, wanted = self._record, self._record.members, list(self._members.bodies)
-        for ref in wanted:
-            record.notes[ref].variable = self._members.variable(ref)
+        for ref, variable in self._members.variables().items():
+            record.notes[ref].variable = variable
         self._tell_what_is_left_out()
         leaving, kept = self._part(departed(recorded, wanted), keep)
         self._rehearse(leaving)
@@ -99,6 +99,9 @@ class _Reconciler:
                 drop_selected_endpoints(self._client, self._changes, outcome.after, wanted)
         uids = {body["metadata"]["uid"] for body in live if "uid" in body["metadata"]}
         spared = self._pruner.prune(leaving, staying=[*wanted, *kept], kept_uids=uids)
+        for ref in spared:
+            # Should its chart come back, that is an install.
+            record.notes[ref] = Note(record.notes[ref].variable)
         record.save([*wanted, *kept, *spared])
         if not self._changes.lines and {*wanted, *kept, *spared} != set(recorded):
             self._changes.note("update", f"the record of the set {self._name}")
@@ -118,9 +121,8 @@ class _Reconciler:
         return [ref for ref in absent if not reasons[ref]], kept
 
     def _rehearse(self, leaving: list[Ref]) -> None:
-        namespaces = [ref for ref in self._members.ordinary if ref.type == NAMESPACE]
-        self._rehearsal.attempt(namespaces)
-        new = {ref.name for ref in namespaces if self._outcomes[ref].verb == "create"}
+        self._rehearsal.attempt([ref for ref in self._members.ordinary if ref.type == NAMESPACE])
+        new = self._new_namespaces()
         for ref in self._members.ordinary:
             # What a Job did in a namespace has gone with it.
             if ref.namespace in new:
@@ -130,6 +132,9 @@ class _Reconciler:
         self._rehearsal.attempt(self._hooks.due(helm_hooks.BEFORE + helm_hooks.AFTER))
         if problems := self._rehearsal.problems(leaving):
             raise SlipwayError(f"Nothing of the set {self._name} was applied, since its dry run fails:\n{problems}")
+
+    def _new_namespaces(self) -> set[str]:
+        return {ref.name for ref, each in self._outcomes.items() if ref.type == NAMESPACE and each.verb == "create"}
 
     def _tell_the_rehearsal(self) -> None:
         for ref, outcome in self._outcomes.items():
@@ -141,13 +146,17 @@ class _Reconciler:
         """Namespaces and CRDs, and then the dry runs that had to wait for those or for a webhook to go."""
         foundations = [ref for ref in self._members.ordinary if ref.type in (NAMESPACE, CRD)]
         changed = {ref for ref in foundations if self._outcomes[ref].verb}
+        new_namespaces = self._new_namespaces()
         for ref in foundations:
             self._apply_member(ref)
         await_ready(self._client, self._live(foundations), "the custom resource definitions")
         redefined = [ref for ref in self._outcomes if self._members.definition(ref) in changed]
         for ref in redefined:
             self._applier.await_kind(self._client, ref)
-        again = [ref for ref in dict.fromkeys([*self._rehearsal.untried(), *redefined]) if ref not in foundations]
+        # What the first dry run found in a terminating Namespace has gone with it.
+        lost = [ref for ref in self._outcomes if ref.namespace in new_namespaces]
+        doubtful = dict.fromkeys([*self._rehearsal.untried(), *redefined, *lost])
+        again = [ref for ref in doubtful if ref not in foundations]
         settling = Deadline(SETTLING_SECONDS)
 
         def obstacle() -> str | None:
@@ -193,6 +202,8 @@ class _Reconciler:
                 self._record.notes[ref].digest = jobs.work_digest(body)
                 if jobs.deletes_itself(body) and not jobs.deletes_itself(live):
                     ran.append(ref)
+            elif not self._has_run(ref):
+                self._record.notes[ref].digest = ""
         self._record.save(self._record.members)
         for ref in ran:
             self._apply(self._members.bodies[ref], True)

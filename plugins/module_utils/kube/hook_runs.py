@@ -11,7 +11,7 @@ from .changes import Changes
 from .client import Client
 from .members import Members
 from .objects import Json, Ref, digest
-from .ownership import PROTECTED, Fate, fate, is_in_set
+from .ownership import Fate, fate, is_in_set, is_protected
 from .record import Record
 from .waiting import await_ready
 
@@ -83,9 +83,9 @@ class HookRuns:
     def _is_installed(self, others: dict[Ref, Outcome]) -> bool:
         """Also by another tool. A Namespace or a shared ConfigMap is there before, and a volume claim after."""
         return any(
-            outcome.before and (ref.group == "apps" or is_in_set(outcome.before, self._record.set_name))
+            ref.group == "apps" or is_in_set(outcome.before, self._record.set_name)
             for ref, outcome in others.items()
-            if ref.type not in PROTECTED
+            if outcome.before and not is_protected(ref, outcome.before)
         )
 
     def _was_applied_plainly(self, hook: Ref, others: dict[Ref, Outcome]) -> bool:

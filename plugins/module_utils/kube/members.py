@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 from ..errors import SlipwayError
@@ -27,12 +28,22 @@ class Members:
         self.hooks = [ref for ref, body in self.bodies.items() if helm_hooks.is_hook(body)]
         self.ordinary = [ref for ref, body in self.bodies.items() if not helm_hooks.is_hook(body)]
 
-    def variable(self, ref: Ref) -> str:
-        return str(self._origins[ref].get("variable", ""))
+    def variables(self) -> dict[Ref, str]:
+        """The variable that lists each. An earlier release has put those that are left out on record too."""
+        origins = {
+            replace(Ref.of(body), namespace=namespace): body.get(ORIGIN) or {}
+            for body in self.left_out
+            for namespace in ("", Ref.of(body).namespace or "default")
+        }
+        return {ref: str(origin.get("variable", "")) for ref, origin in {**origins, **self._origins}.items()}
 
     def definition(self, ref: Ref) -> Ref | None:
         """The set's own CRD for the kind."""
         return Ref.of(applicable(self._definitions[ref.type], "")) if ref.type in self._definitions else None
+
+    def is_operated(self, ref: Ref) -> bool:
+        """Whether the set defines its kind, and has a workload that may look after it."""
+        return self._has_workloads and ref.type in self._definitions
 
     def chart(self, hook: Ref) -> tuple[Ref, ...] | None:
         """The objects of the hook's file, or else of its entry. None if these are all hooks."""

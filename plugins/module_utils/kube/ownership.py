@@ -38,8 +38,11 @@ def fate(ref: Ref, live: Json | None, set_name: str, prune_protected: bool) -> F
         return Fate.FORGET
     if marks != {set_name: CREATED}:
         return Fate.RELEASE
-    is_protected = ref.type in PROTECTED or (live and annotations_of(live).get("helm.sh/resource-policy") == "keep")
-    return Fate.SPARE if is_protected and not prune_protected else Fate.DELETE
+    return Fate.SPARE if live and is_protected(ref, live) and not prune_protected else Fate.DELETE
+
+
+def is_protected(ref: Ref, live: Json) -> bool:
+    return ref.type in PROTECTED or annotations_of(live).get("helm.sh/resource-policy") == "keep"
 
 
 def is_in_set(live: Json, set_name: str) -> bool:

@@ -28,9 +28,9 @@ class ApiError(SlipwayError):
 
 
 def unreachable_webhook(message: str) -> str | None:
-    """Its name."""
-    found = re.search(r'failed calling webhook "([^"]*)"', message)
-    return found[1] if found else None
+    """Its name. A conversion webhook has none, and is called by its kind."""
+    found = re.search(r'failed calling webhook "([^"]*)"|conversion webhook (for \S+ Kind=\w+) failed', message)
+    return found[1] or found[2] if found else None
 
 
 def refusal(doing: str, status: int, body: bytes, *, about_secret: bool, dry_run: bool) -> ApiError:

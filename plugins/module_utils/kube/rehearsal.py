@@ -53,7 +53,7 @@ class Rehearsal:
     def problems(self, leaving: Collection[Ref]) -> str | None:
         for ref, outcome in self.outcomes.items():
             error = outcome.refusal
-            if error is None or self._lacks_earlier_change(ref, error) or self._awaits_admission(error, leaving):
+            if error is None or self._lacks_earlier_change(ref, error) or self._awaits_admission(ref, error, leaving):
                 continue
             if unreachable_webhook(error.cause) and not self._lacks_service(error):
                 # Somebody else's, which may be restarting.
@@ -72,14 +72,14 @@ class Rehearsal:
         pending = [each for each in self._pending() if each != ref]
         return self._members.definition(ref) in pending or is_premature(ref, error, pending)
 
-    def _awaits_admission(self, error: ApiError, leaving: Collection[Ref]) -> bool:
+    def _awaits_admission(self, ref: Ref, error: ApiError, leaving: Collection[Ref]) -> bool:
         causes = admission.behind(self._client, error.cause)
         changing = set(causes) & set(self._pending())
         self.urgent |= changing
-        if changing or any(ref in leaving for ref in causes):
+        if changing or any(each in leaving for each in causes):
             return True
-        # The set's own workload may be about to serve it.
-        is_own = any(ref in self._members.bodies for ref in causes)
+        # The set's own workload may be about to serve it. An operator may also register webhooks for its kinds itself.
+        is_own = any(each in self._members.bodies for each in causes) or self._members.is_operated(ref)
         return is_own and bool(unreachable_webhook(error.cause)) and not self._lacks_service(error)
 
     def _lacks_service(self, error: ApiError) -> bool:

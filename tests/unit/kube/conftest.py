@@ -8,13 +8,14 @@ from ansible_collections.slipway.k8s.plugins.module_utils.entry import Call
 
 
 class Api(BaseHTTPRequestHandler):
-    """Gives the scripted answers in turn, and repeats the last."""
+    """Gives the scripted answers in turn, and repeats the last. One that is a function is given the request."""
 
     def answer(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         self.server.requests.append((self.command, self.path, json.loads(body or "null")))
         answers = self.server.answers
-        status, content = answers.pop(0) if len(answers) > 1 else answers[0]
+        answer = answers.pop(0) if len(answers) > 1 else answers[0]
+        status, content = answer(*self.server.requests[-1]) if callable(answer) else answer
         self.send_response(status)
         self.end_headers()
         self.wfile.write(json.dumps(content).encode())

@@ -23,14 +23,14 @@ TOKEN["metadata"]["uid"] = "t"
 
 def test_an_unset_variable_keeps_the_members_of_an_old_record_in_one_request(api):
     result = reconcile_set(api.call(RECORD), "addons", [], keep=kept_by_site({"software"}, None))
-    assert result["warnings"][0].startswith("Not pruned: Secret default/token. They came from slipway_addons")
+    assert result["warnings"][0].startswith("Not pruned: Secret default/token. They may have come from slipway_addons")
     assert (result["changed"], len(api.requests)) == (False, 1)
 
 
 @pytest.mark.parametrize(("check_mode", "verb"), [(False, "Deleted"), (True, "Would delete")])
 def test_an_empty_list_prunes_and_names_each(api, check_mode, verb):
     call = api.call(RECORD, SECRETS, (200, TOKEN), (200, {}), (404, {}), check_mode=check_mode)
-    result = reconcile_set(call, "addons", [], keep=kept_by_site({"addons"}, None))
+    result = reconcile_set(call, "addons", [], keep=kept_by_site({"addons", "software"}, None))
     assert result["warnings"] == [f"{verb} Secret default/token: it has left the set addons."]
 
 
@@ -40,7 +40,7 @@ def test_a_failure_still_names_what_was_deleted(api):
 
 
 def test_each_variable_speaks_only_for_its_own():
-    assert set(kept_by_site({"addons"}, None)) == {"slipway_software"}
+    assert set(kept_by_site({"addons"}, None)) == {"slipway_software", ""}
     assert not kept_by_site({"addons", "software"}, None)
     assert set(kept_by_module(None)) == {"slipway_addons", "slipway_software"}
 
