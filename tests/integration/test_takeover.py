@@ -56,13 +56,14 @@ def held(lab):
 
 def test_the_cluster_is_taken_over_with_its_bundle_and_loses_nothing(lab, old):
     before, pids = held(lab), lab.pids(*HOSTS)
-    lab.play("site", bundle=str(old / "bundle.tar"), kubernetes_version="1.33.4")
+    variables = {"bundle": str(old / "bundle.tar"), "kubernetes_version": "1.33.4"}
+    lab.play("site", **variables)
     assert held(lab) == before
     assert lab.ssh("cp1", "cd /var/lib/slipway; diff -r ledger copies/ledger") == ""
     assert not {unit for _host, unit in restarted(pids, lab.pids(*HOSTS))} & {"etcd", "containerd", "kubelet"}
     assert lab.get("node", "cp2")["metadata"]["labels"]["tier"] == "front"
     workloads.reaches(lab, "client", "server")
-    assert not lab.play("site").changed
+    assert not lab.play("site", **variables).changed
 
 
 def test_its_backup_is_restored(lab, old):
