@@ -14,15 +14,16 @@ from ..errors import SlipwayError
 from . import files, shapes
 
 FORMAT = 1
+LEDGER = "ledger/*.json"
 # By their place in the state folder.
 SHAPES = {
     "cluster.json": shapes.IDENTITY,
     "hooks.json": shapes.HOOKS,
     "lease.json": shapes.LEASE,
-    "ledger/*.json": shapes.ENTRY,
+    LEDGER: shapes.ENTRY,
     "previous/*/index.json": shapes.ENTRY,
 }
-COPIED = ("cluster.json", "ledger/*.json")
+COPIED = ("cluster.json", "hooks.json", LEDGER)
 COPIES = "copies"
 
 
@@ -69,8 +70,8 @@ def mend() -> None:
     for path in [*damaged(), *uncopied()]:
         if sound := load(path):
             save(path, sound)
-        elif not _copy_of(path):
-            files.remove(path)
+        elif not fnmatch(_place(path), LEDGER):
+            remove(path)
 
 
 def _read(path: str, shape: shapes.Fields) -> dict[str, Any] | None:

@@ -67,6 +67,16 @@ def test_a_lost_entry_is_salvaged_and_claims_only_what_is_surely_ours(root, text
     assert list(entry.data.values()) == [["lost+found", "members.txt"]]
 
 
+@pytest.mark.parametrize("text", DAMAGE)
+def test_a_hook_stays_owed_until_it_is_struck(root, text):
+    (event,) = pending_hooks.load()
+    pending_hooks.add([event])
+    spoil(root / "hooks.json", text)
+    assert pending_hooks.load() == [event]
+    pending_hooks.strike(event)
+    assert (pending_hooks.load(), state.damaged()) == ([], {})
+
+
 def test_state_that_has_no_copy_yet_gets_one(root):
     assert str(root / "ledger/trust.json") in state.uncopied()
     ledger.mend()
