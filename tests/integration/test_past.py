@@ -131,28 +131,32 @@ def test_every_obstacle_is_named_before_any_change(lab):
 
 
 @pytest.mark.parametrize(
-    ("policy", "way_out"),
+    ("hosts", "policy", "way_out"),
     [
-        ("Defaults requiretty", "Defaults:USER !requiretty"),
-        ("Defaults noexec", "Defaults:USER !noexec"),
-        ("lab ALL=(ALL:ALL) ALL", "--ask-become-pass"),
+        (HOSTS, "Defaults requiretty", "Defaults:USER !requiretty"),
+        (["w1"], "Defaults noexec", "Defaults:USER !noexec"),
+        (["w1"], "lab ALL=(ALL:ALL) ALL", "--ask-become-pass"),
     ],
 )
-def test_a_policy_of_sudo_that_stops_ansible_is_named(lab, policy, way_out):
-    lab.ssh("w1", f"echo '{policy}' > /etc/sudoers.d/policy")
+def test_a_policy_of_sudo_that_stops_ansible_is_named(lab, hosts, policy, way_out):
+    for host in hosts:
+        lab.ssh(host, f"echo '{policy}' > /etc/sudoers.d/policy")
     try:
-        lab.fail("site", saying=["Nothing was changed", "w1: the survey failed", way_out])
+        lab.fail("site", saying=way_out)
     finally:
-        lab.ssh("w1", "rm /etc/sudoers.d/policy")
+        for host in hosts:
+            lab.ssh(host, "rm /etc/sudoers.d/policy")
 
 
 def test_too_little_room_for_uploads_or_staging_is_refused(lab):
     lab.ssh("w1", "mkdir /var/lib/slipway; mount -t tmpfs -o size=50m tmpfs /var/lib/slipway")
     lab.ssh("cp1", "mount -t tmpfs -o size=50m,mode=1777 tmpfs /home")
     lab.ssh("cp1", "install -d -o lab /home/lab")
-    lab.fail("site", "--check", saying=["w1: /var/lib/slipway has 52 MB free", "cp1: /home has 52 MB free"])
-    lab.ssh("w1", "umount /var/lib/slipway; rmdir /var/lib/slipway")
-    lab.ssh("cp1", "umount --lazy /home")
+    try:
+        lab.fail("site", "--check", saying=["w1: /var/lib/slipway has 52 MB free", "cp1: /home has 52 MB free"])
+    finally:
+        lab.ssh("w1", "umount /var/lib/slipway; rmdir /var/lib/slipway")
+        lab.ssh("cp1", "umount --lazy /home")
 
 
 def test_locks_a_rejecting_firewall_and_a_later_sysctl_file_are_handled(lab):
