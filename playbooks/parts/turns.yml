@@ -11,5 +11,5 @@
     - name: Take the hosts in turn
       ansible.builtin.import_role: {name: slipway.k8s.worker, tasks_from: turn, rolespec_validate: false}
 
-    - name: Prove the canary, which comes first
+    - name: Prove the host if it is a canary
       ansible.builtin.import_role: {name: slipway.k8s.worker, tasks_from: proof, rolespec_validate: false}

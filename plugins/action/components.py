@@ -41,5 +41,5 @@ class ActionModule(Action):
 
 
 def _kind(step: DueStep) -> str:
-    """A step that has waited for the canary does the same work."""
+    """A step that has waited for its turn does the same work."""
     return step.name.removeprefix("rest_")

@@ -6,6 +6,7 @@ import dataclasses
 import json
 
 from ..module_utils.errors import SlipwayError
+from ..module_utils.host.resources import digest_of
 from ..plugin_utils import collector
 from ..plugin_utils.actions.base import Action, Json
 from ..plugin_utils.actions.fetching import fetch_programs
@@ -40,6 +41,8 @@ class ActionModule(Action):
             selected = set(self.variables["ansible_play_hosts_all"])
             answers = gathered.answers(selected)
             controller = gathered.controller(answers, self._task.check_mode, arguments.get("stage") or "")
+            if network := manifests.get("network_objects", {}).get("objects"):
+                controller = dataclasses.replace(controller, network_digest=digest_of(json.dumps(network)))
             plan = planner.plan(operation, gathered.inventory, answers, selected, controller, gathered.problems)
             _require_client(plan)
             fetch_programs(plan, gathered.supplies.store)

@@ -35,7 +35,7 @@ class ActionModule(ApiAction):
                 "stage": "start",
                 "nodes": [node["name"] for node in nodes.values()],
                 "witnesses": list(witnesses.values()),
-                **{name: plan[name] for name in ("image", "network_is_yours")},
+                **{name: plan[name] for name in ("image", "network_is_yours", "awaiting_hooks")},
             }
         )
         if started.get("failed"):
@@ -44,11 +44,15 @@ class ActionModule(ApiAction):
         return UNCHANGED
 
     def _look_out(self, plan: Json) -> Json:
-        finding = self._findings.of(self.host)
-        if finding and not finding.problem:
+        """Also on a node whose pod has not started, which keeps its mark by that."""
+        if finding := self._findings.of(self.host):
             asked = {name: getattr(finding, name) for name in ("pod", "service_address", "dns_name", "listen")}
-            result = self._on_host({"stage": "look_out", "completes": not plan["canary"], **asked})
-            finding.problem, finding.looked_out = message_of(result) if result.get("failed") else "", True
+            completes = not (plan["canary"] or finding.problem or finding.stays_owed)
+            result = self._on_host(
+                {"stage": "look_out", "completes": completes, "network": plan.get("network"), **asked}
+            )
+            finding.problem = finding.problem or (message_of(result) if result.get("failed") else "")
+            finding.looked_out = True
             self._findings.keep(self.host, finding)
         return UNCHANGED
 
@@ -83,10 +87,10 @@ class ActionModule(ApiAction):
 
     def _judge(self, plan: Json) -> Json:
         assert self.step is not None
-        self.step = dataclasses.replace(self.step, name="proof", owner=self.host, halts=False)
+        self.step = dataclasses.replace(self.step, name="proof", owner=self.host, halts=plan["halts"])
         finding = self._findings.of(self.host) or Finding()
         if verdict := finding.verdict():
-            held = ["The other nodes were not given the change. To go on without this one, use --limit."]
+            held = ["The other nodes were not given their change. To go on without this one, use --limit."]
             events = [f"Event: {line}" for line in finding.events]
             raise SlipwayError("\n".join([verdict, *events, *held * plan["canary"]]))
         if finding.skipped:

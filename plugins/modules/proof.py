@@ -35,8 +35,15 @@ options:
     description: The pause image.
     type: str
   network_is_yours:
-    description: A node that has no network plugin is skipped, and not awaited.
+    description: A node that has no network plugin is skipped, unless another node has one.
     type: bool
+  awaiting_hooks:
+    description: Nodes that are skipped even then, since a posthook may bring the plugin.
+    type: list
+    elements: str
+  network:
+    description: The digest of the pod network's manifests, for the host to keep.
+    type: str
   pod:
     description: The C(uid) and C(addresses) of this node's pod.
     type: dict
@@ -83,8 +90,8 @@ STAGES = {"start": proof_pods.start, "look_out": proof.look_out, "call": proof.c
 OPTIONS = {
     **KUBE_OPTIONS,
     "stage": {"type": "str", "required": True, "choices": [*STAGES, "judge"]},
-    **{name: {"type": "list", "elements": "str"} for name in ("nodes", "witnesses")},
-    **{name: {"type": "str"} for name in ("image", "service_address", "dns_name")},
+    **{name: {"type": "list", "elements": "str"} for name in ("nodes", "witnesses", "awaiting_hooks")},
+    **{name: {"type": "str"} for name in ("image", "network", "service_address", "dns_name")},
     **{name: {"type": "bool"} for name in ("network_is_yours", "listen", "completes")},
     **{name: {"type": "dict"} for name in ("pod", "others")},
 }

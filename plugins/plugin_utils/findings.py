@@ -17,6 +17,7 @@ class Finding:
     service_address: str = ""
     dns_name: str = ""
     listen: bool = False  # another node's pod must reach it
+    stays_owed: bool = False  # a later run must try again
     looked_out: bool = False
     reached: bool = False
     problem: str = ""
@@ -42,8 +43,10 @@ class Finding:
 def first_finding(plan: Json, node: Json, witnesses: list[str], started: Json) -> Finding:
     """Once the pods have had their time to start. `witnesses` are the other nodes that could call it."""
     name = node["name"]
+    if plan["canary"] and name in started["full"]:
+        return Finding(problem="A pod does not start on it, since it runs as many pods as it may (maxPods).")
     if reason := started["skipped_nodes"].get(name):
-        return Finding(skipped=[f"that a pod works, since {reason}"])
+        return Finding(skipped=[f"that a pod works, since {reason}"], stays_owed=name in started["full"])
     if name not in started["pods"]:
         return Finding(problem=started["problems"][name])
     unreached, unserved = node["why_unreached"], node["why_no_service"]
@@ -55,7 +58,9 @@ def first_finding(plan: Json, node: Json, witnesses: list[str], started: Json) -
                 problem=f"No other node has a pod to reach it from. {broken[0]}: {started['problems'][broken[0]]}"
             )
         unreached = "no other node in this run can start a pod"
-    unresolved = "cluster DNS has no server yet" if plan["canary"] and not started["has_dns"] else ""
+    unresolved = (
+        "cluster DNS has no server yet" if plan["canary"] and (plan["dns_is_down"] or not started["has_dns"]) else ""
+    )
     parts = {"is reached from another node": unreached, "reaches a Service": unserved, "resolves a name": unresolved}
     return Finding(
         pod=started["pods"][name],

@@ -47,7 +47,7 @@ def test_a_node_whose_pods_cannot_be_reached_fails_every_run_until_it_is_mended(
 
 def test_a_change_that_breaks_pods_reaches_one_worker_only(lab):
     before = lab.pids(*HOSTS)
-    causes = ["w1: proof: A pod on it cannot resolve a name: DNS at 10.96.0.99", "were not given the change"]
+    causes = ["w1: proof: A pod on it cannot resolve a name: DNS at 10.96.0.99", "were not given their change"]
     lab.fail("site", saying=causes, kubelet_config={"clusterDNS": ["10.96.0.99"]})
     assert restarted(before, lab.pids(*HOSTS)) == {("w1", "kubelet")}
     assert lab.play("site").changed == {"w1"}

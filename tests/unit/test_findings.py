@@ -9,8 +9,15 @@ NODE = {"name": "w1", "why_unreached": "", "why_no_service": ""}
 
 
 def first(canary=False, **started):
-    plan = {"canary": canary, "service_address": "10.96.0.1", "dns_name": "kubernetes"}
-    started = {"pods": {"w1": POD, "cp1": POD}, "problems": {}, "skipped_nodes": {}, "has_dns": True, **started}
+    plan = {"canary": canary, "service_address": "10.96.0.1", "dns_name": "kubernetes", "dns_is_down": False}
+    started = {
+        "pods": {"w1": POD, "cp1": POD},
+        "problems": {},
+        "skipped_nodes": {},
+        "has_dns": True,
+        "full": [],
+        **started,
+    }
     return first_finding(plan, NODE, ["cp1"], started)
 
 
@@ -34,6 +41,12 @@ def test_broken_witnesses_prove_nothing_but_do_not_keep_a_fix_from_the_others():
     broken = {"pods": {"w1": POD}, "problems": {"cp1": "it is not Ready"}}
     assert first(**broken).verdict() == "No other node has a pod to reach it from. cp1: it is not Ready"
     assert (first(canary=True, **broken).listen, first(canary=True, **broken).problem) == (False, "")
+
+
+def test_a_full_node_stays_owed_its_proof_and_is_no_canary():
+    full = {"pods": {}, "skipped_nodes": {"w1": "it is full"}, "full": ["w1"]}
+    assert (first(**full).stays_owed, first(**full).problem) == (True, "")
+    assert "maxPods" in first(canary=True, **full).verdict()
 
 
 def test_only_a_canary_can_do_without_dns():

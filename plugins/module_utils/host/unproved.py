@@ -7,9 +7,11 @@ import os
 from . import files, ledger
 
 PATH = f"{files.STATE_DIR}/unproved"
+# The digest of the pod network's manifests at the last proof.
+NETWORK = f"{files.STATE_DIR}/proved-network"
 # The components on which pods depend.
 COMPONENTS = frozenset(
-    {"preparation", "firewalld-ports", "ufw-ports", "containerd", "kubelet", "kube-proxy", "network"}
+    {"preparation", "firewalld-ports", "ufw-ports", "containerd", "kubelet", "kube-proxy", "network", "software"}
 )
 
 
@@ -25,3 +27,7 @@ def note_change(becomes_node: bool = False) -> None:
 
 def clear() -> None:
     files.remove(PATH)
+
+
+def network() -> str:
+    return files.read_text(NETWORK)

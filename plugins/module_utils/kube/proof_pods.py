@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 
+from ..agents.api import glance
 from ..entry import Call
 from .client import Client
 from .events import warnings
@@ -17,6 +18,7 @@ DNS_SLICES = "/apis/discovery.k8s.io/v1/namespaces/kube-system/endpointslices"
 START_SECONDS = 180
 # Should the controller die, the pod ends by itself, and the next run deletes it.
 LIFE_SECONDS = 4 * 3600
+EXPLAINED_AT_MOST = 20
 PRESSURES = ("MemoryPressure", "DiskPressure", "PIDPressure", "NetworkUnavailable")
 
 
@@ -35,6 +37,7 @@ def start(call: Call) -> Json:
         "pods": launch.running,
         "problems": launch.problems,
         "skipped_nodes": launch.skipped,
+        "full": launch.full,
         "has_dns": any(each.get("conditions", {}).get("ready") for each in servers),
     }
 
@@ -44,7 +47,7 @@ def end(call: Call) -> Json:
     client = Client(call)
     pods = _by_node(client)
     events = {}
-    for name in call.params["nodes"]:
+    for name in call.params["nodes"][:EXPLAINED_AT_MOST]:
         node = client.get(f"/api/v1/nodes/{name}", f"reading node {name}")
         pod = pods.get(name) and {**pods[name], "apiVersion": "v1", "kind": "Pod"}
         events[name] = [line for body in (pod, node) if body for line in warnings(client, body)]
@@ -53,8 +56,8 @@ def end(call: Call) -> Json:
 
 
 def remove_all(client: Client) -> None:
-    for pod in list(client.items(PODS, "listing the proof's pods", labelSelector=LABEL)):
-        client.delete(f"{PODS}/{pod['metadata']['name']}", pod, "deleting a pod of the proof")
+    if _by_node(client):
+        client.request("DELETE", PODS, "deleting the proof's pods", query={"labelSelector": LABEL})
 
 
 def why_closed(node: Json | None) -> str | None:
@@ -107,6 +110,8 @@ class _Launch:
         self._params = params
         self._proved: list[str] = params["nodes"]
         self._pending = list(dict.fromkeys([*self._proved, *params["witnesses"]]))
+        self._any_ready = False
+        self.full: list[str] = []
         self._made: set[str] = set()
         self.running: dict[str, Json] = {}
         self.problems: dict[str, str] = {}
@@ -115,6 +120,7 @@ class _Launch:
     def advance(self) -> str | None:
         nodes = {each["metadata"]["name"]: each for each in self._client.items("/api/v1/nodes", "listing nodes")}
         pods = _by_node(self._client)
+        self._any_ready = any(glance(node)["ready"] for node in nodes.values())
         self._pending = [name for name in self._pending if self._is_pending(name, nodes.get(name), pods.get(name))]
         # One witness that is not itself in question is enough.
         has_witness = any(name not in self._proved for name in self.running)
@@ -124,7 +130,8 @@ class _Launch:
     def _is_pending(self, name: str, node: Json | None, pod: Json | None) -> bool:
         self.problems.pop(name, None)
         if closed := why_closed(node):
-            if self._params["network_is_yours"] and "NetworkPluginNotReady" in closed:
+            may_lack = not self._any_ready or name in self._params["awaiting_hooks"]
+            if self._params["network_is_yours"] and may_lack and "NetworkPluginNotReady" in closed:
                 self.skipped[name] = "it has no network plugin yet"
                 return False
             self.problems[name] = f"No pod can be scheduled to it: {closed}."
@@ -137,6 +144,7 @@ class _Launch:
             return False
         if pod["status"].get("reason") == "OutOfpods":
             self.skipped[name] = "it runs as many pods as it may"
+            self.full.append(name)
             return False
         cause = "the network plugin's configuration or programs, or the pause image, are missing or wrong"
         self.problems[name] = f"A pod does not start on it: {pod_trouble(pod)}. Likely cause: {cause}."

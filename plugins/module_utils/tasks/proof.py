@@ -31,6 +31,9 @@ AT_ONCE = 32
 def look_out(call: Call) -> dict[str, Any]:
     """From the node's pod: reach a Service and resolve a name. Then await the call of another node's pod."""
     params, mark = call.params, unproved.PATH if call.params["completes"] else ""
+    unproved.note_change()
+    if params["network"]:
+        files.write(unproved.NETWORK, params["network"], 0o600)
     if pod := params["pod"]:
         pid = _process_in(pod["uid"])
         checks = {
@@ -43,7 +46,6 @@ def look_out(call: Call) -> dict[str, Any]:
                 if fault := pool.submit(_lasting, pid, check, patience).result():
                     raise SlipwayError(f"A pod on it cannot {doing}: {fault}")
         if params["listen"]:
-            unproved.note_change()
             _listen({"pid": pid, **pod, "mark": mark}, call.deadline)
             return {"changed": False}
     if mark:

@@ -89,6 +89,7 @@ def survey(call: Call) -> dict[str, Any]:
             "lease": lease.load() if machine.root else None,
             "pending_hooks": pending_hooks.load() if machine.root else [],
             "unproved": unproved.is_marked(),
+            "proved_network": unproved.network() if machine.root else "",
             "local_data": local_data.at_risk(record["node_name"]) if record and _runs(host, "kubelet") else [],
             "time": time.time(),
         },

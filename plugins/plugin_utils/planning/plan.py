@@ -48,6 +48,8 @@ class Controller:
     registry_cas: Mapping[str, str] = field(default_factory=dict)
     # Those of a bundle.
     default_versions: Mapping[str, str] = field(default_factory=dict)
+    # Of the pod network's manifests, if this run applies any.
+    network_digest: str = ""
     # The stage of a rotation that this pass of `rotate_ca` is for.
     stage: str = ""
     backup_file: str = ""

@@ -1,24 +1,32 @@
-"""Which nodes must be proved with a pod, and which one gets a change before the others."""
+"""Which nodes must be proved with a pod, and from where."""
 
 from __future__ import annotations
 
-import dataclasses
 from ipaddress import ip_address, ip_network
 from typing import Any
 
 from ..settings.inventory import listing
-from . import edge_steps, turns
-from .model import Cluster, Host
+from ..settings.roles import CONTROL_PLANE
+from . import canaries, edge_steps
+from .model import Host
 from .plan import Controller, Plan, Step
 
-# These wait for the canary's proof, under the name `rest_STEP`.
-HELD_STEPS = ("preparation", "runtime", "worker", "network")
-TURN_STEPS = ("turn_runtime", "turn_worker", "turn_reboot")
 # After any of these, pods may no longer work on the node.
-CHANGING_STEPS = frozenset({*HELD_STEPS, *TURN_STEPS, *edge_steps.HUB_STEPS, "open_ports", "unredirect", "edge_dns"})
-NODE_COMPONENTS = ("preparation", "containerd", "kubelet", "kube-proxy", "network")
+CHANGING_STEPS = frozenset(
+    {
+        *canaries.HELD_STEPS,
+        *canaries.TURN_STEPS,
+        *edge_steps.HUB_STEPS,
+        "software",
+        "open_ports",
+        "unredirect",
+        "edge_dns",
+    }
+)
 # With two, one that is broken would make the other seem so.
 WITNESSES = 3
+# For deleting the pods.
+END_SECONDS, END_SECONDS_PER_NODE = 60, 0.5
 
 
 def add(plan: Plan, controller: Controller, with_canary: bool) -> None:
@@ -26,85 +34,75 @@ def add(plan: Plan, controller: Controller, with_canary: bool) -> None:
         return
     leaving = {host.name for host in plan.leaving}
     nodes = [host for host in plan.cluster.surveyed if host.is_node and host.selected and host.name not in leaving]
-    # A node that an earlier run left unproved is not the business of `delete` or `reboot`.
-    makes_up = "nodes" in plan.cluster_steps
-    due = [
-        host
-        for host in nodes
-        if _has_any(plan, host, CHANGING_STEPS) or (makes_up and (host.seen.unproved or _gains_network(plan, host)))
-    ]
-    if not due:
+    if not (due := [host for host in nodes if _is_due(plan, host, controller)]):
         return
-    reasons = [f"prove {listing(host.name for host in due)} with a pod"]
-    arguments = _arguments(plan, "proof", due)
-    plan.cluster_steps.update(proof=Step(arguments, reasons), proof_end=Step(arguments))
+    rolls = "network_objects" in plan.cluster_steps and any(_has_other_network(host, controller) for host in due)
+    if rolls and all(map(_is_up, plan.hosts.values())):
+        # The proof must meet the network's new pods. Where all nodes are up, those can be awaited.
+        step = plan.cluster_steps["network_objects"]
+        plan.cluster_steps["network_objects"] = Step({**step.arguments, "wait": True}, step.reasons, separable=True)
+    first = canaries.choose(plan, due, controller) if with_canary else []
+    witnesses = _witnesses(plan, "canary", first)
+    for host in first:
+        arguments = _arguments(plan, [host], witnesses, canary=True)
+        plan.add(host, "canary", Step(arguments, ["prove it with a pod before other nodes change"], halts=True))
+        plan.add(host, "canary_end", Step(arguments))
+    arguments = {**_arguments(plan, due, _witnesses(plan, "proof", due), False), "network": controller.network_digest}
+    plan.cluster_steps.update(
+        proof=Step(arguments, [f"prove {listing(host.name for host in due)} with a pod"]),
+        proof_end=Step({**arguments, "timeout": END_SECONDS + END_SECONDS_PER_NODE * len(due)}),
+    )
     plan.assign(proof=due)
-    if with_canary and "early_turns" not in plan.plays:
-        _add_canary(plan, [host for host in due if _works(plan.cluster, host, controller)])
 
 
-def _has_any(plan: Plan, host: Host, steps: frozenset[str] | tuple[str, ...]) -> bool:
-    return not plan.host_steps.get(host.name, {}).keys().isdisjoint(steps)
+def _is_due(plan: Plan, host: Host, controller: Controller) -> bool:
+    # A node that an earlier run left unproved is not the business of `delete` or `reboot`.
+    is_owed = host.seen.unproved and "nodes" in plan.cluster_steps
+    changes = not CHANGING_STEPS.isdisjoint(plan.host_steps.get(host.name, ()))
+    return is_owed or changes or _has_other_network(host, controller)
 
 
-def _gains_network(plan: Plan, host: Host) -> bool:
-    had = (host.seen.identity or {}).get("fixed", {}).get("slipway_network")
-    return had == "none" != plan.cluster.settings.network
+def _has_other_network(host: Host, controller: Controller) -> bool:
+    return controller.network_digest not in ("", host.seen.proved_network)
 
 
-def _works(cluster: Cluster, host: Host, controller: Controller) -> bool:
-    """One that does not has nothing to lose, and its repair must not wait."""
-    installed = (name for name in NODE_COMPONENTS if name in host.seen.host.ledger)
-    return turns.in_service(cluster, host, controller) and all(map(host.serves, installed))
+def _is_up(host: Host) -> bool:
+    return not host.is_node or host.serves("kubelet")
 
 
-def _add_canary(plan: Plan, working: list[Host]) -> None:
-    far, in_turn = set(plan.plays.get("far", ())), {name: at for at, name in enumerate(plan.plays.get("turns", ()))}
-    near = [host for host in working if host.name not in far]
-    changing = [host for host in near if host.name in in_turn or _has_any(plan, host, HELD_STEPS)]
-
-    def rank(host: Host) -> tuple[Any, ...]:
-        # One that failed its proof stays the canary, or each attempt would break one more node.
-        return not host.seen.unproved, in_turn.get(host.name, len(in_turn)), bool(host.yurt_mode), host.essential
-
-    canary = min([*changing, *(host for host in near if host.seen.unproved)], key=rank, default=None)
-    rest = [host for host in changing if host is not canary]
-    if canary is None or not (rest or far):
-        return
-    arguments = _arguments(plan, "canary", [canary])
-    plan.add(canary, "canary", Step(arguments, ["prove it with a pod before other nodes change"], halts=True))
-    plan.add(canary, "canary_end", Step(arguments))
-    turns.put_first(plan, canary)
-    for host in rest:
-        steps = plan.host_steps[host.name]
-        steps.update({f"rest_{name}": steps.pop(name) for name in HELD_STEPS if name in steps})
-    plan.assign(canary=[canary], rest=[host for host in rest if host.name not in in_turn])
-    if step := plan.cluster_steps.get("nodes"):
-        # They may need their change to be Ready. The last proof awaits them.
-        held = {host.name: {**step.arguments["nodes"][host.name], "wait_ready": False} for host in rest}
-        nodes = {**step.arguments["nodes"], **held}
-        plan.cluster_steps["nodes"] = dataclasses.replace(step, arguments={**step.arguments, "nodes": nodes})
-
-
-def _arguments(plan: Plan, name: str, hosts: list[Host]) -> dict[str, Any]:
-    cluster = plan.cluster
+def _witnesses(plan: Plan, name: str, hosts: list[Host]) -> list[Host]:
     proved = {host.name for host in hosts}
     able = [
         host
-        for host in cluster.surveyed
+        for host in (plan.cluster.surveyed if hosts else ())
         if host.is_node and host.yurt_mode != "edge" and (host.name in proved or host.serves("kubelet"))
     ]
     witnesses = sorted(able, key=lambda host: (host.name in proved, not host.essential))[:WITNESSES]
     plan.assign(**{f"{name}_witnesses": witnesses})
+    return witnesses
+
+
+def _arguments(plan: Plan, hosts: list[Host], witnesses: list[Host], canary: bool) -> dict[str, Any]:
+    cluster = plan.cluster
     return {
-        "canary": name == "canary",
+        "canary": canary,
+        # A restore must not go on to delete the old data.
+        "halts": cluster.restoring,
         "nodes": {host.name: _node(host, [each for each in witnesses if each is not host]) for host in hosts},
         "witnesses": {host.name: host.node_name for host in witnesses},
         "image": cluster.settings.pause_image,
         "network_is_yours": cluster.settings.network == "none",
+        "awaiting_hooks": [host.node_name for host in hosts if _has_posthook(plan, host)],
         "service_address": str(cluster.service_range[1]),
         "dns_name": f"kubernetes.default.svc.{cluster.settings.dns_domain}",
+        "dns_is_down": any("coredns" in plan.host_steps.get(host.name, ()) for host in cluster.essential)
+        and not any(host.serves("coredns") for host in cluster.having(CONTROL_PLANE)),
     }
+
+
+def _has_posthook(plan: Plan, host: Host) -> bool:
+    steps = (plan.host_steps.get(host.name, {}).get("posthooks"), plan.cluster_steps.get("cluster_posthooks"))
+    return any(step and step.arguments["batches"] for step in steps)
 
 
 def _node(host: Host, witnesses: list[Host]) -> dict[str, str]:

@@ -59,8 +59,10 @@ def add(plan: Plan, hosts: list[Host], play: str = "turns") -> None:
     plan.assign(**{play: ordered})
 
 
-def put_first(plan: Plan, host: Host) -> None:
-    """In a batch of its own."""
-    others = [name for name in plan.plays.get("turns", ()) if name != host.name]
-    plan.plays["turns"] = [host.name, *others]
-    plan.batches = [1, *(1 for name in others if plan.hosts[name].essential), plan.cluster.settings.batch_size]
+def put_first(plan: Plan, hosts: list[Host]) -> None:
+    """Each in a batch of its own."""
+    first = [host.name for host in hosts]
+    others = [name for name in plan.plays.get("turns", ()) if name not in first]
+    plan.plays["turns"] = [*first, *others]
+    alone = [*first, *(name for name in others if plan.hosts[name].essential)]
+    plan.batches = [*(1 for _name in alone), plan.cluster.settings.batch_size]

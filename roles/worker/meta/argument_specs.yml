@@ -33,7 +33,7 @@ argument_specs:
       slipway_task_timeout: *task_timeout
 
   rest:
-    short_description: Make the change that the canary has passed
+    short_description: Make the change that has waited for its turn
     options:
       _slipway_phase: *phase
       slipway_task_timeout: *task_timeout

@@ -1,7 +1,7 @@
 ---
 - name: Follow the canary
   block:
-    - name: Make the change that the canary has passed
+    - name: Make the change that has waited for its turn
       slipway.k8s.components:
         steps: [rest_preparation, rest_runtime, rest_worker, rest_network]
       when: lookup('slipway.k8s.due', 'rest_preparation', 'rest_runtime', 'rest_worker', 'rest_network')

@@ -9,7 +9,7 @@
       when: lookup('slipway.k8s.due', 'turn_drain')
       delegate_to: "{{ query('slipway.k8s.hosts', 'api_runner') | first | default(omit) }}"
 
-    - name: Make the change that the canary has passed
+    - name: Make the change that has waited for its turn
       slipway.k8s.components:
         steps: [rest_preparation, rest_runtime, rest_worker, rest_network]
       when: lookup('slipway.k8s.due', 'rest_preparation', 'rest_runtime', 'rest_worker', 'rest_network')

@@ -38,4 +38,4 @@ def test_the_lease_outlasts_transfers_that_come_one_after_another():
 def test_an_edge_host_that_needs_no_program_stays_with_the_others():
     plan = with_shops().run().plan(kubelet_args={"v": 2})
     assert "far" not in plan.plays
-    assert (plan.plays["nodes"], "shop1" in plan.plays["rest"]) == (["w1"], True)
+    assert (plan.plays["canary"], "shop1" in plan.plays["rest"]) == (["w1"], True)

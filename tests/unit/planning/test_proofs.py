@@ -43,8 +43,13 @@ def test_a_node_that_an_earlier_run_left_unproved_is_proved_but_holds_up_no_remo
     assert proved(site.plan("delete", nodes="w1")) == []
 
 
-def test_a_cluster_that_gains_a_network_is_proved():
-    assert proved(deployed(network="none").plan(network="flannel")) == EVERYONE
+def test_other_network_manifests_are_awaited_and_proved_on_every_node():
+    site = on_controller(deployed(network="flannel"), network_digest="new")
+    plan = site.plan()
+    assert (proved(plan), plan.cluster_steps["network_objects"].arguments["wait"]) == (EVERYONE, True)
+    for host in EVERYONE:
+        site.change(host, proved_network="new")
+    assert (proved(site.plan()), site.plan().cluster_steps["network_objects"].arguments["wait"]) == ([], False)
 
 
 def test_a_lone_node_is_not_called():
@@ -62,17 +67,29 @@ def test_an_edge_node_is_called_only_from_its_own_network():
 
 def test_one_worker_gets_a_change_before_the_rest():
     plan = deployed().plan(**FLAG)
-    assert plan.plays["nodes"] == plan.plays["turns"] == plan.plays["canary"] == ["w1"]
-    assert plan.plays["rest"] == [*SERVERS, "w2"]
-    assert proved(plan) == EVERYONE
+    assert (plan.plays["nodes"], plan.plays["turns"], plan.plays["canary"]) == ([], ["w1"], ["w1"])
+    assert (plan.plays["rest"], proved(plan)) == ([*SERVERS, "w2"], EVERYONE)
 
 
-def test_a_canary_that_failed_stays_the_canary():
+def test_a_change_to_one_node_needs_no_canary():
+    plan = deployed().add("w1", **FLAG).plan()
+    assert (plan.plays["nodes"], plan.plays.get("canary"), proved(plan)) == (["w1"], None, ["w1"])
+
+
+def test_each_kind_of_change_has_its_canary():
+    site = deployed(1, 3).add("w1", kube_proxy_args={"v": 2}).add("w2", **FLAG).add("w3", **FLAG)
+    assert (site.plan().plays["canary"], site.plan().plays["rest"]) == (["w1", "w2"], ["w3"])
+
+
+@pytest.mark.parametrize("is_down", [False, True])
+def test_a_canary_that_failed_goes_first_again_but_vouches_for_no_change_that_it_does_not_get(is_down):
     site = deployed()
     site.apply(site.plan(**FLAG), only=["w2"])
     site.change("w2", unproved=True)
+    if is_down:
+        site.stop("w2", "kube-proxy")
     plan = site.plan(**FLAG)
-    assert (plan.plays["canary"], plan.plays["nodes"]) == (["w2"], [])
+    assert (plan.plays["turns"], plan.plays["nodes"], plan.batches) == (["w2", "w1"], ["w2"] * is_down, [1, 1, 1])
     assert site.plan(limit=[*SERVERS, "w1"], **FLAG).plays["canary"] == ["w1"]
 
 
@@ -80,7 +97,21 @@ def test_a_repair_does_not_wait_for_the_canary():
     site = deployed()
     site.stop("w1", "kube-proxy")
     plan = site.plan(**FLAG)
-    assert (plan.plays["canary"], plan.plays["nodes"]) == (["w2"], ["w1", "w2"])
+    assert (plan.plays["canary"], plan.plays["nodes"]) == (["w2"], ["w1"])
+
+
+def test_nodes_that_were_never_proved_or_whose_endpoint_moves_change_together():
+    site = deployed()
+    assert site.plan(api_endpoint="api.example.test").plays["nodes"] == EVERYONE
+    for host in EVERYONE:
+        site.change(host, unproved=True)
+    assert (site.plan(**FLAG).plays["nodes"], site.plan(**FLAG).plays.get("canary")) == (EVERYONE, None)
+
+
+def test_a_canary_does_not_ask_a_dns_that_is_about_to_be_repaired():
+    site = deployed(1, 2)
+    site.stop("cp1", "coredns")
+    assert site.plan(**FLAG).host_steps["w1"]["canary"].arguments["dns_is_down"]
 
 
 @pytest.mark.parametrize(("operation", "change"), [("site", {"kubernetes_version": "1.34.4"}), ("reboot", {})])
