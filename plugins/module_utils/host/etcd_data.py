@@ -14,6 +14,7 @@ MEMBER = f"{layout.ETCD_DATA_DIR}/member"
 ROOM = 160 << 20
 DEATH = re.compile(r'^(panic: |fatal error: |\{"level":"(panic|fatal)")')
 END = re.compile(r"^etcd\.service: (Main process exited|Deactivated successfully|Succeeded)")
+SERVING = '"msg":"ready to serve client requests"'
 # What etcd dies of when its database, its log or its snapshots are broken, or behind what it has acknowledged.
 SIGNS = re.compile(
     r"invalid database|checksum error|version mismatch|file size too small|failed to recover v[23] (backend|store)"
@@ -39,12 +40,12 @@ def damage() -> str:
 
 
 def damage_in(log: str) -> str:
-    """Only the last run that has ended counts."""
+    """Only the last run that has ended counts, and only until a later one has served."""
     lines = log.splitlines()
     ends = [-1, *(number for number, line in enumerate(lines) if END.match(line))]
     last = lines[ends[-2] + 1 : ends[-1]] if len(ends) > 1 else []
     deaths = [line.partition('"stacktrace"')[0] for line in last if DEATH.match(line)]
-    if not deaths or any(map(OTHER_CAUSES.search, deaths)):
+    if not deaths or any(map(OTHER_CAUSES.search, deaths)) or any(SERVING in line for line in lines[ends[-1] + 1 :]):
         return ""
     # Go prints the goroutine that failed first.
     trace = "\n".join(last).partition(" [running]:\n")[2].partition("\ngoroutine ")[0].splitlines()

@@ -52,3 +52,11 @@ def test_another_cause_is_no_damage(log):
 
 def test_damage_from_before_the_last_run_is_over():
     assert etcd_data.damage_in(START + refusal_to_open("invalid database") + EXIT + START + STOP) == ""
+
+
+def test_a_member_that_has_served_since_it_died_is_sound():
+    """The survey may fail to ask it, for a slow answer or a damaged client certificate."""
+    serving = START + '{"level":"info","msg":"ready to serve client requests"}\n'
+    death = refusal_to_open("invalid database") + EXIT
+    assert etcd_data.damage_in(START + death + serving) == ""
+    assert "invalid database" in etcd_data.damage_in(serving + death + START)
