@@ -115,8 +115,8 @@ def _snapshot(endpoints: list[str], credentials: list[str], target: str, end: fl
 
 def main() -> None:
     settings = json.loads(Path(sys.argv[1]).read_text())
-    passphrase = Path(settings["passphrase"]).read_text(encoding="utf-8") if settings["passphrase"] else ""
     try:
+        passphrase = _key(settings["passphrase"]).decode() if settings["passphrase"] else ""
         made = make(settings["source"], "scheduled", passphrase, 3600)
         thin_out(made, "scheduled", settings["keep"])
         if settings["command"]:

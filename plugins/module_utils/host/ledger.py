@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import quote, unquote
 
-from . import files, salvage, state
+from . import files, identity, salvage, state
 
 LEDGER_DIR = f"{files.STATE_DIR}/ledger"
 ORIGINALS_DIR = f"{files.STATE_DIR}/originals"
@@ -50,7 +50,13 @@ def load(name: str) -> Entry | None:
     stored = state.load(_path(name))
     if stored is not None and stored["name"] == name:
         return Entry(**stored)
-    return Entry(**salvage.entry_of(name)) if os.path.exists(_path(name)) or salvage.is_installed(name) else None
+    is_lost = os.path.exists(_path(name)) or (salvage.is_installed(name) and not _has_operators_keys(name))
+    return Entry(**salvage.entry_of(name)) if is_lost else None
+
+
+def _has_operators_keys(name: str) -> bool:
+    """A kubelet on record, on a host of no cluster, is from a playbook of the operator's, which brings its own CA."""
+    return name == "trust" and identity.load() is None and state.load(_path("kubelet")) is not None
 
 
 def load_all() -> dict[str, Entry]:

@@ -143,7 +143,7 @@ def add_host_steps(
             plan.host_steps[host.name] = steps
         elif steps:
             left_out.append(host.name)
-    problems += membership.restart_refusals(cluster, plan.host_steps)
+    problems += [*membership.restart_refusals(cluster, plan.host_steps), *saving.schedule_refusals(cluster)]
     return left_out
 
 

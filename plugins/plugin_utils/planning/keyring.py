@@ -14,6 +14,8 @@ from ..settings.roles import CONTROL_PLANE
 from .model import Cluster, Host, Keys
 
 EMPTY = digest_of("")
+# No rotation changes these. If ledgers disagree on one, as after a machine's snapshot, nothing tells the newer.
+LASTING = (layout.ENCRYPTION_CONFIG, layout.SERVICE_ACCOUNT_KEY, layout.SERVICE_ACCOUNT_PUBLIC_KEY)
 
 
 def gathered(cluster: Cluster, accepted: Collection[str]) -> Cluster:
@@ -27,8 +29,10 @@ def gathered(cluster: Cluster, accepted: Collection[str]) -> Cluster:
     editions = _editions(hosts, paths)
     if not editions:
         return cluster
-    whole = (edition for edition in editions if not _spoiled(hosts, edition[1]))
-    serial, wanted = next(whole, editions[0])
+    whole = [edition for edition in editions if not _spoiled(hosts, edition[1])]
+    if disputed := [path for path in LASTING if len({digests[path] for _serial, digests in whole}) > 1]:
+        return replace(cluster, spoiled_keys={path: _held(hosts, path) for path in disputed})
+    serial, wanted = (whole or editions)[0]
     spoiled = _spoiled(hosts, wanted)
     taken = {path: next(iter(spoiled[path].values())) for path in acceptable(spoiled) if path in accepted}
     if spoiled.keys() - taken.keys():
@@ -92,7 +96,7 @@ def _why_spoiled(cluster: Cluster, path: str) -> str:
         return f"{holders}: {path} is missing or empty. Put it back from a backup, which has it under keys/."
     if path not in acceptable(cluster.spoiled_keys):
         return (
-            f"{listing(found)}: {path} was changed on each, and not in the same way. Put the file that you want on "
+            f"{listing(found)}: {path} was changed, and not in the same way on each. Put the file that you want on "
             "one host, and remove it from the others."
         )
     return (
@@ -122,9 +126,9 @@ def _editions(hosts: list[Host], paths: list[str]) -> list[tuple[int, dict[str, 
 
 
 def _spoiled(hosts: list[Host], wanted: dict[str, str]) -> dict[str, dict[str, str]]:
-    found = {
-        path: {host.name: digest for host in hosts if (digest := host.seen.host.digest(path)) and digest != EMPTY}
-        for path in wanted
-        if path != layout.ROTATION
-    }
+    found = {path: _held(hosts, path) for path in wanted if path != layout.ROTATION}
     return {path: digests for path, digests in found.items() if wanted[path] not in digests.values()}
+
+
+def _held(hosts: list[Host], path: str) -> dict[str, str]:
+    return {host.name: digest for host in hosts if (digest := host.seen.host.digest(path)) and digest != EMPTY}

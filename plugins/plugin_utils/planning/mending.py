@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from ...module_utils import layout
-from ...module_utils.components import yurthub
+from ...module_utils.components import trust, yurthub
 from ...module_utils.host import identity, pending_hooks
 from ..pki import certificates
 from ..settings.inventory import Inventory
@@ -77,7 +77,7 @@ def _authorities(survey: Survey, path: str) -> set[str]:
 
 def _alone(survey: Survey, new_id: str) -> Record | None:
     remains = survey.remains or {}
-    if not (remains.get("name") and "slipway_service_cidr" in remains["fixed"]):
+    if not (trust.NAME in survey.host.ledger and remains.get("name") and "slipway_service_cidr" in remains["fixed"]):
         return None
     manages_etcd = layout.key("etcd/ca") in survey.host.files
     cluster_id = (manages_etcd and remains["id"]) or new_id

@@ -7,10 +7,16 @@ from collections.abc import Iterator
 from ...module_utils.components.backup_schedule import PASSPHRASE
 from ...module_utils.host import state
 from ..settings.inventory import listing
+from ..settings.roles import CONTROL_PLANE
 from ..settings.values import version_key
 from . import cluster_checks, confirming, key_steps, keyring, specs, versions
 from .model import Answers, Cluster, Host
 from .plan import Controller, Plan, Step
+
+UNSET_PASSPHRASE = (
+    "the scheduled backups are encrypted, but slipway_backup_passphrase is not set. Set it; or, for plain backups, "
+    "first run `site` once with slipway_backup_schedule set to `never`."
+)
 
 
 def plan(cluster: Cluster, _answers: Answers, controller: Controller, problems: list[str]) -> Plan:
@@ -37,10 +43,18 @@ def _forgotten_passphrase(cluster: Cluster) -> Iterator[str]:
     """Leaving the variable out must not put the keys into backups in the clear."""
     holders = [host.name for host in cluster.surveyed if PASSPHRASE in host.seen.host.files]
     if holders and not cluster.settings.backup_passphrase:
-        yield (
-            f"{listing(holders)}: the scheduled backups are encrypted, but slipway_backup_passphrase is not set. Set "
-            "it; or, for plain backups, first run `site` once with slipway_backup_schedule set to `never`."
-        )
+        yield f"{listing(holders)}: {UNSET_PASSPHRASE}"
+
+
+def schedule_refusals(cluster: Cluster) -> Iterator[str]:
+    """A host keeps its passphrase while the variable is unset. One that is new, or has lost the file, has none."""
+    if cluster.settings.backup_passphrase or not cluster.settings.backup_schedule:
+        return
+    servers = [host for host in cluster.having(CONTROL_PLANE) if host.survey]
+    is_encrypted = any(PASSPHRASE in entry.files for host in servers for entry in host.seen.host.ledger.values())
+    lacking = [host.name for host in servers if host.selected and not host.seen.host.intact(PASSPHRASE)]
+    if is_encrypted and lacking:
+        yield f"{listing(lacking)}: {PASSPHRASE} is missing or changed, and {UNSET_PASSPHRASE}"
 
 
 def add_before_upgrade(result: Plan) -> None:
@@ -55,7 +69,10 @@ def add_before_upgrade(result: Plan) -> None:
 
 def _add(result: Plan, arguments: dict[str, str], reasons: list[str]) -> Host:
     cluster = result.cluster
-    host = min(cluster.key_holders, key=lambda host: not host.serves("kube-apiserver"))
+    # The module falls back to its own host's passphrase.
+    host = min(
+        cluster.key_holders, key=lambda host: (not host.serves("kube-apiserver"), not host.seen.host.intact(PASSPHRASE))
+    )
     running = {
         project: max(versions.running(cluster, project), key=version_key, default=version)
         for project, version in cluster.versions.items()

@@ -1,9 +1,16 @@
 import hashlib
 import json
+import tarfile
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
+from ansible_collections.slipway.k8s.plugins.module_utils import layout
 from ansible_collections.slipway.k8s.plugins.module_utils.agents import backup, sealing
+from ansible_collections.slipway.k8s.plugins.module_utils.components import backup_schedule
+from ansible_collections.slipway.k8s.plugins.module_utils.deadline import Deadline
+from ansible_collections.slipway.k8s.plugins.module_utils.entry import Call
+from ansible_collections.slipway.k8s.plugins.module_utils.tasks import backup as task
 
 
 @pytest.fixture
@@ -47,3 +54,27 @@ def test_thinning_out_spares_the_new_backup_and_the_operators_files(tmp_path):
         (tmp_path / name).touch()
     backup.thin_out(tmp_path / names[0], "scheduled", keep=2)
     assert {path.name for path in tmp_path.iterdir()} == {names[0], *names[3:]}
+
+
+def test_an_emptied_passphrase_fails_the_scheduled_backup(source, tmp_path, monkeypatch):
+    (tmp_path / "passphrase").touch()
+    settings = {"source": source, "passphrase": str(tmp_path / "passphrase"), "keep": 1, "command": []}
+    (tmp_path / "settings").write_text(json.dumps(settings))
+    monkeypatch.setattr("sys.argv", ["agent", str(tmp_path / "settings")])
+    with pytest.raises(SystemExit, match="passphrase is missing or empty"):
+        backup.main()
+    assert not Path(source["folder"]).exists()
+
+
+@pytest.mark.parametrize(("given", "used"), [(None, "of the schedule"), ("of the run", "of the run")])
+def test_the_backup_before_an_upgrade_falls_back_to_the_schedules_passphrase(
+    source, tmp_path, monkeypatch, given, used
+):
+    (tmp_path / "passphrase").write_text("of the schedule")
+    monkeypatch.setattr(backup_schedule, "PASSPHRASE", str(tmp_path / "passphrase"))
+    monkeypatch.setattr(layout, "BACKUP_DIR", source["folder"])
+    monkeypatch.setattr(task, "host_lock", nullcontext)
+    params = {**source, "cluster": {"id": "1", "name": "a", "fixed": {}, "manages_etcd": True}, "passphrase": given}
+    made = task.back_up(Call({**params, "keys": None, "handover": None}, False, False, Deadline(60)))["path"]
+    sealing.unseal(made, str(tmp_path / "opened"), used)
+    assert tarfile.is_tarfile(tmp_path / "opened")

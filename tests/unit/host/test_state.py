@@ -128,3 +128,15 @@ def test_a_machine_takes_no_other_name_and_confirms_no_other_cluster(root):
         identity.check_may_become({**identity.load(), "node_name": "cp2"})
     with pytest.raises(SlipwayError, match="belongs to the cluster slipway"):
         identity.confirm("another", "cp1")
+
+
+def test_the_ca_beside_a_kubelet_of_the_operators_playbook_is_not_claimed(root, monkeypatch):
+    (ca := root.parent / "ca.crt").touch()
+    monkeypatch.setattr(salvage, "KEYS", (str(ca),))
+    monkeypatch.setattr(salvage, "COMPANIONS", {"trust": ("kubelet", str(ca))})
+    (root / "ledger/trust.json").unlink()
+    assert list(ledger.load("trust").files) == [str(ca)]
+    (root / "cluster.json").unlink()
+    assert ledger.load("trust") is None
+    (root / "ledger/kubelet.json").unlink()
+    assert list(ledger.load("trust").files) == [str(ca)]
