@@ -29,7 +29,7 @@ RIVALS = (
     *("k3s", "k3s-agent", "rke2-server", "rke2-agent", "k0scontroller", "k0sworker"),
     "snap.microk8s.daemon-kubelite",
 )
-TRUE = ("1", "yes", "true", "on")
+TRUE = ("1", "yes", "y", "true", "t", "on")
 
 
 def faults(unit_path: Sequence[str] = UNIT_PATH) -> dict[str, list[dict[str, str]]]:
@@ -92,9 +92,9 @@ def _fault(unit: str, key: str, value: str, folders: Sequence[str]) -> str:
         return "sets ExecStart, so Slipway's program and flags would not be the ones that run"
     if key == "ExecStartPre" and not value:
         return "clears ExecStartPre, by which Slipway knows what the unit has loaded"
-    if (key == "User" and value not in ("", "root", "0")) or (key == "DynamicUser" and value in TRUE):
+    if (key == "User" and value not in ("", "root", "0")) or (key == "DynamicUser" and value.lower() in TRUE):
         return f"sets {key}, but the unit's files are for root alone"
-    if (key in ("RootDirectory", "RootImage") and value) or (key == "PrivateNetwork" and value in TRUE):
+    if (key in ("RootDirectory", "RootImage") and value) or (key == "PrivateNetwork" and value.lower() in TRUE):
         return f"sets {key}, which cuts the unit off from the host"
     if (unit, key) == ("containerd", "KillMode") and value not in ("process", "none"):
         return "sets KillMode, so that each restart would end all containers"

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import platform
 import re
 import shutil
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -98,21 +100,33 @@ def gather(deadline: Deadline) -> Facts:
 
 
 def _past(ufw_enabled: bool, deadline: Deadline) -> dict[str, Any]:
-    return {
-        "places": places.survey(),
-        "unit_files": drop_ins.unit_files(),
-        "unit_faults": drop_ins.faults(),
-        "rivals": drop_ins.enabled_rivals(),
-        "later_sysctls": kernel.later_settings(ufw_enabled),
-        "barred_modules": kernel.barred_modules(),
-        "kubelet_state": leftovers.kubelet_state(),
-        "network_configs": leftovers.network_configs(),
-        "runtime_lacks_cri": leftovers.runtime_lacks_cri(),
-        "runtime_guests": leftovers.runtime_guests(),
-        "iptables_backend": packet_filters.default_backend(),
-        "packet_filters": packet_filters.survey(deadline),
-        "held_back": [name for name, is_installed in packages.held().items() if not is_installed],
-    }
+    return findings(
+        {
+            "places": places.survey,
+            "unit_files": drop_ins.unit_files,
+            "unit_faults": drop_ins.faults,
+            "rivals": drop_ins.enabled_rivals,
+            "later_sysctls": lambda: kernel.later_settings(ufw_enabled),
+            "barred_modules": kernel.barred_modules,
+            "kubelet_state": leftovers.kubelet_state,
+            "network_configs": leftovers.network_configs,
+            "runtime_lacks_cri": leftovers.runtime_lacks_cri,
+            "runtime_guests": leftovers.runtime_guests,
+            "iptables_backend": packet_filters.default_backend,
+            "packet_filters": lambda: packet_filters.survey(deadline),
+            "held_back": lambda: [name for name, is_installed in packages.held().items() if not is_installed],
+        }
+    )
+
+
+def findings(looks: dict[str, Callable[[], Any]]) -> dict[str, Any]:
+    """What others have left may be in any state. If it cannot be read, the proof with pods is left to judge it."""
+    found = {}
+    for name, look in looks.items():
+        with contextlib.suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
+            # Ansible rejects a whole answer for one file name that is not UTF-8.
+            found[name] = json.loads(json.dumps(look(), ensure_ascii=False).encode(errors="replace"))
+    return found
 
 
 def has_dummy_links() -> bool:

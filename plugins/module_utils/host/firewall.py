@@ -21,7 +21,8 @@ def removal(saved: str) -> str:
         rules = re.findall(RULE, body, re.MULTILINE)
         chains = _our_chains(re.findall(r"^:(\S+) -", body, re.MULTILINE), rules)
         if chains:
-            jumps = [f"-D {chain}{rest}" for chain, rest, target in rules if target in chains and chain not in chains]
+            ours = set(chains)
+            jumps = [f"-D {chain}{rest}" for chain, rest, target in rules if target in ours and chain not in ours]
             emptied, deleted = ([f"{verb} {chain}" for chain in chains] for verb in ("-F", "-X"))
             script += [f"*{table}", *jumps, *emptied, *deleted, "COMMIT"]
     return "".join(f"{line}\n" for line in script)

@@ -16,7 +16,7 @@ SHARED = ("/usr/bin", "/usr/lib", "/usr/local", "/usr/local/bin", "/usr/sbin", "
 
 def parse(mountinfo: str) -> list[str]:
     """From the kernel's table, since a bind mount within one file system has no device number of its own."""
-    points = (line.split(" ")[4] for line in mountinfo.splitlines())
+    points = (line.split(" ")[4] for line in _lines(mountinfo))
     return [re.sub(r"\\([0-7]{3})", lambda match: chr(int(match.group(1), 8)), point) for point in points]
 
 
@@ -27,7 +27,12 @@ def mounted() -> list[str]:
 def types() -> dict[str, str]:
     """Mount point -> the type of its file system."""
     table = _table()
-    return dict(zip(parse(table), (line.partition(" - ")[2].split(" ")[0] for line in table.splitlines())))
+    return dict(zip(parse(table), (line.partition(" - ")[2].split(" ")[0] for line in _lines(table))))
+
+
+def _lines(table: str) -> list[str]:
+    """The kernel escapes a newline in a name, but nothing else that `splitlines` would split at."""
+    return [line for line in table.split("\n") if line]
 
 
 def _table() -> str:

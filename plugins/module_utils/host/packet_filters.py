@@ -14,8 +14,8 @@ from typing import Any
 from ..deadline import Deadline
 from . import files, process
 
-# What takes longer to list, or has more rules, is left for the proof with pods to judge.
-SECONDS = 5
+# What takes longer to list in all, or has more rules, is left for the proof with pods to judge.
+SECONDS = 8
 MOST_RULES = 400
 # Their rules are left out, but not the jumps to them, since they may accept a packet.
 MANAGED_CHAINS = ("cali-", "CILIUM_", "ufw-", "ufw6-")
@@ -32,6 +32,7 @@ def default_backend() -> str:
 def survey(deadline: Deadline) -> dict[str, Any]:
     """`iptables` maps a program to the lines of its filter table. `nftables` holds the objects of all other tables."""
     saved = {}
+    deadline = Deadline(min(SECONDS, deadline.remaining() / 2))
     for family in ("ip", "ip6"):
         # Asking the legacy program would load its kernel modules.
         has_legacy = "filter" in files.read_text(f"/proc/net/{family}_tables_names").split()
@@ -65,7 +66,7 @@ def _nftables(translated: list[str], deadline: Deadline) -> list[dict[str, Any]]
         for chain in (each["chain"] for each in _objects(["chains"], deadline) if "chain" in each)
         if chain.get("hook") in ("input", "forward") and chain["family"] in ("ip", "ip6", "inet")
         if chain.get("type") == "filter" and chain["table"] not in MANAGED_TABLES
-        if not (chain["family"] in translated and chain["name"] in ("INPUT", "FORWARD"))
+        if not _is_shown(chain, translated)
     }
     found = []
     for table in sorted(tables):
@@ -74,9 +75,17 @@ def _nftables(translated: list[str], deadline: Deadline) -> list[dict[str, Any]]
         if any("dormant" in each.get("table", {}).get("flags", ()) for each in objects):
             continue
         objects = [each for each in objects if "chain" in each or "rule" in each]
+        # In a table with chains of both kinds, those of iptables are judged once, and with Slipway's rules to come.
+        for chain in (each["chain"] for each in objects if "chain" in each):
+            if _is_shown(chain, translated):
+                chain.pop("hook", None)
         if len(objects) <= MOST_RULES and re.search('"(drop|reject)"', json.dumps(objects)):
             found += objects
     return found
+
+
+def _is_shown(chain: dict[str, Any], translated: list[str]) -> bool:
+    return chain["family"] in translated and chain["name"] in ("INPUT", "FORWARD")
 
 
 def _objects(what: list[str], deadline: Deadline) -> list[dict[str, Any]]:
@@ -87,9 +96,9 @@ def _objects(what: list[str], deadline: Deadline) -> list[dict[str, Any]]:
 
 
 def _output(command: list[str], deadline: Deadline) -> str:
-    if not _which(command[0]):
+    if not (deadline.remaining() and _which(command[0])):
         return ""
-    finished = process.run_for(min(SECONDS, deadline.remaining()), command)
+    finished = process.run_for(deadline.remaining(), command)
     # The warnings of nft begin like this, and would spoil its JSON.
     return re.sub(r"(?m)^# Warning.*\n", "", finished.output) if finished.status == 0 else ""
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import glob
 import os
 import pwd
 from typing import Any
@@ -34,8 +33,13 @@ def survey() -> dict[str, dict[str, Any]]:
         for point, kind in table.items()
         if kind in LOCAL_TYPES and not point.startswith(CROWDED) and not any(each in point for each in POD_FOLDERS)
     ]
-    links = [path for path in glob.glob("/*") if os.path.islink(path)]
-    further = [path for path in (*links, *sorted(local, key=len)[:MOST_MOUNTS]) if os.path.isdir(path)]
+    remote = [point for point, kind in table.items() if kind not in LOCAL_TYPES and point != "/"]
+    leads_to = {**links_in("/"), **{point: point for point in sorted(local, key=len)[:MOST_MOUNTS]}}
+    further = [
+        path
+        for path, target in leads_to.items()
+        if not any(mounts.within(target, point) for point in remote) and os.path.isdir(path)
+    ]
     found: dict[str, dict[str, Any]] = {}
     for folder in sorted({*TARGETS, *further}):
         with contextlib.suppress(OSError):
@@ -45,6 +49,13 @@ def survey() -> dict[str, dict[str, Any]]:
     with contextlib.suppress(OSError, KeyError):
         found[HOME] = _home(table)
     return found
+
+
+def links_in(folder: str) -> dict[str, str]:
+    """Link -> its target. From the listing alone, since even a look at the mount point of a dead server hangs."""
+    with os.scandir(folder) as entries:
+        links = [entry.path for entry in entries if entry.is_symlink()]
+    return {link: os.path.normpath(os.path.join(folder, os.readlink(link))) for link in links}
 
 
 def nearest(places: dict[str, dict[str, Any]], path: str) -> dict[str, Any] | None:

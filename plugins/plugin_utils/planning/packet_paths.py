@@ -100,20 +100,25 @@ class Filter:
         """The rule or policy that surely drops the packet."""
         if packet.hook != self.hook or packet.family not in self.families:
             return None
-        ends = [self.policy or PASSES if end == RETURNS else end for end in self._ends(self.entry, packet)]
+        ends = [self.policy or PASSES if end == RETURNS else end for end in self._ends(self.entry, packet, {})]
         return None if PASSES in ends else ends[-1]
 
-    def _ends(self, chain: str, packet: Packet) -> list[str]:
-        """All that may become of the packet."""
-        if chain not in self.chains:
-            return [PASSES]
+    def _ends(self, chain: str, packet: Packet, known: dict[str, list[str]]) -> list[str]:
+        """All that may become of the packet. A chain is followed once, however many ways lead to it."""
+        if chain not in known:
+            known[chain] = [PASSES]
+            if chain in self.chains:
+                known[chain] = list(dict.fromkeys(reversed(self._follow(chain, packet, known))))[::-1]
+        return known[chain]
+
+    def _follow(self, chain: str, packet: Packet, known: dict[str, list[str]]) -> list[str]:
         ends: list[str] = []
         for rule in self.chains[chain]:
             answers = {test.holds(packet) for test in rule.tests}
             if False in answers or not rule.verdict:
                 continue
-            if rule.target:
-                own = self._ends(rule.target, packet)
+            if rule.verdict in ("jump", "goto"):
+                own = self._ends(rule.target, packet, known)
             else:
                 own = [{"accept": PASSES, "return": RETURNS}.get(rule.verdict, rule.text)]
             comes_back = rule.verdict == "jump" and RETURNS in own
@@ -187,7 +192,11 @@ def _nftables(objects: Sequence[Mapping[str, Any]]) -> Iterator[Filter]:
     for chain in chains:
         tables.setdefault((chain["family"], chain["table"]), {})[chain["name"]] = []
     for rule in (each["rule"] for each in objects if "rule" in each):
-        tables[rule["family"], rule["table"]][rule["chain"]] += _nft_rules(rule)
+        try:
+            parsed = list(_nft_rules(rule))
+        except (LookupError, TypeError, ValueError, AttributeError):
+            parsed = [Rule("", [Test()], "accept")]
+        tables.setdefault((rule["family"], rule["table"]), {}).setdefault(rule["chain"], []).extend(parsed)
     for chain in (chain for chain in chains if chain.get("hook") in ("input", "forward")):
         table = chain["family"], chain["table"]
         policy = f"policy drop in the chain {chain['name']}" if chain.get("policy") == "drop" else ""
@@ -234,7 +243,7 @@ def _nft_tests(left: Any, right: Any, operator: str) -> Iterator[Test]:
     subject = next((each for each, names in NFT_SUBJECTS.items() if f"{header} {name}" in names), "")
     items = right["set"] if isinstance(right, dict) and "set" in right else right
     values = tuple(map(_nft_value, items if isinstance(items, list) else [items]))
-    is_plain = operator in ("==", "!=", "in") and all(each and not each.startswith("@") for each in values)
+    is_plain = operator in ("==", "!=", "in") and all(each not in ("", "*") and each[0] != "@" for each in values)
     yield Test(subject, values, operator == "!=") if is_plain else Test()
 
 

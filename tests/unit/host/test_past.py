@@ -6,9 +6,11 @@ from pathlib import Path
 
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils.agents import routes
+from ansible_collections.slipway.k8s.plugins.module_utils.deadline import Deadline
 from ansible_collections.slipway.k8s.plugins.module_utils.errors import SlipwayError
 from ansible_collections.slipway.k8s.plugins.module_utils.host import (
     drop_ins,
+    facts,
     kernel,
     leftovers,
     mounts,
@@ -43,6 +45,7 @@ def faults(tmp_path):
         ("kubelet", "Requires=network.target docker.service", "requires docker.service"),
         ("etcd", "User=etcd", "sets User"),
         ("coredns", "PrivateNetwork=yes", "sets PrivateNetwork"),
+        ("coredns", "DynamicUser=True", "sets DynamicUser"),
         ("containerd", "KillMode=mixed", "sets KillMode"),
     ],
 )
@@ -179,3 +182,55 @@ def test_a_data_folder_that_is_a_link_to_a_shared_one_is_not_emptied(tmp_path, p
     with pytest.raises(SlipwayError, match="which others may use too"):
         mounts.remove_directory(str(tmp_path / "containerd"))
     assert os.path.exists(precious)
+
+
+def test_a_name_that_is_not_utf8_does_not_spoil_the_answer(tmp_path, put):
+    put(os.fsdecode(b"caf\xe9.conf"))
+    found = facts.findings({"network_configs": lambda: leftovers.network_configs(str(tmp_path))})
+    assert found["network_configs"][0]["path"] == f"{tmp_path}/caf?.conf"
+
+
+def test_what_cannot_be_read_costs_only_its_own_finding(tmp_path, put):
+    (tmp_path / "etc/sysctl.conf").mkdir(parents=True)
+    looks = {"later_sysctls": lambda: kernel.later_settings(False, str(tmp_path)), "rivals": lambda: ["k3s"]}
+    assert facts.findings(looks) == {"rivals": ["k3s"]}
+
+
+def test_only_a_newline_ends_a_mount():
+    assert mounts.parse("1 0 8:1 / /media/a\u2028b\rc rw - vfat /dev/sda1 rw\n") == ["/media/a\u2028b\rc"]
+
+
+def test_nothing_on_a_network_file_system_is_looked_at(monkeypatch):
+    table = {"/": "ext4", "/nas": "nfs4", "/nas/cache": "tmpfs"}
+    monkeypatch.setattr(mounts, "types", lambda: table)
+    monkeypatch.setattr(places, "links_in", lambda _folder: {"/share": "/nas/share", "/near": "/usr"})
+    asked = []
+    monkeypatch.setattr(os.path, "isdir", lambda path, real=os.path.isdir: asked.append(path) or real(path))
+    places.survey()
+    assert "/near" in asked
+    assert not {"/share", "/nas", "/nas/cache"} & set(asked)
+
+
+def test_links_are_read_without_following_them(tmp_path, put):
+    put("file")
+    (tmp_path / "share").symlink_to("nas/share")
+    assert places.links_in(str(tmp_path)) == {f"{tmp_path}/share": f"{tmp_path}/nas/share"}
+
+
+def test_dockers_policy_is_not_judged_again_in_a_table_that_nft_shares(monkeypatch):
+    where = {"family": "ip", "table": "filter", "type": "filter"}
+    chains = [
+        {"chain": {**where, "name": "FORWARD", "hook": "forward", "policy": "drop"}},
+        {"chain": {**where, "name": "input", "hook": "input", "policy": "accept"}},
+    ]
+    outputs = {"nft": json.dumps({"nftables": chains}), "iptables-nft-save": "*filter\n:FORWARD DROP [0:0]\n"}
+    monkeypatch.setattr(packet_filters, "_output", lambda command, _deadline: outputs.get(command[0], ""))
+    found = packet_filters.survey(Deadline(60))
+    assert [each["chain"].get("hook") for each in found["nftables"]] == [None, "input"]
+
+
+def test_listing_rules_leaves_time_for_the_rest_of_the_survey(monkeypatch):
+    allowed = []
+    monkeypatch.setattr(packet_filters, "_output", lambda _command, own: allowed.append(own.remaining()) or "")
+    packet_filters.survey(Deadline(6))
+    assert max(allowed) <= 3

@@ -97,6 +97,11 @@ FINE = [
     nftables("input", LOOPBACK, [match("ip", "saddr", "@friends"), ACCEPT]),
     nftables("input", LOOPBACK, [match("ether", "saddr", "02:00:00:00:00:01"), ACCEPT]),
     nftables("input", LOOPBACK, [match("tcp", "dport", {"range": [10000, 11000]}), ACCEPT]),
+    nftables("input", [{"vmap": {"key": {"meta": {"key": "l4proto"}}, "data": {"set": [["*", ACCEPT]]}}}]),
+    nftables("input", LOOPBACK, [{"jump": {"target": None}}]),
+    nftables("input", LOOPBACK, [{"jump": None}]),
+    nftables("input", LOOPBACK, [{"match": {"of": "a later nft"}}, ACCEPT]),
+    rules(":INPUT DROP", ":A -", "-A INPUT -j A", "-A A -j A"),
 ]
 
 
@@ -134,6 +139,13 @@ def test_a_join_is_refused_by_the_firewall_of_a_member():
     known = (f"-A INPUT -s {site.address(name)}/32 -j ACCEPT" for name in site.surveys if name != "w3")
     with_facts(site, "cp1", **rules(*SERVER, "-A INPUT -i slipway0 -j ACCEPT", *known, REJECT))
     assert "cp1: its firewall drops port 6443/tcp from w3; port 1053/udp from w3." in refusal(site, "join", nodes="w3")
+
+
+def test_a_chain_that_many_ways_lead_to_is_followed_once():
+    """There are 20 to the power of 15 ways to the last one."""
+    jumps = [f"-A C{depth} -m mark --mark {mark} -j C{depth + 1}" for depth in range(15) for mark in range(20)]
+    lines = [*SERVER, "-A INPUT -j C0", *jumps, "-A C15 -j DROP", REJECT]
+    assert f"The cause is `{REJECT}`" in refusal(with_facts(Site.of(), **rules(*lines)))
 
 
 def test_only_the_bridge_network_gets_ahead_of_a_reject_rule():
