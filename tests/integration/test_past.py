@@ -196,6 +196,15 @@ def test_a_drop_in_on_a_live_host_stops_site_but_no_backup(lab, tmp_path):
 
 
 @pytest.mark.full
+def test_cleanup_is_refused_while_a_stopped_container_of_another_engine_is_in_its_containerd(lab):
+    image = lab.ssh("w1", "ctr -n k8s.io images list -q | grep -m1 pause:")
+    lab.ssh("w1", f"ctr -n k8s.io images export - {image} | ctr -n guest images import -")
+    lab.ssh("w1", f"ctr -n guest run --detach --null-io {image} stopped && ctr -n guest tasks delete --force stopped")
+    lab.fail("cleanup", saying=["w1: Slipway's containerd", "in the namespace guest"], confirm="slipway")
+    lab.ssh("w1", "ctr -n guest containers delete stopped; ctr -n guest images list -q | xargs ctr -n guest images rm")
+
+
+@pytest.mark.full
 def test_cleanup_spares_what_other_engines_run(lab):
     # A container of Podman's in its network namespace, and a shim in a node of kind's.
     lab.ssh("w1", "ip netns add cni-podman; systemd-run --unit podman ip netns exec cni-podman sleep 600")

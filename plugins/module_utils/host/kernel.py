@@ -42,10 +42,12 @@ def later_settings(ufw_enabled: bool, root: str = "") -> dict[str, list[str]]:
 
 
 def barred_modules(root: str = "") -> dict[str, str]:
-    """Module that a node needs and that is not loaded -> the file that keeps modprobe from loading it."""
+    """Module that a node needs and that is not built in -> the file that keeps modprobe from loading it."""
     lacking = [name for name, sign in MODULES.items() if not os.path.exists(root + sign)]
     if "overlay" in lacking and "overlay" in files.read_text(f"{root}/proc/filesystems").split():
         lacking.remove("overlay")
+    # Only a module that was loaded has this file, and the next boot must load it again.
+    lacking += [name for name in MODULES if os.path.exists(f"{root}/sys/module/{name}/initstate")]
     stub = r"(?m)^[ \t]*install\s+(\S+)[ \t]+\S*\b(?:true|false)[ \t]*$"
     return {
         name: path

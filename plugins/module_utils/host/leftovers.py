@@ -10,7 +10,7 @@ import re
 from typing import Any
 
 from .. import layout
-from . import files
+from . import files, process
 
 # A new kubelet would take these for its own: an identity, pinned processors, and kubeadm's control plane.
 KUBELET_STATE = (
@@ -22,7 +22,10 @@ KUBELET_STATE = (
     ),
 )
 RUNTIME_CONFIG = "/etc/containerd/config.toml"
+# Each has a folder for every namespace that has run a container. Only the second outlasts a reboot.
 TASKS = "/run/containerd/io.containerd.runtime.v2.task"
+PAST_TASKS = "/var/lib/containerd/io.containerd.runtime.v2.task"
+ASKING_SECONDS = 3
 
 
 def kubelet_state() -> list[str]:
@@ -51,6 +54,16 @@ def runtime_lacks_cri(config: str = RUNTIME_CONFIG) -> bool:
     return re.search(disabled, files.read_text(config)) is not None
 
 
-def runtime_guests(tasks: str = TASKS) -> list[str]:
-    """The namespaces, such as Docker's `moby`, in which containerd runs containers that are not pods."""
-    return sorted({path.split("/")[-2] for path in glob.glob(f"{tasks}/*/*")} - {"k8s.io"})
+def runtime_guests(tasks: str = TASKS, past_tasks: str = PAST_TASKS) -> list[str]:
+    """The namespaces, such as Docker's `moby`, in which containerd runs or keeps containers that are not pods."""
+    running = {path.split("/")[-2] for path in glob.glob(f"{tasks}/*/*")} - {"k8s.io"}
+    idle = {os.path.basename(path) for path in glob.glob(f"{past_tasks}/*")} - running - {"k8s.io"}
+    return sorted(running | set(filter(_keeps_images, idle)))
+
+
+def _keeps_images(namespace: str) -> bool:
+    """Docker leaves no record of a stopped container in containerd, but its files stand on an image there."""
+    if not os.path.exists(ctr := layout.binary("ctr")):
+        return False
+    listed = process.run_for(ASKING_SECONDS, [ctr, f"--namespace={namespace}", "images", "list", "--quiet"])
+    return listed.status == 0 and bool(listed.output.strip())

@@ -152,6 +152,6 @@ def of_leaving(host: Host) -> Iterator[str]:
     """For a host that is about to be cleaned."""
     if host.survey and "containerd" in host.seen.host.ledger and (guests := host.seen.facts.runtime_guests):
         yield (
-            f"{host.name}: Slipway's containerd, which would be deleted with its data, also runs containers in the "
-            f"namespace {listing(guests)} (Docker's is moby). Remove them, or move them to another runtime."
+            f"{host.name}: Slipway's containerd, which would be deleted with its data, also has containers or images "
+            f"in the namespace {listing(guests)} (Docker's is moby). Remove them, or move them to another runtime."
         )

@@ -108,13 +108,15 @@ def test_only_settings_that_are_applied_after_slipways_are_reported(tmp_path, pu
     assert kernel.later_settings(False, str(tmp_path)) == {"net.ipv4.ip_forward": [last, "0"]}
 
 
-def test_a_module_that_a_baseline_bars_counts_unless_it_is_there(tmp_path, put):
+def test_a_module_that_a_baseline_bars_counts_unless_it_is_built_in(tmp_path, put):
     path = put(
         "etc/modprobe.d/cis.conf", "install cramfs /bin/false\ninstall overlay /bin/false\nblacklist br_netfilter"
     )
     assert kernel.barred_modules(str(tmp_path)) == {"overlay": path}
     put("proc/filesystems", "nodev\toverlay\n")
     assert kernel.barred_modules(str(tmp_path)) == {}
+    put("sys/module/overlay/initstate", "live\n")
+    assert kernel.barred_modules(str(tmp_path)) == {"overlay": path}
 
 
 def test_network_configurations_are_listed_as_a_runtime_reads_them(tmp_path, put):
@@ -144,11 +146,11 @@ def test_dockers_containerd_is_known_by_its_configuration(put, text, lacks):
     assert leftovers.runtime_lacks_cri(put("config.toml", text)) is lacks
 
 
-def test_only_running_containers_that_are_no_pods_are_guests(tmp_path, put):
+def test_running_containers_that_are_no_pods_are_guests(tmp_path, put):
     put("k8s.io/pod/config.json")
     put("moby/database/config.json")
     (tmp_path / "default").mkdir()
-    assert leftovers.runtime_guests(str(tmp_path)) == ["moby"]
+    assert leftovers.runtime_guests(str(tmp_path), str(tmp_path / "none")) == ["moby"]
 
 
 def test_the_reported_rules_do_not_grow_with_the_cluster():
