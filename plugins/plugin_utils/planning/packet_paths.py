@@ -215,7 +215,7 @@ def _nft_rules(rule: Mapping[str, Any]) -> Iterator[Rule]:
             tests += _nft_tests(body["left"], body["right"], body["op"])
         elif kind == "vmap" and isinstance(body["data"], dict):
             for key, verdict in body["data"].get("set", []):
-                yield _nft_rule(text, [*tests, *_nft_tests(body["key"], key, "==")], *next(iter(verdict.items())))
+                yield _nft_rule(text, [*tests, *_nft_tests(body["key"], key, "==")], *dict(verdict).popitem())
         elif kind in (*NFT_VERDICTS, "jump", "goto"):
             yield _nft_rule(text, tests, kind, body)
         elif kind in ("vmap", "xt"):
@@ -232,7 +232,7 @@ def _nft_rule(text: str, tests: list[Test], kind: str, body: Any) -> Rule:
 
 
 def _nft_tests(left: Any, right: Any, operator: str) -> Iterator[Test]:
-    kind, what = next(iter(left.items())) if isinstance(left, dict) else ("", None)
+    kind, what = dict(left).popitem() if isinstance(left, dict) else ("", None)
     what = what if isinstance(what, dict) else {}
     header, name = what.get("protocol", kind), what.get("field", what.get("key"))
     # A test of a header's field is also one for that header.
