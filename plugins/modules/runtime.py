@@ -60,6 +60,11 @@ options:
       - The command that loads an archive, if not C(ctr).
     type: list
     elements: str
+  images_from_software:
+    description:
+      - Whether some archives are from C(slipway_software). The host notes it, so that they stay if that is unset.
+    type: bool
+    default: false
   registries:
     description:
       - By registry, its C(mirrors), C(insecure) and the text of its C(ca).

@@ -9,6 +9,7 @@ from typing import Any
 from .. import layout
 from ..flags import named
 from ..host import lasting
+from ..host.files import STATE_DIR
 from ..host.kubelet import NodeReady
 from ..host.probes import Exists, Prints
 from ..host.resources import Component, Delivered, File, Unit
@@ -16,6 +17,7 @@ from . import parts, registries
 
 NAMES = ("runc", "cni-plugins", "containerd", "images")
 CONFIG = lasting.CONTAINERD_CONFIG
+FROM_SOFTWARE = f"{STATE_DIR}/software-has-images"
 # These two hold passwords, so they travel with the keys.
 LOGINS = "/etc/containerd/logins.toml"
 PROXY = "/etc/containerd/proxy.env"
@@ -36,6 +38,7 @@ class Spec:
     images: list[str] = field(default_factory=list)
     image_names: list[str] = field(default_factory=list)
     image_loader: list[str] = field(default_factory=list)
+    images_from_software: bool = False
     registries: dict[str, Any] = field(default_factory=dict)
     has_logins: bool = False
     # Files of registries that stay as they are.
@@ -144,9 +147,11 @@ def _images(spec: Spec) -> list[Component]:
     # The kubelet's garbage collection spares a pinned image, which an offline node could not pull again.
     commands += [[*ctr, "label", name, f"{PIN}=pinned"] for name in names]
     pinned = Prints([*ctr, "list", "--quiet", f'labels."{PIN}"==pinned'], names, "images missing or not pinned")
+    note = File(FROM_SOFTWARE, "Some of the image archives came with slipway_software.\n", watched=False)
     return [
         Component(
             name="images",
+            files=(note,) if spec.images_from_software else (),
             delivered=tuple(Delivered(path, 0o600) for path in spec.images),
             unit=Unit(
                 "slipway-images",

@@ -74,6 +74,7 @@ def runtime(cluster: Cluster, host: Host, controller: Controller) -> Slice:
     settings, is_ours = cluster.settings, not host.settings.runtime_endpoint
     images = [piece for piece in payload(cluster, host, controller) if piece.kind == "image"]
     staying, (archives, names) = unset.registry_files(cluster, host), unset.images(cluster, host)
+    listed = any(item.type == "image" and item.roles & host.roles for item in settings.software)
     spec = containers.Spec(
         cni_plugins_version=cluster.version_on(host, "cni-plugins"),
         containerd_version=cluster.version_on(host, "containerd") if is_ours else "",
@@ -83,6 +84,7 @@ def runtime(cluster: Cluster, host: Host, controller: Controller) -> Slice:
         images=sorted({*archives, *(piece.path for piece in images)}),
         image_names=sorted({*names, *(name for piece in images for name in piece.image_names)}),
         image_loader=host.settings.image_loader,
+        images_from_software=listed or unset.has_software_images(cluster, host),
         registries={
             name: {
                 "mirrors": list(each.mirrors),

@@ -8,6 +8,7 @@ from ...module_utils import layout
 from ...module_utils.components import backup_schedule, open_ports, registries, runtime
 from ...module_utils.host.named_files import SOFTWARE
 from ..settings.inventory import listing
+from . import versions
 from .model import Cluster, Host
 
 NETWORK_PORTS = {"flannel": ["8472/udp"], "calico": ["179/tcp"]}
@@ -15,7 +16,13 @@ NETWORK_PORTS = {"flannel": ["8472/udp"], "calico": ["179/tcp"]}
 
 def software(cluster: Cluster, host: Host) -> list[str]:
     entry = None if "software" in cluster.given else host.seen.host.ledger.get(SOFTWARE)
-    return sorted({*entry.needs_packages, *entry.files}) if entry else []
+    own = sorted({*entry.needs_packages, *entry.files}) if entry else []
+    return [*own, *(["its images"] if has_software_images(cluster, host) else [])]
+
+
+def has_software_images(cluster: Cluster, host: Host) -> bool:
+    entry = None if "software" in cluster.given else host.seen.host.ledger.get("images")
+    return entry is not None and runtime.FROM_SOFTWARE in entry.files
 
 
 def images(cluster: Cluster, host: Host) -> tuple[list[str], list[str]]:
@@ -78,8 +85,30 @@ def warnings(cluster: Cluster) -> Iterator[str]:
             yield f"{listing(found)}: slipway_{variable} is not set, so these stay as they are: {named}. {way}."
 
 
+def _fault_of_timer(cluster: Cluster, host: Host) -> str:
+    """It stays with the settings that it has. A restore is urgent, and so is not held up."""
+    if cluster.restoring or not schedule(cluster, host):
+        return ""
+    if cluster.settings.backup_passphrase and backup_schedule.PASSPHRASE not in _files_of(host, "backup-schedule"):
+        return "would not be encrypted with slipway_backup_passphrase"
+    upgrades = any(versions.running(cluster, each) - {cluster.versions[each]} for each in ("kubernetes", "etcd"))
+    return "would name the old versions, which a restore goes by" if upgrades and cluster.changes_versions else ""
+
+
 def refusals(cluster: Cluster, host: Host) -> Iterator[str]:
-    """The certificates and every node's settings follow from the virtual address, so it cannot just stay."""
+    if fault := _fault_of_timer(cluster, host):
+        yield (
+            f"{host.name}: slipway_backup_schedule is not set, so its timer stays as it is, and its backups {fault}. "
+            "Set it again, or to `never` to end them."
+        )
+    if runtime.LOGINS in registry_files(cluster, host) and (old := host.seen.version_of("containerd")):
+        new = cluster.version_on(host, "containerd")
+        if registries.images_plugin(old) != registries.images_plugin(new):
+            yield (
+                f"{host.name}: slipway_registries is not set, so its files stay as they are, and containerd {new} "
+                "would ignore its logins. Set it again, or to {} to remove them."
+            )
+    # The certificates and every node's settings follow from the virtual address, so it cannot just stay.
     if "keepalived" in host.seen.host.ledger and "virtual_ip" not in cluster.given:
         yield (
             f"{host.name}: it keeps a virtual address, which clients may use, but slipway_virtual_ip is not set. "

@@ -61,6 +61,34 @@ def test_the_softwares_images_stay_with_it():
     assert "remove images" in reasons(site.plan(images=[]))
 
 
+def test_software_that_is_only_images_stays_too():
+    own, listed = (Piece("image", f"/var/lib/slipway/images/{n}.tar", Artifact(n, n), (f"r/{n}:1",)) for n in "ab")
+    site = on_controller(Site.of(1, 0, images=["b"]), payload={"cp1": [own, listed]})
+    site.run(software=[{"type": "image", "name": "a"}])
+    plan = on_controller(site, payload={"cp1": [listed]}).plan()
+    assert not plan.host_steps
+    assert "slipway_software is not set, so these stay as they are: its images" in next(unset.warnings(plan.cluster))
+    assert own.path in reasons(site.plan(software=[]))
+    assert not list(unset.warnings(site.run(software=[]).plan().cluster))
+    assert listed.path in reasons(on_controller(site, payload={"cp1": [own]}).plan(images=["a"]))
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"kubernetes_version": "1.34.3"}, "would name the old versions"),
+        ({"etcd_version": "3.5.26"}, "would name the old versions"),
+        ({"backup_passphrase": "open sesame"}, "would not be encrypted"),
+    ],
+)
+def test_a_timer_that_stays_must_not_make_wrong_backups(change, cause):
+    site = Site.of(1, 0).run(backup_schedule="daily", kubernetes_version="1.33.7", etcd_version="3.5.21")
+    assert cause in refusal(site, **change)
+    for schedule in ("daily", "never"):
+        assert "backup_schedule" in site.plan(backup_schedule=schedule, **change).host_steps["cp1"]
+    assert on_controller(site, backup=site.backup()).plan("restore", confirm="slipway", backup_file="b", **change)
+
+
 def test_scheduled_backups_stay_encrypted():
     plan = Site.of(1, 0, backup_schedule="daily").run(backup_passphrase="open sesame").plan()
     assert not plan.host_steps
@@ -71,3 +99,10 @@ def test_a_virtual_address_goes_only_when_told_to():
     site = Site.of(1, 0).add("lb1", "loadbalance").run(virtual_ip="198.18.9.9")
     assert "Set it again, or to `none`" in refusal(site)
     assert "remove keepalived" in site.plan(virtual_ip="none").host_steps["lb1"]["loadbalance"].reasons
+
+
+def test_logins_that_stay_would_be_lost_on_another_containerd():
+    site = Site.of(1, 0).run(registries=REGISTRY, containerd_version="1.7.28")
+    assert site.plan(containerd_version="1.7.29").host_steps
+    assert "containerd 2.1.4 would ignore its logins" in refusal(site, containerd_version="2.1.4")
+    assert site.plan(containerd_version="2.1.4", registries=REGISTRY).host_steps
