@@ -192,6 +192,7 @@ def named(program: str, extra: Mapping[str, Any]) -> tuple[Named, ...]:
         if name in known.files or name in known.places
         for text in _values(known, name, value)
         for path in _paths_in(name, text)
+        if path != os.devnull
     )
 
 
@@ -205,7 +206,7 @@ def named_in_config(program: str, config: Mapping[str, Any], folder: str) -> tup
     return tuple(
         Named(_absolute(value, folder), key, key in known.files)
         for key, value in sorted(_texts(config, ""))
-        if value and (key in known.files or key in known.places)
+        if value not in ("", os.devnull) and (key in known.files or key in known.places)
     )
 
 

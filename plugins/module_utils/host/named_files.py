@@ -47,6 +47,9 @@ class NamedFiles:
                 rejected = f"{REJECTED_DIR}/{quote(path, safe='')}"
                 files.preserve(os.path.realpath(path), rejected)
                 note += f"; the new one is in {rejected}"
+                # The operator may have closed the file to others since it was kept.
+                mode = os.stat(self._copy(path)).st_mode & (os.stat(path).st_mode | ~0o077)
+                os.chmod(self._copy(path), stat.S_IMODE(mode))
             files.preserve(self._copy(path), os.path.realpath(path))
             if (entry := ledger.load(SOFTWARE)) and path in entry.files:
                 _record(entry, path, files.file_digest(path))

@@ -56,6 +56,7 @@ def test_a_default_gives_way_to_the_flag_that_excludes_it():
         ("kube-apiserver", {"tls-sni-cert-key": ["/a,/b:x,y", "/c, /d"]}, ["/a", "/b", "/c", "/d"]),
         ("etcd", {"auth-token": "jwt,pub-key=/a,priv-key=/b,sign-method=RS256"}, ["/a", "/b"]),
         ("etcd", {"auth-token": "simple"}, []),
+        ("kubelet", {"resolv-conf": "/dev/null"}, []),
     ],
 )
 def test_only_what_is_read_is_named(program, given, paths):
@@ -66,6 +67,7 @@ def test_the_kubelets_configuration_names_files_too():
     config = {"tlsCertFile": "own.crt", "resolvConf": "/etc/r", "authentication": {"x509": {"clientCAFile": "/ca"}}}
     named = {each.path: each.watched for each in worker.named_by("kubelet", {}, config)}
     assert named == {"/var/lib/kubelet/own.crt": True, "/etc/r": False, "/ca": True}
+    assert not worker.named_by("kubelet", {}, {"resolvConf": "/dev/null"})
 
 
 @pytest.mark.parametrize(

@@ -88,6 +88,15 @@ def test_a_bad_edit_by_hand_is_set_aside_and_a_link_stays_one(path, tmp_path):
     assert (path.read_text(), path.is_symlink(), rejected.read_text()) == ("good", True, "typo")
 
 
+def test_a_rollback_does_not_reopen_a_file_that_was_closed_meanwhile(path):
+    files.write(str(path), "good", 0o644)
+    ensure(reader(path))
+    path.chmod(0o600)
+    path.write_text("typo")
+    failure(reader(path))
+    assert (path.read_text(), path.stat().st_mode & 0o777) == ("good", 0o600)
+
+
 def test_a_first_start_that_fails_leaves_the_operators_file_alone(path):
     assert "which this host lacks" in failure(reader(path))
     for text in ("bad", "worse"):
