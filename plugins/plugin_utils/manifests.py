@@ -50,12 +50,6 @@ class Reading:
         return f"{self.blanks[0]} is empty. If that is meant, remove it or put a comment or a .gitkeep in it."
 
 
-def load_manifests(entries: list[Any], *, locate: Locate, render: Render, fetch: Fetch | None = None) -> list[Json]:
-    """Plain JSON values in the order given."""
-    objects = read_entries(entries, locate=locate, render=render, fetch=fetch).objects
-    return [{key: value for key, value in body.items() if key != ORIGIN} for body in objects]
-
-
 def read_entries(entries: list[Any], *, locate: Locate, render: Render, fetch: Fetch | None = None) -> Reading:
     """One SlipwayError names every bad entry."""
     if not isinstance(entries, list | tuple):

@@ -9,6 +9,7 @@ import jinja2
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils.errors import SlipwayError
 from ansible_collections.slipway.k8s.plugins.module_utils.kube.documents import parse
+from ansible_collections.slipway.k8s.plugins.module_utils.kube.objects import ORIGIN
 from ansible_collections.slipway.k8s.plugins.plugin_utils import manifests
 
 SECRET = "apiVersion: v1\nkind: Secret\nmetadata: {name: s}\n"
@@ -30,7 +31,7 @@ def load(tmp_path):
     def load(*entries, **files):
         for name, content in files.items():
             (tmp_path / name.replace("_", ".")).write_bytes(content if isinstance(content, bytes) else content.encode())
-        return manifests.load_manifests(list(entries), locate=tmp_path.joinpath, render=render)
+        return manifests.read_entries(list(entries), locate=tmp_path.joinpath, render=render).objects
 
     return load
 
@@ -93,7 +94,7 @@ def test_options_reach_the_objects(load):
         a_yml=manifest("a"),
     )
     assert file["metadata"] == {"name": "a", "namespace": "ns", "annotations": {"slipway.k8s/wait": "false"}}
-    assert pod == {**inline, "on": "2024-01-02"}
+    assert pod == {**inline, "on": "2024-01-02", ORIGIN: {"entry": 2, "file": 3}}
 
 
 def test_an_identical_duplicate_counts_once(load):
