@@ -84,6 +84,19 @@ def test_the_proof_passes_where_pods_are_restricted_and_always_pulled(lab):
     lab.play("site")
 
 
+@pytest.mark.full
+def test_a_worker_slower_than_every_usual_limit_gets_the_operators_time(lab):
+    folder = "/etc/systemd/system/kubelet.service.d"
+    slow = "[Service]\nTimeoutStartSec=900\nExecStartPre=/bin/sleep 305\n"
+    lab.ssh("w2", f"mkdir {folder}; cat > {folder}/slow.conf; systemctl daemon-reload", stdin=slow)
+    try:
+        assert lab.play("site", "--limit", "w2", kubelet_config={"maxPods": 99}, task_timeout=900).changed == {"w2"}
+    finally:
+        lab.ssh("w2", f"rm -r {folder}; systemctl daemon-reload")
+    assert lab.get("node", "w2")["status"]["capacity"]["pods"] == "99"
+    lab.play("site")
+
+
 def test_unset_marks_stay_and_a_drain_names_local_data(lab):
     lab.play("site", "--limit", "w1", node_taints=["mine:PreferNoSchedule"], node_labels={"zone": "a"})
     assert "slipway_node_taints is not set" in lab.play("site", node_labels={}).text
