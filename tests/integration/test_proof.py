@@ -97,6 +97,7 @@ def test_a_worker_slower_than_every_usual_limit_gets_the_operators_time(lab):
     lab.play("site")
 
 
+@pytest.mark.full
 def test_unset_marks_stay_and_a_drain_names_local_data(lab):
     lab.play("site", "--limit", "w1", node_taints=["mine:PreferNoSchedule"], node_labels={"zone": "a"})
     assert "slipway_node_taints is not set" in lab.play("site", node_labels={}).text

@@ -150,6 +150,7 @@ def test_cleanup_spares_the_firewalls_and_the_operators_files(lab, bare):
     assert_as_portrayed(lab, bare)
 
 
+@pytest.mark.full
 def test_an_eggo_file_is_imported_and_deployed_from_a_mirror(lab, source, tmp_path):
     lab.power("replace", "cp1")
     with tarfile.open(next(Path(lab.defaults["slipway_bundle"]).glob("**/etcd-*.tar.gz"))) as release:

@@ -115,6 +115,7 @@ def test_a_drain_that_is_blocked_leaves_no_cordon_and_a_free_one_reboots(lab):
     assert not lab.get("node", "w1")["spec"].get("unschedulable")
 
 
+@pytest.mark.full
 def test_a_rotation_waits_for_pods_and_for_a_node(lab):
     authorities = "grep -c BEGIN /etc/kubernetes/pki/ca.crt"
     workloads.start_pod(lab, "lone", "w1")
