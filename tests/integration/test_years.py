@@ -95,7 +95,7 @@ def test_a_backup_is_restored_onto_other_hosts(lab, tmp_path):
     lab.power("replace", "cp3")
     shutil.rmtree(OUTPUT)
     lab.arrange(control_plane=["cp3", "spare1", "spare2"], worker=WORKERS)
-    lab.fail("site", saying="use `restore`")
+    lab.fail("site", saying="Use `restore`")
     lab.play("restore", backup_file=str(archive), confirm="slipway")
     assert lab.get("secret", "kept")["data"] == {"word": "a2VwdA=="}
     assert lab.etcd_members("spare1") == ["cp3", "spare1", "spare2"]
