@@ -77,6 +77,10 @@ def test_it_is_upgraded_after_a_backup_that_is_encrypted_on_a_host_without_opens
     lab.kubectl("delete", "pod", "client", "server")
     run = lab.play("site", "-vvv", kubernetes_version="1.34.3", addons=[])
     assert "battery" not in run.output + json.dumps(run.report)
+    # The restore has brought back the old record, which does not say which variable listed the addon.
+    assert "Not pruned: ConfigMap default/addon. They may have come from slipway_software" in run.text
+    assert "addon" in lab.kubectl("get", "configmaps")
+    lab.play("site", addons=[], software=[])
     assert "addon" not in lab.kubectl("get", "configmaps")
     (name,) = lab.ssh("cp1", "ls /var/lib/slipway/backups").split()
     assert name.startswith("before-upgrade-") and name.endswith(".enc")
