@@ -27,6 +27,10 @@ class Deadline:
         left = self.remaining() - min(EXPLAIN_SECONDS, self.remaining() / 4)
         return Deadline(left if self.patient else min(usual, left))
 
+    def with_time_to_explain(self) -> Deadline:
+        """For a question inside a wait: it is the wait that reports a missed deadline, with its obstacle."""
+        return Deadline(max(EXPLAIN_SECONDS, self.remaining()))
+
     def check(self, doing: str) -> None:
         if not self.remaining():
             raise DeadlineExceeded(f"The deadline passed while {doing}.")

@@ -9,7 +9,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 
-from . import files
+from . import files, salvage
 
 # In the order of systemd.unit(5), in which the first wins.
 UNIT_PATH = (
@@ -18,12 +18,7 @@ UNIT_PATH = (
     *("/run/systemd/system.attached", "/run/systemd/generator", "/usr/local/lib/systemd/system"),
     *("/usr/lib/systemd/system", "/lib/systemd/system", "/run/systemd/generator.late"),
 )
-UNITS = (
-    *("containerd", "coredns", "etcd", "kube-apiserver", "kube-controller-manager", "kube-proxy", "kube-scheduler"),
-    *("kubelet", "yurthub", "slipway-backup-schedule", "slipway-dns-endpoints", "slipway-firewalld"),
-    *("slipway-haproxy", "slipway-images", "slipway-keepalived", "slipway-local-proxy", "slipway-prepare"),
-    *("slipway-routes", "slipway-ufw"),
-)
+UNITS = tuple(salvage.UNITS.values())
 # Other distributions of Kubernetes. One that is stopped holds no port now, but is back after a boot.
 RIVALS = (
     *("k3s", "k3s-agent", "rke2-server", "rke2-agent", "k0scontroller", "k0sworker"),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from ..deadline import EXPLAIN_SECONDS, Deadline
+from ..deadline import Deadline
 from ..errors import SlipwayError
 from . import systemd
 from .probes import Probe, first_problem
@@ -49,8 +49,7 @@ def await_running(unit: str, obstacle_of: Callable[[], str | None], deadline: De
         if fault and quiet.remaining():
             return fault
         quiet = Deadline(ASK_SYSTEMD_SECONDS)
-        # The deadline is for the wait to report, with the fault.
-        state = systemd.state(unit, Deadline(max(EXPLAIN_SECONDS, deadline.remaining())))
+        state = systemd.state(unit, deadline.with_time_to_explain())
         restarts.append(state.restarts)
         if state.state == "failed" or state.restarts > restarts[0] + CRASHES_ALLOWED:
             raise SlipwayError(f"{unit} does not stay running.")

@@ -10,7 +10,7 @@ import re
 from typing import Any
 
 from .. import layout
-from . import files, process
+from . import files, lasting, process
 
 # A new kubelet would take these for its own: an identity, pinned processors, and kubeadm's control plane.
 KUBELET_STATE = (
@@ -21,7 +21,6 @@ KUBELET_STATE = (
         for name in ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
     ),
 )
-RUNTIME_CONFIG = "/etc/containerd/config.toml"
 # Each has a folder for every namespace that has run a container. Only the second outlasts a reboot.
 TASKS = "/run/containerd/io.containerd.runtime.v2.task"
 PAST_TASKS = "/var/lib/containerd/io.containerd.runtime.v2.task"
@@ -48,7 +47,7 @@ def network_configs(folder: str = layout.CNI_CONFIG_DIR, programs: str = layout.
     return found
 
 
-def runtime_lacks_cri(config: str = RUNTIME_CONFIG) -> bool:
+def runtime_lacks_cri(config: str = lasting.CONTAINERD_CONFIG) -> bool:
     """As the containerd in Docker's packages does."""
     disabled = r"""(?m)^\s*disabled_plugins\s*=\s*\[[^\]#]*["'](io\.containerd\.grpc\.v1\.)?cri["']"""
     return re.search(disabled, files.read_text(config)) is not None

@@ -31,7 +31,7 @@ def end_containers_with(variable: str, deadline: Deadline) -> int:
     """End the processes of pods that have `NAME=value` in their environment. The kubelet starts them anew."""
     own = files.read_text("/proc/self/cgroup")
     holders = []
-    for pid in filter(str.isdecimal, os.listdir("/proc")):
+    for pid in process.pids():
         with contextlib.suppress(OSError):
             cgroup = files.read_text(f"/proc/{pid}/cgroup")
             # In a Job, this very process is in such a container, and sees other cgroups from its own.
@@ -71,7 +71,7 @@ def end_all(deadline: Deadline) -> None:
 
 def require_no_kubelet(spared: str) -> None:
     """Slipway's has been stopped, so one that runs is another cluster's."""
-    for pid in filter(str.isdecimal, os.listdir("/proc")):
+    for pid in process.pids():
         with contextlib.suppress(OSError):
             name = files.read_text(f"/proc/{pid}/comm").strip()
             if name in KUBELETS and _is_on_host(pid):
@@ -87,7 +87,7 @@ def _is_on_host(pid: str) -> bool:
 
 def _processes(with_shims: bool = False) -> list[int]:
     found = []
-    for pid in filter(str.isdecimal, os.listdir("/proc")):
+    for pid in process.pids():
         with contextlib.suppress(OSError):
             words = files.read_text(f"/proc/{pid}/cmdline").split("\0")
             is_shim = words[0].endswith("/containerd-shim-runc-v2") and "k8s.io" in words and _is_on_host(pid)
@@ -126,7 +126,7 @@ def _unmount(deadline: Deadline) -> None:
 
 def _network_namespaces() -> set[int]:
     found = set()
-    for pid in filter(str.isdecimal, os.listdir("/proc")):
+    for pid in process.pids():
         with contextlib.suppress(OSError):
             found.add(os.stat(f"/proc/{pid}/ns/net").st_ino)
     return found

@@ -57,7 +57,7 @@ def _wait(child: subprocess.Popen[bytes], seconds: float) -> int:
 def _groups_of(leader: int) -> set[int]:
     """The leader's process group, and those that its descendants have made, as `timeout` and `sudo` do."""
     processes = {}
-    for name in filter(str.isdecimal, os.listdir("/proc")):
+    for name in pids():
         with contextlib.suppress(OSError, ValueError), open(f"/proc/{name}/stat", "rb") as status:
             parent, group, session = map(int, status.read().rpartition(b")")[2].split()[1:4])
             processes[int(name)] = parent, group, session
@@ -83,10 +83,14 @@ def run(command: list[str], deadline: Deadline, environment: dict[str, str] | No
     return finished.output
 
 
+def pids() -> list[str]:
+    return list(filter(str.isdecimal, os.listdir("/proc")))
+
+
 def named(program: str) -> dict[int, list[str]]:
     """The command lines of the processes that run a program."""
     found = {}
-    for pid in filter(str.isdecimal, os.listdir("/proc")):
+    for pid in pids():
         with contextlib.suppress(OSError), open(f"/proc/{pid}/cmdline", errors="replace") as line:
             words = line.read().split("\0")
             if os.path.basename(words[0]) == program:

@@ -117,7 +117,7 @@ def _caller(address: str, uid: str) -> Callable[[], str | None]:
 def _process_in(uid: str) -> int:
     """The pod's oldest process outside the host's network. systemd's cgroups spell the uid with underscores."""
     own = os.readlink("/proc/1/ns/net")
-    for pid in sorted(map(int, filter(str.isdecimal, os.listdir("/proc")))):
+    for pid in sorted(map(int, process.pids())):
         with contextlib.suppress(OSError):
             in_pod = f"pod{uid}" in files.read_text(f"/proc/{pid}/cgroup").replace("_", "-")
             if in_pod and os.readlink(f"/proc/{pid}/ns/net") != own:

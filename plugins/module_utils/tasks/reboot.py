@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from typing import Any
 
-from ..deadline import EXPLAIN_SECONDS, Deadline
+from ..deadline import Deadline
 from ..entry import Call
 from ..host import files, gates, ledger, probes, process, systemd, unproved
 from ..host.kubelet import NodeReady
@@ -45,6 +45,6 @@ def _await_services(call: Call) -> None:
 
 
 def _obstacle(unit: str, checks: list[probes.Probe], deadline: Deadline) -> str | None:
-    if unit and not (state := systemd.state(unit, Deadline(max(EXPLAIN_SECONDS, deadline.remaining())))).active:
+    if unit and not (state := systemd.state(unit, deadline.with_time_to_explain())).active:
         return f"its unit is {state.state}"
     return probes.first_problem(checks)

@@ -13,7 +13,6 @@ from ipaddress import ip_address, ip_network
 
 from ...module_utils import layout
 from ...module_utils.components import network, preparation, runtime
-from ...module_utils.host import leftovers
 from ...module_utils.host.resources import Component
 from ..settings.inventory import listing
 from ..settings.roles import CONTROL_PLANE, WORKER
@@ -143,7 +142,7 @@ def _runtime(cluster: Cluster, host: Host) -> Iterator[str]:
     is_final = not (cluster.settings.hooks or cluster.settings.software)
     if is_containerd and is_final and host.seen.facts.runtime_lacks_cri:
         yield (
-            f"{leftovers.RUNTIME_CONFIG} has cri in disabled_plugins, as Docker's package does, so no kubelet can use "
+            f"{runtime.CONFIG} has cri in disabled_plugins, as Docker's package does, so no kubelet can use "
             "that containerd. Take it out, set SystemdCgroup = true for runc, and restart containerd."
         )
 
