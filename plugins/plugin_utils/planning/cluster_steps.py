@@ -7,7 +7,7 @@ from collections.abc import Collection
 from ...module_utils import layout
 from ...module_utils.components import coredns
 from ..settings.roles import CONTROL_PLANE, ETCD
-from . import deliveries, edge_steps, resolvers, specs
+from . import deliveries, edge_steps, member_specs, resolvers, specs
 from .model import Cluster, Host
 from .plan import Controller, Plan, Step
 
@@ -110,7 +110,7 @@ def _verify(cluster: Cluster) -> dict[str, object]:
     servers = working(cluster.having(CONTROL_PLANE), "kube-apiserver")
     dns_can_run = settings.dns_mode == "binary" or settings.network != "none"
     return {
-        "etcd_endpoints": specs.etcd_urls(working(cluster.having(ETCD), "etcd")),
+        "etcd_endpoints": member_specs.etcd_urls(working(cluster.having(ETCD), "etcd")),
         "api_servers": [host.address for host in servers],
         # A host outside --limit gets a new name only in its own run.
         "names": cluster.api_names if all(host.selected for host in servers) else [],

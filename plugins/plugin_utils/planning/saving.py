@@ -9,7 +9,7 @@ from ...module_utils.host import state
 from ..settings.inventory import listing
 from ..settings.roles import CONTROL_PLANE
 from ..settings.values import version_key
-from . import cluster_checks, confirming, key_steps, keyring, specs, versions
+from . import backup_specs, cluster_checks, confirming, key_steps, keyring, versions
 from .model import Answers, Cluster, Host
 from .plan import Controller, Plan, Step
 
@@ -78,7 +78,7 @@ def _add(result: Plan, arguments: dict[str, str], reasons: list[str]) -> Host:
         for project, version in cluster.versions.items()
     }
     record = {"format": state.FORMAT, **(host.seen.identity or {})}
-    source = {**specs.backup_source(cluster, host), "cluster": record, "versions": running}
+    source = {**backup_specs.backup_source(cluster, host), "cluster": record, "versions": running}
     result.cluster_steps["backup"] = Step({**source, **arguments}, reasons)
     result.assign(backup_host=[host])
     return host

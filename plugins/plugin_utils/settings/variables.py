@@ -117,6 +117,7 @@ class ClusterSettings:
     yurthub_version: str = variable("", VERSION, "Likewise.")
     batch_size: int = variable(1, values.whole(1, 10000), "Workers that are upgraded or rebooted at once.")
     drain: bool = variable(True, BOOLEAN, "Drain a node before it is upgraded or rebooted.")
+    drain_force: bool = variable(False, BOOLEAN, "Let a drain delete pods that no controller would bring back.")
 
     mirror: str = variable("", Kind("URL", values.web_url), "A mirror of the official releases.")
     pull_from_mirror: bool = variable(
@@ -213,6 +214,7 @@ class ClusterSettings:
     )
     backup_file: str = variable("", PATH, "The archive that `backup` writes and `restore` reads.")
     backup_passphrase: str = variable("", SECRET, "Encrypts backups, and opens them.")
+    backup_plaintext: bool = variable(False, BOOLEAN, "Let backups leave the control-plane hosts unencrypted.")
     backup_schedule: str = variable(
         "",
         Kind("text", _unless("never", values.text)),
