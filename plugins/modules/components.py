@@ -9,7 +9,8 @@ module: components
 short_description: Do several of a node's steps in one call
 description:
   - Does the work of M(slipway.k8s.preparation), M(slipway.k8s.runtime), M(slipway.k8s.loadbalance) for a node's own
-    proxy, M(slipway.k8s.worker) and M(slipway.k8s.network). A call costs more than most of these do.
+    proxy, M(slipway.k8s.worker), M(slipway.k8s.network) and M(slipway.k8s.backup_schedule). A call costs more than
+    most of these do.
   - Each step passes its own gates, or is rolled back and ends the call.
   - Slipway's roles call it, and it needs their plan.
 author: The Slipway maintainers (!UNKNOWN)
@@ -21,7 +22,7 @@ options:
       - In order. Those that the plan does not have for the host are left out.
     type: list
     elements: str
-    choices: [preparation, runtime, local_proxy, worker, network]
+    choices: [preparation, runtime, local_proxy, worker, network, backup_schedule]
     required: true
   arguments:
     description:

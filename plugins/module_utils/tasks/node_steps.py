@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 from typing import Any
 
-from ..components import loadbalance, network, preparation, runtime, worker
+from ..components import backup_schedule, loadbalance, network, preparation, runtime, worker
 from ..entry import Call
 from ..errors import SlipwayError, reworded
 from .component import options_of, reconcile, spec_of
@@ -17,6 +17,7 @@ KINDS: dict[str, Any] = {
     "local_proxy": loadbalance,
     "worker": worker,
     "network": network,
+    "backup_schedule": backup_schedule,
 }
 
 
