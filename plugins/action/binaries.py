@@ -61,9 +61,9 @@ class ActionModule(Action):
         store = Store(default_cache())
         if command := ssh_stream.command_for(self._connection):
             with contextlib.suppress(ssh_stream.Broken), ssh_stream.streaming(command) as send:
-                return upload(artifacts, targets, send, store)
+                return upload(artifacts, targets, send, store, self.state.folder)
             self._display.vvv("The stream of programs broke; sending them one by one.", host=self.host)
-        return upload(artifacts, targets, self._transfer_file, store)
+        return upload(artifacts, targets, self._transfer_file, store, self.state.folder)
 
     def _lacking(self, arguments: Json) -> list[Json]:
         """Without a plan: ask the host what it has."""

@@ -72,7 +72,7 @@ class Software:
             elif item.type == "pkg":
                 yield Piece("package", f"{HOLDING_DIR}/{path.name}", self.store.local_file(path))
             else:
-                for file in sorted(each for each in path.rglob("*") if each.is_file()) if path.is_dir() else [path]:
+                for file in _files_in(path):
                     runs = item.type == "bin" or bool(file.stat().st_mode & 0o100)
                     target = os.path.join(item.dst, file.relative_to(path.parent))
                     readers = bundle.readers(file, path)
@@ -83,3 +83,13 @@ class Software:
                         mode=0o600 | readers | (0o100 | readers >> 2 if runs else 0),
                         references=() if runs else tuple(flags.referred(str(file), target)),
                     )
+
+
+def _files_in(path: Path) -> list[Path]:
+    found = sorted(each for each in path.rglob("*") if each.is_file()) if path.is_dir() else [path]
+    if not found:
+        raise SlipwayError(
+            f"{path} has no file, as if it had not been fetched, and the hosts would lose those that came from it. "
+            "Fill it, or take it off the list."
+        )
+    return found

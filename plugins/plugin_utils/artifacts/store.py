@@ -14,7 +14,7 @@ import tarfile
 import tempfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, cast
@@ -92,9 +92,10 @@ class Store:
                     Path(scratch, "content").rename(entry / "content")
         return entry / "content"
 
-    def compressed(self, artifact: Artifact) -> Path:
-        """Made once, however many hosts ask."""
-        entry = self._entry(["gzip", artifact.digest, stamp(artifact.source)])
+    def compressed(self, artifact: Artifact, scratch: Path) -> Path:
+        """Made once, however many hosts ask. What is not from the cache may be secret, and is kept in `scratch`."""
+        keeper = self if Path(artifact.source).is_relative_to(self._cache) else Store(scratch)
+        entry = keeper._entry(["gzip", artifact.digest, stamp(artifact.source)])
         with _alone_in(entry):
             if not (entry / "content.gz").exists():
                 with drafting(str(entry / "content.gz")) as draft:
@@ -129,6 +130,9 @@ class Store:
 
     def _entry(self, identity: Any) -> Path:
         self._cache.mkdir(parents=True, exist_ok=True)
+        # It has the operator's archives unpacked. A volume of another owner's keeps its mode, and each entry is closed.
+        with suppress(PermissionError):
+            self._cache.chmod(0o700)
         return self._cache / hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:32]
 
     def _resolve(self, release: Release, version: str, architecture: str) -> dict[str, Artifact]:
@@ -200,7 +204,7 @@ class Store:
 @contextmanager
 def _alone_in(entry: Path) -> Iterator[None]:
     """Each host's task runs in a worker of its own, and they all ask for a release at once."""
-    entry.mkdir(exist_ok=True)
+    entry.mkdir(mode=0o700, exist_ok=True)
     with (entry / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         yield

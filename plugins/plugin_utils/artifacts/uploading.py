@@ -6,6 +6,7 @@ import tempfile
 import time
 from collections.abc import Callable, Sequence
 from os.path import getsize
+from pathlib import Path
 
 from .store import Artifact, Store
 
@@ -22,19 +23,20 @@ def upload(
     targets: Sequence[str],
     send: Callable[[str, str], object],
     store: Store,
+    scratch: Path,
     clock: Callable[[], float] = time.monotonic,
 ) -> set[str]:
-    """Returns the targets that arrived compressed."""
+    """Returns the targets that arrived compressed. `scratch` is a private folder that ends with the run."""
     link, compressed = _Link(send, clock), set()
     # The small ones make the trial.
     for artifact, target in sorted(zip(artifacts, targets, strict=True), key=lambda pair: getsize(pair[0].source)):
         if link.bytes_sent < SAMPLE_BYTES and not link.is_slow and getsize(artifact.source) > 4 * SAMPLE_BYTES:
-            with open(artifact.source, "rb") as source, tempfile.NamedTemporaryFile() as sample:
+            with open(artifact.source, "rb") as source, tempfile.NamedTemporaryFile(dir=scratch) as sample:
                 sample.write(source.read(SAMPLE_BYTES))
                 sample.flush()
                 link.send(sample.name, target)
         if link.is_slow:
-            link.send(str(store.compressed(artifact)), target)
+            link.send(str(store.compressed(artifact, scratch)), target)
             compressed.add(target)
         else:
             link.send(artifact.source, target)

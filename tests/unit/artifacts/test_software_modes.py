@@ -3,6 +3,7 @@
 import tarfile
 
 import pytest
+from ansible_collections.slipway.k8s.plugins.module_utils.errors import SlipwayError
 from ansible_collections.slipway.k8s.plugins.plugin_utils.artifacts import bundle
 from ansible_collections.slipway.k8s.plugins.plugin_utils.artifacts.software import Software
 from ansible_collections.slipway.k8s.plugins.plugin_utils.artifacts.store import Store
@@ -47,3 +48,18 @@ def test_a_closed_folder_closes_its_files_also_in_a_bundle(tmp_path):
     bundle.write(tmp_path / "all", bundle.Manifest(), tmp_path / "bundle.tar")
     with tarfile.open(tmp_path / "bundle.tar") as archive:
         assert [member.mode for member in archive if member.name != bundle.MANIFEST] == [0o600, 0o644]
+
+
+def test_a_folder_without_files_is_refused(tmp_path):
+    (tmp_path / "module/inner").mkdir(parents=True)
+    with pytest.raises(SlipwayError, match="module has no file"):
+        modes(tmp_path, "dir", "module")
+
+
+def test_no_other_user_reads_an_archive_from_the_cache(tmp_path):
+    make(tmp_path / "source/item", 0o644)
+    with tarfile.open(tmp_path / "private.tar", "w") as archive:
+        archive.add(tmp_path / "source", "file")
+    (tmp_path / "cache").mkdir(mode=0o755)
+    content = Store(tmp_path / "cache").unpacked(tmp_path / "private.tar")
+    assert [folder.stat().st_mode & 0o077 for folder in (content.parent, tmp_path / "cache")] == [0, 0]

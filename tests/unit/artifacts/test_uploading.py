@@ -24,7 +24,7 @@ def send_over(link, tmp_path, sizes):
     for name, size in sizes.items():
         (tmp_path / name).write_bytes(name.encode()[:1] * size)
     artifacts = [store.local_file(tmp_path / name) for name in sizes]
-    return upload(artifacts, list(sizes), link.send, store, lambda: link.now)
+    return upload(artifacts, list(sizes), link.send, store, tmp_path, lambda: link.now)
 
 
 SIZES = {"kubelet": 9 * MIB, "bridge": MIB, "runc": 4 * MIB, "containerd": 8 * MIB}
@@ -50,7 +50,7 @@ def test_a_link_that_only_started_slowly_gets_the_rest_as_it_is(tmp_path):
     store = Store(tmp_path / "cache")
     (tmp_path / "first").write_bytes(b"1")
     artifacts = [store.local_file(tmp_path / name) for name in ("first", "noise", "noise")]
-    assert upload(artifacts, ["first", "second", "third"], link.send, store, lambda: link.now) == {"second"}
+    assert upload(artifacts, ["first", "second", "third"], link.send, store, tmp_path, lambda: link.now) == {"second"}
 
 
 @pytest.mark.parametrize(("rate", "compressed"), [(MIB, {"yurthub"}), (50 * MIB, set())])
@@ -63,11 +63,11 @@ def test_a_lone_large_file_gets_a_trial_of_its_own(tmp_path, rate, compressed):
 def test_a_file_is_compressed_once_and_again_when_it_changes(tmp_path):
     store, program = Store(tmp_path / "cache"), tmp_path / "program"
     program.write_bytes(b"one")
-    first = store.compressed(store.local_file(program))
+    first = store.compressed(store.local_file(program), tmp_path)
     inode = first.stat().st_ino
-    assert store.compressed(store.local_file(program)).stat().st_ino == inode
+    assert store.compressed(store.local_file(program), tmp_path).stat().st_ino == inode
     program.write_bytes(b"other")
-    assert gzip.decompress(store.compressed(store.local_file(program)).read_bytes()) == b"other"
+    assert gzip.decompress(store.compressed(store.local_file(program), tmp_path).read_bytes()) == b"other"
 
 
 @pytest.mark.parametrize("damage", [lambda data: data[:-30], lambda data: b"plain", lambda data: data[:12] + bytes(40)])
@@ -77,3 +77,12 @@ def test_a_damaged_upload_is_left_to_the_check_of_its_digest(tmp_path, damage):
     unpack(str(tmp_path / "upload"), str(tmp_path / "draft"))
     assert (tmp_path / "draft").read_bytes() != content
     assert not (tmp_path / "upload").exists()
+
+
+def test_only_what_the_cache_has_anyway_stays_there_compressed(tmp_path):
+    cache, scratch = tmp_path / "cache", tmp_path / "run"
+    store = Store(cache)
+    (tmp_path / "snapshot.db").write_bytes(b"secret")
+    assert store.compressed(store.local_file(tmp_path / "snapshot.db"), scratch).is_relative_to(scratch)
+    (cache / "kubelet").write_bytes(b"public")
+    assert store.compressed(store.local_file(cache / "kubelet"), scratch).is_relative_to(cache)
