@@ -192,7 +192,7 @@ def test_a_reject_rule_that_comes_first_on_a_live_node_is_overtaken(lab):
 def test_a_drop_in_on_a_live_host_stops_site_but_no_backup(lab, tmp_path):
     lab.ssh("w1", f"{KUBEADM} > {DROP_IN}")
     lab.fail("site", saying=f"w1: {DROP_IN} applies to kubelet.service")
-    lab.play("backup", backup_file=str(tmp_path))
+    lab.play("backup", backup_file=str(tmp_path), backup_plaintext=True)
 
 
 @pytest.mark.full

@@ -22,6 +22,8 @@ AWAITED = {
     "plan": "the download of programs",
     "preparation": "the installation of packages",
     "proof": "a pod to start, to be reached, and to reach a Service and DNS",
+    "backup_schedule": "the backup timer",
+    "backup_copy": "the transfer of a backup",
     "reboot": "the host and its services to come back",
     "restore": "the snapshot to be unpacked, and the services to stop",
     "runtime": "containerd and its images",

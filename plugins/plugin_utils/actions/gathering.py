@@ -65,6 +65,7 @@ class Gathering:
             now=self.now,
             new_cluster_id=str(uuid.uuid4()),
             check_mode=check_mode,
+            is_awx_job=controller_process.is_awx_job(),
             output_dir=str(self.output_dir()),
             supplied={path: digest_of(content) for path, content in self._supplied().items()},
             payload=self._payload(answers),

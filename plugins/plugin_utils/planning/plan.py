@@ -40,6 +40,7 @@ class Controller:
     now: datetime
     new_cluster_id: str
     check_mode: bool = False
+    is_awx_job: bool = False  # its files may go when it ends
     output_dir: str = ""
     # Path on the hosts -> digest, for the operator's own CAs and etcd credentials.
     supplied: Mapping[str, str] = field(default_factory=dict)

@@ -6,10 +6,10 @@
         from_plan: unredirect
       when: lookup('slipway.k8s.due', 'unredirect')
 
-    - name: Run the kubelet, kube-proxy and the pod network
+    - name: Run the kubelet, kube-proxy, the pod network and the backup timer
       slipway.k8s.components:
-        steps: [worker, network]
-      when: lookup('slipway.k8s.due', 'worker', 'network')
+        steps: [worker, network, backup_schedule]
+      when: lookup('slipway.k8s.due', 'worker', 'network', 'backup_schedule')
   always:
     - name: Carry on
       ansible.builtin.meta: clear_host_errors
