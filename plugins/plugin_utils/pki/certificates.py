@@ -10,7 +10,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from cryptography import x509
-from cryptography.exceptions import InvalidSignature
+from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
@@ -75,10 +75,7 @@ def why_unusable(pem: str | None, ca_pem: str | None, now: datetime) -> str | No
         certificate = _first(pem)
     except ValueError:
         return "it is damaged"
-    try:
-        if not _names_as_issuer(certificate, ca_pem):
-            certificate.verify_directly_issued_by(_first(ca_pem))
-    except (ValueError, TypeError, InvalidSignature):
+    if not _is_signed_by(pem, ca_pem):
         return "it is not from this cluster's CA"
     if now < certificate.not_valid_before_utc:
         return "it is not valid yet"
@@ -124,18 +121,14 @@ def _first(pem: str) -> x509.Certificate:
     return x509.load_pem_x509_certificates(pem.encode())[0]
 
 
-def _names_as_issuer(certificate: x509.Certificate, ca_pem: str) -> bool:
-    """By the digest of the CA's key. Checking every signature would be a third of a large cluster's plan.
-
-    A host gains nothing by lying about this: it only goes without a new certificate.
-    """
-    claimed = _extension(certificate, x509.AuthorityKeyIdentifier)
-    return claimed is not None and claimed.key_identifier == _key_digest(ca_pem)
-
-
-@functools.lru_cache(maxsize=8)
-def _key_digest(ca_pem: str) -> bytes:
-    return x509.SubjectKeyIdentifier.from_public_key(_first(ca_pem).public_key()).digest
+# A plan asks about a host's certificate several times in a row.
+@functools.lru_cache(maxsize=16)
+def _is_signed_by(pem: str, ca_pem: str) -> bool:
+    try:
+        _first(pem).verify_directly_issued_by(_first(ca_pem))
+    except (ValueError, TypeError, InvalidSignature, UnsupportedAlgorithm):
+        return False
+    return True
 
 
 def _why_old(certificate: x509.Certificate, now: datetime) -> str | None:

@@ -154,3 +154,9 @@ def test_a_leaf_is_issued_as_it_comes_from_the_plan():
 def test_another_ca_of_the_same_name_is_told_apart():
     namesake, _key = new_ca("kubernetes", NOW)
     assert why_reissue(LEAF, PEM, namesake, NOW) == "it is not from this cluster's CA"
+
+
+def test_a_certificate_that_only_claims_the_cas_key_is_reissued():
+    forged, _key = issue(LEAF, CA, new_ca("kubernetes", NOW)[1], NOW)
+    assert extension(forged, x509.AuthorityKeyIdentifier) == extension(PEM, x509.AuthorityKeyIdentifier)
+    assert [why_reissue(LEAF, pem, CA, NOW) for pem in (forged, PEM)] == ["it is not from this cluster's CA", None]
