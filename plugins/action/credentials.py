@@ -31,6 +31,7 @@ class ActionModule(Action):
             certificate, key = certificates.issue(
                 leaf, *issuer, datetime.now(UTC), timedelta(seconds=arguments["life"])
             )
+            self.state.append(f"issued/{self.host}", certificate)
             if leaf.name.startswith("/"):
                 contents[leaf.name] = certificate + key
             else:
