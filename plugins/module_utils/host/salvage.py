@@ -22,7 +22,7 @@ PROGRAMS = (
 )
 UNITS = {
     **{name: name for name in PROGRAMS},
-    **{name: f"slipway-{name}" for name in ("backup-schedule", "dns-endpoints", "images")},
+    **{name: f"slipway-{name}" for name in ("backup-schedule", "dns-endpoints", "images", "revocations")},
     **{name: f"slipway-{name}" for name in ("haproxy", "keepalived", "local-proxy")},
     "firewalld-ports": "slipway-firewalld",
     "network": "slipway-routes",

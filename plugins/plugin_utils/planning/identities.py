@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import dataclasses
+
 from ...module_utils import layout
 from ...module_utils.components.worker import RENEWED
 from ..pki import authority
@@ -11,6 +13,7 @@ from . import anonymous
 from .model import Cluster, Host
 
 BOTH = ("server", "client")
+OF_A_NODE = ("kube-proxy", "routes")
 CLIENTS = (
     Leaf("admin", "ca", "kubernetes-admin", ("system:masters",)),
     Leaf("apiserver-kubelet-client", "ca", "kube-apiserver-kubelet-client"),
@@ -19,6 +22,7 @@ CLIENTS = (
     Leaf("kube-proxy", "ca", "system:kube-proxy"),
     Leaf("coredns", "ca", "slipway:coredns"),
     Leaf("dns-endpoints", "ca", "slipway:dns-endpoints"),
+    Leaf("revocations", "ca", "slipway:revocations"),
     Leaf("routes", "ca", "slipway:routes"),
     *(Leaf(anonymous.leaf_name(name), "ca", "slipway:health-check") for name in ("haproxy", "local-proxy")),
     Leaf("front-proxy-client", "front-proxy-ca", "front-proxy-client"),
@@ -29,7 +33,9 @@ CLIENTS = (
 def leaves(cluster: Cluster, host: Host) -> dict[str, Leaf]:
     """By the path of the certificate. A host gets those that its components ask for."""
     own = {host.node_name, host.address}
-    found = list(CLIENTS)
+    # The group says whose it is, so that it can be refused once that node is deleted.
+    group = (f"slipway:node:{host.node_name}",)
+    found = [dataclasses.replace(leaf, groups=group) if leaf.name in OF_A_NODE else leaf for leaf in CLIENTS]
     if CONTROL_PLANE in host.roles:
         found.append(
             Leaf("apiserver", "ca", "kube-apiserver", (), ("server",), tuple(sorted({*own, *cluster.api_names})))
