@@ -3,8 +3,7 @@ requires_ansible: ">=2.19.0"
 plugin_routing:
   modules:
     # Modules without an action plugin of their own name.
-    cluster_access: &api {action_plugin: slipway.k8s.api_step}
-    coredns: *api
+    coredns: &api {action_plugin: slipway.k8s.api_step}
     drain: *api
     stale_pods: *api
     control_plane: &step {action_plugin: slipway.k8s.step}

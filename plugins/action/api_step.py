@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from ..modules import cluster_access, coredns, drain, stale_pods
+from ..modules import coredns, drain, stale_pods
 from ..plugin_utils.actions.api import ApiAction
 
 
 class ActionModule(ApiAction):
-    modules = (cluster_access, coredns, drain, stale_pods)
+    modules = (coredns, drain, stale_pods)

@@ -11,10 +11,40 @@ description:
   - Applies the set C(slipway-access).
   - It lets the API server reach kubelets, CoreDNS watch Services and their endpoints, the route keeper watch Nodes,
     new kubelets obtain a client certificate with a bootstrap token, and nodes renew theirs.
+  - Keeps the record of deleted nodes, the admission policy C(slipway-revocations).
 author: The Slipway maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - slipway.k8s.common
   - slipway.k8s.kube
+options:
+  nodes:
+    description:
+      - What the survey has found on the nodes' hosts.
+    type: list
+    elements: dict
+    default: []
+    suboptions:
+      name:
+        description:
+          - The Node's name.
+        type: str
+        required: true
+      certificates:
+        description:
+          - The fingerprints of its client certificates. They are valid even if a node of that name was once deleted.
+        type: list
+        elements: str
+        required: true
+      has_hub:
+        description:
+          - If V(false), it loses the rights of a converted node.
+        type: bool
+        required: true
+  readmit:
+    description:
+      - If V(false), a deleted node that has not been joined again stays refused.
+    type: bool
+    default: true
 """
 
 EXAMPLES = r"""
@@ -34,15 +64,32 @@ changes:
 from typing import Any
 
 from ..module_utils.entry import Call, run_module
+from ..module_utils.kube import hub_rights, revocations
 from ..module_utils.kube.access import access_objects
 from ..module_utils.kube.apply import reconcile_set
-from ..module_utils.kube.client import KUBE_OPTIONS
+from ..module_utils.kube.changes import Changes
+from ..module_utils.kube.client import KUBE_OPTIONS, Client
 
-OPTIONS = KUBE_OPTIONS
+NODE = {
+    "name": {"type": "str", "required": True},
+    "certificates": {"type": "list", "elements": "str", "required": True},
+    "has_hub": {"type": "bool", "required": True},
+}
+OPTIONS = {
+    **KUBE_OPTIONS,
+    "nodes": {"type": "list", "elements": "dict", "default": [], "options": NODE},
+    "readmit": {"type": "bool", "default": True},
+}
 
 
 def work(call: Call) -> dict[str, Any]:
-    return reconcile_set(call, "slipway-access", access_objects())
+    changes, nodes = Changes(call.diff_mode), call.params["nodes"]
+    changes.include(reconcile_set(call, "slipway-access", [*access_objects(), *revocations.agent_rights()]))
+    revocations.admit(
+        Client(call), changes, {node["name"]: node["certificates"] for node in nodes}, call.params["readmit"]
+    )
+    hub_rights.narrow(call, changes, [node["name"] for node in nodes if not node["has_hub"]])
+    return changes.result()
 
 
 def main() -> None:

@@ -71,6 +71,10 @@ options:
     description:
       - The host's Node. If its kubelet could read that before a restart, it must be able to afterwards.
     type: str
+  python:
+    description:
+      - The interpreter for the agent that has the API server refuse deleted nodes.
+    type: str
   referred:
     description:
       - The files that the admission and authorization configurations name.

@@ -1,14 +1,14 @@
 #!/usr/bin/python
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""Delete Node objects."""
+"""Delete nodes for good."""
 
 from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: delete_nodes
-short_description: Delete Node objects
+short_description: Delete nodes for good
 description:
-  - A kubelet that still runs registers again when it restarts, so stop it first.
+  - Revokes every certificate that the nodes hold, and deletes their Node objects, their pods and their hubs' rights.
 author: The Slipway maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - slipway.k8s.common
@@ -16,10 +16,15 @@ extends_documentation_fragment:
 options:
   nodes:
     description:
-      - The names of the nodes. One that does not exist is passed over.
+      - The names of the nodes. They need not be registered.
     type: list
     elements: str
     required: true
+  drop_tokens:
+    description:
+      - Delete Slipway's bootstrap tokens, with which a node that had not finished joining could come back.
+    type: bool
+    default: false
 """
 
 EXAMPLES = r"""
@@ -39,9 +44,13 @@ changes:
 
 from ..module_utils.entry import run_module
 from ..module_utils.kube.client import KUBE_OPTIONS
-from ..module_utils.kube.drain import delete_nodes
+from ..module_utils.kube.departures import delete_nodes
 
-OPTIONS = {**KUBE_OPTIONS, "nodes": {"type": "list", "elements": "str", "required": True}}
+OPTIONS = {
+    **KUBE_OPTIONS,
+    "nodes": {"type": "list", "elements": "str", "required": True},
+    "drop_tokens": {"type": "bool", "default": False},
+}
 work = delete_nodes
 
 

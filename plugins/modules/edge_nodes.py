@@ -11,7 +11,8 @@ description:
   - Approves a hub's request only when its requester, subject, usages and every alternative name match a listed node.
   - Sets OpenYurt's labels together, as the node itself, which is how yurt-manager accepts them. The kubeconfig's user
     must be allowed to impersonate.
-  - The rights go with the last converted node.
+  - Only the nodes that were listed as converted have the hub's rights, until they are listed with the mode V(none).
+  - From Kubernetes 1.30 on, it keeps the control plane from evicting the pods of an edge node that is offline.
 author: The Slipway maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - slipway.k8s.common

@@ -4,13 +4,14 @@ import json
 import subprocess
 
 import pytest
-from harness import workloads
+from harness import node_rights, workloads
 from harness.inspection import assert_as_portrayed, mentions, portrait
 from harness.lab import ROOT, eventually, restarted
 
 LAB_OPTIONS = ("--spare", "1")
 SERVERS = ("cp1", "cp2", "cp3")
 WORKERS = ("w1", "w2")
+ON_W2 = json.dumps({"spec": {"nodeName": "w2"}})
 
 
 @pytest.fixture(scope="module")
@@ -134,7 +135,9 @@ def test_a_worker_joins_with_limit_and_is_owed_its_posthook(lab, tmp_path):
 def test_a_drain_respects_a_budget_and_keeps_a_second_run_out(lab, bare, tmp_path):
     workloads.start_pod(lab, "guarded", "spare1")
     lab.kubectl("create", "poddisruptionbudget", "guard", "--selector=app=guarded", "--min-available=1")
-    command = lab.command("delete", nodes="spare1", phase_deadlines={"drain": "20s"}, output_dir=str(tmp_path))
+    command = lab.command(
+        "delete", nodes="spare1", drain_force=True, phase_deadlines={"drain": "20s"}, output_dir=str(tmp_path)
+    )
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, cwd=ROOT) as first:
         eventually(lambda: lab.get("node", "spare1")["spec"].get("unschedulable"), "the cordon")
         holder = json.loads(lab.ssh("cp1", "cat /var/lib/slipway/lease.json"))["holder"]
@@ -145,16 +148,28 @@ def test_a_drain_respects_a_budget_and_keeps_a_second_run_out(lab, bare, tmp_pat
     assert not lab.get("node", "spare1")["spec"].get("unschedulable")
 
     lab.kubectl("delete", "poddisruptionbudget", "guard")
-    run = lab.play("delete", nodes="spare1", hooks=[hook(tmp_path, "exit 3", type="prehook")])
+    run = lab.play("delete", nodes="spare1", drain_force=True, hooks=[hook(tmp_path, "exit 3", type="prehook")])
     assert any(task["outcome"] == "ignored" for task in run.tasks("spare1"))
     assert "spare1" not in lab.kubectl("get", "nodes")
     assert_as_portrayed(lab, {"spare1": bare["spare1"]})
 
 
-def test_a_dead_worker_is_deleted_and_a_dead_cluster_is_not_called_well(lab):
+def test_a_dead_worker_is_deleted_and_a_dead_cluster_is_not_called_well(lab, tmp_path):
     lab.arrange(control_plane=SERVERS, worker=WORKERS)
+    kept, before = node_rights.keep_credentials(lab, "w2", tmp_path), lab.pids(*SERVERS)
     lab.power("stop", "w2")
-    lab.play("delete", nodes="w2")
+    lab.play("delete", nodes="w2", drain_force=True)
     assert "w2" not in lab.kubectl("get", "nodes")
+    assert lab.pids(*SERVERS) == before
     lab.arrange(control_plane=["w2"])
     lab.fail("status", saying="w2: not reached")
+    node_rights.assert_refused(lab, kept, *SERVERS)
+
+
+def test_the_deleted_worker_is_booted_and_stays_out_until_it_is_joined(lab):
+    lab.power("start", "w2")
+    node_rights.assert_stays_out(lab, "w2")
+    assert "takes no pod" in lab.run("kubectl", "run", "late", "--image=x", f"--overrides={ON_W2}", check=False).stderr
+    lab.arrange(control_plane=SERVERS, worker=WORKERS)
+    lab.play("join", nodes="w2")
+    node_rights.give_a_secret(lab, "w2")

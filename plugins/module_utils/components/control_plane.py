@@ -7,16 +7,20 @@ from typing import Any
 from urllib.parse import quote, urlsplit
 
 from .. import layout
-from ..flags import Named, named
+from ..agents import revocations
+from ..flags import Named, given, named
 from ..host.files import STATE_DIR
-from ..host.probes import Http, Probe
+from ..host.probes import Exists, Http, Probe
 from ..host.resources import Component, Delivered, File, Peers, Port, Unit
 from ..host.ways import Reaches
 from . import parts
+from .agent import Agent
 
-NAMES = ("kubectl", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
+NAMES = ("kubectl", "revocations", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
 AUDIT_POLICY = f"{layout.CONFIG_DIR}/audit-policy.yaml"
 AUDIT_LOG_DIR = "/var/log/kubernetes"
+REVOCATIONS_DIR = f"{STATE_DIR}/revocations"
+AUTHORIZATION_CONFIG = f"{REVOCATIONS_DIR}/authorization.json"
 CONTROLLER_MANAGER_PORT = 10257
 SCHEDULER_PORT = 10259
 LOCAL_API = layout.url("127.0.0.1", layout.API_PORT)
@@ -40,6 +44,7 @@ class Spec:
     # The URLs of Slipway's own balancers, or of this node's proxy.
     balancers: list[str] = field(default_factory=list)
     node_name: str = ""
+    python: str = ""
     # The files that the API server's configurations name.
     referred: list[str] = field(default_factory=list)
     apiserver_args: dict[str, Any] = field(default_factory=dict)
@@ -59,7 +64,38 @@ def components(spec: Spec) -> list[Component]:
         files=(parts.kubeconfig("admin", spec.endpoint),),
         delivered=(parts.program("kubectl"), *parts.key_pair("admin")),
     )
-    return [kubectl, _apiserver(spec), _controller_manager(spec), _scheduler(spec)]
+    return [kubectl, _revocations(spec), _apiserver(spec), _controller_manager(spec), _scheduler(spec)]
+
+
+def _revocations(spec: Spec) -> Component:
+    """It writes the API server's authorization configuration, so that no change of that needs a restart."""
+    # A webhook must name a kubeconfig, even one that is never called.
+    unused = File(
+        f"{layout.CONFIG_DIR}/revocations-webhook.conf", parts.kubeconfig_text("https://127.0.0.1:1", {}), 0o600
+    )
+    certificate, key = parts.key_pair("revocations")
+    settings = {
+        "api": {"server": LOCAL_API, "ca": layout.CA, "certificate": certificate.path, "key": key.path},
+        "copy": f"{REVOCATIONS_DIR}/deleted.json",
+        "authorization": AUTHORIZATION_CONFIG,
+        "kubeconfig": unused.path,
+    }
+    agent = Agent(revocations, spec.python, settings)
+    return Component(
+        name="revocations",
+        directories={REVOCATIONS_DIR: 0o700},
+        data=(REVOCATIONS_DIR,),
+        files=(*agent.files, unused),
+        delivered=(certificate, key),
+        reads=(layout.CA,),
+        unit=Unit(
+            revocations.NAME,
+            "Refuse the certificates of deleted nodes",
+            [agent.command],
+            settings={**parts.HARDENED, "CapabilityBoundingSet": ""},
+        ),
+        probes=(Exists(AUTHORIZATION_CONFIG, "the API server cannot start without it"),),
+    )
 
 
 def _apiserver(spec: Spec) -> Component:
@@ -88,7 +124,7 @@ def _apiserver(spec: Spec) -> Component:
             "kube-apiserver",
             "Kubernetes API server",
             [parts.command(layout.binary("kube-apiserver"), _apiserver_flags(spec), spec.apiserver_args)],
-            after=("etcd.service",),
+            after=("etcd.service", f"{revocations.NAME}.service"),
             settings={**parts.HARDENED, "OOMScoreAdjust": "-997", "TimeoutStopSec": "45"},
         ),
         ports=(Port(layout.API_PORT),),
@@ -118,7 +154,7 @@ def _apiserver_flags(spec: Spec) -> dict[str, Any]:
         "service-cluster-ip-range": spec.service_cidr,
         "allow-privileged": True,
         "profiling": False,
-        "authorization-mode": "Node,RBAC",
+        **_authorizers(spec),
         "enable-admission-plugins": "NodeRestriction",
         "enable-bootstrap-token-auth": True,
         "encryption-provider-config": layout.ENCRYPTION_CONFIG,
@@ -155,6 +191,16 @@ def _apiserver_flags(spec: Spec) -> dict[str, Any]:
     }
 
 
+def _authorizers(spec: Spec) -> dict[str, str]:
+    """The API server refuses a configuration file beside the older flags. A null must not leave it with neither."""
+    theirs = given("kube-apiserver", spec.apiserver_args)
+    if "authorization-config" in theirs or any(
+        name.startswith("authorization-") and value is not None for name, value in theirs.items()
+    ):
+        return {"authorization-mode": "Node,RBAC"}
+    return {"authorization-config": AUTHORIZATION_CONFIG}
+
+
 def _audit_policy() -> dict[str, Any]:
     """Who did what, but no bodies (they hold Secrets) and none of the cluster's own chatter."""
     components = ["system:apiserver", "system:kube-controller-manager", "system:kube-scheduler", "system:kube-proxy"]
@@ -167,7 +213,7 @@ def _audit_policy() -> dict[str, Any]:
             {"level": "Metadata", "resources": [{"group": "", "resources": ["secrets"]}]},
             {"level": "None", "nonResourceURLs": ["/healthz*", "/livez*", "/readyz*", "/version"]},
             {"level": "None", "verbs": ["get", "update"], "resources": [leases]},
-            {"level": "None", "verbs": ["get", "list", "watch"], "users": components},
+            {"level": "None", "verbs": ["get", "list", "watch"], "users": [*components, "slipway:revocations"]},
             {"level": "None", "verbs": ["get", "list", "watch"], "userGroups": ["system:nodes"]},
             {"level": "Metadata"},
         ],

@@ -38,24 +38,6 @@ def access_objects() -> list[Json]:
     ]
 
 
-def hub_objects() -> list[Json]:
-    """What yurthub reads as the node, for itself and for kube-proxy and CoreDNS, beyond a node's stock rights."""
-    nodes = {"apiGroup": _RBAC, "kind": "Group", "name": "system:nodes"}
-    joining = {**nodes, "name": BOOTSTRAP_GROUP}
-    rules = [
-        _watching("", "namespaces"),
-        _watching("discovery.k8s.io", "endpointslices"),
-        _watching("networking.k8s.io", "servicecidrs"),
-        _watching("apps.openyurt.io", "nodepools"),
-    ]
-    return [
-        cluster_role("slipway:yurthub", rules),
-        binding("slipway:yurthub", "slipway:yurthub", nodes),
-        binding("slipway:yurthub-bootstrap", "system:node-bootstrapper", joining),
-        *_role("slipway:yurthub", _watching("", "configmaps"), nodes),
-    ]
-
-
 def _dns_endpoints_role(subject: Json) -> list[Json]:
     rule = {
         "apiGroups": ["discovery.k8s.io"],

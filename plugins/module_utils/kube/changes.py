@@ -39,6 +39,7 @@ class Changes:
     def include(self, result: Json) -> None:
         self.lines += result["changes"]
         self.warnings += result["warnings"]
+        self._diffs += result.get("diff", [])
 
     def warn(self, warning: str) -> None:
         """Warnings are all that Ansible shows of a result without -v, so what is destroyed is named in one."""

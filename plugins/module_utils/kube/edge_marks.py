@@ -6,8 +6,9 @@ from .objects import Json, annotations_of
 
 EDGE_LABEL = "openyurt.io/is-edge-worker"
 POOL_LABEL = "apps.openyurt.io/nodepool"
-# yurthub reads the first, and yurt-manager prefers the second. 0 is unlimited.
-AUTONOMY = {"node.beta.openyurt.io/autonomy": "true", "node.openyurt.io/autonomy-duration": "0"}
+AUTONOMOUS = "node.beta.openyurt.io/autonomy"
+# yurthub reads the first. yurt-manager takes the second where the first is not true, and 0 as unlimited.
+AUTONOMY = {AUTONOMOUS: "true", "node.openyurt.io/autonomy-duration": "0"}
 
 
 def patch(node: Json, mode: str, pool: str) -> Json | None:

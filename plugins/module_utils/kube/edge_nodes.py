@@ -9,15 +9,11 @@ from datetime import timedelta
 from ..agents.api import glance
 from ..entry import Call
 from ..errors import DeadlineExceeded
-from . import edge_marks, hub_requests, serving
-from .access import hub_objects
-from .apply import reconcile_set
+from . import edge_marks, hub_requests, hub_rights, serving
 from .changes import Changes, some_of
 from .client import Client
 from .objects import Json
 from .tokens import drop_tokens
-
-SET_NAME = "slipway-yurthub"
 
 
 def reconcile_edge_nodes(call: Call) -> Json:
@@ -25,7 +21,7 @@ def reconcile_edge_nodes(call: Call) -> Json:
     nodes = {node["name"]: node for node in call.params["nodes"]}
     converted = {name: node for name, node in nodes.items() if node["mode"] != "none"}
     if converted:
-        changes.include(reconcile_set(call, SET_NAME, hub_objects()))
+        hub_rights.grant(call, changes, converted)
         _Approver(call, client, changes, converted).run()
     if call.params["mark"]:
         for name, node in nodes.items():
@@ -34,9 +30,8 @@ def reconcile_edge_nodes(call: Call) -> Json:
             _await_ready(client, [name for name, node in converted.items() if node["wait_ready"]])
         if call.params["drop_tokens"]:
             drop_tokens(client, changes)
-        hubs = client.items("/api/v1/nodes", "listing nodes", labelSelector=edge_marks.EDGE_LABEL)
-        if not converted and not any(each["metadata"]["name"] not in nodes for each in hubs):
-            changes.include(reconcile_set(call, SET_NAME, []))
+        if reverted := nodes.keys() - converted.keys():
+            hub_rights.withdraw(call, changes, reverted)
     return changes.result()
 
 

@@ -9,7 +9,7 @@ from collections import Counter
 from ..agents.api import glance
 from ..entry import Call
 from ..errors import DeadlineExceeded, SlipwayError
-from . import drain, proof_pods, serving
+from . import drain, proof_pods, revocations, serving
 from .changes import Changes, some_of
 from .client import Client
 from .node_marks import kept_marks, marks, marks_patch
@@ -73,6 +73,8 @@ class _RollCall:
         registered = [name for name in self._wanted if name in self._live]
         for name in registered:
             self._mark(name)
+        if len(registered) < len(self._wanted):
+            revocations.admit_issued(self.client, self._changes)
         requests = [csr for csr in serving.list_requests(self.client) if not serving.is_hubs(csr)]
         self._approve(requests)
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from ...module_utils import layout
-from ...module_utils.components import coredns
+from ...module_utils.agents.revocations import fingerprint
+from ...module_utils.components import coredns, yurthub
 from ..settings.roles import CONTROL_PLANE, ETCD
 from . import deliveries, edge_steps, member_specs, resolvers, specs
 from .model import Cluster, Host
@@ -13,6 +14,12 @@ from .plan import Controller, Plan, Step
 
 # The nodes are awaited, and say why they are not Ready.
 NETWORK_SET = {"name": "slipway-network", "wait": False}
+# Those with which a node's programs come to the API.
+NODE_CERTIFICATES = (
+    layout.KUBELET_CLIENT_CERTIFICATE,
+    layout.HUB_CLIENT_CERTIFICATE,
+    *map(layout.certificate, ("kube-proxy", "routes")),
+)
 
 
 def working(hosts: list[Host], component: str) -> list[Host]:
@@ -41,7 +48,6 @@ def add_api_steps(plan: Plan, controller: Controller, names: Collection[str]) ->
     add_api_access(plan, servers, controller)
     has_network = cluster.settings.network != "none"
     steps = {
-        "cluster_access": Step({}),
         "nodes": Step({**_nodes(plan, controller), "wait_ready": has_network}, separable=True),
         "dns": Step({**vars(_dns(cluster)), "wait": has_network}),
         **({} if cluster.settings.network in ("bridge", "none") else {"network_objects": Step(NETWORK_SET)}),
@@ -49,6 +55,9 @@ def add_api_steps(plan: Plan, controller: Controller, names: Collection[str]) ->
         **({} if controller.check_mode else {"verify": Step(_verify(cluster))}),
     }
     plan.cluster_steps.update({name: step for name, step in steps.items() if name in names})
+    # Whenever a node may get a certificate, since that is refused under a once deleted name until it is on record.
+    if "cluster_access" in names or any("credentials" in own for own in plan.host_steps.values()):
+        plan.cluster_steps["cluster_access"] = Step({"nodes": _holdings(cluster), "readmit": "nodes" in names})
     # Pods of CoreDNS may need the edge nodes. On hosts, it need not wait for them.
     if cluster.settings.dns_mode == "pod" and "dns" in names:
         plan.cluster_steps["pod_dns"] = plan.cluster_steps.pop("dns")
@@ -65,6 +74,21 @@ def _api_access(cluster: Cluster, servers: list[Host], controller: Controller) -
         "server": direct[0][1],
         "servers": [[name, layout.url(*cluster.shared_endpoint) if cluster.shared_endpoint else direct[0][1]], *direct],
         "host_has_client": "kube-client" in servers[0].seen.host.ledger,
+    }
+
+
+def _holdings(cluster: Cluster) -> dict[str, object]:
+    """By host, so that the certificates that this run signs can be added."""
+    return {
+        host.name: {
+            "name": host.node_name,
+            "certificates": [
+                fingerprint(pem) for path, pem in host.seen.certificates.items() if path in NODE_CERTIFICATES
+            ],
+            "has_hub": bool(host.yurt_mode or host.seen.host.ledger.keys() & yurthub.NAMES),
+        }
+        for host in cluster.surveyed
+        if host.is_node and host.selected
     }
 
 

@@ -161,11 +161,25 @@ def _clash(host: Host, other: Host) -> bool:
     return other.node_name == host.node_name or (host.essential and other.essential and other.address == host.address)
 
 
+def _what_remains(host: Host) -> str:
+    if CONTROL_PLANE in host.roles:
+        return (
+            "They are the cluster's CAs, an administrator's, and those that encrypt Secrets and sign tokens. Wipe it. "
+            "If it may be in other hands, run `rotate_ca`, and see docs/security.md for the rest."
+        )
+    if ETCD in host.roles:
+        return (
+            "With them it can read and write etcd. Wipe it. If it may be in other hands, run `rotate_ca`, which ends "
+            "them."
+        )
+    return "The cluster refuses them from now on. " * host.is_node + "Wipe it before it is used."
+
+
 def _add_departure(result: Plan, before: Cluster) -> None:
     cluster, targets = result.cluster, result.leaving
     if "api_access" in result.cluster_steps:
         nodes = {"nodes": [host.node_name for host in targets]}
-        result.cluster_steps.update(drain=Step(nodes), delete_nodes=Step(nodes))
+        result.cluster_steps.update(drain=Step(nodes), delete_nodes=Step({**nodes, "drop_tokens": True}))
     if members := _members(before, targets):
         staying = membership.holding_data(cluster)
         result.cluster_steps["etcd_leave"] = Step(
@@ -181,7 +195,7 @@ def _add_departure(result: Plan, before: Cluster) -> None:
         if host.survey:
             cleanup.add_cleaning(result, host)
         else:
-            result.advice.append(f"{host.name} was not reached, so it still holds its keys. Wipe it before it is used.")
+            result.advice.append(f"{host.name} was not reached, so it still holds its keys. {_what_remains(host)}")
     for host in (host for host in cluster.surveyed if host.selected):
         if (record := record_for(cluster, host)) != host.seen.identity:
             result.add(host, "record", Step({"identity": record}, ["update its record of the cluster"]))

@@ -91,6 +91,7 @@ def _control_plane(cluster: Cluster, host: Host, controller: Controller) -> cont
         peers=_others(cluster, host, CONTROL_PLANE),
         balancers=_balancer_urls(cluster, host),
         node_name=host.node_name,
+        python=host.seen.facts.python,
         referred=named_files.referred(host, controller.payload.get(host.name, [])),
         apiserver_args=host.settings.apiserver_args,
         controller_manager_args=host.settings.controller_manager_args,

@@ -10,7 +10,8 @@ OWN_KEY = "/etc/kubernetes/pki/sa.pub"
 
 def values(flag, variable="apiserver_args", **given):
     spec = control_plane.Spec(**SPEC, pod_cidr="10.244.0.0/16", service_cidr="10.96.0.0/16", **{variable: given})
-    unit = control_plane.components(spec)[1 if variable == "apiserver_args" else 2].unit
+    name = "kube-apiserver" if variable == "apiserver_args" else "kube-controller-manager"
+    unit = next(each.unit for each in control_plane.components(spec) if each.name == name)
     return [word.partition("=")[2] for word in unit.commands[0] if word.startswith(f"--{flag}=")]
 
 
@@ -46,6 +47,14 @@ def test_one_of_slipways_items_can_be_turned_off():
 def test_a_default_gives_way_to_the_flag_that_excludes_it():
     assert values("authorization-mode", authorization_config="/etc/a.yaml") == []
     assert values("authorization-mode", authorization_config=None) == ["Node,RBAC"]
+
+
+def test_the_operators_authorizers_replace_slipways_file():
+    assert values("authorization-config") == [control_plane.AUTHORIZATION_CONFIG]
+    assert values("authorization-config", authorization_mode=None) == [control_plane.AUTHORIZATION_CONFIG]
+    assert values("authorization-mode") == []
+    assert values("authorization-config", authorization_mode="Node,RBAC,Webhook") == []
+    assert values("authorization-config", authorization_webhook_config_file="/etc/a.conf") == []
 
 
 @pytest.mark.parametrize(

@@ -180,7 +180,7 @@ def test_an_uppercase_name_is_lowered_for_join_certificates_drain_and_removal():
     site.apply(plan)
     assert arguments(site.plan("reboot", nodes="BIG"), "Big", "turn_drain") == {"nodes": ["big"]}
     steps = site.plan("delete", nodes="Big").cluster_steps
-    assert steps["drain"].arguments == steps["delete_nodes"].arguments == {"nodes": ["big"]}
+    assert steps["drain"].arguments["nodes"] == steps["delete_nodes"].arguments["nodes"] == ["big"]
 
 
 def test_the_chosen_address_is_used_everywhere():
