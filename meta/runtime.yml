@@ -17,7 +17,6 @@ plugin_routing:
     network: *step
     open_ports: *step
     preparation: *step
-    restore: *step
     runtime: *step
     secrets: *step
     software: *step

@@ -14,5 +14,8 @@
     - name: Back up the cluster
       ansible.builtin.import_role: {name: slipway.k8s.backup, rolespec_validate: false}
 
+- name: Keep the newest backups on two hosts
+  import_playbook: parts/backup_copies.yml
+
 - name: Conclude
   import_playbook: parts/conclude.yml

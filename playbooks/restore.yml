@@ -4,11 +4,31 @@
   import_playbook: parts/plan.yml
   vars: {_slipway_operation: restore}
 
+- name: Fetch the backup from its host
+  hosts: "{{ query('slipway.k8s.hosts', 'restore_offer') }}"
+  gather_facts: false
+  any_errors_fatal: false
+  become: true
+  vars: {_slipway_phase: prepare}
+  tasks:
+    - name: Fetch the backup from its host
+      ansible.builtin.import_role: {name: slipway.k8s.backup, tasks_from: offer, rolespec_validate: false}
+
 - name: Send keys, programs and packages
   import_playbook: parts/prepare.yml
 
 - name: Run the prehooks
   import_playbook: parts/prehooks.yml
+
+- name: Borrow the keys for the archive of the old data
+  hosts: "{{ query('slipway.k8s.hosts', 'restore_keys') }}"
+  gather_facts: false
+  any_errors_fatal: false
+  become: true
+  vars: {_slipway_phase: restore}
+  tasks:
+    - name: Borrow the keys for the archive of the old data
+      ansible.builtin.import_role: {name: slipway.k8s.backup, tasks_from: keys, rolespec_validate: false}
 
 - name: Unpack the snapshot
   hosts: "{{ query('slipway.k8s.hosts', 'restore_unpack') }}"

@@ -30,7 +30,7 @@ shared:
     - &nodes
       variable: slipway_nodes
       question_name: Hosts
-      question_description: Inventory names or addresses, one on each line.
+      question_description: Inventory names or addresses, one on each line. For a reboot, `all` is every host.
       type: textarea
       required: true
     - &batch_size
@@ -50,7 +50,13 @@ shared:
     - &backup_file
       variable: slipway_backup_file
       question_name: Archive
-      question_description: Its path on the volume that jobs mount, such as /srv/slipway/backups/NAME.
+      question_description: Its path on the jobs' volume, such as /srv/slipway/backups/NAME. The hosts keep a copy.
+      type: text
+      required: true
+    - &archive_to_restore
+      variable: slipway_backup_file
+      question_name: Archive
+      question_description: Its path on the volume that jobs mount, or the name of one on the hosts.
       type: text
       required: true
     - &passphrase
@@ -62,7 +68,7 @@ shared:
     - &passphrase_if_any
       variable: slipway_backup_passphrase
       question_name: Passphrase
-      question_description: The one that the archive is encrypted with, if it is.
+      question_description: The one that the archive is encrypted with. One on the hosts needs none while they store it.
       type: password
       required: false
 
@@ -204,7 +210,7 @@ job_templates:
       survey_spec:
         name: ""
         description: ""
-        spec: [*backup_file, *passphrase_if_any, *confirm, *deadline]
+        spec: [*archive_to_restore, *passphrase_if_any, *confirm, *deadline]
 
   - <<: *job
     name: Slipway rotate CA

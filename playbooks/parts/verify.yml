@@ -9,16 +9,6 @@
     - name: Remove what nothing uses any more
       ansible.builtin.import_role: {name: slipway.k8s.worker, tasks_from: retire, rolespec_validate: false}
 
-- name: Schedule backups
-  hosts: "{{ query('slipway.k8s.hosts', 'backup_schedule') }}"
-  gather_facts: false
-  any_errors_fatal: false
-  become: true
-  vars: {_slipway_phase: verify}
-  tasks:
-    - name: Schedule backups
-      ansible.builtin.import_role: {name: slipway.k8s.backup, tasks_from: schedule, rolespec_validate: false}
-
 - name: Verify the cluster
   hosts: "{{ query('slipway.k8s.hosts', 'verify', once=true) }}"
   gather_facts: false
@@ -31,3 +21,6 @@
 
 - name: Prove the nodes
   import_playbook: proof.yml
+
+- name: Keep the newest backups on two hosts
+  import_playbook: backup_copies.yml

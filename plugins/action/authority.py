@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from datetime import UTC, datetime
-from pathlib import Path
 
 from ..module_utils.errors import SlipwayError
 from ..plugin_utils import backups
@@ -20,18 +19,26 @@ class ActionModule(Action):
             return {"changed": False}
         if self.step.name == "lend_keys":
             return self.require("secrets", {"paths": arguments["paths"][str(self._task.delegate_to)]})
+        if self.step.name == "restore_keys":
+            return self.require("secrets", {"paths": arguments["paths"]})
         now = datetime.now(UTC)
         own = supplied.load(self.state.get("supplied"), now)
+        contents = lent_keys(self.variables, arguments["lent"])
         if arguments["source"] == "new":
-            contents = authority.create(own, now)
+            contents.update(authority.create(own, now))
         elif arguments["source"] == "backup":
-            contents = backups.read(Path(self.state.get("backup_file")), self.setting("slipway_backup_passphrase"))[1]
+            contents.update(self._archived(arguments))
         else:
-            contents = lent_keys(self.variables, arguments["lent"])
             own_paths = [path for path in arguments["paths"] if path not in {*contents, *arguments["rebuilt"]}]
             contents.update(self.require("secrets", {"paths": own_paths})["contents"])
             contents.update(arguments["rebuilt"])
+            if archived := arguments.get("archived"):
+                contents.update({path: text for path, text in self._archived(arguments).items() if path in archived})
             soundness.check(contents, arguments["accepted"])
         if stage := arguments.get("advance"):
             contents = rotation.advance(contents, stage, own, now)
         return {"changed": False, "contents": {**own, **contents}, "token": authority.new_bootstrap_token()}
+
+    def _archived(self, arguments: Json) -> dict[str, str]:
+        given = self.setting("slipway_backup_passphrase")
+        return backups.read(*backups.to_restore(self.state, self.variables, arguments["origin"], given))[1]

@@ -19,7 +19,9 @@ class ActionModule(Action):
         if self._task.check_mode:
             return {"changed": True}
         arguments = {"trust": [], "discard": [], "copies": [], "leaves": [], "bootstrap_endpoint": "", **arguments}
-        public = {name: arguments[name] for name in ("identity", "trust", "discard")}
+        public: Json = {
+            name: arguments[name] for name in ("identity", "trust", "discard", "set_aside") if name in arguments
+        }
         return self.call("credentials", {**public, "contents": json.dumps(self._contents(arguments))})
 
     def _contents(self, arguments: Json) -> dict[str, str]:

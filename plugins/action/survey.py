@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import json
 import time
 
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
 
 from ..module_utils.errors import DeadlineExceeded
+from ..plugin_utils import backups
 from ..plugin_utils.actions.base import Action, Json, message_of
 from ..plugin_utils.planning import host_checks, named_files
+from ..plugin_utils.planning.backup_policy import DEFAULT_SCHEDULE
 from ..plugin_utils.settings.variables import PREFIX
 
 LISTING_NODES = ("site", "join", "delete", "cleanup", "convert", "status", "rotate_ca")
@@ -23,6 +26,10 @@ class ActionModule(Action):
         operation = arguments.pop("operation", "site")
         arguments = {"list_nodes": operation in LISTING_NODES, "inspect_kubelet": operation == "convert", **arguments}
         arguments.setdefault("paths", named_files.to_survey(lambda name: self.setting(PREFIX + name)))
+        if (schedule := self.setting("slipway_backup_schedule")) != DEFAULT_SCHEDULE:
+            arguments.setdefault("backup_schedule", schedule)
+        if operation == "restore" and (name := backups.name_on_hosts(self.setting("slipway_backup_file"))):
+            arguments.update(backup=name, secrets=json.dumps({"passphrase": self.setting("slipway_backup_passphrase")}))
         sent = time.time()
         try:
             result = self.call("survey", arguments)

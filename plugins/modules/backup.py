@@ -14,6 +14,15 @@ author: The Slipway maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - slipway.k8s.common
 options:
+  name:
+    description:
+      - The archive's name in C(/var/lib/slipway/backups). It is encrypted if that ends in C(.enc).
+    type: str
+    required: true
+  keep:
+    description:
+      - How many of its kind stay on the host. If unset, it is there only until the controller has it.
+    type: int
   etcd_endpoints:
     description:
       - The URLs of etcd.
@@ -35,17 +44,19 @@ options:
     description:
       - The record of the cluster. If unset, the host's own.
     type: dict
-  keys:
+  secrets:
     description:
-      - A JSON map from path to content, of the keys that this host lacks. Set by the action plugin.
+      - A JSON map with the C(keys) that this host lacks, and the C(passphrase). Set by the action plugin.
+      - The host gets C(openssl) if it needs and lacks that.
     type: str
-  passphrase:
+  delivered:
     description:
-      - Encrypts an archive that stays on the host, which gets C(openssl) if it lacks that. Set by the action plugin.
-    type: str
+      - The controller has the archive, so the host's copy goes. Set by the action plugin.
+    type: bool
+    default: false
   file:
     description:
-      - The archive or folder on the controller. Without it, the archive stays on the host.
+      - The archive or folder on the controller.
     type: str
   handover:
     description:
@@ -74,8 +85,10 @@ OPTIONS = {
     "key_paths": {"type": "list", "elements": "str", "required": True, "no_log": False},
     "versions": {"type": "dict", "required": True},
     "cluster": {"type": "dict"},
-    "keys": {"type": "str", "no_log": True},
-    "passphrase": {"type": "str", "no_log": True},
+    "name": {"type": "str", "required": True},
+    "keep": {"type": "int"},
+    "secrets": {"type": "str", "no_log": True},
+    "delivered": {"type": "bool", "default": False},
     "file": {"type": "str"},
     "handover": {"type": "str"},
 }

@@ -17,7 +17,7 @@ extends_documentation_fragment:
 options:
   schedule:
     description:
-      - A systemd calendar time. Required for O(state=present).
+      - A systemd calendar time, or V(never), which the host remembers. Required for O(state=present).
     type: str
   etcd_endpoints:
     description:
@@ -43,6 +43,11 @@ options:
       - Run after each backup, with the archive as its last argument.
     type: list
     elements: str
+  withheld:
+    description:
+      - The cluster has a command that this host was not given, so the lack of one here says nothing.
+    type: bool
+    default: false
   encrypted:
     description:
       - Encrypt with the passphrase in C(/etc/kubernetes/backup-passphrase).

@@ -31,6 +31,11 @@ options:
     type: list
     elements: str
     required: true
+  set_aside:
+    description:
+      - Files that are about to be replaced, each with the path of a copy to make first, unless that exists.
+    type: dict
+    default: {}
   contents:
     description:
       - A JSON map from path to content.
@@ -59,6 +64,7 @@ OPTIONS = {
     "identity": {"type": "dict", "required": True},
     "trust": {"type": "list", "elements": "str", "required": True},
     "discard": {"type": "list", "elements": "str", "required": True},
+    "set_aside": {"type": "dict", "default": {}},
     "contents": {"type": "str", "required": True, "no_log": True},
 }
 

@@ -8,7 +8,7 @@ DOCUMENTATION = r"""
 module: restore
 short_description: Put a backup's data in the place of an etcd member's
 description:
-  - The old data stays until O(stage=finish).
+  - The old data is archived in C(/var/lib/slipway/backups), and also stays in place until O(stage=finish).
   - Slipway's roles call it with its slice of the plan.
 author: The Slipway maintainers (!UNKNOWN)
 extends_documentation_fragment:
@@ -44,10 +44,34 @@ options:
     description:
       - Names the backup, for whoever finds the restore unfinished.
     type: str
-  bump_revision:
+  revision:
     description:
-      - How far the revision moves on.
+      - The revision that etcd is to go on from.
     type: int
+  archive:
+    description:
+      - The name of the archive, if this host has it.
+    type: str
+  upload:
+    description:
+      - The archive, if it was sent. Set by the action plugin.
+    type: str
+  created:
+    description:
+      - The time that the archive's manifest must have.
+    type: float
+  keep_as:
+    description:
+      - The C(name) and the C(versions) for the archive of the old data.
+    type: dict
+  versions:
+    description:
+      - Those that run now, for the archive of what an earlier attempt has restored.
+    type: dict
+  secrets:
+    description:
+      - A JSON map with a C(passphrase), and the old data's C(keys). Set by the action plugin.
+    type: str
 """
 
 EXAMPLES = r"""
@@ -75,7 +99,13 @@ OPTIONS = {
     "members": {"type": "dict"},
     "cluster_token": {"type": "str", "no_log": False},
     "backup": {"type": "str"},
-    "bump_revision": {"type": "int"},
+    "revision": {"type": "int"},
+    "archive": {"type": "str"},
+    "upload": {"type": "str"},
+    "created": {"type": "float"},
+    "keep_as": {"type": "dict"},
+    "versions": {"type": "dict"},
+    "secrets": {"type": "str", "no_log": True},
 }
 
 

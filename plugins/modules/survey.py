@@ -10,7 +10,7 @@ short_description: Read what the plan needs to know about a host
 description:
   - Addresses, routes, ports, clock, cluster identity, certificates, and whether the ledger matches the disk and the
     units.
-  - It changes nothing and reads no key. The answer goes to M(slipway.k8s.plan), not into the task's result.
+  - It changes nothing and returns no key. The answer goes to M(slipway.k8s.plan), not into the task's result.
 author: The Slipway maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - slipway.k8s.common
@@ -31,6 +31,18 @@ options:
     type: list
     elements: str
     default: []
+  backup_schedule:
+    description:
+      - A time that systemd is to judge.
+    type: str
+  backup:
+    description:
+      - The name of an archive to check and describe, if the host has it.
+    type: str
+  secrets:
+    description:
+      - A JSON map with its C(passphrase).
+    type: str
   operation:
     description:
       - What the survey is for. The action plugin sets the other options by it.
@@ -56,7 +68,9 @@ from ..module_utils.tasks.survey import survey
 def main() -> None:
     switch = {"type": "bool", "default": False}
     paths = {"type": "list", "elements": "str", "default": []}
-    run_module({"list_nodes": switch, "inspect_kubelet": switch, "paths": paths, "operation": {"type": "str"}}, survey)
+    texts = {name: {"type": "str"} for name in ("backup_schedule", "backup", "operation")}
+    secrets = {"type": "str", "no_log": True}
+    run_module({"list_nodes": switch, "inspect_kubelet": switch, "paths": paths, "secrets": secrets, **texts}, survey)
 
 
 if __name__ == "__main__":

@@ -47,7 +47,7 @@ def test_state_files_and_keys_come_back_from_wherever_they_are_left(lab, tmp_pat
     lab.ssh("cp2", f"echo '{{\"format\": 1}}' > {STATE}/cluster.json; rm {PKI}/sa.pub {PKI}/rotation.json")
     lab.ssh("cp3", f"rm {STATE}/cluster.json {PKI}/front-proxy-ca.key; echo x > {PKI}/rotation.json")
 
-    output = lab.play("backup", "-vvv", backup_file=str(tmp_path / "backup")).output
+    output = lab.play("backup", "-vvv", backup_file=str(tmp_path / "backup"), backup_plaintext=True).output
     with tarfile.open(tmp_path / "backup") as archive:
         saved = json.load(archive.extractfile("manifest.json"))["sha256"]
     assert {line.split()[0] for line in keys.splitlines()} == set(saved.values())
@@ -119,7 +119,9 @@ def test_a_key_file_that_was_changed_everywhere_is_named_saved_and_accepted(lab,
     for host in SERVERS:
         lab.ssh(host, f"cat > {ENCRYPTION}", stdin=original + "\r\n\n")
     lab.fail("site", saying=["1 problem", f"{ENCRYPTION} was changed", f"-e slipway_confirm={ENCRYPTION}"])
-    assert "is saved as it is now" in lab.play("backup", backup_file=str(tmp_path / "backup")).text
+    assert (
+        "is saved as it is now" in lab.play("backup", backup_file=str(tmp_path / "backup"), backup_plaintext=True).text
+    )
     lab.play("site", confirm=ENCRYPTION)
     assert not lab.play("site", "--check").changed
     assert lab.get("secret", "kept")["data"]
@@ -127,7 +129,7 @@ def test_a_key_file_that_was_changed_everywhere_is_named_saved_and_accepted(lab,
 
 @pytest.mark.full
 def test_a_restore_that_was_killed_blocks_other_runs_until_it_is_finished(lab, tmp_path):
-    lab.play("backup", backup_file=str(tmp_path / "backup"))
+    lab.play("backup", backup_file=str(tmp_path / "backup"), backup_plaintext=True)
     variables = {"backup_file": str(tmp_path / "backup"), "confirm": "slipway"}
     command = lab.command("restore", "--forks=1", **variables)
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, cwd=ROOT, start_new_session=True) as run:

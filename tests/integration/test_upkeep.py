@@ -4,7 +4,7 @@ import json
 import stat
 
 import pytest
-from harness import workloads
+from harness import backups, workloads
 from harness.inspection import secrets_in
 from harness.lab import OUTPUT, eventually
 
@@ -15,6 +15,10 @@ PASSPHRASE = "0 {x} 'correct' h\u00f6rse"
 @pytest.fixture(scope="module", autouse=True)
 def small_etcd(lab):
     lab.set(etcd_args={"quota-backend-bytes": 16 * 2**20})
+
+
+def current_revision(lab):
+    return int(json.loads(lab.kubectl("get", "--raw=/api/v1/configmaps"))["metadata"]["resourceVersion"])
 
 
 @pytest.mark.full
@@ -37,6 +41,13 @@ def test_a_cluster_is_revived_after_all_of_its_certificates_have_expired(lab):
     workloads.prove_pods(lab, "w1", "w1")
 
 
+def test_with_nothing_set_a_cluster_backs_up_daily_and_gives_out_no_plain_archive(lab, tmp_path):
+    lab.play("site")
+    backups.assert_daily(lab, "cp1")
+    backups.assert_plain_backup_is_refused(lab, tmp_path)
+    backups.assert_staleness_needs_attention(lab, "cp1")
+
+
 def test_scheduled_backups_are_kept_and_copied(lab):
     copy = ["cp", "--target-directory", "/srv"]
     lab.set(backup_schedule="yearly", backup_keep=2, backup_command=copy, backup_passphrase=PASSPHRASE)
@@ -51,10 +62,15 @@ def test_scheduled_backups_are_kept_and_copied(lab):
     assert json.loads((OUTPUT / "status.json").read_text())["hosts"][0]["last_backup_seconds"] is not None
 
 
-def test_a_backup_is_restored_in_place_and_a_bad_one_is_refused(lab, tmp_path):
-    archive = tmp_path / "backup"
+def test_a_backup_is_restored_in_place_and_a_bad_one_is_refused(lab, tmp_path, monkeypatch):
+    archive, temporary = tmp_path / "backup", tmp_path / "temporary"
+    temporary.mkdir()
+    for name in ("TMPDIR", "ANSIBLE_LOCAL_TEMP"):
+        monkeypatch.setenv(name, str(temporary))
     lab.kubectl("create", "secret", "generic", "before", "--from-literal=word=kept")
-    output = lab.play("backup", "-vvv", backup_file=str(archive)).output
+    with backups.no_open_archive_in(tmp_path):
+        output = lab.play("backup", "-vvv", backup_file=str(archive)).output
+    assert not backups.held(lab, "cp1", "requested")
     assert stat.S_IMODE(archive.stat().st_mode) == 0o600
     lab.kubectl("delete", "secret", "before")
     revision = int(
@@ -66,13 +82,20 @@ def test_a_backup_is_restored_in_place_and_a_bad_one_is_refused(lab, tmp_path):
     lab.fail("restore", saying=["is truncated", "slipway_confirm=slipway"], backup_file=str(tmp_path / "short"))
     assert lab.pids("cp1", "w1") == before
 
-    output += lab.play("restore", "-vvv", "--diff", backup_file=str(archive), confirm="slipway").output
+    with backups.no_open_archive_in(tmp_path):
+        run = lab.play("restore", "-vvv", "--diff", backup_file=str(archive), confirm="slipway")
+    output += run.output
     assert not secrets_in(output)
     assert "'correct'" not in output
     assert lab.get("secret", "before")["data"]
     assert "after" not in lab.kubectl("get", "configmaps")
-    assert int(json.loads(lab.kubectl("get", "--raw=/api/v1/configmaps"))["metadata"]["resourceVersion"]) > revision
+    assert (restored := current_revision(lab)) > revision
     assert lab.ssh("cp1", "ls /var/lib/etcd") == "member"
+
+    backups.undo(run)
+    assert "after" in lab.kubectl("get", "configmaps")
+    assert "before" not in lab.kubectl("get", "secrets")
+    assert current_revision(lab) > restored
     workloads.reaches(lab, "client", "server")
 
 

@@ -53,7 +53,7 @@ def test_an_upgrade_that_fails_on_the_second_host_stops_and_is_backed_out(lab):
         lab.fail("site", saying="Set slipway_kubernetes_version to the one to finish with, or to go back to")
         lab.play("site", kubernetes_version="1.33.4")
     assert running(lab, "kube-apiserver", SERVERS) == ["1.33.4"] * 3
-    assert "before-upgrade" in lab.ssh("cp1", "ls /var/lib/slipway/backups")
+    assert all("before-upgrade" in lab.ssh(host, "ls /var/lib/slipway/backups") for host in SERVERS)
 
 
 def test_an_upgrade_fails_no_request(lab):
@@ -89,7 +89,7 @@ def test_a_rotation_fails_no_request(lab):
 
 def test_a_backup_is_restored_onto_other_hosts(lab, tmp_path):
     lab.kubectl("create", "secret", "generic", "kept", "--from-literal=word=kept")
-    lab.play("backup", backup_file=str(tmp_path))
+    lab.play("backup", backup_file=str(tmp_path), backup_plaintext=True)
     (archive,) = tmp_path.iterdir()
     lab.power("stop", "cp1", "cp2")
     lab.power("replace", "cp3")

@@ -11,6 +11,7 @@ from typing import Any, Self
 
 from ansible_collections.slipway.k8s.plugins.module_utils import layout
 from ansible_collections.slipway.k8s.plugins.module_utils.components import (
+    backup_schedule,
     coredns,
     kubelet_redirect,
     loadbalance,
@@ -28,7 +29,6 @@ from ansible_collections.slipway.k8s.plugins.module_utils.host.resources import 
 from ansible_collections.slipway.k8s.plugins.module_utils.host.systemd import UnitState
 from ansible_collections.slipway.k8s.plugins.module_utils.host.unit_file import all_files, definition_digest
 from ansible_collections.slipway.k8s.plugins.module_utils.tasks.survey import WATCHED_UNITS
-from ansible_collections.slipway.k8s.plugins.plugin_utils.artifacts.store import Artifact
 from ansible_collections.slipway.k8s.plugins.plugin_utils.pki import authority, certificates, rotation
 from ansible_collections.slipway.k8s.plugins.plugin_utils.pki.certificates import Leaf
 from ansible_collections.slipway.k8s.plugins.plugin_utils.planning import (
@@ -235,8 +235,7 @@ class Site:
         cluster = self.plan("status").cluster
         running = {name: max(versions.running(cluster, name), default=each) for name, each in cluster.versions.items()}
         record = cluster.key_holders[0].seen.identity or {}
-        snapshot = Artifact("snapshot.db", digest_of("snapshot"))
-        return Backup(record, running, self.controller.now.timestamp(), Keys.of(self.keys), snapshot)
+        return Backup(record, running, self.controller.now.timestamp(), Keys.of(self.keys))
 
     def _update_keys(self, plan: Plan) -> None:
         arguments = _arguments(plan, "authority")
@@ -266,6 +265,7 @@ class _Machine:
             name.removeprefix("turn_").removeprefix("rest_").removesuffix("_join"): step
             for name, step in plan.host_steps[host.name].items()
         }
+        self._lenders = _arguments(plan, "lend_keys").get("paths", {})
         self._before = site.surveys[host.name]
         observed = self._before.host
         self._ledger, self._files, self._units = dict(observed.ledger), dict(observed.files), dict(observed.units)
@@ -314,15 +314,38 @@ class _Machine:
             certificates=self._certificates,
             has_etcd_data=self._before.has_etcd_data or "etcd" in self._steps,
             has_state=True,
+            backups=self._backups(),
+            backup_policy=self._backup_policy(),
             rotation=self._rotation,
             hub_joined_at=self._hub_joined_at,
             hub_has_old_ca=self._before.hub_has_old_ca and "yurthub_start" not in self._steps,
         )
 
+    def _backups(self) -> list[str]:
+        arguments = {name: step.arguments for name, step in self._steps.items()}
+        names = [each["name"] for each in arguments.get("backup_take", {}).get("copies", ())]
+        names += [arguments["upgrade_backup"]["name"]] if "upgrade_backup" in arguments else []
+        if "restore_unpack" in arguments and self._before.has_etcd_data:
+            names.append(arguments["restore_unpack"]["keep_as"]["name"])
+        return sorted({*self._before.backups, *names})
+
+    def _backup_policy(self) -> dict[str, Any] | None:
+        if "backup_schedule" not in self._steps:
+            return self._before.backup_policy
+        spec = self._steps["backup_schedule"].arguments
+        known = ["keep", *["command"] * (not spec["withheld"])] if spec["schedule"] != backup_schedule.NEVER else []
+        age = (NOW - self._site.controller.now).total_seconds()
+        return {**{name: spec[name] for name in ("schedule", *known)}, "intact": True, "age": age}
+
     def _receive_credentials(self, arguments: Mapping[str, Any]) -> None:
         self._identity = arguments["identity"]
         known = {**self._site.supplied, **self._site.keys, **site_specs.secret_files(self._cluster, self._host)}
-        contents = {path: known[path] for path in arguments.get("copies", ())}
+        lent = {path: host for host, paths in self._lenders.items() for path in paths if path not in known}
+        copies = arguments.get("copies", ())
+        self._staged.update(
+            {path: self._cluster.hosts[lent[path]].seen.host.files[path].digest for path in copies if path in lent}
+        )
+        contents = {path: known[path] for path in copies if path not in lent}
         links = {path: link for link, path in RENEWED.items()}
         for leaf in (Leaf(**fields) for fields in arguments.get("leaves", ())):
             if leaf.name in links:

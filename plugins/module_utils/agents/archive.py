@@ -37,11 +37,11 @@ def write(path: str, manifest: dict[str, Any], snapshot: str, keys: dict[str, by
         os.fsync(file.fileno())
 
 
-def read(path: str, snapshot: str = os.devnull) -> tuple[dict[str, Any], dict[str, str]]:
+def read(source: IO[bytes], snapshot: str = os.devnull) -> tuple[dict[str, Any], dict[str, str]]:
     """Check all of the archive. Returns its manifest and its keys by path, and writes its snapshot."""
     small, snapshot_is_whole = {}, False
     try:
-        with tarfile.open(path, "r:gz") as archive:
+        with gzip.GzipFile(fileobj=source) as plain, tarfile.open(fileobj=plain, mode="r|") as archive:
             for member in archive:
                 content = archive.extractfile(member) if member.isfile() else None
                 if content and member.name == SNAPSHOT:
@@ -49,7 +49,7 @@ def read(path: str, snapshot: str = os.devnull) -> tuple[dict[str, Any], dict[st
                 elif content and member.size < SMALL_BYTES:
                     small[member.name] = content.read()
             # gzip's own checksum comes last.
-            while archive.fileobj and archive.fileobj.read(SMALL_BYTES):
+            while plain.read(SMALL_BYTES):
                 pass
         manifest = json.loads(small[MANIFEST])
         if manifest["format"] != FORMAT:
@@ -63,6 +63,10 @@ def read(path: str, snapshot: str = os.devnull) -> tuple[dict[str, Any], dict[st
     if damaged or not snapshot_is_whole:
         raise Unusable(f"has no sound copy of {', '.join(damaged or [SNAPSHOT])}")
     return manifest, {name[len(KEYS) :]: small[name].decode() for name, _digest in digests}
+
+
+def without_secrets(keys: dict[str, str]) -> dict[str, str]:
+    return {path: text for path, text in keys.items() if path.endswith((".crt", "/rotation.json"))}
 
 
 def _header(name: str, size: int) -> tarfile.TarInfo:

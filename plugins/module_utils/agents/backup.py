@@ -1,4 +1,4 @@
-"""Makes a backup on a control-plane host: for the timer, before an upgrade, and on request."""
+"""Makes a backup on a host: for the timer, before an upgrade or a restore, and on request."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -21,48 +21,110 @@ from urllib.parse import urlsplit
 
 from . import archive, sealing, tls
 
+SCHEDULED, REQUESTED = "scheduled", "requested"
+BEFORE_UPGRADE, BEFORE_RESTORE, DURING_RESTORE = "before-upgrade", "before-restore", "during-restore"
+KINDS = (SCHEDULED, REQUESTED, BEFORE_UPGRADE, BEFORE_RESTORE, DURING_RESTORE)
+NAME = re.compile(rf"({'|'.join(KINDS)})-\d{{8}}T\d{{6}}Z\.tar\.gz(\.enc)?")
 # Its time is that of the last backup that succeeded.
 LAST = ".last"
+# Why the last scheduled one failed. systemd forgets that at a boot.
+FAILED = ".failed"
 PARTIAL = ".partial-"
 SILENCE_SECONDS = 30
+# The timer makes up for a missed time as the host boots, when etcd may have no quorum yet.
+BOOT_SECONDS = 600
+# What stays free on etcd's disk for its logs, besides the room to defragment its database.
+RESERVE = 256 << 20
 
 
-def make(source: dict[str, Any], kind: str, passphrase: str, seconds: float) -> Path:
+class NoRoom(OSError):
+    pass
+
+
+def name_of(kind: str, moment: float, encrypted: bool) -> str:
+    return f"{kind}-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime(moment))}.tar.gz{'.enc' * encrypted}"
+
+
+def kind_of(name: str) -> str:
+    """Nothing for a file that the operator has put beside the backups."""
+    return found.group(1) if (found := NAME.fullmatch(name)) else ""
+
+
+def make(source: dict[str, Any], name: str, passphrase: str, seconds: float) -> Path:
+    """Of the running etcd."""
+
+    def admit(size: int) -> None:
+        # The snapshot and its archive lie side by side for a moment.
+        require_room(source, 2 * size, size + RESERVE, may_thin=kind_of(name) == SCHEDULED)
+
+    def snapshot(target: str) -> None:
+        _snapshot(source["etcd_endpoints"], source["etcd_credentials"], target, time.monotonic() + seconds, admit)
+
+    return pack(source, name, passphrase, snapshot)
+
+
+def pack(source: dict[str, Any], name: str, passphrase: str, snapshot: Callable[[str], None], **more: Any) -> Path:
     """`source` may give the `cluster`'s record and some `keys` in place of this host's files."""
     folder = Path(source["folder"])
-    folder.mkdir(mode=0o700, exist_ok=True)
-    target = folder / f"{kind}-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}.tar.gz{'.enc' * bool(passphrase)}"
     record = source.get("cluster") or _record(source["record"])
-    manifest = {"created": time.time(), "cluster": record, "versions": source["versions"]}
+    manifest = {"created": time.time(), "cluster": record, "versions": source["versions"], **more}
     keys = {path: source.get("keys", {}).get(path, "").encode() or _key(path) for path in source["key_paths"]}
-    with _scratch(folder) as scratch:
-        snapshot, draft = f"{scratch}/snapshot", f"{scratch}/archive"
-        _snapshot(source["etcd_endpoints"], source["etcd_credentials"], snapshot, time.monotonic() + seconds)
-        archive.write(draft, manifest, snapshot, keys)
-        archive.read(draft)
+    with scratch_in(folder) as scratch:
+        data, draft = f"{scratch}/snapshot", f"{scratch}/archive"
+        snapshot(data)
+        archive.write(draft, manifest, data, keys)
+        os.unlink(data)
+        with open(draft, "rb") as written:
+            archive.read(written)
         if passphrase:
             sealing.seal(draft, draft := f"{scratch}/sealed", passphrase)
-        os.chmod(draft, 0o600)
-        os.replace(draft, target)
+        return put(draft, folder / name)
+
+
+def put(draft: str, target: Path) -> Path:
+    os.chmod(draft, 0o600)
+    os.replace(draft, target)
+    # What it holds may be deleted next.
+    descriptor = os.open(target.parent, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
     return target
 
 
-def finish(made: Path, kind: str, keep: int) -> None:
-    (made.parent / LAST).touch()
-    thin_out(made, kind, keep)
+def require_room(source: dict[str, Any], needed: int, reserve: int, may_thin: bool = False) -> None:
+    """`reserve` must stay free, if the disk is etcd's. Older scheduled backups give way, where that is enough."""
+    folder, data = Path(source["folder"]), Path(source["etcd_data"])
+    is_shared = folder.stat().st_dev == (data if data.is_dir() else data.parent).stat().st_dev
+    needed += reserve * is_shared
+    free = shutil.disk_usage(folder).free
+    older = _of_kind(folder, SCHEDULED)[:-1] if may_thin else []
+    if free + sum(path.stat().st_size for path in older) < needed:
+        spare = ", with what must stay free for etcd" * bool(reserve and is_shared)
+        raise NoRoom(f"{folder} has {free >> 20} MiB free and needs {(needed >> 20) + 1}{spare}. Make room.")
+    for path in older:
+        if free < needed:
+            free += path.stat().st_size
+            path.unlink()
+            print(f"Deleted {path} to make room")
 
 
-def thin_out(made: Path, kind: str, keep: int) -> None:
-    """The new one stays, even if the clock has gone back. So does any file that the operator has put beside them."""
-    name = re.compile(rf"{kind}-\d{{8}}T\d{{6}}Z\.tar\.gz(\.enc)?")
-    others = [path for path in made.parent.iterdir() if name.fullmatch(path.name) and path != made]
-    for path in sorted(others, reverse=True)[max(0, keep - 1) :]:
+def thin_out(made: Path, keep: int) -> None:
+    """The new one stays, even if the clock has gone back."""
+    others = [path for path in _of_kind(made.parent, kind_of(made.name)) if path != made]
+    for path in others[::-1][max(0, keep - 1) :]:
         path.unlink()
 
 
+def _of_kind(folder: Path, kind: str) -> list[Path]:
+    return sorted(path for path in folder.iterdir() if kind_of(path.name) == kind)
+
+
 @contextmanager
-def _scratch(folder: Path) -> Iterator[str]:
+def scratch_in(folder: Path) -> Iterator[str]:
     """A backup that was killed has left its own, with all in the clear."""
+    folder.mkdir(mode=0o700, exist_ok=True)
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         with suppress(BlockingIOError):  # another is at work
@@ -91,7 +153,9 @@ def _key(path: str) -> bytes:
     return Path(path).read_bytes()
 
 
-def _snapshot(endpoints: list[str], credentials: list[str], target: str, end: float) -> None:
+def _snapshot(
+    endpoints: list[str], credentials: list[str], target: str, end: float, admit: Callable[[int], None]
+) -> None:
     context = tls.client_context(*credentials)
     complaints = []
     for endpoint in endpoints:
@@ -102,26 +166,56 @@ def _snapshot(endpoints: list[str], credentials: list[str], target: str, end: fl
                 link.request("POST", "/v3/kv/range", '{"key": "AA==", "count_only": true}')
                 if (answer := json.load(link.getresponse())).get("message"):
                     raise OSError(answer["message"])
+                link.request("POST", "/v3/maintenance/status", "{}")
+                admit(int(json.load(link.getresponse())["dbSize"]))
                 link.request("POST", "/v3/maintenance/snapshot", "{}")
                 for line in link.getresponse():
                     if time.monotonic() > end:
                         raise TimeoutError("time ran out")
                     file.write(base64.b64decode(json.loads(line)["result"].get("blob", "")))
             return
+        except NoRoom:
+            raise
         except (OSError, ValueError, KeyError, http.client.HTTPException) as error:
             complaints.append(f"{endpoint}: {error!r}")
-    raise OSError(f"No etcd member gave a snapshot: {'; '.join(complaints)}")
+    raise ConnectionError(f"No etcd member gave a snapshot: {'; '.join(complaints)}")
+
+
+def _scheduled(settings: dict[str, Any]) -> Path:
+    passphrase = _key(settings["passphrase"]).decode() if settings["passphrase"] else ""
+    while True:
+        try:
+            return make(settings["source"], name_of(SCHEDULED, time.time(), bool(passphrase)), passphrase, 3600)
+        except ConnectionError:
+            if time.monotonic() > BOOT_SECONDS:
+                raise
+            time.sleep(10)
+
+
+def _hand_on(command: list[str], made: Path) -> None:
+    """Its arguments may hold a password, so a failure does not repeat them."""
+    try:
+        status = subprocess.run([*command, str(made)], stdin=subprocess.DEVNULL, timeout=3600, check=False).returncode
+    except subprocess.TimeoutExpired:
+        raise OSError("slipway_backup_command did not end within an hour") from None
+    if status:
+        raise OSError(f"slipway_backup_command ended with status {status}")
 
 
 def main() -> None:
     settings = json.loads(Path(sys.argv[1]).read_text())
+    folder = Path(settings["source"]["folder"])
     try:
-        passphrase = _key(settings["passphrase"]).decode() if settings["passphrase"] else ""
-        made = make(settings["source"], "scheduled", passphrase, 3600)
-        thin_out(made, "scheduled", settings["keep"])
+        made = _scheduled(settings)
+        thin_out(made, settings["keep"])
         if settings["command"]:
-            subprocess.run([*settings["command"], str(made)], stdin=subprocess.DEVNULL, timeout=3600, check=True)
-    except (OSError, archive.Unusable, subprocess.SubprocessError) as error:
-        sys.exit(f"The backup failed: {error}")
-    finish(made, "scheduled", settings["keep"])
+            _hand_on(settings["command"], made)
+    except (OSError, archive.Unusable) as error:
+        reason = f"{'the archive ' * isinstance(error, archive.Unusable)}{error}"
+        with suppress(OSError):
+            folder.mkdir(mode=0o700, exist_ok=True)
+            (folder / FAILED).write_text(reason)
+        sys.exit(f"The backup failed: {reason}")
+    (folder / FAILED).unlink(missing_ok=True)
+    (folder / LAST).touch()
     print(f"Made {made}")

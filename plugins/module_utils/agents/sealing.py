@@ -7,13 +7,16 @@ import hmac
 import os
 import shutil
 import subprocess
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import IO, cast
 
 from .archive import Unusable
 
 MAGIC = b"Salted__"
 ROUNDS = 600_000
 MAC_BYTES = 32
-CIPHER = ["openssl", "enc", "-aes-256-cbc", "-pbkdf2", "-iter", str(ROUNDS), "-md", "sha256", "-pass", "stdin"]
+CIPHER = ["openssl", "enc", "-aes-256-cbc", "-pbkdf2", "-iter", str(ROUNDS), "-md", "sha256"]
 
 
 def is_sealed(path: str) -> bool:
@@ -22,44 +25,64 @@ def is_sealed(path: str) -> bool:
 
 
 def seal(source: str, target: str, passphrase: str) -> None:
-    _openssl(["-e", "-in", source, "-out", target], passphrase)
-    mac = _mac(target, passphrase)
-    with open(target, "ab") as file:
-        file.write(mac)
+    with open(source, "rb") as plain, open(target, "wb") as file:
+        with _openssl("-e", passphrase, plain) as sealed:
+            shutil.copyfileobj(sealed, file)
+        file.flush()
+        file.write(_mac(target, passphrase, file.tell()))
         file.flush()
         os.fsync(file.fileno())
 
 
-def unseal(source: str, target: str, passphrase: str) -> None:
-    body = f"{target}.sealed"
-    try:
-        shutil.copyfile(source, body)
-        with open(body, "r+b") as file:
-            end = file.seek(max(0, os.path.getsize(body) - MAC_BYTES))
-            mac = file.read()
-            file.truncate(end)
-        if not hmac.compare_digest(mac, _mac(body, passphrase)):
-            raise Unusable("is truncated or damaged, or has another passphrase")
-        _openssl(["-d", "-in", body, "-out", target], passphrase)
-    finally:
-        os.unlink(body)
-
-
-def _mac(path: str, passphrase: str) -> bytes:
+def fitting(path: str, passphrases: Sequence[str]) -> str:
+    """The one that the file was sealed with."""
+    if not any(passphrases):
+        raise Unusable("is encrypted. Set slipway_backup_passphrase")
     with open(path, "rb") as file:
-        header = file.read(len(MAGIC) + 8)
+        end = file.seek(max(0, os.path.getsize(path) - MAC_BYTES))
+        mac = file.read()
+    for passphrase in filter(None, passphrases):
+        if hmac.compare_digest(mac, _mac(path, passphrase, end)):
+            return passphrase
+    raise Unusable("is truncated or damaged, or has another passphrase")
+
+
+@contextmanager
+def opened(path: str, *passphrases: str) -> Iterator[IO[bytes]]:
+    """The content of a file, sealed or not. It comes through a pipe, and so never lies open on a disk."""
+    if not is_sealed(path):
+        with open(path, "rb") as file:
+            yield file
+        return
+    passphrase = fitting(path, passphrases)
+    cutting = ["head", "-c", str(os.path.getsize(path) - MAC_BYTES)]
+    with open(path, "rb") as file, subprocess.Popen(cutting, stdin=file, stdout=subprocess.PIPE) as body:
+        sealed = cast("IO[bytes]", body.stdout)
+        with _openssl("-d", passphrase, sealed) as plain:
+            yield plain
+
+
+def _mac(path: str, passphrase: str, size: int) -> bytes:
+    with open(path, "rb") as file:
+        header = file.read(min(size, len(MAGIC) + 8))
         key = hashlib.pbkdf2_hmac("sha256", passphrase.encode(), b"mac" + header, ROUNDS)
         mac = hmac.new(key, header, "sha256")
-        while block := file.read(1 << 20):
+        while block := file.read(min(size - file.tell(), 1 << 20)):
             mac.update(block)
     return mac.digest()
 
 
-def _openssl(words: list[str], passphrase: str) -> None:
+@contextmanager
+def _openssl(direction: str, passphrase: str, source: IO[bytes]) -> Iterator[IO[bytes]]:
     if not shutil.which("openssl"):
         raise Unusable("needs the program openssl, which is not installed")
-    done = subprocess.run(
-        [*CIPHER, *words], input=f"{passphrase}\n".encode(), capture_output=True, timeout=3600, check=False
-    )
-    if done.returncode:
-        raise Unusable(f"cannot pass through openssl: {done.stderr.decode(errors='replace')[-300:]}")
+    theirs, ours = os.pipe()
+    with open(theirs, "rb"):
+        with open(ours, "wb") as pipe:
+            pipe.write(f"{passphrase}\n".encode())
+        command, output = [*CIPHER, direction, "-pass", f"fd:{theirs}"], subprocess.PIPE
+        with subprocess.Popen(command, stdin=source, stdout=output, stderr=output, pass_fds=[theirs]) as child:
+            yield cast("IO[bytes]", child.stdout)
+            complaint = child.communicate()[1]
+    if child.returncode:
+        raise Unusable(f"cannot pass through openssl: {complaint.decode(errors='replace')[-300:]}")

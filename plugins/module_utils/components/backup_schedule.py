@@ -12,11 +12,18 @@ from ..host.probes import Prints
 from ..host.resources import UNIT_DIR, Component, Delivered, File, Unit
 from ..host.unit_file import quote
 from . import checks
-from .agent import Agent
+from .agent import LIBRARY, Agent
 
-NAMES = ("backup-schedule",)
+NAME, NEVER_NAME = NAMES = ("backup-schedule", "backup-never")
+NEVER = "never"
 PASSPHRASE = f"{layout.CONFIG_DIR}/backup-passphrase"
 JOB = "slipway-backup"
+# From these a later run learns what an unset variable keeps.
+TIMER = f"{UNIT_DIR}/{JOB}.timer"
+SETTINGS = f"{LIBRARY}/backup/settings.json"
+NEVER_MARK = f"{LIBRARY}/backup-never"
+# A job at work, and what systemd remembers of the last one.
+FORGET = f'systemctl stop {JOB}.service; systemctl reset-failed {JOB}.service; rm -f -- "$@"'
 
 
 @dataclass(frozen=True)
@@ -27,6 +34,8 @@ class Spec:
     versions: dict[str, str]
     keep: int = 7
     command: list[str] = field(default_factory=list)
+    # The cluster has a command that this host was not given.
+    withheld: bool = False
     encrypted: bool = False
     python: str = ""
 
@@ -45,20 +54,24 @@ def source(etcd_endpoints: list[str], key_paths: list[str], versions: dict[str, 
         "versions": versions,
         "record": identity.PATH,
         "folder": layout.BACKUP_DIR,
+        "etcd_data": layout.ETCD_DATA_DIR,
     }
 
 
 def components(spec: Spec) -> list[Component]:
+    if spec.schedule == NEVER:
+        return [Component(NEVER_NAME, files=(File(NEVER_MARK, "slipway_backup_schedule is `never`.\n"),))]
     settings = {
         "source": source(spec.etcd_endpoints, spec.key_paths, spec.versions),
         "keep": spec.keep,
         "command": spec.command,
+        "withheld": spec.withheld,
         "passphrase": PASSPHRASE if spec.encrypted else "",
     }
     agent = Agent(backup, spec.python, settings, imports=(archive, sealing, tls))
     job = (
-        "[Unit]\nDescription=Back up the Kubernetes cluster\n\n"
-        f"[Service]\nType=oneshot\nTimeoutStartSec=2h\nExecStart={' '.join(map(quote, agent.command))}\n"
+        "[Unit]\nDescription=Back up the Kubernetes cluster\nAfter=etcd.service\n\n"
+        f"[Service]\nType=oneshot\nNice=10\nTimeoutStartSec=2h\nExecStart={' '.join(map(quote, agent.command))}\n"
     )
     timer = (
         "[Unit]\nDescription=Back up the Kubernetes cluster\nPartOf=slipway-backup-schedule.service\n\n"
@@ -66,9 +79,9 @@ def components(spec: Spec) -> list[Component]:
     )
     return [
         Component(
-            name="backup-schedule",
+            name=NAME,
             packages=("openssl",) if spec.encrypted else (),
-            files=(*agent.files, File(f"{UNIT_DIR}/{JOB}.service", job), File(f"{UNIT_DIR}/{JOB}.timer", timer)),
+            files=(*agent.files, File(f"{UNIT_DIR}/{JOB}.service", job), File(TIMER, timer)),
             delivered=(Delivered(PASSPHRASE, 0o600),) if spec.encrypted else (),
             # A service stands for the timer, so that the timer restarts, and rolls back, like all else.
             unit=Unit(
@@ -83,5 +96,13 @@ def components(spec: Spec) -> list[Component]:
             ),
             probes=(Prints(["systemctl", "is-active", f"{JOB}.timer"], ["active"], "the backup timer is not"),),
             health_seconds=10,
+            teardown=(
+                "sh",
+                "-c",
+                FORGET,
+                "sh",
+                f"/var/lib/systemd/timers/stamp-{JOB}.timer",
+                f"{layout.BACKUP_DIR}/{backup.FAILED}",
+            ),
         )
     ]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 from typing import Any
 
 from ..components import trust
@@ -20,6 +21,9 @@ def receive_credentials(call: Call) -> dict[str, Any]:
         ledger.mend()
         # First, so that a host with any file of ours is known as ours.
         identity.save(record)
+        for path, aside in call.params["set_aside"].items():
+            if not os.path.exists(aside):
+                files.preserve(path, aside)
         for path in call.params["discard"]:
             staging.discard(path)
         files.make_directory(staging.STAGING_DIR, 0o700)

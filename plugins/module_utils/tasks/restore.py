@@ -1,87 +1,191 @@
-"""The `restore` module's work. The old data stays beside the new until the cluster has been healthy."""
+"""The `restore` module's work. The old data is archived, and stays beside the new until all has been healthy."""
 
 from __future__ import annotations
 
 import glob
+import json
 import os
+import re
+import shutil
 import time
+from contextlib import suppress
 from typing import Any
 
 from .. import layout
-from ..components import etcd
+from ..agents import archive, backup, sealing
+from ..components import backup_schedule, etcd
+from ..deadline import Deadline
 from ..entry import Call
 from ..errors import SlipwayError
 from ..host import files, identity, ledger, mounts, process, staging, systemd
 from ..host.lock import host_lock
+from .backup import passphrase_for, path_of, provide_openssl, secrets_of
 
 SNAPSHOT = f"{files.STATE_DIR}/snapshot.db"
 LIVE = f"{layout.ETCD_DATA_DIR}/member"
+DATABASE = f"{LIVE}/snap/db"
 UNPACKED = f"{layout.ETCD_DATA_DIR}/restored"
 OLD = f"{layout.ETCD_DATA_DIR}/member.before-restore"
 # There from the swap until the cluster is healthy. In between, members may hold different data.
 UNFINISHED = f"{files.STATE_DIR}/restoring"
+# The encryption configuration of the old data, if the restore has brought another.
+DISPLACED = f"{UNFINISHED}-key"
 # A kubelet registers only as it starts, and the backup may be older than its Node.
-STOPPED = ("kubelet", "kube-scheduler", "kube-controller-manager", "kube-apiserver", "etcd")
+# kube-proxy would see the API's Service lose its endpoints, and may wait a minute before it asks again.
+STOPPED = ("kubelet", "kube-proxy", "kube-scheduler", "kube-controller-manager", "kube-apiserver", "etcd")
+# The revision moves on by at least this, even if the controller's clock has gone back.
+LEAST_BUMP = 10_000_000
+KEPT_FROM_ATTEMPTS = 3
 
 
 def restore(call: Call) -> dict[str, Any]:
-    if not call.check_mode:
-        with host_lock(call.deadline):
-            identity.confirm(call.params["cluster_id"], call.params["node_name"])
-            {"unpack": _unpack, "swap": _swap, "finish": _finish}[call.params["stage"]](call)
-    return {"changed": True}
+    if call.check_mode:
+        return {"changed": True}
+    with host_lock(call.deadline):
+        identity.confirm(call.params["cluster_id"], call.params["node_name"])
+        try:
+            return {
+                "changed": True,
+                **{"unpack": _unpack, "swap": _swap, "finish": _finish}[call.params["stage"]](call),
+            }
+        except archive.Unusable as error:
+            raise SlipwayError(f"The archive {error}.") from None
 
 
-def unfinished() -> str | None:
-    """The backup, if a restore has begun here and not ended."""
-    return (files.read_text(UNFINISHED).strip()[:100] or "its backup") if os.path.exists(UNFINISHED) else None
+def progress() -> dict[str, Any]:
+    """The survey's fields."""
+    title = files.read_text(UNFINISHED).partition("\n")[0][:100] or "its backup"
+    return {
+        "unfinished_restore": title if os.path.exists(UNFINISHED) else None,
+        "before_restore": _mark().get("keep_as"),
+        "has_displaced_key": os.path.exists(DISPLACED),
+    }
 
 
-def _unpack(call: Call) -> None:
+def _mark() -> dict[str, Any]:
+    with suppress(ValueError, TypeError):
+        return dict(json.loads(files.read_text(UNFINISHED).partition("\n")[2]))
+    return {}
+
+
+def _unpack(call: Call) -> dict[str, Any]:
     params = call.params
     ledger.claim("etcd", "etcd", {layout.ETCD_DATA_DIR: ledger.names_in(layout.ETCD_DATA_DIR)})
     files.make_directory(layout.ETCD_DATA_DIR, 0o700)
     mounts.remove_directory(UNPACKED)
+    try:
+        _extract(call)
+        flags = {
+            "name": params["name"],
+            "data-dir": UNPACKED,
+            "initial-cluster": ",".join(
+                f"{name}={etcd.peer_url(each)}" for name, each in sorted(params["members"].items())
+            ),
+            "initial-advertise-peer-urls": etcd.peer_url(params["members"][params["name"]]),
+            # A new one, so that no member of the old cluster is taken for a peer.
+            "initial-cluster-token": params["cluster_token"],
+            "bump-revision": max(LEAST_BUMP, params["revision"] - _revision(SNAPSHOT, call.deadline)),
+            "mark-compacted": "true",
+        }
+        words = [f"--{name}={value}" for name, value in flags.items()]
+        process.run([_etcdutl(), "snapshot", "restore", SNAPSHOT, *words], call.deadline)
+        files.remove(SNAPSHOT)
+        # Now, while nothing has stopped, see to all that the old data's archive needs.
+        if os.path.isfile(DATABASE):
+            files.make_directory(layout.BACKUP_DIR, 0o700)
+            backup.require_room(backup_schedule.source([], [], {}), 2 * os.path.getsize(DATABASE), 0)
+            if params["keep_as"]["name"].endswith(".enc"):
+                provide_openssl(call.deadline)
+    except (SlipwayError, OSError, archive.Unusable):
+        files.remove(SNAPSHOT)
+        mounts.remove_directory(UNPACKED)
+        raise
+    return {}
+
+
+def _extract(call: Call) -> None:
+    path = call.params["upload"] or str(path_of(call.params["archive"]))
+    if sealing.is_sealed(path):
+        provide_openssl(call.deadline)
+    passphrases = secrets_of(call).get("passphrase", ""), files.read_text(backup_schedule.PASSPHRASE)
+    with sealing.opened(path, *passphrases) as content:
+        manifest, _keys = archive.read(content, SNAPSHOT)
+    if manifest["created"] != call.params["created"]:
+        raise archive.Unusable("was replaced after the run began")
+
+
+def _etcdutl() -> str:
     tool = layout.binary("etcdutl")
     if tool in staging.waiting():
         tool = staging.path_for(tool)
         os.chmod(tool, 0o755)
-    flags = {
-        "name": params["name"],
-        "data-dir": UNPACKED,
-        "initial-cluster": ",".join(
-            f"{name}={etcd.peer_url(each)}" for name, each in sorted(params["members"].items())
-        ),
-        "initial-advertise-peer-urls": etcd.peer_url(params["members"][params["name"]]),
-        # A new one, so that no member of the old cluster is taken for a peer.
-        "initial-cluster-token": params["cluster_token"],
-        "bump-revision": params["bump_revision"],
-        "mark-compacted": "true",
-    }
-    words = [f"--{name}={value}" for name, value in flags.items()]
-    process.run([tool, "snapshot", "restore", staging.path_for(SNAPSHOT), *words], call.deadline)
-    staging.discard(SNAPSHOT)
+    return tool
 
 
-def _swap(call: Call) -> None:
-    is_member = bool(call.params["name"])
+def _revision(database: str, deadline: Deadline) -> int:
+    """0 for one that is missing, empty or damaged."""
+    answer = process.attempt([_etcdutl(), "snapshot", "status", database, "--write-out=json"], deadline)
+    found = None if answer.status else re.search(r'"revision":(\d+)', answer.output)
+    return int(found.group(1)) if found else 0
+
+
+def _swap(call: Call) -> dict[str, Any]:
+    params, is_member = call.params, bool(call.params["name"])
     if is_member and not os.path.isdir(f"{UNPACKED}/member"):
         raise SlipwayError(f"{UNPACKED} is missing, so nothing was stopped. Run again.")
+
+    def mark(swapped: bool) -> None:
+        details = json.dumps({"keep_as": params["keep_as"], "swapped": swapped})
+        files.write(UNFINISHED, f"{params['backup'] or ''}\n{details}\n", 0o600)
+
+    is_resumed = bool(_mark().get("swapped"))
     if is_member:
-        files.write(UNFINISHED, f"{call.params['backup'] or ''}\n", 0o600)
+        mark(is_resumed)
     for name in STOPPED:
         if ledger.load(name) and systemd.state(name, call.deadline).exists:
             process.run(["systemctl", "stop", f"{name}.service"], call.deadline)
     if not is_member:
-        return
-    # After a restore that did not finish, there is no telling which of the earlier states is worth keeping.
-    if os.path.isdir(LIVE):
-        os.rename(LIVE, f"{OLD}-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}")
+        return {}
+    warnings, has_data = [], os.path.isdir(LIVE)
+    is_archived = has_data and _archive(call, is_resumed)
+    mark(True)
+    if has_data:
+        aside = f"{OLD}-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}{'' if is_archived else '.damaged'}"
+        os.rename(LIVE, aside)
+        if not is_archived:
+            warnings.append(f"{params['name']}: etcd cannot read its old database, which stays as it was in {aside}.")
     os.rename(f"{UNPACKED}/member", LIVE)
     mounts.remove_directory(UNPACKED)
+    return {"kept": path_of(params["keep_as"]["name"]).is_file(), "warnings": warnings}
 
 
-def _finish(_call: Call) -> None:
+def _archive(call: Call, is_resumed: bool) -> bool:
+    """From the stopped member's file, so it has every write and needs no quorum."""
+    if not (revision := _revision(DATABASE, call.deadline)):
+        return False
+    secrets, name, versions = secrets_of(call), call.params["keep_as"]["name"], call.params["keep_as"]["versions"]
+    keys = {**secrets["keys"], **secrets["displaced"]}
+    if is_resumed:
+        # This is what an earlier attempt has restored, and the cluster may have written to it since.
+        name = backup.name_of(backup.DURING_RESTORE, time.time(), name.endswith(".enc"))
+        keys, versions = secrets["keys"], call.params["versions"]
+
+    def snapshot(target: str) -> None:
+        shutil.copyfile(DATABASE, target)
+        digest = bytes.fromhex(files.file_digest(target))
+        with open(target, "ab") as file:
+            file.write(digest)
+
+    source = {**backup_schedule.source([], sorted(keys), versions), "keys": keys}
+    made = backup.pack(source, name, passphrase_for(name, secrets, call.deadline), snapshot, revision=revision)
+    if is_resumed:
+        backup.thin_out(made, KEPT_FROM_ATTEMPTS)
+    return True
+
+
+def _finish(_call: Call) -> dict[str, Any]:
+    files.remove(DISPLACED)
     files.remove(UNFINISHED)
-    for folder in glob.glob(f"{OLD}-*"):
+    for folder in glob.glob(f"{OLD}-*Z"):
         mounts.remove_directory(folder)
+    return {}

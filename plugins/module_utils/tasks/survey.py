@@ -10,7 +10,7 @@ import time
 from typing import Any
 
 from .. import layout
-from ..agents import api, backup
+from ..agents import api
 from ..components import backup_schedule, control_plane, etcd
 from ..entry import Call
 from ..host import (
@@ -30,7 +30,7 @@ from ..host import (
 )
 from ..host.etcd_api import EtcdApi, Refused
 from ..host.observation import Observation, observe
-from . import local_data, restore
+from . import backup, backup_survey, local_data, restore
 
 # A unit by one of these names that the ledger does not know is someone else's.
 SHARED_UNIT_NAMES = (
@@ -74,14 +74,14 @@ def survey(call: Call) -> dict[str, Any]:
             "damaged": state.damaged() if usable else {},
             "lacks_copies": usable and bool(state.uncopied()),
             "boot_id": files.read_text("/proc/sys/kernel/random/boot_id").strip(),
-            "unfinished_restore": restore.unfinished(),
+            **(restore.progress() if machine.root else {}),
             "problems": {name: problem for name, problem in problems.items() if problem},
             "certificates": _certificates() if machine.root else {},
             "has_etcd_data": etcd_data.is_there(),
             "has_state": os.path.isdir(files.STATE_DIR) or bool(host.ledger),
             **(_etcd() or _etcd_damage() if _is_tried(host, "etcd") else {}),
             "rotation": state.load(layout.ROTATION, shapes.ROTATION) if host.intact(layout.ROTATION) else None,
-            "last_backup": _age(f"{layout.BACKUP_DIR}/{backup.LAST}"),
+            **(_backups(call, host, record) if usable else {}),
             "kubelet": _kubelet(call) if call.params["inspect_kubelet"] and usable else None,
             "hub_joined_at": hub.joined_at() if machine.root else "",
             "hub_has_old_ca": machine.root and hub.has_old_ca(),
@@ -110,8 +110,14 @@ def _etcd_damage() -> dict[str, Any]:
     return {"etcd_damage": damage, "etcd_lacks_room": etcd_data.lack_of_room() if damage else ""}
 
 
-def _age(path: str) -> float | None:
-    return time.time() - os.path.getmtime(path) if os.path.exists(path) else None
+def _backups(call: Call, host: Observation, record: dict[str, Any] | None) -> dict[str, Any]:
+    found, schedule, name = backup_survey.of(host), call.params["backup_schedule"], call.params["backup"]
+    may_get_it = record is None or "kube-apiserver" in host.ledger
+    if schedule and may_get_it and schedule != (found["backup_policy"] or {}).get("schedule"):
+        found["schedule_fault"] = backup_survey.fault_of(schedule)
+    if name:
+        found["named_backup"] = backup_survey.described(name, backup.secrets_of(call).get("passphrase", ""))
+    return found
 
 
 def _kubelet(call: Call) -> dict[str, Any]:

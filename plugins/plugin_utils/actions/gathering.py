@@ -161,8 +161,10 @@ class Gathering:
         settings = self.inventory.settings
         if self.operation == "restore" and settings.backup_file:
             with self.blaming("slipway_backup_file"):
-                path, snapshot = self.locate(settings.backup_file), self.state.path("snapshot.db")
-                return backups.describe(path, settings.backup_passphrase, snapshot)
+                path = self.locate(settings.backup_file)
+                # The plan looks for any other in the surveys.
+                if path.exists() or not backups.name_on_hosts(settings.backup_file):
+                    return backups.describe(path, settings.backup_passphrase)
         return None
 
     def _foreign(self, answers: Mapping[str, Survey | Silence]) -> ForeignCluster | None:

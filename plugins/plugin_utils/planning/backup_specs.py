@@ -8,17 +8,16 @@ from typing import Any
 from ...module_utils.components import backup_schedule
 from ..pki import authority
 from ..settings.roles import ETCD
-from . import unset
+from . import backup_policy
 from .member_specs import etcd_urls
 from .model import Cluster, Host
 from .slices import Slice, slice_of
 
 
 def slices(cluster: Cluster, host: Host) -> Iterator[Slice]:
-    if cluster.settings.backup_schedule:
-        yield slice_of("backup_schedule", backup_schedule, _backup_schedule(cluster, host))
-    elif not unset.schedule(cluster, host):
-        yield Slice("backup_schedule", {"state": "absent"}, [], backup_schedule.NAMES)
+    policy = backup_policy.of(cluster)
+    if not policy.lacks_passphrase:
+        yield slice_of("backup_schedule", backup_schedule, _spec(cluster, host, policy))
 
 
 def backup_source(cluster: Cluster, host: Host) -> dict[str, Any]:
@@ -29,14 +28,15 @@ def backup_source(cluster: Cluster, host: Host) -> dict[str, Any]:
     }
 
 
-def _backup_schedule(cluster: Cluster, host: Host) -> backup_schedule.Spec:
-    settings = cluster.settings
+def _spec(cluster: Cluster, host: Host, policy: backup_policy.Policy) -> backup_schedule.Spec:
+    command = (host.seen.backup_policy or {}).get("command", []) if policy.withholds_command else policy.command
     return backup_schedule.Spec(
-        schedule=settings.backup_schedule,
+        schedule=policy.schedule,
         **backup_source(cluster, host),
         versions=cluster.versions,
-        keep=settings.backup_keep,
-        command=settings.backup_command,
-        encrypted=bool(settings.backup_passphrase or unset.passphrase(cluster, host)),
+        keep=policy.keep,
+        command=command,
+        withheld=policy.withholds_command and not command,
+        encrypted=policy.encrypted,
         python=host.seen.facts.python,
     )

@@ -17,8 +17,11 @@ API_SECONDS = 120
 
 
 def plan(cluster: Cluster, answers: Answers, controller: Controller, problems: list[str]) -> Plan:
+    backups = ", ".join(sorted({name for host in cluster.surveyed for name in host.seen.backups}))
     problems += cluster_checks.unconfirmed(
-        cluster, "cleanup deletes the cluster, all of its data, and the backups on its hosts"
+        cluster,
+        "cleanup deletes the cluster and all of its data"
+        + f", with the backups on its hosts: {backups}" * bool(backups),
     )
     for host in cluster.surveyed:
         record = host.seen.identity
@@ -90,5 +93,7 @@ def add_cleaning(result: Plan, host: Host) -> None:
     result.add(host, "remove_services", Step(arguments, ["stop and remove its services"], best_effort=True))
     if ETCD in host.roles or "etcd" in host.seen.host.ledger:
         result.add(host, "remove_etcd", Step(arguments, ["remove etcd and delete its data"], best_effort=True))
-    backups = "" if host.seen.last_backup is None else f", with the backups in {layout.BACKUP_DIR}"
-    result.add(host, "clean", Step(arguments, [f"remove all else that Slipway put there{backups}"], best_effort=True))
+    reasons = ["remove all else that Slipway put there"]
+    if host.seen.backups:
+        reasons.append(f"delete its backups in {layout.BACKUP_DIR}: {', '.join(host.seen.backups)}")
+    result.add(host, "clean", Step(arguments, reasons, best_effort=True))

@@ -11,6 +11,7 @@ from ..pki.authority import CA_SUBJECTS
 from ..settings.inventory import listing
 from ..settings.roles import ETCD
 from . import (
+    backup_policy,
     cleanup,
     cluster_checks,
     cluster_steps,
@@ -39,7 +40,7 @@ JOIN_API_STEPS = ("cluster_access", "nodes", "dns", "verify")
 def site(cluster: Cluster, answers: Answers, controller: Controller, problems: list[str]) -> Plan:
     plan = converge(cluster, answers, controller, problems, (*JOIN_API_STEPS, "network_objects", "addons"))
     if not problems:
-        saving.add_before_upgrade(plan)
+        saving.add_before_upgrade(plan, controller)
         turns.add_upgrades(plan, controller)
         upkeep.add_defragmentation(plan)
         far_hosts.defer(plan)
@@ -143,7 +144,7 @@ def add_host_steps(
             plan.host_steps[host.name] = steps
         elif steps:
             left_out.append(host.name)
-    problems += [*membership.restart_refusals(cluster, plan.host_steps), *saving.schedule_refusals(cluster)]
+    problems += [*membership.restart_refusals(cluster, plan.host_steps), *backup_policy.refusals(cluster)]
     return left_out
 
 

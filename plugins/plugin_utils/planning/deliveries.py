@@ -8,7 +8,7 @@ from datetime import datetime
 from ...module_utils import layout
 from ...module_utils.components.worker import RENEWED
 from ...module_utils.host.changes import UNKNOWN
-from ...module_utils.host.resources import Component, digest_of
+from ...module_utils.host.resources import Component
 from ..artifacts.releases import RELEASES
 from ..artifacts.store import Artifact
 from ..pki import certificates
@@ -73,8 +73,7 @@ def programs(cluster: Cluster, host: Host, components: list[Component], controll
 
 def _copies(deliveries: Deliveries, cluster: Cluster, host: Host, delivered: set[str], controller: Controller) -> None:
     """Files that are the same everywhere: from a host that has them intact, or else from the operator."""
-    rendered = site_specs.secret_files(cluster, host) if delivered & site_specs.SECRET_PATHS else {}
-    secrets = {path: digest_of(text) for path, text in rendered.items()}
+    secrets = site_specs.secret_digests(cluster, host) if delivered & site_specs.SECRET_PATHS else {}
     own = {**controller.supplied, **secrets}
     digests = {**own, **(cluster.keys.digests if cluster.keys else {})}
     for path in sorted({*identities.trust_paths(cluster, host), *(delivered & own.keys())}):

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from ...module_utils.components.backup_schedule import PASSPHRASE
 from ..pki import admin, authority
 from ..settings.roles import CONTROL_PLANE
-from . import keyring
-from .model import Cluster, Host
+from . import backup_policy, keyring
+from .model import Cluster
 from .plan import Plan, Step
 
 
@@ -17,9 +18,13 @@ def add_keys(plan: Plan) -> None:
         paths = list(authority.paths(cluster.manages_etcd))
         arguments: dict[str, object] = {"paths": paths, "source": _source_of_keys(cluster)}
         plan.cluster_steps["authority"] = Step(arguments, [f"accept {path} as it is now" for path in accepted])
+        lenders = {}
         if cluster.keys and cluster.key_holders:
-            lent = add_lending(plan, cluster.key_holders[0])
-            arguments.update(lent=lent, rebuilt=dict(cluster.keys.rebuilt), accepted=accepted)
+            lenders = keyring.lenders(cluster, cluster.key_holders[0])
+            arguments.update(rebuilt=dict(cluster.keys.rebuilt), accepted=accepted)
+        if any(PASSPHRASE in each["copies"] for each in sent.values()) and (lender := backup_policy.of(cluster).lender):
+            lenders.setdefault(lender.name, []).append(PASSPHRASE)
+        arguments["lent"] = add_lending(plan, lenders)
         plan.assign(key_holder=cluster.key_holders[:1] or cluster.having(CONTROL_PLANE)[:1])
         # That spares `api_access` a call to the same host.
         if (holder := plan.plays["key_holder"]) == plan.plays.get("api_server") and holder[0] not in plan.host_steps:
@@ -32,9 +37,9 @@ def add_keys(plan: Plan) -> None:
         plan.plays["driver"] = joining
 
 
-def add_lending(plan: Plan, host: Host) -> list[str]:
-    """Returns the keys that must come from others, since `host` lacks them."""
-    if lenders := keyring.lenders(plan.cluster, host):
+def add_lending(plan: Plan, lenders: dict[str, list[str]]) -> list[str]:
+    """`lenders` maps hosts to the files to read there. Returns all of those."""
+    if lenders:
         plan.cluster_steps["lend_keys"] = Step({"paths": lenders})
         plan.plays["key_lenders"] = list(lenders)
     return [path for paths in lenders.values() for path in paths]

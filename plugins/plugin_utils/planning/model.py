@@ -32,6 +32,10 @@ class Survey:
     boot_id: str = ""
     # Names the backup.
     unfinished_restore: str | None = None
+    # The `name` of the archive that keeps what that restore replaces, and the `versions` in it.
+    before_restore: dict[str, Any] | None = None
+    # It has set aside the encryption configuration that a restore replaced.
+    has_displaced_key: bool = False
     # Component -> why its running unit is unhealthy.
     problems: dict[str, str] = field(default_factory=dict)
     certificates: dict[str, str] = field(default_factory=dict)
@@ -55,6 +59,15 @@ class Survey:
     rotation: dict[str, Any] | None = None
     # Seconds ago.
     last_backup: float | None = None
+    # The files in its folder of backups.
+    backups: list[str] = field(default_factory=list)
+    # Its `schedule`, `keep` and `command`, whether their files are `intact`, and the `age` of those.
+    backup_policy: dict[str, Any] | None = None
+    backup_trouble: str = ""
+    # Why systemd does not take slipway_backup_schedule.
+    schedule_fault: str = ""
+    # Of the archive to restore, if it lies here: its `fault`, or its `manifest` and its `public` keys.
+    named_backup: dict[str, Any] | None = None
     lease: dict[str, Any] | None = None
     pending_hooks: list[dict[str, Any]] = field(default_factory=list)
     # The node has changed since a pod last proved it.

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 from typing import Any
 
+from ...module_utils.agents.archive import KEYS
 from ...module_utils.errors import SlipwayError
 from ..artifacts.software import Piece
-from ..artifacts.store import Artifact
 from .model import Cluster, Host, Keys
 
 
@@ -20,7 +20,16 @@ class Backup:
     versions: dict[str, str]
     created: float
     keys: Keys
-    snapshot: Artifact
+    # Only an archive of what a restore has replaced says how far its member had come.
+    revision: int = 0
+    # For one that lies on a host: that `host`, and its `name` there.
+    origin: Mapping[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, manifest: Mapping[str, Any], public: Mapping[str, str]) -> Backup:
+        digests = {name.removeprefix(KEYS): digest for name, digest in manifest["sha256"].items()}
+        keys = replace(Keys.of(public), digests=digests)
+        return cls(manifest["cluster"], manifest["versions"], manifest["created"], keys, manifest.get("revision", 0))
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,8 @@ from collections.abc import Collection, Mapping
 from ..settings.inventory import Inventory
 from ..settings.roles import CONTROL_PLANE
 from . import (
+    backup_copies,
+    backup_policy,
     bundling,
     cleanup,
     converging,
@@ -41,6 +43,7 @@ OPERATIONS = {
     "bundle": bundling.plan,
 }
 WHOLE_CLUSTER = ("delete", "cleanup", "restore", "rotate_ca")
+WITH_BACKUP_COPIES = ("site", "join", "delete", "backup", "restore")
 WITH_CANARY = ("site", "reboot")
 WITH_VERSIONS = ("site", "restore", "status", "bundle")
 
@@ -71,6 +74,9 @@ def plan(
         result = foreign_nodes.plan(operation, cluster, answers, controller, found)
     else:
         result = OPERATIONS[operation](cluster, answers, controller, found)
+    if not found and operation in WITH_BACKUP_COPIES:
+        backup_copies.add(result)
+        result.shortfalls += backup_policy.shortfalls(result.cluster) if operation in ("site", "join") else ()
     if not found:
         proofs.add(result, controller, with_canary=operation in WITH_CANARY)
     leasing.add_lease(result, controller, found)

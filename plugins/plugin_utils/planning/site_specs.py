@@ -9,11 +9,11 @@ import os
 from ...module_utils.components import backup_schedule, open_ports, registries
 from ...module_utils.components import runtime as containers
 from ...module_utils.components import software as own_software
-from ...module_utils.host.resources import Component
+from ...module_utils.host.resources import Component, digest_of
 from ..artifacts.releases import RELEASES
 from ..artifacts.software import Piece
 from ..settings.roles import CONTROL_PLANE, ETCD, LOADBALANCE
-from . import named_files, unset
+from . import backup_policy, named_files, unset
 from .model import Cluster, Host
 from .plan import Controller
 from .slices import Slice, common_slice
@@ -127,10 +127,20 @@ def secret_files(cluster: Cluster, host: Host) -> dict[str, str]:
     settings = cluster.settings
     accounts = {name: (each.username, each.password) for name, each in settings.registries.items() if each.username}
     proxy = dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY"), settings.http_proxy)
-    staying = {*unset.registry_files(cluster, host), *unset.passphrase(cluster, host)}
+    staying = set(unset.registry_files(cluster, host))
+    if CONTROL_PLANE not in host.roles or backup_policy.of(cluster).lender:
+        staying.add(backup_schedule.PASSPHRASE)
     contents = {
         containers.LOGINS: registries.logins(cluster.version_on(host, "containerd"), accounts),
         containers.PROXY: registries.environment(proxy),
         backup_schedule.PASSPHRASE: settings.backup_passphrase,
     }
     return {path: content for path, content in contents.items() if path not in staying}
+
+
+def secret_digests(cluster: Cluster, host: Host) -> dict[str, str]:
+    """Of those, and of the passphrase that another host lends."""
+    digests = {path: digest_of(text) for path, text in secret_files(cluster, host).items()}
+    if CONTROL_PLANE in host.roles and (lender := backup_policy.of(cluster).lender):
+        digests[backup_schedule.PASSPHRASE] = lender.seen.host.files[backup_schedule.PASSPHRASE].digest
+    return digests

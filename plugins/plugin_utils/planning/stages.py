@@ -11,20 +11,23 @@ from .plan import Plan
 
 KEY_STEPS = ("announce", "credentials")
 PROGRAM_STEPS = ("binaries", "software", "open_ports", "preparation", "runtime", "local_proxy")
+RETIRING_STEPS = ("retire_local_proxy", "retire_coredns", "retire_yurthub")
+COPY_STEPS = ("backup_offer", "backup_take")
 # Phase -> the steps that hosts have in it, in order.
 PHASE_STEPS = {
     "prepare": (*KEY_STEPS, *PROGRAM_STEPS),
     "prehooks": ("prehooks",),
     "begin": ("collect_packages",),
-    "restore": ("restore_unpack", "restore_swap"),
+    "backup": ("upgrade_backup",),
+    "restore": ("restore_offer", "restore_keys", "restore_unpack", "restore_swap"),
     "etcd": ("etcd", "etcd_join"),
     "loadbalance": ("loadbalance",),
     "control_plane": ("control_plane",),
-    "nodes": ("unredirect", "worker", "network"),
+    "nodes": ("unredirect", "worker", "network", "backup_schedule"),
     "turns": ("turn_drain", *TURN_STEPS, "canary", *(f"rest_{name}" for name in HELD_STEPS)),
     "edge": ("yurthub_start", "yurthub", "edge_network", "edge_proxy", "edge_dns", "kubelet_redirect"),
     "dns": ("coredns",),
-    "verify": ("retire_local_proxy", "retire_coredns", "retire_yurthub", "backup_schedule"),
+    "verify": (*RETIRING_STEPS, *COPY_STEPS),
     "remove": ("remove_services", "remove_etcd"),
     "posthooks": ("posthooks",),
     "clean": ("restore_finish", "clean", "record"),
@@ -40,7 +43,8 @@ PLAY_STEPS = {
     "prepare": PROGRAM_STEPS,
     "nodes": PHASE_STEPS["nodes"],
     "edge": PHASE_STEPS["edge"][1:],
-    "retire": PHASE_STEPS["verify"][:-1],
+    "retire": RETIRING_STEPS,
+    "backup_copies": COPY_STEPS,
 }
 
 

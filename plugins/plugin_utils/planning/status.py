@@ -7,7 +7,7 @@ from typing import Any
 
 from ...module_utils.components import backup_schedule
 from ..pki import certificates
-from . import converging, notices
+from . import backup_copies, backup_policy, converging, notices
 from .model import Answers, Cluster, Host, Silence
 from .plan import Controller, Plan
 
@@ -18,6 +18,8 @@ def plan(cluster: Cluster, answers: Answers, controller: Controller, problems: l
     # What would stop `site` needs attention, but is no reason to say nothing.
     attention, problems[:] = list(problems), []
     intended = converging.site(cluster, answers, controller, attention)
+    backup_copies.add(intended)
+    attention += backup_policy.shortfalls(cluster) if cluster.formed else ()
     hosts = [
         _host(cluster, host, intended, answers)
         for host in cluster.hosts.values()
@@ -54,8 +56,8 @@ def _host(cluster: Cluster, host: Host, intended: Plan, answers: Answers) -> dic
         for name, entry in ledger.items()
         if entry.unit
     }
-    if "backup-schedule" in ledger and units[backup_schedule.JOB].state == "failed":
-        health["backup-schedule"] = f"the last backup failed; see `journalctl -u {backup_schedule.JOB}`"
+    if survey.backup_trouble:
+        health[backup_schedule.NAME] = survey.backup_trouble
     return {
         **basics,
         "versions": {name: entry.version for name, entry in ledger.items() if entry.version},

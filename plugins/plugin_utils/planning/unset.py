@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ...module_utils import layout
-from ...module_utils.components import backup_schedule, open_ports, registries, runtime
+from ...module_utils.components import open_ports, registries, runtime
 from ...module_utils.host.named_files import SOFTWARE
 from ..settings.inventory import listing
-from . import versions
+from . import backup_policy
 from .model import Cluster, Host
 
 NETWORK_PORTS = {"flannel": ["8472/udp"], "calico": ["179/tcp"]}
@@ -52,13 +52,20 @@ def ports(cluster: Cluster, host: Host) -> list[str]:
 
 
 def schedule(cluster: Cluster, host: Host) -> list[str]:
-    stays = "backup_schedule" not in cluster.given and "backup-schedule" in host.seen.host.ledger
-    return ["the timer of the backups"] if stays else []
+    kept = (
+        "" if "backup_schedule" in cluster.given or not host.seen.backup_policy else backup_policy.of(cluster).schedule
+    )
+    return [] if kept in ("", backup_policy.DEFAULT_SCHEDULE) else [f"the schedule `{kept}` of the backups"]
+
+
+def command(cluster: Cluster, host: Host) -> list[str]:
+    stays = "backup_command" not in cluster.given and host.seen.backup_policy and backup_policy.of(cluster).command
+    return ["the command after each backup"] if stays else []
 
 
 def passphrase(cluster: Cluster, host: Host) -> list[str]:
-    stays = cluster.settings.backup_schedule and not cluster.settings.backup_passphrase
-    return [path for path in _files_of(host, "backup-schedule") if stays and path == backup_schedule.PASSPHRASE]
+    stays = not cluster.settings.backup_passphrase and host.seen.backup_policy and backup_policy.of(cluster).encrypted
+    return ["the encryption of the backups"] if stays else []
 
 
 def _files_of(host: Host, component: str) -> list[str]:
@@ -72,7 +79,8 @@ STAYING = {
     "software": (software, "Set it to [] to remove them"),
     "registries": (registry_files, "Set it to {} to remove them"),
     "open_ports": (ports, "Set it to {} to close them"),
-    "backup_schedule": (schedule, "Set it to `never` to end them"),
+    "backup_schedule": (schedule, "Set it to a time, or to `never`"),
+    "backup_command": (command, "Set it to [] to remove that"),
     "backup_passphrase": (passphrase, "For plain backups, run once with slipway_backup_schedule set to `never`"),
 }
 
@@ -85,22 +93,7 @@ def warnings(cluster: Cluster) -> Iterator[str]:
             yield f"{listing(found)}: slipway_{variable} is not set, so these stay as they are: {named}. {way}."
 
 
-def _fault_of_timer(cluster: Cluster, host: Host) -> str:
-    """It stays with the settings that it has. A restore is urgent, and so is not held up."""
-    if cluster.restoring or not schedule(cluster, host):
-        return ""
-    if cluster.settings.backup_passphrase and backup_schedule.PASSPHRASE not in _files_of(host, "backup-schedule"):
-        return "would not be encrypted with slipway_backup_passphrase"
-    upgrades = any(versions.running(cluster, each) - {cluster.versions[each]} for each in ("kubernetes", "etcd"))
-    return "would name the old versions, which a restore goes by" if upgrades and cluster.changes_versions else ""
-
-
 def refusals(cluster: Cluster, host: Host) -> Iterator[str]:
-    if fault := _fault_of_timer(cluster, host):
-        yield (
-            f"{host.name}: slipway_backup_schedule is not set, so its timer stays as it is, and its backups {fault}. "
-            "Set it again, or to `never` to end them."
-        )
     if runtime.LOGINS in registry_files(cluster, host) and (old := host.seen.version_of("containerd")):
         new = cluster.version_on(host, "containerd")
         if registries.images_plugin(old) != registries.images_plugin(new):

@@ -212,16 +212,22 @@ class ClusterSettings:
     restart_pods: bool = variable(
         True, BOOLEAN, "For `rotate_ca`: evict the pods that loaded the old CA. If false, it stops until you have."
     )
-    backup_file: str = variable("", PATH, "The archive that `backup` writes and `restore` reads.")
+    backup_file: str = variable(
+        "",
+        PATH,
+        "The archive that `backup` writes and `restore` reads; for `restore`, also the name of one on the hosts.",
+    )
     backup_passphrase: str = variable("", SECRET, "Encrypts backups, and opens them.")
     backup_plaintext: bool = variable(False, BOOLEAN, "Let backups leave the control-plane hosts unencrypted.")
     backup_schedule: str = variable(
-        "",
+        "daily",
         Kind("text", _unless("never", values.text)),
-        "When control-plane hosts back up: a systemd time such as `daily`. Only `never` ends that.",
+        "When control-plane hosts back up: a systemd time, or `never`. Once unset, it stays as it is.",
     )
     backup_keep: int = variable(7, values.whole(1, 10000), "Scheduled backups that each host keeps.")
-    backup_command: list[str] = variable([], COMMAND, "Run after each of those, with the archive as last argument.")
+    backup_command: list[str] = variable(
+        [], COMMAND, "Run after each of those, with the archive as last argument. Only `[]` removes it."
+    )
     etcd_endpoints: list[str] = variable(
         [], Kind("list", values.list_of(_etcd_url)), "URLs of an external etcd, which Slipway only connects to."
     )

@@ -17,8 +17,26 @@ argument_specs:
         type: raw
         description: Time for each task, such as V(90) or V(1m30s). If unset, 300 s or the step's own default.
 
-  schedule:
-    short_description: Keep the backup timer
+  before_upgrade:
+    short_description: Save etcd's data and the keys on the host
+    options:
+      _slipway_phase: *phase
+      slipway_task_timeout: *task_timeout
+
+  copies:
+    short_description: Keep the newest backups on two hosts
+    options:
+      _slipway_phase: *phase
+      slipway_task_timeout: *task_timeout
+
+  offer:
+    short_description: Hand over the backup to restore
+    options:
+      _slipway_phase: *phase
+      slipway_task_timeout: *task_timeout
+
+  keys:
+    short_description: Lend the keys for the archive of the old data
     options:
       _slipway_phase: *phase
       slipway_task_timeout: *task_timeout

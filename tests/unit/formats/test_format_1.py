@@ -5,11 +5,11 @@ keys and snapshot, and the bundle's image, are stand-ins.
 """
 
 import json
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils import layout
+from ansible_collections.slipway.k8s.plugins.module_utils.agents import archive, sealing
 from ansible_collections.slipway.k8s.plugins.module_utils.host import (
     identity,
     lease,
@@ -26,6 +26,7 @@ from ansible_collections.slipway.k8s.plugins.plugin_utils.artifacts import bundl
 from ansible_collections.slipway.k8s.plugins.plugin_utils.artifacts.store import Store
 from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet import store as fleet
 from ansible_collections.slipway.k8s.plugins.plugin_utils.pki import authority, rotation
+from ansible_collections.slipway.k8s.plugins.plugin_utils.planning.model import Keys
 from unit.state_folder import FORMAT_1, use_state_of_format_1
 
 
@@ -53,10 +54,12 @@ def test_the_mark_of_a_rotation_is_spelled_as_it_was():
 
 @pytest.mark.parametrize(("name", "passphrase"), [("backup.tar.gz", ""), ("backup.tar.gz.enc", "format one")])
 def test_a_backup_opens_with_every_key_that_a_cluster_needs(tmp_path, name, passphrase):
-    backup = backups.describe(FORMAT_1 / name, passphrase, tmp_path / "snapshot")
+    backup = backups.describe(FORMAT_1 / name, passphrase)
     assert (backup.record, backup.versions["kubernetes"]) == (stored("state/cluster.json"), "1.34.3")
     assert set(backup.keys.digests) == set(authority.paths(manages_etcd=True))
-    assert Path(backup.snapshot.source).read_bytes().startswith(b"data")
+    with sealing.opened(str(FORMAT_1 / name), passphrase) as content:
+        assert backup.keys == Keys.of(archive.read(content, str(tmp_path / "snapshot"))[1])
+    assert (tmp_path / "snapshot").read_bytes().startswith(b"data")
 
 
 def test_a_bundle_opens(tmp_path):

@@ -1,8 +1,9 @@
 import hashlib
 import json
-import tarfile
+import os
 from contextlib import nullcontext
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils import layout
@@ -12,10 +13,15 @@ from ansible_collections.slipway.k8s.plugins.module_utils.deadline import Deadli
 from ansible_collections.slipway.k8s.plugins.module_utils.entry import Call
 from ansible_collections.slipway.k8s.plugins.module_utils.tasks import backup as task
 
+DATABASE = 1000
+SEALED = "before-upgrade-20260101T000000Z.tar.gz.enc"
+PLAIN = "scheduled-20260101T000000Z.tar.gz"
+
 
 @pytest.fixture
 def source(tmp_path, monkeypatch):
-    def snapshot(_endpoints, _credentials, target, _end):
+    def snapshot(_endpoints, _credentials, target, _end, admit):
+        admit(DATABASE)
         Path(target).write_bytes(b"data" + hashlib.sha256(b"data").digest())
 
     monkeypatch.setattr(backup, "_snapshot", snapshot)
@@ -24,6 +30,7 @@ def source(tmp_path, monkeypatch):
     places = {"folder": str(tmp_path / "backups"), "record": str(tmp_path / "record")}
     return {
         **places,
+        "etcd_data": str(tmp_path / "etcd"),
         "key_paths": [str(tmp_path / "key")],
         "versions": {},
         "etcd_endpoints": [],
@@ -35,7 +42,7 @@ def test_no_plain_copy_stays_beside_an_encrypted_backup_even_from_a_killed_one(s
     stale = Path(source["folder"], ".partial-killed/archive")
     stale.parent.mkdir(parents=True)
     stale.write_text("the key")
-    made = backup.make(source, "before-upgrade", "words", 60)
+    made = backup.make(source, SEALED, "words", 60)
     assert list(made.parent.iterdir()) == [made]
     assert sealing.is_sealed(str(made))
 
@@ -44,7 +51,7 @@ def test_no_plain_copy_stays_beside_an_encrypted_backup_even_from_a_killed_one(s
 def test_no_backup_is_made_that_could_not_be_restored(source, tmp_path, name):
     (tmp_path / name).write_text("")
     with pytest.raises(OSError, match=f"{name} is missing or"):
-        backup.make(source, "scheduled", "", 60)
+        backup.make(source, PLAIN, "", 60)
 
 
 def test_thinning_out_spares_the_new_backup_and_the_operators_files(tmp_path):
@@ -52,7 +59,7 @@ def test_thinning_out_spares_the_new_backup_and_the_operators_files(tmp_path):
     names += [f"{names[1]}.sha256", "before-upgrade-20200101T000000Z.tar.gz"]
     for name in names:
         (tmp_path / name).touch()
-    backup.thin_out(tmp_path / names[0], "scheduled", keep=2)
+    backup.thin_out(tmp_path / names[0], keep=2)
     assert {path.name for path in tmp_path.iterdir()} == {names[0], *names[3:]}
 
 
@@ -63,7 +70,39 @@ def test_an_emptied_passphrase_fails_the_scheduled_backup(source, tmp_path, monk
     monkeypatch.setattr("sys.argv", ["agent", str(tmp_path / "settings")])
     with pytest.raises(SystemExit, match="passphrase is missing or empty"):
         backup.main()
-    assert not Path(source["folder"]).exists()
+    assert os.listdir(source["folder"]) == [backup.FAILED]
+
+
+def test_a_failure_is_on_record_without_the_commands_arguments_until_a_backup_succeeds(source, tmp_path, monkeypatch):
+    def run(*command):
+        settings = {"source": source, "passphrase": "", "keep": 1, "command": command}
+        (tmp_path / "settings").write_text(json.dumps(settings))
+        backup.main()
+
+    monkeypatch.setattr("sys.argv", ["agent", str(tmp_path / "settings")])
+    with pytest.raises(SystemExit):
+        run("false", "--password=hunter2")
+    assert Path(source["folder"], backup.FAILED).read_text() == "slipway_backup_command ended with status 1"
+    run("true")
+    assert [name for name in os.listdir(source["folder"]) if name.startswith(".")] == [backup.LAST]
+
+
+@pytest.mark.parametrize(
+    ("name", "lacking", "left"),
+    [(PLAIN, 0, "123"), (PLAIN, 100, "23"), (PLAIN, 200, "3"), (PLAIN, 201, None), (SEALED, 1, None)],
+)
+def test_etcd_keeps_its_room_and_only_older_scheduled_backups_give_way(source, monkeypatch, name, lacking, left):
+    folder = Path(source["folder"])
+    folder.mkdir()
+    earlier = {year: folder / f"scheduled-200{year}0101T000000Z.tar.gz" for year in "123"}
+    for path in earlier.values():
+        path.write_bytes(bytes(100))
+    free = 3 * DATABASE + backup.RESERVE - lacking
+    monkeypatch.setattr("shutil.disk_usage", lambda _folder: SimpleNamespace(free=free))
+    with nullcontext() if left else pytest.raises(backup.NoRoom, match="must stay free for etcd"):
+        backup.make(source, name, "", 60)
+    assert "".join(year for year, path in earlier.items() if path.exists()) == (left or "123")
+    assert (folder / name).exists() == bool(left)
 
 
 @pytest.mark.parametrize(("given", "used"), [(None, "of the schedule"), ("of the run", "of the run")])
@@ -74,7 +113,7 @@ def test_the_backup_before_an_upgrade_falls_back_to_the_schedules_passphrase(
     monkeypatch.setattr(backup_schedule, "PASSPHRASE", str(tmp_path / "passphrase"))
     monkeypatch.setattr(layout, "BACKUP_DIR", source["folder"])
     monkeypatch.setattr(task, "host_lock", nullcontext)
-    params = {**source, "cluster": {"id": "1", "name": "a", "fixed": {}, "manages_etcd": True}, "passphrase": given}
-    made = task.back_up(Call({**params, "keys": None, "handover": None}, False, False, Deadline(60)))["path"]
-    sealing.unseal(made, str(tmp_path / "opened"), used)
-    assert tarfile.is_tarfile(tmp_path / "opened")
+    params = {**source, "cluster": {"id": "1", "name": "a", "fixed": {}, "manages_etcd": True}, "name": SEALED}
+    params.update(secrets=json.dumps({"passphrase": given}), keep=3, handover=None, delivered=False)
+    made = task.back_up(Call(params, False, False, Deadline(60)))["path"]
+    assert sealing.fitting(made, ["of the schedule", "of the run"]) == used

@@ -101,7 +101,7 @@ def test_each_key_comes_from_a_host_that_has_it():
 
 
 def test_a_backup_borrows_the_keys_that_its_host_lacks():
-    plan = on_controller(scattered(), backup_file="/backups").plan("backup")
+    plan = on_controller(scattered(), backup_file="/backups").plan("backup", backup_plaintext=True)
     assert plan.cluster_steps["backup"].arguments["lent"] == [layout.key("ca")]
 
 
@@ -134,7 +134,7 @@ def test_a_key_file_that_was_changed_on_its_only_host_is_named_and_can_be_accept
 
 def test_a_changed_key_file_stops_no_backup_and_no_removal_of_a_worker():
     site = on_controller(edited(), backup_file="/backups")
-    assert "is saved as it is now" in site.plan("backup").warnings[0]
+    assert "is saved as it is now" in site.plan("backup", backup_plaintext=True).warnings[0]
     assert "clean" in site.plan("delete", nodes="w1").host_steps["w1"]
 
 
@@ -187,6 +187,7 @@ def test_no_member_is_rebuilt_without_a_quorum_or_room():
 @pytest.mark.parametrize("operation", ["site", "join", "delete", "backup", "rotate_ca", "convert"])
 def test_an_unfinished_restore_blocks_other_runs(operation):
     site = on_controller(deployed(), backup_file="/backups", stage="trust")
+    site.variables["backup_plaintext"] = True
     site.change("cp1", unfinished_restore="the backup of today")
     site.stop("cp1", "etcd")
     problem = refusal(site, operation, nodes="w1", confirm="slipway")

@@ -53,7 +53,7 @@ def test_a_first_deploy_starts_all_members_together():
 def test_a_second_run_has_nothing_to_do(variables):
     plan = Site.of(**variables).run().plan()
     assert plan.host_steps == {}
-    assert not plan.cluster_steps.keys() & {"authority", "lease", "backup"}
+    assert not plan.cluster_steps.keys() & {"authority", "lease"}
     assert outline(plan, complete=True).endswith("no host needs a change")
 
 

@@ -199,7 +199,7 @@ def test_an_external_etcd_cannot_be_exchanged_all_at_once():
     on_controller(site, supplied=dict.fromkeys(paths, digest_of("supplied")))
     site.supplied = dict.fromkeys(paths, "supplied")
     site.run()
-    assert restarts(site.plan(etcd_endpoints="e2,e3")) == {"cp1": {"kube-apiserver"}}
+    assert restarts(site.plan(etcd_endpoints="e2,e3")) == {"cp1": {"kube-apiserver", "backup-schedule"}}
     assert "has none of the members" in refusal(site, etcd_endpoints="e3")
 
 

@@ -4,12 +4,10 @@ from dataclasses import replace
 
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils import layout
-from ansible_collections.slipway.k8s.plugins.module_utils.components.backup_schedule import PASSPHRASE
 from ansible_collections.slipway.k8s.plugins.module_utils.host import salvage
 from ansible_collections.slipway.k8s.plugins.module_utils.host.resources import UNIT_DIR
 from ansible_collections.slipway.k8s.plugins.module_utils.host.unit_file import all_files
-from ansible_collections.slipway.k8s.plugins.plugin_utils.planning import saving, specs
-from ansible_collections.slipway.k8s.plugins.plugin_utils.planning.plan import Plan
+from ansible_collections.slipway.k8s.plugins.plugin_utils.planning import specs
 from benchkit.surveys import Site
 from unit.planning.sites import arguments, deployed, having, refusal, refusals, restarts
 from unit.planning.test_damage import ENCRYPTION, lose_record, set_file
@@ -105,29 +103,3 @@ def test_a_server_that_is_back_from_a_snapshot_does_not_spread_its_old_encryptio
 
 def test_an_acceptance_that_was_cut_short_is_finished():
     assert having(accepted_on("cp2").plan(), "credentials") == ["cp1", "cp3"]
-
-
-def scheduled():
-    return Site.of(3, 0, backup_schedule="daily").run(backup_passphrase="words")
-
-
-@pytest.mark.parametrize("fate", ["replaced", "removed", "changed"])
-def test_a_server_without_the_passphrase_gets_no_plain_schedule(fate):
-    site = scheduled()
-    assert site.plan().host_steps == {}
-    if fate == "replaced":
-        site.wipe("cp1")
-    else:
-        set_file(site, "cp1", PASSPHRASE, "other" if fate == "changed" else None)
-    assert refusal(site).startswith(f"cp1: {PASSPHRASE} is missing or changed")
-    assert PASSPHRASE in arguments(site.plan(backup_passphrase="words"), "cp1", "credentials")["copies"]
-    assert "cp2" in having(site.plan(backup_schedule="never"), "backup_schedule")
-
-
-def test_the_backup_before_an_upgrade_is_made_where_the_passphrase_is():
-    site = scheduled()
-    set_file(site, "cp1", PASSPHRASE, None)
-    cluster = site.plan("status").cluster
-    plan = Plan(replace(cluster, versions={**cluster.versions, "etcd": "3.99.0"}))
-    saving.add_before_upgrade(plan)
-    assert plan.plays["backup_host"] == ["cp2"]

@@ -19,7 +19,6 @@ def test_a_restore_in_place_unpacks_before_it_stops_and_starts_all_together():
     assert plan.plays["restore_swap"] == EVERYONE
     assert plan.plays["etcd_down"] == plan.plays["control_plane_down"] == SERVERS
     assert not arguments(plan, "cp1", "etcd")["bootstrap"]
-    assert [file["source"] for file in arguments(plan, "cp1", "binaries")["files"]] == ["snapshot.db"]
     assert site.apply(plan).plan().host_steps == {}
 
 
@@ -58,9 +57,9 @@ def test_a_restore_onto_bare_hosts_is_the_same_cluster():
 
 def test_a_later_restore_of_the_same_archive_ends_at_a_higher_revision():
     site = restoring(deployed())
-    first = arguments(site.plan("restore"), "cp1", "restore_unpack")["bump_revision"]
+    first = arguments(site.plan("restore"), "cp1", "restore_unpack")["revision"]
     site.wait(timedelta(hours=1))
-    assert arguments(site.plan("restore"), "cp1", "restore_unpack")["bump_revision"] > first > 0
+    assert arguments(site.plan("restore"), "cp1", "restore_unpack")["revision"] > first > 0
 
 
 @pytest.mark.parametrize(
@@ -96,11 +95,13 @@ def test_a_restore_waits_for_a_silent_member_until_it_is_unlisted():
 
 
 def test_a_backup_comes_from_a_host_that_serves():
-    site = on_controller(deployed(), backup_file="/backups")
+    site = on_controller(deployed(backup_plaintext=True), backup_file="/backups")
     site.stop("cp1", "kube-apiserver")
     plan = site.plan("backup")
     assert (plan.plays["backup_host"], plan.host_steps) == (["cp2"], {})
-    assert "nothing to back up" in refusal(on_controller(Site.of(), backup_file="/backups"), "backup")
+    assert "nothing to back up" in refusal(
+        on_controller(Site.of(backup_plaintext=True), backup_file="/backups"), "backup"
+    )
 
 
 def rotation(site, stage, **variables):

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils.host.ledger import Entry
-from benchkit.surveys import Site, machine
+from benchkit.surveys import machine
 from unit.planning.sites import arguments, deployed, having, on_controller, refusal
 
 
@@ -110,8 +110,3 @@ def test_a_host_that_has_moved_is_deleted_at_its_old_address():
     assert plan.cluster_steps["etcd_leave"].arguments["remove"] == ["198.18.0.2"]
     site.change("cp1", nodes=None)
     assert site.apply(plan).plan().plays["etcd_join"] == ["cp2"]
-
-
-def test_a_forgotten_passphrase_puts_no_backup_in_the_clear():
-    site = Site.of(1, 0, backup_schedule="daily").run(backup_passphrase="words")
-    assert "slipway_backup_passphrase is not set" in refusal(on_controller(site, backup_file="/backups"), "backup")

@@ -20,7 +20,7 @@ def reasons(plan):
         ("software", [{"type": "repo", "name": "socat"}], "socat", [], "remove the software"),
         ("registries", REGISTRY, "/etc/containerd/logins.toml", {}, "remove /etc/containerd/certs.d/r.example/"),
         ("open_ports", {"control_plane": ["8080", "90-99/udp"]}, "8080/tcp, 90-99/udp.", {}, "write /etc/ufw/"),
-        ("backup_schedule", "daily", "the timer", "never", "remove backup-schedule"),
+        ("backup_schedule", "hourly", "the schedule `hourly`", "daily", "write /etc/systemd/system/slipway-backup"),
     ],
 )
 def test_only_a_value_removes(variable, value, staying, empty, removal):
@@ -71,28 +71,6 @@ def test_software_that_is_only_images_stays_too():
     assert own.path in reasons(site.plan(software=[]))
     assert not list(unset.warnings(site.run(software=[]).plan().cluster))
     assert listed.path in reasons(on_controller(site, payload={"cp1": [own]}).plan(images=["a"]))
-
-
-@pytest.mark.parametrize(
-    ("change", "cause"),
-    [
-        ({"kubernetes_version": "1.34.3"}, "would name the old versions"),
-        ({"etcd_version": "3.5.26"}, "would name the old versions"),
-        ({"backup_passphrase": "open sesame"}, "would not be encrypted"),
-    ],
-)
-def test_a_timer_that_stays_must_not_make_wrong_backups(change, cause):
-    site = Site.of(1, 0).run(backup_schedule="daily", kubernetes_version="1.33.7", etcd_version="3.5.21")
-    assert cause in refusal(site, **change)
-    for schedule in ("daily", "never"):
-        assert "backup_schedule" in site.plan(backup_schedule=schedule, **change).host_steps["cp1"]
-    assert on_controller(site, backup=site.backup()).plan("restore", confirm="slipway", backup_file="b", **change)
-
-
-def test_scheduled_backups_stay_encrypted():
-    plan = Site.of(1, 0, backup_schedule="daily").run(backup_passphrase="open sesame").plan()
-    assert not plan.host_steps
-    assert "slipway_backup_passphrase is not set" in next(unset.warnings(plan.cluster))
 
 
 def test_a_virtual_address_goes_only_when_told_to():

@@ -23,7 +23,7 @@ def half_upgraded(*done):
 def test_an_upgrade_backs_up_and_takes_the_nodes_in_turn():
     site = deployed(kubernetes_version=OLD)
     plan = site.plan(kubernetes_version=f"v{NEW}")
-    assert plan.cluster_steps["backup"].arguments["versions"]["kubernetes"] == OLD
+    assert plan.host_steps["cp1"]["upgrade_backup"].arguments["versions"]["kubernetes"] == OLD
     assert (plan.plays["control_plane"], plan.plays["control_plane_down"]) == (SERVERS, [])
     assert plan.plays["turns"] == having(plan, "turn_drain") == having(plan, "turn_uncordon") == EVERYONE
     assert having(plan, "worker") == having(plan, "etcd") == []
@@ -99,7 +99,7 @@ def test_etcd_reaches_its_next_minor_version_by_the_stepping_stone_on_every_memb
     site.apply(site.plan(etcd_version="3.5.26"), only=["cp1", "cp2"])
     assert "one runs 3.5.21" in refusal(site, etcd_version="3.6.5")
     plan = site.run(etcd_version="3.5.26").plan(etcd_version="3.6.5")
-    assert "backup" in plan.cluster_steps
+    assert having(plan, "upgrade_backup")
     assert (plan.plays["etcd"], plan.plays["etcd_down"]) == (SERVERS, [])
     assert plan.warnings == ["etcd 3.6.5 has not been tested with this Slipway."]
 
@@ -113,7 +113,7 @@ def test_mixed_versions_and_none_named_ask_for_one():
 def test_an_interrupted_upgrade_resumes_without_a_second_backup():
     plan = half_upgraded("cp1").plan(kubernetes_version=NEW)
     assert (plan.plays["control_plane"], plan.plays["turns"]) == (SERVERS[1:], EVERYONE[1:])
-    assert "backup" not in plan.cluster_steps
+    assert not having(plan, "upgrade_backup")
 
 
 def test_a_node_whose_turn_was_cut_short_takes_it_again():

@@ -1,0 +1,48 @@
+"""The `backup_copy` module's work. Between two hosts, a plain archive is sealed with a passphrase of that run's."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from pathlib import Path
+from typing import Any
+
+from ..agents import archive, backup, sealing
+from ..components import backup_schedule
+from ..entry import Call
+from ..errors import SlipwayError
+from ..host.lock import host_lock
+from .backup import hand_over_copy, path_of, provide_openssl, secrets_of
+
+
+def copy(call: Call) -> dict[str, Any]:
+    path = path_of(call.params["name"])
+    if call.check_mode:
+        return {"changed": True}
+    if call.params["handover"] and not path.is_file():
+        return {"changed": False, "found": False}
+    passphrase = "" if path.suffix == ".enc" else secrets_of(call)["passphrase"]
+    with host_lock(call.deadline):
+        # A host that gets an encrypted one must be able to open it for a restore.
+        provide_openssl(call.deadline)
+        try:
+            if call.params["handover"]:
+                hand_over_copy(path, call.params["handover"], passphrase)
+            else:
+                _take(call.params["upload"], path, passphrase)
+        except archive.Unusable as error:
+            raise SlipwayError(f"The copy of {path} {error}.") from None
+        if call.params["keep"]:
+            backup.thin_out(path, call.params["keep"])
+    return {"changed": True, "found": True}
+
+
+def _take(upload: str, path: Path, passphrase: str) -> None:
+    with backup.scratch_in(path.parent) as scratch:
+        backup.require_room(backup_schedule.source([], [], {}), os.path.getsize(upload), backup.RESERVE)
+        arrived = sealing.opened(upload, passphrase) if passphrase else open(upload, "rb")  # noqa: SIM115
+        with arrived as source, open(f"{scratch}/copy", "wb") as draft:
+            shutil.copyfileobj(source, draft)
+            draft.flush()
+            os.fsync(draft.fileno())
+        backup.put(f"{scratch}/copy", path)
