@@ -13,6 +13,7 @@ from ..plugin_utils.actions.controller_files import Locator
 from ..plugin_utils.fleet import configuration, loop
 from ..plugin_utils.fleet.credentials import Credentials
 from ..plugin_utils.fleet.overview import Json
+from ..plugin_utils.run_state import RunState
 
 
 class ActionModule(ActionBase):
@@ -23,6 +24,7 @@ class ActionModule(ActionBase):
     def run(self, tmp: Any = None, task_vars: Json | None = None) -> Json:
         super().run(tmp, task_vars)
         variables = task_vars or {}
+        RunState.current().hold_temporary_files()
         try:
             if self._task.args:
                 raise SlipwayError("The module fleet has no options. Set the slipway_fleet_ variables.")

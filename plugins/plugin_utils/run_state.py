@@ -1,7 +1,8 @@
 """What the tasks of one `ansible-playbook` process share.
 
 Each task runs in a forked worker, so shared state lives in files: in Ansible's private temporary
-folder, which belongs to one process tree and goes when the run ends.
+folder, which belongs to one process tree and goes when the run ends. They hold secrets, so
+the next run removes the folder of one that was killed.
 """
 
 from __future__ import annotations
@@ -13,6 +14,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote
 
+from . import run_folders
+
 
 class RunState:
     def __init__(self, folder: Path) -> None:
@@ -23,7 +26,11 @@ class RunState:
     def current(cls) -> RunState:
         from ansible import constants
 
-        return cls(Path(constants.DEFAULT_LOCAL_TMP) / "slipway")
+        return cls(run_folders.enter(Path(constants.DEFAULT_LOCAL_TMP)))
+
+    def hold_temporary_files(self) -> None:
+        """For a worker: whatever it puts in one goes with the run's state, also after a kill."""
+        tempfile.tempdir = str(self.folder)
 
     def path(self, *key: str) -> Path:
         return self.folder / quote("/".join(key), safe="")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 import json
-import os
 import re
 import time
 from collections.abc import Iterator
@@ -13,10 +12,10 @@ from email.utils import parsedate_to_datetime
 from typing import Any, Callable
 from urllib.parse import urlencode
 
-from ..agents.tls import client_context
 from ..deadline import Deadline
 from ..entry import Call
 from ..errors import DeadlineExceeded, SlipwayError
+from .kubeconfig import connect
 from .objects import Json
 from .refusals import ApiError, refusal, unreachable_webhook
 
@@ -38,7 +37,7 @@ class Client:
     def __init__(self, call: Call) -> None:
         self.deadline: Deadline = call.deadline
         self.dry_run = call.check_mode
-        self._configuration, self._pool = _connect(call.params["kubeconfig"])
+        self._configuration, self._pool = connect(call.params["kubeconfig"])
         self._server = (call.params.get("server") or self._configuration.host).rstrip("/")
         if not self._server.startswith(("https://", "http://")):
             raise SlipwayError(f"The API server '{self._server}' is not a URL such as https://192.0.2.1:6443.")
@@ -213,31 +212,3 @@ class Client:
         if not isinstance(decoded, dict):
             raise SlipwayError(f"{self._server} does not answer like a Kubernetes API server.")
         return decoded
-
-
-def _connect(kubeconfig: str) -> tuple[Any, Any]:
-    """The client's configuration and its connection pool, whose interface is the same in every release."""
-    if not os.path.isfile(kubeconfig):
-        raise SlipwayError(f"The kubeconfig {kubeconfig} does not exist.")
-    try:
-        from kubernetes import client, config
-    except ImportError:
-        raise SlipwayError(
-            "The Python library 'kubernetes' is missing here: install the package python3-kubernetes, "
-            "or run 'pip install kubernetes'."
-        ) from None
-    configuration = client.Configuration()
-    # Newer clients take these from the environment. Only a kubeconfig's own proxy-url counts.
-    configuration.proxy = configuration.no_proxy = None
-    try:
-        config.load_kube_config(kubeconfig, client_configuration=configuration, persist_config=False)
-    except (config.ConfigException, OSError) as error:
-        raise SlipwayError(f"The kubeconfig {kubeconfig} cannot be used: {error}") from None
-    except Exception as error:
-        # The loader lets any parser's error through, and those quote the file, keys included.
-        raise SlipwayError(f"The kubeconfig {kubeconfig} is malformed ({type(error).__name__}).") from None
-    pool = client.rest.RESTClientObject(configuration).pool_manager
-    if configuration.verify_ssl and configuration.ssl_ca_cert:
-        # urllib3's own context refuses a CA that is an intermediate, which kubectl accepts.
-        pool.connection_pool_kw["ssl_context"] = client_context(configuration.ssl_ca_cert)
-    return configuration, pool

@@ -44,6 +44,7 @@ class Action(ActionBase):
         self.host = str(self.variables["inventory_hostname"])
         self.module = str(self._task.resolved_action).rpartition(".")[2]
         self.state = RunState.current()
+        self.state.hold_temporary_files()
         self.progress = Progress(self.state)
         # A worker is a fork of the controller: collecting what it has inherited would copy every page.
         gc.freeze()
