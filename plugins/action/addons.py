@@ -21,11 +21,11 @@ class ActionModule(ApiAction):
             planned = self.state.get("manifests").get(self.step.name, {})
             arguments.update(objects=json.dumps(planned.get("objects", [])), keep=planned.get("keep"))
         elif arguments.get("state") == "absent":
-            arguments.update(keep=kept_by_module(None))
+            arguments.update(keep=kept_by_module())
         elif manifests is not None:
             search = [*self._task.get_search_path(), self._loader.get_basedir()]
             locate = Locator(f"{folder}/{inner}" for folder in search for inner in ("files", "templates", ""))
             with self.bounded("reading the manifests"):
-                reading = read_entries(manifests, locate=locate, render=renderer(self._templar))
-            arguments.update(objects=json.dumps(reading.objects), keep=kept_by_module(reading.doubt()))
+                objects = read_entries(manifests, locate=locate, render=renderer(self._templar))
+            arguments.update(objects=json.dumps(objects), keep=kept_by_module())
         return super().perform(arguments)

@@ -10,9 +10,9 @@ SOFTWARE = "slipway_software"
 UNKNOWN = ""
 
 
-def kept_by_site(given: Collection[str], doubt: str | None) -> dict[str, str]:
+def kept_by_site(given: Collection[str]) -> dict[str, str]:
     """The module's option `keep`. `given` has the variables that are set, without their prefix."""
-    keep = dict.fromkeys((ADDONS, SOFTWARE, UNKNOWN), doubt) if doubt else {}
+    keep = {}
     for name in (SOFTWARE, ADDONS):
         if name.removeprefix("slipway_") not in given:
             # Not "[]": that is then the value of `objects`, which Ansible blanks out of a module's warnings.
@@ -21,7 +21,6 @@ def kept_by_site(given: Collection[str], doubt: str | None) -> dict[str, str]:
     return keep
 
 
-def kept_by_module(doubt: str | None) -> dict[str, str]:
+def kept_by_module() -> dict[str, str]:
     """A task without `name` shares the set of `site`."""
-    keep = {name: f"They belong to {name}. Give this task a set of its own with 'name'." for name in (ADDONS, SOFTWARE)}
-    return {**keep, UNKNOWN: doubt} if doubt else keep
+    return {name: f"They belong to {name}. Give this task a set of its own with 'name'." for name in (ADDONS, SOFTWARE)}

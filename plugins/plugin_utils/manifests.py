@@ -36,22 +36,8 @@ Fetch = Callable[[str, bool], bytes]
 Render = Callable[[str, dict[str, Any]], str]
 
 
-@dataclass(frozen=True)
-class Reading:
-    # Each has the key ORIGIN.
-    objects: list[Json]
-    # Folders and files with nothing at all in them, as an unmounted disk or a failed command leaves them.
-    blanks: list[str]
-
-    def doubt(self) -> str | None:
-        """Why nothing should be pruned."""
-        if not self.blanks:
-            return None
-        return f"{self.blanks[0]} is empty. If that is meant, remove it or put a comment or a .gitkeep in it."
-
-
-def read_entries(entries: list[Any], *, locate: Locate, render: Render, fetch: Fetch | None = None) -> Reading:
-    """One SlipwayError names every bad entry."""
+def read_entries(entries: list[Any], *, locate: Locate, render: Render, fetch: Fetch | None = None) -> list[Json]:
+    """Each object has the key ORIGIN. One SlipwayError names every bad entry."""
     if not isinstance(entries, list | tuple):
         raise SlipwayError("The manifests must be a list of paths, URLs or maps.")
     reader = _Reader(locate, render, fetch or download)
@@ -61,7 +47,7 @@ def read_entries(entries: list[Any], *, locate: Locate, render: Render, fetch: F
             reader.read(_entry(given), f"entry {position}")
     if reader.problems:
         raise SlipwayError("\n- ".join(["These manifests cannot be used:", *reader.problems]))
-    return Reading([{**body, ORIGIN: origin} for _, body, origin in reader.objects.values()], reader.blanks)
+    return [{**body, ORIGIN: origin} for _, body, origin in reader.objects.values()]
 
 
 @dataclass(frozen=True)
@@ -128,7 +114,6 @@ class _Reader:
         self.problems: list[str] = []
         self.objects: dict[Ref, tuple[str, Json, Json]] = {}
         self.origin = {"entry": 0, "file": 0}
-        self.blanks: list[str] = []
 
     @contextmanager
     def blaming(self, where: str) -> Iterator[None]:
@@ -144,7 +129,7 @@ class _Reader:
     def read(self, entry: _Entry, where: str) -> None:
         if entry.src is None:
             if isinstance(entry.definition, str):
-                self._add_text(entry, where, str(entry.definition), bool(entry.template), may_be_empty=False)
+                self._add_text(entry, where, str(entry.definition), bool(entry.template))
             else:
                 self._add(entry, where, _plain(entry.definition))
         elif _URL.match(entry.src):
@@ -153,34 +138,32 @@ class _Reader:
             with self.blaming(shown):
                 # A template can run commands on the controller, so a download is one only when the entry says so.
                 text = _verified(entry, self._fetch(entry.src, bool(entry.checksum)))
-                self._add_text(entry, shown, text, bool(entry.template), may_be_empty=False)
+                self._add_text(entry, shown, text, bool(entry.template))
         else:
             path = Path(entry.src).expanduser() if entry.src.startswith("~/") else Path(entry.src)
             self._read_path(entry, path if path.is_absolute() else self._locate(entry.src))
 
     def _read_path(self, entry: _Entry, path: Path) -> None:
         in_folder = path.is_dir()
-        if in_folder and not any(path.iterdir()):
-            self.blanks.append(str(path))
         for file in _folder_files(entry, path) if in_folder else [path]:
             self.origin = {**self.origin, "file": self.origin["file"] + 1}
             with self.blaming(str(file)):
                 is_template = file.suffix.lower() == ".j2" if entry.template is None else entry.template
-                text = _verified(entry, _file_content(file))
-                if not text.strip():
-                    self.blanks.append(str(file))
-                self._add_text(entry, str(file), text, is_template, in_folder)
+                self._add_text(entry, str(file), _verified(entry, _file_content(file)), is_template, in_folder)
 
-    def _add_text(self, entry: _Entry, where: str, text: str, is_template: bool, may_be_empty: bool) -> None:
+    def _add_text(self, entry: _Entry, where: str, text: str, is_template: bool, in_folder: bool = False) -> None:
+        # A template may choose to give nothing.
+        may_be_empty = is_template and bool(re.search(r"\{[{%]", text))
         if is_template:
             text, where = self._rendered(text, entry.variables), f"{where} (as rendered)"
-        elif entry.variables and not may_be_empty:
+        elif entry.variables and not in_folder:
             raise SlipwayError("'vars' is given, but this is no template; set 'template: true'")
         with self.blaming(where):
             documents = [(line, document) for line, document in parse(text) if document is not None]
             # A truncated file would otherwise prune all that it once listed.
-            if not (documents or is_template or may_be_empty):
-                raise SlipwayError("it holds no object; to remove its objects, remove the entry")
+            if not (may_be_empty or [*flatten(document for _line, document in documents)]):
+                meant = "delete the file" if in_folder else "remove the entry"
+                raise SlipwayError(f"it holds no object; to remove its objects, {meant}")
             for line, document in documents:
                 self._add(entry, f"{where}: line {line}", document)
 
@@ -231,7 +214,11 @@ def _folder_files(entry: _Entry, folder: Path) -> list[Path]:
         raise SlipwayError(f"{folder} is a folder, which has no checksum")
     visible = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
     files = [path for path in visible if path.suffix.lower() in SUFFIXES and not path.is_dir()]
-    if visible and not files:
+    if not visible:
+        raise SlipwayError(
+            f"{folder} is empty, as a submodule is until it is fetched; to remove its objects, remove the entry"
+        )
+    if not files:
         raise SlipwayError(f"{folder} has no {', '.join(SUFFIXES)} file; folders inside it are not read")
     return files
 

@@ -186,7 +186,7 @@ def test_the_api_accepts_the_upstream_networks(lab, tmp_path, network, file):
     if not (folder := os.environ.get("SLIPWAY_NETWORK_MANIFESTS")):
         pytest.skip("SLIPWAY_NETWORK_MANIFESTS does not name a folder with the upstream manifests")
     pinned = {"src": f"{folder}/{file}", "checksum": networks.UPSTREAM[network][1]}
-    objects = manifests.read_entries([pinned], locate=Path, render=None).objects
+    objects = manifests.read_entries([pinned], locate=Path, render=None)
     filled = networks.fill_in(objects, ClusterSettings(network=network, pod_cidr="10.77.0.0/16"))
     (tmp_path / "network.json").write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": filled}))
     arguments = {"name": network, "manifests": [str(tmp_path / "network.json")], "wait": False}

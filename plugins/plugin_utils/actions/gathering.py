@@ -7,7 +7,7 @@ import dataclasses
 import functools
 import os
 import uuid
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -38,6 +38,7 @@ class Gathering:
         # A host in slipway_nodes may be in none of the groups.
         surveyed = (key.removeprefix("survey/") for key in state.keys("survey/"))
         inventory = read_inventory(variables, templar, surveyed, self.problems)
+        self.problems += _blanks(variables, inventory.settings, operation)
         self.locate = Locator([variables.get("inventory_dir")])
         # Taking things down, or saving them, must not depend on the files that they came from.
         needs_files = operation not in ("cleanup", "backup", "reboot")
@@ -87,15 +88,12 @@ class Gathering:
         sets = {}
         if self.operation in ("site", "bundle"):
             with self.blaming("slipway_addons"):
-                reading = self.supplies.addons(self.templar)
-                keep = addon_sources.kept_by_site(self.inventory.given, reading.doubt())
-                sets["addons"] = {"objects": reading.objects, "keep": keep}
+                objects = self.supplies.addons(self.templar)
+                keep = addon_sources.kept_by_site(self.inventory.given)
+                sets["addons"] = {"objects": objects, "keep": keep}
             with self.blaming("slipway_network_manifests"):
-                reading = self.supplies.network(self.templar)
-                sets["network_objects"] = {
-                    "objects": reading.objects,
-                    "keep": addon_sources.kept_by_module(reading.doubt()),
-                }
+                objects = self.supplies.network(self.templar)
+                sets["network_objects"] = {"objects": objects, "keep": addon_sources.kept_by_module()}
         return sets
 
     def output_dir(self) -> Path:
@@ -181,6 +179,14 @@ class Gathering:
                 scripts[hook.script] = list(contents)
                 self.script_contents.update({path: base64.b64encode(text).decode() for path, text in contents.items()})
         return scripts
+
+
+def _blanks(variables: Mapping[str, Any], settings: ClusterSettings, operation: str) -> Iterator[str]:
+    """What has come out empty, by the look of the variable as it was written."""
+    if operation in ("convert", "revert") and "slipway_nodes" in variables and not settings.nodes:
+        yield "slipway_nodes is empty. Name the nodes; or, for all of yurt_edge and yurt_cloud, leave the variable out."
+    if operation == "site" and not settings.addons and "fileglob" in str(variables.get("slipway_addons")):
+        yield "slipway_addons: its pattern matches no file. To remove all addons, set it to an empty list."
 
 
 def _output_dir(settings: ClusterSettings) -> Path:

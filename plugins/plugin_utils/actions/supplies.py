@@ -11,7 +11,7 @@ from typing import Any
 
 from ...module_utils.errors import SlipwayError
 from ...module_utils.host import offline_packages
-from ...module_utils.kube.objects import ORIGIN
+from ...module_utils.kube.objects import ORIGIN, Json
 from .. import addon_sources, manifests, networks
 from ..artifacts import bundle
 from ..artifacts.software import Piece, Software, image_piece, is_url
@@ -84,23 +84,23 @@ class Supplies:
         bundled = self.manifest.archives.get(entry)
         return self.folder / bundled if self.folder and bundled else self._locate(entry)
 
-    def addons(self, templar: Any) -> manifests.Reading:
+    def addons(self, templar: Any) -> list[Json]:
         entries = [*self._software_manifests, *self._settings.addons]
-        reading = manifests.read_entries(entries, locate=self._locate, render=renderer(templar), fetch=self._fetch)
-        for body in reading.objects:
+        objects = manifests.read_entries(entries, locate=self._locate, render=renderer(templar), fetch=self._fetch)
+        for body in objects:
             is_software = body[ORIGIN]["entry"] <= len(self._software_manifests)
             body[ORIGIN] = {**body[ORIGIN], "variable": addon_sources.SOFTWARE if is_software else addon_sources.ADDONS}
-        return reading
+        return objects
 
-    def network(self, templar: Any) -> manifests.Reading:
+    def network(self, templar: Any) -> list[Json]:
         settings = self._settings
         entries = settings.network_manifests
         if bool(entries) != (settings.network == "custom") and settings.network not in networks.UPSTREAM:
             raise SlipwayError("the network `custom` needs them, and `bridge` and `none` take none.")
         if not entries and settings.network in networks.UPSTREAM:
             entries = [str(self.store.pinned(*networks.UPSTREAM[settings.network]))]
-        reading = manifests.read_entries(entries, locate=self._locate, render=renderer(templar), fetch=self._fetch)
-        return dataclasses.replace(reading, objects=networks.fill_in(reading.objects, settings))
+        objects = manifests.read_entries(entries, locate=self._locate, render=renderer(templar), fetch=self._fetch)
+        return networks.fill_in(objects, settings)
 
     def _fetch(self, url: str, has_checksum: bool) -> bytes:
         bundled = self.folder / bundle.url_member(url) if self.folder else None

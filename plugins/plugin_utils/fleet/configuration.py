@@ -29,6 +29,11 @@ def read(variables: Mapping[str, Any], locate: Callable[[str], Path]) -> FleetSe
             parsed[FLEET_FIELDS[name].name] = parse_variable(name, value)
         except ValueError as error:
             problems.append(f"{name} is not valid: {error}.")
+    problems += [
+        f"slipway_{name} is empty. Name some; or, for all, leave the variable out."
+        for name in ("fleet_accounts", "fleet_enabled_providers")
+        if parsed.get(name) == []
+    ]
     settings = FleetSettings(**parsed)
     known = providers.known(settings)
     problems += [

@@ -34,6 +34,8 @@ def of_channel(checkout: Path) -> Variables:
     if file is None:
         raise SlipwayError(f"The channel has no {CHANNEL_FILES[0]}.")
     shared = documents.read_variables(file)
+    if not shared and not re.search(r"(?m)^[^#]*\{\s*\}", file.read_text(errors="replace")):
+        raise SlipwayError(f"{file.name} is empty. For a channel without variables, write {{}} in it.")
     if refused := [name for name in _OF_ONE_CLUSTER if name in shared]:
         raise SlipwayError(f"{file.name}: a channel cannot set {', '.join(refused)}.")
 

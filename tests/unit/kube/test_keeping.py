@@ -22,7 +22,7 @@ TOKEN["metadata"]["uid"] = "t"
 
 
 def test_an_unset_variable_keeps_the_members_of_an_old_record_in_one_request(api):
-    result = reconcile_set(api.call(RECORD), "addons", [], keep=kept_by_site({"software"}, None))
+    result = reconcile_set(api.call(RECORD), "addons", [], keep=kept_by_site({"software"}))
     assert result["warnings"][0].startswith("Not pruned: Secret default/token. They may have come from slipway_addons")
     assert (result["changed"], len(api.requests)) == (False, 1)
 
@@ -30,7 +30,7 @@ def test_an_unset_variable_keeps_the_members_of_an_old_record_in_one_request(api
 @pytest.mark.parametrize(("check_mode", "verb"), [(False, "Deleted"), (True, "Would delete")])
 def test_an_empty_list_prunes_and_names_each(api, check_mode, verb):
     call = api.call(RECORD, SECRETS, (200, TOKEN), (200, {}), (404, {}), check_mode=check_mode)
-    result = reconcile_set(call, "addons", [], keep=kept_by_site({"addons", "software"}, None))
+    result = reconcile_set(call, "addons", [], keep=kept_by_site({"addons", "software"}))
     assert result["warnings"] == [f"{verb} Secret default/token: it has left the set addons."]
 
 
@@ -40,9 +40,9 @@ def test_a_failure_still_names_what_was_deleted(api):
 
 
 def test_each_variable_speaks_only_for_its_own():
-    assert set(kept_by_site({"addons"}, None)) == {"slipway_software", ""}
-    assert not kept_by_site({"addons", "software"}, None)
-    assert set(kept_by_module(None)) == {"slipway_addons", "slipway_software"}
+    assert set(kept_by_site({"addons"})) == {"slipway_software", ""}
+    assert not kept_by_site({"addons", "software"})
+    assert set(kept_by_module()) == {"slipway_addons", "slipway_software"}
 
 
 def test_notes_leave_the_format_and_the_members_lines_as_they_were(api):
@@ -54,14 +54,27 @@ def test_notes_leave_the_format_and_the_members_lines_as_they_were(api):
     assert Record(Client(api.call((200, {"data": written}))), "addons").notes == record.notes
 
 
-@pytest.mark.parametrize(
-    ("files", "doubted"), [({}, True), ({"a.yml": "\n"}, True), ({".gitkeep": ""}, False), ({"a.yml": "# none"}, False)]
-)
-def test_a_blank_folder_or_file_stops_all_pruning(tmp_path, files, doubted):
-    for name, text in files.items():
-        (tmp_path / name).write_text(text)
-    doubt = read_entries([str(tmp_path)], locate=None, render=None).doubt()
-    assert ("slipway_addons" in kept_by_site({"addons"}, doubt), "" in kept_by_module(doubt)) == (doubted, doubted)
+@pytest.mark.parametrize("name", ["b.yml", "b.yml.j2"])
+@pytest.mark.parametrize("text", ["", "\n", "---\n# none\n", "[]", "{apiVersion: v1, kind: List, items: []}"])
+def test_a_file_without_an_object_is_refused_in_a_folder_too(tmp_path, name, text):
+    (tmp_path / "a.yml").write_text(json.dumps(TOKEN))
+    assert read_entries([str(tmp_path)], locate=None, render=None)
+    (tmp_path / name).write_text(text)
+    for entry in (tmp_path, tmp_path / name):
+        with pytest.raises(SlipwayError, match=f"{name}.*holds no object"):
+            read_entries([str(entry)], locate=None, render=lambda text, _variables: text)
+
+
+@pytest.mark.parametrize("name", ["", ".git", ".gitkeep", "README.md"])
+def test_a_folder_without_a_manifest_is_refused(tmp_path, name):
+    (tmp_path / name).touch()
+    with pytest.raises(SlipwayError, match=f"{tmp_path} (is empty|has no)"):
+        read_entries([str(tmp_path)], locate=None, render=None)
+
+
+def test_a_template_may_choose_to_give_nothing(tmp_path):
+    (tmp_path / "a.yml.j2").write_text("{% if wanted %}kind: x{% endif %}")
+    assert read_entries([str(tmp_path)], locate=None, render=lambda *_given: "") == []
 
 
 def test_helms_keep_policy_protects():

@@ -31,7 +31,7 @@ def load(tmp_path):
     def load(*entries, **files):
         for name, content in files.items():
             (tmp_path / name.replace("_", ".")).write_bytes(content if isinstance(content, bytes) else content.encode())
-        return manifests.read_entries(list(entries), locate=tmp_path.joinpath, render=render).objects
+        return manifests.read_entries(list(entries), locate=tmp_path.joinpath, render=render)
 
     return load
 
@@ -62,7 +62,6 @@ def test_a_folder_is_read_in_order_and_only_templates_are_rendered(load):
         "b_yml_j2": manifest("{{ who }}"),
         "a_YAML": manifest("'{{ who }}'"),
         "c_json": json.dumps({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "c"}}, indent="\t"),
-        "d_yml": "# disabled\n",
         "_hidden_yml": "{",
         "README_md": "{",
     }

@@ -68,20 +68,20 @@ def test_an_old_record_is_pruned_only_when_both_variables_speak(cluster):
     del cluster.objects[RECORD]["data"]["notes"]
     addons = listed("addons", hook(job("wipe", "true"), "pre-delete"))
     for _ in range(2):
-        warnings = cluster.run(*addons, keep=kept_by_site({"addons"}, None))["warnings"]
+        warnings = cluster.run(*addons, keep=kept_by_site({"addons"}))["warnings"]
         assert "Not pruned: Secret default/soft. They may have come from slipway_software" in warnings[1]
         assert set(cluster.objects) == {RECORD, "soft"}
-    cluster.run(*addons, keep=kept_by_site({"addons", "software"}, None))
+    cluster.run(*addons, keep=kept_by_site({"addons", "software"}))
     assert not cluster.objects
 
 
 def test_the_advice_survives_the_blanking_of_an_empty_list_of_objects():
-    assert not any(json.dumps([]) in reason for reason in kept_by_site((), None).values())
+    assert not any(json.dumps([]) in reason for reason in kept_by_site(()).values())
 
 
 def test_removing_a_set_without_naming_it_leaves_the_addons_of_site(cluster):
     cluster.run(*listed("addons", thing("Secret", "sites")), thing("Secret", "tasks"))
-    cluster.run(state="absent", keep=kept_by_module(None))
+    cluster.run(state="absent", keep=kept_by_module())
     assert set(cluster.objects) == {RECORD, "sites"}
 
 
