@@ -11,6 +11,7 @@ plugin_routing:
     etcd: *step
     etcd_members: *step
     etcd_upkeep: *step
+    evictions: *step
     kube_client: *step
     kubelet_redirect: *step
     loadbalance: *step

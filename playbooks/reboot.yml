@@ -1,5 +1,5 @@
 ---
-# Drains and reboots the hosts in slipway_nodes, or else all, in turn.
+# Drains and reboots the hosts in slipway_nodes, in turn. It may be `all`.
 - name: Survey the hosts and plan
   import_playbook: parts/plan.yml
   vars: {_slipway_operation: reboot}

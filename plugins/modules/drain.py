@@ -10,6 +10,7 @@ short_description: Cordon nodes and evict their pods
 description:
   - Uses the Eviction API, so disruption budgets hold. Pods of daemon sets and static pods stay. The pods of a node
     whose kubelet is gone are not waited for.
+  - It names the pods that no controller would bring back, and fails before the first cordon, unless O(force) is set.
   - Only the pods that are there at the start must leave. A replacement that tolerates the cordon stays, with a warning.
   - Each C(emptyDir) volume that is lost is named in a warning, in check mode too.
   - Before the first eviction it waits for a controller manager to lead, and warns if none does. That takes at most
@@ -28,6 +29,11 @@ options:
     type: list
     elements: str
     required: true
+  force:
+    description:
+      - Also evict pods that no controller would bring back.
+    type: bool
+    default: false
 """
 
 EXAMPLES = r"""
@@ -50,7 +56,12 @@ from ..module_utils.entry import STATE_OPTION, run_module
 from ..module_utils.kube.client import KUBE_OPTIONS
 from ..module_utils.kube.drain import drain_nodes
 
-OPTIONS = {**KUBE_OPTIONS, **STATE_OPTION, "nodes": {"type": "list", "elements": "str", "required": True}}
+OPTIONS = {
+    **KUBE_OPTIONS,
+    **STATE_OPTION,
+    "nodes": {"type": "list", "elements": "str", "required": True},
+    "force": {"type": "bool", "default": False},
+}
 work = drain_nodes
 
 

@@ -10,7 +10,7 @@ short_description: Replace the pods that may know only the old CA
 description:
   - Waits until every namespace has the new bundle. Then it evicts the pods that started before that, one at a time
     for each owner. Disruption budgets hold.
-  - A pod without a controller is named, never evicted.
+  - A pod without a controller is named, and evicted only with O(force).
   - Slipway's roles call it with its slice of the plan.
 author: The Slipway maintainers (!UNKNOWN)
 extends_documentation_fragment:
@@ -27,6 +27,11 @@ options:
       - If V(false), fail while any such pod is left.
     type: bool
     default: true
+  force:
+    description:
+      - Also evict pods that no controller would bring back.
+    type: bool
+    default: false
 """
 
 EXAMPLES = r"""
@@ -52,6 +57,7 @@ OPTIONS = {
     **KUBE_OPTIONS,
     "certificates": {"type": "int", "required": True},
     "evict": {"type": "bool", "default": True},
+    "force": {"type": "bool", "default": False},
 }
 work = restart_stale_pods
 

@@ -8,7 +8,7 @@ import re
 from ..deadline import UNDO_SECONDS, Deadline
 from ..entry import Call
 from ..errors import DeadlineExceeded, SlipwayError, reworded
-from . import events
+from . import events, losses
 from .changes import Changes, some_of
 from .client import Client
 from .controllers import await_leader
@@ -31,12 +31,15 @@ def drain_nodes(call: Call) -> Json:
             uncordon(client, changes, name)
         return changes.result()
     try:
+        found = [pod for name in names for pod in _leaving(client, name)]
+        _refuse_losses(call, client, found)
         # All first, so that no pod moves from one of them to another.
         present = [name for name in names if _cordon(client, changes, name)]
-        if not client.dry_run and any(_leaving(client, name) for name in present):
+        if found and not client.dry_run:
             await_leader(client, changes)
         # Listed once: a pod that tolerates the cordon comes back as often as it is evicted.
         listed = {name: _leaving(client, name) for name in present}
+        _refuse_losses(call, client, [pod for pods in listed.values() for pod in pods])
         with changes.told_on_failure():
             for name, pods in listed.items():
                 _evacuate(client, changes, name, pods)
@@ -104,6 +107,17 @@ def _leaving(client: Client, name: str) -> list[Json]:
     return list(filter(must_leave, listed))
 
 
+def _refuse_losses(call: Call, client: Client, pods: list[Json]) -> None:
+    if not call.params.get("force") and (bare := irreplaceable(client, pods)):
+        way_out = losses.WAY_OUT if call.params.get("from_plan") else "Move or delete them, or set `force: true`."
+        names = ", ".join(f"{losses.name_of(pod)} on {pod['spec']['nodeName']}" for pod in bare)
+        raise SlipwayError(f"No controller would bring these pods back: {names}. {way_out}")
+
+
+def irreplaceable(client: Client, pods: list[Json]) -> list[Json]:
+    return losses.irreplaceable(pods, lambda path: client.get(path, "looking for the pods' controllers"))
+
+
 def _evacuate(client: Client, changes: Changes, name: str, pods: list[Json]) -> None:
     uids = {pod["metadata"]["uid"] for pod in pods}
     present = list(pods)
@@ -132,7 +146,7 @@ def _evacuate(client: Client, changes: Changes, name: str, pods: list[Json]) -> 
 
 
 def _title(pod: Json) -> str:
-    return f"pod {pod['metadata']['namespace']}/{pod['metadata']['name']}"
+    return f"pod {losses.name_of(pod)}"
 
 
 def evict(client: Client, changes: Changes, pod: Json) -> str:
@@ -163,9 +177,9 @@ def evict(client: Client, changes: Changes, pod: Json) -> str:
 
 
 def _name_losses(changes: Changes, pod: Json, deletes: str) -> None:
-    if volumes := [volume["name"] for volume in pod["spec"].get("volumes") or [] if "emptyDir" in volume]:
+    if volumes := losses.local_volumes(pod):
         changes.warn(f"The eviction of {_title(pod)} {deletes} its local data (emptyDir): {', '.join(volumes)}.")
-    if not pod["metadata"].get("ownerReferences"):
+    if not losses.controller_of(pod):
         changes.warn(f"The {_title(pod)} has no controller, so nothing starts it elsewhere.")
 
 

@@ -8,11 +8,11 @@ from ..agents.api import glance
 from ..entry import Call
 from .client import Client
 from .events import warnings
+from .losses import PROOF_LABEL as LABEL
 from .objects import Json, condition
 from .readiness import explain, pod_trouble
 from .refusals import ApiError
 
-LABEL = "slipway.k8s/proof"
 PODS = "/api/v1/namespaces/kube-system/pods"
 DNS_SLICES = "/apis/discovery.k8s.io/v1/namespaces/kube-system/endpointslices"
 START_SECONDS = 180

@@ -9,10 +9,9 @@ from ..errors import SlipwayError
 from .changes import Changes, some_of
 from .client import Client
 from .controllers import await_leader
-from .drain import evict
+from .drain import evict, irreplaceable
+from .losses import ROOT_CA, controller_of, mounts_ca, name_of
 from .objects import Json, annotations_of, condition
-
-ROOT_CA = "kube-root-ca.crt"
 
 
 def restart_stale_pods(call: Call) -> Json:
@@ -22,9 +21,15 @@ def restart_stale_pods(call: Call) -> Json:
     published = _await_publication(client, call.params["certificates"])
     pods = _pods(client)
     stale = [pod for pod in pods if is_stale(pod, published)]
-    manual = [_title(pod) for pod in stale if not (call.params["evict"] and _owner(pod))]
+    bare = {pod["metadata"]["uid"] for pod in irreplaceable(client, stale)}
+    kept = [] if call.params["force"] else [pod for pod in stale if pod["metadata"]["uid"] in bare]
+    manual = [name_of(pod) for pod in (kept if call.params["evict"] else stale)]
     if manual:
-        why = "nothing would replace them" if call.params["evict"] else "slipway_restart_pods is false"
+        why = (
+            "nothing would replace them and slipway_drain_force is not set"
+            if call.params["evict"]
+            else "slipway_restart_pods is false"
+        )
         raise SlipwayError(
             f"Both CAs are trusted now, but these pods may know only the old one: {some_of(manual)}. "
             f"Slipway leaves them, since {why}. Delete or replace them, and run rotate_ca again."
@@ -37,10 +42,13 @@ def restart_stale_pods(call: Call) -> Json:
         reasons = []
         for owner, group in _by_owner(_pods(client)).items():
             left = [pod for pod in group if is_stale(pod, published)]
-            if pod := next_to_go(group, left, serving.get(owner, 0)):
+            if not owner or any(pod["metadata"]["uid"] in bare for pod in left):
+                # No replacement will come.
+                reasons += [evict(client, changes, pod) for pod in left]
+            elif pod := next_to_go(group, left, serving.get(owner, 0)):
                 reasons.append(evict(client, changes, pod))
             elif left:
-                reasons.append(f"{_title(left[0])} waits until the pods replaced before it are Ready")
+                reasons.append(f"{name_of(left[0])} waits until the pods replaced before it are Ready")
         return some_of(reasons, "; ") or None
 
     with changes.told_on_failure():
@@ -50,14 +58,8 @@ def restart_stale_pods(call: Call) -> Json:
 
 def is_stale(pod: Json, published: dict[str, str]) -> bool:
     """`published` has the time at which each namespace got the new CA. Such times sort as text."""
-    sources = (
-        each
-        for volume in pod["spec"].get("volumes", [])
-        for each in volume.get("projected", {}).get("sources", [volume])
-    )
-    has_ca = any(each.get("configMap", {}).get("name") == ROOT_CA for each in sources)
     began = pod.get("status", {}).get("startTime")
-    return has_ca and bool(began) and began <= published.get(pod["metadata"]["namespace"], "")
+    return mounts_ca(pod) and bool(began) and began <= published.get(pod["metadata"]["namespace"], "")
 
 
 def next_to_go(group: list[Json], stale: list[Json], serving_at_first: int) -> Json | None:
@@ -93,17 +95,9 @@ def _pods(client: Client) -> list[Json]:
 def _by_owner(pods: list[Json]) -> dict[str, list[Json]]:
     groups = defaultdict(list)
     for pod in pods:
-        groups[_owner(pod)].append(pod)
+        groups[controller_of(pod).get("uid", "")].append(pod)
     return groups
-
-
-def _owner(pod: Json) -> str:
-    return next((each["uid"] for each in pod["metadata"].get("ownerReferences", []) if each.get("controller")), "")
 
 
 def _is_ready(pod: Json) -> bool:
     return condition(pod, "Ready").get("status") == "True" and not pod["metadata"].get("deletionTimestamp")
-
-
-def _title(pod: Json) -> str:
-    return f"{pod['metadata']['namespace']}/{pod['metadata']['name']}"

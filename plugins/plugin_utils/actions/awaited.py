@@ -24,6 +24,7 @@ AWAITED = {
     "proof": "a pod to start, to be reached, and to reach a Service and DNS",
     "backup_schedule": "the backup timer",
     "backup_copy": "the transfer of a backup",
+    "evictions": "the list of pods",
     "reboot": "the host and its services to come back",
     "restore": "the snapshot to be unpacked, and the services to stop",
     "runtime": "containerd and its images",

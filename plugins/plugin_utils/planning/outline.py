@@ -27,16 +27,6 @@ def outline(plan: Plan, complete: bool) -> str:
             ]
             shown += [f"and {len(reasons) - len(shown)} more"] if len(shown) < len(reasons) else []
             lines.append(f"  {listing(hosts, len(hosts) if complete else 8)}: {'; '.join(shown)}")
-    lines += _local_data(plan)
     lines += [f"  once: {'; '.join(step.reasons)}" for step in plan.cluster_steps.values() if step.reasons]
     heading = plan.heading or ("" if lines else "no host needs a change")
     return "\n".join([f"Plan for the cluster {plan.cluster.settings.cluster_name}: {heading}".strip(), *lines])
-
-
-def _local_data(plan: Plan) -> list[str]:
-    in_turn = [plan.hosts[name] for name, steps in plan.host_steps.items() if "turn_drain" in steps]
-    return [
-        f"  {host.name}: its drain deletes these pods' emptyDir volumes: {'; '.join(host.seen.local_data)}"
-        for host in [*in_turn, *(plan.leaving if "drain" in plan.cluster_steps else ())]
-        if host.survey and host.seen.local_data
-    ]

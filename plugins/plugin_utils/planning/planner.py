@@ -14,6 +14,7 @@ from . import (
     converging,
     converting,
     deleting,
+    evicting,
     foreign_nodes,
     leasing,
     modelling,
@@ -79,6 +80,7 @@ def plan(
         result.shortfalls += backup_policy.shortfalls(result.cluster) if operation in ("site", "join") else ()
     if not found:
         proofs.add(result, controller, with_canary=operation in WITH_CANARY)
+        evicting.add_check(result)
     leasing.add_lease(result, controller, found)
     if found:
         raise Refusal(found)

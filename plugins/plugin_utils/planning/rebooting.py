@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from ...module_utils.host.probes import to_record
 from ..settings.inventory import listing
 from . import cluster_checks, cluster_steps, confirming, converging, host_checks, specs, turns
 from .model import Answers, Cluster, Host
 from .plan import Controller, Plan, Step
 
+ALL = "all"
+
 
 def plan(cluster: Cluster, answers: Answers, controller: Controller, problems: list[str]) -> Plan:
     if first := confirming.refusals(cluster):
         problems += first
         return Plan(cluster)
-    named = {host.name for host in cluster.named(problems)}
-    result = Plan(cluster.selecting(named) if cluster.settings.nodes else cluster)
+    named, means_all = _named(cluster, problems)
+    result = Plan(cluster if means_all else cluster.selecting(named))
     hosts = [
         host for host in result.cluster.surveyed if host.selected and (host.seen.identity or {}).get("id") == cluster.id
     ]
@@ -32,6 +36,23 @@ def plan(cluster: Cluster, answers: Answers, controller: Controller, problems: l
     turns.add(result, hosts)
     result.shortfalls += converging.unreachable(result.cluster, answers)
     return result
+
+
+def _named(cluster: Cluster, problems: list[str]) -> tuple[set[str], bool]:
+    """The hosts in slipway_nodes, and whether it has the word for all."""
+    words = cluster.settings.nodes
+    names = [word for word in words if word.lower() != ALL]
+    if not words:
+        problems.append(
+            f"slipway_nodes is not set, or empty. Name the hosts, such as `-e slipway_nodes=w3,w4`, or `{ALL}`."
+        )
+    elif names != words and (namesake := cluster.find(ALL)):
+        problems.append(
+            f"slipway_nodes has `{ALL}`, which may mean every host or only {namesake.name}. List the hosts, and give "
+            "that one by its address."
+        )
+    hosts = replace(cluster, settings=replace(cluster.settings, nodes=names)).named(problems)
+    return {host.name for host in hosts}, names != words
 
 
 def _arguments(cluster: Cluster, host: Host, controller: Controller) -> dict[str, object]:

@@ -31,3 +31,10 @@
     stage: "{{ _slipway_stage | default('') }}"
     operation: "{{ _slipway_operation }}"
   run_once: true
+
+- name: See what the evictions would lose
+  slipway.k8s.evictions:
+    from_plan: evictions
+  when: lookup('slipway.k8s.due', 'evictions')
+  delegate_to: "{{ query('slipway.k8s.hosts', 'pod_lister') | first | default(omit) }}"
+  run_once: true

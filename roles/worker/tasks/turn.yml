@@ -3,6 +3,12 @@
   # So that the node is still uncordoned. The step is recorded as failed, which ends the run.
   ignore_unreachable: true
   block:
+    - name: See what the evictions would lose, now that the API is back
+      slipway.k8s.evictions:
+        from_plan: turn_evictions
+      when: lookup('slipway.k8s.due', 'turn_evictions')
+      delegate_to: "{{ query('slipway.k8s.hosts', 'api_server') | first | default(omit) }}"
+
     - name: Cordon the node and evict its pods
       slipway.k8s.drain:
         from_plan: turn_drain

@@ -1,5 +1,7 @@
 """Drains against scripted answers, for the moments that a real cluster does not hold still in."""
 
+import contextlib
+
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils.errors import SlipwayError
 from ansible_collections.slipway.k8s.plugins.module_utils.kube.drain import delete_nodes, drain_nodes
@@ -10,16 +12,19 @@ NO_LEASE = 404, {}
 EVICTED = 201, {}
 
 
-def pods(*uids, status=READY):
-    metadata = {"name": "db-0", "namespace": "shop", "ownerReferences": [{"kind": "StatefulSet"}]}
-    spec = {"volumes": [{"name": "cache", "emptyDir": {}}, {"name": "settings", "configMap": {}}]}
+CONTROLLER = {"apiVersion": "apps/v1", "kind": "StatefulSet", "uid": "db", "controller": True}
+
+
+def pods(*uids, status=READY, owners=(CONTROLLER,)):
+    metadata = {"name": "db-0", "namespace": "shop", "ownerReferences": owners}
+    spec = {"nodeName": "w1", "volumes": [{"name": "cache", "emptyDir": {}}, {"name": "settings", "configMap": {}}]}
     items = [{"metadata": {**metadata, "uid": uid}, "spec": spec, "status": status} for uid in uids]
     return 200, {"metadata": {}, "items": items}
 
 
 def drain(api, *answers):
     """The answers follow those that find one pod."""
-    return drain_nodes(api.call(NODE, pods("a"), NO_LEASE, pods("a"), *answers, nodes=["w1"], state="present"))
+    return drain_nodes(api.call(pods("a"), NODE, NO_LEASE, pods("a"), *answers, nodes=["w1"], state="present"))
 
 
 def evictions(api):
@@ -62,7 +67,7 @@ def test_a_drain_that_fails_still_names_what_was_lost(api):
 def test_check_mode_names_the_data_and_the_way_past_a_budget_that_guards_a_broken_pod(api):
     budget = 429, {"message": "Cannot evict pod as it would violate the pod's disruption budget."}
     broken = pods("a", status={})
-    call = api.call(NODE, broken, broken, budget, NODE, nodes=["w1"], state="present", check_mode=True)
+    call = api.call(broken, NODE, broken, broken, budget, NODE, nodes=["w1"], state="present", check_mode=True)
     waiting, loss = drain_nodes(call)["warnings"]
     assert "unhealthyPodEvictionPolicy" in waiting
     assert "would delete its local data (emptyDir): cache" in loss
@@ -78,3 +83,18 @@ def test_what_is_no_name_reaches_no_path(api, name):
 def test_a_refused_cordon_is_a_message(api):
     with pytest.raises(SlipwayError, match=r"(?s)cannot get resource.*may still be cordoned"):
         drain_nodes(api.call((403, {"message": "User x cannot get resource nodes"}), nodes=["w1"], state="present"))
+
+
+def test_a_pod_without_a_controller_is_named_before_the_cordon(api):
+    with pytest.raises(SlipwayError, match="No controller would bring these pods back: shop/db-0 on w1"):
+        drain_nodes(api.call(pods("a", owners=()), NODE, nodes=["w1"], state="present"))
+    assert {method for method, _path, _body in api.requests} == {"GET"}
+
+
+@pytest.mark.parametrize("force", [False, True])
+def test_one_that_comes_just_before_the_cordon_goes_only_by_force(api, force):
+    bare = pods("a", owners=())
+    rest = (bare, EVICTED, NODE, pods(), NODE) if force else (NODE,)
+    with contextlib.nullcontext() if force else pytest.raises(SlipwayError, match="shop/db-0"):
+        drain_nodes(api.call(pods(), NODE, bare, *rest, nodes=["w1"], state="present", force=force))
+    assert evictions(api) == ["a"] * force

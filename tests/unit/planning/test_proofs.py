@@ -1,7 +1,6 @@
 """Which nodes are proved, from where, and which one goes first."""
 
 import pytest
-from ansible_collections.slipway.k8s.plugins.plugin_utils.planning.outline import outline
 from benchkit.surveys import Site, link
 from unit.planning.sites import EVERYONE, SERVERS, deployed, on_controller
 
@@ -117,19 +116,7 @@ def test_a_canary_does_not_ask_a_dns_that_is_about_to_be_repaired():
 @pytest.mark.parametrize(("operation", "change"), [("site", {"kubernetes_version": "1.34.4"}), ("reboot", {})])
 def test_the_first_turn_is_the_canarys_whatever_the_batch_size(operation, change):
     plan = deployed(1, 4).plan(
-        operation, limit=["w1", "w2", "w3"] if operation == "reboot" else None, batch_size=9, **change
+        operation, limit=["w1", "w2", "w3"] if operation == "reboot" else None, nodes="all", batch_size=9, **change
     )
     assert plan.plays["canary"] == plan.plays["turns"][:1]
     assert (plan.batches, plan.plays["rest"]) == ([1, 9], [])
-
-
-@pytest.mark.parametrize("operation", ["reboot", "delete"])
-def test_the_plan_names_the_local_data_that_a_drain_deletes(operation):
-    site = deployed()
-    for host in ("w1", "w2"):
-        site.change(host, local_data=[f"shop/{host}-0: cache"])
-    text = outline(site.plan(operation, nodes="w1"), complete=False)
-    assert ("w1: its drain deletes these pods' emptyDir volumes: shop/w1-0: cache" in text, "w2-0" in text) == (
-        True,
-        False,
-    )

@@ -36,7 +36,7 @@ def test_an_upgrade_backs_up_and_takes_the_nodes_in_turn():
 @pytest.mark.parametrize("operation", ["site", "reboot"])
 def test_members_go_first_and_alone_whatever_the_batch_size(operation):
     site = deployed(kubernetes_version=OLD).add("a1", "worker").run()
-    plan = site.plan(operation, kubernetes_version=NEW, batch_size="10")
+    plan = site.plan(operation, kubernetes_version=NEW, nodes="all", batch_size="10")
     assert (plan.plays["turns"], plan.batches) == ([*SERVERS, "a1", "w1", "w2"], [1, 1, 1, 10])
 
 
