@@ -70,10 +70,11 @@ class Operation:
         """What went wrong, if anything."""
         try:
             reports.clear(self._output)
+            written.hand_back(self._work, was_killed=True)
             with workspace.private(self._work):
                 pinned_at, rescue = time.time_ns(), self._home / "written" / f"{self._started:%Y%m%dT%H%M%SZ}"
                 arguments = self._begin()
-                with written.handed_back(self._work / workspace.PINNED, pinned_at, rescue):
+                with written.handed_back(self._work, pinned_at, rescue):
                     exit_status = self._run.run(arguments, self._means.credentials.answers, self._output)
         except (Interrupted, Taken):
             raise

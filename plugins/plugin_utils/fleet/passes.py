@@ -12,7 +12,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from ...module_utils.errors import SlipwayError
-from . import channels, registry
+from . import channels, registry, written
 from .locks import Busy
 from .means import Means
 from .operation import FOLDER_CHANGED, Operation
@@ -30,6 +30,9 @@ class Pass:
         self._fleet = Path(means.settings.fleet_dir)
         if not dry:
             means.store.create()
+            # Before the folders are read, since what is handed back is part of their version.
+            for name in means.store.clusters():
+                self._sweep(name)
         # Status before channels: whatever another pass does with a newer version then shows as a changed status.
         self._clusters = registry.read_all(self._fleet, means.store)
         selected = (each for each in self._clusters.values() if not why_skipped(each, means.settings))
@@ -46,7 +49,6 @@ class Pass:
         decisions = self.decisions()
         for decision in decisions:
             self._note_configuration(decision)
-            self._sweep(decision.cluster.id)
         if queue(decisions):
             ansible_runner()
             self._work_off(say)
@@ -75,7 +77,12 @@ class Pass:
         """A killed pass leaves its copies, with their keys, and the cluster may never get another turn."""
         store = self._means.store
         if os.path.exists(store.work(name)):
-            with contextlib.suppress(Busy, OSError), store.claimed(name):
+            with contextlib.suppress(Busy, OSError, SlipwayError), store.claimed(name):
+                try:
+                    written.hand_back(store.work(name), was_killed=True)
+                except SlipwayError as error:
+                    backoff = self._means.settings.fleet_backoff
+                    store.write(name, store.read(name).failed("run", str(error), datetime.now(UTC), "", backoff))
                 shutil.rmtree(store.work(name))
 
     def _work_off(self, say: Callable[[str], None]) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import shutil
 from collections.abc import Iterator
@@ -11,30 +12,46 @@ from pathlib import Path
 from ...module_utils.errors import SlipwayError
 from ...module_utils.host.files import stamp
 from ..settings.inventory import listing
+from .store import replace_json
+from .workspace import PINNED
+
+# In the work folder, for as long as a run may have written what is not yet in its place.
+NOTE = "handing-back.json"
 
 
 @contextmanager
-def handed_back(root: Path, pinned_at_ns: int, rescue: Path) -> Iterator[None]:
-    """`root` stands for `/`. A file whose place is read-only, or was edited meanwhile, goes below `rescue`."""
-    before = _stamps(root)
+def handed_back(work: Path, pinned_at_ns: int, rescue: Path) -> Iterator[None]:
+    replace_json(work / NOTE, {"before": _stamps(work / PINNED), "pinned_at_ns": pinned_at_ns, "rescue": str(rescue)})
     try:
         yield
     finally:
-        written = [path for path, now in _stamps(root).items() if before.get(path) != now]
-        refused = [path for path in written if not _put(root / path, Path("/", path), pinned_at_ns)]
-        for path in refused:
-            _copy(root / path, rescue / path)
+        hand_back(work)
+
+
+def hand_back(work: Path, was_killed: bool = False) -> None:
+    """A file whose place is read-only, or was edited meanwhile, goes below the folder for rescues."""
+    if not (work / NOTE).exists():
+        return
+    note, root = json.loads((work / NOTE).read_text()), work / PINNED
+    written = [path for path, now in _stamps(root).items() if note["before"].get(path) != now]
+    if was_killed:
+        # A lock would hold up the next lookup, and an empty file would be its password.
+        written = [path for path in written if not path.endswith(".ansible_lockfile") and (root / path).stat().st_size]
+    refused = [path for path in written if not _put(root / path, Path("/", path), note["pinned_at_ns"])]
+    for path in refused:
+        _copy(root / path, Path(note["rescue"], path))
+    (work / NOTE).unlink()
     if refused:
         raise SlipwayError(
             f"The run wrote {listing(f'/{path}' for path in refused)}, but that is read-only or was edited meanwhile. "
-            f"What it wrote is in {rescue}: put it in place before the next run."
+            f"What it wrote is in {note['rescue']}: put it in place before the next run."
         )
 
 
-def _stamps(root: Path) -> dict[Path, list[int]]:
+def _stamps(root: Path) -> dict[str, list[int]]:
     paths = (Path(folder, name) for folder, _folders, names in os.walk(root) for name in names)
     own = (path for path in paths if path.is_file() and not path.is_symlink() and path.parent.name != "__pycache__")
-    return {path.relative_to(root): stamp(str(path)) for path in own}
+    return {str(path.relative_to(root)): stamp(str(path)) for path in own}
 
 
 def _put(written: Path, live: Path, pinned_at_ns: int) -> bool:

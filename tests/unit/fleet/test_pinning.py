@@ -90,3 +90,40 @@ def test_a_file_that_both_a_run_and_a_person_changed_loses_neither_change(fleet,
     (rescued,) = fleet.store.folder("a").glob("written/**/state")
     assert (live.read_text(), rescued.read_text()) == ("the person's", "the run's")
     assert str(live) in fleet.store.read("a").problems[0].title
+
+
+def killed_after(fleet, runs, work):
+    """A pass that ends without any of its own tidying up."""
+
+    def die(run):
+        work(run.work / f"intent{fleet.root}/clusters/a")
+        os._exit(0)
+
+    if not (pid := os.fork()):
+        runs.during = die
+        try:
+            fleet.reconcile()
+        finally:
+            os._exit(1)
+    assert os.waitpid(pid, 0)[1] == 0
+
+
+def test_the_next_pass_uses_the_password_of_a_killed_one(fleet, runs):
+    fleet.cluster("a")
+    files = {"password": "first", "password.ansible_lockfile": "1", "begun": ""}
+    killed_after(fleet, runs, lambda copy: [(copy / name).write_text(text) for name, text in files.items()])
+    seen = []
+    runs.during = lambda run: seen.append((run.work / f"intent{fleet.root}/clusters/a/password").read_text())
+    assert fleet.states() == {"a": "succeeded"}
+    assert (seen, files.keys() & os.listdir(fleet.root / "clusters/a")) == (["first"], {"password"})
+
+
+def test_what_a_killed_pass_wrote_is_rescued_if_its_place_is_taken(fleet, runs):
+    fleet.cluster("a")
+    killed_after(fleet, runs, lambda copy: (copy / "password").write_text("the run's"))
+    live = fleet.write("clusters/a/password", "the person's")
+    fleet.cluster("a", update_block=True)
+    fleet.reconcile()
+    (rescued,) = fleet.store.folder("a").glob("written/**/password")
+    assert (live.read_text(), rescued.read_text()) == ("the person's", "the run's")
+    assert str(live) in fleet.store.read("a").problems[0].title
