@@ -282,6 +282,25 @@ def test_a_wait_that_fails_shows_the_events(lab, mine):
     lab.kubectl("delete", "deployment", "boxless")
 
 
+def test_an_empty_folder_and_an_empty_list_of_hosts_are_refused(lab, tmp_path):
+    lab.fail("site", saying=["Nothing was changed", f"{tmp_path} is empty"], addons=[str(tmp_path)])
+    lab.fail("reboot", saying=["Nothing was changed", "slipway_nodes is not set, or empty"], nodes="")
+
+
+def test_a_pod_without_a_controller_stops_a_reboot_before_the_first_cordon(lab, tmp_path):
+    done = workloads.pod_spec(nodeName="w1", restartPolicy="Never")
+    done["containers"][0]["command"] = ["true"]
+    workloads.apply(lab, thing("Pod", "done", spec=done))
+    workloads.start_pod(lab, "lone", "w1")
+    lab.kubectl("wait", "pod/done", "--for=jsonpath={.status.phase}=Succeeded", "--timeout=60s")
+    run = lab.fail("reboot", saying=["slipway_drain_force", "w1: default/lone"], nodes="all")
+    assert not run.changed and "default/done" not in run.text
+    run = Module(lab, tmp_path, "drain", nodes=["w1"]).attempt()
+    assert run.status and "default/lone on w1" in run.text
+    assert not any(node["spec"].get("unschedulable") for node in lab.get("nodes")["items"])
+    lab.kubectl("delete", "pod", "lone")
+
+
 def test_a_drain_leaves_a_pod_that_comes_back_and_names_lost_data(lab, tmp_path):
     app = workloads.deployment("tolerant", 1)
     app["spec"]["template"]["spec"].update(

@@ -154,13 +154,16 @@ def test_hosts_keep_their_resolver_and_get_explicit_modes(lab):
         assert lab.ssh(host, modes).splitlines() == ["755 root", "755 root", "644 root", "600 root"]
 
 
-def test_a_new_controller_changes_nothing(lab):
+def test_a_new_controller_changes_nothing(lab, tmp_path, monkeypatch):
+    for name in ("TMPDIR", "ANSIBLE_LOCAL_TEMP"):
+        monkeypatch.setenv(name, str(tmp_path))
     before = lab.pids(*HOSTS)
     shutil.rmtree(OUTPUT)
     calls = {host: module_calls(host) for host in ("w1", "w2")}
     run = lab.play("site")
     assert [module_calls(host) - earlier for host, earlier in calls.items()] == [1, 1]
     assert not run.changed
+    assert not [path for path in tmp_path.rglob("*") if path.is_file()]
     assert not any("hooks" in task for task in run.tasks())
     assert not lab.play("site", "--check", "--diff", kubernetes_version="v1.34.3").changed
     assert lab.pids(*HOSTS) == before

@@ -113,5 +113,5 @@ def test_unset_marks_stay_and_a_drain_names_local_data(lab):
     lab.kubectl("wait", "pod/cart", "--for=condition=Ready", "--timeout=60s")
     assert (
         "w1: its drain deletes these pods' emptyDir volumes: default/cart: cache"
-        in lab.play("delete", "--check", nodes="w1").text
+        in lab.play("delete", "--check", nodes="w1", drain_force=True).text
     )
