@@ -4,20 +4,15 @@ from __future__ import annotations
 
 import contextlib
 import importlib
-import os
-import socket
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from ..module_utils import layout
-from ..module_utils.agents.tls import client_context
 from ..module_utils.components import control_plane
 from ..module_utils.errors import SlipwayError
+from ..plugin_utils import output_folder
 from ..plugin_utils.actions.base import Action, Json
 from ..plugin_utils.pki import admin
 from ..plugin_utils.planning.stages import API_STEPS
-
-CONNECT_SECONDS = 3
 
 # Ansible loads this file before it forks a worker for each step on the API, which then need not load these.
 # The plan says if the client is needed and missing.
@@ -38,7 +33,10 @@ class ActionModule(Action):
         working_copy = self.state.path("admin.conf")
         admin.save(working_copy, text)
         if arguments["output_dir"] and not self._task.check_mode:
-            kubeconfig = Path(arguments["output_dir"], "admin.conf")
+            kubeconfig = Path(arguments["output_dir"], output_folder.KUBECONFIG)
+            earlier = admin.read(kubeconfig)
+            if kubeconfig.is_file() and not (earlier and earlier.trusts_any(credentials[layout.CA])):
+                self._display.warning(output_folder.keep(kubeconfig))
             admin.save(kubeconfig, text)
             self.state.note("kubeconfig", path=str(kubeconfig))
         if self._from_controller(arguments, credentials[layout.CA]):
@@ -57,13 +55,4 @@ class ActionModule(Action):
     def _from_controller(self, arguments: Json, ca: str) -> bool:
         if arguments["mode"] != "auto":
             return bool(arguments["mode"] == "controller")
-        # A handshake, since something else may answer at a private address on the controller's side.
-        ca_file = self.state.path("ca.crt")
-        ca_file.write_text(ca)
-        server = urlsplit(arguments["server"])
-        try:
-            with socket.create_connection((server.hostname, server.port), CONNECT_SECONDS) as plain:
-                client_context(os.fspath(ca_file)).wrap_socket(plain, server_hostname=server.hostname).close()
-        except OSError:
-            return False
-        return True
+        return output_folder.answers(arguments["server"], ca)

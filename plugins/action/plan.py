@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import dataclasses
 import json
+from pathlib import Path
 
 from ..module_utils.errors import SlipwayError
 from ..module_utils.host.resources import digest_of
-from ..plugin_utils import collector
+from ..plugin_utils import collector, output_folder
 from ..plugin_utils.actions.base import Action, Json
 from ..plugin_utils.actions.fetching import fetch_programs
 from ..plugin_utils.actions.gathering import Gathering
@@ -34,13 +35,14 @@ class ActionModule(Action):
             gathered = Gathering(self.variables, self._templar, self.state, operation)
             settings = gathered.inventory.settings
             limits = Limits(settings.deadline, settings.phase_deadlines)
-            Deadlines(self.state, limits).announce_run(
-                operation=operation, cluster=settings.cluster_name, output_dir=str(gathered.output_dir())
-            )
-            manifests = gathered.manifests()
             selected = set(self.variables["ansible_play_hosts_all"])
             answers = gathered.answers(selected)
-            controller = gathered.controller(answers, self._task.check_mode, arguments.get("stage") or "")
+            folder, why_there = gathered.output_dir(answers)
+            Deadlines(self.state, limits).announce_run(
+                operation=operation, cluster=settings.cluster_name, output_dir=str(folder)
+            )
+            manifests = gathered.manifests()
+            controller = gathered.controller(answers, self._task.check_mode, arguments.get("stage") or "", folder)
             if network := manifests.get("network_objects", {}).get("objects"):
                 controller = dataclasses.replace(controller, network_digest=digest_of(json.dumps(network)))
             plan = planner.plan(operation, gathered.inventory, answers, selected, controller, gathered.problems)
@@ -60,15 +62,21 @@ class ActionModule(Action):
         if controller.foreign:
             self.state.put({"on_controller": True, "kubeconfig": controller.foreign.kubeconfig, "server": None}, "api")
         self._publish(plan)
-        for warning in plan.warnings:
+        kept = [output_folder.keep_if_anothers(path, gathered.addresses()) for path in self._replaced(plan, folder)]
+        for warning in filter(None, [why_there, *kept, *plan.warnings]):
             self._display.warning(warning)
         if plan.status:
-            gathered.output_dir().mkdir(mode=0o700, parents=True, exist_ok=True)
-            (gathered.output_dir() / "status.json").write_text(json.dumps(plan.status, indent=1) + "\n")
+            (folder / "status.json").write_text(json.dumps(plan.status, indent=1) + "\n")
             self._display.display(table(plan.status))
             return {"changed": False, "hosts_to_change": [], "status": plan.status}
         self._display.display(outline(plan, complete=self._task.check_mode or self._display.verbosity > 0))
         return {"changed": False, "hosts_to_change": list(plan.host_steps)}
+
+    def _replaced(self, plan: Plan, folder: Path) -> list[Path]:
+        """The files in the output folder that this operation is for."""
+        if "bundle" in plan.cluster_steps and not (plan.cluster.settings.bundle_file or self._task.check_mode):
+            return [Path(plan.cluster_steps["bundle"].arguments["file"])]
+        return [folder / "status.json"] if plan.status else []
 
     def _publish(self, plan: Plan) -> None:
         def slices(steps: dict[str, Step], essential: bool) -> Json:

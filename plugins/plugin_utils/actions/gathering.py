@@ -14,7 +14,7 @@ from typing import Any
 
 from ...module_utils import layout
 from ...module_utils.host.resources import digest_of
-from .. import addon_sources, backups, controller_process, foreign
+from .. import addon_sources, backups, controller_process, foreign, output_folder
 from ..artifacts import bundle
 from ..artifacts.software import Piece
 from ..pki import supplied
@@ -23,6 +23,7 @@ from ..planning.plan import Backup, Controller, ForeignCluster
 from ..run_state import RunState
 from ..scripts import read_scripts
 from ..settings.inventory import default_output_dir
+from ..settings.roles import CONTROL_PLANE
 from ..settings.variables import ClusterSettings
 from .controller_files import Locator
 from .supplies import Supplies, blaming
@@ -60,14 +61,16 @@ class Gathering:
                 answers[host] = Silence("Ansible could not start it; see the error above.", unreachable=False)
         return answers
 
-    def controller(self, answers: Mapping[str, Survey | Silence], check_mode: bool, stage: str) -> Controller:
+    def controller(
+        self, answers: Mapping[str, Survey | Silence], check_mode: bool, stage: str, output_dir: Path
+    ) -> Controller:
         holders = [each.lease["holder"] for each in answers.values() if isinstance(each, Survey) and each.lease]
         return Controller(
             now=self.now,
             new_cluster_id=str(uuid.uuid4()),
             check_mode=check_mode,
             is_awx_job=controller_process.is_awx_job(),
-            output_dir=str(self.output_dir()),
+            output_dir=str(output_dir),
             supplied={path: digest_of(content) for path, content in self._supplied().items()},
             payload=self._payload(answers),
             registry_cas=self._registry_cas(),
@@ -96,8 +99,20 @@ class Gathering:
                 sets["network_objects"] = {"objects": objects, "keep": addon_sources.kept_by_module()}
         return sets
 
-    def output_dir(self) -> Path:
-        return _output_dir(self.inventory.settings)
+    def output_dir(self, answers: Mapping[str, Survey | Silence]) -> tuple[Path, str | None]:
+        """And why, if it is not the usual one."""
+        usual = _output_dir(self.inventory.settings)
+        surveys = [each for each in answers.values() if isinstance(each, Survey)]
+        authorities = "".join({survey.certificates.get(layout.CA, "") for survey in surveys})
+        folder = output_folder.choose(usual, authorities, min(self.addresses(), default="")) if surveys else usual
+        return folder, None if folder == usual else (
+            f"{usual} has the admin.conf of another cluster, so this one's files are in {folder}. Give each cluster "
+            "its own slipway_output_dir; or, if the other is gone, delete its admin.conf."
+        )
+
+    def addresses(self) -> list[str]:
+        """Of the control plane, as the inventory has them."""
+        return [host.ansible_host for host in self.inventory.hosts.values() if CONTROL_PLANE in host.roles]
 
     def _with_source(self, settings: ClusterSettings) -> ClusterSettings:
         """One inventory may name an archive both for `bundle` to write and for `site` to read."""

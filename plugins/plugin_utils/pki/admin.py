@@ -3,16 +3,43 @@
 from __future__ import annotations
 
 import base64
+import contextlib
 import os
 import tempfile
+import time
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 import yaml
 
 from ...module_utils import layout
+from .certificates import blocks
 
 PATHS = [layout.CA, layout.certificate("admin"), layout.key("admin")]
+# A draft that is older is that of a killed run.
+DRAFT_SECONDS = 5
+
+
+@dataclass(frozen=True)
+class Target:
+    """The cluster that a kubeconfig leads to."""
+
+    servers: list[str]
+    authorities: str
+
+    def trusts_any(self, authorities: str) -> bool:
+        """Each stage of a rotation has a CA of the one before."""
+        return not set(blocks(self.authorities)).isdisjoint(blocks(authorities))
+
+
+def read(path: Path) -> Target | None:
+    try:
+        clusters = [each["cluster"] for each in yaml.safe_load(path.read_bytes())["clusters"]]
+        authorities = base64.b64decode(clusters[0]["certificate-authority-data"]).decode()
+        return Target(list(dict.fromkeys(str(each["server"]) for each in clusters)), authorities)
+    except (OSError, ValueError, LookupError, TypeError, yaml.YAMLError):
+        return None
 
 
 def kubeconfig(cluster_name: str, servers: list[list[str]], credentials: Mapping[str, str]) -> str:
@@ -35,6 +62,10 @@ def kubeconfig(cluster_name: str, servers: list[list[str]], credentials: Mapping
 
 def save(path: Path, text: str) -> None:
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    for left in path.parent.glob(".admin-????????"):
+        with contextlib.suppress(FileNotFoundError):
+            if time.time() - left.stat().st_mtime > DRAFT_SECONDS:
+                left.unlink()
     descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=".admin-")
     try:
         with os.fdopen(descriptor, "w") as file:
