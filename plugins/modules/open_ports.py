@@ -9,7 +9,7 @@ module: open_ports
 short_description: Open the cluster's ports in firewalld or ufw
 description:
   - It adds a zone and policies to firewalld, or a profile to ufw. The operator's own stay as they are.
-  - firewalld is reloaded, which drops changes that were not made permanent.
+  - firewalld is reloaded only to add or remove those. Rules that were in effect but not permanent are put back.
 author: The Slipway maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - slipway.k8s.common

@@ -24,6 +24,8 @@ printf 'version: 0.1\\nstorage: {{inmemory: {{}}}}\\nhttp: {{addr: ":5000"}}\\n'
 printf 'auth: {{htpasswd: {{realm: lab, path: /etc/docker/registry/passwords}}}}\\n' >> config.yml
 systemctl start docker-registry
 """
+# In effect, but not permanent.
+BAN = 'rule family="ipv4" source address="192.0.2.9" reject'
 SOFTWARE = [
     {"type": "repo", "name": "socat", "roles": ["worker"]},
     {"type": "pkg", "name": "greeting"},
@@ -83,6 +85,8 @@ def registry(lab):
 def bare(lab):
     lab.ssh("cp1", f"{INSTALL} firewalld; systemctl start firewalld; firewall-cmd --reload")
     lab.ssh("w1", f"{INSTALL} ufw; ufw allow 22/tcp; ufw --force enable; echo theirs > /etc/motd")
+    lab.ssh("cp1", f"firewall-cmd --add-rich-rule='{BAN}'")
+    lab.ssh("w1", "iptables -I ufw-user-input -s 192.0.2.9 -j DROP")
     return {host: portrait(lab, host) for host in ("cp1", "w1")}
 
 
@@ -117,6 +121,7 @@ def test_a_bundle_alone_deploys_behind_firewalls(lab, bare, source, registry, tm
     assert lab.get("configmap", "settings")
     assert "8080" in lab.ssh("w1", "iptables-save")
     assert "6443/tcp" in lab.ssh("cp1", "firewall-cmd --info-policy slipway-host")
+    assert lab.ssh("cp1", "firewall-cmd --list-rich-rules") == BAN
 
 
 def test_images_are_pinned_and_come_back(lab):
@@ -148,6 +153,7 @@ def test_cleanup_spares_the_firewalls_and_the_operators_files(lab, bare):
     for host in bare:
         lab.ssh(host, "mv /run/sources.list /etc/apt")
     assert_as_portrayed(lab, bare)
+    assert lab.ssh("cp1", "firewall-cmd --list-rich-rules") == BAN
 
 
 @pytest.mark.full

@@ -5,11 +5,14 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, field
 
+from ..agents import firewalld, iptables, ufw
 from ..host.resources import Component, File, Unit
 from . import checks
+from .agent import Agent
 
 NAMES = ("firewalld-ports", "ufw-ports")
-RELOAD = ("firewall-cmd", "--reload")
+# The one that firewalld and ufw themselves run on.
+SYSTEM_PYTHON = "/usr/bin/python3"
 
 
 @dataclass(frozen=True)
@@ -34,30 +37,39 @@ def components(spec: Spec) -> list[Component]:
 
 
 def _firewalld(spec: Spec) -> Component:
-    def document(kind: str, folder: str, name: str, target: str, lines: list[str]) -> File:
+    def document(kind: str, name: str, target: str, lines: list[str]) -> File:
         body = "".join(f"  {line}\n" for line in lines)
-        return File(f"/etc/firewalld/{folder}/{name}.xml", f'<{kind} target="{target}">\n{body}</{kind}>\n')
+        return File(firewalld.path_of(name), f'<{kind} target="{target}">\n{body}</{kind}>\n')
 
     def policy(name: str, egress: str, target: str, rules: list[str]) -> File:
         zones = ['<ingress-zone name="ANY"/>', f'<egress-zone name="{egress}"/>']
-        return document("policy", "policies", name, target, [*zones, *rules])
+        return document("policy", name, target, [*zones, *rules])
 
     ports = ['<port port="{}" protocol="{}"/>'.format(*port.split("/")) for port in spec.ports]
     protocols = [f'<protocol value="{protocol}"/>' for protocol in spec.protocols]
     # Pods need a zone of their own, since policies do not apply within one.
     sources = [f'<source address="{network}"/>' for network in spec.trusted]
-    pods = document("zone", "zones", "slipway", "ACCEPT", sources), policy("slipway-pods", "slipway", "ACCEPT", [])
+    pods = document("zone", firewalld.ZONE, "ACCEPT", sources), policy(firewalld.POD_POLICY, "slipway", "ACCEPT", [])
+    host = {"ports": [port.split("/") for port in spec.ports], "protocols": spec.protocols}
+    of_pods = {firewalld.ZONE: {"sources": spec.trusted}, firewalld.POD_POLICY: {}} if sources else {}
+    agent = Agent(firewalld, SYSTEM_PYTHON, {firewalld.HOST_POLICY: host, **of_pods}, [iptables])
+    # It needs firewalld's library, from among the system's packages.
+    command = [word for word in agent.command if word != "-S"]
     return Component(
         name="firewalld-ports",
-        files=(policy("slipway-host", "HOST", "CONTINUE", [*ports, *protocols]), *(pods if sources else ())),
+        files=(
+            policy(firewalld.HOST_POLICY, "HOST", "CONTINUE", [*ports, *protocols]),
+            *(pods if sources else ()),
+            *agent.files,
+        ),
         unit=Unit(
             "slipway-firewalld",
             "Load Slipway's firewalld policies",
-            [list(RELOAD)],
+            [command],
             ("firewalld.service",),
             {"Type": "oneshot"},
         ),
-        afterwards=RELOAD,
+        teardown=(*command, "remove"),
     )
 
 
@@ -70,18 +82,18 @@ def _ufw(spec: Spec) -> Component:
         *(["allow", "from", network] for network in spec.trusted),
     ]
     routes = [["allow", side, network] for network in spec.trusted for side in ("from", "to")]
+    deletions = [*(["ufw", "delete", *rule] for rule in rules), *(["ufw", "route", "delete", *rule] for rule in routes)]
+    agent = Agent(ufw, SYSTEM_PYTHON, {}, [iptables])
+    python, *arguments = agent.command
     return Component(
         name="ufw-ports",
-        files=(File("/etc/ufw/applications.d/slipway", profile),) if ports else (),
+        files=(*([File("/etc/ufw/applications.d/slipway", profile)] if ports else []), *agent.files),
         unit=Unit(
             "slipway-ufw",
             "Open Slipway's ports in ufw",
             [*(["ufw", *rule] for rule in rules), *(["ufw", "route", *rule] for rule in routes)],
             ("ufw.service",),
             {"Type": "oneshot"},
-            after_stop=(
-                *(["-ufw", "delete", *rule] for rule in rules),
-                *(["-ufw", "route", "delete", *rule] for rule in routes),
-            ),
+            after_stop=([f"-{python}", *arguments, *map(" ".join, deletions)],),
         ),
     )
