@@ -48,15 +48,6 @@ def drain_nodes(call: Call) -> Json:
     return changes.result()
 
 
-def delete_nodes(call: Call) -> Json:
-    client, changes = Client(call), Changes(call.diff_mode)
-    for name in _names(call):
-        if node := _node(client, name):
-            client.delete(f"/api/v1/nodes/{name}", node, f"deleting node {name}")
-            changes.note("delete", f"Node {name}")
-    return changes.result()
-
-
 def _names(call: Call) -> list[str]:
     """An empty name would make the path of all nodes."""
     names: list[str] = call.params["nodes"]

@@ -4,7 +4,7 @@ import contextlib
 
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils.errors import SlipwayError
-from ansible_collections.slipway.k8s.plugins.module_utils.kube.drain import delete_nodes, drain_nodes
+from ansible_collections.slipway.k8s.plugins.module_utils.kube.drain import drain_nodes
 
 READY = {"conditions": [{"type": "Ready", "status": "True"}]}
 NODE = 200, {"metadata": {"name": "w1"}, "spec": {"unschedulable": True}, "status": READY}
@@ -76,7 +76,7 @@ def test_check_mode_names_the_data_and_the_way_past_a_budget_that_guards_a_broke
 @pytest.mark.parametrize("name", ["", "..", "w1/status", "w1?x"])
 def test_what_is_no_name_reaches_no_path(api, name):
     with pytest.raises(SlipwayError, match="cannot be the name of a node"):
-        delete_nodes(api.call(NODE, nodes=["w1", name]))
+        drain_nodes(api.call(NODE, nodes=["w1", name], state="present"))
     assert not api.requests
 
 
