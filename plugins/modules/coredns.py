@@ -23,7 +23,7 @@ extends_documentation_fragment:
 options:
   mode:
     description:
-      - V(binary) runs CoreDNS under systemd, on port 1053.
+      - V(binary) runs CoreDNS under systemd, on port 1053, for the cluster's nodes and pods only.
       - V(service) puts the Service C(kube-dns) in front of such hosts.
       - V(pod) runs a Deployment behind that Service.
       - V(edge) runs CoreDNS for one node's pods. It reads through yurthub, and takes the requests for that Service.
@@ -58,7 +58,8 @@ options:
     type: str
   python:
     description:
-      - The interpreter of the helper that takes dead servers out of the Service. The default is the module's own.
+      - The interpreter of the guard, and of the helper that takes dead servers out of the Service. The default is the
+        module's own.
     type: str
   servers:
     description:
@@ -81,7 +82,7 @@ options:
     default: 2
   pod_cidr:
     description:
-      - The ranges whose requests are answered. Required for V(edge).
+      - The pods' ranges. Required for V(edge). V(binary) also learns the nodes and pods from the API.
     type: str
 """
 

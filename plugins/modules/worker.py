@@ -44,6 +44,15 @@ options:
       - The cluster's DNS domain.
     type: str
     default: cluster.local
+  dns_in_pods:
+    description:
+      - CoreDNS runs in pods, which the node's guard then keeps to the cluster.
+    type: bool
+    default: false
+  python:
+    description:
+      - The interpreter of that guard. The default is the module's own.
+    type: str
   resolv_conf:
     description:
       - A resolver file of the host's that pods can use.

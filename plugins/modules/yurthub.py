@@ -12,6 +12,8 @@ description:
     M(slipway.k8s.edge_nodes), then this again.
   - The service needs the program C(yurthub), which M(slipway.k8s.binaries) delivers. It starts at boot, and restarts
     when its settings change.
+  - Only root can use the hub's ports, which takes nftables and Linux 5.12. A relay takes all others from the hub's
+    address to the API, with their own credentials.
   - Certificates and a cache that were there before the first call are discarded. Removal takes them too, and is
     refused while the kubelet is redirected.
 author: The Slipway maintainers (!UNKNOWN)
@@ -70,8 +72,16 @@ options:
     type: str
   dummy_interface:
     description:
-      - Let pods reach the API through the hub, on a dummy interface. The default is whether the kernel has such.
+      - Send pods to the hub, at an address of its own. The default is whether O(address) is IPv4.
     type: bool
+  interface:
+    description:
+      - The interface for that address. The default is V(hub-dummy0), or V(lo) on a kernel without dummy interfaces.
+    type: str
+  python:
+    description:
+      - The interpreter of the guard and the relay. The default is the module's own.
+    type: str
   static_pod_dir:
     description:
       - The default is the running kubelet's.
@@ -127,6 +137,7 @@ OPTIONS = {
     "bootstrap": {"type": "str", "default": "kubelet", "choices": ["kubelet", "token"]},
     "token": {"type": "str", "no_log": True},
     "dummy_interface": {"type": "bool"},
+    "interface": {"type": "str"},
     "renew": {"type": "bool", "default": False},
     "wait": {"type": "bool", "default": True},
 }

@@ -1,6 +1,8 @@
 """Stands in for yurthub where the real one is not at hand. It asks for a certificate and proxies, but caches nothing.
 
-The test puts a line before this that sets REQUESTS, a certificate request for each node.
+Like the real one, it acts as the node for any caller on any of its ports.
+
+The test puts a line before this that sets REQUESTS, a certificate request and its key for each node.
 """
 
 import base64
@@ -12,6 +14,7 @@ import os
 import socket
 import socketserver
 import ssl
+import subprocess
 import sys
 import threading
 import time
@@ -32,7 +35,7 @@ def call(method, path, body=None):
 
 
 def get_certificate():
-    request = globals()["REQUESTS"][FLAGS["node-name"]]
+    request, key = globals()["REQUESTS"][FLAGS["node-name"]]
     spec = {
         "request": request,
         "signerName": "kubernetes.io/kubelet-serving",
@@ -43,7 +46,7 @@ def get_certificate():
         if issued := call("GET", f"{PATH}/{name}")["status"].get("certificate"):
             os.makedirs(os.path.dirname(CERTIFICATE), exist_ok=True)
             with open(CERTIFICATE, "wb") as file:
-                return file.write(base64.b64decode(issued))
+                return file.write(base64.b64decode(issued) + key)
         time.sleep(0.5)
     sys.exit("no certificate")
 
@@ -63,6 +66,13 @@ class Proxy(socketserver.BaseRequestHandler):
             pump(server, self.request)
 
 
+class SecureProxy(Proxy):
+    def setup(self):
+        serving = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        serving.load_cert_chain(CERTIFICATE)
+        self.request = serving.wrap_socket(self.request, server_side=True)
+
+
 class Status(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
         waits = FLAGS["enable-node-pool"] == "true"
@@ -73,5 +83,11 @@ class Status(http.server.BaseHTTPRequestHandler):
 
 if not os.path.exists(CERTIFICATE):
     get_certificate()
-threading.Thread(target=http.server.ThreadingHTTPServer(("127.0.0.1", 10261), Proxy).serve_forever).start()
+places = {("127.0.0.1", 10261): Proxy, (FLAGS["node-ip"], 10269): SecureProxy}
+if FLAGS["enable-dummy-if"] == "true":
+    subprocess.run(["ip", "link", "add", FLAGS["dummy-if-name"], "type", "dummy"], check=False)
+    subprocess.run(["ip", "address", "replace", "169.254.2.1/32", "dev", FLAGS["dummy-if-name"]], check=True)
+    places.update({("169.254.2.1", 10261): Proxy, ("169.254.2.1", 10268): SecureProxy})
+for place, handler in places.items():
+    threading.Thread(target=http.server.ThreadingHTTPServer(place, handler).serve_forever).start()
 http.server.HTTPServer(("127.0.0.1", 10267), Status).serve_forever()

@@ -1,6 +1,7 @@
 """The real yurthub from YURTHUB_BINARY, or else its double."""
 
 import base64
+import ipaddress
 import os
 from pathlib import Path
 
@@ -16,17 +17,21 @@ needs_real = pytest.mark.skipif(not REAL, reason="YURTHUB_BINARY does not name a
 def program(nodes):
     if REAL:
         return Path(REAL).read_bytes()
-    requests = {node: base64.b64encode(request(node, "kubernetes.default")).decode() for node in nodes}
+    key = ec.generate_private_key(ec.SECP256R1())
+    pem = key.private_bytes(serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    own = {"addresses": ("169.254.2.1", "10.96.0.1"), "key": key}
+    requests = {node: (base64.b64encode(request(node, "kubernetes.default", **own)).decode(), pem) for node in nodes}
     return (
         f"#!/usr/bin/python3\nREQUESTS = {requests!r}\n{Path(__file__).with_name('hub_double.py').read_text()}".encode()
     )
 
 
-def request(node, *names):
+def request(node, *names, addresses=(), key=None):
     builder = x509.CertificateSigningRequestBuilder(
         x509.Name.from_rfc4514_string(f"CN=system:node:{node},O=system:nodes")
     )
-    builder = builder.add_extension(x509.SubjectAlternativeName(list(map(x509.DNSName, names))), critical=False)
-    return builder.sign(ec.generate_private_key(ec.SECP256R1()), hashes.SHA256()).public_bytes(
+    alternatives = [*map(x509.DNSName, names), *(x509.IPAddress(ipaddress.ip_address(each)) for each in addresses)]
+    builder = builder.add_extension(x509.SubjectAlternativeName(alternatives), critical=False)
+    return builder.sign(key or ec.generate_private_key(ec.SECP256R1()), hashes.SHA256()).public_bytes(
         serialization.Encoding.PEM
     )

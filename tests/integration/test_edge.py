@@ -7,7 +7,7 @@ import signal
 import subprocess
 
 import pytest
-from harness import hubs, kubeadm, mirrors, workloads
+from harness import hubs, kubeadm, mirrors, node_rights, ports, workloads
 from harness.inspection import secrets_in
 from harness.lab import OUTPUT, ROOT, eventually, restarted
 from labkit import images
@@ -21,7 +21,8 @@ KUBELET_FILES = (
 )
 TRACES = (
     "ls -d /var/lib/yurthub /var/lib/openyurt /etc/kubernetes/cache /usr/local/bin/yurthub /etc/kubernetes/manifests/*"
-    " /opt/cni/bin/slipway-*; grep slipway-addresses /etc/cni/net.d/*"
+    " /opt/cni/bin/slipway-* /usr/local/lib/slipway/{hub-guard,relay}; grep slipway-addresses /etc/cni/net.d/*;"
+    " ip address | grep -F 169.254.2.1; nft list tables | grep -e slipway-hub -e slipway-dns"
 )
 
 
@@ -114,6 +115,9 @@ def test_nodes_convert_revert_and_convert_in_both_modes(lab, plain):
     lab.play("convert", nodes="w1,w2")
     assert_converted(lab, "w1", "edge")
     assert_converted(lab, "w2", "cloud")
+    node_rights.assert_hub_rights(lab, converted=WORKERS, plain=["cp1"])
+    node_rights.assert_outage(lab, "w1", evicts=False)
+    node_rights.assert_outage(lab, "w2", evicts=True)
     assert lab.ssh("w1", "ls /var/lib/yurthub/old; systemctl is-enabled yurthub kubelet") == "enabled\nenabled"
     workloads.reaches(lab, "client", "server")
     assert not lab.play("site").changed
@@ -121,12 +125,78 @@ def test_nodes_convert_revert_and_convert_in_both_modes(lab, plain):
     lab.ssh("w1", "systemctl stop yurthub kubelet; rm /var/lib/openyurt/kubelet.conf")
     lab.play("revert", nodes="w1,w2")
     assert_reverted(lab, plain, *WORKERS)
+    node_rights.assert_hub_rights(lab, plain=WORKERS)
     workloads.reaches(lab, "client", "server")
 
     lab.arrange(control_plane=["cp1"], yurt_edge=["w1"], yurt_cloud=["w2"], spare=["spare1"])
     lab.play("site")
     assert_converted(lab, "w1", "edge")
     assert_converted(lab, "w2", "cloud")
+
+
+def test_the_hosts_keep_to_the_list_of_ports(lab, plain):
+    ports.assert_as_listed(lab, "cp1", *WORKERS)
+
+
+def test_only_root_acts_as_the_node_and_pods_as_themselves(lab, plain):
+    for node in ("w2", "w1"):
+        lab.kubectl("delete", "pod", "keeper", "--ignore-not-found")
+        ports.give_secret(lab, node)
+        ports.assert_hub_is_roots(lab, node)
+        ports.assert_pods_are_themselves(lab, node)
+
+
+def test_neither_a_flush_nor_the_guards_death_opens_the_hub(lab, plain):
+    request = ports.secret_requests(lab, "w1")[0]
+    # A guard that is frozen repairs nothing, so any gap would stay.
+    send = "systemctl kill slipway-hub-guard --signal"
+    lab.ssh("w1", f"{send} STOP; nft flush ruleset; iptables -F")
+    assert "a2VwdA==" in ports.ask(lab, "w1", request)[0]
+    assert ports.ask(lab, "w1", request, prefix=ports.NOBODY) == [""]
+    lab.ssh("w1", f"{send} CONT")
+    eventually(lambda: lab.ssh("w1", "nft list table inet slipway-hub"), "the plain copy is back")
+
+    lab.ssh("w1", "systemctl stop slipway-hub-guard")
+    assert lab.ssh("w1", "systemctl is-active yurthub", check=False) != "active"
+    # The kubelet fills its short queue at once, so it answers with SYN cookies too, which have no user.
+    squatter = "systemd-run --unit squatter --uid nobody python3 -m http.server --bind 127.0.0.1 10261"
+    lab.ssh("w1", squatter)
+    eventually(lambda: lab.ssh("w1", "ss -Hltn 'sport = 10261'"), "another user has the port")
+    assert ports.ask(lab, "w1", request) == [""]
+    lab.ssh("w1", "systemctl stop squatter; systemctl start yurthub slipway-hub-relay; systemctl restart kube-proxy")
+    ports.assert_hub_is_roots(lab, "w1")
+
+
+def test_only_the_cluster_gets_dns_by_whatever_address(lab, plain):
+    workloads.start_pod(lab, "asker", "w2")
+    ports.assert_dns_is_the_clusters(lab, "cp1", "w2", "asker")
+    own = ports.dns_requests(lab.address("w1"), metrics=False)
+    assert all(ports.ask(lab, "w1", *own, prefix=ports.in_pod(lab, "keeper")))
+    assert not any(ports.ask(lab, None, *own))
+
+    # As behind a NAT gateway, whose address no Node lists.
+    requests = ports.dns_requests(lab.address("cp1"))
+    rule = f"POSTROUTING -d {lab.address('cp1')} -p {{}} -m multiport --dports 1053,1054,9153 -j SNAT --to 172.30.0.222"
+    lab.ssh("w2", "ip route add local 172.30.0.222 dev lo")
+    lab.ssh("w2", "; ".join(f"iptables -t nat -I {rule.format(protocol)}" for protocol in ("tcp", "udp")))
+    eventually(lambda: all(ports.ask(lab, "w2", *requests)), "the node gets a pass", 60)
+    assert "172.30.0.222" in lab.ssh("cp1", "nft list chain inet slipway-dns cluster")
+    lab.ssh("w2", "; ".join(f"iptables -t nat -D {rule.format(protocol)}" for protocol in ("tcp", "udp")))
+
+    # A Node and a pod that someone else has made, in a range of their own.
+    lab.ssh("spare1", "ip address add 172.30.0.223/24 dev eth0")
+    as_pod = ports.dns_requests(lab.address("cp1"), source="172.30.0.223")
+    assert not any(ports.ask(lab, "spare1", *requests, *as_pod))
+    status = {"addresses": [{"type": "InternalIP", "address": lab.address("spare1")}]}
+    node = {"apiVersion": "v1", "kind": "Node", "metadata": {"name": "theirs"}, "status": status}
+    pod = {**node, "kind": "Pod", "spec": workloads.pod_spec(nodeName="theirs"), "status": {}}
+    workloads.apply(lab, node, pod)
+    address = json.dumps({"status": {"podIP": "172.30.0.223", "podIPs": [{"ip": "172.30.0.223"}]}})
+    lab.kubectl("patch", "pod", "theirs", "--subresource=status", "--type=merge", "--patch", address)
+    eventually(lambda: all(ports.ask(lab, "spare1", *requests, *as_pod)), "both get answers", 60)
+    lab.kubectl("delete", "pod/theirs", "node/theirs", "pod/asker", "--force")
+    eventually(lambda: not any(ports.ask(lab, "spare1", *requests, *as_pod)), "both lose them", 60)
+    lab.ssh("spare1", "ip address delete 172.30.0.223/24 dev eth0")
 
 
 def test_only_a_hubs_own_names_are_approved(lab, plain):
@@ -161,13 +231,14 @@ def test_an_edge_node_keeps_its_pods_while_cut_off_and_a_plain_one_does_not(lab,
     for host in WORKERS:
         lab.ssh(host, "cat > /etc/systemd/system/cut.service", stdin=unit + "[Install]\nWantedBy=multi-user.target\n")
         lab.ssh(host, "systemctl enable --now cut; systemctl restart kubelet; pkill -KILL -f '^httpd -f'")
-    eventually(lambda: len(lab.ssh("w1", servers).split()) == 2, "the edge node starts its containers again")
+    eventually(lambda: len(lab.ssh("w1", servers).split()) == 3, "the edge node starts its containers again")
 
     lab.power("reboot", "w1")
     ask = "printf 'GET / HTTP/1.0\\r\\n\\r\\n' | nc -w 3 server.default.svc.cluster.local 80"
     in_pod = f"nsenter --target $(pgrep -nf '^httpd -f') --mount --net /bin/sh -c \"{ask}\""
     eventually(lambda: lab.ssh("w1", in_pod).endswith("server"), "a pod reaches a Service by name", 180)
     assert lab.ssh("w2", servers) == ""
+    ports.assert_hub_is_roots(lab, "w1", online=False)
     eventually(lambda: lab.ready_nodes() == {"cp1"}, "the control plane misses both")
 
     for host in WORKERS:
@@ -182,7 +253,6 @@ def test_the_static_pod_with_a_token_and_containers_that_hold_its_address(lab, p
     (tmp_path / "hub.tar").write_bytes(images.around(IMAGE, "yurthub", hubs.program([])))
     lab.play("revert", nodes="w1,w2")
     lab.entries["w1"].update(slipway_yurthub_bootstrap="token")
-    lab.entries["w2"].update(slipway_yurthub_args={"disabled-resource-filters": None})
     lab.arrange(control_plane=["cp1"], worker=WORKERS, spare=["spare1"])
     lab.set(
         yurthub_form="pod", yurthub_image=IMAGE, images=[*lab.defaults["slipway_images"], str(tmp_path / "hub.tar")]
@@ -193,6 +263,19 @@ def test_the_static_pod_with_a_token_and_containers_that_hold_its_address(lab, p
     assert lab.ssh("w1", "ls /var/lib/yurthub/*.conf") == "/var/lib/yurthub/yurthub.conf"
     assert not lab.get("secrets", "--namespace=kube-system")["items"]
     assert not lab.play("site", "--limit", "w1,w2").changed
+    ports.assert_as_listed(lab, *WORKERS)
+    lab.power("reboot", "w1")
+    eventually(lambda: lab.ssh("w1", f"{ports.in_pod(lab, 'keeper')} true") == "", "its pods are back")
+    ports.assert_hub_is_roots(lab, "w1")
+    ports.assert_pods_are_themselves(lab, "w1")
+    lab.ssh("w1", "systemctl stop slipway-hub-guard")
+    eventually(
+        lambda: "hub-guarded" in lab.ssh("w1", "journalctl -u kubelet --since=-2min | grep CreateContainerError"),
+        "the kubelet cannot start the hub again",
+    )
+    assert not lab.ssh("w1", "pgrep -x yurthub", check=False)
+    lab.play("site", "--limit", "w1")
+    ports.assert_hub_is_roots(lab, "w1")
 
     workloads.start_pod(lab, "holder", "w2")
     port = ["exec", "holder", "--", "sh", "-c", "echo $KUBERNETES_SERVICE_PORT"]
@@ -244,7 +327,7 @@ def test_hubs_follow_a_new_ca(lab, plain):
 
 @pytest.mark.full
 def test_an_edge_node_on_another_network_keeps_its_pod_traffic_at_home(lab, plain):
-    lab.play("delete", nodes="w2")
+    lab.play("delete", nodes="w2", drain_force=True)
     # One wire carries both networks, so a route on each side stands for the router between them.
     lab.ssh("w2", "ip address add 172.31.5.2/24 dev eth0")
     lab.ssh("cp1", "ip route add 172.31.5.0/24 dev eth0")
@@ -281,11 +364,19 @@ def test_a_node_that_kubeadm_joined(lab, plain, releases, tmp_path, route):
         )
         theirs = {"nodes": "spare1", "kubeconfig": str(OUTPUT / "admin.conf"), **way}
         left = kill_during_a_job(lab, theirs) if route == "job" else set()
-        for _ in range(2):
+        for turn in range(2):
             lab.play("convert", **theirs)
             assert_converted(lab, "spare1", "edge")
+            request = {"address": "127.0.0.1", "port": 10261, "path": "/api"}
+            assert ports.ask(lab, "spare1", request)[0].startswith("200")
+            assert ports.ask(lab, "spare1", request, prefix=ports.NOBODY) == [""]
+            if is_first := route == "ssh" and not turn:
+                node_rights.assert_hub_rights(lab, converted=["spare1"], plain=["cp1"])
+                node_rights.assert_outage(lab, "spare1", evicts=False)
             lab.play("revert", **theirs)
             assert_reverted(lab, before, "spare1")
+            if is_first:
+                node_rights.assert_outage(lab, "spare1", evicts=True)
         if route == "job":
             broken = ["--extra-vars", "ansible_python_interpreter=/no/python"]
             lab.fail("convert", *broken, saying="/no/python: not found", **theirs)

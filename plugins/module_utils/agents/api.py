@@ -24,8 +24,12 @@ class Api:
             return json.load(response)
 
     def watch(self, path: str, version: str, seconds: int) -> Iterator[Any]:
-        """Events after `version`, for `seconds`. A connection that dies silently ends a little later."""
-        query = f"?watch=1&allowWatchBookmarks=1&resourceVersion={version}&timeoutSeconds={seconds}"
+        """Events after `version`, for `seconds`. A connection that dies silently ends a little later.
+
+        A path that has a query ends in `?` or `&`.
+        """
+        query = "" if "?" in path else "?"
+        query += f"watch=1&allowWatchBookmarks=1&resourceVersion={version}&timeoutSeconds={seconds}"
         with self._open("GET", path + query, None, seconds + 10) as response:
             for line in response:
                 event = json.loads(line)

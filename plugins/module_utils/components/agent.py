@@ -18,10 +18,15 @@ LIBRARY = "/usr/local/lib/slipway"
 
 class Agent:
     def __init__(
-        self, source: ModuleType, python: str, settings: Mapping[str, Any], imports: Sequence[ModuleType] = (api, tls)
+        self,
+        source: ModuleType,
+        python: str,
+        settings: Mapping[str, Any],
+        imports: Sequence[ModuleType] = (api, tls),
+        instance: str = "",
     ) -> None:
         name = _name(source)
-        folder = f"{LIBRARY}/{name}"
+        folder = f"{LIBRARY}/{instance or name}"
         config = f"{folder}/settings.json"
         self.files = (
             # Python runs a folder that has a __main__.py, with that folder on its path.

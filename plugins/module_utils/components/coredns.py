@@ -2,24 +2,28 @@
 
 from __future__ import annotations
 
+import json
 from dataclasses import dataclass, field
 from typing import Any
 
 from .. import layout
-from ..agents import dns_endpoints
+from ..agents import dns_endpoints, members, passes
+from ..agents.port_rules import CLUSTER
 from ..flags import named
-from ..host.probes import Resolves
+from ..host.probes import Exists, Resolves
 from ..host.resources import Component, File, Port, Unit
-from . import checks, parts
+from . import checks, guard, parts
 from .agent import Agent
 
-NAMES = ("coredns", "dns-endpoints")
+GUARD = "dns-guard"
+NAMES = (GUARD, "coredns", "dns-endpoints")
 COREFILE = "/etc/coredns/Corefile"
-EDGE_RULES = "/etc/coredns/redirect.nft"
+SERVERS_FILE = "/etc/coredns/servers.json"
 # Not 53, which a host's own resolver may hold, nor 5353, which is multicast DNS.
 HOST_PORT = 1053
 POD_PORT = 5353
 METRICS_PORT = 9153
+HEALTH_PORT, READY_PORT = 8080, 8181
 
 
 @dataclass(frozen=True)
@@ -33,7 +37,7 @@ class Spec:
     address: str = ""
     endpoint: str = ""
     python: str = ""
-    # For `edge`.
+    # For `binary` and `edge`.
     pod_cidr: str = ""
     # For `binary` and `service`.
     servers: list[str] = field(default_factory=list)
@@ -51,6 +55,8 @@ class Spec:
         if self.mode == "binary":
             checks.addresses("address", self.address)
             checks.require(self.endpoint.startswith("https://"), "endpoint", self.endpoint, "an https:// URL")
+            if self.pod_cidr:
+                checks.networks("pod_cidr", self.pod_cidr)
         elif self.mode == "edge":
             checks.addresses("address", self.address)
             checks.networks("pod_cidr", self.pod_cidr)
@@ -61,7 +67,13 @@ class Spec:
 
 
 def pod_corefile(spec: Spec) -> str:
-    serving = ["health :8080 {", "    lameduck 5s", "}", "ready :8181", f"prometheus :{METRICS_PORT}"]
+    serving = [
+        f"health :{HEALTH_PORT} {{",
+        "    lameduck 5s",
+        "}",
+        f"ready :{READY_PORT}",
+        f"prometheus :{METRICS_PORT}",
+    ]
     return _corefile(spec, POD_PORT, serving, [])
 
 
@@ -83,8 +95,27 @@ def _corefile(spec: Spec, port: int, serving: list[str], kubernetes: list[str]) 
 
 def components(spec: Spec) -> list[Component]:
     if spec.mode == "edge":
-        return [_edge_server(spec)]
-    return [_server(spec), *([_watcher(spec)] if len(spec.servers) > 1 else [])]
+        server = _edge_server(spec)
+        return [_edge_guard(spec, server), server]
+    server = _server(spec)
+    return [_guard(spec, server), server, *([_watcher(spec)] if len(spec.servers) > 1 else [])]
+
+
+def _guard(spec: Spec, server: Component) -> Component:
+    return guard.component(
+        GUARD,
+        "Keep CoreDNS to the cluster's nodes and pods",
+        spec.python,
+        spec.address,
+        # They check on each other, and need not be nodes.
+        (File(SERVERS_FILE, json.dumps(sorted(spec.servers)) + "\n", watched=False),),
+        more_members=SERVERS_FILE,
+        rules={"ports": guard.restricted(server.ports)},
+        pod_ranges=[each for each in spec.pod_cidr.split(",") if each],
+        follows=[members.NODES, members.PODS],
+        api=guard.access(spec.endpoint, "coredns"),
+        pass_port=passes.PORT,
+    )
 
 
 def _server(spec: Spec) -> Component:
@@ -103,37 +134,39 @@ def _server(spec: Spec) -> Component:
             "CoreDNS for the cluster",
             [parts.command(layout.binary("coredns"), {"conf": COREFILE}, spec.extra_args)],
             settings={**parts.HARDENED, "CapabilityBoundingSet": ""},
+            guard=guard.unit_of(GUARD),
         ),
-        ports=(
-            Port(HOST_PORT, "udp", spec.address),
-            Port(HOST_PORT, "tcp", spec.address),
-            Port(METRICS_PORT, "tcp", spec.address),
-        ),
+        ports=(*_dns_ports(spec), Port(METRICS_PORT, "tcp", spec.address, CLUSTER)),
+        gates=(Exists(guard.memory_of(GUARD), "its guard cannot list the Nodes; slipway.k8s.cluster_access lets it"),),
         probes=(Resolves(spec.address, HOST_PORT, f"kubernetes.default.svc.{spec.domain}"),),
     )
 
 
+def _dns_ports(spec: Spec) -> tuple[Port, ...]:
+    return tuple(Port(HOST_PORT, protocol, spec.address, CLUSTER) for protocol in ("udp", "tcp"))
+
+
+def _edge_guard(spec: Spec, server: Component) -> Component:
+    """Requests for the DNS Service are turned to the node's own server, so that no pod has to know."""
+    diversion = {"address": spec.service_address, "number": 53, "to": layout.host_port(spec.address, HOST_PORT)}
+    diversions = [{**diversion, "protocol": port.protocol} for port in server.ports]
+    return guard.component(
+        GUARD,
+        "Keep CoreDNS to this node and the cluster's pods",
+        spec.python,
+        spec.address,
+        rules={"ports": guard.restricted(server.ports), "diversions": diversions},
+        pod_ranges=spec.pod_cidr.split(","),
+    )
+
+
 def _edge_server(spec: Spec) -> Component:
-    """Reads through yurthub. Requests for the DNS Service are turned to it, so that no pod has to know."""
-    family = "ip6" if ":" in spec.address else "ip"
-    match = f"{family} daddr {spec.service_address} meta l4proto {{ tcp, udp }} th dport 53"
-    target = layout.host_port(spec.address, HOST_PORT)
-    # Ahead of kube-proxy's rules, whichever of the two starts first.
-    chains = "".join(
-        f"  chain {hook} {{\n    type nat hook {hook} priority -130\n    {match} dnat to {target}\n  }}\n"
-        for hook in ("prerouting", "output")
-    )
-    table = [family, "slipway-dns"]
-    rules = File(
-        EDGE_RULES, "table {0} {1}\nflush table {0} {1}\n".format(*table) + f"table {' '.join(table)} {{\n{chains}}}\n"
-    )
-    clients = " ".join([spec.address, *spec.pod_cidr.split(",")])
-    serving = [f"bind {spec.address}", "acl {", f"    allow net {clients}", "    block", "}"]
+    """Reads through yurthub."""
+    corefile = _corefile(spec, HOST_PORT, [f"bind {spec.address}"], [f"endpoint {layout.HUB_URL}"])
     return Component(
         name="coredns",
         version=spec.version,
-        packages=("nftables",),
-        files=(File(COREFILE, _corefile(spec, HOST_PORT, serving, [f"endpoint {layout.HUB_URL}"])), rules),
+        files=(File(COREFILE, corefile),),
         delivered=(parts.program("coredns"),),
         named=named("coredns", spec.extra_args),
         unit=Unit(
@@ -142,22 +175,16 @@ def _edge_server(spec: Spec) -> Component:
             [parts.command(layout.binary("coredns"), {"conf": COREFILE}, spec.extra_args)],
             after=("yurthub.service",),
             settings={**parts.HARDENED, "CapabilityBoundingSet": ""},
-            before_start=(["+nft", "--file", EDGE_RULES],),
-            after_stop=(["-+nft", "delete", "table", *table],),
+            guard=guard.unit_of(GUARD),
         ),
-        ports=(Port(HOST_PORT, "udp", spec.address), Port(HOST_PORT, "tcp", spec.address)),
+        ports=_dns_ports(spec),
         probes=(Resolves(spec.address, HOST_PORT, f"kubernetes.default.svc.{spec.domain}"),),
     )
 
 
 def _watcher(spec: Spec) -> Component:
     """Nothing in Kubernetes takes a dead server out of a selectorless Service."""
-    api = {
-        "server": spec.endpoint,
-        "ca": layout.CA,
-        "certificate": layout.certificate("dns-endpoints"),
-        "key": layout.key("dns-endpoints"),
-    }
+    api = guard.access(spec.endpoint, "dns-endpoints")
     agent = Agent(dns_endpoints, spec.python, {"api": api, "address": spec.address, "port": HOST_PORT})
     return Component(
         name="dns-endpoints",

@@ -6,13 +6,18 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .. import layout
+from ..agents import members, passes
 from ..flags import Named, named, named_in_config
 from ..host.kubelet import NodeReady
 from ..host.probes import Exists, Http
 from ..host.resources import Component, Delivered, File, Port, Unit
-from . import parts
+from . import coredns, guard, parts
 
-NAMES = ("kubelet", "kube-proxy")
+GUARD = "node-guard"
+NAMES = ("kubelet", GUARD, "kube-proxy")
+# Not the port of the guard of CoreDNS on a host, since both run while the mode changes.
+POD_PASS_PORT = passes.PORT + 1
+PROXY_HEALTH = "127.0.0.1:10256"
 REDIRECT_VARIABLE = "KUBELET_REDIRECT_ARGS"
 # Certificates that the controller signs in place of the kubelet's own, by the link that the kubelet follows.
 RENEWED = {
@@ -50,6 +55,8 @@ class Spec:
     pod_cidr: str
     dns_address: str
     dns_domain: str = "cluster.local"
+    dns_in_pods: bool = False
+    python: str = ""
     second_address: str = ""
     runtime_endpoint: str = f"unix://{layout.RUNTIME_SOCKET}"
     # On an edge node the kubelet comes before the hub, and kube-proxy after it.
@@ -68,11 +75,11 @@ class Spec:
 
 
 def components(spec: Spec) -> list[Component]:
-    return [build(spec) for name, build in zip(NAMES, (_kubelet, _kube_proxy)) if name in names(spec.only)]
+    return [build(spec) for name, build in zip(NAMES, (_kubelet, _guard, _kube_proxy)) if name in names(spec.only)]
 
 
 def names(only: str | None) -> tuple[str, ...]:
-    return (only,) if only else NAMES
+    return {"kubelet": NAMES[:1], "kube-proxy": NAMES[1:]}.get(only or "", NAMES)
 
 
 def named_by(program: str, arguments: dict[str, Any], config: dict[str, Any]) -> tuple[Named, ...]:
@@ -158,6 +165,29 @@ def _kubelet_config(spec: Spec) -> dict[str, Any]:
     }
 
 
+def _guard(spec: Spec) -> Component:
+    """kube-proxy would lend this node's address to any neighbour that sends it a request for the DNS Service."""
+    served = (coredns.POD_PORT, coredns.METRICS_PORT, coredns.HEALTH_PORT, coredns.READY_PORT)
+    pod_ports = [{"number": coredns.POD_PORT, "protocol": "udp"}, *({"number": n, "protocol": "tcp"} for n in served)]
+    dns_port = coredns.POD_PORT if spec.dns_in_pods else coredns.HOST_PORT
+    # An edge node has a CoreDNS of its own.
+    own_pass = {} if spec.through_hub else {"dns_port": dns_port, "certificate": layout.KUBELET_CLIENT_CERTIFICATE}
+    follows = [members.SERVERS, members.NODES] if spec.dns_in_pods else [members.SERVERS] if own_pass else []
+    return guard.component(
+        GUARD,
+        "Keep other machines from cluster DNS and from the loopback",
+        spec.python,
+        spec.address,
+        rules={"services": [spec.dns_address]},
+        pod_ranges=spec.pod_cidr.split(","),
+        follows=follows,
+        api=guard.access(spec.endpoint, "kube-proxy"),
+        own_pass=own_pass,
+        dns_pod_ports=pod_ports if spec.dns_in_pods else [],
+        pass_port=POD_PASS_PORT if spec.dns_in_pods else 0,
+    )
+
+
 def _kube_proxy(spec: Spec) -> Component:
     kubeconfig = parts.kubeconfig("kube-proxy", spec.endpoint)
     if spec.through_hub:
@@ -170,9 +200,10 @@ def _kube_proxy(spec: Spec) -> Component:
         "clusterCIDR": spec.pod_cidr,
         "bindAddress": spec.address,
         "hostnameOverride": spec.node_name,
-        "healthzBindAddress": "0.0.0.0:10256",
+        "healthzBindAddress": PROXY_HEALTH,
         "metricsBindAddress": "127.0.0.1:10249",
     }
+    is_private = spec.kube_proxy_config.get("healthzBindAddress", PROXY_HEALTH) == PROXY_HEALTH
     return Component(
         name="kube-proxy",
         version=spec.version,
@@ -187,6 +218,6 @@ def _kube_proxy(spec: Spec) -> Component:
             [parts.command(layout.binary("kube-proxy"), {"config": PROXY_CONFIG}, spec.kube_proxy_args)],
             after=("slipway-prepare.service", "yurthub.service"),
         ),
-        ports=(Port(10256), Port(10249, address="127.0.0.1")),
+        ports=(Port(10256, address="127.0.0.1" if is_private else ""), Port(10249, address="127.0.0.1")),
         probes=(Http("127.0.0.1", 10256, "/livez"),),
     )

@@ -35,6 +35,7 @@ class Facts:
     package_manager: str | None
     missing_tools: list[str]
     distribution: str = ""  # such as debian-13
+    kernel_version: list[int] = field(default_factory=list)
     has_dummy_links: bool = False
     ufw_enabled: bool = False
     cgroup_version: int = 2
@@ -85,6 +86,7 @@ def gather(deadline: Deadline) -> Facts:
         **basics,
         **(_past(ufw_enabled, deadline) if basics["root"] else {}),
         distribution=_distribution(),
+        kernel_version=[int(each) for each in re.findall(r"\d+", platform.release())[:2]],
         has_dummy_links=has_dummy_links(),
         ufw_enabled=ufw_enabled,
         cgroup_version=2 if os.path.exists("/sys/fs/cgroup/cgroup.controllers") else 1,

@@ -22,6 +22,7 @@ MANAGED_CHAINS = ("cali-", "CILIUM_", "ufw-", "ufw6-")
 # These decide only on Services and port mappings.
 CLUSTER_CHAINS = ("KUBE-", "CNI-")
 MANAGED_TABLES = ("kube-proxy", "firewalld", "calico")
+GUARD_TABLES = "slipway-"
 
 
 def default_backend() -> str:
@@ -66,7 +67,7 @@ def _nftables(translated: list[str], deadline: Deadline) -> list[dict[str, Any]]
         for chain in (each["chain"] for each in _objects(["chains"], deadline) if "chain" in each)
         if chain.get("hook") in ("input", "forward") and chain["family"] in ("ip", "ip6", "inet")
         if chain.get("type") == "filter" and chain["table"] not in MANAGED_TABLES
-        if not _is_shown(chain, translated)
+        if not (_is_shown(chain, translated) or chain["table"].startswith(GUARD_TABLES))
     }
     found = []
     for table in sorted(tables):

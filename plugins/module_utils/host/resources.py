@@ -46,6 +46,8 @@ class Port:
     number: int
     protocol: str = "tcp"
     address: str = ""  # empty for every address
+    # For a program that authenticates nobody: those of `agents.port_rules` whom its guard lets in.
+    users: str = ""
 
 
 # This and `Component` compare by identity, so that what is worked out from one can be cached.
@@ -61,6 +63,9 @@ class Unit:
     after_stop: tuple[list[str], ...] = ()
     # An environment variable through which a drop-in can add arguments.
     more_arguments: str = ""
+    before: tuple[str, ...] = ()
+    # The unit that guards its ports. It starts only while that runs, and stops with it.
+    guard: str = ""
 
     @property
     def path(self) -> str:

@@ -24,6 +24,7 @@ UNITS = {
     **{name: name for name in PROGRAMS},
     **{name: f"slipway-{name}" for name in ("backup-schedule", "dns-endpoints", "images", "revocations")},
     **{name: f"slipway-{name}" for name in ("haproxy", "keepalived", "local-proxy")},
+    **{name: f"slipway-{name}" for name in ("dns-guard", "hub-guard", "hub-relay", "node-guard")},
     "firewalld-ports": "slipway-firewalld",
     "network": "slipway-routes",
     "preparation": "slipway-prepare",

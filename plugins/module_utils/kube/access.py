@@ -27,7 +27,8 @@ def access_objects() -> list[Json]:
 
     return [
         binding("slipway:kubelet-api", "system:kubelet-api-admin", subject("User", "kube-apiserver-kubelet-client")),
-        cluster_role("slipway:coredns", DNS_RULES),
+        # Its guard follows the nodes.
+        cluster_role("slipway:coredns", [*DNS_RULES, _watching("", "nodes")]),
         binding("slipway:coredns", "slipway:coredns", subject("User", "slipway:coredns")),
         cluster_role("slipway:routes", [_watching("", "nodes")]),
         binding("slipway:routes", "slipway:routes", subject("User", "slipway:routes")),

@@ -13,6 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from ..agents import echo
+from ..components.yurthub import GUARDED
 from ..deadline import Deadline
 from ..entry import Call
 from ..errors import DeadlineExceeded, SlipwayError
@@ -41,9 +42,13 @@ def look_out(call: Call) -> dict[str, Any]:
             **({"resolve a name": _name(pid, params["dns_name"])} if params["dns_name"] else {}),
         }
         patience = call.deadline.patience(NETWORK_SECONDS)
+        attempts = [(pid, doing, check) for doing, check in checks.items()]
+        if params["service_address"] and os.path.exists(GUARDED):
+            # Only root's packets for the API's Service meet kube-proxy's rules there. A pod's go to the hub's relay.
+            attempts.append((os.getpid(), "count on kube-proxy", _service(params["service_address"])))
         with ThreadPoolExecutor(1) as pool:
-            for doing, check in checks.items():
-                if fault := pool.submit(_lasting, pid, check, patience).result():
+            for place, doing, check in attempts:
+                if fault := pool.submit(_lasting, place, check, patience).result():
                     raise SlipwayError(f"A pod on it cannot {doing}: {fault}")
         if params["listen"]:
             _listen({"pid": pid, **pod, "mark": mark}, call.deadline)

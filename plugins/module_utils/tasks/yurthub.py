@@ -42,10 +42,14 @@ def manage(call: Call) -> dict[str, Any]:
 
 
 def _install(call: Call, reconciler: Reconciler) -> None:
-    detected = {"dummy_interface": facts.has_dummy_links(), "static_pod_dir": kubelet.static_pod_dir()}
+    detected = {
+        "dummy_interface": ":" not in (call.params["address"] or ""),
+        "interface": yurthub.interface_for(facts.has_dummy_links()),
+        "static_pod_dir": kubelet.static_pod_dir(),
+    }
     spec = spec_of(yurthub.Spec, {**call.params, **{k: v for k, v in detected.items() if call.params[k] in (None, "")}})
-    (component,) = yurthub.components(spec)
-    is_ours = any(map(ledger.load, yurthub.NAMES))
+    *helpers, component = yurthub.components(spec)
+    is_ours = any(map(ledger.load, yurthub.FORMS))
     if not is_ours and (process.named("yurthub") or systemd.state("yurthub", call.deadline).exists):
         raise SlipwayError("This host has a yurthub that Slipway did not install. Remove it first.")
     by_token, joined_at = spec.bootstrap == "token", hub.joined_at()
@@ -54,15 +58,16 @@ def _install(call: Call, reconciler: Reconciler) -> None:
     joins = by_token and (renews or not joined_at)
     if joins and not call.params["token"] and not os.path.exists(yurthub.BOOTSTRAP_FILE) and not call.check_mode:
         raise SlipwayError("With bootstrap: token, this hub must join for its certificates. Give the option token.")
-    _uninstall(reconciler, [name for name in yurthub.NAMES if name != component.name], with_data=False)
+    _uninstall(reconciler, [name for name in yurthub.FORMS if name != component.name], with_data=False)
     if renews and is_ours:
         reconciler.changes.append("discard the hub's certificates")
     if not call.check_mode:
         _prepare_state(call, spec, component, renews, is_ours)
     try:
-        reconciler.ensure([component])
+        reconciler.ensure([*helpers, component])
     except SlipwayError as failure:
         raise type(failure)("\n".join([str(failure), *_pending_requests(spec.node_name), *_pod_log(spec)])) from None
+    reconciler.remove(sorted({yurthub.RELAY} - {each.name for each in helpers}))
     if reconciler.wait and not call.check_mode:
         files.remove(yurthub.BOOTSTRAP_FILE)
 

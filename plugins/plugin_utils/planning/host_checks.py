@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterator, Mapping
 from urllib.parse import quote
 
 from ...module_utils import layout
+from ...module_utils.components import yurthub
 from ...module_utils.components.checks import is_dns_name
 from ...module_utils.host.resources import Component, Port
 from ...module_utils.host.unit_file import all_files
@@ -63,6 +64,11 @@ def edge(cluster: Cluster, host: Host) -> Iterator[str]:
         yield f"{host.name}: it is in both yurt_edge and yurt_cloud. Keep it in one."
     elif host.yurt_mode == "edge" and host.essential:
         yield f"{host.name}: a control-plane, etcd or balancer host cannot be an edge node. Use the mode cloud."
+    if host.yurt_mode and [] < (kernel := host.seen.facts.kernel_version) < yurthub.LEAST_KERNEL:
+        yield (
+            f"{host.name}: it runs Linux {kernel[0]}.{kernel[1]}, where a firewall's reload would let every user act "
+            "as the node through yurthub. Install Linux 5.12 or later, or keep it a plain node; `revert` makes it one."
+        )
     published = version_key(cluster.versions["yurthub"]) >= (1, 7)
     if host.yurt_mode and host.settings.yurthub_form == "service" and not published:
         yield (
@@ -154,6 +160,8 @@ def conflicts(host: Host, components: list[Component], packaged: Collection[str]
     observed = host.seen.host
     running = [entry for entry in observed.ledger.values() if not entry.unit or observed.units[entry.unit].active]
     ours = {(port["number"], port["protocol"]) for entry in running for port in entry.ports}
+    # A program of ours may have ports that its entry does not list.
+    programs = {entry.name.removesuffix("-pod") for entry in running if entry.ports}
     claimed: dict[tuple[int, str], str] = {}
     for component in components:
         unit = observed.units.get(component.unit.name) if component.unit else None
@@ -178,7 +186,7 @@ def conflicts(host: Host, components: list[Component], packaged: Collection[str]
                     f"{host.name}: {claimed[key]} and {component.name} would both use port {port.number}. "
                     "Change slipway_loadbalancer_port."
                 )
-            elif key not in ours and (program := _listener(host.seen, port)):
+            elif key not in ours and (program := _listener(host.seen, port)) and program not in programs:
                 yield (
                     f"{host.name}: {component.name} needs port {port.number}/{port.protocol}, "
                     f"but {program} listens there. Stop it, or move it to another port."

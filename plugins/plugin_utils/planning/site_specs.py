@@ -6,6 +6,7 @@ import dataclasses
 import ipaddress
 import os
 
+from ...module_utils.agents.port_rules import ROOT
 from ...module_utils.components import backup_schedule, open_ports, registries
 from ...module_utils.components import runtime as containers
 from ...module_utils.components import software as own_software
@@ -57,7 +58,10 @@ def software(cluster: Cluster, host: Host, controller: Controller, components: l
 def firewall(cluster: Cluster, host: Host, components: list[Component]) -> Slice:
     settings = cluster.settings
     ports = {
-        f"{port.number}/{port.protocol}" for each in components for port in each.ports if port.address != "127.0.0.1"
+        f"{port.number}/{port.protocol}"
+        for each in components
+        for port in each.ports
+        if port.address != "127.0.0.1" and port.users != ROOT
     }
     ports.update(port for role in host.roles for port in settings.open_ports.get(role, []))
     ports.update(unset.ports(cluster, host))

@@ -77,7 +77,9 @@ def hub_slices(cluster: Cluster, host: Host, servers: list[str], static_pod_dir:
         image=hub_image(host, version),
         bootstrap=settings.yurthub_bootstrap,
         # Its address is IPv4.
-        dummy_interface=host.seen.facts.has_dummy_links and ":" not in host.address,
+        dummy_interface=":" not in host.address,
+        interface=yurthub.interface_for(host.seen.facts.has_dummy_links),
+        python=host.seen.facts.python,
         static_pod_dir=static_pod_dir,
         ready_seconds=round(settings.yurthub_timeout),
         extra_args=settings.yurthub_args,
@@ -106,8 +108,8 @@ def _api_urls(cluster: Cluster) -> list[str]:
 
 
 def _preparation(cluster: Cluster, host: Host) -> preparation.Spec:
-    # iptables in either mode: the CNI plugins use it.
-    packages = sorted({"iptables", cluster.settings.proxy_mode})
+    # Both in either mode: the CNI plugins use iptables, and the guards nftables.
+    packages = ["iptables", "nftables"]
     ipv6 = ":" in cluster.settings.pod_cidr
     advertised = {route["interface"] for route in host.seen.facts.routes if ipv6 and route["protocol"] == "ra"}
     return preparation.Spec(packages, host.settings.disable_swap, ipv6, sorted(advertised - {""}))
@@ -140,6 +142,8 @@ def _worker(cluster: Cluster, host: Host, only: str) -> node_agents.Spec:
         pod_cidr=cluster.settings.pod_cidr,
         dns_address=cluster.dns_address,
         dns_domain=cluster.settings.dns_domain,
+        dns_in_pods=cluster.settings.dns_mode == "pod",
+        python=host.seen.facts.python,
         resolv_conf=resolvers.clean_file(cluster, host),
         nameservers=resolvers.upstreams(cluster, host)[:3],
         cgroup_version=host.seen.facts.cgroup_version,
@@ -173,10 +177,11 @@ def _coredns(cluster: Cluster, host: Host) -> coredns.Spec:
         address=host.address,
         endpoint=cluster.endpoint,
         python=host.seen.facts.python,
+        pod_cidr=cluster.settings.pod_cidr,
         servers=list(member_specs.backends(cluster).values()),
     )
 
 
 def _edge_dns(cluster: Cluster, host: Host) -> coredns.Spec:
-    own = {"mode": "edge", "servers": [], "pod_cidr": cluster.settings.pod_cidr, "service_address": cluster.dns_address}
+    own = {"mode": "edge", "servers": [], "service_address": cluster.dns_address}
     return coredns.Spec(**{**vars(_coredns(cluster, host)), **own})

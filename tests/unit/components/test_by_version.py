@@ -98,8 +98,7 @@ def test_an_etcd_member_restarts_only_with_enough_healthy_peers(size, needed):
 
 def hub(**options):
     usual = {"node_name": "n1", "address": "192.0.2.1", "servers": ["https://a:6443", "https://b:6443"]}
-    (component,) = yurthub.components(yurthub.Spec(**{**usual, **options}))
-    return component
+    return yurthub.components(yurthub.Spec(**{**usual, **options}))[-1]
 
 
 @pytest.mark.parametrize(("version", "node_ip"), [("1.6.1", None), ("1.7.0", "192.0.2.1")])

@@ -112,7 +112,7 @@ def test_a_wrong_clock_is_named_with_its_offset(offset, text):
 def test_the_swap_decision_holds_after_a_boot(disabled):
     plan = Site.of(1, 1, disable_swap=disabled).plan()
     (prepared,) = preparation.components(preparation.Spec(**arguments(plan, "w1", "preparation")))
-    kubelet, _ = worker.components(worker.Spec(**arguments(plan, "w1", "worker")))
+    kubelet, *_ = worker.components(worker.Spec(**arguments(plan, "w1", "worker")))
     assert (["-swapoff", "--all"] in prepared.unit.commands) == disabled
     assert "swap.target" in prepared.unit.after
     assert '"failSwapOn": false' in kubelet.files[0].content
@@ -307,7 +307,7 @@ def test_each_host_gets_the_programs_of_its_architecture():
 
 def test_a_dual_stack_node_has_an_address_of_each_family():
     plan = Site.of(1, 1, **DUAL_STACK).plan()
-    kubelet, _ = worker.components(worker.Spec(**arguments(plan, "w1", "worker")))
+    kubelet, *_ = worker.components(worker.Spec(**arguments(plan, "w1", "worker")))
     assert "--node-ip=198.18.0.2,2001:db8::2" in kubelet.unit.commands[0]
     assert plan.cluster_steps["nodes"].arguments["nodes"]["w1"]["second_address"] == "2001:db8::2"
     assert arguments(plan, "w1", "preparation")["ipv6"]
