@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from harness import authorities, workloads
+from harness import authorities, backups, workloads
 from harness.inspection import portrait
 from harness.lab import OUTPUT
 
@@ -58,6 +58,7 @@ def test_etcd_serves_a_cluster_that_only_connects_to_it(lab, task, pki, bare):
     lab.play("site")
     assert lab.ready_nodes() == {"cp1"}
     assert lab.ssh("cp1", "pgrep -x etcd", check=False) == ""
+    assert backups.run_timers_job(lab, "cp1").startswith("scheduled-")
     assert not lab.play("site").changed
 
 

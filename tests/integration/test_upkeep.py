@@ -116,7 +116,7 @@ def test_a_drain_waits_for_a_restarted_controller_manager_to_lead(lab, task):
 
     workloads.start_pod(lab, "leaver", "cp1")
     eventually(serving, "the Service has the pod")
-    node = {"kubeconfig": str(OUTPUT / "admin.conf"), "nodes": ["cp1"]}
+    node = {"kubeconfig": str(OUTPUT / "admin.conf"), "nodes": ["cp1"], "force": True}
     lab.ssh("cp1", "systemctl restart kube-controller-manager")
     assert task("localhost", "slipway.k8s.drain", node)
     assert not serving()
@@ -127,12 +127,12 @@ def test_a_drain_that_is_blocked_leaves_no_cordon_and_a_free_one_reboots(lab):
     boot = "cat /proc/sys/kernel/random/boot_id"
     before = lab.ssh("w1", boot)
     lab.kubectl("create", "poddisruptionbudget", "guard", "--selector=app=server", "--min-available=1")
-    lab.fail("reboot", saying="disruption budget guard", nodes="w1", phase_deadlines={"turns": "9s"})
+    lab.fail("reboot", saying="disruption budget guard", nodes="w1", drain_force=True, phase_deadlines={"turns": "9s"})
     assert not lab.get("node", "w1")["spec"].get("unschedulable")
     assert lab.ssh("w1", boot) == before
 
     lab.kubectl("delete", "poddisruptionbudget", "guard")
-    lab.play("reboot", nodes="w1")
+    lab.play("reboot", nodes="w1", drain_force=True)
     assert lab.ssh("w1", boot) != before
     assert "w1" in lab.ready_nodes()
     assert not lab.get("node", "w1")["spec"].get("unschedulable")

@@ -30,7 +30,7 @@ from ..host import (
 )
 from ..host.etcd_api import EtcdApi, Refused
 from ..host.observation import Observation, observe
-from . import backup, backup_survey, local_data, restore
+from . import backup, backup_survey, restore
 
 # A unit by one of these names that the ledger does not know is someone else's.
 SHARED_UNIT_NAMES = (
@@ -90,7 +90,6 @@ def survey(call: Call) -> dict[str, Any]:
             "pending_hooks": pending_hooks.load() if machine.root else [],
             "unproved": unproved.is_marked(),
             "proved_network": unproved.network() if machine.root else "",
-            "local_data": local_data.at_risk(record["node_name"]) if record and _runs(host, "kubelet") else [],
             "time": time.time(),
         },
     }

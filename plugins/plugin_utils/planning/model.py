@@ -74,8 +74,6 @@ class Survey:
     unproved: bool = False
     # The digest of the pod network's manifests at that proof.
     proved_network: str = ""
-    # What a drain would delete from the node's disk, such as "shop/cart-0: cache".
-    local_data: list[str] = field(default_factory=list)
     # Seconds that the host's clock is surely ahead of the controller's.
     clock_offset: float = 0
 
