@@ -33,7 +33,7 @@ def temporary(tmp_path, monkeypatch):
     return tmp_path
 
 
-def test_a_backup_that_would_crowd_etcd_fails_and_needs_attention(lab):
+def test_a_backup_without_room_fails_and_needs_attention(lab):
     backups.assert_daily(lab, *SERVERS)
     lab.ssh("cp2", f"mkdir -p -m 700 {FOLDER}; mount -t tmpfs -o size=64k tmpfs {FOLDER}")
     lab.ssh("cp2", f'! systemctl start slipway-backup && test -z "$(ls {FOLDER})"')

@@ -63,6 +63,7 @@ def components(spec: Spec) -> list[Component]:
         return [Component(NEVER_NAME, files=(File(NEVER_MARK, "slipway_backup_schedule is `never`.\n"),))]
     settings = {
         "source": source(spec.etcd_endpoints, spec.key_paths, spec.versions),
+        "schedule": spec.schedule,
         "keep": spec.keep,
         "command": spec.command,
         "withheld": spec.withheld,

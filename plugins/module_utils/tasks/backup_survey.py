@@ -67,6 +67,8 @@ def _policy(host: Observation) -> dict[str, Any] | None:
     }
     with suppress(ValueError, KeyError, TypeError):
         settings = json.loads(files.read_text(SETTINGS))
+        if host.intact(SETTINGS) and "schedule" in settings:  # so that an edit of the timer is undone
+            policy["schedule"] = settings["schedule"]
         policy["keep"] = max(1, int(settings["keep"]))
         if not settings.get("withheld"):
             policy["command"] = [str(word) for word in settings["command"]]

@@ -100,6 +100,10 @@ def _unpack(call: Call) -> dict[str, Any]:
         files.remove(SNAPSHOT)
         mounts.remove_directory(UNPACKED)
         raise
+    finally:
+        # A run that was killed meanwhile no longer clears Ansible's folder.
+        if params["upload"]:
+            files.remove(params["upload"])
     return {}
 
 

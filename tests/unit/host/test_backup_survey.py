@@ -9,7 +9,7 @@ from ansible_collections.slipway.k8s.plugins.module_utils import layout
 from ansible_collections.slipway.k8s.plugins.module_utils.agents import backup
 from ansible_collections.slipway.k8s.plugins.module_utils.components import backup_schedule
 from ansible_collections.slipway.k8s.plugins.module_utils.host.ledger import Entry
-from ansible_collections.slipway.k8s.plugins.module_utils.host.observation import Observation
+from ansible_collections.slipway.k8s.plugins.module_utils.host.observation import FileState, Observation
 from ansible_collections.slipway.k8s.plugins.module_utils.host.systemd import UnitState
 from ansible_collections.slipway.k8s.plugins.module_utils.tasks import backup_survey
 
@@ -59,6 +59,15 @@ def test_the_files_tell_what_was_set(survey):
 )
 def test_a_backup_is_stale_by_the_schedule_in_force(survey, schedule, set_up, last, kind, is_stale):
     assert ("stale" in survey(schedule, set_up, last, kind)["backup_trouble"]) == is_stale
+
+
+def test_an_edit_of_the_timer_does_not_become_the_schedule(survey, tmp_path):
+    survey("weekly", 0)
+    (tmp_path / ".TIMER").write_text("OnCalendar=minutely\n")
+    path = str(tmp_path / ".SETTINGS")
+    ledger, units = {backup_schedule.NAME: Entry("", files={path: {"digest": "d"}})}, {backup_schedule.JOB: UnitState()}
+    host = Observation(ledger, {path: FileState("d", 0o644)}, units=units)
+    assert backup_survey.of(host)["backup_policy"]["schedule"] == "weekly"
 
 
 def test_a_failure_outlasts_a_boot(survey, tmp_path):
