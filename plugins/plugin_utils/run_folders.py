@@ -18,7 +18,7 @@ _NAME = re.compile(r"ansible-local-(\d+)\w{8}")
 
 def enter(run: Path) -> Path:
     """The place for Slipway's files in the folder of this run."""
-    if _process_of(run) == os.getpid() and not (run / LOCK).exists():
+    if _process_of(run) == os.getpid() and not (run / LOCK).exists() and not (run / f"{LOCK}.new").exists():
         with contextlib.suppress(OSError):  # a file system without locks
             fcntl.lockf(os.open(run / f"{LOCK}.new", os.O_WRONLY | os.O_CREAT, 0o600), fcntl.LOCK_EX | fcntl.LOCK_NB)
             os.rename(run / f"{LOCK}.new", run / LOCK)

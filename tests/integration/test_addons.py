@@ -284,6 +284,8 @@ def test_a_wait_that_fails_shows_the_events(lab, mine):
 
 def test_an_empty_folder_and_an_empty_list_of_hosts_are_refused(lab, tmp_path):
     lab.fail("site", saying=["Nothing was changed", f"{tmp_path} is empty"], addons=[str(tmp_path)])
+    lab.fail("site", saying="its pattern matches no file", addons=f"{{{{ query('fileglob', '{tmp_path}/*') }}}}")
+    lab.fail("revert", saying="slipway_nodes is empty", nodes="")
     lab.fail("reboot", saying=["Nothing was changed", "slipway_nodes is not set, or empty"], nodes="")
 
 
