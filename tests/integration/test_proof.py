@@ -81,7 +81,8 @@ def test_the_proof_passes_where_pods_are_restricted_and_always_pulled(lab):
     lab.kubectl("label", "namespace", "kube-system", "pod-security.kubernetes.io/enforce=restricted")
     pulling = {"enable-admission-plugins": "AlwaysPullImages"}
     lab.play("site", apiserver_args=pulling, kubelet_args={"v": 1}, api_access="host")
-    lab.play("site")
+    lab.fail("site", saying="runs with your --enable-admission-plugins, but slipway_apiserver_args is not set")
+    lab.play("site", apiserver_args={})
 
 
 @pytest.mark.full

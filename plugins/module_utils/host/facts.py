@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..deadline import Deadline
-from . import drop_ins, files, kernel, leftovers, packages, packet_filters, places, process
+from . import drop_ins, files, kernel, leftovers, packages, packet_filters, places, process, sudo
 
 RESOLVER_FILES = ("/etc/resolv.conf", "/run/systemd/resolve/resolv.conf")
 CAP_SYS_RESOURCE = 24
@@ -64,6 +64,7 @@ class Facts:
     iptables_backend: str = "nft"
     packet_filters: dict[str, Any] = field(default_factory=dict)
     held_back: list[str] = field(default_factory=list)
+    sudo_records: list[str] = field(default_factory=list)
 
 
 def gather(deadline: Deadline) -> Facts:
@@ -117,6 +118,7 @@ def _past(ufw_enabled: bool, deadline: Deadline) -> dict[str, Any]:
             "iptables_backend": packet_filters.default_backend,
             "packet_filters": lambda: packet_filters.survey(deadline),
             "held_back": lambda: [name for name, is_installed in packages.held().items() if not is_installed],
+            "sudo_records": sudo.recorded_streams,
         }
     )
 

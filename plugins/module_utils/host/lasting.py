@@ -1,4 +1,4 @@
-"""The settings that running containers and stored data depend on, as a component's files have them."""
+"""The settings that running containers, stored data and protections depend on, as a component's files have them."""
 
 from __future__ import annotations
 
@@ -50,9 +50,24 @@ SETTINGS = {
         Setting("etcd-prefix", "/registry"),
         Setting("etcd-servers"),
         Setting("etcd-servers-overrides"),
-        # Not for good, but the balancers' checks must suit the servers that still run with them.
+    ),
+}
+# These may change, but not because their variable was forgotten.
+PROTECTIONS = {
+    "kube-apiserver": (
+        Setting("admission-control-config-file"),
         Setting("anonymous-auth", "true"),
+        Setting("audit-policy-file"),
+        Setting("audit-webhook-config-file"),
         Setting("authentication-config"),
+        Setting("authorization-config"),
+        Setting("enable-admission-plugins"),
+        Setting("tls-cipher-suites"),
+        Setting("tls-min-version"),
+    ),
+    "kubelet": (
+        *map(Setting, ("pod-max-pids", "seccomp-default", "tls-cipher-suites", "tls-min-version")),
+        *(Setting(key, key=key) for key in ("podPidsLimit", "seccompDefault", "tlsCipherSuites", "tlsMinVersion")),
     ),
 }
 NAMES = (*SETTINGS, "firewalld-ports", "ufw-ports")
@@ -66,7 +81,8 @@ def of(component: str, read: Reader) -> dict[str, str]:
     config = _map_in(read(layout.KUBELET_CONFIG)) if component == "kubelet" else {}
     if "ExecStart=" not in unit or config is None:
         return {}
-    return {each.flag: _plain(each, _value(each, unit, config)) for each in SETTINGS[component]}
+    settings = (*SETTINGS[component], *PROTECTIONS.get(component, ()))
+    return {each.flag: _plain(each, _value(each, unit, config)) for each in settings}
 
 
 def _map_in(text: str) -> dict[str, Any] | None:

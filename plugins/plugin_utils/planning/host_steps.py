@@ -20,6 +20,7 @@ from . import (
     membership,
     named_files,
     orphans,
+    protections,
     site_specs,
     specs,
     unset,
@@ -43,7 +44,11 @@ def steps_for(
     components = [component for each in slices for component in each.components]
     problems += host_checks.conflicts(host, components, site_specs.packaged(cluster))
     problems += [*named_files.refusals(cluster, host, components), *orphans.refusals(cluster, host, components)]
-    problems += [*anonymous.refusals(cluster, host), *unset.refusals(cluster, host)]
+    problems += [
+        *anonymous.refusals(cluster, host),
+        *unset.refusals(cluster, host),
+        *protections.refusals(host, components),
+    ]
     due = deliveries.needed(cluster, host, components, controller)
     marker = next(each.step for each in slices if each.step in FORMING_STEPS) if record["state"] == FORMING else None
     steps = {

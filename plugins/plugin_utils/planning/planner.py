@@ -25,6 +25,7 @@ from . import (
     saving,
     stages,
     status,
+    sudo_checks,
 )
 from .model import Silence, Survey
 from .plan import Controller, Plan, Refusal
@@ -78,6 +79,7 @@ def plan(
     if not found and operation in WITH_BACKUP_COPIES:
         backup_copies.add(result)
         result.shortfalls += backup_policy.shortfalls(result.cluster) if operation in ("site", "join") else ()
+    found += sudo_checks.refusals(result)
     if not found:
         proofs.add(result, controller, with_canary=operation in WITH_CANARY)
         evicting.add_check(result)

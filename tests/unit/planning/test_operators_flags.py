@@ -164,7 +164,7 @@ def test_checks_get_a_certificate_only_once_servers_may_refuse_them_and_keep_it(
     assert having(plan, "local_proxy") == EVERYONE
     leaves = arguments(plan, "w1", "credentials")["leaves"]
     assert [(leaf["common_name"], leaf["groups"]) for leaf in leaves] == [("slipway:health-check", ())]
-    reopening = site.apply(plan).add("w3", "worker").plan()
+    reopening = site.apply(plan).add("w3", "worker").plan(apiserver_args={})
     assert having(reopening, "local_proxy") == ["w3"]
     assert arguments(reopening, "w3", "local_proxy")["check_cert_file"]
     assert not site.apply(reopening).plan().host_steps
