@@ -98,8 +98,9 @@ class Lab:
     def run(self, *command, **options):
         return call(LAB, "run", *map(str, command), **options)
 
-    def ssh(self, host, script, **options):
-        return call(LAB, "ssh", host, script, **options).stdout.strip()
+    def ssh(self, host, script, check=True, **options):
+        """Without `check` the script may fail, but never the connection."""
+        return call(LAB, "ssh", host, script if check else f"({script}\n) || true", **options).stdout.strip()
 
     def command(self, playbook, *options, **variables):
         path = {"site": "site.yml"}.get(playbook) or (playbook if "/" in str(playbook) else f"playbooks/{playbook}.yml")
