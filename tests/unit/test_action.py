@@ -1,0 +1,132 @@
+"""What surrounds every step: its slice of the plan, its deadline and its outcome. No module runs here."""
+
+import time
+
+import pytest
+from ansible.errors import AnsibleConnectionFailure
+from ansible.parsing.dataloader import DataLoader
+from ansible.playbook.play_context import PlayContext
+from ansible.playbook.task import Task
+from ansible.plugins.loader import connection_loader
+from ansible.template import Templar
+from ansible_collections.slipway.k8s.plugins.module_utils.errors import SlipwayError
+from ansible_collections.slipway.k8s.plugins.plugin_utils.actions import base
+from ansible_collections.slipway.k8s.plugins.plugin_utils.deadlines import OUTER_DEADLINE, STOP_FILE
+from ansible_collections.slipway.k8s.plugins.plugin_utils.progress import Progress
+from ansible_collections.slipway.k8s.plugins.plugin_utils.run_state import RunState
+
+
+def step(**fields):
+    return {"arguments": {}, "reasons": ["install it"], "halts": False, "best_effort": False, **fields}
+
+
+@pytest.fixture
+def progress(tmp_path, monkeypatch):
+    state = RunState(tmp_path / "run")
+    monkeypatch.setattr(RunState, "current", lambda: state)
+    monkeypatch.setattr(base.gc, "freeze", lambda: None)
+    own = {
+        "worker": step(arguments={"version": "1", "name": "w1"}),
+        "etcd": step(halts=True),
+        "clean": step(best_effort=True),
+        "turn_uncordon": step(),
+    }
+    Progress(state).publish({"w1": own, "w2": {"worker": step()}}, {})
+    return Progress(state)
+
+
+def run(work, name, check_mode=False, variables=None, **arguments):
+    class Probe(base.Action):
+        def perform(self, given):
+            return work(self, given)
+
+    task = Task()
+    task.action = "ansible.builtin.ping"
+    task.args, task.check_mode = {"from_plan": name, **arguments}, check_mode
+    context, loader = PlayContext(), DataLoader()
+    connection = connection_loader.get("local", context)
+    action = Probe(task, connection, context, loader, Templar(loader))
+    return action.run(task_vars={"inventory_hostname": "w1", **(variables or {})})
+
+
+def succeed(_action, given):
+    return {"changed": False, "given": given}
+
+
+def raising(error):
+    def work(_action, _given):
+        raise error
+
+    return work
+
+
+def test_a_step_gets_the_plans_arguments_under_the_tasks_own(progress):
+    result = run(succeed, "worker", version="2")
+    assert result["given"] == {"from_plan": "worker", "version": "2", "name": "w1"}
+    assert (result["changed"], result["reasons"]) == (False, ["install it"])
+    assert progress.done_with("worker") == {"w1"}
+
+
+def test_in_check_mode_the_plans_reasons_count_as_a_change(progress):
+    assert run(succeed, "worker", check_mode=True)["changed"]
+
+
+def test_a_step_that_no_plan_asked_for_does_nothing(progress):
+    result = run(raising(AssertionError()), "restore_swap")
+    assert result["failed"] and "restore_swap is not due" in result["msg"]
+
+
+@pytest.mark.parametrize(("name", "halts"), [("worker", False), ("etcd", True)])
+@pytest.mark.parametrize("error", [SlipwayError("it broke"), OSError("it broke")])
+def test_a_failure_ends_the_host_and_if_the_step_says_so_the_run(progress, name, halts, error):
+    result = run(raising(error), name)
+    assert result["failed"] and "it broke" in result["msg"]
+    assert [(each.owner, each.step) for each in progress.failures()] == [("w1", name)]
+    assert progress.due("w1", "clean") is None
+    assert (progress.due("w2", "worker") is None) == halts
+    assert not run(succeed, "turn_uncordon").get("failed")
+
+
+def test_a_lost_connection_is_recorded_and_left_to_ansible(progress):
+    with pytest.raises(AnsibleConnectionFailure):
+        run(raising(AnsibleConnectionFailure("no route")), "worker")
+    assert "The connection was lost" in progress.failures()[0].message
+
+
+@pytest.mark.parametrize("error", [SlipwayError("it broke"), AnsibleConnectionFailure("it broke")])
+def test_a_best_effort_step_only_notes_its_failure(progress, error):
+    result = run(raising(error), "clean")
+    assert not result.get("failed") and "it broke" in result["ignored_errors"][0]
+    assert not progress.has_failed("w1")
+
+
+@pytest.mark.parametrize(
+    ("variables", "arguments", "seconds"),
+    [
+        ({}, {}, 300),
+        ({"slipway_task_timeout": "1m"}, {}, 60),
+        ({"slipway_task_timeout": "1m"}, {"timeout": "2m"}, 120),
+        ({"slipway_deadline": "30s"}, {}, 30),
+        ({"slipway_phase_deadlines": {"nodes": 20}, "_slipway_phase": "nodes"}, {}, 20),
+    ],
+)
+def test_the_nearest_deadline_is_the_steps(progress, variables, arguments, seconds):
+    result = run(lambda action, _: {"left": action.deadline.remaining()}, "worker", variables=variables, **arguments)
+    assert seconds - 10 < result["left"] <= seconds
+
+
+def test_after_the_runs_deadline_only_a_closing_step_starts(progress, monkeypatch):
+    monkeypatch.setenv(OUTER_DEADLINE, str(time.time() - 1))
+    result = run(raising(AssertionError()), "clean")
+    assert (result["failed"], result["deadline"], progress.halted) == (True, "run", True)
+    assert not run(succeed, "turn_uncordon").get("failed")
+
+
+def test_after_a_request_to_stop_only_a_closing_step_starts(progress, monkeypatch, tmp_path):
+    monkeypatch.setenv(STOP_FILE, str(tmp_path))
+    assert run(raising(AssertionError()), "worker")["stopped"] and progress.halted
+    assert not run(succeed, "turn_uncordon").get("failed")
+
+
+def test_a_limit_that_is_no_duration_is_named(progress):
+    assert "timeout is 'soon', but" in run(succeed, "worker", timeout="soon")["msg"]
