@@ -2,10 +2,13 @@
 
 import os
 import platform
+import subprocess
 
 import pytest
 import yaml
 from harness.lab import LAB, ROOT, Lab, call
+
+RELEASED = "58ef809"
 
 
 @pytest.fixture(scope="module")
@@ -29,3 +32,14 @@ def task(lab, tmp_path):
         return " changed=1 " in output
 
     return run
+
+
+@pytest.fixture(scope="module")
+def old(tmp_path_factory):
+    """The tree of the release that stored format 1."""
+    if subprocess.run(["git", "cat-file", "-e", f"{RELEASED}^{{commit}}"], cwd=ROOT, check=False).returncode:
+        pytest.skip(f"this clone lacks the commit {RELEASED}")
+    folder = tmp_path_factory.mktemp("old")
+    archive = subprocess.run(["git", "archive", RELEASED], cwd=ROOT, capture_output=True, check=True).stdout
+    subprocess.run(["tar", "--extract", "--directory", folder], input=archive, check=True)
+    return folder

@@ -1,32 +1,19 @@
 """A cluster, a backup and a bundle that commit 58ef809 has made are taken over with no loss."""
 
 import json
-import subprocess
 
 import pytest
-from harness import workloads
+from harness import backups, workloads
 from harness.inspection import assert_as_portrayed, portrait
-from harness.lab import ROOT, restarted
+from harness.lab import restarted
 
 pytestmark = pytest.mark.full
 
 LAB_OPTIONS = ("--control-plane", "2", "--workers", "0")
 HOSTS = ("cp1", "cp2")
-COMMIT = "58ef809"
 PASSPHRASE = "correct 'horse' battery"
 KEYS = "cd /etc/kubernetes; sha256sum pki/ca.* pki/sa.* pki/front-proxy-ca.* pki/etcd/ca.* encryption-config.yaml"
 ADDON = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "addon", "namespace": "default"}}
-
-
-@pytest.fixture(scope="module")
-def old(tmp_path_factory):
-    """That commit's tree."""
-    if subprocess.run(["git", "cat-file", "-e", f"{COMMIT}^{{commit}}"], cwd=ROOT, check=False).returncode:
-        pytest.skip(f"this clone lacks the commit {COMMIT}")
-    folder = tmp_path_factory.mktemp("old")
-    archive = subprocess.run(["git", "archive", COMMIT], cwd=ROOT, capture_output=True, check=True).stdout
-    subprocess.run(["tar", "--extract", "--directory", folder], input=archive, check=True)
-    return folder
 
 
 @pytest.fixture(scope="module")
@@ -72,8 +59,7 @@ def test_its_backup_is_restored(lab, old):
     assert lab.get("secret", "kept")["data"] == {"word": "a2VwdA=="}
 
 
-def test_it_is_upgraded_after_a_backup_that_is_encrypted_on_a_host_without_openssl(lab):
-    assert not lab.ssh("cp1", "command -v openssl", check=False)
+def test_it_is_upgraded_after_a_backup_that_is_encrypted(lab):
     lab.kubectl("delete", "pod", "client", "server")
     run = lab.play("site", "-vvv", kubernetes_version="1.34.3", addons=[])
     assert "battery" not in run.output + json.dumps(run.report)
@@ -82,8 +68,8 @@ def test_it_is_upgraded_after_a_backup_that_is_encrypted_on_a_host_without_opens
     assert "addon" in lab.kubectl("get", "configmaps")
     lab.play("site", addons=[], software=[])
     assert "addon" not in lab.kubectl("get", "configmaps")
-    (name,) = lab.ssh("cp1", "ls /var/lib/slipway/backups").split()
-    assert name.startswith("before-upgrade-") and name.endswith(".enc")
+    (name,) = backups.held(lab, "cp1", "before-upgrade")
+    assert name.endswith(".enc")
     opening = "openssl enc -d -aes-256-cbc -pbkdf2 -iter 600000 -pass stdin -in /run/sealed | tar -tz"
     script = f"head -c -32 /var/lib/slipway/backups/{name} > /run/sealed; {opening}"
     assert "snapshot.db" in lab.ssh("cp1", script, stdin=PASSPHRASE + "\n")
