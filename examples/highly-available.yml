@@ -7,7 +7,6 @@ all:
     # A free address in the balancers' subnet. Whichever of them is up holds it.
     slipway_virtual_ip: 192.0.2.100
     slipway_api_sans: [api.production.example]
-    slipway_backup_schedule: daily
   children:
     control_plane:
       hosts:

@@ -105,7 +105,9 @@ class ClusterSettings:
 
     cluster_name: str = variable("slipway", NAME, "The cluster's name.", fixed=True)
     output_dir: str = variable(
-        "", PATH, "Controller folder for `admin.conf` and the reports; safe to delete. Unset: `~/.slipway/NAME`."
+        "",
+        PATH,
+        "Controller folder for `admin.conf`, reports, a bundle and an imported inventory. Unset: `~/.slipway/NAME`.",
     )
 
     kubernetes_version: str = variable("", VERSION, "Unset: the running version, or for a new cluster the default.")
@@ -117,7 +119,9 @@ class ClusterSettings:
     yurthub_version: str = variable("", VERSION, "Likewise.")
     batch_size: int = variable(1, values.whole(1, 10000), "Workers that are upgraded or rebooted at once.")
     drain: bool = variable(True, BOOLEAN, "Drain a node before it is upgraded or rebooted.")
-    drain_force: bool = variable(False, BOOLEAN, "Let a drain delete pods that no controller would bring back.")
+    drain_force: bool = variable(
+        False, BOOLEAN, "Let drains and `rotate_ca` delete pods that no controller would bring back."
+    )
 
     mirror: str = variable("", Kind("URL", values.web_url), "A mirror of the official releases.")
     pull_from_mirror: bool = variable(
@@ -257,7 +261,7 @@ class ClusterSettings:
     nodes: list[str] = variable(
         [],
         Kind("list", values.list_of(values.text)),
-        "For `join`, `delete`, `convert`, `revert` and `reboot`: host names or addresses.",
+        "For `join`, `delete`, `convert`, `revert` and `reboot`: host names or addresses. `reboot` also takes `all`.",
     )
     confirm: str = variable(
         "",
