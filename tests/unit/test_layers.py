@@ -145,3 +145,10 @@ def test_a_breach_is_seen(importer, source):
 
 def test_a_circle_is_seen(imports):
     assert "module_utils.errors" in cycle_in({**imports, "module_utils.errors": {"module_utils.deadline"}})
+
+
+@pytest.mark.parametrize("name", ["firewalld", "iptables", "ufw"])
+def test_the_firewalls_agents_keep_to_python_3_6(name):
+    source = (PLUGINS / f"module_utils/agents/{name}.py").read_text()
+    ast.parse(source, feature_version=(3, 6))
+    assert not re.search(r"__future__|dataclass|capture_output|\b(dict|list|set|tuple)\[|\| None", source)

@@ -2,9 +2,8 @@
 
 Only a reload makes or removes a zone or a policy, and it drops what is not permanent. That is read first and put back.
 firewalld's timers run on through a reload, so a rule with a timeout still ends when it was to.
+This runs on firewalld's own Python, which is 3.6 on RHEL 8.
 """
-
-from __future__ import annotations
 
 import functools
 import importlib
@@ -12,9 +11,7 @@ import json
 import os
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, Callable, Dict, Iterator, List, NamedTuple, Tuple
 
 from . import iptables
 
@@ -25,42 +22,43 @@ OWN_CHAINS = r"(^:|-[Ajg] )[A-Z_]+_slipway|^-A [A-Z_]+_(POLICIES|ZONES)"
 # An interface or a source can be in only one zone.
 BINDINGS = ("interfaces", "sources")
 
-Settings = dict[str, Any]
+Settings = Dict[str, Any]
 
 
 def path_of(name: str) -> str:
     return f"/etc/firewalld/{name}.xml"
 
 
-@dataclass(frozen=True)
-class InEffect:
+class InEffect(NamedTuple):
     # By a name such as "zones/public".
-    objects: dict[str, Settings]
-    ipsets: dict[str, list[str]]
+    objects: Dict[str, Settings]
+    ipsets: Dict[str, List[str]]
     # "Chain", "Rule" or "Passthrough", and its arguments.
-    direct: list[tuple[str, Any]]
+    direct: List[Tuple[str, Any]]
 
 
 class Firewalld:
     def __init__(self, client: Any) -> None:
         self._client = client
 
-    def names(self) -> list[str]:
+    def names(self) -> List[str]:
         zones, policies = self._client.getZones(), self._client.getPolicies()
         return [*(f"zones/{name}" for name in zones), *(f"policies/{name}" for name in policies)]
 
     def amend(self, name: str, wanted: Settings) -> None:
         settings = self._settings(name)
         now = settings.getSettingsDict()
-        if differing := {key: value for key, value in wanted.items() if _plain(now.get(key)) != _plain(value)}:
+        differing = {key: value for key, value in wanted.items() if _plain(now.get(key)) != _plain(value)}
+        if differing:
             settings.setSettingsDict(differing)
             kind, _, own = name.partition("/")
             (self._client.setZoneSettings if kind == "zones" else self._client.setPolicySettings)(own, settings)
 
-    def reload(self) -> list[str]:
+    def reload(self) -> List[str]:
         """Returns what could not be put back."""
         before, rules = self._in_effect(), iptables.saved()
-        if obstacles := list(self._obstacles(before)):
+        obstacles = list(self._obstacles(before))
+        if obstacles:
             sys.exit(
                 f"firewalld was not reloaded, since that would drop what is in effect: {'; '.join(obstacles)}. "
                 "Run `firewall-cmd --runtime-to-permanent` to keep it, or `firewall-cmd --reload` to drop it."
@@ -92,13 +90,15 @@ class Firewalld:
             [(kind, each) for kind, listed in direct.items() for each in listed],
         )
 
-    def _entries(self, ipset: str) -> list[str]:
+    def _entries(self, ipset: str) -> List[str]:
         settings = self._client.getIPSetSettings(ipset)
         if settings.getOptions().get("timeout", "0") == "0":
             return list(settings.getEntries())
         # firewalld keeps no list of entries that expire.
         if self._client.config().get_property("FirewallBackend") == "iptables":
-            saved = subprocess.run(["ipset", "save", ipset], capture_output=True, text=True, check=True).stdout
+            saved = subprocess.run(
+                ["ipset", "save", ipset], stdout=subprocess.PIPE, stderr=subprocess.PIPE, encoding="utf-8", check=True
+            ).stdout
             return [line.split()[2] for line in saved.splitlines() if line.startswith("add ")]
         # By the library, since firewalld does not need the program.
         nftables = importlib.import_module("nftables.nftables").Nftables()
@@ -122,7 +122,7 @@ class Firewalld:
                 yield f"the target {settings['target']} of {name}"
         yield from (f"ipsets/{name}" for name in sorted(before.ipsets.keys() - set(config.getIPSetNames())))
 
-    def _returns(self, before: InEffect, now: InEffect) -> Iterator[tuple[str, Callable[[], None]]]:
+    def _returns(self, before: InEffect, now: InEffect) -> Iterator[Tuple[str, Callable[[], None]]]:
         for ipset, entries in before.ipsets.items():
             for entry in sorted(set(entries) - set(now.ipsets.get(ipset, ()))):
                 yield f"{entry} in the ipset {ipset}", functools.partial(self._client.addEntry, ipset, entry)
@@ -168,7 +168,7 @@ def _plain(value: Any) -> Any:
 def main() -> None:
     """With the argument `remove`, it also deletes the files, which must be gone by the reload."""
     with open(sys.argv[1]) as file:
-        wanted: dict[str, Settings] = json.load(file)
+        wanted: Dict[str, Settings] = json.load(file)
     if sys.argv[2:] == ["remove"]:
         for path in filter(os.path.exists, map(path_of, wanted)):
             os.remove(path)

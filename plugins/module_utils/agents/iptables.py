@@ -1,31 +1,36 @@
-"""Putting back the iptables rules that a firewall's reload flushes, though they are not its own."""
-
-from __future__ import annotations
+"""Putting back the iptables rules that a firewall's reload flushes, though they are not its own. For Python 3.6."""
 
 import re
 import shutil
 import subprocess
+from typing import Dict, List, Optional
 
 TOOLS = ("iptables", "ip6tables")
 # A tool -> what it saves.
-Saved = dict[str, str]
+Saved = Dict[str, str]
 
 
 def saved() -> Saved:
     """Nothing for a tool that is missing, or whose family the kernel lacks."""
     installed = (tool for tool in TOOLS if shutil.which(f"{tool}-save"))
     return {
-        tool: subprocess.run([f"{tool}-save"], capture_output=True, text=True, check=False).stdout for tool in installed
+        tool: subprocess.run(
+            [f"{tool}-save"], stdout=subprocess.PIPE, stderr=subprocess.PIPE, encoding="utf-8", check=False
+        ).stdout
+        for tool in installed
     }
 
 
-def put_back(before: Saved, flushed: Saved | None = None, but: str = "") -> list[str]:
+def put_back(before: Saved, flushed: Optional[Saved] = None, but: str = "") -> List[str]:
     """What `before` has and `flushed` lacks, unless it matches the pattern `but`. Returns the complaints."""
     complaints = []
     for tool, now in saved().items():
-        if script := restoration(before.get(tool, ""), (flushed or {}).get(tool, now), now, but):
+        script = restoration(before.get(tool, ""), (flushed or {}).get(tool, now), now, but)
+        if script:
             command = [f"{tool}-restore", "--wait", "--noflush"]
-            done = subprocess.run(command, input=script, capture_output=True, text=True, check=False)
+            done = subprocess.run(
+                command, input=script, stdout=subprocess.PIPE, stderr=subprocess.PIPE, encoding="utf-8", check=False
+            )
             complaints += [f"{tool}: {done.stderr.strip()} in:\n{script}"] if done.returncode else []
     return complaints
 
@@ -36,11 +41,11 @@ def restoration(before: str, flushed: str, now: str, but: str = "") -> str:
     for table, lines in _tables(before).items():
         present = _tables(now).get(table, [])
         kept = {*_tables(flushed).get(table, []), *present}
-        lengths: dict[str, int] = {}
+        lengths: Dict[str, int] = {}
         for line in present:
             if line.startswith("-A "):
                 lengths[line.split()[1]] = lengths.get(line.split()[1], 0) + 1
-        places: dict[str, int] = {}
+        places: Dict[str, int] = {}
         lost = []
         for line in (line for line in lines if not (but and re.search(but, line))):
             if line.startswith("-A "):
@@ -55,7 +60,7 @@ def restoration(before: str, flushed: str, now: str, but: str = "") -> str:
     return "".join(f"{line}\n" for line in script)
 
 
-def _tables(text: str) -> dict[str, list[str]]:
+def _tables(text: str) -> Dict[str, List[str]]:
     """The chains, without their counters, and then the rules."""
     return {
         table: [

@@ -1,7 +1,5 @@
 """Deletes Slipway's rules from ufw. With each, ufw refills its chains from its files, and so drops all others."""
 
-from __future__ import annotations
-
 import os
 import subprocess
 import sys
@@ -21,5 +19,6 @@ def main() -> None:
     refilled = iptables.saved()
     for command in sys.argv[2:]:
         subprocess.run(command.split(), check=False)
-    if complaints := iptables.put_back(before, refilled):
+    complaints = iptables.put_back(before, refilled)
+    if complaints:
         sys.exit("\n".join(["These rules were in effect, and could not be put back:", *complaints]))

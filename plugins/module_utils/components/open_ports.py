@@ -11,8 +11,9 @@ from . import checks
 from .agent import Agent
 
 NAMES = ("firewalld-ports", "ufw-ports")
-# The one that firewalld and ufw themselves run on.
-SYSTEM_PYTHON = "/usr/bin/python3"
+UFW_PYTHON = "/usr/bin/python3"
+# Only the Python that firewalld itself runs on is sure to have its library.
+ON_FIREWALLDS_PYTHON = 'program=$(command -v firewall-cmd) || exit 0; read -r line < "$program"; exec ${line#??} "$@"'
 
 
 @dataclass(frozen=True)
@@ -52,9 +53,8 @@ def _firewalld(spec: Spec) -> Component:
     pods = document("zone", firewalld.ZONE, "ACCEPT", sources), policy(firewalld.POD_POLICY, "slipway", "ACCEPT", [])
     host = {"ports": [port.split("/") for port in spec.ports], "protocols": spec.protocols}
     of_pods = {firewalld.ZONE: {"sources": spec.trusted}, firewalld.POD_POLICY: {}} if sources else {}
-    agent = Agent(firewalld, SYSTEM_PYTHON, {firewalld.HOST_POLICY: host, **of_pods}, [iptables])
-    # It needs firewalld's library, from among the system's packages.
-    command = [word for word in agent.command if word != "-S"]
+    agent = Agent(firewalld, "python", {firewalld.HOST_POLICY: host, **of_pods}, [iptables])
+    command = ["/bin/sh", "-c", ON_FIREWALLDS_PYTHON, *(word for word in agent.command if word != "-S")]
     return Component(
         name="firewalld-ports",
         files=(
@@ -83,7 +83,7 @@ def _ufw(spec: Spec) -> Component:
     ]
     routes = [["allow", side, network] for network in spec.trusted for side in ("from", "to")]
     deletions = [*(["ufw", "delete", *rule] for rule in rules), *(["ufw", "route", "delete", *rule] for rule in routes)]
-    agent = Agent(ufw, SYSTEM_PYTHON, {}, [iptables])
+    agent = Agent(ufw, UFW_PYTHON, {}, [iptables])
     python, *arguments = agent.command
     return Component(
         name="ufw-ports",
