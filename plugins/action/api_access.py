@@ -35,8 +35,9 @@ class ActionModule(Action):
         if arguments["output_dir"] and not self._task.check_mode:
             kubeconfig = Path(arguments["output_dir"], output_folder.KUBECONFIG)
             earlier = admin.read(kubeconfig)
-            if kubeconfig.is_file() and not (earlier and earlier.trusts_any(credentials[layout.CA])):
-                self._display.warning(output_folder.keep(kubeconfig))
+            own = admin.Target([url for _name, url in arguments["servers"]], credentials[layout.CA])
+            if kubeconfig.is_file() and not (earlier and earlier.is_same(own)):
+                self._display.warning(output_folder.keep(kubeconfig, earlier or kubeconfig.read_bytes()))
             admin.save(kubeconfig, text)
             self.state.note("kubeconfig", path=str(kubeconfig))
         if self._from_controller(arguments, credentials[layout.CA]):

@@ -38,19 +38,29 @@ def url(tmp_path):
 
 def test_a_living_cluster_keeps_its_folder_also_through_a_rotation(tmp_path, url):
     write(tmp_path, FIRST, url)
-    chosen = [output_folder.choose(tmp_path, own, "2001:db8::1") for own in (FIRST, SECOND + FIRST, SECOND, "")]
+    chosen = [
+        output_folder.choose(tmp_path, admin.Target([url], own), "2001:db8::1")
+        for own in (FIRST, SECOND + FIRST, SECOND, "")
+    ]
     assert chosen == [tmp_path] * 2 + [tmp_path / "cluster-2001_db8__1"] * 2
+
+
+def test_a_cluster_with_the_same_ca_is_another_all_the_same(tmp_path, url):
+    write(tmp_path, FIRST, url)
+    assert (
+        output_folder.choose(tmp_path, admin.Target(["https://192.0.2.1:6443"], FIRST), "b") == tmp_path / "cluster-b"
+    )
 
 
 def test_a_cluster_that_is_built_again_gets_the_usual_folder(tmp_path, url):
     write(tmp_path, SECOND, url)
-    assert output_folder.choose(tmp_path, FIRST, "a") == tmp_path
+    assert output_folder.choose(tmp_path, admin.Target([url], FIRST), "a") == tmp_path
 
 
 def test_the_second_cluster_stays_in_its_folder_while_the_first_is_away(tmp_path, url):
     write(tmp_path, SECOND, url)
     write(tmp_path / "cluster-a", FIRST, url)
-    assert output_folder.choose(tmp_path, FIRST, "b") == tmp_path / "cluster-a"
+    assert output_folder.choose(tmp_path, admin.Target([url], FIRST), "b") == tmp_path / "cluster-a"
 
 
 def test_a_file_is_kept_only_if_other_hosts_had_it_written(tmp_path):
@@ -61,3 +71,6 @@ def test_a_file_is_kept_only_if_other_hosts_had_it_written(tmp_path):
     told = output_folder.keep_if_anothers(status, ["c"])
     (kept,) = tmp_path.glob("status-*.json")
     assert kept.name in told and kept.read_text() == "first"
+    for addresses in (["a"], ["c"]) * 3:
+        output_folder.keep_if_anothers(status, addresses)
+    assert len(list(tmp_path.glob("status-*.json"))) == 3

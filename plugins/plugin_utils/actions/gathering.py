@@ -17,7 +17,7 @@ from ...module_utils.host.resources import digest_of
 from .. import addon_sources, backups, controller_process, foreign, output_folder
 from ..artifacts import bundle
 from ..artifacts.software import Piece
-from ..pki import supplied
+from ..pki import admin, supplied
 from ..planning.model import Silence, Survey
 from ..planning.plan import Backup, Controller, ForeignCluster
 from ..run_state import RunState
@@ -38,8 +38,9 @@ class Gathering:
         self.problems: list[str] = []
         # A host in slipway_nodes may be in none of the groups.
         surveyed = (key.removeprefix("survey/") for key in state.keys("survey/"))
-        inventory = read_inventory(variables, templar, surveyed, self.problems)
-        self.problems += _blanks(variables, inventory.settings, operation)
+        unmatched: set[str] = set()
+        inventory = read_inventory(variables, templar, surveyed, self.problems, unmatched)
+        self.problems += _blanks(variables, inventory.settings, operation, unmatched)
         self.locate = Locator([variables.get("inventory_dir")])
         # Taking things down, or saving them, must not depend on the files that they came from.
         needs_files = operation not in ("cleanup", "backup", "reboot")
@@ -104,7 +105,9 @@ class Gathering:
         usual = _output_dir(self.inventory.settings)
         surveys = [each for each in answers.values() if isinstance(each, Survey)]
         authorities = "".join({survey.certificates.get(layout.CA, "") for survey in surveys})
-        folder = output_folder.choose(usual, authorities, min(self.addresses(), default="")) if surveys else usual
+        addresses = {*self.addresses(), *(each["address"] for survey in surveys for each in survey.facts.addresses)}
+        own = admin.Target([layout.url(each, layout.API_PORT) for each in addresses], authorities)
+        folder = output_folder.choose(usual, own, min(self.addresses(), default="")) if surveys else usual
         return folder, None if folder == usual else (
             f"{usual} has the admin.conf of another cluster, so this one's files are in {folder}. Give each cluster "
             "its own slipway_output_dir; or, if the other is gone, delete its admin.conf."
@@ -196,12 +199,14 @@ class Gathering:
         return scripts
 
 
-def _blanks(variables: Mapping[str, Any], settings: ClusterSettings, operation: str) -> Iterator[str]:
+def _blanks(
+    variables: Mapping[str, Any], settings: ClusterSettings, operation: str, unmatched: set[str]
+) -> Iterator[str]:
     """What has come out empty, by the look of the variable as it was written."""
     if operation in ("convert", "revert") and "slipway_nodes" in variables and not settings.nodes:
         yield "slipway_nodes is empty. Name the nodes; or, for all of yurt_edge and yurt_cloud, leave the variable out."
-    if operation == "site" and not settings.addons and "fileglob" in str(variables.get("slipway_addons")):
-        yield "slipway_addons: its pattern matches no file. To remove all addons, set it to an empty list."
+    for name in sorted(unmatched) if operation == "site" else ():
+        yield f"{name}: its pattern matches no file. To remove all that it has listed, set it to an empty list."
 
 
 def _output_dir(settings: ClusterSettings) -> Path:

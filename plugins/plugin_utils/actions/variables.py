@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -11,11 +12,17 @@ from ..settings import inventory
 from ..settings.roles import misspelt, roles_by_host
 from ..settings.variables import PREFIX
 
+# An empty one of these removes all that it had.
+REMOVING = ("slipway_addons", "slipway_software")
+
 
 def read_inventory(
-    variables: Mapping[str, Any], templar: Any, more_hosts: Iterable[str], problems: list[str]
+    variables: Mapping[str, Any], templar: Any, more_hosts: Iterable[str], problems: list[str], unmatched: set[str]
 ) -> inventory.Inventory:
-    """`variables` are the current task's. `more_hosts` count though they are in none of the groups."""
+    """`variables` are the current task's. `more_hosts` count though they are in none of the groups.
+
+    `unmatched` gains the lists that a pattern has left empty, which count as unset.
+    """
     hostvars = variables["hostvars"]
     roles = {**{host: set[str]() for host in more_hosts}, **roles_by_host(variables["groups"])}
     problems += [
@@ -37,6 +44,18 @@ def read_inventory(
                 values[name] = scoped.template(raw[name])
             except AnsibleError as error:
                 problems.append(f"{host}: {name} cannot be worked out: {error.message}")
+        for name in REMOVING:
+            if values.get(name) == [] and _has_pattern(name, {**variables, **raw}, {"hostvars", "vars"}):
+                unmatched.add(name)
+                del values[name]
         return values
 
     return inventory.read(roles, {host: resolved(host) for host in roles}, problems)
+
+
+def _has_pattern(name: str, raw: Mapping[str, Any], seen: set[str]) -> bool:
+    """Whether it is worked out with `fileglob`, itself or through the variables that it names."""
+    seen.add(name)
+    text = str(raw[name])
+    words = set(re.findall(r"\w+", text)) if re.search(r"\{[{%]", text) else set()
+    return "fileglob" in words or any(_has_pattern(word, raw, seen) for word in words & raw.keys() if word not in seen)

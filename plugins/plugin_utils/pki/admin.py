@@ -28,9 +28,10 @@ class Target:
     servers: list[str]
     authorities: str
 
-    def trusts_any(self, authorities: str) -> bool:
-        """Each stage of a rotation has a CA of the one before."""
-        return not set(blocks(self.authorities)).isdisjoint(blocks(authorities))
+    def is_same(self, other: Target) -> bool:
+        """Each stage of a rotation has a CA of the one before. Two clusters may share a CA, but not a server."""
+        shares_ca = not set(blocks(self.authorities)).isdisjoint(blocks(other.authorities))
+        return shares_ca and not set(self.servers).isdisjoint(other.servers)
 
 
 def read(path: Path) -> Target | None:
