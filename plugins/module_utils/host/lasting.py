@@ -28,7 +28,7 @@ class Setting:
     flag: str
     default: str = ""  # the program's own
     short: str = ""
-    key: str = ""  # in the kubelet's configuration, over which the flag wins
+    key: str = ""  # in the program's configuration, over which the flag wins
 
 
 SETTINGS = {
@@ -52,36 +52,50 @@ SETTINGS = {
         Setting("etcd-servers-overrides"),
     ),
 }
+TLS = (Setting("tls-cipher-suites"), Setting("tls-min-version"))
 # These may change, but not because their variable was forgotten.
+# If Slipway's own value changes, make the old the default.
 PROTECTIONS = {
     "kube-apiserver": (
         Setting("admission-control-config-file"),
+        Setting("allow-privileged"),
         Setting("anonymous-auth", "true"),
+        Setting("audit-log-maxage"),
+        Setting("audit-log-maxbackup"),
         Setting("audit-policy-file"),
         Setting("audit-webhook-config-file"),
         Setting("authentication-config"),
         Setting("authorization-config"),
+        Setting("authorization-mode", "Node,RBAC"),
+        Setting("bind-address"),
         Setting("enable-admission-plugins"),
-        Setting("tls-cipher-suites"),
-        Setting("tls-min-version"),
+        *TLS,
     ),
+    "kube-controller-manager": TLS,
+    "kube-scheduler": TLS,
+    "etcd": (Setting("cipher-suites"), Setting("quota-backend-bytes"), Setting("tls-min-version")),
     "kubelet": (
-        *map(Setting, ("pod-max-pids", "seccomp-default", "tls-cipher-suites", "tls-min-version")),
-        *(Setting(key, key=key) for key in ("podPidsLimit", "seccompDefault", "tlsCipherSuites", "tlsMinVersion")),
+        Setting("pod-max-pids"),
+        Setting("seccomp-default", "false"),
+        *TLS,
+        Setting("seccompDefault", "false", key="seccompDefault"),
+        *(Setting(key, key=key) for key in ("podPidsLimit", "tlsCipherSuites", "tlsMinVersion")),
     ),
+    "kube-proxy": (Setting("nodePortAddresses", key="nodePortAddresses"),),
 }
-NAMES = (*SETTINGS, "firewalld-ports", "ufw-ports")
+CONFIGS = {"kubelet": layout.KUBELET_CONFIG, "kube-proxy": f"{layout.CONFIG_DIR}/kube-proxy.yaml"}
+NAMES = ("containerd", *PROTECTIONS, "firewalld-ports", "ufw-ports")
 
 
 def of(component: str, read: Reader) -> dict[str, str]:
     """By flag. Nothing if the files do not say."""
-    if component not in SETTINGS:
+    settings = (*SETTINGS.get(component, ()), *PROTECTIONS.get(component, ()))
+    if not settings:
         return {"ports": " ".join(_ports(component, read))}
     unit = read(f"{UNIT_DIR}/{component}.service")
-    config = _map_in(read(layout.KUBELET_CONFIG)) if component == "kubelet" else {}
+    config = _map_in(read(CONFIGS[component])) if component in CONFIGS else {}
     if "ExecStart=" not in unit or config is None:
         return {}
-    settings = (*SETTINGS[component], *PROTECTIONS.get(component, ()))
     return {each.flag: _plain(each, _value(each, unit, config)) for each in settings}
 
 

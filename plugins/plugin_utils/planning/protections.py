@@ -27,6 +27,7 @@ def _forgotten(host: Host, component: Component) -> dict[str, list[str]]:
     found = defaultdict(list)
     for setting in lasting.PROTECTIONS[component.name]:
         variable, value = (CONFIGS if setting.key else VARIABLES)[component.name], running.get(setting.flag)
-        if value and variable not in host.given and value != orphans.wanted(component)[setting.flag]:
+        is_forgotten = value not in (None, setting.default) and variable not in host.given
+        if is_forgotten and value != orphans.wanted(component)[setting.flag]:
             found[variable].append(setting.key or f"--{setting.flag}")
     return found

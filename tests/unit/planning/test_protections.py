@@ -11,6 +11,12 @@ from unit.planning.sites import deployed, on_controller, refusal, restarts
         ("apiserver_args", {"anonymous-auth": False}, "--anonymous-auth", "kube-apiserver"),
         ("apiserver_args", {"enable_admission_plugins": "AlwaysPullImages"}, "admission-plugins", "kube-apiserver"),
         ("apiserver_args", {"tls-min-version": "VersionTLS13"}, "--tls-min-version", "kube-apiserver"),
+        ("apiserver_args", {"allow-privileged": False}, "--allow-privileged", "kube-apiserver"),
+        ("apiserver_args", {"audit-log-maxage": 365}, "--audit-log-maxage", "kube-apiserver"),
+        ("apiserver_args", {"authorization-mode": "Webhook,Node,RBAC"}, "--authorization-mode", "kube-apiserver"),
+        ("etcd_args", {"quota-backend-bytes": 8 << 30}, "--quota-backend-bytes", "etcd"),
+        ("scheduler_args", {"tls-min-version": "VersionTLS13"}, "--tls-min-version", "kube-scheduler"),
+        ("kube_proxy_config", {"nodePortAddresses": ["10.0.0.0/8"]}, "nodePortAddresses", "kube-proxy"),
         ("kubelet_args", {"seccomp-default": True}, "--seccomp-default", "kubelet"),
         ("kubelet_config", {"seccompDefault": True, "podPidsLimit": 99}, "podPidsLimit, seccompDefault", "kubelet"),
     ],
@@ -24,7 +30,9 @@ def test_only_a_value_drops_a_protection(variable, value, named, unit):
 
 
 def test_any_other_flag_goes_with_its_variable():
-    site = Site.of(1, 0).run(apiserver_args={"event-ttl": "2h"}, kubelet_config={"maxPods": 50})
+    site = Site.of(1, 0).run(
+        apiserver_args={"event-ttl": "2h"}, kubelet_config={"maxPods": 50, "seccompDefault": False}
+    )
     assert restarts(site.plan()) == {"cp1": {"kube-apiserver", "kubelet"}}
 
 
