@@ -1,4 +1,4 @@
-"""What a node may do after its conversion and its deletion: with a dead host, a restore and a namesake."""
+"""What a node may do after its conversion and its deletion: with a dead host, a restore, a namesake and a new CA."""
 
 import json
 
@@ -109,4 +109,9 @@ def test_a_name_that_came_back_renews_its_certificates(lab, cluster, tmp_path):
     # And as the controller does.
     lab.ssh("w2", f"truncate --size=100 {KUBELET_CERTIFICATE}; rm /etc/kubernetes/pki/kube-proxy.crt")
     lab.play("site", "--limit", "w2")
+    node_rights.keep_credentials(lab, "w2", tmp_path)
+
+
+def test_a_name_that_came_back_follows_a_new_ca(lab, cluster, tmp_path):
+    lab.play("rotate_ca", confirm="slipway")
     node_rights.keep_credentials(lab, "w2", tmp_path)

@@ -49,7 +49,7 @@ class Entry(NamedTuple):
         if set(fingerprints) <= set(self.certificates):
             return self
         others = [each for each in self.certificates if each not in fingerprints]
-        return Entry(self.deleted, self.revision + 1, (*others, *fingerprints)[-KEPT_CERTIFICATES:])
+        return Entry(self.deleted, self.revision + 1, (*others, *dict.fromkeys(fingerprints))[-KEPT_CERTIFICATES:])
 
 
 Record = dict[str, Entry]
