@@ -37,7 +37,7 @@ options:
         required: true
       has_hub:
         description:
-          - If V(false), it loses the rights of a converted node.
+          - Whether it is to have the rights of a converted node.
         type: bool
         required: true
   readmit:
@@ -88,7 +88,8 @@ def work(call: Call) -> dict[str, Any]:
     revocations.admit(
         Client(call), changes, {node["name"]: node["certificates"] for node in nodes}, call.params["readmit"]
     )
-    hub_rights.narrow(call, changes, [node["name"] for node in nodes if not node["has_hub"]])
+    converted = [node["name"] for node in nodes if node["has_hub"] and call.params["readmit"]]
+    hub_rights.correct(call, changes, converted, [node["name"] for node in nodes if not node["has_hub"]])
     return changes.result()
 
 

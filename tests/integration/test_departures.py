@@ -115,3 +115,13 @@ def test_a_name_that_came_back_renews_its_certificates(lab, cluster, tmp_path):
 def test_a_name_that_came_back_follows_a_new_ca(lab, cluster, tmp_path):
     lab.play("rotate_ca", confirm="slipway")
     node_rights.keep_credentials(lab, "w2", tmp_path)
+
+
+def test_a_converted_machine_that_was_deleted_while_off_is_joined_again(lab, cluster):
+    lab.power("stop", "w1")
+    lab.play("delete", nodes="w1")
+    # Without a cache, as on a cloud node, the hub serves no kubelet until it has its rights.
+    lab.power("start", "w1")
+    lab.ssh("w1", "systemctl stop yurthub; rm -rf /etc/kubernetes/cache/*; systemctl start yurthub")
+    lab.play("join", nodes="w1")
+    node_rights.assert_hub_rights(lab, converted=["w1"], plain=["w2"])

@@ -23,15 +23,16 @@ from .api import FAILURES, Api
 NAME = "slipway-revocations"
 POLICIES = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies"
 REQUESTS = "/apis/certificates.k8s.io/v1/certificatesigningrequests"
-CLIENT_SIGNERS = ("kubernetes.io/kube-apiserver-client-kubelet", "kubernetes.io/kube-apiserver-client")
+# The kubelet's signer and the hub's -> the mark before the fingerprints of what it has issued.
+MARKS = {"kubernetes.io/kube-apiserver-client-kubelet": "K", "kubernetes.io/kube-apiserver-client": "H"}
 CREDENTIAL = "authentication.kubernetes.io/credential-id"
 NODE_USER = "system:node:"
 # The group in the certificates of a node's kube-proxy and route agent.
 NODE_GROUP = "slipway:node:"
 # Of a credential's id, `X509SHA256=HEX`. Its holder cannot have further certificates signed, so few digits will do.
 ID_START, ID_END = 11, 27
-# A node has up to four, and a run may sign four.
-KEPT_CERTIFICATES = 8
+# By mark, so that no program's renewals push out another's certificate. A run vouches for four and may sign four.
+KEPT = {"K": 2, "H": 2, "": 8}
 # The API server takes expressions of 100,000 characters. Beyond this, the oldest deletions are forgotten.
 LONGEST_RECORD = 98_000
 INTERVAL_SECONDS = 1
@@ -45,11 +46,17 @@ class Entry(NamedTuple):
     # The fingerprints of those that are valid. None, until the name is joined again.
     certificates: tuple[str, ...] = ()
 
-    def admitting(self, fingerprints: list[str]) -> Entry:
-        if set(fingerprints) <= set(self.certificates):
+    def admits(self, fingerprint: str) -> bool:
+        return any(each.lstrip("KH") == fingerprint for each in self.certificates)
+
+    def admitting(self, fingerprints: list[str], mark: str = "") -> Entry:
+        if all(map(self.admits, fingerprints)):
             return self
-        others = [each for each in self.certificates if each not in fingerprints]
-        return Entry(self.deleted, self.revision + 1, (*others, *dict.fromkeys(fingerprints))[-KEPT_CERTIFICATES:])
+        alike = [each for each in self.certificates if each == mark + each.lstrip("KH")]
+        others = [each for each in self.certificates if each not in alike]
+        new = [mark + each for each in dict.fromkeys(fingerprints)]
+        kept = [*(each for each in alike if each not in new), *new][-KEPT[mark] :]
+        return Entry(self.deleted, self.revision + 1, (*others, *kept))
 
 
 Record = dict[str, Entry]
@@ -105,18 +112,18 @@ def with_issued(record: Record, requests: Iterable[dict[str, Any]]) -> Record:
     newest: dict[tuple[str, str], str] = {}
     for request in sorted(requests, key=lambda each: each["metadata"]["creationTimestamp"]):
         spec, issued = request["spec"], (request.get("status") or {}).get("certificate")
-        if not issued or spec["signerName"] not in CLIENT_SIGNERS:
+        if not issued or spec["signerName"] not in MARKS:
             continue
         pem = base64.b64decode(issued).decode(errors="replace")
         for name in record.keys() & _node_names(pem):
             asked_with = (spec.get("extra") or {}).get(CREDENTIAL, [""])[0][ID_START:ID_END]
             # The old machine may have asked in the moment before the API servers refused it.
-            is_stale = spec.get("username") == NODE_USER + name and asked_with not in record[name].certificates
+            is_stale = spec.get("username") == NODE_USER + name and not record[name].admits(asked_with)
             if request["metadata"]["creationTimestamp"] > record[name].deleted and not is_stale:
                 newest[name, spec["signerName"]] = fingerprint(pem)
     result = dict(record)
-    for (name, _signer), each in newest.items():
-        result[name] = result[name].admitting([each])
+    for (name, signer), each in newest.items():
+        result[name] = result[name].admitting([each], MARKS[signer])
     return result
 
 

@@ -31,12 +31,14 @@ def withdraw(call: Call, changes: Changes, names: Collection[str]) -> None:
     _keep(call, client, changes, _holders(client, _subjects(client)).difference(names))
 
 
-def narrow(call: Call, changes: Changes, plain: Collection[str]) -> None:
-    """Takes the rights from the group of all nodes, and from `plain` ones that a restore has given them back to."""
+def correct(call: Call, changes: Changes, converted: Collection[str], plain: Collection[str]) -> None:
+    """Before the nodes are awaited: a hub without its rights, as after a deletion or a restore, serves no kubelet."""
     client = Client(call)
     subjects = _subjects(client)
-    if _is_for_all(subjects) or not _holders(client, subjects).isdisjoint(plain):
-        withdraw(call, changes, plain)
+    holders = _holders(client, subjects)
+    wanted = holders.union(converted).difference(plain)
+    if wanted != holders or _is_for_all(subjects):
+        _keep(call, client, changes, wanted)
 
 
 def _subjects(client: Client) -> list[Json]:

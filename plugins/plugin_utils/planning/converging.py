@@ -42,6 +42,9 @@ def site(cluster: Cluster, answers: Answers, controller: Controller, problems: l
     if not problems:
         saving.add_before_upgrade(plan, controller)
         turns.add_upgrades(plan, controller)
+        if "early_api_access" in plan.cluster_steps:
+            # Nodes that go first may start with certificates that this run has signed.
+            plan.cluster_steps["early_cluster_access"] = plan.cluster_steps["cluster_access"]
         upkeep.add_defragmentation(plan)
         far_hosts.defer(plan)
     return plan

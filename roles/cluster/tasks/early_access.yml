@@ -13,6 +13,12 @@
         from_plan: early_kube_client
       when: lookup('slipway.k8s.due', 'early_kube_client')
       delegate_to: "{{ query('slipway.k8s.hosts', 'api_runner') | first | default(omit) }}"
+
+    - name: Put the nodes' new certificates on record
+      slipway.k8s.cluster_access:
+        from_plan: early_cluster_access
+      when: lookup('slipway.k8s.due', 'early_cluster_access')
+      delegate_to: "{{ query('slipway.k8s.hosts', 'api_runner') | first | default(omit) }}"
   always:
     - name: Carry on
       ansible.builtin.meta: clear_host_errors

@@ -21,7 +21,7 @@ def certificate(node):
     return certificates.issue(leaf, *CA, datetime.now(UTC))[0]
 
 
-def request(pem, made=AFTER, renewing=None, signer=revocations.CLIENT_SIGNERS[0]):
+def request(pem, made=AFTER, renewing=None, signer="kubernetes.io/kube-apiserver-client-kubelet"):
     spec = {"signerName": signer, "username": "system:bootstrap:abcdef"}
     if renewing:
         digest = hashlib.sha256(ssl.PEM_cert_to_DER_cert(renewing)).hexdigest()
@@ -35,7 +35,7 @@ def test_a_join_and_then_a_renewal_are_admitted():
     requests = [request(second, LATER, renewing=first), request(first)]
     joined = revocations.with_issued(GONE, requests[1:])
     renewed = revocations.with_issued(joined, requests)
-    assert renewed["w2"].certificates == (fingerprint(first), fingerprint(second))
+    assert renewed["w2"].certificates == (f"K{fingerprint(first)}", f"K{fingerprint(second)}")
     assert revocations.with_issued(renewed, requests) == renewed
 
 
@@ -54,12 +54,20 @@ def test_no_other_request_lets_a_name_back(stale):
     assert revocations.with_issued(GONE, [stale]) == GONE
 
 
-def test_years_of_renewals_keep_the_entry_short_and_what_the_host_holds():
+def test_a_kubelets_renewals_push_out_only_its_own_earlier_certificates():
+    entry = Entry(DELETED).admitting(["proxy", "routes"]).admitting(["hub"], "H")
+    for number in range(100):
+        entry = entry.admitting([f"kubelet{number}"], "K")
+    assert entry.certificates == ("proxy", "routes", "Hhub", "Kkubelet98", "Kkubelet99")
+    assert entry.admitting(["kubelet99", "hub", "proxy", "routes"]) == entry
+
+
+def test_years_of_runs_keep_the_entry_short_and_what_the_host_holds():
     entry = Entry(DELETED)
     for number in range(100):
-        entry = entry.admitting(["proxy", f"kubelet{number}"])
-    assert len(entry.certificates) == revocations.KEPT_CERTIFICATES
-    assert {"proxy", "kubelet99"} <= set(entry.certificates)
+        entry = entry.admitting(["proxy", f"routes{number}"])
+    assert len(entry.certificates) == 8
+    assert entry.admits("proxy") and entry.admits("routes99") and not entry.admits("routes0")
 
 
 def test_a_full_record_forgets_the_oldest_deletions():

@@ -127,7 +127,7 @@ def test_backing_out_takes_the_kubelets_before_the_api_servers():
     plan = site.plan(kubernetes_version=OLD)
     assert plan.plays["early_turns"] == [*SERVERS, "w1"]
     assert "turns" not in plan.plays
-    assert "early_api_access" in plan.cluster_steps
+    assert {"early_api_access", "early_cluster_access"} <= plan.cluster_steps.keys()
     assert versions(site.apply(plan), "kube-apiserver") == dict.fromkeys(SERVERS, OLD)
 
 
