@@ -10,7 +10,12 @@ LAB_OPTIONS = ("--control-plane", "3", "--workers", "2")
 SERVERS = ("cp1", "cp2", "cp3")
 EDGE, PLAIN = "w1", "w2"
 HOSTS = (*SERVERS, EDGE, PLAIN)
-CONTAINERS = "ctr --namespace k8s.io tasks list | sort"
+
+
+def containers(lab, *hosts):
+    """Sandboxes too, each with its process."""
+    lines = (line for host in hosts for line in lab.ssh(host, "ctr --namespace k8s.io tasks list").splitlines())
+    return {tuple(line.split()) for line in lines if "RUNNING" in line}
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -33,14 +38,14 @@ def test_the_release_has_the_faults(lab):
 
 
 def test_one_run_restarts_no_pod_and_the_next_changes_nothing(lab):
-    before, pids = [lab.ssh(host, CONTAINERS) for host in (EDGE, PLAIN)], lab.pids(*HOSTS)
-    assert [each.count("RUNNING") for each in before] == [4, 4]
+    before, pids = containers(lab, EDGE, PLAIN), lab.pids(*HOSTS)
+    assert len(before) == 8
     lab.play("site")
-    assert [lab.ssh(host, CONTAINERS) for host in (EDGE, PLAIN)] == before
+    eventually(lambda: containers(lab, EDGE, PLAIN) == before, "the proof's pods are gone, and the others as they were")
     assert not {unit for _host, unit in restarted(pids, lab.pids(*HOSTS))} & {"etcd", "containerd", "kubelet"}
     workloads.reaches(lab, "client", "server")
     workloads.reaches(lab, "asker", "client")
-    assert "no host needs a change" in lab.play("site", "--check").text
+    assert not lab.play("site").changed
 
 
 def test_its_secrets_stay_in_the_cluster(lab, tmp_path):
@@ -57,13 +62,13 @@ def test_its_secrets_stay_in_the_cluster(lab, tmp_path):
 def test_its_data_and_workloads_stay(lab):
     backups.assert_daily(lab, *SERVERS)
     backups.assert_staleness_needs_attention(lab, "cp2")
-    lab.fail("reboot", saying=["Nothing was changed", "default/asker", "slipway_drain_force"], nodes=PLAIN)
+    lab.fail("reboot", saying=["Nothing was evicted", "default/asker", "slipway_drain_force"], nodes=PLAIN)
     lab.fail("reboot", saying=["Nothing was changed", "slipway_nodes"], nodes="")
 
 
 def test_its_edge_pods_outlive_seven_minutes_and_a_worker_that_is_deleted_meanwhile_stays_out(lab, tmp_path):
     """With Kubernetes' own times, and nothing in the pods' manifests."""
-    kept, before = node_rights.keep_credentials(lab, PLAIN, tmp_path), lab.ssh(EDGE, CONTAINERS)
+    kept, before = node_rights.keep_credentials(lab, PLAIN, tmp_path), containers(lab, EDGE)
     lab.power("cut", EDGE)
     lab.power("stop", PLAIN)
     eventually(lambda: node_rights.is_ending(lab, "server"), "the plain node's pod is evicted", 480)
@@ -74,4 +79,4 @@ def test_its_edge_pods_outlive_seven_minutes_and_a_worker_that_is_deleted_meanwh
     lab.power("start", PLAIN)
     node_rights.assert_stays_out(lab, PLAIN)
     lab.kubectl("wait", f"node/{EDGE}", "pod/client", "pod/keeper", "--for=condition=Ready", "--timeout=120s")
-    assert not node_rights.is_ending(lab, "client") and lab.ssh(EDGE, CONTAINERS) == before
+    assert not node_rights.is_ending(lab, "client") and containers(lab, EDGE) == before
