@@ -15,7 +15,8 @@ HUB_ADDRESS, API_SERVICE, DNS_SERVICE = "169.254.2.1", "10.96.0.1", "10.96.0.10"
 LISTENERS = r"""
 ss -Hlntup | while read -r protocol _ _ _ place _ users; do
   pid=${users#*pid=}; pid=${pid%%,*}
-  echo $protocol $place $(grep -ao -m1 -e 'kubepods' -e '[^/]*\.service$' /proc/$pid/cgroup) $(cat /proc/$pid/comm)
+  group=$(grep -ao -e 'kubepods' -e '[^/]*\.service$' /proc/$pid/cgroup | head -1)
+  echo $protocol $place $group $(cat /proc/$pid/comm)
 done
 """
 UNITS = "systemctl list-units --no-legend --plain --type=service --state=running | cut -d' ' -f1"
@@ -24,6 +25,7 @@ PATHS = ("/", "/metrics", "/healthz", "/health", "/version", "/pods", "/debug/pp
 ALLOWED = {
     "Nothing": lambda path, answer: answer == "",
     "A TLS handshake": lambda path, answer: answer.startswith(("connected", "400 Client sent an HTTP request")),
+    "Health": lambda path, answer: answer.startswith(("connected", "404")) or path == "/healthz",
     "401": lambda path, answer: answer.startswith(("connected", "400", "401", "404 404 page not found")),
     "Version and health": lambda path, answer: (
         answer.startswith(("connected", "400", "401", "403")) or path in ("/version", "/healthz")

@@ -23,7 +23,7 @@ from . import passes
 from .api import FAILURES
 from .members import NODES, PASSES, PODS, SERVERS, Members
 from .nft import Table
-from .port_rules import CLUSTER, Json, Rules, outer_links
+from .port_rules import CLUSTER, POD_LINKS, Json, Rules, outer_links
 
 LINK_SECONDS = 10
 FIRST_LIST_SECONDS = 20
@@ -51,7 +51,7 @@ class Settings:
     dns_pod_ports: list[Json] = field(default_factory=list)
     # {"hub", "to"}: where to ask for the address of the API's Service, and where to divert all but root from it.
     api_service: Json = field(default_factory=dict)
-    # For the hub: a file that is there while the rules are in force, and proof against a firewall's reload.
+    # For the hub: a file that is there while the rules are in force. It holds why a flush could take them, if so.
     mark: str = ""
 
 
@@ -84,12 +84,13 @@ class Guard:
         settings, members = self._settings, self._members
         self._start(self._table.watch, self._wake.set)
         self._start(self._follow_links)
-        tried = {kind: threading.Event() for kind in settings.follows}
-        for kind, event in tried.items():
+        settled = {kind: threading.Event() for kind in settings.follows}
+        for kind, event in settled.items():
             self._start(members.follow, kind, settings.api, settings.pod_ranges, event)
-        # On a live cluster, its nodes are not to be refused while they are listed for the first time.
-        for kind in (each for each in tried if each != SERVERS and not members.knows(each)):
-            tried[kind].wait(FIRST_LIST_SECONDS)
+        # Rules for a live server would refuse the cluster itself before its first list.
+        for kind in (each for each in settled if settings.rules.get("ports") and not members.knows(each)):
+            if not settled[kind].wait(FIRST_LIST_SECONDS):
+                sys.exit(f"Error: the guard cannot list the {kind}; slipway.k8s.cluster_access lets it.")
         self._apply()
         self._announce()
         if settings.pass_port:
@@ -127,11 +128,9 @@ class Guard:
             members.save()
 
     def _announce(self) -> None:
-        if self._settings.mark and self._table.unowned:
-            sys.exit(f"Error: the hub's ports need Linux 5.12 and nftables 0.9.9 to stay closed: {self._table.unowned}")
         if self._settings.mark:
             Path(self._settings.mark).unlink(missing_ok=True)
-            Path(self._settings.mark).touch()
+            Path(self._settings.mark).write_text(self._table.unowned)
         with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
             systemd.sendto(b"READY=1", os.environ.pop("NOTIFY_SOCKET").replace("@", "\0", 1))
 
@@ -155,8 +154,14 @@ class Guard:
 
 
 def _links() -> list[Json]:
-    command = ["ip", "-json", "-details", "address"]
-    return list(json.loads(subprocess.run(command, capture_output=True, timeout=30, check=True).stdout))
+    """Without `-details`, with which some builds of ip print a VXLAN link as broken JSON."""
+    kinds = {link["ifname"]: kind for kind in (*POD_LINKS, "dummy") for link in _ip("link", "show", "type", kind)}
+    return [{**link, "kind": kinds.get(link["ifname"], "")} for link in _ip("address")]
+
+
+def _ip(*words: str) -> list[Json]:
+    printed = subprocess.run(["ip", "-json", *words], capture_output=True, timeout=30, check=True).stdout
+    return [link for link in json.loads(printed or "[]") if link]
 
 
 def _end_hub(mark: Path) -> None:

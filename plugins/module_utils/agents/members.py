@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import ipaddress
 import json
+import ssl
 import sys
 import threading
 import time
@@ -94,14 +95,14 @@ class Members:
                 draft.replace(self._memory)
                 self._saved = text
 
-    def follow(self, kind: str, access: Json, pod_ranges: list[str], tried: threading.Event) -> None:
+    def follow(self, kind: str, access: Json, pod_ranges: list[str], settled: threading.Event) -> None:
         """Never returns. The certificates are read anew for each request, so their renewal needs no restart."""
         complaint = ""
         while True:
             try:
                 named, version = _list(Api(**access), kind, pod_ranges)
                 self.learn(kind, named)
-                tried.set()
+                settled.set()
                 while True:
                     for event in Api(**access).watch(PATHS[kind], version, 60):
                         metadata = event["object"]["metadata"]
@@ -112,7 +113,9 @@ class Members:
                             named = {each: kept for each, kept in {**named, name: own}.items() if kept}
                             self.learn(kind, named)
             except FAILURES as error:
-                tried.set()
+                # A server without good credentials serves nobody, and gets new ones only after its guard has started.
+                if isinstance(error, (FileNotFoundError, ssl.SSLError)) or "HTTP 401" in str(error):
+                    settled.set()
                 if complaint != (complaint := f"Cannot follow the {kind}: {error}"):
                     print(complaint, file=sys.stderr)
                 time.sleep(1)

@@ -59,10 +59,10 @@ class Rules:
 
 
 def outer_links(links: list[Json], own_address: str) -> list[str]:
-    """Those in `ip -json -details address` that are of a pod's kind, and yet lead to other machines."""
+    """Those in `ip -json address`, each with its `kind`, that are of a pod's kind, and yet lead to other machines."""
 
     def kind(link: Json) -> str:
-        return str(link.get("linkinfo", {}).get("info_kind", ""))
+        return str(link["kind"])
 
     def is_outer(link: Json) -> bool:
         addresses = [each for each in link.get("addr_info", []) if each.get("scope") == "global"]

@@ -17,7 +17,6 @@ GUARD = "node-guard"
 NAMES = ("kubelet", GUARD, "kube-proxy")
 # Not the port of the guard of CoreDNS on a host, since both run while the mode changes.
 POD_PASS_PORT = passes.PORT + 1
-PROXY_HEALTH = "127.0.0.1:10256"
 REDIRECT_VARIABLE = "KUBELET_REDIRECT_ARGS"
 # Certificates that the controller signs in place of the kubelet's own, by the link that the kubelet follows.
 RENEWED = {
@@ -200,10 +199,9 @@ def _kube_proxy(spec: Spec) -> Component:
         "clusterCIDR": spec.pod_cidr,
         "bindAddress": spec.address,
         "hostnameOverride": spec.node_name,
-        "healthzBindAddress": PROXY_HEALTH,
+        "healthzBindAddress": "0.0.0.0:10256",
         "metricsBindAddress": "127.0.0.1:10249",
     }
-    is_private = spec.kube_proxy_config.get("healthzBindAddress", PROXY_HEALTH) == PROXY_HEALTH
     return Component(
         name="kube-proxy",
         version=spec.version,
@@ -218,6 +216,6 @@ def _kube_proxy(spec: Spec) -> Component:
             [parts.command(layout.binary("kube-proxy"), {"config": PROXY_CONFIG}, spec.kube_proxy_args)],
             after=("slipway-prepare.service", "yurthub.service"),
         ),
-        ports=(Port(10256, address="127.0.0.1" if is_private else ""), Port(10249, address="127.0.0.1")),
+        ports=(Port(10256), Port(10249, address="127.0.0.1")),
         probes=(Http("127.0.0.1", 10256, "/livez"),),
     )

@@ -25,6 +25,7 @@ from ..kube.hub_requests import client_of
 from .component import spec_of
 
 REQUESTS = "/apis/certificates.k8s.io/v1/certificatesigningrequests"
+NEEDS = "Install Linux 5.12 and nftables 0.9.9, or later ones."
 
 
 def manage(call: Call) -> dict[str, Any]:
@@ -61,15 +62,27 @@ def _install(call: Call, reconciler: Reconciler) -> None:
     _uninstall(reconciler, [name for name in yurthub.FORMS if name != component.name], with_data=False)
     if renews and is_ours:
         reconciler.changes.append("discard the hub's certificates")
+    if not (is_ours or call.check_mode):
+        _require_guard(reconciler, helpers[0])
     if not call.check_mode:
         _prepare_state(call, spec, component, renews, is_ours)
     try:
         reconciler.ensure([*helpers, component])
     except SlipwayError as failure:
         raise type(failure)("\n".join([str(failure), *_pending_requests(spec.node_name), *_pod_log(spec)])) from None
+    if files.read_text(yurthub.GUARDED):
+        reconciler.tolerated.append(f"Any user can act as the node for a moment after `nft flush ruleset`. {NEEDS}")
     reconciler.remove(sorted({yurthub.RELAY} - {each.name for each in helpers}))
     if reconciler.wait and not call.check_mode:
         files.remove(yurthub.BOOTSTRAP_FILE)
+
+
+def _require_guard(reconciler: Reconciler, guard: Component) -> None:
+    """For a new hub. One that runs already is better off with a weaker guard than with none."""
+    reconciler.ensure([guard])
+    if reason := files.read_text(yurthub.GUARDED):
+        reconciler.remove([guard.name])
+        raise SlipwayError(f"No hub was installed, since a firewall's reload would open its ports. {NEEDS}\n{reason}")
 
 
 def _prepare_state(call: Call, spec: yurthub.Spec, component: Component, renews: bool, is_ours: bool) -> None:

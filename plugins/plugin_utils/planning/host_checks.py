@@ -5,11 +5,12 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
+from ipaddress import ip_address, ip_network
 from urllib.parse import quote
 
 from ...module_utils import layout
-from ...module_utils.components import yurthub
-from ...module_utils.components.checks import is_dns_name
+from ...module_utils.components import coredns, yurthub
+from ...module_utils.components.checks import is_address, is_dns_name
 from ...module_utils.host.resources import Component, Port
 from ...module_utils.host.unit_file import all_files
 from ..settings.inventory import listing
@@ -64,16 +65,43 @@ def edge(cluster: Cluster, host: Host) -> Iterator[str]:
         yield f"{host.name}: it is in both yurt_edge and yurt_cloud. Keep it in one."
     elif host.yurt_mode == "edge" and host.essential:
         yield f"{host.name}: a control-plane, etcd or balancer host cannot be an edge node. Use the mode cloud."
-    if host.yurt_mode and [] < (kernel := host.seen.facts.kernel_version) < yurthub.LEAST_KERNEL:
+    is_new = host.seen.host.ledger.keys().isdisjoint(yurthub.FORMS)
+    if host.yurt_mode and is_new and [] < (kernel := host.seen.facts.kernel_version) < yurthub.LEAST_KERNEL:
         yield (
             f"{host.name}: it runs Linux {kernel[0]}.{kernel[1]}, where a firewall's reload would let every user act "
-            "as the node through yurthub. Install Linux 5.12 or later, or keep it a plain node; `revert` makes it one."
+            "as the node through yurthub. Install Linux 5.12 or later, or keep it a plain node."
         )
     published = version_key(cluster.versions["yurthub"]) >= (1, 7)
     if host.yurt_mode and host.settings.yurthub_form == "service" and not published:
         yield (
             f"{host.name}: yurthub {cluster.versions['yurthub']} is published only as an image. Set "
             "slipway_yurthub_form to pod."
+        )
+
+
+def left_without_dns(cluster: Cluster, server: Host) -> Iterator[str]:
+    """A node on another subnet may come by NAT or a second link, and then gets DNS only with a guard of its own."""
+    ledger = server.seen.host.ledger
+    if (
+        cluster.settings.dns_mode != "binary"
+        or "coredns" not in ledger
+        or coredns.GUARD in ledger
+        or server.yurt_mode == "edge"
+    ):
+        return
+    if (link := server.link()) is None:
+        return
+    subnet = ip_network((link["address"], link["prefix"]), strict=False)
+    left = []
+    for host in (each for each in cluster.hosts.values() if each.is_node and not each.selected):
+        # Those outside the limit are mostly not surveyed.
+        address = host.address or (cluster.nodes or {}).get(host.node_name, {}).get("address", "")
+        if is_address(address) and ip_address(address) not in subnet and host.yurt_mode != "edge":
+            left.append(host.name)
+    if left:
+        yield (
+            f"{server.name}: its CoreDNS is to answer only the cluster, and {listing(left)} may reach it from an "
+            "address that it does not know yet. First run `site` once without --limit."
         )
 
 

@@ -49,6 +49,7 @@ def steps_for(
         *unset.refusals(cluster, host),
         *protections.refusals(host, components),
     ]
+    problems += host_checks.left_without_dns(cluster, host)
     due = deliveries.needed(cluster, host, components, controller)
     marker = next(each.step for each in slices if each.step in FORMING_STEPS) if record["state"] == FORMING else None
     steps = {

@@ -1,7 +1,9 @@
 import json
+import threading
+from types import SimpleNamespace
 
 import pytest
-from ansible_collections.slipway.k8s.plugins.module_utils.agents import members, passes, port_rules
+from ansible_collections.slipway.k8s.plugins.module_utils.agents import guard, members, passes, port_rules
 from ansible_collections.slipway.k8s.plugins.module_utils.agents.members import NODES, PASSES, PODS, Members
 from ansible_collections.slipway.k8s.plugins.module_utils.components import yurthub
 from ansible_collections.slipway.k8s.plugins.module_utils.errors import SlipwayError
@@ -12,7 +14,7 @@ RANGES = ["10.244.0.0/16"]
 def link(name, kind="", address="", master=None):
     local, _, prefix = address.partition("/")
     own = [{"local": local, "prefixlen": int(prefix), "scope": "global"}] if address else []
-    return {"ifname": name, "linkinfo": {"info_kind": kind} if kind else {}, "addr_info": own, "master": master}
+    return {"ifname": name, "kind": kind, "addr_info": own, "master": master}
 
 
 def test_a_bridge_or_veth_that_leads_to_other_machines_is_no_pods():
@@ -79,8 +81,8 @@ def test_only_a_kubelets_certificate_names_a_node(group, name, node):
 
 
 def hub_rules(**flags):
-    guard, *_ = yurthub.components(yurthub.Spec("n1", "192.0.2.1", ["https://a:6443"], extra_args=flags))
-    return json.loads(next(file.content for file in guard.files if file.path.endswith("settings.json")))["rules"]
+    first, *_ = yurthub.components(yurthub.Spec("n1", "192.0.2.1", ["https://a:6443"], extra_args=flags))
+    return json.loads(next(file.content for file in first.files if file.path.endswith("settings.json")))["rules"]
 
 
 def roots(rules):
@@ -103,3 +105,50 @@ def test_a_hub_without_an_address_for_pods_is_guarded_on_the_loopback():
 def test_a_flag_that_the_guard_cannot_follow_is_refused(flags):
     with pytest.raises(SlipwayError, match="yurthub's"):
         hub_rules(**flags)
+
+
+class NoticeError(Exception):
+    pass
+
+
+@pytest.mark.parametrize(
+    ("failure", "outcome"),
+    [
+        (OSError("HTTP 403"), SystemExit),
+        (FileNotFoundError("coredns.crt"), NoticeError),
+        (OSError("HTTP 401"), NoticeError),
+    ],
+)
+def test_no_rule_comes_before_the_first_list_unless_the_server_lacks_credentials(
+    monkeypatch, tmp_path, failure, outcome
+):
+    class Table:
+        def __init__(self, _name):
+            pass
+
+        def watch(self, _touched):
+            pass
+
+        def keep(self, _body):
+            raise NoticeError
+
+    def api():
+        raise failure
+
+    pausing = threading.Semaphore(0)
+
+    def sleep(_seconds):
+        pausing.release()
+        threading.Event().wait()
+
+    for module in (guard, members):
+        monkeypatch.setattr(module, "time", SimpleNamespace(sleep=sleep))
+    monkeypatch.setattr(guard, "Table", Table)
+    monkeypatch.setattr(guard, "_links", list)
+    monkeypatch.setattr(guard, "FIRST_LIST_SECONDS", 0.1 if outcome is SystemExit else 60)
+    monkeypatch.setattr(members, "Api", api)
+    rules = {"ports": [{"number": 1053, "protocol": "udp", "address": "", "users": port_rules.CLUSTER}]}
+    with pytest.raises(outcome):
+        guard.Guard(guard.Settings("t", str(tmp_path / "memory"), "192.0.2.1", rules, follows=[NODES])).serve()
+    # Both of its threads must have stopped before the stand-ins go.
+    assert all(pausing.acquire(timeout=60) for _ in range(2))
