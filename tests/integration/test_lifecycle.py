@@ -6,7 +6,7 @@ import time
 
 import pytest
 from benchkit.cluster import module_calls
-from harness import mirrors, workloads
+from harness import mirrors, ports, secrecy, workloads
 from harness.inspection import assert_as_portrayed, portrait, secrets_in
 from harness.lab import FOLDER, OUTPUT, ROOT, eventually, restarted
 
@@ -144,6 +144,11 @@ def test_keys_stay_where_they_belong(lab):
     lab.kubectl("create", "configmap", "plain", "--from-literal=word=visible-marker")
     assert lab.ssh("cp1", "grep -rahoE '[a-z]{7,9}-marker' /var/lib/etcd | sort -u") == "visible-marker"
     assert lab.ssh("cp1", 'grep -c \'"name":"kept"\' /var/log/kubernetes/audit.log') != "0"
+
+
+def test_only_the_listed_ports_are_open_and_no_other_user_reads_a_key(lab):
+    ports.assert_as_listed(lab, "cp1", "w1")
+    assert [secrecy.exposures(lab, host) for host in ("cp1", "w1")] == [[], []]
 
 
 def test_hosts_keep_their_resolver_and_get_explicit_modes(lab):
