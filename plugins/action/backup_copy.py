@@ -22,7 +22,14 @@ class ActionModule(Action):
     def _offer(self, arguments: Json) -> Json:
         passphrase, handover = secrets.token_urlsafe(32), f"{self.remote_folder()}/handover"
         for name in arguments["names"]:
-            options = {"name": name, "handover": handover, "secrets": json.dumps({"passphrase": passphrase})}
+            if self._furthest(arguments.get("among", {}).get(name, [self.host])) != self.host:
+                continue
+            options = {
+                "name": name,
+                "urgent": "opened_by" in arguments,
+                "handover": handover,
+                "secrets": json.dumps({"passphrase": passphrase}),
+            }
             self.state.path("backup", name).unlink(missing_ok=True)
             # A newer one may have pushed it out, or a restore may have found nothing to keep.
             if self.require("backup_copy", options)["found"]:
@@ -37,11 +44,16 @@ class ActionModule(Action):
     def _take(self, copies: list[Json]) -> Json:
         upload, changed = f"{self.remote_folder()}/upload", False
         for each in copies:
-            path, passphrase = backups.offered(self.state, self.variables, each["host"], each["name"])
+            path, passphrase = backups.offered(self.state, self.variables, self._furthest(each["hosts"]), each["name"])
             if path.exists():
+                options = {"name": each["name"], "keep": each["keep"], "upload": upload}
+                self.require("backup_copy", {**options, "size": path.stat().st_size})
                 with self.bounded("sending the archive"):
                     self._transfer_file(str(path), upload)
-                options = {"name": each["name"], "keep": each["keep"], "upload": upload}
                 self.require("backup_copy", {**options, "secrets": json.dumps({"passphrase": passphrase})})
                 changed = True
         return {"changed": changed}
+
+    def _furthest(self, hosts: list[str]) -> str:
+        """Only once the members have stopped is it known whose old data is the newest."""
+        return max(hosts, key=lambda host: int(self.state.get("old_revision", host) or 0))

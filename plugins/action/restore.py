@@ -24,6 +24,8 @@ class ActionModule(Action):
         if not self._task.check_mode and lenders:
             arguments["secrets"] = json.dumps(self._secrets(lenders))
         result = self.call("restore", arguments)
+        if result.get("kept"):
+            self.state.put(result["revision"], "old_revision", self.host)
         if result.get("kept") and undoing and self.state.put_once(True, "undoing", arguments["keep_as"]["name"]):
             self._tell_how_to_undo(undoing)
         return result

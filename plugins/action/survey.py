@@ -10,8 +10,10 @@ from ansible.errors import AnsibleConnectionFailure, AnsibleError
 from ..module_utils.errors import DeadlineExceeded
 from ..plugin_utils import backups
 from ..plugin_utils.actions.base import Action, Json, message_of
+from ..plugin_utils.deadlines import LONGER_TASK_SECONDS
 from ..plugin_utils.planning import host_checks, named_files
 from ..plugin_utils.planning.backup_policy import DEFAULT_SCHEDULE
+from ..plugin_utils.settings.roles import CONTROL_PLANE, ETCD, roles_by_host
 from ..plugin_utils.settings.variables import PREFIX
 
 LISTING_NODES = ("site", "join", "delete", "cleanup", "convert", "status", "rotate_ca")
@@ -21,6 +23,17 @@ class ActionModule(Action):
     def grace(self) -> float:
         return 2  # it has nothing to undo
 
+    def default_seconds(self, arguments: Json) -> float:
+        is_long = self._backup_to_open(arguments.get("operation"))
+        return LONGER_TASK_SECONDS["restore"] if is_long else super().default_seconds(arguments)
+
+    def _backup_to_open(self, operation: str | None) -> str:
+        """No other host than these is told its passphrase."""
+        if operation != "restore":
+            return ""
+        roles = roles_by_host({group: [self.host] for group in self.variables["group_names"]}).get(self.host, set())
+        return backups.name_on_hosts(self.setting("slipway_backup_file")) if roles & {CONTROL_PLANE, ETCD} else ""
+
     def perform(self, arguments: Json) -> Json:
         key = ("survey", str(self._task.delegate_to or self.host))
         operation = arguments.pop("operation", "site")
@@ -28,7 +41,7 @@ class ActionModule(Action):
         arguments.setdefault("paths", named_files.to_survey(lambda name: self.setting(PREFIX + name)))
         if (schedule := self.setting("slipway_backup_schedule")) != DEFAULT_SCHEDULE:
             arguments.setdefault("backup_schedule", schedule)
-        if operation == "restore" and (name := backups.name_on_hosts(self.setting("slipway_backup_file"))):
+        if name := self._backup_to_open(operation):
             arguments.update(backup=name, secrets=json.dumps({"passphrase": self.setting("slipway_backup_passphrase")}))
         sent = time.time()
         try:

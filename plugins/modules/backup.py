@@ -21,7 +21,7 @@ options:
     required: true
   keep:
     description:
-      - How many of its kind stay on the host. If unset, it is there only until the controller has it.
+      - How many of its kind stay on the host. If unset, this one does not.
     type: int
   etcd_endpoints:
     description:
@@ -51,7 +51,7 @@ options:
     type: str
   delivered:
     description:
-      - The controller has the archive, so the host's copy goes. Set by the action plugin.
+      - The controller has the archive, so it counts as made. Set by the action plugin.
     type: bool
     default: false
   file:

@@ -27,6 +27,15 @@ options:
     description:
       - Where the controller has left it.
     type: str
+  size:
+    description:
+      - Only see that an upload of this many bytes would leave etcd its room.
+    type: int
+  urgent:
+    description:
+      - Hand it over even if that takes the room that is kept free for etcd.
+    type: bool
+    default: false
   keep:
     description:
       - How many of its kind stay. If unset, all do.
@@ -57,6 +66,8 @@ OPTIONS = {
     "name": {"type": "str", "required": True},
     "handover": {"type": "str"},
     "upload": {"type": "str"},
+    "size": {"type": "int"},
+    "urgent": {"type": "bool", "default": False},
     "keep": {"type": "int"},
     "secrets": {"type": "str", "no_log": True},
 }

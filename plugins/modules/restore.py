@@ -48,6 +48,10 @@ options:
     description:
       - The revision that etcd is to go on from.
     type: int
+  restored_from:
+    description:
+      - The revision that an earlier attempt went on from. Data at or above it is not the old data.
+    type: int
   archive:
     description:
       - The name of the archive, if this host has it.
@@ -100,6 +104,7 @@ OPTIONS = {
     "cluster_token": {"type": "str", "no_log": False},
     "backup": {"type": "str"},
     "revision": {"type": "int"},
+    "restored_from": {"type": "int"},
     "archive": {"type": "str"},
     "upload": {"type": "str"},
     "created": {"type": "float"},

@@ -64,7 +64,7 @@ def test_a_killed_restore_without_quorum_keeps_what_it_replaces_and_is_undone(la
         run = lab.play("restore", **variables)
     assert held(lab, "cp1", "before-restore") == held(lab, "cp2", "before-restore") == [kept]
     assert lab.ssh("cp1", f"sha256sum {FOLDER}/{kept}") == digest
-    assert re.fullmatch(r"member\s+member.before-restore-\w+.damaged", lab.ssh("cp3", "ls /var/lib/etcd"))
+    assert re.fullmatch(r"member\s+member.before-restore-\w+.kept", lab.ssh("cp3", "ls /var/lib/etcd"))
     assert "later" not in lab.kubectl("get", "secrets")
     assert lab.ssh("cp1", f"sha256sum {ENCRYPTION}") != edited
 
@@ -83,6 +83,8 @@ def test_a_command_is_withheld_until_the_archives_are_encrypted(lab):
 
 
 def test_under_awx_the_hosts_keep_a_backup(lab, tmp_path, monkeypatch):
+    lab.play("backup", backup_file=str(tmp_path / "elsewhere"), backup_passphrase=PASSPHRASE)
+    assert not held(lab, "cp1", "requested")
     monkeypatch.setenv("AWX_PRIVATE_DATA_DIR", str(tmp_path))
     run = lab.play("backup", backup_file=str(tmp_path), backup_passphrase=PASSPHRASE)
     (name,) = held(lab, "cp1", "requested")

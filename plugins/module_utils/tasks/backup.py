@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import shutil
 from pathlib import Path
 from typing import Any
@@ -27,12 +28,14 @@ def back_up(call: Call) -> dict[str, Any]:
     if call.check_mode:
         return {"changed": True}
     with host_lock(call.deadline):
-        if params["delivered"]:
-            path.unlink()
-        else:
+        if not params["delivered"]:
             _make(call)
         if params["handover"]:
-            hand_over_copy(path, params["handover"], "")
+            try:
+                hand_over_copy(path, params["handover"], "", backup.RESERVE)
+            finally:
+                if not params["keep"]:
+                    path.unlink()
         if params["keep"]:
             backup.thin_out(path, params["keep"])
         # One that is only on its way to the controller does not count yet.
@@ -54,13 +57,18 @@ def _make(call: Call) -> None:
         raise SlipwayError(f"The new archive {error}.") from None
 
 
-def hand_over_copy(path: Path, target: str, passphrase: str) -> None:
+def hand_over_copy(path: Path, target: str, passphrase: str, reserve: int) -> None:
     """Sealed with the passphrase, if there is one, before any of it is in Ansible's temporary folder."""
+    require_room_in(os.path.dirname(target), path.stat().st_size, reserve)
     if passphrase:
         sealing.seal(str(path), target, passphrase)
     else:
         shutil.copyfile(path, target)
     hand_over(target, target)
+
+
+def require_room_in(folder: str, size: int, reserve: int) -> None:
+    backup.require_room({"folder": folder, "etcd_data": layout.ETCD_DATA_DIR}, size, reserve)
 
 
 def path_of(name: str) -> Path:

@@ -8,17 +8,22 @@ from pathlib import Path
 from typing import Any
 
 from ..agents import archive, backup, sealing
-from ..components import backup_schedule
 from ..entry import Call
 from ..errors import SlipwayError
+from ..host import files
 from ..host.lock import host_lock
-from .backup import hand_over_copy, path_of, provide_openssl, secrets_of
+from .backup import hand_over_copy, path_of, provide_openssl, require_room_in, secrets_of
 
 
 def copy(call: Call) -> dict[str, Any]:
     path = path_of(call.params["name"])
     if call.check_mode:
         return {"changed": True}
+    if size := call.params["size"]:
+        # The upload and the copy lie side by side for a moment.
+        require_room_in(os.path.dirname(call.params["upload"]), size, backup.RESERVE)
+        require_room_in(files.STATE_DIR, 2 * size, backup.RESERVE)
+        return {"changed": False}
     if call.params["handover"] and not path.is_file():
         return {"changed": False, "found": False}
     passphrase = "" if path.suffix == ".enc" else secrets_of(call)["passphrase"]
@@ -27,7 +32,9 @@ def copy(call: Call) -> dict[str, Any]:
         provide_openssl(call.deadline)
         try:
             if call.params["handover"]:
-                hand_over_copy(path, call.params["handover"], passphrase)
+                hand_over_copy(
+                    path, call.params["handover"], passphrase, 0 if call.params["urgent"] else backup.RESERVE
+                )
             else:
                 _take(call.params["upload"], path, passphrase)
         except archive.Unusable as error:
@@ -39,7 +46,7 @@ def copy(call: Call) -> dict[str, Any]:
 
 def _take(upload: str, path: Path, passphrase: str) -> None:
     with backup.scratch_in(path.parent) as scratch:
-        backup.require_room(backup_schedule.source([], [], {}), os.path.getsize(upload), backup.RESERVE)
+        require_room_in(scratch, os.path.getsize(upload), backup.RESERVE)
         arrived = sealing.opened(upload, passphrase) if passphrase else open(upload, "rb")  # noqa: SIM115
         with arrived as source, open(f"{scratch}/copy", "wb") as draft:
             shutil.copyfileobj(source, draft)

@@ -50,6 +50,8 @@ def described(name: str, passphrase: str) -> dict[str, Any] | None:
             manifest, keys = archive.read(content)
     except archive.Unusable as error:
         return {"fault": f"{path} {error}."}
+    except OSError as error:
+        return {"fault": f"{path} cannot be read: {error.strerror}."}
     return {"manifest": manifest, "public": archive.without_secrets(keys), "by_own": fitting not in ("", passphrase)}
 
 
@@ -69,6 +71,7 @@ def _policy(host: Observation) -> dict[str, Any] | None:
         settings = json.loads(files.read_text(SETTINGS))
         if host.intact(SETTINGS) and "schedule" in settings:  # so that an edit of the timer is undone
             policy["schedule"] = settings["schedule"]
+        policy["encrypted"] = bool(settings["passphrase"])
         policy["keep"] = max(1, int(settings["keep"]))
         if not settings.get("withheld"):
             policy["command"] = [str(word) for word in settings["command"]]

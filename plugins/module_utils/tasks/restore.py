@@ -90,12 +90,9 @@ def _unpack(call: Call) -> dict[str, Any]:
         words = [f"--{name}={value}" for name, value in flags.items()]
         process.run([_etcdutl(), "snapshot", "restore", SNAPSHOT, *words], call.deadline)
         files.remove(SNAPSHOT)
-        # Now, while nothing has stopped, see to all that the old data's archive needs.
-        if os.path.isfile(DATABASE):
-            files.make_directory(layout.BACKUP_DIR, 0o700)
-            backup.require_room(backup_schedule.source([], [], {}), 2 * os.path.getsize(DATABASE), 0)
-            if params["keep_as"]["name"].endswith(".enc"):
-                provide_openssl(call.deadline)
+        # For the old data's archive; now, while nothing has stopped.
+        if os.path.isfile(DATABASE) and params["keep_as"]["name"].endswith(".enc"):
+            provide_openssl(call.deadline)
     except (SlipwayError, OSError, archive.Unusable):
         files.remove(SNAPSHOT)
         mounts.remove_directory(UNPACKED)
@@ -138,43 +135,47 @@ def _swap(call: Call) -> dict[str, Any]:
     if is_member and not os.path.isdir(f"{UNPACKED}/member"):
         raise SlipwayError(f"{UNPACKED} is missing, so nothing was stopped. Run again.")
 
-    def mark(swapped: bool) -> None:
-        details = json.dumps({"keep_as": params["keep_as"], "swapped": swapped})
-        files.write(UNFINISHED, f"{params['backup'] or ''}\n{details}\n", 0o600)
-
-    is_resumed = bool(_mark().get("swapped"))
+    mark = {"swapped": False, "revision": 0, **_mark(), "keep_as": params["keep_as"]}
     if is_member:
-        mark(is_resumed)
+        files.write(UNFINISHED, f"{params['backup'] or ''}\n{json.dumps(mark)}\n", 0o600)
     for name in STOPPED:
         if ledger.load(name) and systemd.state(name, call.deadline).exists:
             process.run(["systemctl", "stop", f"{name}.service"], call.deadline)
     if not is_member:
         return {}
-    warnings, has_data = [], os.path.isdir(LIVE)
-    is_archived = has_data and _archive(call, is_resumed)
-    mark(True)
+    kept, has_data, obstacle = path_of(params["keep_as"]["name"]), os.path.isdir(LIVE), ""
     if has_data:
-        aside = f"{OLD}-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}{'' if is_archived else '.damaged'}"
+        revision = _revision(DATABASE, call.deadline)
+        # A member on which an earlier attempt has finished has no mark, but its revision tells.
+        is_restored = mark["swapped"] or kept.exists() or 0 < (params["restored_from"] or 0) <= revision
+        try:
+            _archive(call, revision, is_restored)
+            mark["revision"] = mark["revision"] if is_restored else revision
+        except (OSError, archive.Unusable) as error:  # a full disk may be the very reason for the restore
+            obstacle = str(error)
+    files.write(UNFINISHED, f"{params['backup'] or ''}\n{json.dumps({**mark, 'swapped': True})}\n", 0o600)
+    aside = f"{OLD}-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}{'.kept' * bool(obstacle)}"
+    if has_data:
         os.rename(LIVE, aside)
-        if not is_archived:
-            warnings.append(f"{params['name']}: etcd cannot read its old database, which stays as it was in {aside}.")
     os.rename(f"{UNPACKED}/member", LIVE)
     mounts.remove_directory(UNPACKED)
-    return {"kept": path_of(params["keep_as"]["name"]).is_file(), "warnings": warnings}
+    warnings = [f"{params['name']}: its old data stays in {aside}, and is in no archive: {obstacle}"] * bool(obstacle)
+    return {"kept": kept.is_file(), "revision": mark["revision"], "warnings": warnings}
 
 
-def _archive(call: Call, is_resumed: bool) -> bool:
-    """From the stopped member's file, so it has every write and needs no quorum."""
-    if not (revision := _revision(DATABASE, call.deadline)):
-        return False
+def _archive(call: Call, revision: int, is_restored: bool) -> None:
+    """From the stopped member's file, and so without a quorum."""
+    if not revision:
+        raise OSError("etcd cannot read the database.")
     secrets, name, versions = secrets_of(call), call.params["keep_as"]["name"], call.params["keep_as"]["versions"]
     keys = {**secrets["keys"], **secrets["displaced"]}
-    if is_resumed:
-        # This is what an earlier attempt has restored, and the cluster may have written to it since.
+    if is_restored:
+        # The cluster may have written to it since.
         name = backup.name_of(backup.DURING_RESTORE, time.time(), name.endswith(".enc"))
         keys, versions = secrets["keys"], call.params["versions"]
 
     def snapshot(target: str) -> None:
+        backup.require_room(source, 2 * os.path.getsize(DATABASE), backup.RESERVE)
         shutil.copyfile(DATABASE, target)
         digest = bytes.fromhex(files.file_digest(target))
         with open(target, "ab") as file:
@@ -182,9 +183,8 @@ def _archive(call: Call, is_resumed: bool) -> bool:
 
     source = {**backup_schedule.source([], sorted(keys), versions), "keys": keys}
     made = backup.pack(source, name, passphrase_for(name, secrets, call.deadline), snapshot, revision=revision)
-    if is_resumed:
+    if is_restored:
         backup.thin_out(made, KEPT_FROM_ATTEMPTS)
-    return True
 
 
 def _finish(_call: Call) -> dict[str, Any]:

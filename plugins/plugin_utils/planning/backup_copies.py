@@ -31,9 +31,11 @@ def add(plan: Plan) -> None:
         if backup.kind_of(name) == backup.SCHEDULED and not names & leaving:
             takers = [host for host in takers if host.seen.identity is None]
         lacking = max(0, HOLDERS - sum(host.name in names for host in servers))
-        if source := next((host for host in holders if host.selected), None):
+        # Which member's old data is best shows only during the restore.
+        is_open = plan.cluster.restoring and backup.kind_of(name) == backup.BEFORE_RESTORE
+        if sources := [host for host in holders if host.selected][: None if is_open else 1]:
             for host in takers[:lacking]:
-                _add_copy(plan, name, source, host)
+                _add_copy(plan, name, sources, host)
 
 
 def _is_member(plan: Plan, host: Host) -> bool:
@@ -62,14 +64,16 @@ def _planned(plan: Plan, host: Host) -> Iterator[str]:
         yield plan.cluster_steps["backup"].arguments["name"]
 
 
-def _add_copy(plan: Plan, name: str, source: Host, target: Host) -> None:
+def _add_copy(plan: Plan, name: str, sources: list[Host], target: Host) -> None:
     def step(host: Host, kind: str, field: str) -> Step:
         # A host must not be cleaned while its backups are nowhere else, nor a restore stay unfinished for a copy.
         new = Step({field: []}, separable=True, halts=bool(plan.leaving), best_effort=plan.cluster.restoring)
         return plan.host_steps.setdefault(host.name, {}).setdefault(kind, new)
 
-    offer = step(source, "backup_offer", "names").arguments
-    offer["names"] = sorted({*offer["names"], name})
+    among = [source.name for source in sources]
+    for source in sources:
+        offer = step(source, "backup_offer", "names").arguments
+        offer.update(names=sorted({*offer["names"], name}), among={**offer.get("among", {}), name: among})
     taking = step(target, "backup_take", "copies")
-    taking.arguments["copies"].append({"host": source.name, "name": name, "keep": kept_of(plan.cluster, name)})
-    taking.reasons.append(f"take a copy of {name} from {source.name}")
+    taking.arguments["copies"].append({"hosts": among, "name": name, "keep": kept_of(plan.cluster, name)})
+    taking.reasons.append(f"take a copy of {name} from {' or '.join(among)}")

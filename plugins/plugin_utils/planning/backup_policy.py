@@ -45,7 +45,7 @@ def of(cluster: Cluster) -> Policy:
     # The passphrase of a restore is for its archive, which may be from before the last change of it.
     is_told = bool(settings.backup_passphrase) and not cluster.restoring
     lender = None if is_told else next((host for host in hosts if host.seen.host.intact(PASSPHRASE)), None)
-    was_encrypted = any(PASSPHRASE in host.seen.host.ledger[NAME].files for host in hosts if _has_timer(host))
+    was_encrypted = any(map(_encrypts, hosts))
     encrypted, command = was_encrypted or bool(settings.backup_passphrase), kept("command")
     return Policy(
         schedule,
@@ -58,8 +58,10 @@ def of(cluster: Cluster) -> Policy:
     )
 
 
-def _has_timer(host: Host) -> bool:
-    return NAME in host.seen.host.ledger
+def _encrypts(host: Host) -> bool:
+    """Either the timer's settings or its ledger entry may be lost."""
+    entry = host.seen.host.ledger.get(NAME)
+    return bool((host.seen.backup_policy or {}).get("encrypted") or (entry and PASSPHRASE in entry.files))
 
 
 def _newest_first(cluster: Cluster) -> list[Host]:

@@ -40,6 +40,10 @@ def plan(cluster: Cluster, answers: Answers, controller: Controller, problems: l
         return Plan(cluster)
     result = converging.converge(restored, answers, controller, problems, API_STEPS)
     result.heading = f"restore {_title(backup)}"
+    for host in cluster.surveyed if backup.origin else ():
+        # An etcd host stores no passphrase. The control plane has a copy of the best member's archive.
+        if (fault := (host.seen.named_backup or {}).get("fault")) and "Set slipway_backup_passphrase" not in fault:
+            result.warnings.append(f"{host.name}: {fault} The copy on {backup.origin['host']} is restored.")
     encryption = {keys.digests[layout.ENCRYPTION_CONFIG] for keys in (backup.keys, restored.keys) if keys}
     if len(encryption) > 1:
         result.warnings.append(
@@ -55,7 +59,8 @@ def plan(cluster: Cluster, answers: Answers, controller: Controller, problems: l
 def _on_hosts(cluster: Cluster, problems: list[str]) -> Backup | None:
     """Each member has kept its own data before a restore, so of those the one that had come furthest."""
     file = cluster.settings.backup_file
-    found = {host.name: host.seen.named_backup for host in cluster.surveyed if host.seen.named_backup}
+    hosts = [host for host in cluster.surveyed if host.roles & {CONTROL_PLANE, ETCD}]
+    found = {host.name: host.seen.named_backup for host in hosts if host.seen.named_backup}
     sound = [
         dataclasses.replace(Backup.of(each["manifest"], each["public"]), origin={"host": host, "name": basename(file)})
         for host, each in found.items()
@@ -64,7 +69,7 @@ def _on_hosts(cluster: Cluster, problems: list[str]) -> Backup | None:
     if found and not sound:
         problems += [f"{host}: {each['fault']}" for host, each in found.items()]
     elif file and not found and not any("slipway_backup_file" in problem for problem in problems):
-        held = sorted({name for host in cluster.surveyed for name in host.seen.backups})
+        held = sorted({name for host in hosts for name in host.seen.backups})
         problems.append(
             f"slipway_backup_file is {file}, which is neither on the controller nor on a host that answered. The "
             f"hosts have: {', '.join(held) or 'none'}."
@@ -207,20 +212,22 @@ def _add_steps(result: Plan, before: Cluster, backup: Backup, controller: Contro
     cluster, now = result.cluster, controller.now.timestamp()
     holder, running = backup_policy.of(cluster).lender, saving.running_versions(before)
     name = name_of(BEFORE_RESTORE, now, bool(holder or cluster.settings.backup_passphrase))
+    first = {"name": name, "versions": running, "revision": int(now * REVISIONS_PER_SECOND)}
     # A restore that is resumed goes on under its first name.
     begun = [host.seen.before_restore for host in cluster.surveyed if host.seen.before_restore]
-    keep_as = min(begun, key=lambda each: str(each["name"]), default={"name": name, "versions": running})
+    keep_as = min(begun, key=lambda each: str(each["name"]), default=first)
     lenders = _add_lenders(result, before, holder)
     unpacking = {
         "members": {host.node_name: host.address for host in cluster.having(ETCD)},
         "cluster_token": controller.new_cluster_id,
-        "revision": int(now * REVISIONS_PER_SECOND),
+        "revision": first["revision"],
         "origin": dict(backup.origin),
         "created": backup.created,
     }
     is_its_own_undoing = backup.origin.get("name") == keep_as["name"]
     swapping = {
         "lenders": lenders,
+        "restored_from": keep_as.get("revision") if begun else None,
         "versions": running,
         "undoing": {} if is_its_own_undoing else _undoing(cluster, keep_as),
     }
@@ -228,7 +235,7 @@ def _add_steps(result: Plan, before: Cluster, backup: Backup, controller: Contro
         meant = {"cluster_id": cluster.id, "node_name": host.node_name}
         if ETCD in host.roles:
             own = {**meant, "name": host.node_name, "keep_as": keep_as}
-            keeps = [f"keep its data as {keep_as['name']}"] * (host.seen.has_etcd_data and not host.seen.before_restore)
+            keeps = [f"keep its data as {keep_as['name']}"] * (host.seen.has_etcd_data and not begun)
             reasons = ["stop its services", *keeps, "swap etcd's data"]
             result.add(host, "restore_unpack", Step({**unpacking, **own}, ["unpack the snapshot beside the data"]))
             result.add(host, "restore_swap", Step({**swapping, **own, "backup": _title(backup)}, reasons))

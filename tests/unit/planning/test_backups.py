@@ -212,6 +212,23 @@ def test_a_resumed_restore_keeps_its_first_name():
     assert [arguments(restore(site), host, "restore_swap")["keep_as"] for host in SERVERS] == [first] * 3
 
 
+def test_a_restore_copies_from_whichever_member_turns_out_furthest():
+    site = Site.of(1, 0).add("e1", "etcd").add("e2", "etcd").add("e3", "etcd").run()
+    plan = restore(on_controller(site, backup=site.backup()))
+    assert (
+        arguments(plan, "cp1", "backup_take")["copies"][0]["hosts"]
+        == having(plan, "backup_offer")
+        == ["e1", "e2", "e3"]
+    )
+
+
+def test_a_lost_ledger_entry_does_not_end_the_encryption():
+    site = Site.of(1, 0).run(backup_passphrase="words", backup_command="copy")
+    site.change_entry("cp1", "backup-schedule", files={}, salvaged=True)
+    site.change("cp1", backup_policy={**site.surveys["cp1"].backup_policy, "encrypted": True})
+    assert "the scheduled backups are encrypted" in refusal(site)
+
+
 def test_the_passphrase_of_an_old_archive_does_not_become_the_schedules():
     site = on_controller(site := encrypted(), backup=site.backup())
     plan = restore(site, backup_passphrase="older words")
@@ -226,8 +243,10 @@ def test_a_backup_on_the_hosts_comes_from_the_member_that_had_come_furthest():
     assert refusal(site, "restore", confirm="slipway", backup_file=KEPT) == "cp1: It is truncated."
     site.change("cp2", named_backup=described(site, 8))
     site.change("cp3", named_backup=described(site, 9))
+    site.change("w1", named_backup=described(site, 10))
     plan = restore(site, f"{layout.BACKUP_DIR}/{KEPT}")
     assert plan.plays["restore_offer"] == ["cp3"]
+    assert "cp1: It is truncated. The copy on cp3 is restored." in plan.warnings
     assert arguments(plan, "cp1", "restore_unpack")["origin"] == {"host": "cp3", "name": KEPT}
 
 
