@@ -12,6 +12,7 @@ from ansible_collections.slipway.k8s.plugins.module_utils.components import back
 from ansible_collections.slipway.k8s.plugins.module_utils.deadline import Deadline
 from ansible_collections.slipway.k8s.plugins.module_utils.entry import Call
 from ansible_collections.slipway.k8s.plugins.module_utils.tasks import backup as task
+from ansible_collections.slipway.k8s.plugins.module_utils.tasks import backup_copy
 
 DATABASE = 1000
 SEALED = "before-upgrade-20260101T000000Z.tar.gz.enc"
@@ -117,3 +118,45 @@ def test_the_backup_before_an_upgrade_falls_back_to_the_schedules_passphrase(
     params.update(secrets=json.dumps({"passphrase": given}), keep=3, handover=None, delivered=False)
     made = task.back_up(Call(params, False, False, Deadline(60)))["path"]
     assert sealing.fitting(made, ["of the schedule", "of the run"]) == used
+
+
+@pytest.fixture
+def host(source, monkeypatch):
+    monkeypatch.setattr(layout, "BACKUP_DIR", source["folder"])
+    monkeypatch.setattr(layout, "ETCD_DATA_DIR", source["etcd_data"])
+    monkeypatch.setattr(backup_copy.files, "STATE_DIR", os.path.dirname(source["folder"]))
+    for module in (task, backup_copy):
+        monkeypatch.setattr(module, "host_lock", nullcontext)
+
+
+@pytest.mark.usefixtures("host")
+@pytest.mark.parametrize("keep", [None, 7])
+def test_a_backup_for_the_controller_stays_only_if_it_is_to_be_kept(source, tmp_path, keep):
+    params = {**source, "cluster": {"id": "1"}, "name": PLAIN, "secrets": None, "keep": keep, "delivered": False}
+    task.back_up(Call({**params, "handover": str(tmp_path / "handover")}, False, False, Deadline(60)))
+    assert (tmp_path / "handover").exists()
+    assert set(os.listdir(source["folder"])) == ({PLAIN, backup.LAST} if keep else set())
+    task.back_up(Call({**params, "handover": None, "delivered": True}, False, False, Deadline(60)))
+    assert Path(source["folder"], backup.LAST).exists()
+
+
+@pytest.mark.usefixtures("host")
+def test_a_plain_backup_travels_sealed_and_only_where_there_is_room(source, tmp_path, monkeypatch):
+    def copy(**params):
+        unset = dict.fromkeys(("handover", "upload", "size", "urgent", "keep"))
+        shared = {"name": PLAIN, "secrets": json.dumps({"passphrase": "for the way"})}
+        backup_copy.copy(Call({**unset, **shared, **params}, False, False, Deadline(60)))
+
+    made, way = backup.make(source, PLAIN, "", 60), str(tmp_path / "way")
+    content = made.read_bytes()
+    copy(handover=way)
+    assert sealing.is_sealed(way)
+    made.unlink()
+    copy(upload=way, size=len(content))
+    copy(upload=way)
+    assert made.read_bytes() == content
+    monkeypatch.setattr("shutil.disk_usage", lambda _folder: SimpleNamespace(free=backup.RESERVE))
+    for params in ({"handover": way}, {"upload": way, "size": 1}):
+        with pytest.raises(backup.NoRoom):
+            copy(**params)
+    copy(handover=way, urgent=True)
