@@ -35,7 +35,8 @@ def copy(call: Call) -> dict[str, Any]:
                 hand_over_copy(
                     path, call.params["handover"], passphrase, 0 if call.params["urgent"] else backup.RESERVE
                 )
-            else:
+            # In a resumed restore it may have made its own by that name since the plan, with later writes.
+            elif not path.exists():
                 _take(call.params["upload"], path, passphrase)
         except archive.Unusable as error:
             raise SlipwayError(f"The copy of {path} {error}.") from None

@@ -155,6 +155,9 @@ def test_a_plain_backup_travels_sealed_and_only_where_there_is_room(source, tmp_
     copy(upload=way, size=len(content))
     copy(upload=way)
     assert made.read_bytes() == content
+    made.write_bytes(b"its own")
+    copy(upload=way)
+    assert made.read_bytes() == b"its own"
     monkeypatch.setattr("shutil.disk_usage", lambda _folder: SimpleNamespace(free=backup.RESERVE))
     for params in ({"handover": way}, {"upload": way, "size": 1}):
         with pytest.raises(backup.NoRoom):
