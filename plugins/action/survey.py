@@ -41,11 +41,9 @@ class ActionModule(Action):
         arguments.setdefault("paths", named_files.to_survey(lambda name: self.setting(PREFIX + name)))
         if (schedule := self.setting("slipway_backup_schedule")) != DEFAULT_SCHEDULE:
             arguments.setdefault("backup_schedule", schedule)
-        if name := self._backup_to_open(operation):
-            arguments.update(backup=name, secrets=json.dumps({"passphrase": self.setting("slipway_backup_passphrase")}))
         sent = time.time()
         try:
-            result = self.call("survey", arguments)
+            result = self._survey(arguments, self._backup_to_open(operation))
         except (AnsibleError, DeadlineExceeded) as error:
             unreachable = isinstance(error, AnsibleConnectionFailure | DeadlineExceeded)
             self.state.put({"reason": str(error).strip(), "unreachable": unreachable}, *key)
@@ -62,3 +60,11 @@ class ActionModule(Action):
         survey["clock_offset"] = clock - min(max(clock, sent), time.time())
         self.state.put({"survey": survey}, *key)
         return result
+
+    def _survey(self, arguments: Json, backup: str) -> Json:
+        """A passphrase goes only to a host that has shown that its sudo does not record it."""
+        result = self.call("survey", arguments)
+        if not backup or result.get("failed") or "input" in result["survey"]["facts"]["sudo_records"]:
+            return result
+        secrets = json.dumps({"passphrase": self.setting("slipway_backup_passphrase")})
+        return self.call("survey", {**arguments, "backup": backup, "secrets": secrets})
