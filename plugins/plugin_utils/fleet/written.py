@@ -11,6 +11,7 @@ from pathlib import Path
 
 from ...module_utils.errors import SlipwayError
 from ...module_utils.host.files import stamp
+from ..controller_process import is_awx_job
 from ..settings.inventory import listing
 from .store import replace_json
 from .workspace import PINNED
@@ -43,8 +44,8 @@ def hand_back(work: Path, was_killed: bool = False) -> None:
     (work / NOTE).unlink()
     if refused:
         raise SlipwayError(
-            f"The run wrote {listing(f'/{path}' for path in refused)}, but that is read-only or was edited meanwhile. "
-            f"What it wrote is in {note['rescue']}: put it in place before the next run."
+            f"The run wrote {listing(f'/{path}' for path in refused)}, but that is read-only, was edited meanwhile, "
+            f"or ends with this AWX job. What it wrote is in {note['rescue']}: put it in place before the next run."
         )
 
 
@@ -55,6 +56,9 @@ def _stamps(root: Path) -> dict[str, list[int]]:
 
 
 def _put(written: Path, live: Path, pinned_at_ns: int) -> bool:
+    # A job runs in a copy of its project, which ends with it.
+    if is_awx_job() and live.resolve().is_relative_to(Path.cwd()):
+        return False
     try:
         if live.exists() and live.stat().st_ctime_ns >= pinned_at_ns:
             return live.read_bytes() == written.read_bytes()

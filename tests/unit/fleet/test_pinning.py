@@ -5,6 +5,7 @@ import os
 import time
 from pathlib import Path
 
+import pytest
 from ansible_collections.slipway.k8s.plugins.plugin_utils.actions.controller_files import Locator
 from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet import pinning, registry
 
@@ -127,3 +128,15 @@ def test_what_a_killed_pass_wrote_is_rescued_if_its_place_is_taken(fleet, runs):
     (rescued,) = fleet.store.folder("a").glob("written/**/password")
     assert (live.read_text(), rescued.read_text()) == ("the person's", "the run's")
     assert str(live) in fleet.store.read("a").problems[0].title
+
+
+@pytest.mark.parametrize(("project", "state"), [(".", "failed"), ("elsewhere", "succeeded")])
+def test_a_password_is_not_left_in_an_awx_jobs_project(fleet, runs, monkeypatch, project, state):
+    fleet.cluster("a")
+    monkeypatch.setenv("AWX_PRIVATE_DATA_DIR", "/runner")
+    (fleet.root / project).mkdir(exist_ok=True)
+    monkeypatch.chdir(fleet.root / project)
+    runs.during = lambda run: (run.work / f"intent{fleet.root}/clusters/a/password").write_text("first")
+    assert fleet.states() == {"a": state}
+    place = fleet.store.folder("a") / "written" if state == "failed" else fleet.root / "clusters"
+    assert [path.read_text() for path in place.rglob("password")] == ["first"]
