@@ -66,7 +66,7 @@ def test_its_data_and_workloads_stay(lab):
     lab.fail("reboot", saying=["Nothing was changed", "slipway_nodes"], nodes="")
 
 
-def test_its_edge_pods_outlive_seven_minutes_and_a_worker_that_is_deleted_meanwhile_stays_out(lab, tmp_path):
+def test_its_edge_pods_outlive_an_outage_and_a_worker_that_is_deleted_meanwhile_stays_out(lab, tmp_path):
     """With Kubernetes' own times, and nothing in the pods' manifests."""
     kept, before = node_rights.keep_credentials(lab, PLAIN, tmp_path), containers(lab, EDGE)
     lab.power("cut", EDGE)
