@@ -32,8 +32,14 @@ def hook(tmp_path, text, **fields):
 def assert_gone(lab, host, staying):
     server = staying[0]
     assert lab.etcd_members(server) == sorted(staying)
+    record = {f"/var/lib/slipway/revocations/{name}.json" for name in ("authorization", "deleted")}
+
+    def forgets(other):
+        assert set(mentions(lab, other, host, lab.address(host))) == (record if other in staying else set())
+        return True
+
     for other in (*staying, *WORKERS):
-        eventually(lambda other=other: not mentions(lab, other, host, lab.address(host)), f"{other} forgets {host}", 40)
+        eventually(lambda other=other: forgets(other), f"{other} names {host} only as deleted", 40)
 
     def objects_forget():
         listed = lab.kubectl("get", "nodes,endpointslices", "--all-namespaces", "--output=json", server=server)
