@@ -13,8 +13,7 @@ TASK_SECONDS = 300.0
 LONGER_TASK_SECONDS = {
     **dict.fromkeys(("addons", "drain"), 600.0),
     **dict.fromkeys(("etcd_upkeep", "reboot", "software"), 900.0),
-    **dict.fromkeys(("backup", "binaries", "collect_packages", "plan", "restore", "stale_pods"), 1800.0),
-    "backup_copy": 1800.0,
+    **dict.fromkeys(("backup", "backup_copy", "binaries", "collect_packages", "plan", "restore", "stale_pods"), 1800.0),
     "bundle": 7200.0,
 }
 # For whoever supervises the run, as a fleet does: a Unix time, and a file whose existence asks for a stop.

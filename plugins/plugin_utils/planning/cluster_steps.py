@@ -9,6 +9,7 @@ from ...module_utils.agents.revocations import fingerprint
 from ...module_utils.components import coredns, yurthub
 from ..settings.roles import CONTROL_PLANE, ETCD
 from . import deliveries, edge_steps, member_specs, resolvers, specs
+from .identities import OF_A_NODE
 from .model import Cluster, Host
 from .plan import Controller, Plan, Step
 
@@ -18,7 +19,7 @@ NETWORK_SET = {"name": "slipway-network", "wait": False}
 NODE_CERTIFICATES = (
     layout.KUBELET_CLIENT_CERTIFICATE,
     layout.HUB_CLIENT_CERTIFICATE,
-    *map(layout.certificate, ("kube-proxy", "routes")),
+    *map(layout.certificate, OF_A_NODE),
 )
 
 
