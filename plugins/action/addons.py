@@ -7,9 +7,9 @@ import json
 from ..modules import addons
 from ..plugin_utils.actions.api import ApiAction
 from ..plugin_utils.actions.base import Json
-from ..plugin_utils.actions.controller_files import Locator, renderer
-from ..plugin_utils.addon_sources import kept_by_module
-from ..plugin_utils.manifests import read_entries
+from ..plugin_utils.inputs.addon_sources import kept_by_module
+from ..plugin_utils.inputs.controller_files import Locator, renderer
+from ..plugin_utils.inputs.manifests import read_entries
 
 
 class ActionModule(ApiAction):

@@ -9,8 +9,8 @@ from pathlib import Path
 from ..module_utils import layout
 from ..module_utils.components import control_plane
 from ..module_utils.errors import SlipwayError
-from ..plugin_utils import output_folder
 from ..plugin_utils.actions.base import Action, Json
+from ..plugin_utils.inputs import output_folder
 from ..plugin_utils.pki import admin
 from ..plugin_utils.planning.stages import API_STEPS
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from datetime import UTC, datetime
 
 from ..module_utils.errors import SlipwayError
-from ..plugin_utils import backups
 from ..plugin_utils.actions.base import Action, Json
 from ..plugin_utils.actions.lending import lent_keys
+from ..plugin_utils.inputs import backups
 from ..plugin_utils.pki import authority, rotation, soundness, supplied
 
 

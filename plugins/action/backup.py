@@ -7,9 +7,9 @@ from pathlib import Path
 
 from ..module_utils.agents.backup import REQUESTED
 from ..module_utils.errors import SlipwayError
-from ..plugin_utils import backups
 from ..plugin_utils.actions.base import Action, Json
 from ..plugin_utils.actions.lending import lent_keys
+from ..plugin_utils.inputs import backups
 
 
 class ActionModule(Action):

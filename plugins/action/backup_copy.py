@@ -7,8 +7,8 @@ import secrets
 
 from ..module_utils.components.backup_schedule import PASSPHRASE
 from ..module_utils.errors import SlipwayError
-from ..plugin_utils import backups
 from ..plugin_utils.actions.base import Action, Json
+from ..plugin_utils.inputs import backups
 
 
 class ActionModule(Action):

@@ -13,10 +13,10 @@ from ansible.errors import AnsibleError
 from ..module_utils.errors import SlipwayError
 from ..plugin_utils.actions import ssh_stream
 from ..plugin_utils.actions.base import Action, Json
-from ..plugin_utils.actions.controller_files import Locator
 from ..plugin_utils.artifacts.releases import ARCHITECTURES, RELEASES
 from ..plugin_utils.artifacts.store import Artifact, Store, default_cache
 from ..plugin_utils.artifacts.uploading import upload
+from ..plugin_utils.inputs.controller_files import Locator
 from ..plugin_utils.settings import values
 
 NEXT_MODULES = ("binaries", "components", "verify")

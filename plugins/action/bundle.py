@@ -6,9 +6,9 @@ from pathlib import Path
 
 from ..module_utils.errors import SlipwayError
 from ..plugin_utils.actions.base import Action, Json
-from ..plugin_utils.actions.collecting import collect
-from ..plugin_utils.actions.gathering import Gathering
 from ..plugin_utils.artifacts import bundle
+from ..plugin_utils.inputs.collecting import collect
+from ..plugin_utils.inputs.gathering import Gathering
 
 
 class ActionModule(Action):

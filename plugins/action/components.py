@@ -7,8 +7,8 @@ import dataclasses
 from ..module_utils.errors import SlipwayError
 from ..plugin_utils.actions.awaited import AWAITED
 from ..plugin_utils.actions.base import Action, Json
-from ..plugin_utils.deadlines import TASK_SECONDS
-from ..plugin_utils.progress import DueStep
+from ..plugin_utils.run.deadlines import TASK_SECONDS
+from ..plugin_utils.run.progress import DueStep
 
 
 class ActionModule(Action):

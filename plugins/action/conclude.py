@@ -7,9 +7,9 @@ from collections import defaultdict
 from ansible.plugins.action import ActionBase
 
 from ..plugin_utils.actions.base import Json
-from ..plugin_utils.partial_runs import UNCONCLUDED
-from ..plugin_utils.progress import CLUSTER, Progress
-from ..plugin_utils.run_state import RunState
+from ..plugin_utils.run.partial_runs import UNCONCLUDED
+from ..plugin_utils.run.progress import CLUSTER, Progress
+from ..plugin_utils.run.run_state import RunState
 from ..plugin_utils.settings.inventory import listing
 
 

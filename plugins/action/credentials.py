@@ -6,7 +6,7 @@ import json
 from datetime import UTC, datetime, timedelta
 
 from ..module_utils import layout
-from ..module_utils.components import parts
+from ..module_utils.components.pieces import parts
 from ..module_utils.errors import SlipwayError
 from ..plugin_utils.actions.base import Action, Json
 from ..plugin_utils.pki import certificates

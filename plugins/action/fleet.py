@@ -9,11 +9,12 @@ from ansible.errors import AnsibleError
 from ansible.plugins.action import ActionBase
 
 from ..module_utils.errors import SlipwayError
-from ..plugin_utils.actions.controller_files import Locator
-from ..plugin_utils.fleet import configuration, loop
-from ..plugin_utils.fleet.credentials import Credentials
-from ..plugin_utils.fleet.overview import Json
-from ..plugin_utils.run_state import RunState
+from ..plugin_utils.fleet import configuration
+from ..plugin_utils.fleet.running.credentials import Credentials
+from ..plugin_utils.fleet.scheduling import loop
+from ..plugin_utils.fleet.status.overview import Json
+from ..plugin_utils.inputs.controller_files import Locator
+from ..plugin_utils.run.run_state import RunState
 
 
 class ActionModule(ActionBase):

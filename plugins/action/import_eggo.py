@@ -6,9 +6,9 @@ from pathlib import Path
 
 from ..module_utils.errors import SlipwayError
 from ..plugin_utils.actions.base import Action, Json
-from ..plugin_utils.actions.controller_files import Locator
-from ..plugin_utils.eggo import document, output
-from ..plugin_utils.eggo.translation import translate
+from ..plugin_utils.importing.eggo import document, output
+from ..plugin_utils.importing.eggo.translation import translate
+from ..plugin_utils.inputs.controller_files import Locator
 
 
 class ActionModule(Action):

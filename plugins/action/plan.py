@@ -7,20 +7,22 @@ import json
 from pathlib import Path
 
 from ..module_utils.errors import SlipwayError
-from ..module_utils.host.resources import digest_of
-from ..plugin_utils import collector, output_folder
+from ..module_utils.host.reconcile.resources import digest_of
 from ..plugin_utils.actions.base import Action, Json
-from ..plugin_utils.actions.fetching import fetch_programs
-from ..plugin_utils.actions.gathering import Gathering
-from ..plugin_utils.deadlines import Deadlines, Limits
+from ..plugin_utils.inputs import output_folder
+from ..plugin_utils.inputs.fetching import fetch_programs
+from ..plugin_utils.inputs.gathering import Gathering
 from ..plugin_utils.pki import authority
-from ..plugin_utils.planning import planner, site_specs
+from ..plugin_utils.planning import planner
 from ..plugin_utils.planning.outline import outline
 from ..plugin_utils.planning.plan import Plan, Step
+from ..plugin_utils.planning.specs import site_specs
 from ..plugin_utils.planning.stages import PHASE_STEPS
-from ..plugin_utils.progress import CLUSTER
+from ..plugin_utils.report.status_table import table
 from ..plugin_utils.requirements import unmet
-from ..plugin_utils.status_table import table
+from ..plugin_utils.run import collector
+from ..plugin_utils.run.deadlines import Deadlines, Limits
+from ..plugin_utils.run.progress import CLUSTER
 
 
 class ActionModule(Action):

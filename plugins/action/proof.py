@@ -11,7 +11,7 @@ from ..module_utils.errors import SlipwayError
 from ..modules import proof
 from ..plugin_utils.actions.api import ApiAction
 from ..plugin_utils.actions.base import Json, message_of
-from ..plugin_utils.findings import Finding, Findings
+from ..plugin_utils.run.findings import Finding, Findings
 
 UNCHANGED = {"changed": False}
 

@@ -10,10 +10,11 @@ from ansible import context
 from ..module_utils import layout
 from ..module_utils.components.backup_schedule import PASSPHRASE
 from ..module_utils.errors import SlipwayError
-from ..module_utils.tasks.restore import DISPLACED
-from ..plugin_utils import backups, partial_runs
+from ..module_utils.tasks.backups.restore import DISPLACED
 from ..plugin_utils.actions.base import Action, Json
+from ..plugin_utils.inputs import backups
 from ..plugin_utils.pki import soundness
+from ..plugin_utils.run import partial_runs
 
 
 class ActionModule(Action):

@@ -8,11 +8,12 @@ import time
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
 
 from ..module_utils.errors import DeadlineExceeded
-from ..plugin_utils import backups
 from ..plugin_utils.actions.base import Action, Json, message_of
-from ..plugin_utils.deadlines import LONGER_TASK_SECONDS
-from ..plugin_utils.planning import host_checks, named_files
-from ..plugin_utils.planning.backup_policy import DEFAULT_SCHEDULE
+from ..plugin_utils.inputs import backups
+from ..plugin_utils.planning.checks import host_checks
+from ..plugin_utils.planning.model.backup_policy import DEFAULT_SCHEDULE
+from ..plugin_utils.planning.specs import named_files
+from ..plugin_utils.run.deadlines import LONGER_TASK_SECONDS
 from ..plugin_utils.settings.roles import CONTROL_PLANE, ETCD, roles_by_host
 from ..plugin_utils.settings.variables import PREFIX
 

@@ -7,8 +7,8 @@ from typing import Any
 from ansible import context
 from ansible.plugins.action import ActionBase
 
-from ..plugin_utils import partial_runs
-from ..plugin_utils.run_state import RunState
+from ..plugin_utils.run import partial_runs
+from ..plugin_utils.run.run_state import RunState
 
 
 class ActionModule(ActionBase):

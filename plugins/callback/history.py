@@ -66,9 +66,6 @@ from typing import Any
 
 from ansible import context
 from ansible.plugins.callback import CallbackBase
-
-# Absolute, because the link in playbooks/callback_plugins loads this file outside the collection's package.
-from ansible_collections.slipway.k8s.plugins.plugin_utils.partial_runs import UNCONCLUDED
 from ansible_collections.slipway.k8s.plugins.plugin_utils.report import lifetime
 from ansible_collections.slipway.k8s.plugins.plugin_utils.report.engine import Engine
 from ansible_collections.slipway.k8s.plugins.plugin_utils.report.history import History
@@ -76,7 +73,10 @@ from ansible_collections.slipway.k8s.plugins.plugin_utils.report.journal import 
 from ansible_collections.slipway.k8s.plugins.plugin_utils.report.recorder import Recorder
 from ansible_collections.slipway.k8s.plugins.plugin_utils.report.reporter import Reporter, Settings
 from ansible_collections.slipway.k8s.plugins.plugin_utils.report.verdicts import Outcome
-from ansible_collections.slipway.k8s.plugins.plugin_utils.run_state import RunState
+
+# Absolute, because the link in playbooks/callback_plugins loads this file outside the collection's package.
+from ansible_collections.slipway.k8s.plugins.plugin_utils.run.partial_runs import UNCONCLUDED
+from ansible_collections.slipway.k8s.plugins.plugin_utils.run.run_state import RunState
 
 
 class CallbackModule(CallbackBase):

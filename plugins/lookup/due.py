@@ -35,8 +35,8 @@ from typing import Any
 from ansible.errors import AnsibleLookupError
 from ansible.plugins.lookup import LookupBase
 
-from ..plugin_utils.progress import Progress
-from ..plugin_utils.run_state import RunState
+from ..plugin_utils.run.progress import Progress
+from ..plugin_utils.run.run_state import RunState
 
 
 class LookupModule(LookupBase):

@@ -88,8 +88,8 @@ spared:
 """
 
 from ..module_utils.entry import STATE_OPTION, run_module
-from ..module_utils.kube.addons import reconcile_addons
-from ..module_utils.kube.client import KUBE_OPTIONS
+from ..module_utils.kube.api.client import KUBE_OPTIONS
+from ..module_utils.kube.sets.addons import reconcile_addons
 
 OPTIONS = {
     **KUBE_OPTIONS,

@@ -78,7 +78,7 @@ path:
 """
 
 from ..module_utils.entry import run_module
-from ..module_utils.tasks.backup import back_up
+from ..module_utils.tasks.backups.backup import back_up
 
 OPTIONS = {
     "etcd_endpoints": {"type": "list", "elements": "str", "required": True},

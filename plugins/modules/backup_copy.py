@@ -60,7 +60,7 @@ changed:
 """
 
 from ..module_utils.entry import run_module
-from ..module_utils.tasks.backup_copy import copy
+from ..module_utils.tasks.backups.backup_copy import copy
 
 OPTIONS = {
     "name": {"type": "str", "required": True},

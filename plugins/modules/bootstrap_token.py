@@ -49,8 +49,8 @@ changes:
 """
 
 from ..module_utils.entry import STATE_OPTION, run_module
-from ..module_utils.kube.client import KUBE_OPTIONS
-from ..module_utils.kube.tokens import reconcile_token
+from ..module_utils.kube.api.client import KUBE_OPTIONS
+from ..module_utils.kube.nodes.tokens import reconcile_token
 
 OPTIONS = {
     **KUBE_OPTIONS,

@@ -64,11 +64,12 @@ changes:
 from typing import Any
 
 from ..module_utils.entry import Call, run_module
-from ..module_utils.kube import hub_rights, revocations
 from ..module_utils.kube.access import access_objects
-from ..module_utils.kube.apply import reconcile_set
-from ..module_utils.kube.changes import Changes
-from ..module_utils.kube.client import KUBE_OPTIONS, Client
+from ..module_utils.kube.api.changes import Changes
+from ..module_utils.kube.api.client import KUBE_OPTIONS, Client
+from ..module_utils.kube.edge import hub_rights
+from ..module_utils.kube.nodes import revocations
+from ..module_utils.kube.sets.apply import reconcile_set
 
 NODE = {
     "name": {"type": "str", "required": True},

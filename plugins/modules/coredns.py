@@ -105,7 +105,7 @@ changes:
 
 from ..module_utils.components import coredns
 from ..module_utils.entry import run_module
-from ..module_utils.kube.client import KUBE_OPTIONS
+from ..module_utils.kube.api.client import KUBE_OPTIONS
 from ..module_utils.tasks.component import GATE_OPTIONS, options_of
 from ..module_utils.tasks.dns import manage
 

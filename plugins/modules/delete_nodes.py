@@ -43,8 +43,8 @@ changes:
 """
 
 from ..module_utils.entry import run_module
-from ..module_utils.kube.client import KUBE_OPTIONS
-from ..module_utils.kube.departures import delete_nodes
+from ..module_utils.kube.api.client import KUBE_OPTIONS
+from ..module_utils.kube.nodes.departures import delete_nodes
 
 OPTIONS = {
     **KUBE_OPTIONS,

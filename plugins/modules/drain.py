@@ -53,8 +53,8 @@ changes:
 """
 
 from ..module_utils.entry import STATE_OPTION, run_module
-from ..module_utils.kube.client import KUBE_OPTIONS
-from ..module_utils.kube.drain import drain_nodes
+from ..module_utils.kube.api.client import KUBE_OPTIONS
+from ..module_utils.kube.nodes.drain import drain_nodes
 
 OPTIONS = {
     **KUBE_OPTIONS,

@@ -104,8 +104,8 @@ changes:
 """
 
 from ..module_utils.entry import run_module
-from ..module_utils.kube.client import KUBE_OPTIONS
-from ..module_utils.kube.edge_nodes import reconcile_edge_nodes
+from ..module_utils.kube.api.client import KUBE_OPTIONS
+from ..module_utils.kube.edge.edge_nodes import reconcile_edge_nodes
 
 NODE = {
     "name": {"type": "str", "required": True},

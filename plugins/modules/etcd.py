@@ -106,7 +106,7 @@ changes:
 from ..module_utils.components import etcd
 from ..module_utils.entry import run_module
 from ..module_utils.tasks.component import GATE_OPTIONS, options_of
-from ..module_utils.tasks.etcd import manage
+from ..module_utils.tasks.etcd.member import manage
 
 OPTIONS = {
     **options_of(etcd.Spec),

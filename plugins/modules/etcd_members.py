@@ -49,7 +49,7 @@ changes:
 """
 
 from ..module_utils.entry import run_module
-from ..module_utils.tasks.etcd_members import remove_members
+from ..module_utils.tasks.etcd.etcd_members import remove_members
 
 OPTIONS = {
     "remove": {"type": "list", "elements": "str", "required": True},

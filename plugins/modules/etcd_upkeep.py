@@ -49,7 +49,7 @@ changes:
 """
 
 from ..module_utils.entry import run_module
-from ..module_utils.tasks.etcd_upkeep import keep_up
+from ..module_utils.tasks.etcd.etcd_upkeep import keep_up
 
 OPTIONS = {
     "members": {"type": "list", "elements": "str", "required": True},

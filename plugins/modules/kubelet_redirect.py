@@ -49,7 +49,7 @@ changes:
 """
 
 from ..module_utils.entry import STATE_OPTION, run_module
-from ..module_utils.tasks.kubelet_redirect import manage
+from ..module_utils.tasks.edge.kubelet_redirect import manage
 
 OPTIONS = {
     **STATE_OPTION,

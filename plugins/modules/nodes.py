@@ -119,8 +119,8 @@ lagging:
 """
 
 from ..module_utils.entry import run_module
-from ..module_utils.kube.client import KUBE_OPTIONS
-from ..module_utils.kube.nodes import reconcile_nodes
+from ..module_utils.kube.api.client import KUBE_OPTIONS
+from ..module_utils.kube.nodes.registration import reconcile_nodes
 
 TAINT = {
     "key": {"type": "str", "required": True, "no_log": False},

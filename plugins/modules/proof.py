@@ -82,8 +82,8 @@ not_proved:
 from typing import Any
 
 from ..module_utils.entry import Call, run_module
-from ..module_utils.kube import proof_pods
-from ..module_utils.kube.client import KUBE_OPTIONS
+from ..module_utils.kube.api.client import KUBE_OPTIONS
+from ..module_utils.kube.nodes import proof_pods
 from ..module_utils.tasks import proof
 
 STAGES = {"start": proof_pods.start, "look_out": proof.look_out, "call": proof.call_others, "end": proof_pods.end}

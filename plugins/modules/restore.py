@@ -93,7 +93,7 @@ changed:
 """
 
 from ..module_utils.entry import run_module
-from ..module_utils.tasks.restore import restore
+from ..module_utils.tasks.backups.restore import restore
 
 OPTIONS = {
     "stage": {"type": "str", "required": True, "choices": ["unpack", "swap", "finish"]},

@@ -50,8 +50,8 @@ changes:
 """
 
 from ..module_utils.entry import run_module
-from ..module_utils.kube.client import KUBE_OPTIONS
-from ..module_utils.kube.stale_pods import restart_stale_pods
+from ..module_utils.kube.api.client import KUBE_OPTIONS
+from ..module_utils.kube.nodes.stale_pods import restart_stale_pods
 
 OPTIONS = {
     **KUBE_OPTIONS,

@@ -128,7 +128,7 @@ changes:
 from ..module_utils.components import yurthub
 from ..module_utils.entry import run_module
 from ..module_utils.tasks.component import options_of
-from ..module_utils.tasks.yurthub import manage
+from ..module_utils.tasks.edge.yurthub import manage
 
 OPTIONS = {
     **options_of(yurthub.Spec),

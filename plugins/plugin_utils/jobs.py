@@ -8,10 +8,10 @@ import secrets
 import time
 
 from ..module_utils.errors import SlipwayError
-from ..module_utils.kube.client import Client
-from ..module_utils.kube.objects import Json
-from ..module_utils.kube.readiness import pod_trouble
-from .foreign import connect
+from ..module_utils.kube.api.client import Client
+from ..module_utils.kube.api.objects import Json
+from ..module_utils.kube.api.readiness import pod_trouble
+from .inputs.foreign import connect
 
 JOBS = "/apis/batch/v1/namespaces/kube-system/jobs"
 CORE = "/api/v1/namespaces/kube-system"

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from ansible_collections.slipway.k8s.plugins.plugin_utils import manifests, networks
+from ansible_collections.slipway.k8s.plugins.plugin_utils.inputs import manifests, networks
 from ansible_collections.slipway.k8s.plugins.plugin_utils.settings.variables import ClusterSettings
 from harness import mirrors, workloads
 from harness.inspection import assert_as_portrayed, portrait

@@ -4,14 +4,9 @@ import shutil
 from pathlib import Path
 
 from ansible_collections.slipway.k8s.plugins.module_utils import layout
-from ansible_collections.slipway.k8s.plugins.module_utils.host import (
-    files,
-    identity,
-    lease,
-    ledger,
-    pending_hooks,
-    salvage,
-)
+from ansible_collections.slipway.k8s.plugins.module_utils.host.reconcile import ledger
+from ansible_collections.slipway.k8s.plugins.module_utils.host.records import identity, lease, pending_hooks, salvage
+from ansible_collections.slipway.k8s.plugins.module_utils.host.system import files
 
 FORMAT_1 = Path(__file__).parent / "formats/format1"
 

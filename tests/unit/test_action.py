@@ -11,9 +11,9 @@ from ansible.plugins.loader import connection_loader
 from ansible.template import Templar
 from ansible_collections.slipway.k8s.plugins.module_utils.errors import SlipwayError
 from ansible_collections.slipway.k8s.plugins.plugin_utils.actions import base
-from ansible_collections.slipway.k8s.plugins.plugin_utils.deadlines import OUTER_DEADLINE, STOP_FILE
-from ansible_collections.slipway.k8s.plugins.plugin_utils.progress import Progress
-from ansible_collections.slipway.k8s.plugins.plugin_utils.run_state import RunState
+from ansible_collections.slipway.k8s.plugins.plugin_utils.run.deadlines import OUTER_DEADLINE, STOP_FILE
+from ansible_collections.slipway.k8s.plugins.plugin_utils.run.progress import Progress
+from ansible_collections.slipway.k8s.plugins.plugin_utils.run.run_state import RunState
 
 
 def step(**fields):

@@ -1,8 +1,8 @@
 """What a proof's findings come to."""
 
 import pytest
-from ansible_collections.slipway.k8s.plugins.module_utils.kube.proof_pods import has_started, why_closed
-from ansible_collections.slipway.k8s.plugins.plugin_utils.findings import Finding, first_finding
+from ansible_collections.slipway.k8s.plugins.module_utils.kube.nodes.proof_pods import has_started, why_closed
+from ansible_collections.slipway.k8s.plugins.plugin_utils.run.findings import Finding, first_finding
 
 POD = {"uid": "1", "addresses": ["10.244.1.2"]}
 NODE = {"name": "w1", "why_unreached": "", "why_no_service": ""}

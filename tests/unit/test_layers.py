@@ -114,7 +114,7 @@ def test_no_imports_go_in_a_circle(imports):
 
 def test_the_controllers_packages_import_each_other_one_way(imports):
     assert cycle_in(between_packages(imports)) is None
-    backwards = {**imports, "plugin_utils.settings.values": {"plugin_utils.fleet.git"}}
+    backwards = {**imports, "plugin_utils.settings.values": {"plugin_utils.fleet.sources.git"}}
     assert "settings" in cycle_in(between_packages(backwards))
 
 
@@ -131,11 +131,11 @@ def test_no_import_hides_behind_a_computed_name():
 @pytest.mark.parametrize(
     ("importer", "source"),
     [
-        ("module_utils.host.files", "from ..components import parts"),
-        ("module_utils.host.files", "def later():\n    from ..components.parts import document"),
+        ("module_utils.host.files", "from ..components import etcd"),
+        ("module_utils.host.files", "def later():\n    from ..components.etcd import Spec"),
         ("module_utils.host.files", f"import {PACKAGE}.plugin_utils.progress"),
-        ("module_utils.host.files", "importlib.import_module('..components.parts', __package__)"),
-        ("module_utils.errors", "from .host import files"),
+        ("module_utils.host.files", "importlib.import_module('..components.etcd', __package__)"),
+        ("module_utils.errors", "from .host.system import files"),
         ("action.step", "from ..lookup import due"),
     ],
 )

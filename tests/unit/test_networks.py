@@ -3,7 +3,7 @@ import json
 
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils.errors import SlipwayError
-from ansible_collections.slipway.k8s.plugins.plugin_utils.networks import fill_in
+from ansible_collections.slipway.k8s.plugins.plugin_utils.inputs.networks import fill_in
 from ansible_collections.slipway.k8s.plugins.plugin_utils.settings.variables import ClusterSettings
 
 V4, V6 = "10.7.0.0/16", "fd00:7::/56"

@@ -7,7 +7,7 @@ import threading
 from datetime import UTC, datetime
 
 import pytest
-from ansible_collections.slipway.k8s.plugins.plugin_utils import output_folder
+from ansible_collections.slipway.k8s.plugins.plugin_utils.inputs import output_folder
 from ansible_collections.slipway.k8s.plugins.plugin_utils.pki import admin, certificates
 
 NOW = datetime.now(UTC)

@@ -14,7 +14,8 @@ import pytest
 import yaml
 from ansible_collections.slipway.k8s.plugins.action import plan as plan_action
 from ansible_collections.slipway.k8s.plugins.module_utils.errors import SlipwayError
-from ansible_collections.slipway.k8s.plugins.plugin_utils import foreign, requirements
+from ansible_collections.slipway.k8s.plugins.plugin_utils import requirements
+from ansible_collections.slipway.k8s.plugins.plugin_utils.inputs import foreign
 from ansible_collections.slipway.k8s.plugins.plugin_utils.planning.planner import OPERATIONS
 from ansible_collections.slipway.k8s.plugins.plugin_utils.settings.inventory import FIELDS
 

@@ -1,8 +1,8 @@
 import dataclasses
 
 import pytest
-from ansible_collections.slipway.k8s.plugins.plugin_utils.progress import CLUSTER, Failure, Progress
-from ansible_collections.slipway.k8s.plugins.plugin_utils.run_state import RunState
+from ansible_collections.slipway.k8s.plugins.plugin_utils.run.progress import CLUSTER, Failure, Progress
+from ansible_collections.slipway.k8s.plugins.plugin_utils.run.run_state import RunState
 
 HOSTS = ["cp1", "w1", "w2"]
 

@@ -9,9 +9,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
-from ansible_collections.slipway.k8s.plugins.module_utils.kube.kubeconfig import connect
-from ansible_collections.slipway.k8s.plugins.plugin_utils import run_folders
+from ansible_collections.slipway.k8s.plugins.module_utils.kube.api.kubeconfig import connect
 from ansible_collections.slipway.k8s.plugins.plugin_utils.pki import admin, certificates
+from ansible_collections.slipway.k8s.plugins.plugin_utils.run import run_folders
 
 RUN = """
 import sys, tempfile

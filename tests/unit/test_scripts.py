@@ -2,7 +2,7 @@ import os
 
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils.errors import SlipwayError
-from ansible_collections.slipway.k8s.plugins.plugin_utils.scripts import MAX_BYTES, read_scripts
+from ansible_collections.slipway.k8s.plugins.plugin_utils.inputs.scripts import MAX_BYTES, read_scripts
 
 
 def test_a_folder_gives_its_scripts_in_order_of_name(tmp_path):

@@ -9,9 +9,9 @@ import time
 from datetime import UTC, datetime
 from pathlib import Path
 
-from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet import channels, registry
-from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.status import Identity, Status, Version
-from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.store import Store
+from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.sources import channels, registry
+from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.status.cluster_status import Identity, Status, Version
+from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.status.store import Store
 from ansible_collections.slipway.k8s.plugins.plugin_utils.settings.fleet import FleetSettings
 
 ROOT = Path(__file__).resolve().parents[2]

@@ -14,16 +14,16 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, TypedDict, cast
 
-from ansible_collections.slipway.k8s.plugins.plugin_utils import collector
 from ansible_collections.slipway.k8s.plugins.plugin_utils.planning import planner
-from ansible_collections.slipway.k8s.plugins.plugin_utils.planning.model import Survey
+from ansible_collections.slipway.k8s.plugins.plugin_utils.planning.model.cluster import Survey
 from ansible_collections.slipway.k8s.plugins.plugin_utils.planning.outline import outline
 from ansible_collections.slipway.k8s.plugins.plugin_utils.report.engine import Engine
 from ansible_collections.slipway.k8s.plugins.plugin_utils.report.history import History
 from ansible_collections.slipway.k8s.plugins.plugin_utils.report.journal import Journal
 from ansible_collections.slipway.k8s.plugins.plugin_utils.report.recorder import Recorder
 from ansible_collections.slipway.k8s.plugins.plugin_utils.report.reporter import Reporter, Settings
-from ansible_collections.slipway.k8s.plugins.plugin_utils.run_state import RunState
+from ansible_collections.slipway.k8s.plugins.plugin_utils.run import collector
+from ansible_collections.slipway.k8s.plugins.plugin_utils.run.run_state import RunState
 from ansible_collections.slipway.k8s.plugins.plugin_utils.settings import inventory
 from ansible_collections.slipway.k8s.plugins.plugin_utils.settings.roles import roles_by_host
 

@@ -19,29 +19,30 @@ from ansible_collections.slipway.k8s.plugins.module_utils.components import (
     yurthub,
 )
 from ansible_collections.slipway.k8s.plugins.module_utils.components.worker import RENEWED
-from ansible_collections.slipway.k8s.plugins.module_utils.host import lasting
-from ansible_collections.slipway.k8s.plugins.module_utils.host.facts import Facts
-from ansible_collections.slipway.k8s.plugins.module_utils.host.identity import FORMED
-from ansible_collections.slipway.k8s.plugins.module_utils.host.ledger import Entry
-from ansible_collections.slipway.k8s.plugins.module_utils.host.observation import FileState, Observation
-from ansible_collections.slipway.k8s.plugins.module_utils.host.probes import to_record
-from ansible_collections.slipway.k8s.plugins.module_utils.host.resources import Component, Delivered, File, digest_of
-from ansible_collections.slipway.k8s.plugins.module_utils.host.systemd import UnitState
-from ansible_collections.slipway.k8s.plugins.module_utils.host.unit_file import all_files, definition_digest
+from ansible_collections.slipway.k8s.plugins.module_utils.host.inspection import lasting
+from ansible_collections.slipway.k8s.plugins.module_utils.host.inspection.facts import Facts
+from ansible_collections.slipway.k8s.plugins.module_utils.host.reconcile.ledger import Entry
+from ansible_collections.slipway.k8s.plugins.module_utils.host.reconcile.observation import FileState, Observation
+from ansible_collections.slipway.k8s.plugins.module_utils.host.reconcile.probes import to_record
+from ansible_collections.slipway.k8s.plugins.module_utils.host.reconcile.resources import (
+    Component,
+    Delivered,
+    File,
+    digest_of,
+)
+from ansible_collections.slipway.k8s.plugins.module_utils.host.reconcile.unit_file import all_files, definition_digest
+from ansible_collections.slipway.k8s.plugins.module_utils.host.records.identity import FORMED
+from ansible_collections.slipway.k8s.plugins.module_utils.host.system.systemd import UnitState
 from ansible_collections.slipway.k8s.plugins.module_utils.tasks.survey import WATCHED_UNITS
 from ansible_collections.slipway.k8s.plugins.plugin_utils.pki import authority, certificates, rotation
 from ansible_collections.slipway.k8s.plugins.plugin_utils.pki.certificates import Leaf
-from ansible_collections.slipway.k8s.plugins.plugin_utils.planning import (
-    identities,
-    orphans,
-    planner,
-    site_specs,
-    specs,
-    versions,
-)
-from ansible_collections.slipway.k8s.plugins.plugin_utils.planning.host_steps import FORMING_STEPS
-from ansible_collections.slipway.k8s.plugins.plugin_utils.planning.model import Host, Keys, Silence, Survey
+from ansible_collections.slipway.k8s.plugins.plugin_utils.planning import planner
+from ansible_collections.slipway.k8s.plugins.plugin_utils.planning.checks import orphans
+from ansible_collections.slipway.k8s.plugins.plugin_utils.planning.model import identities, versions
+from ansible_collections.slipway.k8s.plugins.plugin_utils.planning.model.cluster import Host, Keys, Silence, Survey
 from ansible_collections.slipway.k8s.plugins.plugin_utils.planning.plan import Backup, Controller, Plan
+from ansible_collections.slipway.k8s.plugins.plugin_utils.planning.specs import host_specs, site_specs
+from ansible_collections.slipway.k8s.plugins.plugin_utils.planning.work.host_steps import FORMING_STEPS
 from ansible_collections.slipway.k8s.plugins.plugin_utils.settings import inventory
 from ansible_collections.slipway.k8s.plugins.plugin_utils.settings.roles import ESSENTIAL_ROLES, ETCD, roles_by_host
 from ansible_collections.slipway.k8s.plugins.plugin_utils.settings.variables import PREFIX
@@ -287,7 +288,7 @@ class _Machine:
             sent = steps["binaries"].arguments
             self._staged.update({path: digest_of(f"{path} {release}") for path, release in sent["programs"].items()})
             self._staged.update({file["path"]: file["digest"] for file in sent["files"]})
-        for part in specs.slices(self._cluster, self._host, self._site.controller):
+        for part in host_specs.slices(self._cluster, self._host, self._site.controller):
             if part.step in steps:
                 self._remove(set(part.names) - {component.name for component in part.components})
                 for component in part.components:

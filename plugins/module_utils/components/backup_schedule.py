@@ -7,12 +7,12 @@ from typing import Any
 
 from .. import layout
 from ..agents import archive, backup, sealing, tls
-from ..host import identity
-from ..host.probes import Prints
-from ..host.resources import UNIT_DIR, Component, Delivered, File, Unit
-from ..host.unit_file import quote
-from . import checks
-from .agent import LIBRARY, Agent
+from ..host.reconcile.probes import Prints
+from ..host.reconcile.resources import UNIT_DIR, Component, Delivered, File, Unit
+from ..host.reconcile.unit_file import quote
+from ..host.records import identity
+from .pieces import checks
+from .pieces.agent import LIBRARY, Agent
 
 NAME, NEVER_NAME = NAMES = ("backup-schedule", "backup-never")
 NEVER = "never"

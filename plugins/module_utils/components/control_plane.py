@@ -9,12 +9,12 @@ from urllib.parse import quote, urlsplit
 from .. import layout
 from ..agents import revocations
 from ..flags import Named, given, named
-from ..host.files import STATE_DIR
-from ..host.probes import Exists, Http, Probe
-from ..host.resources import Component, Delivered, File, Peers, Port, Unit
-from ..host.ways import Reaches
-from . import parts
-from .agent import Agent
+from ..host.reconcile.probes import Exists, Http, Probe
+from ..host.reconcile.resources import Component, Delivered, File, Peers, Port, Unit
+from ..host.services.ways import Reaches
+from ..host.system.files import STATE_DIR
+from .pieces import parts
+from .pieces.agent import Agent
 
 NAMES = ("kubectl", "revocations", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
 AUDIT_POLICY = f"{layout.CONFIG_DIR}/audit-policy.yaml"

@@ -10,10 +10,10 @@ from .. import layout
 from ..agents import dns_endpoints, members, passes
 from ..agents.port_rules import CLUSTER
 from ..flags import named
-from ..host.probes import Exists, Resolves
-from ..host.resources import Component, File, Port, Unit
-from . import checks, guard, parts
-from .agent import Agent
+from ..host.reconcile.probes import Exists, Resolves
+from ..host.reconcile.resources import Component, File, Port, Unit
+from .pieces import checks, guard, parts
+from .pieces.agent import Agent
 
 GUARD = "dns-guard"
 NAMES = (GUARD, "coredns", "dns-endpoints")

@@ -8,10 +8,10 @@ from urllib.parse import urlsplit
 
 from .. import layout
 from ..flags import named
-from ..host.probes import Http, Probe
-from ..host.resources import Component, Delivered, File, Peers, Port, Unit
-from ..host.unit_file import RUN_DIR
-from . import checks, parts
+from ..host.reconcile.probes import Http, Probe
+from ..host.reconcile.resources import Component, Delivered, File, Peers, Port, Unit
+from ..host.reconcile.unit_file import RUN_DIR
+from .pieces import checks, parts
 
 NAMES = ("etcd",)
 MEMBERSHIP = "/etc/etcd/membership.env"

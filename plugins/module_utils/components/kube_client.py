@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ..host.resources import Component
+from ..host.reconcile.resources import Component
 
 NAMES = ("kube-client",)
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from ..host.probes import Runs
-from ..host.resources import UNIT_DIR, Component, File
-from . import parts
+from ..host.reconcile.probes import Runs
+from ..host.reconcile.resources import UNIT_DIR, Component, File
+from .pieces import parts
 from .worker import REDIRECT_VARIABLE
 
 NAME = "kubelet-redirect"

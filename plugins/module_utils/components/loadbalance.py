@@ -8,10 +8,10 @@ from typing import Any
 
 from .. import layout
 from ..flags import named, named_for_haproxy
-from ..host.probes import Exists, Listening
-from ..host.resources import Component, Delivered, File, Peers, Port, Unit
-from ..host.ways import Forwards
-from . import checks, parts
+from ..host.reconcile.probes import Exists, Listening
+from ..host.reconcile.resources import Component, Delivered, File, Peers, Port, Unit
+from ..host.services.ways import Forwards
+from .pieces import checks, parts
 
 CONFIG_DIR = "/etc/slipway"
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 from .. import layout
 from ..agents import addresses, routes
-from ..host.facts import POD_ROUTE_PROTOCOL
-from ..host.probes import Exists
-from ..host.resources import Component, Delivered, File, Unit
-from . import checks
-from .agent import Agent
+from ..host.inspection.facts import POD_ROUTE_PROTOCOL
+from ..host.reconcile.probes import Exists
+from ..host.reconcile.resources import Component, Delivered, File, Unit
+from .pieces import checks
+from .pieces.agent import Agent
 
 NAMES = ("network",)
 CNI_CONFIG = f"{layout.CNI_CONFIG_DIR}/10-slipway.conflist"

@@ -6,9 +6,9 @@ import re
 from dataclasses import dataclass, field
 
 from ..agents import firewalld, iptables, ufw
-from ..host.resources import Component, File, Unit
-from . import checks
-from .agent import Agent
+from ..host.reconcile.resources import Component, File, Unit
+from .pieces import checks
+from .pieces.agent import Agent
 
 NAMES = ("firewalld-ports", "ufw-ports")
 UFW_PYTHON = "/usr/bin/python3"

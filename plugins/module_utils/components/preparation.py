@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from ..host.kernel import SYSCTL_FILE
-from ..host.probes import Sysctl
-from ..host.resources import Component, File, Unit
+from ..host.reconcile.probes import Sysctl
+from ..host.reconcile.resources import Component, File, Unit
+from ..host.system.kernel import SYSCTL_FILE
 
 NAMES = ("preparation",)
 SYSCTLS = {"net.ipv4.ip_forward": "1", "net.bridge.bridge-nf-call-iptables": "1"}

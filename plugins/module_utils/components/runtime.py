@@ -8,12 +8,12 @@ from typing import Any
 
 from .. import layout
 from ..flags import named
-from ..host import lasting
-from ..host.files import STATE_DIR
-from ..host.kubelet import NodeReady
-from ..host.probes import Exists, Prints
-from ..host.resources import Component, Delivered, File, Unit
-from . import parts, registries
+from ..host.inspection import lasting
+from ..host.reconcile.probes import Exists, Prints
+from ..host.reconcile.resources import Component, Delivered, File, Unit
+from ..host.services.kubelet import NodeReady
+from ..host.system.files import STATE_DIR
+from .pieces import parts, registries
 
 NAMES = ("runc", "cni-plugins", "containerd", "images")
 CONFIG = lasting.CONTAINERD_CONFIG

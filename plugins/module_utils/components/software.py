@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..host import offline_packages
-from ..host.files import STATE_DIR
-from ..host.resources import Component, Delivered
+from ..host.reconcile.resources import Component, Delivered
+from ..host.system import offline_packages
+from ..host.system.files import STATE_DIR
 
 NAMES = ("offline-packages", "software")
 # For package files, and for programs that a component will take over.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from ..host.resources import Component, Delivered
+from ..host.reconcile.resources import Component, Delivered
 
 NAME = "trust"
 

@@ -8,10 +8,11 @@ from typing import Any
 from .. import layout
 from ..agents import members, passes
 from ..flags import Named, named, named_in_config
-from ..host.kubelet import NodeReady
-from ..host.probes import Exists, Http
-from ..host.resources import Component, Delivered, File, Port, Unit
-from . import coredns, guard, parts
+from ..host.reconcile.probes import Exists, Http
+from ..host.reconcile.resources import Component, Delivered, File, Port, Unit
+from ..host.services.kubelet import NodeReady
+from . import coredns
+from .pieces import guard, parts
 
 GUARD = "node-guard"
 NAMES = ("kubelet", GUARD, "kube-proxy")

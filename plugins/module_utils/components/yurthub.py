@@ -9,11 +9,11 @@ from urllib.parse import urlsplit
 from .. import layout
 from ..agents import passes, relay, tls
 from ..agents.port_rules import HOST, ROOT
-from ..host.probes import Http, Runs
-from ..host.resources import Component, Delivered, File, Port, Unit
-from ..host.unit_file import RUN_DIR
-from . import checks, guard, parts
-from .agent import Agent
+from ..host.reconcile.probes import Http, Runs
+from ..host.reconcile.resources import Component, Delivered, File, Port, Unit
+from ..host.reconcile.unit_file import RUN_DIR
+from .pieces import checks, guard, parts
+from .pieces.agent import Agent
 
 FORMS = ("yurthub-pod", "yurthub")
 GUARD, RELAY = "hub-guard", "hub-relay"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .objects import Json
+from .api.objects import Json
 
 BOOTSTRAP_GROUP = "system:bootstrappers:slipway"
 _RBAC = "rbac.authorization.k8s.io"

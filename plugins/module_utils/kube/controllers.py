@@ -5,10 +5,10 @@ from __future__ import annotations
 from datetime import datetime, timedelta
 
 from ..deadline import Deadline
-from .changes import Changes
-from .client import Client
-from .objects import Json
-from .refusals import ApiError
+from .api.changes import Changes
+from .api.client import Client
+from .api.objects import Json
+from .api.refusals import ApiError
 
 LEASE = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/kube-controller-manager"
 # A leader that is restarted or rebooted keeps its lease for 15 s.

@@ -8,7 +8,7 @@ from collections.abc import Collection
 
 from ..errors import SlipwayError
 from .access import DNS_RULES, binding, cluster_role
-from .objects import Json
+from .api.objects import Json
 
 DNS_PORT = 5353
 METRICS_PORT = 9153

@@ -12,9 +12,12 @@ from ..components import etcd
 from ..deadline import Deadline
 from ..entry import Call
 from ..errors import DeadlineExceeded, SlipwayError
-from ..host import files, firewall, identity, ledger, lock, mounts, packages, pods, removal, systemd
-from ..host.ledger import Entry
-from ..host.unit_file import RUN_DIR
+from ..host.reconcile import ledger, removal
+from ..host.reconcile.ledger import Entry
+from ..host.reconcile.unit_file import RUN_DIR
+from ..host.records import identity
+from ..host.services import pods
+from ..host.system import files, firewall, lock, mounts, packages, systemd
 
 PACKAGES = "packages"
 NODE = ("network", "kube-proxy", "kubelet", "images", "containerd")

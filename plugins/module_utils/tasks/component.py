@@ -9,10 +9,10 @@ from typing import Any, TypeVar
 
 from ..entry import STATE_OPTION, Call, run_module
 from ..errors import SlipwayError
-from ..host import identity, unproved
-from ..host.lock import host_lock
-from ..host.reconciler import Reconciler
-from ..host.resources import Component
+from ..host.reconcile.reconciler import Reconciler
+from ..host.reconcile.resources import Component
+from ..host.records import identity, unproved
+from ..host.system.lock import host_lock
 
 Spec = TypeVar("Spec")
 

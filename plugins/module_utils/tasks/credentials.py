@@ -8,9 +8,11 @@ from typing import Any
 
 from ..components import trust
 from ..entry import Call
-from ..host import files, identity, ledger, staging
-from ..host.lock import host_lock
-from ..host.reconciler import Reconciler
+from ..host.reconcile import ledger, staging
+from ..host.reconcile.reconciler import Reconciler
+from ..host.records import identity
+from ..host.system import files
+from ..host.system.lock import host_lock
 
 
 def receive_credentials(call: Call) -> dict[str, Any]:

@@ -12,8 +12,9 @@ from typing import Any
 
 from ..entry import Call
 from ..errors import SlipwayError
-from ..host import download, files, staging
-from ..host.lock import host_lock
+from ..host.reconcile import staging
+from ..host.system import download, files
+from ..host.system.lock import host_lock
 
 
 def receive_binaries(call: Call) -> dict[str, Any]:

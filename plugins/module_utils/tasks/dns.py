@@ -8,8 +8,8 @@ from ..agents.dns_endpoints import SLICE
 from ..components import coredns
 from ..entry import Call
 from ..kube import dns
-from ..kube.apply import reconcile_set
-from ..kube.client import Client
+from ..kube.api.client import Client
+from ..kube.sets.apply import reconcile_set
 from .component import reconcile, spec_of
 
 

@@ -11,8 +11,8 @@ from ..agents import api
 from ..components.control_plane import LOCAL_API
 from ..entry import Call
 from ..errors import SlipwayError
-from ..kube import losses
-from ..kube.objects import Json, must_leave
+from ..kube.api.objects import Json, must_leave
+from ..kube.nodes import losses
 
 PAGE_SIZE = 500
 ANSWER_SECONDS = 35

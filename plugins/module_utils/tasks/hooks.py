@@ -10,8 +10,9 @@ from typing import Any
 
 from ..deadline import Deadline
 from ..entry import Call
-from ..host import files, mounts, pending_hooks, process
-from ..host.lock import host_lock
+from ..host.records import pending_hooks
+from ..host.system import files, mounts, process
+from ..host.system.lock import host_lock
 
 # Not under /tmp or /run, which are often mounted noexec; a hook may be a compiled program.
 SCRIPT_DIR = f"{files.STATE_DIR}/hook"

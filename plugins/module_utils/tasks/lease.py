@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from ..entry import Call
-from ..host import lease
-from ..host.lock import LEASE_PATH, host_lock
+from ..host.records import lease
+from ..host.system.lock import LEASE_PATH, host_lock
 
 
 def keep(call: Call) -> dict[str, Any]:

@@ -17,10 +17,11 @@ from ..components.yurthub import GUARDED
 from ..deadline import Deadline
 from ..entry import Call
 from ..errors import DeadlineExceeded, SlipwayError
-from ..host import files, kernel, process, systemd, unproved
-from ..host.probes import Listening, Resolves
-from ..host.unit_file import RUN_DIR
-from ..kube.proof_pods import LIFE_SECONDS
+from ..host.reconcile.probes import Listening, Resolves
+from ..host.reconcile.unit_file import RUN_DIR
+from ..host.records import unproved
+from ..host.system import files, kernel, process, systemd
+from ..kube.nodes.proof_pods import LIFE_SECONDS
 
 UNIT = "slipway-proof"
 NETWORK_SECONDS = 30

@@ -7,10 +7,12 @@ from typing import Any
 
 from ..deadline import Deadline
 from ..entry import Call
-from ..host import files, gates, ledger, probes, process, systemd, unproved
-from ..host.kubelet import NodeReady
-from ..host.lock import host_lock
-from ..host.resources import Peers
+from ..host.reconcile import gates, ledger, probes
+from ..host.reconcile.resources import Peers
+from ..host.records import unproved
+from ..host.services.kubelet import NodeReady
+from ..host.system import files, process, systemd
+from ..host.system.lock import host_lock
 
 
 def reboot(call: Call) -> dict[str, Any]:

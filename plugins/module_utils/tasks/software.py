@@ -11,11 +11,12 @@ from ..components import software
 from ..deadline import Deadline
 from ..entry import Call
 from ..errors import SlipwayError
-from ..host import files, ledger, named_files, offline_packages, packages, process, staging
-from ..host.lock import host_lock
-from ..host.resources import Component
+from ..host.reconcile import ledger, named_files, staging
+from ..host.reconcile.resources import Component
+from ..host.system import files, offline_packages, packages, process
+from ..host.system.lock import host_lock
+from .backups.handover import hand_over
 from .component import reconcile, spec_of
-from .handover import hand_over
 
 SYSTEM_FOLDERS = ("/usr/bin", "/usr/sbin", "/usr/lib/cni", "/usr/libexec/cni")
 # Settings and upgrade checks depend on the versions of these.

@@ -13,24 +13,14 @@ from .. import layout
 from ..agents import api
 from ..components import backup_schedule, control_plane, etcd
 from ..entry import Call
-from ..host import (
-    etcd_data,
-    facts,
-    files,
-    hub,
-    identity,
-    kubelet,
-    lease,
-    pending_hooks,
-    probes,
-    salvage,
-    shapes,
-    state,
-    unproved,
-)
-from ..host.etcd_api import EtcdApi, Refused
-from ..host.observation import Observation, observe
-from . import backup, backup_survey, restore
+from ..host.inspection import facts
+from ..host.reconcile import probes
+from ..host.reconcile.observation import Observation, observe
+from ..host.records import identity, lease, pending_hooks, salvage, shapes, state, unproved
+from ..host.services import etcd_data, hub, kubelet
+from ..host.services.etcd_api import EtcdApi, Refused
+from ..host.system import files
+from .backups import backup, backup_survey, restore
 
 # A unit by one of these names that the ledger does not know is someone else's.
 SHARED_UNIT_NAMES = (

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from .. import layout
 from ..components import control_plane
 from ..entry import Call
-from ..host.probes import Http, Probe, Resolves, ServesNames, first_problem
+from ..host.reconcile.probes import Http, Probe, Resolves, ServesNames, first_problem
 
 
 def verify(call: Call) -> dict[str, Any]:

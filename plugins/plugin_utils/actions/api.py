@@ -10,7 +10,7 @@ from ansible.utils.display import Display
 
 from ...module_utils.entry import COMMON_OPTIONS, Call, failure
 from ...module_utils.errors import DeadlineExceeded, SlipwayError
-from ..progress import CLUSTER
+from ..run.progress import CLUSTER
 from .base import Action, Json
 
 

@@ -15,12 +15,20 @@ from ansible.plugins.action import ActionBase
 from ...module_utils.deadline import UNDO_SECONDS, Deadline
 from ...module_utils.entry import failure
 from ...module_utils.errors import DeadlineExceeded, SlipwayError
-from ..deadlines import LONGER_TASK_SECONDS, TASK_SECONDS, Allowance, Deadlines, Limits, is_asked_to_stop, own_allowance
-from ..progress import CLOSING_STEPS, DueStep, Progress
-from ..run_state import RunState
+from ..run.deadlines import (
+    LONGER_TASK_SECONDS,
+    TASK_SECONDS,
+    Allowance,
+    Deadlines,
+    Limits,
+    is_asked_to_stop,
+    own_allowance,
+)
+from ..run.progress import CLOSING_STEPS, DueStep, Progress
+from ..run.run_state import RunState
+from ..run.watchdog import watchdog
 from ..settings import values
 from ..settings.inventory import parse_variable
-from ..watchdog import watchdog
 from .awaited import AWAITED
 
 Json = dict[str, Any]

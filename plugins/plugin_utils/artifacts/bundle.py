@@ -13,7 +13,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from ...module_utils.errors import SlipwayError
-from ...module_utils.host.files import file_digest
+from ...module_utils.host.system.files import file_digest
 from ..settings.inventory import listing
 from .store import Store
 

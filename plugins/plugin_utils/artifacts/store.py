@@ -23,7 +23,7 @@ from urllib.parse import unquote, urlsplit
 from ansible.module_utils import urls
 
 from ...module_utils.errors import SlipwayError
-from ...module_utils.host.files import drafting, file_digest, stamp
+from ...module_utils.host.system.files import drafting, file_digest, stamp
 from ..settings import values
 from .releases import RELEASES, Release
 from .unpacking import unpack

@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from ...module_utils.errors import SlipwayError
-from ..controller_process import is_awx_job
+from ..run.controller_process import is_awx_job
 from ..settings.fleet import FleetSettings
 from ..settings.inventory import FLEET_FIELDS, parse_variable
-from . import providers
+from .running import providers
 
 PREFIX = "slipway_fleet_"
 

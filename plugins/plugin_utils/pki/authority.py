@@ -11,8 +11,8 @@ from datetime import datetime
 from cryptography.hazmat.primitives.asymmetric import rsa
 
 from ...module_utils import layout
-from ...module_utils.components import parts
-from ...module_utils.host import state
+from ...module_utils.components.pieces import parts
+from ...module_utils.host.records import state
 from . import certificates
 
 CA_SUBJECTS = {"ca": "kubernetes", "front-proxy-ca": "front-proxy-ca", "etcd/ca": "etcd-ca"}

@@ -15,7 +15,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
-from ...module_utils.components.checks import is_address
+from ...module_utils.components.pieces.checks import is_address
 
 # So that a host whose clock is slightly behind accepts a fresh certificate.
 BACKDATING = timedelta(minutes=5)

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from datetime import datetime
 
 from ...module_utils import layout
-from ...module_utils.host.resources import digest_of
+from ...module_utils.host.reconcile.resources import digest_of
 from . import authority, certificates
 
 # Each may begin only once every host has finished the one before.

@@ -11,7 +11,7 @@ from typing import Any
 from ...module_utils.agents.archive import KEYS
 from ...module_utils.errors import SlipwayError
 from ..artifacts.software import Piece
-from .model import Cluster, Host, Keys
+from .model.cluster import Cluster, Host, Keys
 
 
 @dataclass(frozen=True)

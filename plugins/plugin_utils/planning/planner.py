@@ -6,29 +6,25 @@ from collections.abc import Collection, Mapping
 
 from ..settings.inventory import Inventory
 from ..settings.roles import CONTROL_PLANE
-from . import (
-    backup_copies,
-    backup_policy,
+from . import stages
+from .checks import sudo_checks
+from .model import backup_policy, modelling
+from .model.cluster import Silence, Survey
+from .operations import (
     bundling,
     cleanup,
     converging,
     converting,
     deleting,
-    evicting,
     foreign_nodes,
-    leasing,
-    modelling,
-    proofs,
     rebooting,
     restoring,
     rotating,
     saving,
-    stages,
     status,
-    sudo_checks,
 )
-from .model import Silence, Survey
 from .plan import Controller, Plan, Refusal
+from .work import backup_copies, evicting, leasing, proofs
 
 OPERATIONS = {
     "site": converging.site,

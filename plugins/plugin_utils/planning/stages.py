@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from .canaries import HELD_STEPS, TURN_STEPS
-from .host_steps import LEADS
-from .model import Host
+from .model.cluster import Host
 from .plan import Plan
+from .work.canaries import HELD_STEPS, TURN_STEPS
+from .work.host_steps import LEADS
 
 KEY_STEPS = ("announce", "credentials")
 PROGRAM_STEPS = ("binaries", "software", "open_ports", "preparation", "runtime", "local_proxy")

@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 
 import yaml
 
-from ...module_utils.components import checks
+from ...module_utils.components.pieces import checks
 
 LABEL_NAME = r"[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?"
 TAINT_EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")

@@ -2,7 +2,8 @@ import json
 import tomllib
 
 import pytest
-from ansible_collections.slipway.k8s.plugins.module_utils.components import etcd, registries, runtime, yurthub
+from ansible_collections.slipway.k8s.plugins.module_utils.components import etcd, runtime, yurthub
+from ansible_collections.slipway.k8s.plugins.module_utils.components.pieces import registries
 from ansible_collections.slipway.k8s.plugins.module_utils.errors import SlipwayError
 
 CRI, IMAGES, RUNTIME = (f"io.containerd.{name}" for name in ("grpc.v1.cri", "cri.v1.images", "cri.v1.runtime"))

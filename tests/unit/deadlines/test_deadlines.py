@@ -1,9 +1,9 @@
 from types import SimpleNamespace
 
 import pytest
-from ansible_collections.slipway.k8s.plugins.plugin_utils import deadlines
-from ansible_collections.slipway.k8s.plugins.plugin_utils.deadlines import Allowance, Deadlines, Limits
-from ansible_collections.slipway.k8s.plugins.plugin_utils.run_state import RunState
+from ansible_collections.slipway.k8s.plugins.plugin_utils.run import deadlines
+from ansible_collections.slipway.k8s.plugins.plugin_utils.run.deadlines import Allowance, Deadlines, Limits
+from ansible_collections.slipway.k8s.plugins.plugin_utils.run.run_state import RunState
 
 
 @pytest.fixture

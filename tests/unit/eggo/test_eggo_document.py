@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils.errors import SlipwayError
-from ansible_collections.slipway.k8s.plugins.plugin_utils.eggo import document
+from ansible_collections.slipway.k8s.plugins.plugin_utils.importing.eggo import document
 
 SAMPLE = Path(__file__).with_name("deploy.yaml")
 

@@ -11,8 +11,8 @@ from ansible.parsing.dataloader import DataLoader
 from ansible.template import Templar
 from ansible.vars.manager import VariableManager
 from ansible_collections.slipway.k8s.plugins.module_utils.errors import SlipwayError
-from ansible_collections.slipway.k8s.plugins.plugin_utils.eggo import document, output
-from ansible_collections.slipway.k8s.plugins.plugin_utils.eggo.translation import Imported, translate
+from ansible_collections.slipway.k8s.plugins.plugin_utils.importing.eggo import document, output
+from ansible_collections.slipway.k8s.plugins.plugin_utils.importing.eggo.translation import Imported, translate
 
 SAMPLE = Path(__file__).with_name("deploy.yaml")
 PLAYBOOK = Path(__file__).parents[3] / "playbooks/import_eggo.yml"

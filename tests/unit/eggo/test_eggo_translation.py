@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils.errors import SlipwayError
-from ansible_collections.slipway.k8s.plugins.plugin_utils.eggo import document
-from ansible_collections.slipway.k8s.plugins.plugin_utils.eggo.translation import translate
+from ansible_collections.slipway.k8s.plugins.plugin_utils.importing.eggo import document
+from ansible_collections.slipway.k8s.plugins.plugin_utils.importing.eggo.translation import translate
 from ansible_collections.slipway.k8s.plugins.plugin_utils.settings import inventory
 from ansible_collections.slipway.k8s.plugins.plugin_utils.settings.roles import roles_by_host
 

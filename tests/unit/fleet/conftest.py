@@ -7,11 +7,13 @@ from pathlib import Path
 
 import pytest
 import yaml
-from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet import configuration, identities, loop
-from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.credentials import Credentials
-from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.playbook_run import PlaybookRun
-from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.status import Identity
-from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.store import Store
+from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet import configuration
+from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.running.credentials import Credentials
+from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.running.playbook_run import PlaybookRun
+from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.scheduling import loop
+from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.sources import identities
+from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.status.cluster_status import Identity
+from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.status.store import Store
 
 ROOT = Path(__file__).parents[3]
 INVENTORY = {"all": {"hosts": {"node": {"ansible_connection": "local", "ansible_python_interpreter": sys.executable}}}}

@@ -5,9 +5,9 @@ import json
 import pytest
 from ansible.parsing.vault import VaultLib, VaultSecret
 from ansible_collections.slipway.k8s.plugins.module_utils.errors import SlipwayError
-from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet import endpoints, identities
-from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.credentials import Credentials
-from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.status import Identity
+from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.running.credentials import Credentials
+from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.sources import endpoints, identities
+from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.status.cluster_status import Identity
 
 
 @pytest.fixture(autouse=True)

@@ -5,8 +5,11 @@ from pathlib import Path
 import pytest
 import yaml
 from ansible_collections.slipway.k8s.plugins.module_utils.errors import SlipwayError
-from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet import configuration, loop, records, registry, variables
-from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.credentials import Credentials
+from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet import configuration
+from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.running import variables
+from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.running.credentials import Credentials
+from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.scheduling import loop
+from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.sources import records, registry
 from ansible_collections.slipway.k8s.plugins.plugin_utils.settings.inventory import parse_variable
 
 ROOT = Path(__file__).parents[3]

@@ -6,8 +6,8 @@ import threading
 import time
 
 import pytest
-from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet import identities
-from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.store import Store
+from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.sources import identities
+from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.status.store import Store
 
 GOING = {"lifecycle": "decommission-requested"}
 FORCED = GOING | {"decommission_unrecorded_until": "2999-01-01"}

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils.errors import SlipwayError
-from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.stopping import Stop
+from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.scheduling.stopping import Stop
 
 
 @pytest.fixture

@@ -6,8 +6,9 @@ import time
 from pathlib import Path
 
 import pytest
-from ansible_collections.slipway.k8s.plugins.plugin_utils.actions.controller_files import Locator
-from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet import pinning, registry
+from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.running import pinning
+from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.sources import registry
+from ansible_collections.slipway.k8s.plugins.plugin_utils.inputs.controller_files import Locator
 
 
 def test_an_edit_during_a_run_waits_for_the_next_version(fleet):

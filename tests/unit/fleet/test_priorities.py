@@ -2,11 +2,11 @@ from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 
 import pytest
-from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.channels import Head
-from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.priorities import Chooser, queue
-from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.records import Lifecycle, Record
-from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.registry import Cluster
-from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.status import Status, Version
+from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.scheduling.priorities import Chooser, queue
+from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.sources.channels import Head
+from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.sources.records import Lifecycle, Record
+from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.sources.registry import Cluster
+from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.status.cluster_status import Status, Version
 from ansible_collections.slipway.k8s.plugins.plugin_utils.settings.fleet import FleetSettings
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)

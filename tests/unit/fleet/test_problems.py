@@ -1,7 +1,7 @@
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet import problems
+from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.status import problems
 
 
 def at(minute):

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import ansible_runner
 from ansible.parsing.vault import VaultLib, VaultSecret
-from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet import playbook_run
+from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.running import playbook_run
 
 UNTIL_STOPPED = 'until [ -e "$SLIPWAY_STOP_FILE" ] || [ ! -e "${SLIPWAY_STOP_FILE%/*}" ]; do sleep 0.05; done; exit 1'
 

@@ -4,10 +4,10 @@ from datetime import UTC, datetime
 
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils.errors import SlipwayError
-from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.locks import Busy
-from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.records import Lifecycle, Record
-from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.status import Status, Version
-from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.store import Store
+from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.scheduling.locks import Busy
+from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.sources.records import Lifecycle, Record
+from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.status.cluster_status import Status, Version
+from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.status.store import Store
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
 WANTED = Record("a")

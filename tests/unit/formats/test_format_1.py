@@ -10,23 +10,22 @@ from types import SimpleNamespace
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils import layout
 from ansible_collections.slipway.k8s.plugins.module_utils.agents import archive, sealing
-from ansible_collections.slipway.k8s.plugins.module_utils.host import (
+from ansible_collections.slipway.k8s.plugins.module_utils.host.reconcile import ledger, probes
+from ansible_collections.slipway.k8s.plugins.module_utils.host.records import (
     identity,
     lease,
-    ledger,
     pending_hooks,
-    probes,
     shapes,
     state,
 )
-from ansible_collections.slipway.k8s.plugins.module_utils.kube import node_marks
-from ansible_collections.slipway.k8s.plugins.module_utils.kube.record import Record
-from ansible_collections.slipway.k8s.plugins.plugin_utils import backups
+from ansible_collections.slipway.k8s.plugins.module_utils.kube.nodes import node_marks
+from ansible_collections.slipway.k8s.plugins.module_utils.kube.sets.record import Record
 from ansible_collections.slipway.k8s.plugins.plugin_utils.artifacts import bundle
 from ansible_collections.slipway.k8s.plugins.plugin_utils.artifacts.store import Store
-from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet import store as fleet
+from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.status import store as fleet
+from ansible_collections.slipway.k8s.plugins.plugin_utils.inputs import backups
 from ansible_collections.slipway.k8s.plugins.plugin_utils.pki import authority, rotation
-from ansible_collections.slipway.k8s.plugins.plugin_utils.planning.model import Keys
+from ansible_collections.slipway.k8s.plugins.plugin_utils.planning.model.cluster import Keys
 from unit.state_folder import FORMAT_1, use_state_of_format_1
 
 

@@ -8,7 +8,7 @@ import tarfile
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils.agents import archive, sealing
 from ansible_collections.slipway.k8s.plugins.module_utils.errors import SlipwayError
-from ansible_collections.slipway.k8s.plugins.plugin_utils import backups
+from ansible_collections.slipway.k8s.plugins.plugin_utils.inputs import backups
 from unit.archives import tar
 
 DATA = random.Random(0).randbytes(3000)

@@ -11,8 +11,8 @@ from ansible_collections.slipway.k8s.plugins.module_utils.agents import backup, 
 from ansible_collections.slipway.k8s.plugins.module_utils.components import backup_schedule
 from ansible_collections.slipway.k8s.plugins.module_utils.deadline import Deadline
 from ansible_collections.slipway.k8s.plugins.module_utils.entry import Call
-from ansible_collections.slipway.k8s.plugins.module_utils.tasks import backup as task
-from ansible_collections.slipway.k8s.plugins.module_utils.tasks import backup_copy
+from ansible_collections.slipway.k8s.plugins.module_utils.tasks.backups import backup as task
+from ansible_collections.slipway.k8s.plugins.module_utils.tasks.backups import backup_copy
 
 DATABASE = 1000
 SEALED = "before-upgrade-20260101T000000Z.tar.gz.enc"

@@ -8,10 +8,10 @@ import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils import layout
 from ansible_collections.slipway.k8s.plugins.module_utils.agents import backup
 from ansible_collections.slipway.k8s.plugins.module_utils.components import backup_schedule
-from ansible_collections.slipway.k8s.plugins.module_utils.host.ledger import Entry
-from ansible_collections.slipway.k8s.plugins.module_utils.host.observation import FileState, Observation
-from ansible_collections.slipway.k8s.plugins.module_utils.host.systemd import UnitState
-from ansible_collections.slipway.k8s.plugins.module_utils.tasks import backup_survey
+from ansible_collections.slipway.k8s.plugins.module_utils.host.reconcile.ledger import Entry
+from ansible_collections.slipway.k8s.plugins.module_utils.host.reconcile.observation import FileState, Observation
+from ansible_collections.slipway.k8s.plugins.module_utils.host.system.systemd import UnitState
+from ansible_collections.slipway.k8s.plugins.module_utils.tasks.backups import backup_survey
 
 DAY = 86400
 

@@ -5,7 +5,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils.deadline import Deadline
 from ansible_collections.slipway.k8s.plugins.module_utils.errors import DeadlineExceeded, SlipwayError
-from ansible_collections.slipway.k8s.plugins.module_utils.host import download
+from ansible_collections.slipway.k8s.plugins.module_utils.host.system import download
 from unit.archives import tar
 
 LARGE = random.Random(0).randbytes(50_000)

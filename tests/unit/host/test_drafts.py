@@ -8,7 +8,8 @@ import resource
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils.deadline import Deadline
 from ansible_collections.slipway.k8s.plugins.module_utils.entry import Call
-from ansible_collections.slipway.k8s.plugins.module_utils.host import files, staging
+from ansible_collections.slipway.k8s.plugins.module_utils.host.reconcile import staging
+from ansible_collections.slipway.k8s.plugins.module_utils.host.system import files
 from ansible_collections.slipway.k8s.plugins.module_utils.tasks import delivery
 
 LARGE = "x" * 100_000

@@ -1,7 +1,7 @@
 """The lines are shortened from what etcd 3.5.16 printed."""
 
 import pytest
-from ansible_collections.slipway.k8s.plugins.module_utils.host import etcd_data
+from ansible_collections.slipway.k8s.plugins.module_utils.host.services import etcd_data
 
 START = '{"level":"info","msg":"Running: "}\n'
 EXIT = "etcd.service: Main process exited, code=exited, status=2/INVALIDARGUMENT\netcd.service: Failed\n"

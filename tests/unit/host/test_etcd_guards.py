@@ -7,9 +7,10 @@ from ansible_collections.slipway.k8s.plugins.module_utils.components.etcd import
 from ansible_collections.slipway.k8s.plugins.module_utils.deadline import Deadline
 from ansible_collections.slipway.k8s.plugins.module_utils.entry import Call
 from ansible_collections.slipway.k8s.plugins.module_utils.errors import SlipwayError
-from ansible_collections.slipway.k8s.plugins.module_utils.host import ledger, systemd
-from ansible_collections.slipway.k8s.plugins.module_utils.host.etcd_api import Member
-from ansible_collections.slipway.k8s.plugins.module_utils.tasks import etcd, etcd_members
+from ansible_collections.slipway.k8s.plugins.module_utils.host.reconcile import ledger
+from ansible_collections.slipway.k8s.plugins.module_utils.host.services.etcd_api import Member
+from ansible_collections.slipway.k8s.plugins.module_utils.host.system import systemd
+from ansible_collections.slipway.k8s.plugins.module_utils.tasks.etcd import etcd_members, member
 
 ADDRESS = "192.0.2.2"
 
@@ -32,11 +33,11 @@ def test_the_member_meant_goes_even_if_it_never_started(name, monkeypatch):
 
 
 def deletion(folder, monkeypatch, entry, unit_state):
-    monkeypatch.setattr(etcd, "MEMBER_DATA", str(folder))
-    monkeypatch.setattr(etcd, "_reconcile", lambda _call: {"changes": []})
+    monkeypatch.setattr(member, "MEMBER_DATA", str(folder))
+    monkeypatch.setattr(member, "_reconcile", lambda _call: {"changes": []})
     monkeypatch.setattr(ledger, "load", lambda _name: entry)
     monkeypatch.setattr(systemd, "state", lambda *_: systemd.UnitState(exists=True, state=unit_state))
-    return etcd.manage(Call({"state": "absent", "delete_data": True}, True, False, Deadline(60)))
+    return member.manage(Call({"state": "absent", "delete_data": True}, True, False, Deadline(60)))
 
 
 def test_the_data_of_somebody_elses_running_etcd_stays(tmp_path, monkeypatch):

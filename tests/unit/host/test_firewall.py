@@ -1,4 +1,4 @@
-from ansible_collections.slipway.k8s.plugins.module_utils.host.firewall import removal
+from ansible_collections.slipway.k8s.plugins.module_utils.host.system.firewall import removal
 
 FILTER = """\
 *filter

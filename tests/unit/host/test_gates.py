@@ -3,8 +3,8 @@
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils.deadline import Deadline
 from ansible_collections.slipway.k8s.plugins.module_utils.errors import DeadlineExceeded, SlipwayError
-from ansible_collections.slipway.k8s.plugins.module_utils.host import gates
-from ansible_collections.slipway.k8s.plugins.module_utils.host.probes import Exists
+from ansible_collections.slipway.k8s.plugins.module_utils.host.reconcile import gates
+from ansible_collections.slipway.k8s.plugins.module_utils.host.reconcile.probes import Exists
 
 
 @pytest.fixture

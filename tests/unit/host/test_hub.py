@@ -1,6 +1,6 @@
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils import layout
-from ansible_collections.slipway.k8s.plugins.module_utils.host import hub
+from ansible_collections.slipway.k8s.plugins.module_utils.host.services import hub
 
 
 @pytest.mark.parametrize(("copy", "is_old"), [(None, False), ("today's", False), ("yesterday's", True), ("", True)])

@@ -1,5 +1,5 @@
 import pytest
-from ansible_collections.slipway.k8s.plugins.module_utils.host.kubelet import last_start
+from ansible_collections.slipway.k8s.plugins.module_utils.host.services.kubelet import last_start
 
 UNIT = "[Service]\nExecStartPre=/bin/true\nExecStart=/usr/bin/kubelet\n"
 

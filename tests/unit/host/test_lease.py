@@ -6,8 +6,8 @@ from types import SimpleNamespace
 
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils.errors import SlipwayError
-from ansible_collections.slipway.k8s.plugins.module_utils.host import lease
-from ansible_collections.slipway.k8s.plugins.plugin_utils import controller_process
+from ansible_collections.slipway.k8s.plugins.module_utils.host.records import lease
+from ansible_collections.slipway.k8s.plugins.plugin_utils.run import controller_process
 
 NOW = datetime(2026, 1, 1, tzinfo=UTC)
 FIRST, SECOND = (controller_process.holder(os.getpid(), operation, NOW) for operation in ("site", "delete"))

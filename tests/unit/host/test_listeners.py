@@ -1,4 +1,4 @@
-from ansible_collections.slipway.k8s.plugins.module_utils.host.facts import leads_to_pods, parse_listeners
+from ansible_collections.slipway.k8s.plugins.module_utils.host.inspection.facts import leads_to_pods, parse_listeners
 
 LISTING = """\
 udp UNCONN 0      0        127.0.0.53%lo:53    0.0.0.0:* users:(("systemd-resolve",pid=5,fd=13))

@@ -1,6 +1,6 @@
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils.errors import SlipwayError
-from ansible_collections.slipway.k8s.plugins.module_utils.host import mounts
+from ansible_collections.slipway.k8s.plugins.module_utils.host.system import mounts
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils.deadline import Deadline
 from ansible_collections.slipway.k8s.plugins.module_utils.errors import DeadlineExceeded, SlipwayError
-from ansible_collections.slipway.k8s.plugins.module_utils.host import packages
+from ansible_collections.slipway.k8s.plugins.module_utils.host.system import packages
 
 pytestmark = pytest.mark.skipif(not shutil.which("dpkg-deb"), reason="needs dpkg")
 NAMES = ["sample-configured", "sample-held", "sample-plain"]

@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from ansible_collections.slipway.k8s.plugins.module_utils.components import parts
+from ansible_collections.slipway.k8s.plugins.module_utils.components.pieces import parts
 
 
 def test_the_operators_flags_win_and_null_removes():

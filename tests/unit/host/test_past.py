@@ -8,15 +8,14 @@ import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils.agents import routes
 from ansible_collections.slipway.k8s.plugins.module_utils.deadline import Deadline
 from ansible_collections.slipway.k8s.plugins.module_utils.errors import SlipwayError
-from ansible_collections.slipway.k8s.plugins.module_utils.host import (
+from ansible_collections.slipway.k8s.plugins.module_utils.host.inspection import (
     drop_ins,
     facts,
-    kernel,
     leftovers,
-    mounts,
     packet_filters,
     places,
 )
+from ansible_collections.slipway.k8s.plugins.module_utils.host.system import kernel, mounts
 
 
 @pytest.fixture

@@ -8,8 +8,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from socketserver import BaseRequestHandler, UDPServer
 
 import pytest
-from ansible_collections.slipway.k8s.plugins.module_utils.host import probes
-from ansible_collections.slipway.k8s.plugins.module_utils.host.probes import (
+from ansible_collections.slipway.k8s.plugins.module_utils.host.reconcile import probes
+from ansible_collections.slipway.k8s.plugins.module_utils.host.reconcile.probes import (
     Exists,
     Http,
     Listening,

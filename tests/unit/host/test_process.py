@@ -5,7 +5,7 @@ import signal
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils.deadline import Deadline
 from ansible_collections.slipway.k8s.plugins.module_utils.errors import DeadlineExceeded, SlipwayError
-from ansible_collections.slipway.k8s.plugins.module_utils.host import process
+from ansible_collections.slipway.k8s.plugins.module_utils.host.system import process
 
 
 def test_arguments_reach_the_program_without_a_shell():

@@ -9,8 +9,8 @@ from ansible_collections.slipway.k8s.plugins.module_utils import layout
 from ansible_collections.slipway.k8s.plugins.module_utils.agents import archive
 from ansible_collections.slipway.k8s.plugins.module_utils.deadline import Deadline
 from ansible_collections.slipway.k8s.plugins.module_utils.entry import Call
-from ansible_collections.slipway.k8s.plugins.module_utils.host import identity
-from ansible_collections.slipway.k8s.plugins.module_utils.tasks import restore
+from ansible_collections.slipway.k8s.plugins.module_utils.host.records import identity
+from ansible_collections.slipway.k8s.plugins.module_utils.tasks.backups import restore
 
 NAME = "before-restore-20260101T000000Z.tar.gz"
 RESTORED = 9000

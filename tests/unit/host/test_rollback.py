@@ -9,10 +9,11 @@ from ansible_collections.slipway.k8s.plugins.module_utils.components import soft
 from ansible_collections.slipway.k8s.plugins.module_utils.deadline import Deadline
 from ansible_collections.slipway.k8s.plugins.module_utils.errors import SlipwayError
 from ansible_collections.slipway.k8s.plugins.module_utils.flags import Named
-from ansible_collections.slipway.k8s.plugins.module_utils.host import files, ledger, named_files, staging
-from ansible_collections.slipway.k8s.plugins.module_utils.host.probes import Prints
-from ansible_collections.slipway.k8s.plugins.module_utils.host.reconciler import Reconciler
-from ansible_collections.slipway.k8s.plugins.module_utils.host.resources import Component, Delivered
+from ansible_collections.slipway.k8s.plugins.module_utils.host.reconcile import ledger, named_files, staging
+from ansible_collections.slipway.k8s.plugins.module_utils.host.reconcile.probes import Prints
+from ansible_collections.slipway.k8s.plugins.module_utils.host.reconcile.reconciler import Reconciler
+from ansible_collections.slipway.k8s.plugins.module_utils.host.reconcile.resources import Component, Delivered
+from ansible_collections.slipway.k8s.plugins.module_utils.host.system import files
 
 
 @pytest.fixture

@@ -2,10 +2,10 @@ import dataclasses
 
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils.errors import SlipwayError
-from ansible_collections.slipway.k8s.plugins.module_utils.host import (
+from ansible_collections.slipway.k8s.plugins.module_utils.host.reconcile import ledger
+from ansible_collections.slipway.k8s.plugins.module_utils.host.records import (
     identity,
     lease,
-    ledger,
     pending_hooks,
     salvage,
     shapes,

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils.errors import SlipwayError
-from ansible_collections.slipway.k8s.plugins.module_utils.host import unit_file
-from ansible_collections.slipway.k8s.plugins.module_utils.host.resources import Component, File, Unit
+from ansible_collections.slipway.k8s.plugins.module_utils.host.reconcile import unit_file
+from ansible_collections.slipway.k8s.plugins.module_utils.host.reconcile.resources import Component, File, Unit
 
 UNIT = Unit("demo", "Demo", [["/bin/demo", "--v=2"]])
 

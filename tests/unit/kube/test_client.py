@@ -4,9 +4,9 @@ import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils.deadline import Deadline
 from ansible_collections.slipway.k8s.plugins.module_utils.entry import Call
 from ansible_collections.slipway.k8s.plugins.module_utils.errors import DeadlineExceeded, SlipwayError
-from ansible_collections.slipway.k8s.plugins.module_utils.kube.apply import reconcile_set
-from ansible_collections.slipway.k8s.plugins.module_utils.kube.client import Client
-from ansible_collections.slipway.k8s.plugins.module_utils.kube.tokens import still_serves, token_secret
+from ansible_collections.slipway.k8s.plugins.module_utils.kube.api.client import Client
+from ansible_collections.slipway.k8s.plugins.module_utils.kube.nodes.tokens import still_serves, token_secret
+from ansible_collections.slipway.k8s.plugins.module_utils.kube.sets.apply import reconcile_set
 
 
 def test_passing_trouble_is_retried(api):

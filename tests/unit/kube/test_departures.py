@@ -1,9 +1,9 @@
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils.errors import SlipwayError
-from ansible_collections.slipway.k8s.plugins.module_utils.kube import autonomy
-from ansible_collections.slipway.k8s.plugins.module_utils.kube.changes import Changes
-from ansible_collections.slipway.k8s.plugins.module_utils.kube.client import Client
-from ansible_collections.slipway.k8s.plugins.module_utils.kube.departures import delete_nodes
+from ansible_collections.slipway.k8s.plugins.module_utils.kube.api.changes import Changes
+from ansible_collections.slipway.k8s.plugins.module_utils.kube.api.client import Client
+from ansible_collections.slipway.k8s.plugins.module_utils.kube.edge import autonomy
+from ansible_collections.slipway.k8s.plugins.module_utils.kube.nodes.departures import delete_nodes
 
 
 @pytest.mark.parametrize("name", ["", "..", "w1/status", "w1?x", 'w1"'])

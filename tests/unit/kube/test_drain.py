@@ -4,7 +4,7 @@ import contextlib
 
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils.errors import SlipwayError
-from ansible_collections.slipway.k8s.plugins.module_utils.kube.drain import drain_nodes
+from ansible_collections.slipway.k8s.plugins.module_utils.kube.nodes.drain import drain_nodes
 
 READY = {"conditions": [{"type": "Ready", "status": "True"}]}
 NODE = 200, {"metadata": {"name": "w1"}, "spec": {"unschedulable": True}, "status": READY}

@@ -2,8 +2,9 @@ import base64
 from ipaddress import ip_address
 
 import pytest
-from ansible_collections.slipway.k8s.plugins.module_utils.kube import edge_marks, hub_requests, serving
-from ansible_collections.slipway.k8s.plugins.module_utils.kube.edge_marks import AUTONOMY, EDGE_LABEL, POOL_LABEL
+from ansible_collections.slipway.k8s.plugins.module_utils.kube.edge import edge_marks, hub_requests
+from ansible_collections.slipway.k8s.plugins.module_utils.kube.edge.edge_marks import AUTONOMY, EDGE_LABEL, POOL_LABEL
+from ansible_collections.slipway.k8s.plugins.module_utils.kube.nodes import serving
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec

@@ -1,7 +1,7 @@
 from urllib.parse import unquote
 
-from ansible_collections.slipway.k8s.plugins.module_utils.kube import events
-from ansible_collections.slipway.k8s.plugins.module_utils.kube.client import Client
+from ansible_collections.slipway.k8s.plugins.module_utils.kube.api import events
+from ansible_collections.slipway.k8s.plugins.module_utils.kube.api.client import Client
 
 POD = {"metadata": {"name": "web", "namespace": "shop", "uid": "u1"}}
 

@@ -1,8 +1,8 @@
 """Judging a live object against its manifest. The lab does the same with a real server's managedFields."""
 
 import pytest
-from ansible_collections.slipway.k8s.plugins.module_utils.kube import fields, habits
-from ansible_collections.slipway.k8s.plugins.module_utils.kube.differences import (
+from ansible_collections.slipway.k8s.plugins.module_utils.kube.sets import fields, habits
+from ansible_collections.slipway.k8s.plugins.module_utils.kube.sets.differences import (
     differences,
     explanations,
     is_as_applied,

@@ -3,16 +3,16 @@
 import json
 
 import pytest
-from ansible_collections.slipway.k8s.plugins.module_utils.kube import helm_hooks
-from ansible_collections.slipway.k8s.plugins.module_utils.kube.applier import Outcome
-from ansible_collections.slipway.k8s.plugins.module_utils.kube.changes import Changes
-from ansible_collections.slipway.k8s.plugins.module_utils.kube.client import Client
-from ansible_collections.slipway.k8s.plugins.module_utils.kube.discovery import Resource
-from ansible_collections.slipway.k8s.plugins.module_utils.kube.hook_runs import HookRuns
-from ansible_collections.slipway.k8s.plugins.module_utils.kube.members import Members
-from ansible_collections.slipway.k8s.plugins.module_utils.kube.objects import ORIGIN, Ref
-from ansible_collections.slipway.k8s.plugins.module_utils.kube.ownership import marked
-from ansible_collections.slipway.k8s.plugins.module_utils.kube.record import Record
+from ansible_collections.slipway.k8s.plugins.module_utils.kube.api.changes import Changes
+from ansible_collections.slipway.k8s.plugins.module_utils.kube.api.client import Client
+from ansible_collections.slipway.k8s.plugins.module_utils.kube.api.discovery import Resource
+from ansible_collections.slipway.k8s.plugins.module_utils.kube.api.objects import ORIGIN, Ref
+from ansible_collections.slipway.k8s.plugins.module_utils.kube.sets import helm_hooks
+from ansible_collections.slipway.k8s.plugins.module_utils.kube.sets.applier import Outcome
+from ansible_collections.slipway.k8s.plugins.module_utils.kube.sets.hook_runs import HookRuns
+from ansible_collections.slipway.k8s.plugins.module_utils.kube.sets.members import Members
+from ansible_collections.slipway.k8s.plugins.module_utils.kube.sets.ownership import marked
+from ansible_collections.slipway.k8s.plugins.module_utils.kube.sets.record import Record
 from harness.addons import hook, job, thing
 
 

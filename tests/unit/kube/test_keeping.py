@@ -4,13 +4,13 @@ import json
 
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils.errors import SlipwayError
-from ansible_collections.slipway.k8s.plugins.module_utils.kube.apply import reconcile_set
-from ansible_collections.slipway.k8s.plugins.module_utils.kube.client import Client
-from ansible_collections.slipway.k8s.plugins.module_utils.kube.objects import Ref
-from ansible_collections.slipway.k8s.plugins.module_utils.kube.ownership import Fate, fate, marked
-from ansible_collections.slipway.k8s.plugins.module_utils.kube.record import Record
-from ansible_collections.slipway.k8s.plugins.plugin_utils.addon_sources import kept_by_module, kept_by_site
-from ansible_collections.slipway.k8s.plugins.plugin_utils.manifests import read_entries
+from ansible_collections.slipway.k8s.plugins.module_utils.kube.api.client import Client
+from ansible_collections.slipway.k8s.plugins.module_utils.kube.api.objects import Ref
+from ansible_collections.slipway.k8s.plugins.module_utils.kube.sets.apply import reconcile_set
+from ansible_collections.slipway.k8s.plugins.module_utils.kube.sets.ownership import Fate, fate, marked
+from ansible_collections.slipway.k8s.plugins.module_utils.kube.sets.record import Record
+from ansible_collections.slipway.k8s.plugins.plugin_utils.inputs.addon_sources import kept_by_module, kept_by_site
+from ansible_collections.slipway.k8s.plugins.plugin_utils.inputs.manifests import read_entries
 from harness.addons import thing
 
 # As 58ef809 wrote it.

@@ -2,7 +2,7 @@
 
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils.errors import SlipwayError
-from ansible_collections.slipway.k8s.plugins.module_utils.kube.losses import PROOF_LABEL, ROOT_CA
+from ansible_collections.slipway.k8s.plugins.module_utils.kube.nodes.losses import PROOF_LABEL, ROOT_CA
 from ansible_collections.slipway.k8s.plugins.module_utils.tasks.evictions import judge
 
 DISCOVERY = {

@@ -8,9 +8,9 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import jinja2
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils.errors import SlipwayError
-from ansible_collections.slipway.k8s.plugins.module_utils.kube.documents import parse
-from ansible_collections.slipway.k8s.plugins.module_utils.kube.objects import ORIGIN
-from ansible_collections.slipway.k8s.plugins.plugin_utils import manifests
+from ansible_collections.slipway.k8s.plugins.module_utils.kube.api.documents import parse
+from ansible_collections.slipway.k8s.plugins.module_utils.kube.api.objects import ORIGIN
+from ansible_collections.slipway.k8s.plugins.plugin_utils.inputs import manifests
 
 SECRET = "apiVersion: v1\nkind: Secret\nmetadata: {name: s}\n"
 

@@ -1,4 +1,4 @@
-from ansible_collections.slipway.k8s.plugins.module_utils.kube.node_marks import ANNOTATION, marks_patch
+from ansible_collections.slipway.k8s.plugins.module_utils.kube.nodes.node_marks import ANNOTATION, marks_patch
 
 OURS = {"key": "dedicated", "value": "batch", "effect": "NoSchedule"}
 THEIRS = {"key": "dedicated", "effect": "NoExecute", "timeAdded": "2025-01-01T00:00:00Z"}

@@ -1,6 +1,6 @@
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils.errors import SlipwayError
-from ansible_collections.slipway.k8s.plugins.module_utils.kube.readiness import obstacle, pod_selector, pod_trouble
+from ansible_collections.slipway.k8s.plugins.module_utils.kube.api.readiness import obstacle, pod_selector, pod_trouble
 
 VERSIONS = {
     "Job": "batch/v1",

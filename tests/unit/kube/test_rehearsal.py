@@ -3,10 +3,10 @@
 import json
 
 import pytest
-from ansible_collections.slipway.k8s.plugins.module_utils.kube.applier import is_immutable
-from ansible_collections.slipway.k8s.plugins.module_utils.kube.objects import Ref
-from ansible_collections.slipway.k8s.plugins.module_utils.kube.refusals import ApiError, refusal
-from ansible_collections.slipway.k8s.plugins.module_utils.kube.rehearsal import is_premature
+from ansible_collections.slipway.k8s.plugins.module_utils.kube.api.objects import Ref
+from ansible_collections.slipway.k8s.plugins.module_utils.kube.api.refusals import ApiError, refusal
+from ansible_collections.slipway.k8s.plugins.module_utils.kube.sets.applier import is_immutable
+from ansible_collections.slipway.k8s.plugins.module_utils.kube.sets.rehearsal import is_premature
 
 WEB = Ref("", "Pod", "shop", "web", "v1")
 

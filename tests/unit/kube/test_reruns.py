@@ -4,9 +4,9 @@ import copy
 import json
 
 import pytest
-from ansible_collections.slipway.k8s.plugins.module_utils.kube.addons import reconcile_addons
-from ansible_collections.slipway.k8s.plugins.module_utils.kube.objects import ORIGIN
-from ansible_collections.slipway.k8s.plugins.plugin_utils.addon_sources import kept_by_module, kept_by_site
+from ansible_collections.slipway.k8s.plugins.module_utils.kube.api.objects import ORIGIN
+from ansible_collections.slipway.k8s.plugins.module_utils.kube.sets.addons import reconcile_addons
+from ansible_collections.slipway.k8s.plugins.plugin_utils.inputs.addon_sources import kept_by_module, kept_by_site
 from harness.addons import definition, hook, job, thing
 
 KINDS = {

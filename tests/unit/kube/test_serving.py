@@ -2,15 +2,18 @@ import base64
 from ipaddress import ip_address, ip_network
 
 import pytest
-from ansible_collections.slipway.k8s.plugins.module_utils.kube import nodes, pkcs10
-from ansible_collections.slipway.k8s.plugins.module_utils.kube.serving import SIGNER, objection
+from ansible_collections.slipway.k8s.plugins.module_utils.kube.nodes import pkcs10, registration
+from ansible_collections.slipway.k8s.plugins.module_utils.kube.nodes.serving import SIGNER, objection
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from cryptography.hazmat.primitives.serialization import Encoding
 
 KEY = ec.generate_private_key(ec.SECP256R1())
-NODES = {"n1": ["n1", "192.0.2.1"], "n2": ["n2", *nodes._addresses({"address": "2001:DB8:0::2", "second_address": ""})]}
+NODES = {
+    "n1": ["n1", "192.0.2.1"],
+    "n2": ["n2", *registration._addresses({"address": "2001:DB8:0::2", "second_address": ""})],
+}
 NAME, ADDRESS = x509.DNSName("n1"), x509.IPAddress(ip_address("192.0.2.1"))
 
 

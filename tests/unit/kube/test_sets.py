@@ -3,10 +3,10 @@ import json
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils.errors import SlipwayError
 from ansible_collections.slipway.k8s.plugins.module_utils.kube import dns
-from ansible_collections.slipway.k8s.plugins.module_utils.kube.changes import Changes
-from ansible_collections.slipway.k8s.plugins.module_utils.kube.objects import Ref, applicable, flatten, stage
-from ansible_collections.slipway.k8s.plugins.module_utils.kube.ownership import Fate, fate, marked, release_patch
-from ansible_collections.slipway.k8s.plugins.module_utils.kube.pruning import departed
+from ansible_collections.slipway.k8s.plugins.module_utils.kube.api.changes import Changes
+from ansible_collections.slipway.k8s.plugins.module_utils.kube.api.objects import Ref, applicable, flatten, stage
+from ansible_collections.slipway.k8s.plugins.module_utils.kube.sets.ownership import Fate, fate, marked, release_patch
+from ansible_collections.slipway.k8s.plugins.module_utils.kube.sets.pruning import departed
 
 
 def body(kind="ConfigMap", api_version="v1", **more):

@@ -1,5 +1,5 @@
 import pytest
-from ansible_collections.slipway.k8s.plugins.module_utils.kube.stale_pods import ROOT_CA, is_stale, next_to_go
+from ansible_collections.slipway.k8s.plugins.module_utils.kube.nodes.stale_pods import ROOT_CA, is_stale, next_to_go
 
 EARLIER, PUBLISHED, LATER = (f"2026-01-01T10:00:0{second}Z" for second in range(3))
 DIRECT = {"configMap": {"name": ROOT_CA}}

@@ -6,9 +6,9 @@ from datetime import timedelta
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils import layout
 from ansible_collections.slipway.k8s.plugins.module_utils.components.backup_schedule import PASSPHRASE
-from ansible_collections.slipway.k8s.plugins.module_utils.host.resources import digest_of
-from ansible_collections.slipway.k8s.plugins.module_utils.tasks.restore import DISPLACED
-from ansible_collections.slipway.k8s.plugins.plugin_utils.planning import unset
+from ansible_collections.slipway.k8s.plugins.module_utils.host.reconcile.resources import digest_of
+from ansible_collections.slipway.k8s.plugins.module_utils.tasks.backups.restore import DISPLACED
+from ansible_collections.slipway.k8s.plugins.plugin_utils.planning.model import unset
 from ansible_collections.slipway.k8s.plugins.plugin_utils.planning.outline import outline
 from benchkit.surveys import Site
 from unit.planning.sites import SERVERS, arguments, deployed, having, on_controller, refusal

@@ -2,8 +2,8 @@ from dataclasses import replace
 
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils import layout
-from ansible_collections.slipway.k8s.plugins.module_utils.host import identity, pending_hooks, salvage
-from ansible_collections.slipway.k8s.plugins.module_utils.host.observation import FileState
+from ansible_collections.slipway.k8s.plugins.module_utils.host.reconcile.observation import FileState
+from ansible_collections.slipway.k8s.plugins.module_utils.host.records import identity, pending_hooks, salvage
 from ansible_collections.slipway.k8s.plugins.module_utils.tasks import survey
 from ansible_collections.slipway.k8s.plugins.plugin_utils.pki import authority
 from benchkit.surveys import Site

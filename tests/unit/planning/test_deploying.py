@@ -4,7 +4,7 @@ from datetime import timedelta
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils import layout
 from ansible_collections.slipway.k8s.plugins.module_utils.components import preparation, worker
-from ansible_collections.slipway.k8s.plugins.module_utils.host.observation import FileState
+from ansible_collections.slipway.k8s.plugins.module_utils.host.reconcile.observation import FileState
 from ansible_collections.slipway.k8s.plugins.plugin_utils.artifacts.software import Piece
 from ansible_collections.slipway.k8s.plugins.plugin_utils.artifacts.store import Artifact
 from ansible_collections.slipway.k8s.plugins.plugin_utils.planning.outline import outline

@@ -1,5 +1,5 @@
 import pytest
-from ansible_collections.slipway.k8s.plugins.plugin_utils.deadlines import LONGER_TASK_SECONDS
+from ansible_collections.slipway.k8s.plugins.plugin_utils.run.deadlines import LONGER_TASK_SECONDS
 from benchkit.surveys import Site
 from unit.planning.sites import EVERYONE
 

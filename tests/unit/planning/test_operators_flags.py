@@ -1,10 +1,10 @@
 """Flags, the files that they name, and the changes that a live host cannot take."""
 
 import pytest
-from ansible_collections.slipway.k8s.plugins.module_utils.host.resources import digest_of
+from ansible_collections.slipway.k8s.plugins.module_utils.host.reconcile.resources import digest_of
 from ansible_collections.slipway.k8s.plugins.plugin_utils.artifacts.software import Piece
 from ansible_collections.slipway.k8s.plugins.plugin_utils.artifacts.store import Artifact
-from ansible_collections.slipway.k8s.plugins.plugin_utils.planning import named_files
+from ansible_collections.slipway.k8s.plugins.plugin_utils.planning.specs import named_files
 from ansible_collections.slipway.k8s.plugins.plugin_utils.settings.inventory import parse_variable
 from benchkit.surveys import Site
 from unit.planning.sites import (

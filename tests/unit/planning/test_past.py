@@ -1,9 +1,10 @@
 """Which findings of the survey are refused, and for which operations."""
 
 import pytest
-from ansible_collections.slipway.k8s.plugins.module_utils.host import drop_ins
-from ansible_collections.slipway.k8s.plugins.plugin_utils.planning import disk_checks, past_checks, specs
+from ansible_collections.slipway.k8s.plugins.module_utils.host.inspection import drop_ins
+from ansible_collections.slipway.k8s.plugins.plugin_utils.planning.checks import disk_checks, past_checks
 from ansible_collections.slipway.k8s.plugins.plugin_utils.planning.plan import Step
+from ansible_collections.slipway.k8s.plugins.plugin_utils.planning.specs import host_specs
 from benchkit.surveys import Site, link, route
 from unit.planning.sites import deployed, refusal
 
@@ -193,7 +194,7 @@ def test_a_containerd_that_docker_shares_is_named_before_it_goes():
 def test_the_survey_knows_every_unit():
     site = Site.of(virtual_ip="198.18.9.9", backup_schedule="daily").add("lb", "loadbalance").add("e", "yurt_edge")
     cluster = site.plan().cluster
-    slices = [each for host in cluster.surveyed for each in specs.slices(cluster, host, site.controller)]
+    slices = [each for host in cluster.surveyed for each in host_specs.slices(cluster, host, site.controller)]
     assert {each.unit.name for part in slices for each in part.components if each.unit} <= set(drop_ins.UNITS)
 
 

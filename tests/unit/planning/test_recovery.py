@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils import layout
-from ansible_collections.slipway.k8s.plugins.module_utils.host import salvage
-from ansible_collections.slipway.k8s.plugins.module_utils.host.resources import UNIT_DIR
-from ansible_collections.slipway.k8s.plugins.module_utils.host.unit_file import all_files
-from ansible_collections.slipway.k8s.plugins.plugin_utils.planning import specs
+from ansible_collections.slipway.k8s.plugins.module_utils.host.reconcile.resources import UNIT_DIR
+from ansible_collections.slipway.k8s.plugins.module_utils.host.reconcile.unit_file import all_files
+from ansible_collections.slipway.k8s.plugins.module_utils.host.records import salvage
+from ansible_collections.slipway.k8s.plugins.plugin_utils.planning.specs import host_specs
 from benchkit.surveys import Site
 from unit.planning.sites import arguments, deployed, having, refusal, refusals, restarts
 from unit.planning.test_damage import ENCRYPTION, lose_record, set_file
@@ -21,7 +21,7 @@ RANGES = {
 
 def remains_of(site, name, folder, monkeypatch):
     cluster = site.plan().cluster
-    for part in specs.slices(cluster, cluster.hosts[name], site.controller):
+    for part in host_specs.slices(cluster, cluster.hosts[name], site.controller):
         for file in (file for component in part.components for file in all_files(component)):
             if file.path.rpartition("/")[0] == UNIT_DIR:
                 (folder / file.path.rpartition("/")[2]).write_text(file.content)

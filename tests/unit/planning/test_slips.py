@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import pytest
-from ansible_collections.slipway.k8s.plugins.module_utils.host.ledger import Entry
+from ansible_collections.slipway.k8s.plugins.module_utils.host.reconcile.ledger import Entry
 from benchkit.surveys import machine
 from unit.planning.sites import arguments, deployed, having, on_controller, refusal
 

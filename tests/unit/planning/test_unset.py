@@ -3,7 +3,7 @@
 import pytest
 from ansible_collections.slipway.k8s.plugins.plugin_utils.artifacts.software import Piece
 from ansible_collections.slipway.k8s.plugins.plugin_utils.artifacts.store import Artifact
-from ansible_collections.slipway.k8s.plugins.plugin_utils.planning import unset
+from ansible_collections.slipway.k8s.plugins.plugin_utils.planning.model import unset
 from benchkit.surveys import Site
 from unit.planning.sites import on_controller, refusal
 

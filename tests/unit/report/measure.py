@@ -9,7 +9,7 @@ from ansible_collections.slipway.k8s.plugins.plugin_utils.report.history import 
 from ansible_collections.slipway.k8s.plugins.plugin_utils.report.journal import Journal
 from ansible_collections.slipway.k8s.plugins.plugin_utils.report.recorder import Recorder
 from ansible_collections.slipway.k8s.plugins.plugin_utils.report.reporter import Reporter, Settings
-from ansible_collections.slipway.k8s.plugins.plugin_utils.run_state import RunState
+from ansible_collections.slipway.k8s.plugins.plugin_utils.run.run_state import RunState
 
 RESULT = {"msg": "done", "changes": ["wrote a file", "restarted a unit"], "reasons": ["new host"]}
 

@@ -8,7 +8,7 @@ from ansible_collections.slipway.k8s.plugins.plugin_utils.report.journal import 
 from ansible_collections.slipway.k8s.plugins.plugin_utils.report.reporter import Reporter, Settings
 from ansible_collections.slipway.k8s.plugins.plugin_utils.report.summary import summarise
 from ansible_collections.slipway.k8s.plugins.plugin_utils.report.verdicts import Outcome
-from ansible_collections.slipway.k8s.plugins.plugin_utils.run_state import RunState
+from ansible_collections.slipway.k8s.plugins.plugin_utils.run.run_state import RunState
 from unit.report.samples import deploy, ran
 
 

@@ -1,7 +1,7 @@
 """A list of files that a pattern has left empty removes nothing."""
 
 import pytest
-from ansible_collections.slipway.k8s.plugins.plugin_utils.actions.variables import _has_pattern
+from ansible_collections.slipway.k8s.plugins.plugin_utils.inputs.variables import _has_pattern
 
 GLOB = "{{ query('fileglob', 'addons/*') }}"
 

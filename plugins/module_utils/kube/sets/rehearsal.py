@@ -1,0 +1,111 @@
+"""Dry runs of a set's objects. A refusal stands, unless what the set has yet to change explains it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection
+from typing import Callable
+
+from ...errors import DeadlineExceeded, SlipwayError
+from ..api.changes import some_of
+from ..api.client import Client
+from ..api.objects import NAMESPACE, Ref
+from ..api.refusals import NOT_MADE_YET, ApiError, unreachable_webhook
+from . import admission
+from .applier import Outcome, is_immutable
+from .members import Members
+
+Send = Callable[[Client, Ref], Outcome]
+_ABSENT = re.compile(r"not found|no \w+ with name|(does not|doesn't) exist")
+_GOVERNED_BY = {
+    "exceeded quota": "ResourceQuota",
+    "usage per": "LimitRange",
+    "must support resize": "StorageClass",
+    "is already allocated": "Service",
+}
+
+
+class Rehearsal:
+    def __init__(self, client: Client, members: Members, send: Send) -> None:
+        self._client = client.as_dry_run()
+        self._members = members
+        self._send = send
+        self._problems: dict[Ref, str] = {}
+        self.outcomes: dict[Ref, Outcome] = {}
+        # Changed webhooks and policies whose present form is in the way.
+        self.urgent: set[Ref] = set()
+
+    def attempt(self, refs: Collection[Ref]) -> None:
+        client = self._client.without_patience_for_webhooks()
+        for ref in refs:
+            self._problems.pop(ref, None)
+            try:
+                self.outcomes[ref] = self._send(client, ref)
+            except DeadlineExceeded:
+                raise
+            except SlipwayError as error:
+                self._problems[ref] = str(error)
+                self.outcomes[ref] = Outcome()
+
+    def untried(self) -> list[Ref]:
+        return [ref for ref, outcome in self.outcomes.items() if outcome.writes and outcome.after is None]
+
+    def problems(self, leaving: Collection[Ref]) -> str | None:
+        for ref, outcome in self.outcomes.items():
+            error = outcome.refusal
+            if error is None or self._lacks_earlier_change(ref, error) or self._awaits_admission(ref, error, leaving):
+                continue
+            if unreachable_webhook(error.cause) and not self._lacks_service(error):
+                # Somebody else's, which may be restarting.
+                self.outcomes[ref] = self._send(self._client, ref)
+                error = self.outcomes[ref].refusal
+            if error:
+                self._problems[ref] = with_way_out(self._client, error)
+                if "denied the request" in error.cause and len(self._pending()) > 1:
+                    self._problems[ref] += " If it needs another of the set's changes, leave it as it was for one run."
+        return "- " + some_of(list(self._problems.values()), "\n- ") if self._problems else None
+
+    def _pending(self) -> list[Ref]:
+        return [ref for ref, outcome in self.outcomes.items() if outcome.verb]
+
+    def _lacks_earlier_change(self, ref: Ref, error: ApiError) -> bool:
+        pending = [each for each in self._pending() if each != ref]
+        return self._members.definition(ref) in pending or is_premature(ref, error, pending)
+
+    def _awaits_admission(self, ref: Ref, error: ApiError, leaving: Collection[Ref]) -> bool:
+        causes = admission.behind(self._client, error.cause)
+        changing = set(causes) & set(self._pending())
+        self.urgent |= changing
+        if changing or any(each in leaving for each in causes):
+            return True
+        # The set's own workload may be about to serve it. An operator may also register webhooks for its kinds itself.
+        is_own = any(each in self._members.bodies for each in causes) or self._members.is_operated(ref)
+        return is_own and bool(unreachable_webhook(error.cause)) and not self._lacks_service(error)
+
+    def _lacks_service(self, error: ApiError) -> bool:
+        missing = re.search(r'service "([^"]*)" not found', error.cause)
+        if missing is None:
+            return False
+        return not any((ref.kind, ref.name) == ("Service", missing[1]) for ref in self._members.bodies)
+
+
+def is_premature(ref: Ref, error: ApiError, pending: list[Ref]) -> bool:
+    """Whether a dry run may have failed only because those of the `pending` objects left nothing behind."""
+    if NOT_MADE_YET.search(error.cause) or "does not support dry" in error.cause:
+        return True
+    if unreachable_webhook(error.cause):
+        return False
+    if error.status in (403, 404) and Ref(*NAMESPACE, "", ref.namespace, "v1") in pending:
+        return True
+    if any(each.kind == kind for phrase, kind in _GOVERNED_BY.items() if phrase in error.cause for each in pending):
+        return True
+    # Admission looks up a pod's service account and classes, and a webhook whatever its object refers to.
+    words = set(re.findall(r"[\w:.-]*\w", error.cause)) - {ref.name}
+    quoted = set(re.findall(r'"([^" ]*)" not found', error.cause))
+    return bool(_ABSENT.search(error.cause)) and any(each.name in words | quoted for each in pending)
+
+
+def with_way_out(client: Client, error: ApiError) -> str:
+    if is_immutable(error):
+        return f"{error}. Delete the object or give it a new name, and run again."
+    return f"{error}.{admission.way_out(client, error.cause)}"

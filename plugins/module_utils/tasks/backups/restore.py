@@ -1,0 +1,197 @@
+"""The `restore` module's work. The old data is archived, and stays beside the new until all has been healthy."""
+
+from __future__ import annotations
+
+import glob
+import json
+import os
+import re
+import shutil
+import time
+from contextlib import suppress
+from typing import Any
+
+from ... import layout
+from ...agents import archive, backup, sealing
+from ...components import backup_schedule, etcd
+from ...deadline import Deadline
+from ...entry import Call
+from ...errors import SlipwayError
+from ...host.reconcile import ledger, staging
+from ...host.records import identity
+from ...host.system import files, mounts, process, systemd
+from ...host.system.lock import host_lock
+from .backup import passphrase_for, path_of, provide_openssl, secrets_of
+
+SNAPSHOT = f"{files.STATE_DIR}/snapshot.db"
+LIVE = f"{layout.ETCD_DATA_DIR}/member"
+DATABASE = f"{LIVE}/snap/db"
+UNPACKED = f"{layout.ETCD_DATA_DIR}/restored"
+OLD = f"{layout.ETCD_DATA_DIR}/member.before-restore"
+# There from the swap until the cluster is healthy. In between, members may hold different data.
+UNFINISHED = f"{files.STATE_DIR}/restoring"
+# The encryption configuration of the old data, if the restore has brought another.
+DISPLACED = f"{UNFINISHED}-key"
+# A kubelet registers only as it starts, and the backup may be older than its Node.
+# kube-proxy would see the API's Service lose its endpoints, and may wait a minute before it asks again.
+STOPPED = ("kubelet", "kube-proxy", "kube-scheduler", "kube-controller-manager", "kube-apiserver", "etcd")
+# The revision moves on by at least this, even if the controller's clock has gone back.
+LEAST_BUMP = 10_000_000
+KEPT_FROM_ATTEMPTS = 3
+
+
+def restore(call: Call) -> dict[str, Any]:
+    if call.check_mode:
+        return {"changed": True}
+    with host_lock(call.deadline):
+        identity.confirm(call.params["cluster_id"], call.params["node_name"])
+        try:
+            return {
+                "changed": True,
+                **{"unpack": _unpack, "swap": _swap, "finish": _finish}[call.params["stage"]](call),
+            }
+        except archive.Unusable as error:
+            raise SlipwayError(f"The archive {error}.") from None
+
+
+def progress() -> dict[str, Any]:
+    """The survey's fields."""
+    title = files.read_text(UNFINISHED).partition("\n")[0][:100] or "its backup"
+    return {
+        "unfinished_restore": title if os.path.exists(UNFINISHED) else None,
+        "before_restore": _mark().get("keep_as"),
+        "has_displaced_key": os.path.exists(DISPLACED),
+    }
+
+
+def _mark() -> dict[str, Any]:
+    with suppress(ValueError, TypeError):
+        return dict(json.loads(files.read_text(UNFINISHED).partition("\n")[2]))
+    return {}
+
+
+def _unpack(call: Call) -> dict[str, Any]:
+    params = call.params
+    ledger.claim("etcd", "etcd", {layout.ETCD_DATA_DIR: ledger.names_in(layout.ETCD_DATA_DIR)})
+    files.make_directory(layout.ETCD_DATA_DIR, 0o700)
+    mounts.remove_directory(UNPACKED)
+    try:
+        _extract(call)
+        flags = {
+            "name": params["name"],
+            "data-dir": UNPACKED,
+            "initial-cluster": ",".join(
+                f"{name}={etcd.peer_url(each)}" for name, each in sorted(params["members"].items())
+            ),
+            "initial-advertise-peer-urls": etcd.peer_url(params["members"][params["name"]]),
+            # A new one, so that no member of the old cluster is taken for a peer.
+            "initial-cluster-token": params["cluster_token"],
+            "bump-revision": max(LEAST_BUMP, params["revision"] - _revision(SNAPSHOT, call.deadline)),
+            "mark-compacted": "true",
+        }
+        words = [f"--{name}={value}" for name, value in flags.items()]
+        process.run([_etcdutl(), "snapshot", "restore", SNAPSHOT, *words], call.deadline)
+        files.remove(SNAPSHOT)
+        # For the old data's archive; now, while nothing has stopped.
+        if os.path.isfile(DATABASE) and params["keep_as"]["name"].endswith(".enc"):
+            provide_openssl(call.deadline)
+    except (SlipwayError, OSError, archive.Unusable):
+        files.remove(SNAPSHOT)
+        mounts.remove_directory(UNPACKED)
+        raise
+    finally:
+        # A run that was killed meanwhile no longer clears Ansible's folder.
+        if params["upload"]:
+            files.remove(params["upload"])
+    return {}
+
+
+def _extract(call: Call) -> None:
+    path = call.params["upload"] or str(path_of(call.params["archive"]))
+    if sealing.is_sealed(path):
+        provide_openssl(call.deadline)
+    passphrases = secrets_of(call).get("passphrase", ""), files.read_text(backup_schedule.PASSPHRASE)
+    with sealing.opened(path, *passphrases) as content:
+        manifest, _keys = archive.read(content, SNAPSHOT)
+    if manifest["created"] != call.params["created"]:
+        raise archive.Unusable("was replaced after the run began")
+
+
+def _etcdutl() -> str:
+    tool = layout.binary("etcdutl")
+    if tool in staging.waiting():
+        tool = staging.path_for(tool)
+        os.chmod(tool, 0o755)
+    return tool
+
+
+def _revision(database: str, deadline: Deadline) -> int:
+    """0 for one that is missing, empty or damaged."""
+    answer = process.attempt([_etcdutl(), "snapshot", "status", database, "--write-out=json"], deadline)
+    found = None if answer.status else re.search(r'"revision":(\d+)', answer.output)
+    return int(found.group(1)) if found else 0
+
+
+def _swap(call: Call) -> dict[str, Any]:
+    params, is_member = call.params, bool(call.params["name"])
+    if is_member and not os.path.isdir(f"{UNPACKED}/member"):
+        raise SlipwayError(f"{UNPACKED} is missing, so nothing was stopped. Run again.")
+
+    mark = {"swapped": False, "revision": 0, **_mark(), "keep_as": params["keep_as"]}
+    if is_member:
+        files.write(UNFINISHED, f"{params['backup'] or ''}\n{json.dumps(mark)}\n", 0o600)
+    for name in STOPPED:
+        if ledger.load(name) and systemd.state(name, call.deadline).exists:
+            process.run(["systemctl", "stop", f"{name}.service"], call.deadline)
+    if not is_member:
+        return {}
+    kept, has_data, obstacle = path_of(params["keep_as"]["name"]), os.path.isdir(LIVE), ""
+    if has_data:
+        revision = _revision(DATABASE, call.deadline)
+        # A member on which an earlier attempt has finished has no mark, but its revision tells.
+        is_restored = mark["swapped"] or kept.exists() or 0 < (params["restored_from"] or 0) <= revision
+        try:
+            _archive(call, revision, is_restored)
+            mark["revision"] = mark["revision"] if is_restored else revision
+        except (OSError, archive.Unusable) as error:  # a full disk may be the very reason for the restore
+            obstacle = str(error)
+    files.write(UNFINISHED, f"{params['backup'] or ''}\n{json.dumps({**mark, 'swapped': True})}\n", 0o600)
+    aside = f"{OLD}-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}{'.kept' * bool(obstacle)}"
+    if has_data:
+        os.rename(LIVE, aside)
+    os.rename(f"{UNPACKED}/member", LIVE)
+    mounts.remove_directory(UNPACKED)
+    warnings = [f"{params['name']}: its old data stays in {aside}, and is in no archive: {obstacle}"] * bool(obstacle)
+    return {"kept": kept.is_file(), "revision": mark["revision"], "warnings": warnings}
+
+
+def _archive(call: Call, revision: int, is_restored: bool) -> None:
+    """From the stopped member's file, and so without a quorum."""
+    if not revision:
+        raise OSError("etcd cannot read the database.")
+    secrets, name, versions = secrets_of(call), call.params["keep_as"]["name"], call.params["keep_as"]["versions"]
+    keys = {**secrets["keys"], **secrets["displaced"]}
+    if is_restored:
+        # The cluster may have written to it since.
+        name = backup.name_of(backup.DURING_RESTORE, time.time(), name.endswith(".enc"))
+        keys, versions = secrets["keys"], call.params["versions"]
+
+    def snapshot(target: str) -> None:
+        backup.require_room(source, 2 * os.path.getsize(DATABASE), backup.RESERVE)
+        shutil.copyfile(DATABASE, target)
+        digest = bytes.fromhex(files.file_digest(target))
+        with open(target, "ab") as file:
+            file.write(digest)
+
+    source = {**backup_schedule.source([], sorted(keys), versions), "keys": keys}
+    made = backup.pack(source, name, passphrase_for(name, secrets, call.deadline), snapshot, revision=revision)
+    if is_restored:
+        backup.thin_out(made, KEPT_FROM_ATTEMPTS)
+
+
+def _finish(_call: Call) -> dict[str, Any]:
+    files.remove(DISPLACED)
+    files.remove(UNFINISHED)
+    for folder in glob.glob(f"{OLD}-*Z"):
+        mounts.remove_directory(folder)
+    return {}

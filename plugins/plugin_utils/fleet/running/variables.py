@@ -1,0 +1,107 @@
+"""The variables of a cluster's run: the channel's below the inventory's, and the fleet's own above them."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from ....module_utils.errors import SlipwayError
+from ...settings import values
+from ...settings.inventory import FIELDS
+from ...settings.kinds import LINES
+from ..sources import documents, inventories
+from ..sources.documents import Tagged
+from ..sources.records import Record
+from .credentials import Credentials
+
+CHANNEL_FILES = ("channel.yml", "channel.yaml")
+# The lists that a cluster adds to, with the key of an entry's path and what separates entries in a text.
+ADDITIVE = {"slipway_addons": ("src", LINES), "slipway_hooks": ("script", r"\n")}
+_OF_ONE_CLUSTER = ("slipway_cluster_name", "slipway_confirm", "slipway_nodes", "slipway_output_dir")
+_OTHER_PATHS = {"slipway_network_manifests": "src", "slipway_images": ""}
+_NOT_RELATIVE = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://|[/~]|\{[{%]")
+
+Variables = dict[str, Any]
+
+
+def of_channel(checkout: Path) -> Variables:
+    """With absolute paths, since a run counts relative ones from the inventory's folder."""
+    file = next((checkout / name for name in CHANNEL_FILES if (checkout / name).exists()), None)
+    # Taken for an empty channel, it would remove the addons from every cluster.
+    if file is None:
+        raise SlipwayError(f"The channel has no {CHANNEL_FILES[0]}.")
+    shared = documents.read_variables(file)
+    if not shared and not re.search(r"(?m)^[^#]*\{\s*\}", file.read_text(errors="replace")):
+        raise SlipwayError(f"{file.name} is empty. For a channel without variables, write {{}} in it.")
+    if refused := [name for name in _OF_ONE_CLUSTER if name in shared]:
+        raise SlipwayError(f"{file.name}: a channel cannot set {', '.join(refused)}.")
+
+    def always(path: str) -> str:
+        return path if _NOT_RELATIVE.match(path) else os.path.join(checkout, path)
+
+    def if_there(path: str) -> str:
+        return always(path) if os.path.exists(checkout / path) else path
+
+    for name, value in shared.items():
+        if name in ADDITIVE:
+            shared[name] = [_anchored(entry, ADDITIVE[name][0], always) for entry in _entries(name, value)]
+        elif name in _OTHER_PATHS:
+            shared[name] = _anchored(value, _OTHER_PATHS[name], if_there)
+        elif name == "slipway_registries" and isinstance(value, dict):
+            shared[name] = {host: _anchored(each, "ca_file", if_there) for host, each in value.items()}
+        elif name == "slipway_software_source" and isinstance(value, dict):
+            shared[name] = {machine: _anchored(each, "", if_there) for machine, each in value.items()}
+        elif name in FIELDS and FIELDS[name].metadata["kind"].name == "path":
+            shared[name] = _anchored(value, "", if_there)
+    return shared
+
+
+def added(shared: Variables, inventory: Path, credentials: Credentials) -> Variables:
+    """The channel's addons and hooks followed by the cluster's. Ansible alone would let one replace the other."""
+    names = [name for name in ADDITIVE if shared.get(name)]
+    hosts = inventories.host_variables(inventory, credentials) if names else []
+    merged: Variables = {}
+    for name in names:
+        own = [host[name] for host in hosts if not values.is_unset(host.get(name))]
+        if any(each != own[0] for each in own):
+            raise SlipwayError(f"{name} differs between hosts. It is one for the whole cluster: set it for `all`.")
+        merged[f"_{name}"] = [*shared[name], *_entries(name, own[0] if own else None)]
+        # An entry may be a template that gives a whole list.
+        merged[name] = f"{{{{ _{name} | flatten(levels=1) }}}}"
+    return merged
+
+
+def of_fleet(record: Record, checkout: Path, output: Path) -> Variables:
+    described = ("id", "alias", "account", "environment", "provider", "channel")
+    own: Variables = {
+        "fleet_cluster": {key: Tagged("!unsafe", getattr(record, key)) for key in described},
+        "fleet_channel_dir": Tagged("!unsafe", str(checkout)),
+        "slipway_output_dir": Tagged("!unsafe", str(output)),
+    }
+    # The record's request is the confirmation.
+    return own if record.wanted else {**own, "slipway_confirm": "{{ slipway_cluster_name | default('slipway') }}"}
+
+
+def _entries(name: str, value: Any) -> list[Any]:
+    if values.is_unset(value):
+        return []
+    is_template = isinstance(value, str) and re.search(r"\{[{%]", value)
+    if is_template or isinstance(value, Tagged):
+        return [value]
+    try:
+        return values.list_of(lambda entry: entry, ADDITIVE[name][1])(value)
+    except ValueError as error:
+        raise SlipwayError(f"{name} is not valid: {error}.") from None
+
+
+def _anchored(value: Any, key: str, anchor: Callable[[str], str]) -> Any:
+    if isinstance(value, list):
+        return [_anchored(item, key, anchor) for item in value]
+    if isinstance(value, dict) and key in value:
+        return {**value, key: _anchored(value[key], key, anchor)}
+    if isinstance(value, Tagged) and value.tag == "!unsafe":
+        return Tagged(value.tag, _anchored(value.value, key, anchor))
+    return anchor(value.strip()) if isinstance(value, str) and value.strip() else value

@@ -1,0 +1,110 @@
+"""The YAML that people write for a fleet. Errors give a line and never quote it, since it may hold a secret."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from ....module_utils.errors import SlipwayError
+from ....module_utils.kube.api.documents import decode
+
+_FAST_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_JSON_TAGS = {"__ansible_vault": "!vault", "__ansible_unsafe": "!unsafe"}
+
+
+@dataclass(frozen=True)
+class Tagged:
+    """A value that only Ansible may interpret: one under `!vault` or `!unsafe`."""
+
+    tag: str
+    value: Any
+
+
+class _Loader(yaml.SafeLoader):
+    def tagged(self, node: yaml.Node) -> Tagged:
+        if isinstance(node, yaml.MappingNode):
+            return Tagged(node.tag, self.construct_mapping(node, deep=True))
+        if isinstance(node, yaml.SequenceNode):
+            return Tagged(node.tag, self.construct_sequence(node, deep=True))
+        return Tagged(node.tag, node.value)
+
+
+class _Dumper(yaml.SafeDumper):
+    def tagged(self, data: Tagged) -> yaml.Node:
+        if isinstance(data.value, dict):
+            return self.represent_mapping(data.tag, data.value)
+        if isinstance(data.value, list):
+            return self.represent_sequence(data.tag, data.value)
+        return self.represent_scalar(data.tag, data.value)
+
+
+for _tag in _JSON_TAGS.values():
+    _Loader.add_constructor(_tag, _Loader.tagged)
+_Dumper.add_representer(Tagged, _Dumper.tagged)
+
+
+def read_texts(path: Path) -> dict[str, str]:
+    """A flat map with its values as typed: YAML would make a number of the account 0123, and false of `no`."""
+    with _blaming(path):
+        texts = {}
+        for key, value in _pairs(decode(path.read_bytes())):
+            if not isinstance(value, yaml.ScalarNode):
+                raise SlipwayError(f"line {key.start_mark.line + 1}: {key.value} must be text, not a list or a map")
+            texts[key.value] = "" if value.tag.endswith(":null") else value.value
+        return texts
+
+
+def read_variables(path: Path) -> dict[str, Any]:
+    with _blaming(path):
+        text = decode(path.read_bytes())
+        if text.startswith("$ANSIBLE_VAULT"):
+            raise SlipwayError("it is encrypted as a whole; encrypt single values, with `ansible-vault encrypt_string`")
+        return dict(yaml.load(text, _Loader)) if _pairs(text) else {}
+
+
+def from_ansible_json(text: bytes) -> Any:
+    def untagged(item: dict[str, Any]) -> Any:
+        return next((Tagged(tag, item[key]) for key, tag in _JSON_TAGS.items() if item.keys() == {key}), item)
+
+    return json.loads(text, object_hook=untagged)
+
+
+def write(path: Path, value: Any) -> None:
+    path.write_text(yaml.dump(value, Dumper=_Dumper, sort_keys=False), "utf-8")
+
+
+def _pairs(text: str) -> list[tuple[yaml.Node, yaml.Node]]:
+    roots = [root for root in yaml.compose_all(text, _FAST_LOADER) if not root.tag.endswith(":null")]
+    if not roots:
+        return []
+    if len(roots) > 1 or not isinstance(roots[0], yaml.MappingNode):
+        raise SlipwayError("it must be one map, with lines such as `name: value`")
+    seen = set()
+    for key, _ in roots[0].value:
+        if not isinstance(key, yaml.ScalarNode):
+            raise SlipwayError(f"line {key.start_mark.line + 1}: a name must be text")
+        if key.value in seen:
+            raise SlipwayError(f"line {key.start_mark.line + 1}: {key.value} is given twice")
+        seen.add(key.value)
+    return list(roots[0].value)
+
+
+@contextmanager
+def _blaming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except yaml.MarkedYAMLError as error:
+        line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
+        raise SlipwayError(f"{path.name}: {line}{error.problem}.") from None
+    except (yaml.YAMLError, ValueError, RecursionError):
+        raise SlipwayError(f"{path.name}: it is not valid YAML.") from None
+    except OSError as error:
+        raise SlipwayError(f"{path.name}: {error.strerror}.") from None
+    except SlipwayError as error:
+        raise SlipwayError(f"{path.name}: {error}.") from None

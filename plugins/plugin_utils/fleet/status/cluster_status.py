@@ -1,0 +1,178 @@
+"""What is known about a cluster, and how each event changes that."""
+
+from __future__ import annotations
+
+import dataclasses
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from typing import Any
+
+from ..sources.records import Lifecycle, Record
+from . import problems
+from .problems import Problem
+
+FORMAT = 1
+LONGEST_BACKOFF = 6 * 3600.0
+OWNERSHIP = "ownership"
+_OPTIONAL = ("identity",)
+
+
+@dataclass(frozen=True)
+class Version:
+    channel: str  # the digest of the channel's content; empty without a channel
+    cluster: str  # that of the record and the inventory
+    commit: str = dataclasses.field(default="", compare=False)  # for people: two commits can have one content
+
+    def __str__(self) -> str:
+        return f"{self.channel}#{self.cluster}"
+
+
+@dataclass(frozen=True)
+class Identity:
+    """What a cluster effectively is. Empty if no playbook has been started for it, or it has let its hosts go."""
+
+    name: str = ""
+    hosts: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Status:
+    lifecycle: str = ""
+    last_version: Version | None = None
+    current_version: Version | None = None
+    next_version: Version | None = None
+    # As of the last run, for when the record cannot be read.
+    account: str = ""
+    environment: str = ""
+    provider: str = ""
+    channel: str = ""
+    # The last channel version that failed here and has not worked since. It outlasts the cluster.
+    failed_channel: str = ""
+    # Runs towards `next_version`: those begun, and those that failed.
+    attempts: int = 0
+    failures: int = 0
+    started_at: datetime | None = None
+    succeeded_at: datetime | None = None
+    retry_at: datetime | None = None
+    report: str = ""
+    problems: tuple[Problem, ...] = ()
+    identity: Identity | None = None  # none if no run has stored one
+
+    @property
+    def has_run(self) -> bool:
+        """Whether a playbook may have changed its hosts."""
+        return bool(self.current_version or (self.next_version and self.identity != Identity()))
+
+    @property
+    def decommissioning(self) -> bool:
+        return self.lifecycle == Lifecycle.DECOMMISSION_REQUESTED
+
+    def is_pursuing(self, record: Record, target: Version) -> bool:
+        """Whether a run would repeat one that has not succeeded."""
+        return self.next_version == target and self.decommissioning != record.wanted
+
+    def begun(self, record: Record, target: Version, now: datetime) -> Status:
+        again = self.is_pursuing(record, target)
+        building = Lifecycle.READY if self.current_version else Lifecycle.REQUESTED
+        return replace(
+            self,
+            lifecycle=building if record.wanted else Lifecycle.DECOMMISSION_REQUESTED,
+            next_version=target,
+            account=record.account,
+            environment=record.environment,
+            provider=record.provider,
+            channel=record.channel,
+            attempts=self.attempts + 1 if again else 1,
+            failures=self.failures if again else 0,
+            started_at=now,
+            retry_at=None,
+            identity=self.identity if self.has_run else Identity(),
+        )
+
+    def holding(self, identity: Identity) -> Status:
+        """Its earlier hosts too, until a run succeeds without them."""
+        hosts = {*identity.hosts, *(self.identity.hosts if self.identity else ())}
+        return replace(self, identity=Identity(identity.name, tuple(sorted(hosts))))
+
+    def released(self) -> Status:
+        return replace(self, identity=Identity()) if self.identity and self.identity != Identity() else self
+
+    def succeeded(self, now: datetime, report: str, identity: Identity | None = None) -> Status:
+        current = None if self.decommissioning else self.next_version
+        return replace(
+            self,
+            lifecycle=Lifecycle.DECOMMISSIONED if self.decommissioning else Lifecycle.READY,
+            # A resync must not forget the version before.
+            last_version=self.last_version if current == self.current_version else self.current_version,
+            current_version=current,
+            next_version=None,
+            failed_channel="" if current and current.channel == self.failed_channel else self.failed_channel,
+            attempts=0,
+            failures=0,
+            succeeded_at=now,
+            report=report,
+            problems=(),
+            identity=Identity() if self.decommissioning else identity or self.identity,
+        )
+
+    def failed(self, kind: str, title: str, now: datetime, report: str, backoff: float) -> Status:
+        wait = min(backoff * 2 ** min(self.failures, 30), max(backoff, LONGEST_BACKOFF))
+        tried, had = (version.channel if version else "" for version in (self.next_version, self.current_version))
+        return replace(
+            self,
+            failed_channel=self.failed_channel if self.decommissioning or tried == had else tried,
+            failures=self.failures + 1,
+            retry_at=now + timedelta(seconds=wait),
+            report=report,
+            problems=problems.add(self.problems, kind, title, now, report),
+        )
+
+    def stopped(self, report: str) -> Status:
+        """On request, which is no failure: `next_version` stays, so the run is resumed."""
+        return replace(self, report=report)
+
+    def misconfigured(self, title: str, now: datetime) -> Status:
+        """No backoff: looking again costs nothing."""
+        return replace(self, problems=problems.add(self.problems, "configuration", title, now))
+
+    def refused(self, title: str, now: datetime) -> Status:
+        """No run has begun, so there is no `next_version` that would pass for one."""
+        return replace(self, problems=problems.add(self.problems, OWNERSHIP, title, now))
+
+    def mended(self, due: bool = False) -> Status:
+        """The configuration can be read again. What only a run can disprove stays while one is unfinished or `due`."""
+        left = tuple(each for each in self.problems if self.next_version or (due and each.type == OWNERSHIP))
+        return self if left == self.problems else replace(self, problems=left)
+
+
+def to_json(value: Any) -> Any:
+    if isinstance(value, Status | Version | Problem | Identity):
+        return {name: to_json(item) for name, item in vars(value).items()}
+    if isinstance(value, tuple):
+        return [to_json(item) for item in value]
+    return value.isoformat() if isinstance(value, datetime) else value
+
+
+def from_json(stored: Any, kind: Any = Status) -> Any:
+    """Raises KeyError, TypeError or ValueError for what `to_json` cannot have made."""
+    fields = (field for field in dataclasses.fields(kind) if field.name not in _OPTIONAL or field.name in stored)
+    return kind(**{field.name: _field(field, stored[field.name]) for field in fields})
+
+
+def _field(field: dataclasses.Field[Any], value: Any) -> Any:
+    if value is None and field.default is None:
+        return None
+    if field.name.endswith("_version"):
+        return from_json(value, Version)
+    if field.name.endswith("_at"):
+        moment = datetime.fromisoformat(value)
+        return moment if moment.tzinfo else moment.astimezone()
+    if field.name == "problems":
+        return tuple(from_json(item, Problem) for item in value)
+    if field.name == "identity":
+        return from_json(value, Identity)
+    if field.name == "hosts" and isinstance(value, list) and all(isinstance(item, str) for item in value):
+        return tuple(value)
+    if type(value).__name__ != field.type:
+        raise TypeError(field.name)
+    return value

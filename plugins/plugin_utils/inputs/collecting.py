@@ -1,0 +1,70 @@
+"""Filling a folder with all that an inventory needs from the controller and from the network."""
+
+from __future__ import annotations
+
+import hashlib
+import shutil
+from pathlib import Path
+from typing import Any
+
+from ..artifacts import bundle, images
+from ..artifacts.releases import RELEASES
+from ..artifacts.software import is_url
+from ..planning.plan import Refusal
+from . import networks
+from .gathering import Gathering
+
+
+def collect(gathered: Gathering, wanted: dict[str, Any], folder: Path) -> bundle.Manifest:
+    supplies, settings = gathered.supplies, gathered.inventory.settings
+    manifest = bundle.Manifest(versions=wanted["versions"])
+    objects = gathered.manifests()
+    for url, content in supplies.downloads.items():
+        _new(folder / bundle.url_member(url)).write_bytes(content)
+    if settings.network in networks.UPSTREAM and not settings.network_manifests:
+        location, digest = networks.UPSTREAM[settings.network]
+        _copy(supplies.store.pinned(location, digest), folder / location)
+    for entry in wanted["archives"]:
+        archive = supplies.image_archive(entry)
+        manifest.archives[entry] = f"images/{supplies.store.local_file(archive).digest}.tar"
+        _copy(archive, folder / manifest.archives[entry])
+    needed = {images.full_name(name) for name in (*wanted["images"], *images.named_in(list(objects.values())))}
+    needed -= {name for member in manifest.archives.values() for name in images.names_in(folder / member)}
+    for architecture in wanted["architectures"]:
+        for name in wanted["releases"]:
+            with gathered.blaming(name):
+                supplies.store.copy_release(name, wanted["versions"][RELEASES[name].project], architecture, folder)
+        own = _software(gathered, architecture, folder)
+        manifest.pulled[architecture] = []
+        for name in sorted(needed - own):
+            member = f"images/{architecture}/{hashlib.sha256(name.encode()).hexdigest()}.tar"
+            with gathered.blaming("an image"):
+                images.pull(name, architecture, settings.registries, _new(folder / member))
+                manifest.pulled[architecture].append(member)
+    if gathered.problems:
+        raise Refusal(gathered.problems)
+    return manifest
+
+
+def _software(gathered: Gathering, architecture: str, folder: Path) -> set[str]:
+    """Returns the names of the images among it."""
+    names = set()
+    for item in (item for item in gathered.inventory.settings.software if item.type != "repo"):
+        for name in (name for name in item.names if not is_url(name)):
+            with gathered.blaming("slipway_software"):
+                for path in gathered.supplies.software.find(item.type, name, architecture):
+                    _copy(path, folder / bundle.software_member(item.type, name, architecture) / path.name)
+                    names.update(images.names_in(path) if item.type == "image" else [])
+    return names
+
+
+def _copy(source: Path, target: Path) -> None:
+    if source.is_dir():
+        shutil.copytree(source, target, dirs_exist_ok=True)
+    else:
+        shutil.copy(source, _new(target))
+
+
+def _new(path: Path) -> Path:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path

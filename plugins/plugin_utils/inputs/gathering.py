@@ -1,0 +1,214 @@
+"""All that the planner needs from Ansible and from the controller's disk."""
+
+from __future__ import annotations
+
+import base64
+import dataclasses
+import functools
+import os
+import uuid
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from ...module_utils import layout
+from ...module_utils.host.reconcile.resources import digest_of
+from ..artifacts import bundle
+from ..artifacts.software import Piece
+from ..pki import admin, supplied
+from ..planning.model.cluster import Silence, Survey
+from ..planning.plan import Backup, Controller, ForeignCluster
+from ..run import controller_process
+from ..run.run_state import RunState
+from ..settings.inventory import default_output_dir
+from ..settings.roles import CONTROL_PLANE
+from ..settings.variables import ClusterSettings
+from . import addon_sources, backups, foreign, output_folder
+from .controller_files import Locator
+from .scripts import read_scripts
+from .supplies import Supplies, blaming
+from .variables import read_inventory
+
+
+class Gathering:
+    def __init__(self, variables: Mapping[str, Any], templar: Any, state: RunState, operation: str) -> None:
+        self.templar = templar
+        self.state = state
+        self.operation = operation
+        self.problems: list[str] = []
+        # A host in slipway_nodes may be in none of the groups.
+        surveyed = (key.removeprefix("survey/") for key in state.keys("survey/"))
+        unmatched: set[str] = set()
+        inventory = read_inventory(variables, templar, surveyed, self.problems, unmatched)
+        self.problems += _blanks(variables, inventory.settings, operation, unmatched)
+        self.locate = Locator([variables.get("inventory_dir")])
+        # Taking things down, or saving them, must not depend on the files that they came from.
+        needs_files = operation not in ("cleanup", "backup", "reboot")
+        self.supplies = Supplies(
+            self._with_source(inventory.settings), self.locate, self.problems if needs_files else []
+        )
+        self.blaming = functools.partial(blaming, self.problems)
+        self.inventory = dataclasses.replace(inventory, settings=self.supplies.with_software())
+        self.now = datetime.now(UTC)
+        self.supplied_sources: dict[str, str] = {}
+        self.script_contents: dict[str, str] = {}
+
+    def answers(self, selected: set[str]) -> dict[str, Survey | Silence]:
+        answers: dict[str, Survey | Silence] = {}
+        for host in self.inventory.hosts:
+            if record := self.state.get("survey", host):
+                answers[host] = Survey.from_record(record["survey"]) if "survey" in record else Silence(**record)
+            elif host in selected:
+                answers[host] = Silence("Ansible could not start it; see the error above.", unreachable=False)
+        return answers
+
+    def controller(
+        self, answers: Mapping[str, Survey | Silence], check_mode: bool, stage: str, output_dir: Path
+    ) -> Controller:
+        holders = [each.lease["holder"] for each in answers.values() if isinstance(each, Survey) and each.lease]
+        return Controller(
+            now=self.now,
+            new_cluster_id=str(uuid.uuid4()),
+            check_mode=check_mode,
+            is_awx_job=controller_process.is_awx_job(),
+            output_dir=str(output_dir),
+            supplied={path: digest_of(content) for path, content in self._supplied().items()},
+            payload=self._payload(answers),
+            registry_cas=self._registry_cas(),
+            default_versions=self.supplies.manifest.versions,
+            stage=stage,
+            backup_file=self._backup_file(),
+            backup=self._backup(),
+            foreign=self._foreign(answers),
+            scripts=self._scripts(),
+            program_digests=self.supplies.store.local_digests,
+            # This is one of Ansible's workers; the run is its parent.
+            holder=controller_process.holder(os.getppid(), self.operation, self.now),
+            dead_holders=frozenset(holder["id"] for holder in holders if controller_process.is_dead(holder)),
+        )
+
+    def manifests(self) -> dict[str, dict[str, Any]]:
+        """By the step that applies them: its `objects`, and what it must `keep`."""
+        sets = {}
+        if self.operation in ("site", "bundle"):
+            with self.blaming("slipway_addons"):
+                objects = self.supplies.addons(self.templar)
+                keep = addon_sources.kept_by_site(self.inventory.given)
+                sets["addons"] = {"objects": objects, "keep": keep}
+            with self.blaming("slipway_network_manifests"):
+                objects = self.supplies.network(self.templar)
+                sets["network_objects"] = {"objects": objects, "keep": addon_sources.kept_by_module()}
+        return sets
+
+    def output_dir(self, answers: Mapping[str, Survey | Silence]) -> tuple[Path, str | None]:
+        """And why, if it is not the usual one."""
+        usual = _output_dir(self.inventory.settings)
+        surveys = [each for each in answers.values() if isinstance(each, Survey)]
+        authorities = "".join({survey.certificates.get(layout.CA, "") for survey in surveys})
+        addresses = {*self.addresses(), *(each["address"] for survey in surveys for each in survey.facts.addresses)}
+        own = admin.Target([layout.url(each, layout.API_PORT) for each in addresses], authorities)
+        folder = output_folder.choose(usual, own, min(self.addresses(), default="")) if surveys else usual
+        return folder, None if folder == usual else (
+            f"{usual} has the admin.conf of another cluster, so this one's files are in {folder}. Give each cluster "
+            "its own slipway_output_dir; or, if the other is gone, delete its admin.conf."
+        )
+
+    def addresses(self) -> list[str]:
+        """Of the control plane, as the inventory has them."""
+        return [host.ansible_host for host in self.inventory.hosts.values() if CONTROL_PLANE in host.roles]
+
+    def _with_source(self, settings: ClusterSettings) -> ClusterSettings:
+        """One inventory may name an archive both for `bundle` to write and for `site` to read."""
+        if self.operation != "bundle" or not settings.bundle:
+            return settings
+        source = self.locate(settings.bundle)
+        target = self.locate(bundle.destination(settings.bundle_file, str(_output_dir(settings))))
+        is_first = source == target and not source.exists()
+        return dataclasses.replace(settings, bundle="") if is_first else settings
+
+    def _backup_file(self) -> str:
+        name = self.inventory.settings.backup_file
+        if name and self.operation == "backup" and controller_process.is_awx_job() and not os.path.isabs(name):
+            self.problems.append(
+                f"slipway_backup_file is {name}, and an AWX job's files do not last. Give a mounted path."
+            )
+        return str(self.locate(name)) if name else ""
+
+    def _supplied(self) -> dict[str, str]:
+        settings, contents = self.inventory.settings, {}
+        if settings.ca_dir:
+            with self.blaming("slipway_ca_dir"):
+                sources = supplied.ca_sources(self.locate(settings.ca_dir))
+                contents.update(supplied.load(sources, self.now))
+                self.supplied_sources.update(sources)
+        etcd_files = {
+            layout.ETCD_CA: settings.etcd_ca_file,
+            layout.certificate(supplied.ETCD_CLIENT): settings.etcd_cert_file,
+            layout.key(supplied.ETCD_CLIENT): settings.etcd_key_file,
+        }
+        if settings.etcd_endpoints and all(etcd_files.values()):
+            with self.blaming("the files for slipway_etcd_endpoints"):
+                sources = {path: str(self.locate(name)) for path, name in etcd_files.items()}
+                self.supplied_sources.pop(layout.key("etcd/ca"), None)
+                contents.update(supplied.load(sources, self.now))
+                self.supplied_sources.update(sources)
+        return contents
+
+    def _payload(self, answers: Mapping[str, Survey | Silence]) -> dict[str, list[Piece]]:
+        return {
+            name: self.supplies.payload(
+                listed.roles.union((survey.identity or {}).get("roles", ())),
+                survey.architecture,
+                survey.facts.distribution,
+                tuple(listed.settings.images),
+            )
+            for name, listed in self.inventory.hosts.items()
+            if isinstance(survey := answers.get(name), Survey) and survey.architecture
+        }
+
+    def _registry_cas(self) -> dict[str, str]:
+        texts = {}
+        for name, registry in self.inventory.settings.registries.items():
+            with self.supplies.blaming("slipway_registries"):
+                texts[name] = supplied.trusted(registry.ca_file, self.now) if registry.ca_file else ""
+        return texts
+
+    def _backup(self) -> Backup | None:
+        settings = self.inventory.settings
+        if self.operation == "restore" and settings.backup_file:
+            with self.blaming("slipway_backup_file"):
+                path = self.locate(settings.backup_file)
+                # The plan looks for any other in the surveys.
+                if path.exists() or not backups.name_on_hosts(settings.backup_file):
+                    return backups.describe(path, settings.backup_passphrase)
+        return None
+
+    def _foreign(self, answers: Mapping[str, Survey | Silence]) -> ForeignCluster | None:
+        is_ours = any(isinstance(each, Survey) and each.identity for each in answers.values())
+        if self.operation not in ("convert", "revert") or is_ours or not self.inventory.settings.kubeconfig:
+            return None
+        return foreign.survey(str(self.locate(self.inventory.settings.kubeconfig)))
+
+    def _scripts(self) -> dict[str, list[str]]:
+        scripts = {}
+        for hook in self.inventory.settings.hooks:
+            with self.blaming("slipway_hooks"):
+                contents = read_scripts(self.locate(hook.script))
+                scripts[hook.script] = list(contents)
+                self.script_contents.update({path: base64.b64encode(text).decode() for path, text in contents.items()})
+        return scripts
+
+
+def _blanks(
+    variables: Mapping[str, Any], settings: ClusterSettings, operation: str, unmatched: set[str]
+) -> Iterator[str]:
+    """What has come out empty, by the look of the variable as it was written."""
+    if operation in ("convert", "revert") and "slipway_nodes" in variables and not settings.nodes:
+        yield "slipway_nodes is empty. Name the nodes; or, for all of yurt_edge and yurt_cloud, leave the variable out."
+    for name in sorted(unmatched) if operation == "site" else ():
+        yield f"{name}: its pattern matches no file. To remove all that it has listed, set it to an empty list."
+
+
+def _output_dir(settings: ClusterSettings) -> Path:
+    return Path(settings.output_dir or default_output_dir(settings.cluster_name)).expanduser().absolute()

@@ -1,0 +1,305 @@
+"""The cluster as it should be, with every default and every detected value filled in."""
+
+from __future__ import annotations
+
+import ipaddress
+import json
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+from ....module_utils import layout
+from ....module_utils.host.inspection.facts import Facts
+from ....module_utils.host.reconcile.observation import Observation
+from ....module_utils.host.reconcile.resources import digest_of
+from ....module_utils.host.records.identity import FORMED
+from ...artifacts.releases import ARCHITECTURES, RELEASES
+from ...settings.roles import CONTROL_PLANE, ESSENTIAL_ROLES, LOADBALANCE, WORKER, YURT_MODES
+from ...settings.variables import ClusterSettings, HostSettings
+
+
+@dataclass(frozen=True)
+class Survey:
+    facts: Facts
+    host: Observation = field(default_factory=Observation)
+    identity: dict[str, Any] | None = None
+    # What its units tell of the record, if that is lost.
+    remains: dict[str, Any] | None = None
+    # State file -> whether its copy makes up for it.
+    damaged: dict[str, bool] = field(default_factory=dict)
+    lacks_copies: bool = False
+    boot_id: str = ""
+    # Names the backup.
+    unfinished_restore: str | None = None
+    # The `name` of the archive that keeps what that restore replaces, and the `versions` in it.
+    before_restore: dict[str, Any] | None = None
+    # It has set aside the encryption configuration that a restore replaced.
+    has_displaced_key: bool = False
+    # Component -> why its running unit is unhealthy.
+    problems: dict[str, str] = field(default_factory=dict)
+    certificates: dict[str, str] = field(default_factory=dict)
+    has_etcd_data: bool = False
+    has_state: bool = False
+    # Address -> {"name", "learner"}, if this host runs a member.
+    etcd_members: dict[str, dict[str, Any]] | None = None
+    # Its `size`, `in_use`, whether it `leads`, and whether it is `out_of_space`.
+    etcd_status: dict[str, Any] | None = None
+    # What the member dies of, if that is its data, and why there is no room to rebuild it.
+    etcd_damage: str = ""
+    etcd_lacks_room: str = ""
+    # Node -> {"address", "ready", "boot_id"}, if that was asked for and this host runs an API server.
+    nodes: dict[str, dict[str, Any]] | None = None
+    # {"obstacles", "static_pod_dir", "server"}, for a conversion.
+    kubelet: dict[str, Any] | None = None
+    # The API server at which a hub joined by a token.
+    hub_joined_at: str = ""
+    hub_has_old_ca: bool = False
+    # {"serial", "stage"}, on a host that has the cluster's keys.
+    rotation: dict[str, Any] | None = None
+    # Seconds ago.
+    last_backup: float | None = None
+    # The files in its folder of backups.
+    backups: list[str] = field(default_factory=list)
+    # Its `schedule`, `keep` and `command`, whether their files are `intact`, and the `age` of those.
+    backup_policy: dict[str, Any] | None = None
+    backup_trouble: str = ""
+    # Why systemd does not take slipway_backup_schedule.
+    schedule_fault: str = ""
+    # Of the archive to restore, if it lies here: its `fault`, or its `manifest` and its `public` keys.
+    named_backup: dict[str, Any] | None = None
+    lease: dict[str, Any] | None = None
+    pending_hooks: list[dict[str, Any]] = field(default_factory=list)
+    # The node has changed since a pod last proved it.
+    unproved: bool = False
+    # The digest of the pod network's manifests at that proof.
+    proved_network: str = ""
+    # Seconds that the host's clock is surely ahead of the controller's.
+    clock_offset: float = 0
+
+    @classmethod
+    def from_record(cls, record: dict[str, Any]) -> Survey:
+        return cls(**{**record, "facts": Facts(**record["facts"]), "host": Observation.from_record(record["host"])})
+
+    @property
+    def formed(self) -> bool:
+        return self.identity is not None and self.identity["state"] == FORMED
+
+    @property
+    def architecture(self) -> str:
+        return ARCHITECTURES.get(self.facts.machine, "")
+
+    def serves(self, component: str) -> bool:
+        entry = self.host.ledger.get(component)
+        runs = entry is not None and (not entry.unit or self.host.units[entry.unit].active)
+        return runs and component not in self.problems
+
+    def version_of(self, component: str) -> str:
+        return self.host.ledger[component].version if component in self.host.ledger else ""
+
+    @property
+    def firewall(self) -> str:
+        firewalld = self.host.units.get("firewalld")
+        return "firewalld" if firewalld and firewalld.active else "ufw" if self.facts.ufw_enabled else "none"
+
+
+@dataclass(frozen=True)
+class Keys:
+    """What is public of the cluster's keys."""
+
+    digests: Mapping[str, str]
+    certificates: Mapping[str, str]
+    stage: str  # of a rotation
+    # Path -> the hosts that have it so. None has those of a backup.
+    sources: Mapping[str, list[str]] = field(default_factory=dict)
+    # Path -> content, of what no host has but is no secret and can be worked out.
+    rebuilt: Mapping[str, str] = field(default_factory=dict)
+    # Changed by the operator, and taken as they are.
+    accepted: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, contents: Mapping[str, str]) -> Keys:
+        public = {path: content for path, content in contents.items() if path.endswith(".crt")}
+        digests = {path: digest_of(content) for path, content in contents.items()}
+        return cls(digests, public, json.loads(contents[layout.ROTATION])["stage"])
+
+
+@dataclass(frozen=True)
+class Silence:
+    """Why a host gave no survey."""
+
+    reason: str
+    unreachable: bool = True
+
+
+Answers = Mapping[str, Survey | Silence]
+
+
+@dataclass(frozen=True)
+class Host:
+    name: str
+    node_name: str
+    address: str  # empty for a host that did not answer and is not on record
+    roles: frozenset[str]
+    # Leaving a group takes no role away, so `roles` may have more.
+    listed_roles: frozenset[str]
+    settings: HostSettings
+    survey: Survey | None
+    selected: bool  # within --limit
+    second_address: str = ""  # of the other family, in a dual stack
+    given: frozenset[str] = frozenset()  # its variables that are set
+    ansible_host: str = ""
+
+    @property
+    def yurt_mode(self) -> str:
+        return next((mode for role, mode in YURT_MODES.items() if role in self.roles), "")
+
+    @property
+    def essential(self) -> bool:
+        return bool(self.roles & ESSENTIAL_ROLES)
+
+    @property
+    def is_node(self) -> bool:
+        return bool(self.roles & {CONTROL_PLANE, WORKER})
+
+    @property
+    def seen(self) -> Survey:
+        assert self.survey is not None
+        return self.survey
+
+    def serves(self, component: str) -> bool:
+        return self.survey is not None and self.survey.serves(component)
+
+    def link(self, address: str = "") -> dict[str, Any] | None:
+        """The interface that has the host's address, or the one given."""
+        return next((each for each in self.seen.facts.addresses if each["address"] == (address or self.address)), None)
+
+
+@dataclass(frozen=True)
+class Cluster:
+    id: str
+    formed: bool
+    settings: ClusterSettings
+    versions: dict[str, str]
+    hosts: dict[str, Host]  # sorted by name, so that nothing depends on the inventory's order
+    # The newest identity record that a host has, if any.
+    record: dict[str, Any] | None
+    # The control-plane hosts that between them have the cluster's keys intact; first the one with most.
+    key_holders: list[Host]
+    # Address -> {"name", "learner"}, as a running member has it.
+    etcd_members: dict[str, dict[str, Any]] | None = None
+
+    # None for a cluster that has none yet, or whose keys are out of reach.
+    keys: Keys | None = None
+    # A key file that no host has intact -> the digest that each host has in its place.
+    spoiled_keys: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    # Only `site` and `restore` change the version of what a host runs.
+    changes_versions: bool = True
+    restoring: bool = False
+    # The cluster's variables that are set, without their prefix.
+    given: frozenset[str] = frozenset()
+
+    def version_on(self, host: Host, component: str) -> str:
+        kept = "" if self.changes_versions or host.survey is None else host.survey.version_of(component)
+        return kept or self.versions[RELEASES[component].project]
+
+    def ca(self, name: str = "ca") -> str | None:
+        return self.keys.certificates.get(layout.certificate(name)) if self.keys else None
+
+    @cached_property
+    def nodes(self) -> dict[str, dict[str, Any]] | None:
+        """As an API server lists them, if one was asked."""
+        return next((host.seen.nodes for host in self.surveyed if host.seen.nodes is not None), None)
+
+    @cached_property
+    def service_range(self) -> ipaddress.IPv4Network | ipaddress.IPv6Network:
+        """The first, whose family is the cluster's own."""
+        return ipaddress.ip_network(self.settings.service_cidr.split(",")[0])
+
+    def without(self, names: Collection[str]) -> Cluster:
+        dropped = set(names)
+        hosts = {name: host for name, host in self.hosts.items() if name not in dropped}
+        return replace(self, hosts=hosts, key_holders=[host for host in self.key_holders if host.name in hosts])
+
+    def selecting(self, names: Collection[str]) -> Cluster:
+        """Narrows the selection."""
+        hosts = {name: replace(host, selected=host.selected and name in names) for name, host in self.hosts.items()}
+        return replace(self, hosts=hosts, key_holders=[hosts[host.name] for host in self.key_holders])
+
+    def find(self, word: str) -> Host | None:
+        """By inventory name, node name or address."""
+        named = (host for host in self.hosts.values() if word.lower() in (host.node_name, host.address))
+        return self.hosts.get(word) or next(named, None)
+
+    def named(self, problems: list[str]) -> list[Host]:
+        """The hosts in slipway_nodes."""
+        found = {word: self.find(word) for word in self.settings.nodes}
+        problems += [f"slipway_nodes names {word}, which is not in the inventory." for word in found if not found[word]]
+        return list({host.name: host for host in found.values() if host}.values())
+
+    def is_new(self, host: Host) -> bool:
+        """Whether the host is surely no member yet. Only essential ones are on record, so a silent worker may be."""
+        if host.node_name in (self.record or {}).get("members", {}):
+            return False
+        return host.essential if host.survey is None else host.survey.identity is None
+
+    def having(self, role: str) -> list[Host]:
+        return [host for host in self.essential if role in host.roles]
+
+    @cached_property
+    def essential(self) -> list[Host]:
+        return [host for host in self.hosts.values() if host.essential]
+
+    @cached_property
+    def surveyed(self) -> list[Host]:
+        return [host for host in self.hosts.values() if host.survey]
+
+    @property
+    def manages_etcd(self) -> bool:
+        return not self.settings.etcd_endpoints
+
+    @cached_property
+    def shared_endpoint(self) -> tuple[str, int] | None:
+        """The one address that stands for all API servers, if the cluster has one."""
+        balancers = self.having(LOADBALANCE)
+        default_port = self.settings.loadbalancer_port if balancers else layout.API_PORT
+        if self.settings.api_endpoint:
+            return self.settings.api_endpoint[0], self.settings.api_endpoint[1] or default_port
+        return (self.settings.virtual_ip or balancers[0].address, default_port) if balancers else None
+
+    @cached_property
+    def uses_local_proxy(self) -> bool:
+        return self.shared_endpoint is None and len(self.having(CONTROL_PLANE)) > 1
+
+    @cached_property
+    def endpoint(self) -> str:
+        """Where nodes reach the API."""
+        if self.uses_local_proxy:
+            return layout.url("127.0.0.1", layout.LOCAL_PROXY_PORT)
+        return layout.url(*self.outside_endpoint)
+
+    @cached_property
+    def outside_endpoint(self) -> tuple[str, int]:
+        """Where a host that is no node reaches the API."""
+        return self.shared_endpoint or (self.having(CONTROL_PLANE)[0].address, layout.API_PORT)
+
+    @cached_property
+    def dns_address(self) -> str:
+        return self.settings.dns_address or str(self.service_range[10])
+
+    @cached_property
+    def api_names(self) -> list[str]:
+        """What every API server's certificate must name, besides its own host."""
+        service = ["kubernetes", "kubernetes.default", "kubernetes.default.svc"]
+        names = {
+            *service,
+            f"kubernetes.default.svc.{self.settings.dns_domain}",
+            str(self.service_range[1]),
+            "localhost",
+            "127.0.0.1",
+            self.settings.virtual_ip,
+            self.shared_endpoint[0] if self.shared_endpoint else "",
+            *(host.address for host in self.having(LOADBALANCE)),
+            *self.settings.api_sans,
+        }
+        return sorted(names - {""})

@@ -1,0 +1,140 @@
+"""Inventory and surveys -> the model. What they disagree on is for the checks to refuse."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from ...artifacts.releases import DEFAULT_VERSIONS, RELEASES
+from ...settings.inventory import Inventory, Listed
+from ...settings.roles import CONTROL_PLANE, YURT_MODES
+from ...settings.values import version_key
+from ...settings.variables import ClusterSettings, HostSettings
+from ..plan import Controller
+from . import keyring, mending
+from .cluster import Cluster, Host, Silence, Survey
+
+
+def build(
+    inventory: Inventory,
+    answers: Mapping[str, Survey | Silence],
+    selected: Collection[str],
+    controller: Controller,
+    changes_versions: bool = True,
+) -> Cluster:
+    surveys = {name: answer for name, answer in sorted(answers.items()) if isinstance(answer, Survey)}
+    surveys = mending.with_records(surveys, inventory, controller.new_cluster_id)
+    record = _newest_record(surveys, inventory.settings.cluster_name)
+    ours = {name: each for name, each in surveys.items() if record and (each.identity or {}).get("id") == record["id"]}
+    formed = any(survey.formed for survey in ours.values())
+    members = dict(record.get("members", {})) if record and formed else {}
+    hosts = {
+        name: _host(name, listed, surveys.get(name), members, inventory.settings, name in selected)
+        for name, listed in inventory.hosts.items()
+    }
+    known = {value for host in hosts.values() for value in (host.name, host.node_name, host.address)}
+    for name, member in members.items():
+        if name not in known and member["address"] not in known:
+            roles = frozenset(member["roles"])
+            hosts[name] = Host(name, name, member["address"], roles, frozenset(), HostSettings(), None, False)
+    defaults = {**DEFAULT_VERSIONS, **controller.default_versions}
+    versions = {
+        project: _version(project, inventory.settings, ours.values(), changes_versions or not formed) or default
+        for project, default in defaults.items()
+    }
+    # A member that serves has heard from a quorum.
+    views = sorted((each for each in ours.values() if each.etcd_members), key=lambda each: not each.serves("etcd"))
+    cluster = Cluster(
+        id=record["id"] if record else controller.new_cluster_id,
+        formed=formed,
+        settings=inventory.settings,
+        versions=versions,
+        hosts=dict(sorted(hosts.items())),
+        record=record,
+        key_holders=[],
+        changes_versions=changes_versions,
+        given=inventory.given,
+        etcd_members=next((survey.etcd_members for survey in views), None),
+    )
+    return keyring.gathered(cluster, accepted=keyring.named_in(inventory.settings.confirm))
+
+
+def _version(project: str, settings: ClusterSettings, surveys: Collection[Survey], may_change: bool) -> str:
+    named: str = getattr(settings, f"{project}_version")
+    if not may_change and project in ("kubernetes", "etcd"):
+        # What joins must not be ahead of any member.
+        lead = {"kubernetes": "kube-apiserver", "etcd": "etcd"}[project]
+        return min({survey.version_of(lead) for survey in surveys} - {""}, key=version_key, default=named)
+    return named or max(running_versions(surveys, project), key=version_key, default="")
+
+
+def running_versions(surveys: Collection[Survey], project: str) -> set[str]:
+    """With those that an interrupted change was about to leave."""
+    names = [name for name, release in RELEASES.items() if release.project == project]
+    names += ["yurthub-pod"] if project == "yurthub" else []
+    entries = filter(None, (survey.host.ledger.get(name) for survey in surveys for name in names))
+    return {version for entry in entries for version in (entry.version, entry.previous_version) if version}
+
+
+def _newest_record(surveys: Mapping[str, Survey], cluster_name: str) -> dict[str, Any] | None:
+    """Of the cluster that the inventory means: the one on its control plane, if that has any."""
+    records = [survey.identity for survey in surveys.values() if survey.identity]
+    votes: dict[str, int] = {}
+    formed = {survey.identity["id"] for survey in surveys.values() if survey.identity and survey.formed}
+    for record in records:
+        votes[record["id"]] = votes.get(record["id"], 0) + (CONTROL_PLANE in record["roles"])
+
+    def rank(record: dict[str, Any]) -> tuple[Any, ...]:
+        cluster = record["id"]
+        meant = votes[cluster] > 0 and record["name"] == cluster_name
+        return meant, cluster in formed, votes[cluster], cluster, record.get("revision", 0)
+
+    return max(records, key=rank, default=None)
+
+
+def _host(
+    name: str,
+    listed: Listed,
+    survey: Survey | None,
+    members: Mapping[str, Any],
+    cluster: ClusterSettings,
+    selected: bool,
+) -> Host:
+    node_name = listed.settings.node_name or name.lower()
+    on_record = survey.identity if survey and survey.identity and survey.formed else members.get(node_name, {})
+    ipv6 = ":" in cluster.service_cidr.split(",")[0]
+    address = listed.settings.address or on_record.get("address")
+    address = address or _detect_address(listed, survey, cluster.virtual_ip, ipv6)
+    second = ""
+    if "," in cluster.pod_cidr and survey:
+        links = survey.facts.addresses
+        interfaces = [each["interface"] for each in links if each["address"] == address]
+        others = [
+            each["address"] for each in links if each["interface"] in interfaces and (":" in each["address"]) != ipv6
+        ]
+        second = listed.settings.second_address or next(iter(others), "")
+    # A node has one mode, and its group's wins.
+    kept = set(on_record.get("roles", ())) - (YURT_MODES.keys() if listed.roles & YURT_MODES.keys() else set())
+    roles = listed.roles | kept
+    known = listed.roles, listed.settings, survey, selected, second, listed.given, listed.ansible_host
+    return Host(name, node_name, address, roles, *known)
+
+
+def _detect_address(listed: Listed, survey: Survey | None, virtual_ip: str, ipv6: bool) -> str:
+    if survey is None:
+        return ""
+    links = [
+        each for each in survey.facts.addresses if (":" in each["address"]) == ipv6 and each["address"] != virtual_ip
+    ]
+    own = [each["address"] for each in links]
+    family = "6" if ipv6 else "4"
+    defaults = [each for each in survey.facts.routes if (each["destination"], each["family"]) == ("default", family)][
+        :1
+    ]
+    candidates = [
+        listed.ansible_host,
+        *(route["source"] for route in defaults),
+        *(each["address"] for each in links for route in defaults if each["interface"] == route["interface"]),
+        *(own if len(own) == 1 else []),
+    ]
+    return next((candidate for candidate in candidates if candidate in own), "")

@@ -1,0 +1,52 @@
+"""The identity record that each host keeps, from which any controller can learn the cluster."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ....module_utils.host.records.identity import FORMED, FORMING
+from ...settings.inventory import CLUSTER_FIELDS
+from ...settings.roles import ESSENTIAL_ROLES
+from .cluster import Cluster, Host
+
+FIXED = {name: each.name for name, each in CLUSTER_FIELDS.items() if each.metadata["fixed"]}
+
+
+def fixed_settings(cluster: Cluster) -> dict[str, Any]:
+    fixed = {name: getattr(cluster.settings, attribute) for name, attribute in FIXED.items()}
+    return {**fixed, "slipway_dns_address": cluster.dns_address}
+
+
+def members(cluster: Cluster) -> dict[str, Any]:
+    """The hosts that others point at. On record, so that one that is down keeps its place."""
+    return {
+        host.node_name: {"address": host.address, "roles": sorted(host.roles & ESSENTIAL_ROLES)}
+        for host in cluster.essential
+    }
+
+
+def shared_part(cluster: Cluster) -> dict[str, Any]:
+    return {
+        "id": cluster.id,
+        "name": cluster.settings.cluster_name,
+        "fixed": fixed_settings(cluster),
+        "manages_etcd": cluster.manages_etcd,
+    }
+
+
+def record_for(cluster: Cluster, host: Host) -> dict[str, Any]:
+    current = host.seen.identity
+    # Only a founder is ever `forming`: a host that comes later must never found anything.
+    founder = not cluster.formed or (current is not None and current["id"] == cluster.id and not host.seen.formed)
+    record = {
+        **shared_part(cluster),
+        "state": FORMING if founder else FORMED,
+        "node_name": host.node_name,
+        "address": host.address,
+        "roles": sorted(host.roles),
+    }
+    if host.essential:
+        previous = cluster.record or {}
+        record["members"] = members(cluster)
+        record["revision"] = previous.get("revision", 0) + (previous.get("members") != record["members"])
+    return record

@@ -1,0 +1,59 @@
+"""Planning `bundle`. The hosts only say what they are, and download their distribution's packages."""
+
+from __future__ import annotations
+
+from ...artifacts import bundle
+from ...artifacts.releases import RELEASES
+from ..checks import host_checks
+from ..model.cluster import Answers, Cluster
+from ..plan import Controller, Plan, Step
+from ..specs import host_specs
+from ..work import cluster_steps
+from . import converging
+
+# Those of every role, so that one host can stand in for all.
+PACKAGES = ("haproxy", "iptables", "keepalived", "nftables", "openssl")
+
+
+def plan(cluster: Cluster, answers: Answers, controller: Controller, problems: list[str]) -> Plan:
+    settings = cluster.settings
+    result = Plan(cluster, "collect a bundle", read_only=True)
+    problems += host_checks.unfit(cluster, answers)
+    if not cluster.surveyed:
+        problems.append("No host has answered, so it is not known which architectures and distributions to bundle.")
+    repo = {name for item in settings.software if item.type == "repo" for name in item.names}
+    packages = sorted({*PACKAGES, *repo, *(["python3-kubernetes"] if settings.api_access != "controller" else [])})
+    platforms = {
+        bundle.packages_member(h.seen.facts.distribution, h.seen.architecture): h
+        for h in cluster.surveyed
+        if h.selected
+    }
+    for member, host in platforms.items():
+        result.add(
+            host, "collect_packages", Step({"packages": packages, "member": member}, ["download packages"], halts=True)
+        )
+    forms = {host.settings.yurthub_form for host in cluster.hosts.values() if host.yurt_mode}
+    releases = [
+        name
+        for name, release in RELEASES.items()
+        if release.project not in settings.packaged and (name != "yurthub" or "service" in forms)
+    ]
+    with_pods = (host for host in cluster.hosts.values() if host.yurt_mode and host.settings.yurthub_form == "pod")
+    images = [
+        settings.pause_image,
+        *([cluster_steps.dns_image(cluster)] if settings.dns_mode == "pod" else []),
+        *sorted({host_specs.hub_image(host, cluster.versions["yurthub"]) for host in with_pods}),
+        *settings.bundle_images,
+    ]
+    result.cluster_steps["bundle"] = Step(
+        {
+            "file": bundle.destination(settings.bundle_file, controller.output_dir),
+            "versions": cluster.versions,
+            "releases": releases,
+            "architectures": sorted({host.seen.architecture for host in cluster.surveyed}),
+            "images": images,
+            "archives": sorted({entry for host in cluster.hosts.values() for entry in host.settings.images}),
+        }
+    )
+    result.shortfalls += converging.unreachable(cluster, answers)
+    return result

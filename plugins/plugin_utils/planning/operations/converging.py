@@ -1,0 +1,178 @@
+"""Planning `site` and `join`: bring hosts to what the inventory says."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterator
+from typing import Any
+
+from ....module_utils import layout
+from ....module_utils.errors import SlipwayError
+from ...pki.authority import CA_SUBJECTS
+from ...settings.inventory import listing
+from ...settings.roles import ETCD
+from ..checks import cluster_checks, confirming, host_checks, network_checks, notices
+from ..model import backup_policy, membership, mending
+from ..model.cluster import Answers, Cluster, Host, Silence
+from ..model.records import record_for
+from ..plan import Controller, Plan, Step
+from ..work import cluster_steps, edge_steps, far_hosts, hook_steps, host_steps, key_steps, turns, upkeep
+from . import cleanup, saving
+
+JOIN_API_STEPS = ("cluster_access", "nodes", "dns", "verify")
+
+
+def site(cluster: Cluster, answers: Answers, controller: Controller, problems: list[str]) -> Plan:
+    plan = converge(cluster, answers, controller, problems, (*JOIN_API_STEPS, "network_objects", "addons"))
+    if not problems:
+        saving.add_before_upgrade(plan, controller)
+        turns.add_upgrades(plan, controller)
+        if "early_api_access" in plan.cluster_steps:
+            # Nodes that go first may start with certificates that this run has signed.
+            plan.cluster_steps["early_cluster_access"] = plan.cluster_steps["cluster_access"]
+        upkeep.add_defragmentation(plan)
+        far_hosts.defer(plan)
+    return plan
+
+
+def join(cluster: Cluster, answers: Answers, controller: Controller, problems: list[str]) -> Plan:
+    """`site`, for the named hosts and for the members that must point at them."""
+    if not cluster.settings.nodes:
+        problems.append("slipway_nodes is not set. Name the hosts to add, such as `-e slipway_nodes=w3,w4`.")
+    found = {word: cluster.find(word) for word in cluster.settings.nodes}
+    for word, host in found.items():
+        if host is None or not host.listed_roles:
+            problems.append(f"slipway_nodes names {word}, which is in none of the inventory's groups. List it first.")
+        elif not host.selected:
+            problems.append(f"slipway_nodes names {word}, which --limit leaves out.")
+    if not cluster.formed:
+        problems.append("None of the hosts that answered is in a cluster, so there is none to join. Run `site`.")
+    if not cluster.formed or not any(found.values()):
+        return Plan(cluster)
+    targets = [host for host in found.values() if host]
+    problems += _taken_addresses(cluster, targets)
+    names = {host.name for host in targets}
+    if any(host.essential for host in targets):
+        names |= {host.name for host in cluster.hosts.values() if not cluster.is_new(host) and not _is_bare(host)}
+    plan = converge(cluster.selecting(names), answers, controller, problems, JOIN_API_STEPS)
+    far_hosts.defer(plan)
+    return plan
+
+
+def _taken_addresses(cluster: Cluster, targets: list[Host]) -> Iterator[str]:
+    """By the Nodes of hosts that were not surveyed."""
+    unseen = {host.node_name for host in cluster.hosts.values() if host.survey is None}
+    holders = {node["address"]: name for name, node in (cluster.nodes or {}).items() if name in unseen}
+    for host in (host for host in targets if host.survey and host.address in holders):
+        yield f"{host.name}: its address {host.address} is that of the Node {holders[host.address]}. Give it another."
+
+
+def _is_bare(host: Host) -> bool:
+    return host.survey is not None and host.survey.identity is None
+
+
+def converge(
+    cluster: Cluster,
+    answers: Answers,
+    controller: Controller,
+    problems: list[str],
+    api_steps: Collection[str],
+    reverting: Collection[str] = (),
+) -> Plan:
+    # Nothing may point at a new host that this run does not set up.
+    waiting = [h.name for h in cluster.hosts.values() if cluster.formed and not h.selected and cluster.is_new(h)]
+    plan = Plan(cluster.without(waiting))
+    if not is_plannable(plan.cluster, answers, controller, problems):
+        return plan
+    problems += [*confirming.taken_names(plan.cluster), *membership.refusals(plan.cluster)]
+    left_out = add_host_steps(plan, controller, problems, lambda host: record_for(plan.cluster, host))
+    if problems:
+        return plan
+    _add_etcd_pruning(plan)
+    cluster_steps.add_api_steps(plan, controller, api_steps)
+    if "api_access" in plan.cluster_steps:
+        edge_steps.add_cluster_side(plan, reverting)
+    key_steps.add_keys(plan)
+    hook_steps.add_arrivals(plan, controller)
+    if cluster.settings.clean_failed_hosts and not controller.check_mode:
+        _add_undoing(plan)
+    plan.warnings += notices.warnings(plan.cluster, [*left_out, *waiting], controller.now)
+    plan.shortfalls += unreachable(plan.cluster, answers)
+    return plan
+
+
+def is_plannable(cluster: Cluster, answers: Answers, controller: Controller, problems: list[str]) -> bool:
+    """A spec needs sound names and addresses. So does counting etcd's members, which would raise false alarms."""
+    if first := confirming.refusals(cluster):
+        problems += first
+        return False
+    blocking = [*host_checks.refusals(cluster, answers), *cluster_checks.refusals(cluster, answers)]
+    problems += [*blocking, *network_checks.refusals(cluster), *_supplied_cas(cluster, controller)]
+    return not blocking
+
+
+def add_host_steps(
+    plan: Plan, controller: Controller, problems: list[str], record_of: Callable[[Host], dict[str, Any]]
+) -> list[str]:
+    """Returns the hosts that need steps but are not selected."""
+    cluster = plan.cluster
+    left_out = []
+    for host in cluster.surveyed:
+        # It was surveyed only because slipway_nodes names it.
+        if not host.roles:
+            continue
+        record = record_of(host)
+        try:
+            steps = host_steps.steps_for(cluster, host, record, controller, problems if host.selected else [])
+        except SlipwayError as error:
+            problems.append(f"{host.name}: {error}")
+            continue
+        steps = mending.with_repairs(host, record, steps)
+        if steps and host.selected:
+            plan.host_steps[host.name] = steps
+        elif steps:
+            left_out.append(host.name)
+    problems += [*membership.restart_refusals(cluster, plan.host_steps), *backup_policy.refusals(cluster)]
+    return left_out
+
+
+def unreachable(cluster: Cluster, answers: Answers) -> Iterator[str]:
+    if names := [h.name for h in cluster.hosts.values() if h.selected and isinstance(answers.get(h.name), Silence)]:
+        yield f"{listing(names, 100)}: unreachable, and so not brought up to date."
+
+
+def _supplied_cas(cluster: Cluster, controller: Controller) -> Iterator[str]:
+    if cluster.keys is None or cluster.keys.stage != "idle":
+        return
+    for name in CA_SUBJECTS:
+        path = layout.certificate(name)
+        if layout.key(name) in controller.supplied and controller.supplied[path] != cluster.keys.digests.get(path):
+            yield (
+                f"slipway_ca_dir has another {name}.crt than the cluster. Supply the cluster's own, or run `rotate_ca`."
+            )
+
+
+def _add_etcd_pruning(plan: Plan) -> None:
+    """etcd admits nobody while it lists a member that cannot answer, so all former selves go first."""
+    cluster = plan.cluster
+    joining = [host.address for host in cluster.having(ETCD) if "etcd_join" in plan.host_steps.get(host.name, {})]
+    listed = cluster.etcd_members or membership.voters(cluster)
+    if stale := [address for address in joining if address in listed]:
+        staying = membership.holding_data(cluster)
+        plan.cluster_steps["etcd_prune"] = Step(
+            {"remove": stale, "names": membership.names_at(cluster, stale), "staying": [h.address for h in staying]},
+            [f"remove the former etcd member at {address}" for address in stale],
+        )
+        plan.assign(etcd_member=staying[:1])
+
+
+def _add_undoing(plan: Plan) -> None:
+    cluster = plan.cluster
+    newcomers = [host for host in cluster.surveyed if host.name in plan.host_steps and host.seen.identity is None]
+    # What a playbook of the operator's has put there is not this run's to undo.
+    newcomers = [host for host in newcomers if not host.seen.host.ledger]
+    for host in newcomers:
+        plan.add(host, "undo", Step(cleanup.meant(cluster, host)))
+    if newcomers:
+        plan.cluster_steps["undo_nodes"] = Step(
+            {"nodes": {host.name: host.node_name for host in newcomers}}, best_effort=True
+        )

@@ -1,0 +1,250 @@
+"""Planning `restore`: put the backup's data under every etcd member, and then converge a cluster that is stopped."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from os.path import basename
+from typing import Any
+
+from ....module_utils import layout
+from ....module_utils.agents.backup import BEFORE_RESTORE, name_of
+from ....module_utils.components.backup_schedule import PASSPHRASE
+from ....module_utils.host.records.identity import FORMED
+from ....module_utils.tasks.backups.restore import DISPLACED, STOPPED
+from ...pki import authority
+from ...settings.inventory import listing
+from ...settings.roles import CONTROL_PLANE, ETCD
+from ...settings.values import version_key
+from ..checks import cluster_checks
+from ..model import backup_policy, keyring, versions
+from ..model.cluster import Answers, Cluster, Host, Keys
+from ..plan import Backup, Controller, Plan, Step
+from . import converging, saving
+
+# More than any cluster writes. Counted from 1970, each restore ends above every revision that a client has seen.
+REVISIONS_PER_SECOND = 100_000
+API_STEPS = ("cluster_access", "nodes", "dns", "verify")
+
+
+def plan(cluster: Cluster, answers: Answers, controller: Controller, problems: list[str]) -> Plan:
+    problems += cluster_checks.unconfirmed(cluster, "restore replaces all of the cluster's data with the backup's")
+    if not cluster.settings.backup_file:
+        problems.append("slipway_backup_file is not set. Name the archive to restore.")
+    backup = controller.backup or _on_hosts(cluster, problems)
+    if backup is None:
+        return Plan(cluster)
+    restored = _as_restored(cluster, backup)
+    refusals = list(_refusals(cluster, restored, backup))
+    problems += refusals
+    if refusals:
+        return Plan(cluster)
+    result = converging.converge(restored, answers, controller, problems, API_STEPS)
+    result.heading = f"restore {_title(backup)}"
+    for host in cluster.surveyed if backup.origin else ():
+        # An etcd host stores no passphrase. The control plane has a copy of the best member's archive.
+        if (fault := (host.seen.named_backup or {}).get("fault")) and "Set slipway_backup_passphrase" not in fault:
+            result.warnings.append(f"{host.name}: {fault} The copy on {backup.origin['host']} is restored.")
+    encryption = {keys.digests[layout.ENCRYPTION_CONFIG] for keys in (backup.keys, restored.keys) if keys}
+    if len(encryption) > 1:
+        result.warnings.append(
+            f"The hosts keep their {layout.ENCRYPTION_CONFIG}, which is not the backup's. The backup's Secrets can be "
+            "read only if it still lists their key."
+        )
+    if not problems:
+        _add_archive(result, backup)
+        _add_steps(result, cluster, backup, controller)
+    return result
+
+
+def _on_hosts(cluster: Cluster, problems: list[str]) -> Backup | None:
+    """Each member has kept its own data before a restore, so of those the one that had come furthest."""
+    file = cluster.settings.backup_file
+    hosts = [host for host in cluster.surveyed if host.roles & {CONTROL_PLANE, ETCD}]
+    found = {host.name: host.seen.named_backup for host in hosts if host.seen.named_backup}
+    sound = [
+        dataclasses.replace(Backup.of(each["manifest"], each["public"]), origin={"host": host, "name": basename(file)})
+        for host, each in found.items()
+        if "fault" not in each
+    ]
+    if found and not sound:
+        problems += [f"{host}: {each['fault']}" for host, each in found.items()]
+    elif file and not found and not any("slipway_backup_file" in problem for problem in problems):
+        held = sorted({name for host in hosts for name in host.seen.backups})
+        problems.append(
+            f"slipway_backup_file is {file}, which is neither on the controller nor on a host that answered. The "
+            f"hosts have: {', '.join(held) or 'none'}."
+        )
+    return max(sound, key=lambda backup: backup.revision, default=None)
+
+
+def _title(backup: Backup) -> str:
+    return f"the backup of {datetime.fromtimestamp(backup.created, UTC):%Y-%m-%d %H:%M:%S} UTC"
+
+
+def _refusals(cluster: Cluster, restored: Cluster, backup: Backup) -> Iterator[str]:
+    record = backup.record
+    others = [
+        host.name for host in cluster.surveyed if host.seen.formed and (host.seen.identity or {})["id"] != record["id"]
+    ]
+    if others:
+        yield (
+            f"{listing(others)}: the archive is from another cluster, {record['name']} ({record['id']}). "
+            "Check slipway_backup_file; to put that cluster on these hosts, first run `cleanup`."
+        )
+    if not record["manages_etcd"]:
+        yield "The cluster's etcd is external, so Slipway cannot restore it. The archive holds its snapshot.db."
+    if silent := [host.name for host in restored.essential if host.survey is None]:
+        yield (
+            f"{listing(silent)}: unreachable. Bring them back, or take them out of the inventory to restore "
+            "without them."
+        )
+    for project in ("kubernetes", "etcd"):
+        saved, wanted = backup.versions[project], restored.versions[project]
+        if not 0 <= versions.minor(wanted)[1] - versions.minor(saved)[1] <= 1:
+            yield (
+                f"The backup is of {project} {saved}, whose data {wanted} cannot take. Set "
+                f"slipway_{project}_version to {saved}."
+            )
+    if version_key(restored.versions["etcd"]) < (3, 5, 10):
+        yield "A restore needs etcd 3.5.10 or later. Set slipway_etcd_version."
+
+
+def _as_restored(cluster: Cluster, backup: Backup) -> Cluster:
+    """The members are the inventory's. Keys that the hosts still have are newer than the backup's, or the same."""
+    is_same = cluster.id == backup.record["id"]
+    hosts = {name: _stopped(host) for name, host in cluster.hosts.items() if host.listed_roles}
+    holders = [hosts[host.name] for host in cluster.key_holders if is_same and host.name in hosts]
+    named = {project: getattr(cluster.settings, f"{project}_version") for project in cluster.versions}
+    return dataclasses.replace(
+        cluster,
+        id=backup.record["id"],
+        formed=True,
+        record={
+            **max([backup.record, *([cluster.record] if is_same and cluster.record else [])], key=_revision),
+            "state": FORMED,
+        },
+        versions={
+            project: version if named[project] or versions.running(cluster, project) else backup.versions[project]
+            for project, version in cluster.versions.items()
+        },
+        hosts=hosts,
+        key_holders=holders,
+        keys=_keys(cluster.keys, backup) if holders and cluster.keys else backup.keys,
+        spoiled_keys={},
+        etcd_members=None,
+        restoring=True,
+    )
+
+
+def _keys(own: Keys, backup: Backup) -> Keys:
+    """What a restore has replaced comes back with the key to its Secrets, which that restore may have replaced too."""
+    path = layout.ENCRYPTION_CONFIG
+    return (
+        dataclasses.replace(own, digests={**own.digests, path: backup.keys.digests[path]}) if backup.revision else own
+    )
+
+
+def _revision(record: dict[str, Any]) -> int:
+    return int(record.get("revision", 0))
+
+
+def _stopped(host: Host) -> Host:
+    """As it will be once its data has been swapped."""
+    if host.survey is None:
+        return host
+    observed = host.seen.host
+    ours = [name for name in STOPPED if name in observed.ledger]
+    units = {**observed.units, **{name: dataclasses.replace(observed.units[name], state="inactive") for name in ours}}
+    ports = {port["number"] for name in ours for port in observed.ledger[name].ports}
+    facts = dataclasses.replace(
+        host.seen.facts, listeners=[each for each in host.seen.facts.listeners if each["port"] not in ports]
+    )
+    survey = dataclasses.replace(host.seen, host=dataclasses.replace(observed, units=units), facts=facts)
+    return dataclasses.replace(host, survey=survey)
+
+
+def _add_archive(result: Plan, backup: Backup) -> None:
+    """One that lies on a host comes to the controller only if the keys or another member must have it."""
+    cluster, origin, keys = result.cluster, backup.origin, result.cluster_steps.get("authority")
+    if keys:
+        keys.arguments.update(origin=dict(origin), archived=[layout.ENCRYPTION_CONFIG] if backup.revision else [])
+    gives_keys = keys is not None and (keys.arguments["archived"] or keys.arguments["source"] == "backup")
+    if origin and (gives_keys or [host.name for host in cluster.having(ETCD)] != [origin["host"]]):
+        holder = cluster.hosts[origin["host"]]
+        opener = "host" if (holder.seen.named_backup or {})["by_own"] else "variable"
+        arguments = {"names": [origin["name"]], "opened_by": opener if origin["name"].endswith(".enc") else ""}
+        result.add(holder, "restore_offer", Step(arguments, [f"hand over {origin['name']}"], halts=True))
+
+
+def _add_lenders(result: Plan, before: Cluster, passphrase_holder: Host | None) -> list[str]:
+    """The hosts that give the members what the archive of the old data needs."""
+    cluster, path = result.cluster, layout.ENCRYPTION_CONFIG
+    servers = cluster.having(CONTROL_PLANE)
+    paths = {servers[0].name: list(authority.paths(manages_etcd=True))}
+    displaced = [host for host in servers if host.seen.has_displaced_key] or [
+        host
+        for host in servers
+        if host.seen.host.digest(path) not in (None, keyring.EMPTY, cluster.keys and cluster.keys.digests[path])
+        and (before.keys is None or host.name in before.keys.sources[path])
+    ]
+    for host in displaced[:1]:
+        paths.setdefault(host.name, []).append(DISPLACED)
+        if step := result.host_steps[host.name].get("credentials"):
+            step.arguments["set_aside"] = {path: DISPLACED}
+    if passphrase_holder:
+        paths.setdefault(passphrase_holder.name, []).append(PASSPHRASE)
+    for name, own in paths.items():
+        result.add(cluster.hosts[name], "restore_keys", Step({"paths": own}))
+    return list(paths)
+
+
+def _undoing(cluster: Cluster, keep_as: dict[str, Any]) -> dict[str, str]:
+    """The variables of the restore that undoes this one."""
+    changed = {name: each for name, each in keep_as["versions"].items() if each != cluster.versions.get(name)}
+    return {
+        "slipway_backup_file": keep_as["name"],
+        **{f"slipway_{name}_version": changed[name] for name in ("kubernetes", "etcd") if name in changed},
+        "slipway_confirm": cluster.settings.cluster_name,
+    }
+
+
+def _add_steps(result: Plan, before: Cluster, backup: Backup, controller: Controller) -> None:
+    cluster, now = result.cluster, controller.now.timestamp()
+    holder, running = backup_policy.of(cluster).lender, saving.running_versions(before)
+    name = name_of(BEFORE_RESTORE, now, bool(holder or cluster.settings.backup_passphrase))
+    first = {"name": name, "versions": running, "revision": int(now * REVISIONS_PER_SECOND)}
+    # A restore that is resumed goes on under its first name.
+    begun = [host.seen.before_restore for host in cluster.surveyed if host.seen.before_restore]
+    keep_as = min(begun, key=lambda each: str(each["name"]), default=first)
+    lenders = _add_lenders(result, before, holder)
+    unpacking = {
+        "members": {host.node_name: host.address for host in cluster.having(ETCD)},
+        "cluster_token": controller.new_cluster_id,
+        "revision": first["revision"],
+        "origin": dict(backup.origin),
+        "created": backup.created,
+    }
+    is_its_own_undoing = backup.origin.get("name") == keep_as["name"]
+    swapping = {
+        "lenders": lenders,
+        "restored_from": keep_as.get("revision") if begun else None,
+        "versions": running,
+        "undoing": {} if is_its_own_undoing else _undoing(cluster, keep_as),
+    }
+    for host in cluster.surveyed:
+        meant = {"cluster_id": cluster.id, "node_name": host.node_name}
+        if ETCD in host.roles:
+            own = {**meant, "name": host.node_name, "keep_as": keep_as}
+            keeps = [f"keep its data as {keep_as['name']}"] * (host.seen.has_etcd_data and not begun)
+            reasons = ["stop its services", *keeps, "swap etcd's data"]
+            result.add(host, "restore_unpack", Step({**unpacking, **own}, ["unpack the snapshot beside the data"]))
+            result.add(host, "restore_swap", Step({**swapping, **own, "backup": _title(backup)}, reasons))
+        elif host.is_node:
+            result.add(host, "restore_swap", Step(meant, ["stop its services"]))
+        if ETCD in host.roles or host.name in lenders:
+            result.add(host, "restore_finish", Step(meant, ["end the restore, once the cluster is healthy"]))
+    present = {host.node_name for host in cluster.hosts.values()}
+    if (gone := sorted(backup.record.get("members", {}).keys() - present)) and "api_access" in result.cluster_steps:
+        result.cluster_steps["delete_nodes"] = Step({"nodes": gone}, [f"forget the former members {listing(gone)}"])

@@ -1,0 +1,147 @@
+"""The steps that are done once for the whole cluster. Those on the API compare for themselves."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from ....module_utils import layout
+from ....module_utils.agents.revocations import fingerprint
+from ....module_utils.components import coredns, yurthub
+from ...settings.roles import CONTROL_PLANE, ETCD
+from ..model import resolvers
+from ..model.cluster import Cluster, Host
+from ..model.identities import OF_A_NODE
+from ..plan import Controller, Plan, Step
+from ..specs import deliveries, host_specs, member_specs
+from . import edge_steps
+
+# The nodes are awaited, and say why they are not Ready.
+NETWORK_SET = {"name": "slipway-network", "wait": False}
+# Those with which a node's programs come to the API.
+NODE_CERTIFICATES = (
+    layout.KUBELET_CLIENT_CERTIFICATE,
+    layout.HUB_CLIENT_CERTIFICATE,
+    *map(layout.certificate, OF_A_NODE),
+)
+
+
+def working(hosts: list[Host], component: str) -> list[Host]:
+    """Those that serve now, then those that this run will bring to serve."""
+    able = [host for host in hosts if host.serves(component) or (host.survey and host.selected)]
+    return sorted(able, key=lambda host: not host.serves(component))
+
+
+def api_servers(cluster: Cluster, check_mode: bool) -> list[Host]:
+    """Those that will serve when the steps on the API begin. Only check mode can have none."""
+    servers = working(cluster.having(CONTROL_PLANE), "kube-apiserver")
+    return [host for host in servers if host.serves("kube-apiserver") or not check_mode]
+
+
+def add_api_access(plan: Plan, servers: list[Host], controller: Controller, best_effort: bool = False) -> None:
+    plan.cluster_steps["api_access"] = Step(_api_access(plan.cluster, servers, controller), best_effort=best_effort)
+    plan.cluster_steps["kube_client"] = Step({}, best_effort=best_effort)
+    plan.assign(api_server=servers[:1], api_runner=servers[:1])
+
+
+def add_api_steps(plan: Plan, controller: Controller, names: Collection[str]) -> None:
+    cluster = plan.cluster
+    servers = api_servers(cluster, controller.check_mode)
+    if not servers:
+        return
+    add_api_access(plan, servers, controller)
+    has_network = cluster.settings.network != "none"
+    steps = {
+        "nodes": Step({**_nodes(plan, controller), "wait_ready": has_network}, separable=True),
+        "dns": Step({**vars(_dns(cluster)), "wait": has_network}),
+        **({} if cluster.settings.network in ("bridge", "none") else {"network_objects": Step(NETWORK_SET)}),
+        "addons": Step({"prune_protected": cluster.settings.addons_prune_protected}, separable=True),
+        **({} if controller.check_mode else {"verify": Step(_verify(cluster))}),
+    }
+    plan.cluster_steps.update({name: step for name, step in steps.items() if name in names})
+    # Whenever a node may get a certificate, since that is refused under a once deleted name until it is on record.
+    if "cluster_access" in names or any("credentials" in own for own in plan.host_steps.values()):
+        plan.cluster_steps["cluster_access"] = Step({"nodes": _holdings(cluster), "readmit": "nodes" in names})
+    # Pods of CoreDNS may need the edge nodes. On hosts, it need not wait for them.
+    if cluster.settings.dns_mode == "pod" and "dns" in names:
+        plan.cluster_steps["pod_dns"] = plan.cluster_steps.pop("dns")
+
+
+def _api_access(cluster: Cluster, servers: list[Host], controller: Controller) -> dict[str, object]:
+    name = cluster.settings.cluster_name
+    ordered = {host.name: host for host in (*servers, *cluster.having(CONTROL_PLANE))}.values()
+    direct = [[f"{name}-{host.node_name}", layout.url(host.address, layout.API_PORT)] for host in ordered]
+    return {
+        "mode": cluster.settings.api_access,
+        "cluster_name": name,
+        "output_dir": controller.output_dir,
+        "server": direct[0][1],
+        "servers": [[name, layout.url(*cluster.shared_endpoint) if cluster.shared_endpoint else direct[0][1]], *direct],
+        "host_has_client": "kube-client" in servers[0].seen.host.ledger,
+    }
+
+
+def _holdings(cluster: Cluster) -> dict[str, object]:
+    """By host, so that the certificates that this run signs can be added."""
+    return {
+        host.name: {
+            "name": host.node_name,
+            "certificates": [
+                fingerprint(pem) for path, pem in host.seen.certificates.items() if path in NODE_CERTIFICATES
+            ],
+            "has_hub": bool(host.yurt_mode or host.seen.host.ledger.keys() & yurthub.NAMES),
+        }
+        for host in cluster.surveyed
+        if host.is_node and host.selected
+    }
+
+
+def _nodes(plan: Plan, controller: Controller) -> dict[str, object]:
+    cluster = plan.cluster
+    serving = layout.KUBELET_SERVING_CERTIFICATE
+    nodes = {
+        host.name: {
+            "name": host.node_name,
+            "address": host.address,
+            "second_address": host.second_address,
+            "wait_ready": edge_steps.HUB_STEPS.isdisjoint(plan.host_steps.get(host.name, {})),
+            "labels": host_specs.labels(host),
+            "taints": host_specs.taints(host),
+            "keep": [kind for kind in ("labels", "taints") if f"node_{kind}" not in host.given],
+            "needs_serving_certificate": deliveries.kubelet_must_ask(cluster, host, serving, controller.now),
+        }
+        for host in cluster.surveyed
+        if host.is_node and host.selected
+    }
+    return {"nodes": nodes, "known": [host.node_name for host in cluster.hosts.values() if host.listed_roles]}
+
+
+def dns_image(cluster: Cluster) -> str:
+    return cluster.settings.coredns_image or f"registry.k8s.io/coredns/coredns:v{cluster.versions['coredns']}"
+
+
+def _dns(cluster: Cluster) -> coredns.Spec:
+    settings = cluster.settings
+    return coredns.Spec(
+        mode="service" if settings.dns_mode == "binary" else "pod",
+        domain=settings.dns_domain,
+        upstreams=resolvers.shared_upstreams(cluster),
+        servers=[host.address for host in cluster.having(CONTROL_PLANE)],
+        service_address=cluster.dns_address,
+        image=dns_image(cluster),
+        replicas=settings.dns_replicas,
+    )
+
+
+def _verify(cluster: Cluster) -> dict[str, object]:
+    settings = cluster.settings
+    servers = working(cluster.having(CONTROL_PLANE), "kube-apiserver")
+    dns_can_run = settings.dns_mode == "binary" or settings.network != "none"
+    return {
+        "etcd_endpoints": member_specs.etcd_urls(working(cluster.having(ETCD), "etcd")),
+        "api_servers": [host.address for host in servers],
+        # A host outside --limit gets a new name only in its own run.
+        "names": cluster.api_names if all(host.selected for host in servers) else [],
+        "endpoint": cluster.endpoint,
+        "dns_address": cluster.dns_address if dns_can_run else "",
+        "dns_name": f"kubernetes.default.svc.{settings.dns_domain}",
+    }

@@ -1,0 +1,141 @@
+"""The steps that one host needs, each with its reasons."""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import Any
+
+from ....module_utils import layout
+from ....module_utils.components import coredns, loadbalance, trust
+from ....module_utils.host.reconcile.changes import compare
+from ....module_utils.host.reconcile.ledger import Entry
+from ....module_utils.host.reconcile.named_files import LINGERING, SOFTWARE
+from ....module_utils.host.records.identity import FORMING
+from ..checks import host_checks, orphans, protections
+from ..model import identities, membership, unset
+from ..model.cluster import Cluster, Host
+from ..plan import Controller, Step
+from ..specs import anonymous, deliveries, host_specs, named_files, site_specs
+from ..specs.deliveries import Deliveries
+from ..specs.slices import Slice
+from . import edge_steps
+
+# The steps that roll, and the component whose health says whether a host's member is up.
+LEADS = {"etcd": "etcd", "loadbalance": "haproxy", "control_plane": "kube-apiserver", "coredns": "coredns"}
+# Each of these proves that etcd has had a quorum.
+FORMING_STEPS = ("etcd", "loadbalance", "control_plane", "worker")
+
+
+def steps_for(
+    cluster: Cluster, host: Host, record: dict[str, Any], controller: Controller, problems: list[str]
+) -> dict[str, Step]:
+    """`record` is the identity that the host is to have."""
+    slices = host_specs.slices(cluster, host, controller)
+    components = [component for each in slices for component in each.components]
+    problems += host_checks.conflicts(host, components, site_specs.packaged(cluster))
+    problems += [*named_files.refusals(cluster, host, components), *orphans.refusals(cluster, host, components)]
+    problems += [
+        *anonymous.refusals(cluster, host),
+        *unset.refusals(cluster, host),
+        *protections.refusals(host, components),
+    ]
+    problems += host_checks.left_without_dns(cluster, host)
+    due = deliveries.needed(cluster, host, components, controller)
+    marker = next(each.step for each in slices if each.step in FORMING_STEPS) if record["state"] == FORMING else None
+    steps = {
+        "credentials": _credentials(cluster, host, due, record),
+        "binaries": binaries(due),
+        **{each.step: component_step(host, each, due, each.step == marker) for each in slices},
+    }
+    if due.packaged:
+        software = steps["software"]
+        reasons = [*software.reasons, *(f"take {path} from the software" for path in due.packaged)]
+        steps["software"] = Step({**software.arguments, "supplies": due.packaged}, reasons)
+    steps.update(edge_steps.around_hub(cluster, host, steps.get("yurthub"), layout.CA in due.copies, controller.now))
+    if "etcd" in steps and (reason := membership.why_join(cluster, host)):
+        member = steps.pop("etcd")
+        steps["etcd_join"] = Step(member.arguments, [f"join etcd as a learner: {reason}", *member.reasons])
+    if "local_proxy" not in steps:
+        steps["retire_local_proxy"] = _retirement(host, loadbalance.names(local=True), {"local": True})
+    if not steps.keys() & {"coredns", "edge_dns"}:
+        steps["retire_coredns"] = _retirement(host, coredns.NAMES, {})
+    return {name: step for name, step in steps.items() if step.reasons}
+
+
+def _credentials(cluster: Cluster, host: Host, due: Deliveries, record: dict[str, Any]) -> Step:
+    observed = host.seen.host
+    trust_paths = identities.trust_paths(cluster, host)
+    leftovers = [path for path in observed.staged if path not in due.arriving]
+    trust_changes = compare(trust.component(trust_paths), observed, due.arriving)
+    entry = observed.ledger.get(trust.NAME)
+    if host.seen.identity is None:
+        reasons = [f"make it a member of {cluster.settings.cluster_name}, with its keys and certificates"]
+    else:
+        reasons = [
+            *(["update its record of the cluster"] if host.seen.identity != record else []),
+            *(f"send {path}" for path in due.copies if path not in trust_paths),
+            *trust_changes.describe(),
+            *(["finish an interrupted change"] if entry and not entry.settled else []),
+            *(f"issue the certificate {leaf.name}: {reason}" for leaf, reason in due.leaves.items()),
+            *(["give the kubelet a bootstrap token"] if due.token else []),
+            *(f"discard the unused copy of {path}" for path in leftovers),
+        ]
+    arguments = {
+        "identity": record,
+        "trust": trust_paths,
+        "discard": leftovers,
+        "copies": due.copies,
+        "leaves": [dataclasses.asdict(leaf) for leaf in due.leaves],
+        "life": cluster.settings.certificate_life,
+        "bootstrap_endpoint": cluster.endpoint if due.token else "",
+    }
+    return Step(arguments, reasons)
+
+
+def binaries(due: Deliveries) -> Step:
+    """`programs` become `files` once they have been fetched."""
+    files = [{"path": path, **dataclasses.asdict(file)} for path, file in due.files.items()]
+    reasons = [
+        *dict.fromkeys(f"send {name} {version}" for name, version, _architecture in due.programs.values()),
+        *(f"send {file.source}" for file in due.files.values()),
+    ]
+    return Step({"programs": due.programs, "files": files}, reasons)
+
+
+def component_step(host: Host, part: Slice, due: Deliveries, marks_formed: bool = False) -> Step:
+    observed = host.seen.host
+    reasons, restarts = [], []
+    for component in part.components:
+        entry = observed.ledger.get(component.name)
+        if entry is None:
+            reasons.append(f"install {component.name} {component.version}".strip())
+            continue
+        changes = compare(component, observed, due.arriving)
+        reasons += (described := changes.describe())
+        if changes.restart:
+            restarts.append(component.name)
+        elif problem := host.seen.problems.get(component.name):
+            reasons.append(f"repair {component.name}: {problem}")
+        elif not entry.settled:
+            reasons.append(f"finish the interrupted change of {component.name}")
+        elif changes.reload and not described:
+            reasons.append(f"reload the unit of {component.name}")
+    wanted = {component.name for component in part.components}
+    reasons[:0] = [_removal(observed.ledger[name]) for name in part.names if name in observed.ledger.keys() - wanted]
+    if lingering := observed.ledger.get(LINGERING):
+        listed = {item.path for component in part.components for item in component.delivered}
+        reasons += [f"keep {path}, which is listed again" for path in lingering.files if path in listed]
+    if marks_formed and not reasons:
+        reasons.append("record that the cluster is formed")
+    return Step(dict(part.arguments), reasons, tuple(restarts))
+
+
+def _removal(entry: Entry) -> str:
+    if entry.name != SOFTWARE:
+        return f"remove {entry.name}"
+    return f"remove the software: {', '.join([*(f'package {name}' for name in entry.packages), *entry.files])}"
+
+
+def _retirement(host: Host, names: tuple[str, ...], arguments: dict[str, Any]) -> Step:
+    reasons = [f"remove {name}, which nothing uses any more" for name in names if name in host.seen.host.ledger]
+    return Step({**arguments, "state": "absent"}, reasons)

@@ -1,0 +1,53 @@
+"""One run at a time for each cluster."""
+
+from __future__ import annotations
+
+import math
+
+from ....module_utils.host.records.lease import describe
+from ...settings.roles import CONTROL_PLANE
+from ..plan import Controller, Plan, Step
+from . import far_hosts
+
+# Steps on control-plane hosts renew it, but none runs there while the workers have their turn.
+BASE_SECONDS = 900
+SECONDS_PER_HOST = 5
+SECONDS_PER_TURN = 900
+
+
+def add_lease(plan: Plan, controller: Controller, problems: list[str]) -> None:
+    settings = plan.cluster.settings
+    hosts = [host for _name, host in sorted(plan.hosts.items()) if CONTROL_PLANE in host.roles and host.survey]
+    leases = [host.seen.lease for host in hosts if host.seen.lease]
+    # A host that was down when a run ended still has that run's lease.
+    over = controller.dead_holders | {lease["holder"]["id"] for lease in leases if lease["released"]}
+    held = [lease for lease in leases if lease["remaining"] and lease["holder"]["id"] not in over]
+    if lease := max(held, key=lambda each: float(each["remaining"]), default=None):
+        notice = f"Another run holds this cluster's lease: {describe(lease)}."
+        if settings.break_lease or controller.check_mode or plan.read_only:
+            plan.warnings.append(notice)
+        else:
+            # What else looks wrong may be that run's unfinished work.
+            problems[:] = [
+                f"{notice} Wait for it. If it is dead, the lease expires in {lease['remaining']:.0f} s; "
+                "`-e slipway_break_lease=true` breaks it."
+            ]
+    has_work = plan.host_steps or plan.leaving or any(step.reasons for step in plan.cluster_steps.values())
+    if controller.check_mode or plan.read_only or not (has_work or held):
+        return
+    # Cleaning must not leave a lease on a host that has nothing else.
+    hosts = [host for host in hosts if host.seen.has_state or host not in plan.leaving]
+    arguments = {
+        "holder": dict(controller.holder),
+        "seconds": _seconds(plan),
+        "seen": {host.name: host.seen.lease["holder"]["id"] if host.seen.lease else "" for host in hosts},
+    }
+    if hosts:
+        plan.cluster_steps.update(lease=Step(arguments), release=Step(arguments, best_effort=True))
+        plan.assign(lessors=hosts)
+
+
+def _seconds(plan: Plan) -> int:
+    in_turn = sum(len(plan.plays.get(play, [])) for play in ("turns", "early_turns", "far_turns"))
+    turns = math.ceil(in_turn / plan.batches[-1]) + 2 * ("stale_pods" in plan.cluster_steps)
+    return BASE_SECONDS + SECONDS_PER_HOST * len(plan.host_steps) + SECONDS_PER_TURN * turns + far_hosts.seconds(plan)

@@ -1,0 +1,123 @@
+"""Which nodes must be proved with a pod, and from where."""
+
+from __future__ import annotations
+
+from ipaddress import ip_address, ip_network
+from typing import Any
+
+from ...settings.inventory import listing
+from ...settings.roles import CONTROL_PLANE
+from ..model.cluster import Host
+from ..plan import Controller, Plan, Step
+from . import canaries, edge_steps
+
+# After any of these, pods may no longer work on the node.
+CHANGING_STEPS = frozenset(
+    {
+        *canaries.HELD_STEPS,
+        *canaries.TURN_STEPS,
+        *edge_steps.HUB_STEPS,
+        "software",
+        "open_ports",
+        "unredirect",
+        "edge_dns",
+    }
+)
+# With two, one that is broken would make the other seem so.
+WITNESSES = 3
+# For deleting the pods.
+END_SECONDS, END_SECONDS_PER_NODE = 60, 0.5
+
+
+def add(plan: Plan, controller: Controller, with_canary: bool) -> None:
+    if controller.check_mode or "api_access" not in plan.cluster_steps:
+        return
+    leaving = {host.name for host in plan.leaving}
+    nodes = [host for host in plan.cluster.surveyed if host.is_node and host.selected and host.name not in leaving]
+    if not (due := [host for host in nodes if _is_due(plan, host, controller)]):
+        return
+    rolls = "network_objects" in plan.cluster_steps and any(_has_other_network(host, controller) for host in due)
+    if rolls and all(map(_is_up, plan.hosts.values())):
+        # The proof must meet the network's new pods. Where all nodes are up, those can be awaited.
+        step = plan.cluster_steps["network_objects"]
+        plan.cluster_steps["network_objects"] = Step({**step.arguments, "wait": True}, step.reasons, separable=True)
+    first = canaries.choose(plan, due, controller) if with_canary else []
+    witnesses = _witnesses(plan, "canary", first)
+    for host in first:
+        arguments = _arguments(plan, [host], witnesses, canary=True)
+        plan.add(host, "canary", Step(arguments, ["prove it with a pod before other nodes change"], halts=True))
+        plan.add(host, "canary_end", Step(arguments))
+    arguments = {**_arguments(plan, due, _witnesses(plan, "proof", due), False), "network": controller.network_digest}
+    plan.cluster_steps.update(
+        proof=Step(arguments, [f"prove {listing(host.name for host in due)} with a pod"]),
+        proof_end=Step({**arguments, "timeout": END_SECONDS + END_SECONDS_PER_NODE * len(due)}),
+    )
+    plan.assign(proof=due)
+
+
+def _is_due(plan: Plan, host: Host, controller: Controller) -> bool:
+    # A node that an earlier run left unproved is not the business of `delete` or `reboot`.
+    is_owed = host.seen.unproved and "nodes" in plan.cluster_steps
+    changes = not CHANGING_STEPS.isdisjoint(plan.host_steps.get(host.name, ()))
+    return is_owed or changes or _has_other_network(host, controller)
+
+
+def _has_other_network(host: Host, controller: Controller) -> bool:
+    return controller.network_digest not in ("", host.seen.proved_network)
+
+
+def _is_up(host: Host) -> bool:
+    return not host.is_node or host.serves("kubelet")
+
+
+def _witnesses(plan: Plan, name: str, hosts: list[Host]) -> list[Host]:
+    proved = {host.name for host in hosts}
+    able = [
+        host
+        for host in (plan.cluster.surveyed if hosts else ())
+        if host.is_node and host.yurt_mode != "edge" and (host.name in proved or host.serves("kubelet"))
+    ]
+    witnesses = sorted(able, key=lambda host: (host.name in proved, not host.essential))[:WITNESSES]
+    plan.assign(**{f"{name}_witnesses": witnesses})
+    return witnesses
+
+
+def _arguments(plan: Plan, hosts: list[Host], witnesses: list[Host], canary: bool) -> dict[str, Any]:
+    cluster = plan.cluster
+    return {
+        "canary": canary,
+        # A restore must not go on to delete the old data.
+        "halts": cluster.restoring,
+        "nodes": {host.name: _node(host, [each for each in witnesses if each is not host]) for host in hosts},
+        "witnesses": {host.name: host.node_name for host in witnesses},
+        "image": cluster.settings.pause_image,
+        "network_is_yours": cluster.settings.network == "none",
+        "awaiting_hooks": [host.node_name for host in hosts if _has_posthook(plan, host)],
+        "service_address": str(cluster.service_range[1]),
+        "dns_name": f"kubernetes.default.svc.{cluster.settings.dns_domain}",
+        "dns_is_down": any("coredns" in plan.host_steps.get(host.name, ()) for host in cluster.essential)
+        and not any(host.serves("coredns") for host in cluster.having(CONTROL_PLANE)),
+    }
+
+
+def _has_posthook(plan: Plan, host: Host) -> bool:
+    steps = (plan.host_steps.get(host.name, {}).get("posthooks"), plan.cluster_steps.get("cluster_posthooks"))
+    return any(step and step.arguments["batches"] for step in steps)
+
+
+def _node(host: Host, witnesses: list[Host]) -> dict[str, str]:
+    elsewhere = (
+        "it is an edge node on another network" if host.yurt_mode == "edge" and _is_apart(host, witnesses) else ""
+    )
+    return {
+        "name": host.node_name,
+        "why_unreached": elsewhere or ("" if witnesses else "no other node is in this run"),
+        # With its dummy interface, the hub stands in for the API's Service.
+        "why_no_service": "" if host.seen.facts.has_dummy_links else elsewhere,
+    }
+
+
+def _is_apart(host: Host, others: list[Host]) -> bool:
+    link = host.link() or {}
+    subnet = ip_network((link["address"], link["prefix"]), strict=False)
+    return not any(ip_address(other.address) in subnet for other in others)

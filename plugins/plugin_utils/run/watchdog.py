@@ -1,0 +1,47 @@
+"""Ends what does not end by itself: a transfer, a download, a connection that has gone silent."""
+
+from __future__ import annotations
+
+import os
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import FrameType
+
+from ...module_utils.errors import DeadlineExceeded
+
+
+class _Overdue(BaseException):
+    """Not an Exception, which Ansible's connections would catch and retry."""
+
+
+@contextmanager
+def watchdog(seconds: float, doing: str) -> Iterator[None]:
+    def interrupt(_number: int, _frame: FrameType | None) -> None:
+        raise _Overdue
+
+    # Not SIGALRM, which Ansible's own `timeout` uses.
+    previous = signal.signal(signal.SIGUSR1, interrupt)
+    timer = threading.Timer(seconds, signal.pthread_kill, (threading.get_ident(), signal.SIGUSR1))
+    timer.daemon = True
+    try:
+        timer.start()
+        try:
+            yield
+        finally:
+            timer.cancel()
+            timer.join()
+    except _Overdue:
+        _end_children()
+        raise DeadlineExceeded(f"The deadline passed while {doing}.") from None
+    finally:
+        signal.signal(signal.SIGUSR1, previous)
+
+
+def _end_children() -> None:
+    """Each of Ansible's workers leads a process group of its own, which holds its ssh and sftp."""
+    if os.getpgrp() == os.getpid():
+        previous = signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        os.killpg(os.getpid(), signal.SIGTERM)
+        signal.signal(signal.SIGTERM, previous)
