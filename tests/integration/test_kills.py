@@ -12,6 +12,7 @@ import time
 
 import pytest
 from harness import workloads
+from harness.inspection import existing
 from harness.lab import ROOT
 
 pytestmark = pytest.mark.full
@@ -62,7 +63,8 @@ def test_a_killed_deploy_join_and_delete_are_finished(lab, round_number):
 
     kill_and_repeat(lab, round_number, "delete", nodes="cp1")
     assert lab.etcd_members("cp2") == ["cp2"]
-    assert lab.ssh("cp1", "ls -d /var/lib/slipway /var/lib/etcd /etc/kubernetes", check=False) == ""
+    homes = ["/var/lib/slipway", "/var/lib/etcd", "/etc/kubernetes"]
+    assert [existing(lab, host, *homes) for host in ("cp1", "cp2")] == [[], homes]
     lab.arrange(control_plane=["cp2"], worker=["w1"])
     assert not lab.play("site").changed
     assert lab.ready_nodes() == {"cp2", "w1"}
