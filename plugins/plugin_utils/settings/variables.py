@@ -137,7 +137,7 @@ class ClusterSettings:
     software: list[Item] = variable(
         [],
         Kind("list", values.list_of(parse_item, r"\n")),
-        "Your own packages, files, images, manifests and scripts: see [Sites](sites.md). Only `[]` removes all.",
+        "Your own packages, files, images, manifests and scripts: see [Software](software.md). Only `[]` removes all.",
     )
     software_source: dict[str, str] = variable(
         {},
@@ -157,7 +157,7 @@ class ClusterSettings:
     registries: dict[str, Registry] = variable(
         {},
         Kind("map", parse_registries),
-        "Mirrors, CAs and logins of image registries: see [Sites](sites.md). Only `{}` removes all.",
+        "Mirrors, CAs and logins of image registries: see [Registries](registries.md). Only `{}` removes all.",
     )
     http_proxy: str = variable("", Kind("secret", values.web_url), "The proxy through which containerd pulls.")
     no_proxy: list[str] = variable(
@@ -173,7 +173,7 @@ class ClusterSettings:
     network: str = variable(
         "bridge",
         values.choice("bridge", "flannel", "calico", "custom", "none"),
-        "The pod network: see [Sites](sites.md).",
+        "The pod network: see [Networks](networks.md).",
         fixed=True,
     )
     network_manifests: list[Any] = variable(
