@@ -1,14 +1,29 @@
 """A host's state and units in a temporary folder."""
 
+import os
 import shutil
 from pathlib import Path
 
 from ansible_collections.slipway.k8s.plugins.module_utils import layout
-from ansible_collections.slipway.k8s.plugins.module_utils.host.reconcile import ledger
+from ansible_collections.slipway.k8s.plugins.module_utils.host.reconcile import ledger, named_files, staging
 from ansible_collections.slipway.k8s.plugins.module_utils.host.records import identity, lease, pending_hooks, salvage
 from ansible_collections.slipway.k8s.plugins.module_utils.host.system import files
 
 FORMAT_1 = Path(__file__).parent / "formats/format1"
+
+
+def use_empty_state(folder, monkeypatch):
+    folders = {
+        files: ["STATE_DIR"],
+        ledger: ["LEDGER_DIR", "ORIGINALS_DIR"],
+        staging: ["STAGING_DIR"],
+        named_files: ["KEPT_DIR", "REJECTED_DIR"],
+    }
+    for module, names in folders.items():
+        for name in names:
+            monkeypatch.setattr(module, name, str(folder / name))
+    # Only root can give files to root, which the reconciler does with another's.
+    monkeypatch.setattr(os, "chown", lambda *_owner: None)
 
 
 def use_state_of_format_1(folder, monkeypatch):

@@ -14,21 +14,12 @@ from ansible_collections.slipway.k8s.plugins.module_utils.host.reconcile.probes 
 from ansible_collections.slipway.k8s.plugins.module_utils.host.reconcile.reconciler import Reconciler
 from ansible_collections.slipway.k8s.plugins.module_utils.host.reconcile.resources import Component, Delivered
 from ansible_collections.slipway.k8s.plugins.module_utils.host.system import files
+from unit.state_folder import use_empty_state
 
 
 @pytest.fixture
 def path(tmp_path, monkeypatch):
-    folders = {
-        files: ["STATE_DIR"],
-        ledger: ["LEDGER_DIR", "ORIGINALS_DIR"],
-        staging: ["STAGING_DIR"],
-        named_files: ["KEPT_DIR", "REJECTED_DIR"],
-    }
-    for module, names in folders.items():
-        for name in names:
-            monkeypatch.setattr(module, name, str(tmp_path / name))
-    # Only root can give files to root, which the reconciler does with another's.
-    monkeypatch.setattr(os, "chown", lambda *_owner: None)
+    use_empty_state(tmp_path, monkeypatch)
     return tmp_path / "etc/policy"
 
 
