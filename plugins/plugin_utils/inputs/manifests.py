@@ -19,8 +19,8 @@ from ansible.module_utils.parsing.convert_bool import boolean
 from ansible.module_utils.urls import open_url
 
 from ...module_utils.errors import SlipwayError
-from ...module_utils.kube.api.documents import decode, parse
 from ...module_utils.kube.api.objects import ORIGIN, WAIT_ANNOTATION, Json, Ref, annotations_of, check, flatten
+from .manifest_text import parse, text_of
 
 MAX_BYTES = 32 * 1024 * 1024
 DOWNLOAD_SECONDS = 60
@@ -129,7 +129,7 @@ class _Reader:
     def read(self, entry: _Entry, where: str) -> None:
         if entry.src is None:
             if isinstance(entry.definition, str):
-                self._add_text(entry, where, str(entry.definition), bool(entry.template))
+                self._add_text(entry, where, _encoded(entry.definition), bool(entry.template))
             else:
                 self._add(entry, where, _plain(entry.definition))
         elif _URL.match(entry.src):
@@ -137,8 +137,8 @@ class _Reader:
             shown = re.sub(r"(?<=//)[^/]*@|[?#].*", "", entry.src)
             with self.blaming(shown):
                 # A template can run commands on the controller, so a download is one only when the entry says so.
-                text = _verified(entry, self._fetch(entry.src, bool(entry.checksum)))
-                self._add_text(entry, shown, text, bool(entry.template))
+                content = _verified(entry, self._fetch(entry.src, bool(entry.checksum)))
+                self._add_text(entry, shown, content, bool(entry.template))
         else:
             path = Path(entry.src).expanduser() if entry.src.startswith("~/") else Path(entry.src)
             self._read_path(entry, path if path.is_absolute() else self._locate(entry.src))
@@ -151,15 +151,17 @@ class _Reader:
                 is_template = file.suffix.lower() == ".j2" if entry.template is None else entry.template
                 self._add_text(entry, str(file), _verified(entry, _file_content(file)), is_template, in_folder)
 
-    def _add_text(self, entry: _Entry, where: str, text: str, is_template: bool, in_folder: bool = False) -> None:
-        # A template may choose to give nothing.
-        may_be_empty = is_template and bool(re.search(r"\{[{%]", text))
+    def _add_text(self, entry: _Entry, where: str, content: bytes, is_template: bool, in_folder: bool = False) -> None:
+        may_be_empty = False
         if is_template:
-            text, where = self._rendered(text, entry.variables), f"{where} (as rendered)"
+            text = text_of(content)
+            # A template may choose to give nothing.
+            may_be_empty = bool(re.search(r"\{[{%]", text))
+            content, where = _encoded(self._rendered(text, entry.variables)), f"{where} (as rendered)"
         elif entry.variables and not in_folder:
             raise SlipwayError("'vars' is given, but this is no template; set 'template: true'")
         with self.blaming(where):
-            documents = [(line, document) for line, document in parse(text) if document is not None]
+            documents = [(line, document) for line, document in parse(content) if document is not None]
             # A truncated file would otherwise prune all that it once listed.
             if not (may_be_empty or [*flatten(document for _line, document in documents)]):
                 meant = "delete the file" if in_folder else "remove the entry"
@@ -191,6 +193,11 @@ class _Reader:
                 first_place, first, _ = self.objects.setdefault(Ref.of(body), (where, body, self.origin))
                 if first != body:
                     raise SlipwayError(f"{Ref.of(body)} is defined differently in {first_place}")
+
+
+def _encoded(text: str) -> bytes:
+    """What is no character is left for the reader to name by its line."""
+    return text.encode(errors="surrogatepass")
 
 
 def _plain(definition: Any) -> Any:
@@ -230,7 +237,7 @@ def _file_content(path: Path) -> bytes:
         return file.read(MAX_BYTES + 1)
 
 
-def _verified(entry: _Entry, content: bytes) -> str:
+def _verified(entry: _Entry, content: bytes) -> bytes:
     if len(content) > MAX_BYTES:
         raise SlipwayError(f"it is larger than {MAX_BYTES // 2**20} MiB")
     digest = hashlib.sha256(content).hexdigest()
@@ -238,7 +245,7 @@ def _verified(entry: _Entry, content: bytes) -> str:
         raise SlipwayError(f"its SHA-256 is {digest}, not {entry.checksum}")
     if content.lstrip()[:14].lower().startswith((b"<!doctype html", b"<html")):
         raise SlipwayError("it is a web page; use the address of the raw file")
-    return decode(content)
+    return content
 
 
 def download(url: str, has_checksum: bool) -> bytes:

@@ -8,9 +8,9 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import jinja2
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils.errors import SlipwayError
-from ansible_collections.slipway.k8s.plugins.module_utils.kube.api.documents import parse
 from ansible_collections.slipway.k8s.plugins.module_utils.kube.api.objects import ORIGIN
 from ansible_collections.slipway.k8s.plugins.plugin_utils.inputs import manifests
+from ansible_collections.slipway.k8s.plugins.plugin_utils.inputs.manifest_text import parse
 
 SECRET = "apiVersion: v1\nkind: Secret\nmetadata: {name: s}\n"
 
@@ -78,11 +78,11 @@ def test_files_as_editors_save_them(load, encoding, newline):
 def test_scalars_mean_what_they_mean_to_kubectl():
     text = "{a: 2024-01-01, b: =, c: 22:22, d: 0644, e: yes, f: '1', 80: ~, g: 1e3, h: !!str 1, i: 1.5}"
     values = ["2024-01-01", "=", "22:22", 420, True, "1", None, 1000, "1", 1.5]
-    assert parse(text) == [(1, dict(zip([*"abcdef", "80", *"ghi"], values, strict=True)))]
+    assert parse(text.encode()) == [(1, dict(zip([*"abcdef", "80", *"ghi"], values, strict=True)))]
 
 
 def test_anchors_and_merges():
-    assert parse("a: &x {k: 1, l: 2}\nb: {k: 3, <<: *x}")[0][1]["b"] == {"k": 3, "l": 2}
+    assert parse(b"a: &x {k: 1, l: 2}\nb: {k: 3, <<: *x}")[0][1]["b"] == {"k": 3, "l": 2}
 
 
 def test_options_reach_the_objects(load):

@@ -12,9 +12,8 @@ from typing import Any
 import yaml
 
 from ....module_utils.errors import SlipwayError
-from ....module_utils.kube.api.documents import decode
+from ... import bounded_yaml
 
-_FAST_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _JSON_TAGS = {"__ansible_vault": "!vault", "__ansible_unsafe": "!unsafe"}
 
 
@@ -51,9 +50,9 @@ _Dumper.add_representer(Tagged, _Dumper.tagged)
 
 def read_texts(path: Path) -> dict[str, str]:
     """A flat map with its values as typed: YAML would make a number of the account 0123, and false of `no`."""
-    with _blaming(path):
+    with _reading(path) as stream:
         texts = {}
-        for key, value in _pairs(decode(path.read_bytes())):
+        for key, value in _pairs(stream):
             if not isinstance(value, yaml.ScalarNode):
                 raise SlipwayError(f"line {key.start_mark.line + 1}: {key.value} must be text, not a list or a map")
             texts[key.value] = "" if value.tag.endswith(":null") else value.value
@@ -61,11 +60,10 @@ def read_texts(path: Path) -> dict[str, str]:
 
 
 def read_variables(path: Path) -> dict[str, Any]:
-    with _blaming(path):
-        text = decode(path.read_bytes())
-        if text.startswith("$ANSIBLE_VAULT"):
+    with _reading(path) as stream:
+        if stream.startswith(b"$ANSIBLE_VAULT"):
             raise SlipwayError("it is encrypted as a whole; encrypt single values, with `ansible-vault encrypt_string`")
-        return dict(yaml.load(text, _Loader)) if _pairs(text) else {}
+        return dict(yaml.load(stream, _Loader)) if _pairs(stream) else {}
 
 
 def from_ansible_json(text: bytes) -> Any:
@@ -79,8 +77,8 @@ def write(path: Path, value: Any) -> None:
     path.write_text(yaml.dump(value, Dumper=_Dumper, sort_keys=False), "utf-8")
 
 
-def _pairs(text: str) -> list[tuple[yaml.Node, yaml.Node]]:
-    roots = [root for root in yaml.compose_all(text, _FAST_LOADER) if not root.tag.endswith(":null")]
+def _pairs(stream: bytes) -> list[tuple[yaml.Node, yaml.Node]]:
+    roots = [root for root in yaml.compose_all(stream, bounded_yaml.LOADER) if not root.tag.endswith(":null")]
     if not roots:
         return []
     if len(roots) > 1 or not isinstance(roots[0], yaml.MappingNode):
@@ -96,13 +94,11 @@ def _pairs(text: str) -> list[tuple[yaml.Node, yaml.Node]]:
 
 
 @contextmanager
-def _blaming(path: Path) -> Iterator[None]:
+def _reading(path: Path) -> Iterator[bytes]:
     try:
-        yield
-    except yaml.MarkedYAMLError as error:
-        line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
-        raise SlipwayError(f"{path.name}: {line}{error.problem}.") from None
-    except (yaml.YAMLError, ValueError, RecursionError):
+        with bounded_yaml.reading(path.read_bytes()) as stream:
+            yield stream
+    except (ValueError, RecursionError):
         raise SlipwayError(f"{path.name}: it is not valid YAML.") from None
     except OSError as error:
         raise SlipwayError(f"{path.name}: {error.strerror}.") from None
