@@ -7,6 +7,7 @@ import threading
 import zlib
 from contextlib import contextmanager
 
+from harness.inspection import existing
 from harness.lab import LAB, call
 
 FOLDER = "/var/lib/slipway/backups"
@@ -14,7 +15,7 @@ BOTH_WAYS = ["slipway_backup_passphrase", "slipway_backup_plaintext"]
 
 
 def held(lab, host, kind=""):
-    return [name for name in lab.ssh(host, f"ls {FOLDER}", check=False).split() if name.startswith(kind)]
+    return [path.rpartition("/")[2] for path in existing(lab, host, f"{FOLDER}/{kind}*")]
 
 
 def schedule(lab, host):

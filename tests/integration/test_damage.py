@@ -7,7 +7,7 @@ import subprocess
 import tarfile
 
 import pytest
-from harness.inspection import assert_as_portrayed, portrait, secrets_in
+from harness.inspection import assert_as_portrayed, existing, files_with, found, portrait, secrets_in
 from harness.lab import ROOT, eventually, restarted
 
 LAB_OPTIONS = ("--workers", "1")
@@ -153,7 +153,7 @@ def test_a_host_without_any_state_is_rebuilt_from_its_units_and_its_peers(lab):
     assert "the ledger no longer tells" in lab.play("site").text
     assert {host: json.loads(lab.ssh(host, f"cat {STATE}/cluster.json")) for host in records} == records
     assert {unit for host, unit in restarted(before, lab.pids(*HOSTS)) if host == "w1"} == {"kubelet"}
-    assert lab.ssh("cp2", f"ls {STATE}/originals", check=False) == ""
+    assert not existing(lab, "cp2", f"{STATE}/originals/*")
     assert lab.ssh("w1", f"ls {STATE}/originals") == "%2Fetc%2Fcontainerd%2Fconfig.toml"
     assert not lab.play("site", "--check").changed
 
@@ -163,7 +163,9 @@ def test_a_cleanup_after_that_gives_back_only_what_was_the_operators(lab):
     lab.ssh("cp3", f"cd {STATE}; rm -r copies ledger/etcd.json")
     lab.play("cleanup", confirm="slipway")
     assert lab.ssh("w1", "cat /etc/containerd/config.toml") == "# mine"
-    remains = "pgrep -l 'kube|etcd|containerd'; ls /var/lib/etcd; "
-    remains += "grep -rlsE 'PRIVATE KEY|by Slipway' /etc/kubernetes /etc/systemd /var/lib/kubelet"
-    assert [lab.ssh(host, remains, check=False) for host in ("cp1", "cp2", "w1")] == [""] * 3
-    assert lab.ssh("cp3", "pgrep etcd; ls /var/lib/etcd", check=False) == ""
+    folders = ["/etc/kubernetes", "/etc/systemd", "/var/lib/kubelet"]
+    for host in ("cp1", "cp2", "w1"):
+        assert not found(host, "pgrep -l 'kube|containerd'")
+        assert not files_with(lab, host, "-E 'PRIVATE KEY|by Slipway'", *folders)
+    for host in ("cp1", "cp2", "cp3", "w1"):
+        assert not found(host, "pgrep etcd") + existing(lab, host, "/var/lib/etcd/*")

@@ -5,6 +5,7 @@ import re
 
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils import flags
+from harness.inspection import existing
 from harness.lab import eventually, restarted
 
 LAB_OPTIONS = ("--control-plane", "2", "--workers", "0", "--loadbalancers", "2")
@@ -67,6 +68,7 @@ def checks_of(lab, server):
 def test_what_is_known_of_flags_is_what_the_program_says(lab, source, program):
     text, known = lab.ssh("cp1", f"{program} --help 2>&1", check=False), flags.PROGRAMS[program]
     offered = set(re.findall(r"(?m)(?:^ +|, )--?([a-z][\w.-]*)", text))
+    assert offered, text
     listed = {*known.additive, *known.repeatable, *known.supersedes, *known.files, *known.places}
     assert {name for name in listed if name.islower()} <= offered
     assert set(re.findall(r"--([\w-]+) (?:stringArray|namedCertKey)", text)) <= set(known.repeatable)
@@ -166,7 +168,7 @@ def test_files_go_only_after_the_units_that_read_them(lab, source):
     lab.fail("site", saying=causes, apiserver_args={"no-such-flag": 1})
     assert all(lab.ssh(host, "ls /etc/mine").split() == sorted(FILES) for host in SERVERS)
     lab.play("site")
-    assert not any(lab.ssh(host, "ls -d /etc/mine /var/lib/slipway/loaded/*/*", check=False) for host in SERVERS)
+    assert not any(existing(lab, host, "/etc/mine", "/var/lib/slipway/loaded/*/*") for host in SERVERS)
     assert not lab.play("site", "--check").changed
 
 

@@ -7,7 +7,7 @@ import time
 import pytest
 from benchkit.cluster import module_calls
 from harness import mirrors, ports, secrecy, workloads
-from harness.inspection import assert_as_portrayed, portrait, secrets_in
+from harness.inspection import assert_as_portrayed, found, portrait, secrets_in
 from harness.lab import FOLDER, OUTPUT, ROOT, eventually, restarted
 
 LAB_OPTIONS = ()
@@ -97,7 +97,7 @@ def test_a_deadline_ends_a_fresh_deploy(lab, tmp_path_factory):
         ("not_started", "ParentNodeDeadlineExceed", "run"),
         ("succeeded", "NodeDeadlineNotExceed", None),
     } <= verdicts
-    assert not any(lab.ssh(host, "pgrep -l 'python|sftp|apt|dpkg'", check=False) for host in HOSTS)
+    assert not any(found(host, "pgrep -l 'python|sftp|apt|dpkg'") for host in HOSTS)
     assert not secrets_in(run.output)
 
 

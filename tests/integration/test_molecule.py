@@ -1,6 +1,7 @@
 """The Molecule scenario, on the smallest inventory."""
 
 import pytest
+from harness.inspection import existing
 from harness.lab import ROOT
 
 pytestmark = pytest.mark.full
@@ -12,4 +13,4 @@ def test_the_default_scenario(lab):
     variables = [f"ANSIBLE_COLLECTIONS_PATH={ROOT / 'collections'}", "ANSIBLE_DEPRECATION_WARNINGS=false"]
     done = lab.run("env", *variables, "molecule", "test")
     assert "See that every node is Ready" in done.stdout + done.stderr
-    assert lab.ssh("cp1", "ls /var/lib/slipway", check=False) == ""
+    assert not existing(lab, "cp1", "/var/lib/slipway")

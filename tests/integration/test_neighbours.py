@@ -10,7 +10,7 @@ import pytest
 import yaml
 from ansible_collections.slipway.k8s.plugins.plugin_utils.pki import certificates
 from harness import workloads
-from harness.inspection import secrets_in
+from harness.inspection import found, secrets_in
 from harness.lab import OUTPUT, ROOT, call, eventually
 
 pytestmark = pytest.mark.full
@@ -39,7 +39,7 @@ def test_a_second_cluster_leaves_the_files_of_the_first(lab):
     assert f"this one's files are in {own}" in lab.play("site", api_access="host").text
     assert USUAL.read_text() == first
     assert "cp2" in lab.kubectl("get", "nodes", f"--kubeconfig={own}/admin.conf")
-    assert not lab.ssh("cp2", "grep -rls 'PRIVATE KEY' /tmp /var/tmp /root /home", check=False)
+    assert not found("cp2", "grep -rl 'PRIVATE KEY' /tmp /var/tmp /root /home")
     lab.play("cleanup", confirm="slipway")
     lab.arrange(control_plane=["cp1"], worker=["w1"])
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 from harness import workloads
-from harness.inspection import assert_as_portrayed, portrait
+from harness.inspection import assert_as_portrayed, existing, found, portrait
 from harness.lab import eventually
 
 LAB_OPTIONS = ("--control-plane", "1", "--workers", "1")
@@ -213,5 +213,5 @@ def test_cleanup_spares_what_other_engines_run(lab):
     lab.ssh("w1", f'systemd-run --unit kind unshare --pid --fork sh -c "{shim}; true"')
     lab.play("cleanup", confirm="slipway")
     assert lab.ssh("w1", "systemctl is-active podman kind; ls /run/netns").split() == ["active", "active", "cni-podman"]
-    assert lab.ssh("w1", "ls /var/lib/slipway /etc/sysctl.d/*slipway*", check=False) == ""
-    assert lab.ssh("cp1", "command -v iptables", check=False) == ""
+    assert not existing(lab, "w1", "/var/lib/slipway", "/etc/sysctl.d/*slipway*")
+    assert not found("cp1", "command -v iptables")

@@ -26,7 +26,7 @@ def cluster(old, lab, bare):
     (old / "addon.json").write_text(json.dumps(ADDON))
     lab.set(addons=[str(old / "addon.json")], node_labels={"tier": "front"}, backup_passphrase=PASSPHRASE)
     lab.play(f"{old}/site.yml", kubernetes_version="1.33.4")
-    assert not lab.ssh("cp1", "ls -d /var/lib/slipway/copies", check=False), "the old code must have run"
+    assert "copies" not in lab.ssh("cp1", "ls /var/lib/slipway").split(), "the old code must have run"
     lab.kubectl("create", "secret", "generic", "kept", "--from-literal=word=kept")
     workloads.prove_pods(lab, *HOSTS)
     lab.play(f"{old}/playbooks/backup.yml", backup_file=str(old / "backup"))

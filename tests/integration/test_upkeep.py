@@ -30,8 +30,11 @@ def test_a_cluster_is_revived_after_all_of_its_certificates_have_expired(lab):
     newest = "/var/lib/kubelet/pki/kubelet-server-current.pem"
     pems = [lab.ssh(host, f"sed -n '/BEGIN CERT/,/END CERT/p' {newest}") for host in ("cp1", "w1")]
     check = ["openssl", "x509", "-noout", "-checkend", "0"]
-    eventually(lambda: all(lab.run(*check, stdin=pem, check=False).returncode for pem in pems), "they expire", 200)
-    assert lab.run("kubectl", "get", "nodes", check=False).returncode
+    expired = "Certificate will expire\n"
+    eventually(
+        lambda: all(lab.run(*check, stdin=pem, check=False).stdout == expired for pem in pems), "they expire", 200
+    )
+    assert "certificate has expired" in lab.run("kubectl", "get", "nodes", check=False).stderr
     for host in ("cp1", "w1"):
         lab.ssh(host, "systemctl start kubelet")
 
