@@ -57,19 +57,21 @@ options:
 """
 
 EXAMPLES = r"""
-- name: Apply a folder and a template
-  slipway.k8s.addons:
-    name: monitoring
-    manifests:
-      - addons/monitoring
-      - src: addons/dashboard.yml.j2
-        namespace: monitoring
-        vars: {replicas: 2}
-
-- name: Remove them, but keep their namespaces, definitions and volumes
-  slipway.k8s.addons:
-    name: monitoring
-    state: absent
+- name: Keep the shop's manifests applied
+  hosts: localhost
+  gather_facts: false
+  vars:
+    kubeconfig: ~/.kube/config
+    folder: manifests/shop
+  tasks:
+    - name: Apply a folder, in a namespace of its own
+      slipway.k8s.addons:
+        kubeconfig: "{{ kubeconfig }}"
+        name: shop
+        manifests:
+          - src: "{{ folder }}"
+            namespace: shop
+          - definition: {apiVersion: v1, kind: Namespace, metadata: {name: shop}}
 """
 
 RETURN = r"""

@@ -19,7 +19,7 @@ extends_documentation_fragment:
 options:
   nodes:
     description:
-      - What the survey has found on the nodes' hosts.
+      - The nodes and their certificates. Slipway's own playbooks fill this in, and a play of yours can leave it out.
     type: list
     elements: dict
     default: []
@@ -50,6 +50,9 @@ options:
 EXAMPLES = r"""
 - name: Grant access before the first kubelet starts
   slipway.k8s.cluster_access:
+    kubeconfig: ~/.kube/config
+  delegate_to: localhost
+  run_once: true
 """
 
 RETURN = r"""

@@ -87,11 +87,20 @@ options:
 """
 
 EXAMPLES = r"""
-- name: Run CoreDNS in pods
-  slipway.k8s.coredns:
-    mode: pod
+- name: Serve cluster DNS
+  hosts: localhost
+  gather_facts: false
+  vars:
+    kubeconfig: ~/.kube/config
     image: registry.k8s.io/coredns/coredns:v1.12.1
-    upstreams: [192.0.2.53]
+    name_servers: [192.0.2.53]
+  tasks:
+    - name: Run CoreDNS in pods
+      slipway.k8s.coredns:
+        kubeconfig: "{{ kubeconfig }}"
+        mode: pod
+        image: "{{ image }}"
+        upstreams: "{{ name_servers }}"
 """
 
 RETURN = r"""

@@ -8,6 +8,7 @@ DOCUMENTATION = r"""
 module: edge_nodes
 short_description: Grant yurthub its rights, approve its certificates and label its node
 description:
+  - The examples of M(slipway.k8s.yurthub) and M(slipway.k8s.kubelet_redirect) show its place in a conversion.
   - Approves a hub's request only when its requester, subject, usages and every alternative name match a listed node.
   - Sets OpenYurt's labels together, as the node itself, which is how yurt-manager accepts them. The kubeconfig's user
     must be allowed to impersonate.
@@ -90,8 +91,10 @@ options:
 EXAMPLES = r"""
 - name: Approve a new hub
   slipway.k8s.edge_nodes:
+    kubeconfig: ~/.kube/config
     nodes: [{name: shop-1, address: 198.51.100.5, needs_certificate: true}]
     mark: false
+  delegate_to: localhost
 """
 
 RETURN = r"""

@@ -69,29 +69,42 @@ options:
 """
 
 EXAMPLES = r"""
-- name: Send the programs
-  slipway.k8s.binaries:
-    releases: {etcd: 3.5.26}
+- name: Run an etcd cluster
+  hosts: store
+  become: true
+  gather_facts: false
+  vars:
+    etcd_version: 3.5.26
+    # A folder on the controller with ca.crt, and the .crt and .key of server, peer and healthcheck-client.
+    certificates: "pki/{{ inventory_hostname }}"
+    members: "{{ dict(groups.store | zip(groups.store | map('extract', hostvars, 'ansible_host'))) }}"
+  tasks:
+    - name: Send the programs
+      slipway.k8s.binaries:
+        releases:
+          etcd: "{{ etcd_version }}"
 
-- name: Send each member its certificates
-  ansible.builtin.copy:
-    src: "pki/{{ inventory_hostname }}/"
-    dest: /etc/kubernetes/pki/etcd/
-    mode: "0600"
-  no_log: true
+    - name: Send each member its certificates
+      ansible.builtin.copy:
+        src: "{{ certificates }}/"
+        dest: /etc/pki/etcd/
+        mode: "0600"
+      no_log: true
 
-- name: Start the members together
-  slipway.k8s.etcd:
-    name: "{{ inventory_hostname }}"
-    members: {etcd1: 192.0.2.11, etcd2: 192.0.2.12, etcd3: 192.0.2.13}
-    only_if_down: true
-    wait: false
+    - name: Start the members that are down, all together
+      slipway.k8s.etcd:
+        name: "{{ inventory_hostname }}"
+        members: "{{ members }}"
+        pki_dir: /etc/pki/etcd
+        only_if_down: true
+        wait: false
 
-- name: Apply changes to one member at a time
-  slipway.k8s.etcd:
-    name: "{{ inventory_hostname }}"
-    members: {etcd1: 192.0.2.11, etcd2: 192.0.2.12, etcd3: 192.0.2.13}
-  throttle: 1
+    - name: Apply changes to one member at a time
+      slipway.k8s.etcd:
+        name: "{{ inventory_hostname }}"
+        members: "{{ members }}"
+        pki_dir: /etc/pki/etcd
+      throttle: 1
 """
 
 RETURN = r"""

@@ -8,6 +8,7 @@ DOCUMENTATION = r"""
 module: kubelet_redirect
 short_description: Point the kubelet at yurthub, and back
 description:
+  - The node must have a hub, which the example of M(slipway.k8s.yurthub) sets up.
   - Waits until the hub is ready, adds a systemd drop-in, and restarts the kubelet. If the Node does not report Ready,
     the kubelet is put back and the module fails.
   - It asks systemd how the kubelet is started, and changes none of the kubelet's own files.
@@ -34,9 +35,26 @@ options:
 """
 
 EXAMPLES = r"""
-- name: Send the kubelet through the hub
-  slipway.k8s.kubelet_redirect:
-    node_name: "{{ inventory_hostname }}"
+- name: Make edge nodes of the nodes where yurthub runs
+  hosts: shops
+  become: true
+  gather_facts: false
+  serial: 1
+  vars:
+    kubeconfig: ~/.kube/config
+  tasks:
+    - name: Send the kubelet through the hub
+      slipway.k8s.kubelet_redirect:
+        node_name: "{{ inventory_hostname }}"
+
+    - name: Label the Node for OpenYurt
+      slipway.k8s.edge_nodes:
+        kubeconfig: "{{ kubeconfig }}"
+        nodes:
+          - name: "{{ inventory_hostname }}"
+            address: "{{ hostvars[inventory_hostname].ansible_host }}"
+      delegate_to: localhost
+      become: false
 """
 
 RETURN = r"""

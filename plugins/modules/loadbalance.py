@@ -80,13 +80,23 @@ options:
 """
 
 EXAMPLES = r"""
-- name: Balance three API servers
-  slipway.k8s.loadbalance:
-    backends: {cp1: 192.0.2.11, cp2: 192.0.2.12, cp3: 192.0.2.13}
+- name: Balance the API servers behind one address
+  hosts: balancers
+  become: true
+  gather_facts: false
+  serial: 1
+  vars:
+    api_servers: {cp1: 192.0.2.11, cp2: 192.0.2.12, cp3: 192.0.2.13}
     virtual_ip: 192.0.2.10
-    address: 192.0.2.21
     interface: eth0
-    peers: [192.0.2.22]
+  tasks:
+    - name: Run HAProxy and keepalived
+      slipway.k8s.loadbalance:
+        backends: "{{ api_servers }}"
+        virtual_ip: "{{ virtual_ip }}"
+        interface: "{{ interface }}"
+        address: "{{ ansible_host }}"
+        peers: "{{ groups.balancers | reject('eq', inventory_hostname) | map('extract', hostvars, 'ansible_host') }}"
 """
 
 RETURN = r"""

@@ -46,7 +46,7 @@ options:
     default: /etc/kubernetes/pki/routes.crt
   key_file:
     description:
-      - Its key.
+      - Its key. The module takes charge of both files, and O(state=absent) may delete them.
     type: str
     default: /etc/kubernetes/pki/routes.key
   python:
@@ -65,11 +65,25 @@ options:
 """
 
 EXAMPLES = r"""
-- name: Connect this node's pods
-  slipway.k8s.network:
-    node_name: "{{ inventory_hostname }}"
-    address: "{{ ansible_host }}"
-    endpoint: https://192.0.2.10:8443
+- name: Connect the pods of all nodes
+  hosts: nodes
+  become: true
+  gather_facts: false
+  vars:
+    api_url: https://192.0.2.10:8443
+    pod_cidr: 10.244.0.0/16
+    # On each node, the key pair of a user who may list and watch Nodes.
+    cert_file: /etc/kubernetes/pki/node-reader.crt
+    key_file: /etc/kubernetes/pki/node-reader.key
+  tasks:
+    - name: Keep the bridge and the routes
+      slipway.k8s.network:
+        node_name: "{{ inventory_hostname }}"
+        address: "{{ ansible_host }}"
+        endpoint: "{{ api_url }}"
+        pod_cidr: "{{ pod_cidr }}"
+        cert_file: "{{ cert_file }}"
+        key_file: "{{ key_file }}"
 """
 
 RETURN = r"""

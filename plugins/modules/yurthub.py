@@ -9,7 +9,7 @@ module: yurthub
 short_description: Run OpenYurt's yurthub on a node, as a service or a static pod
 description:
   - The hub opens no port before its certificate is approved. For a new hub, call this with O(wait=false), then
-    M(slipway.k8s.edge_nodes), then this again.
+    M(slipway.k8s.edge_nodes), then this again. M(slipway.k8s.kubelet_redirect) then sends the kubelet through it.
   - The service needs the program C(yurthub), which M(slipway.k8s.binaries) delivers. It starts at boot, and restarts
     when its settings change.
   - Only root can use the hub's ports, which takes nftables and Linux 5.12. A relay takes all others from the hub's
@@ -108,12 +108,48 @@ options:
 """
 
 EXAMPLES = r"""
-- name: Run the hub
-  slipway.k8s.yurthub:
-    node_name: "{{ inventory_hostname }}"
-    address: "{{ ansible_host }}"
-    servers: ["https://192.0.2.11:6443"]
-    wait: false
+- name: Run yurthub on nodes that are in the cluster already
+  hosts: shops
+  become: true
+  gather_facts: false
+  vars:
+    kubeconfig: ~/.kube/config
+    api_servers: ["https://192.0.2.11:6443"]
+  tasks:
+    - name: Send the program
+      slipway.k8s.binaries:
+        releases: {yurthub: 1.7.0}
+
+    - name: Start the hub
+      slipway.k8s.yurthub:
+        node_name: "{{ inventory_hostname }}"
+        address: "{{ ansible_host }}"
+        servers: "{{ api_servers }}"
+        wait: false
+
+    - name: Look for its certificate
+      ansible.builtin.stat:
+        path: /var/lib/yurthub/pki/yurthub-server-current.pem
+        get_checksum: false
+      register: certificate
+
+    - name: Grant it its rights, and approve its certificate
+      slipway.k8s.edge_nodes:
+        kubeconfig: "{{ kubeconfig }}"
+        nodes:
+          - name: "{{ inventory_hostname }}"
+            address: "{{ hostvars[inventory_hostname].ansible_host }}"
+            needs_certificate: "{{ not certificate.stat.exists }}"
+        mark: false
+      delegate_to: localhost
+      become: false
+      throttle: 1
+
+    - name: Wait until the hub is ready
+      slipway.k8s.yurthub:
+        node_name: "{{ inventory_hostname }}"
+        address: "{{ ansible_host }}"
+        servers: "{{ api_servers }}"
 """
 
 RETURN = r"""

@@ -1,12 +1,13 @@
 """Each test file has a lab of its own, and its tests go on from where the one before left the cluster."""
 
+import json
 import os
 import platform
 import subprocess
 
 import pytest
 import yaml
-from harness.lab import LAB, ROOT, Lab, call
+from harness.lab import INVENTORY, LAB, ROOT, Lab, Run, call
 
 RELEASED = "58ef809"
 
@@ -30,6 +31,25 @@ def task(lab, tmp_path):
         output = lab.run("env", collections, "ansible-playbook", tmp_path / "mine.yml", *options).stdout
         assert " ok=1 " in output
         return " changed=1 " in output
+
+    return run
+
+
+@pytest.fixture
+def example(lab, tmp_path):
+    def run(module, *options, groups=None, **variables):
+        """Whether the play on the module's page changed anything. It gets only its groups and variables."""
+        text = (ROOT / f"plugins/modules/{module}.py").read_text().partition('EXAMPLES = r"""')[2].partition('"""')[0]
+        (play,) = yaml.safe_load(text)
+        assert set(variables) <= set(play.get("vars", ()))
+        (tmp_path / "example.yml").write_text(text)
+        members = {group: {"hosts": dict.fromkeys(hosts)} for group, hosts in (groups or {}).items()}
+        (tmp_path / "groups.yml").write_text(yaml.safe_dump({"all": {"children": members}}))
+        given = ["-i", INVENTORY, "-i", tmp_path / "groups.yml", "--extra-vars", json.dumps(variables), *options]
+        collections = f"ANSIBLE_COLLECTIONS_PATH={ROOT / 'collections'}"
+        output = lab.run("env", collections, "ansible-playbook", tmp_path / "example.yml", *given).stdout
+        print(output)
+        return bool(Run(0, output, None).changed)
 
     return run
 

@@ -3,12 +3,13 @@
 import base64
 import json
 import os
+import re
 import signal
 import subprocess
 
 import pytest
 from harness import hubs, kubeadm, mirrors, node_rights, ports, workloads
-from harness.inspection import secrets_in
+from harness.inspection import existing, found, secrets_in
 from harness.lab import OUTPUT, ROOT, eventually, restarted
 from labkit import images
 
@@ -16,14 +17,25 @@ LAB_OPTIONS = ("--control-plane", "1", "--workers", "2", "--spare", "1")
 WORKERS = ("w1", "w2")
 IMAGE = "lab.local/yurthub:v1.7.0"
 KUBELET_FILES = (
-    "(systemctl cat kubelet; pgrep -ax kubelet | cut -d' ' -f2-; "
-    "cat /etc/kubernetes/kubelet.conf /var/lib/kubelet/config.yaml /var/lib/kubelet/kubeadm-flags.env) 2>&1"
+    "set -eo pipefail; systemctl cat kubelet 2>&1; pgrep -ax kubelet | cut -d' ' -f2-; cd /var/lib/kubelet; "
+    "cat /etc/kubernetes/kubelet.conf config.yaml; [ ! -e kubeadm-flags.env ] || cat kubeadm-flags.env"
 )
 TRACES = (
-    "ls -d /var/lib/yurthub /var/lib/openyurt /etc/kubernetes/cache /usr/local/bin/yurthub /etc/kubernetes/manifests/*"
-    " /opt/cni/bin/slipway-* /usr/local/lib/slipway/{hub-guard,relay}; grep slipway-addresses /etc/cni/net.d/*;"
-    " ip address | grep -F 169.254.2.1; nft list tables | grep -e slipway-hub -e slipway-dns"
+    "/var/lib/yurthub /var/lib/openyurt /etc/kubernetes/cache /usr/local/bin/yurthub /etc/kubernetes/manifests/*"
+    " /opt/cni/bin/slipway-* /usr/local/lib/slipway/{hub-guard,relay}"
 )
+IN_EFFECT = (
+    "grep -r slipway-addresses /etc/cni/net.d",
+    "ip address | grep -F 169.254.2.1",
+    "pgrep -f '[y]urthub --'",
+)
+# `nft list tables` by netlink, since a revert may take nft away.
+LIST_TABLES = """
+import socket, struct
+link = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, 12)
+link.send(struct.pack("IHHII4x", 20, 0xA01, 0x301, 1, 0))
+print(link.recv(65536))
+"""
 
 
 @pytest.fixture(scope="module")
@@ -38,7 +50,7 @@ def releases(lab, tmp_path_factory):
 def plain(lab, releases):
     lab.play("site")
     workloads.prove_pods(lab, "w1", "w1")
-    return {host: lab.ssh(host, KUBELET_FILES, check=False) for host in WORKERS}
+    return {host: lab.ssh(host, KUBELET_FILES) for host in WORKERS}
 
 
 def marks(lab, node):
@@ -60,10 +72,15 @@ def kill_during_a_job(lab, variables):
     return jobs(lab)
 
 
+def guards(lab, host):
+    return set(re.findall("slipway-(hub|dns)", lab.ssh(host, "python3", stdin=LIST_TABLES)))
+
+
 def assert_converted(lab, host, mode):
     assert "--kubeconfig=/var/lib/openyurt/kubelet.conf" in lab.ssh(host, "pgrep -ax kubelet")
     assert lab.ssh(host, "ss -Htnp 'dport = 10261' | grep -c kubelet") != "0"
     assert f"--working-mode={mode}" in lab.ssh(host, "pgrep -af 'yurthub --'")
+    assert "hub" in guards(lab, host)
     autonomy = {"node.beta.openyurt.io/autonomy": "true", "node.openyurt.io/autonomy-duration": "0"}
     labels = {"openyurt.io/is-edge-worker": str(mode == "edge").lower(), "apps.openyurt.io/nodepool": mode}
     assert marks(lab, host) == {**labels, **(autonomy if mode == "edge" else {})}
@@ -72,8 +89,9 @@ def assert_converted(lab, host, mode):
 
 def assert_reverted(lab, plain, *hosts):
     for host in hosts:
-        assert lab.ssh(host, KUBELET_FILES, check=False) == plain[host]
-        assert lab.ssh(host, f"{TRACES}; pgrep -f '[y]urthub --'", check=False) == ""
+        assert lab.ssh(host, KUBELET_FILES) == plain[host]
+        assert not existing(lab, host, TRACES) + found(host, *IN_EFFECT)
+        assert not guards(lab, host)
         assert not marks(lab, host)
 
 
@@ -83,14 +101,14 @@ def test_a_hub_that_is_never_ready_leaves_the_kubelet_alone(lab, plain):
     waiting = {"yurthub_args": {"enable-node-pool": True}, "yurthub_timeout": "15s"}
     lab.fail("convert", saying=["yurthub was not healthy after 15 s", "filters are not synced"], nodes="w1", **waiting)
     assert not restarted(before, lab.pids("w1"))
-    assert lab.ssh("w1", KUBELET_FILES, check=False) == plain["w1"]
+    assert lab.ssh("w1", KUBELET_FILES) == plain["w1"]
     lab.play("revert", nodes="w1")
     assert_reverted(lab, plain, "w1")
     assert "slipway:yurthub" not in lab.kubectl("get", "clusterroles")
 
 
 @pytest.mark.full
-def test_a_hub_that_nobody_approves_names_its_request(lab, plain, tmp_path):
+def test_a_hub_that_nobody_approves_names_its_request_and_the_examples_go_on(lab, plain, task, example, tmp_path):
     hub = {"node_name": "w1", "address": lab.address("w1"), "servers": [f"https://{lab.address('cp1')}:6443"]}
     tasks = [
         {"slipway.k8s.binaries": {"releases": {"yurthub": "1.7.0"}}},
@@ -104,7 +122,16 @@ def test_a_hub_that_nobody_approves_names_its_request(lab, plain, tmp_path):
     (pending,) = (each["metadata"]["name"] for each in lab.get("csr")["items"] if not each["status"])
     assert f"The certificate request {pending} is pending" in output
     assert lab.ssh("w1", "systemctl show yurthub --property=TimeoutStopUSec --value") == "10s"
-    lab.play("revert", nodes="w1")
+
+    shop = {"groups": {"shops": ["w1"]}, "kubeconfig": str(OUTPUT / "admin.conf")}
+    for module, more in (("yurthub", {"api_servers": hub["servers"]}), ("kubelet_redirect", {})):
+        assert [example(module, **shop, **more) for _ in range(2)] == [True, False]
+    assert_converted(lab, "w1", "edge")
+    workloads.reaches(lab, "client", "server")
+    for module in ("kubelet_redirect", "yurthub"):
+        assert task("w1", f"slipway.k8s.{module}", {"state": "absent"})
+    node = {"name": "w1", "address": lab.address("w1"), "mode": "none"}
+    assert task("localhost", "slipway.k8s.edge_nodes", {"kubeconfig": shop["kubeconfig"], "nodes": [node]})
     assert_reverted(lab, plain, "w1")
 
 
@@ -157,7 +184,7 @@ def test_neither_a_flush_nor_the_guards_death_opens_the_hub(lab, plain):
     eventually(lambda: lab.ssh("w1", "nft list table inet slipway-hub"), "the plain copy is back")
 
     lab.ssh("w1", "systemctl stop slipway-hub-guard")
-    assert lab.ssh("w1", "systemctl is-active yurthub", check=False) != "active"
+    assert lab.ssh("w1", "systemctl is-active yurthub", check=False) in ("inactive", "failed")
     # The kubelet fills its short queue at once, so it answers with SYN cookies too, which have no user.
     squatter = "systemd-run --unit squatter --uid nobody python3 -m http.server --bind 127.0.0.1 10261"
     lab.ssh("w1", squatter)
@@ -273,7 +300,7 @@ def test_the_static_pod_with_a_token_and_containers_that_hold_its_address(lab, p
         lambda: "hub-guarded" in lab.ssh("w1", "journalctl -u kubelet --since=-2min | grep CreateContainerError"),
         "the kubelet cannot start the hub again",
     )
-    assert not lab.ssh("w1", "pgrep -x yurthub", check=False)
+    assert not found("w1", "pgrep -x yurthub")
     lab.play("site", "--limit", "w1")
     ports.assert_hub_is_roots(lab, "w1")
 
@@ -355,7 +382,7 @@ def test_a_node_that_kubeadm_joined(lab, plain, releases, tmp_path, route):
             "ansible_python_interpreter": "/usr/bin/python3",
         }
     lab.arrange(theirs=["spare1"])
-    before = {"spare1": lab.ssh("spare1", KUBELET_FILES, check=False)}
+    before = {"spare1": lab.ssh("spare1", KUBELET_FILES)}
     with mirrors.serving(lab, releases) as url:
         way = (
             {"bundle": "", "mirror": url, "pull_from_mirror": True, "job_image": workloads.IMAGE}
