@@ -29,6 +29,8 @@ demo:
 docs:
 	@tools/setup
 	PYTHONPATH=collections $(BIN)/python tools/variables_page.py > docs/variables.md
+	PYTHONPATH=collections $(BIN)/python tools/steps_page.py > docs/steps.md
+	PYTHONPATH=collections $(BIN)/python tools/role_specs.py
 
 check:
 	@tools/setup --tests

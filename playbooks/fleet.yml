@@ -1,19 +1,15 @@
 ---
 # Reconciles the clusters in slipway_fleet_dir. With --check it only prints the queue.
 - name: Reconcile the fleet
-  hosts: "{{ query('slipway.k8s.surveyed', 'fleet') }}"
+  hosts: "{{ query('slipway.k8s.internal', 'controller') }}"
   connection: local
   gather_facts: false
   become: false
   tasks:
-    - name: See that no tag leaves out a step
-      slipway.k8s.whole_run:
-      tags: [always]
-
     - name: Reconcile and report
       block:
         - name: Reconcile the fleet
-          slipway.k8s.fleet:
+          slipway.k8s.controller: {work: fleet}
           register: _slipway_pass
       always:
         - name: Give AWX the summary

@@ -8,43 +8,50 @@ import time
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
 
 from ..module_utils.errors import DeadlineExceeded
+from ..module_utils.tasks.survey import survey as survey_host
+from ..plugin_utils import steps
 from ..plugin_utils.actions.base import Action, Json, message_of
 from ..plugin_utils.inputs import backups
+from ..plugin_utils.operations import OPERATIONS
 from ..plugin_utils.planning.checks import host_checks
 from ..plugin_utils.planning.model.backup_policy import DEFAULT_SCHEDULE
 from ..plugin_utils.planning.specs import named_files
-from ..plugin_utils.run.deadlines import LONGER_TASK_SECONDS
-from ..plugin_utils.settings.roles import CONTROL_PLANE, ETCD, roles_by_host
+from ..plugin_utils.settings.roles import CONTROL_PLANE, ETCD, roles_in
 from ..plugin_utils.settings.variables import PREFIX
-
-LISTING_NODES = ("site", "join", "delete", "cleanup", "convert", "status", "rotate_ca")
 
 
 class ActionModule(Action):
-    def grace(self) -> float:
-        return 2  # it has nothing to undo
+    awaits = "the host's answer"
+    grace = 2  # it has nothing to undo
+    precedes_plan = True
 
-    def default_seconds(self, arguments: Json) -> float:
-        is_long = self._backup_to_open(arguments.get("operation"))
-        return LONGER_TASK_SECONDS["restore"] if is_long else super().default_seconds(arguments)
+    def work(self, arguments: Json) -> Json:
+        self._operation = OPERATIONS[self.variables["_slipway_operation"]]
+        if self._operation.is_role and self.target == self.host:
+            # A condition on the role may keep some of the play's hosts from it.
+            self.state.put(True, "entered", self.host)
+            if not roles_in(self.variables["group_names"]):
+                return {"skipped": True, "changed": False}
+        if self._backup_to_open():
+            self.seconds = steps.RESTORE_UNPACK.seconds
+        return super().work(arguments)
 
-    def _backup_to_open(self, operation: str | None) -> str:
+    def _backup_to_open(self) -> str:
         """No other host than these is told its passphrase."""
-        if operation != "restore":
-            return ""
-        roles = roles_by_host({group: [self.host] for group in self.variables["group_names"]}).get(self.host, set())
-        return backups.name_on_hosts(self.setting("slipway_backup_file")) if roles & {CONTROL_PLANE, ETCD} else ""
+        is_holder = self._operation.opens_backup and roles_in(self.variables["group_names"]) & {CONTROL_PLANE, ETCD}
+        return backups.name_on_hosts(self.setting("slipway_backup_file")) if is_holder else ""
 
-    def perform(self, arguments: Json) -> Json:
-        key = ("survey", str(self._task.delegate_to or self.host))
-        operation = arguments.pop("operation", "site")
-        arguments = {"list_nodes": operation in LISTING_NODES, "inspect_kubelet": operation == "convert", **arguments}
-        arguments.setdefault("paths", named_files.to_survey(lambda name: self.setting(PREFIX + name)))
-        if (schedule := self.setting("slipway_backup_schedule")) != DEFAULT_SCHEDULE:
-            arguments.setdefault("backup_schedule", schedule)
+    def perform(self, _arguments: Json) -> Json:
+        key, schedule = ("survey", self.target), self.setting("slipway_backup_schedule")
+        arguments = {
+            "list_nodes": self._operation.lists_nodes,
+            "inspect_kubelet": self._operation.inspects_kubelet,
+            "paths": named_files.to_survey(lambda name: self.setting(PREFIX + name)),
+            "backup_schedule": None if schedule == DEFAULT_SCHEDULE else schedule,
+        }
         sent = time.time()
         try:
-            result = self._survey(arguments, self._backup_to_open(operation))
+            result = self._survey(arguments, self._backup_to_open())
         except (AnsibleError, DeadlineExceeded) as error:
             unreachable = isinstance(error, AnsibleConnectionFailure | DeadlineExceeded)
             self.state.put({"reason": str(error).strip(), "unreachable": unreachable}, *key)
@@ -64,8 +71,8 @@ class ActionModule(Action):
 
     def _survey(self, arguments: Json, backup: str) -> Json:
         """A passphrase goes only to a host that has shown that its sudo does not record it."""
-        result = self.call("survey", arguments)
+        result = self.call_function(survey_host, arguments, "survey")
         if not backup or result.get("failed") or "input" in result["survey"]["facts"]["sudo_records"]:
             return result
         secrets = json.dumps({"passphrase": self.setting("slipway_backup_passphrase")})
-        return self.call("survey", {**arguments, "backup": backup, "secrets": secrets})
+        return self.call_function(survey_host, {**arguments, "backup": backup, "secrets": secrets}, "survey")

@@ -19,10 +19,9 @@ options:
     default: false
   from_plan:
     description:
-      - The step of the run's plan that supplies the options that the task leaves out. For Slipway's own roles.
-      - M(slipway.k8s.plan) must have run first, and the task needs C(when) with the lookup C(slipway.k8s.due) of
-        this step.
-    type: str
+      - Internal. Slipway's own steps set it, for a host whose record of the cluster the module is to keep up.
+    type: bool
+    default: false
 """
 
     STATE = r"""
@@ -48,4 +47,25 @@ options:
       - Leave a healthy member as it is, even if it is due for a restart. Such a task is safe on all members at once.
     type: bool
     default: false
+"""
+
+    NAMED_CALL = r"""
+options:
+  function:
+    description: The function of C(module_utils) to call.
+    type: str
+    required: true
+  arguments:
+    description: What the plan gives it.
+    type: dict
+    default: {}
+  contents:
+    description: Files that must not be logged, as JSON.
+    type: str
+  secrets:
+    description: Keys and passphrases, as JSON.
+    type: str
+  token:
+    description: A bootstrap token.
+    type: str
 """

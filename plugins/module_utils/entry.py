@@ -13,7 +13,7 @@ from .errors import DeadlineExceeded, SlipwayError
 COMMON_OPTIONS = {
     "timeout": {"type": "float", "default": 300},
     "patient": {"type": "bool", "default": False},
-    "from_plan": {"type": "str"},
+    "from_plan": {"type": "bool", "default": False},
 }
 STATE_OPTION = {"state": {"type": "str", "choices": ["present", "absent"], "default": "present"}}
 

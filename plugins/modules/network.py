@@ -96,11 +96,11 @@ changes:
 """
 
 from ..module_utils.components import network
-from ..module_utils.tasks.component import run_components
+from ..module_utils.tasks.component import run_kind
 
 
 def main() -> None:
-    run_components(network)
+    run_kind(network)
 
 
 if __name__ == "__main__":

@@ -1,77 +1,31 @@
 #!/usr/bin/python
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""Survey a host for the plan."""
+"""Internal: read what the plan needs to know about a host."""
 
 from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: survey
-short_description: Read what the plan needs to know about a host
+short_description: Internal. Read what the plan needs to know about a host
 description:
-  - Addresses, routes, ports, clock, cluster identity, certificates, and whether the ledger matches the disk and the
-    units.
-  - It changes nothing and returns no key. The answer goes to M(slipway.k8s.plan), not into the task's result.
+  - Internal to Slipway's playbooks and roles, and free to change in any release.
 author: The Slipway maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - slipway.k8s.common
-options:
-  list_nodes:
-    description:
-      - On a host that runs an API server, also ask it for the cluster's nodes.
-    type: bool
-    default: false
-  inspect_kubelet:
-    description:
-      - Also see whether the kubelet can be redirected to yurthub.
-    type: bool
-    default: false
-  paths:
-    description:
-      - Further files whose digests the plan needs.
-    type: list
-    elements: str
-    default: []
-  backup_schedule:
-    description:
-      - A time that systemd is to judge.
-    type: str
-  backup:
-    description:
-      - The name of an archive to check and describe, if the host has it.
-    type: str
-  secrets:
-    description:
-      - A JSON map with its C(passphrase).
-    type: str
-  operation:
-    description:
-      - What the survey is for. The action plugin sets the other options by it.
-    type: str
+  - slipway.k8s.common.named_call
 """
 
 EXAMPLES = r"""
-- name: Survey the hosts
-  slipway.k8s.survey:
+# Use the playbooks, or the roles of the node types.
 """
 
-RETURN = r"""
-changed:
-  description: Always V(false).
-  returned: success
-  type: bool
-"""
+from typing import TYPE_CHECKING
 
-from ..module_utils.entry import run_module
-from ..module_utils.tasks.survey import survey
+from ..module_utils.named_call import main
 
-
-def main() -> None:
-    switch = {"type": "bool", "default": False}
-    paths = {"type": "list", "elements": "str", "default": []}
-    texts = {name: {"type": "str"} for name in ("backup_schedule", "backup", "operation")}
-    secrets = {"type": "str", "no_log": True}
-    run_module({"list_nodes": switch, "inspect_kubelet": switch, "paths": paths, "secrets": secrets, **texts}, survey)
-
+# Ansible sends a host the files that a module imports. It then loads only those that the step needs.
+if TYPE_CHECKING:
+    from ..module_utils.tasks import survey
 
 if __name__ == "__main__":
     main()

@@ -3,8 +3,9 @@
 import json
 
 import yaml
+from ansible_collections.slipway.k8s.plugins.plugin_utils.steps import DRAIN
 
-from harness import workloads
+from harness import steps, workloads
 from harness.lab import OUTPUT, ROOT, Run
 
 
@@ -14,7 +15,8 @@ class Module:
         self._arguments = {"kubeconfig": str(OUTPUT / "admin.conf"), **arguments}
 
     def attempt(self, *options, **arguments):
-        task = {f"slipway.k8s.{self._name}": {**self._arguments, **arguments}}
+        given = {**self._arguments, **arguments}
+        task = dict([steps.call(DRAIN, **given)]) if self._name == "drain" else {f"slipway.k8s.{self._name}": given}
         playbook = self._folder / "mine.yml"
         playbook.write_text(yaml.safe_dump([{"hosts": "localhost", "gather_facts": False, "tasks": [task]}]))
         collections = f"ANSIBLE_COLLECTIONS_PATH={ROOT / 'collections'}"

@@ -5,8 +5,9 @@ import subprocess
 from pathlib import Path
 
 import yaml
+from ansible_collections.slipway.k8s.plugins.plugin_utils.steps import PREPARATION, RUNTIME
 
-from harness import workloads
+from harness import steps, workloads
 from harness.lab import LAB, ROOT, eventually
 
 TOKEN = "kubead.0123456789abcdef"
@@ -81,8 +82,8 @@ def _install_runtime(lab, host, scratch):
     }
     tasks = [
         {"slipway.k8s.binaries": {"releases": releases}},
-        {"slipway.k8s.preparation": {"packages": ["iptables"]}},
-        {"slipway.k8s.runtime": runtime},
+        dict([steps.call(PREPARATION, packages=["iptables"])]),
+        dict([steps.call(RUNTIME, **runtime)]),
     ]
     (scratch / "runtime.yml").write_text(
         yaml.safe_dump([{"hosts": host, "gather_facts": False, "become": True, "tasks": tasks}])

@@ -7,6 +7,8 @@ import subprocess
 import tarfile
 
 import pytest
+from ansible_collections.slipway.k8s.plugins.plugin_utils.steps import CLEAN
+from harness import steps
 from harness.inspection import assert_as_portrayed, existing, files_with, found, portrait, secrets_in
 from harness.lab import ROOT, eventually, restarted
 
@@ -68,7 +70,7 @@ def test_a_stale_entry_costs_the_machine_at_its_address_nothing(lab, task):
     lab.fail("delete", saying=["1 problem", "says that it is w1, not gone"], nodes="gone")
     lab.arrange(control_plane=SERVERS, worker=["w1"])
     with pytest.raises(AssertionError, match="says that it is w1, not gone"):
-        task("w1", "slipway.k8s.cleanup", {"cluster_name": "slipway", "node_name": "gone"})
+        task("w1", *steps.call(CLEAN, cluster_name="slipway", node_name="gone"))
     assert lab.pids("w1") == before
 
 

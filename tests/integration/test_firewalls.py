@@ -1,6 +1,8 @@
 """Rules that are in effect but not permanent outlive every change that Slipway makes to a firewall."""
 
 import pytest
+from ansible_collections.slipway.k8s.plugins.plugin_utils.steps import OPEN_PORTS
+from harness import steps
 from harness.lab import eventually
 
 pytestmark = pytest.mark.full
@@ -35,7 +37,10 @@ firewall-cmd --direct --get-all-rules; firewall-cmd --direct --get-all-passthrou
 iptables-save | grep -e ^-A
 """
 OPEN = {"firewall": "firewalld", "ports": ["6443/tcp"], "trusted": ["10.244.0.0/16"]}
-MODULE = "slipway.k8s.open_ports"
+
+
+def opening(arguments):
+    return steps.call(OPEN_PORTS, **arguments)
 
 
 def in_effect(lab):
@@ -57,17 +62,17 @@ def test_what_is_in_effect_in_firewalld_stays(lab, task, firewalld, backend):
     before = in_effect(lab)
     assert "192.0.2.4/30" in before
     for ports in (["6443/tcp"], ["53/udp", "80-90/tcp"]):
-        assert task("cp1", MODULE, {**OPEN, "ports": ports})
+        assert task("cp1", *opening({**OPEN, "ports": ports}))
         assert sorted(lab.ssh("cp1", "firewall-cmd --policy=slipway-host --list-ports").split()) == ports
         assert set(before) - set(in_effect(lab)) == set()
-    assert task("cp1", MODULE, {"state": "absent"})
+    assert task("cp1", *opening({"state": "absent"}))
     after = in_effect(lab)
     assert (set(after) ^ set(before), len(after)) == (set(), len(before))
 
 
 def test_a_ban_still_ends_when_it_was_to(lab, task):
     lab.ssh("cp1", "firewall-cmd --add-rich-rule='rule family=ipv4 source address=192.0.2.77 drop' --timeout=20")
-    task("cp1", MODULE, OPEN)
+    task("cp1", *opening(OPEN))
     assert "192.0.2.77" in lab.ssh("cp1", "firewall-cmd --list-rich-rules")
     eventually(lambda: "192.0.2.77" not in lab.ssh("cp1", "firewall-cmd --list-rich-rules"), "the ban ends", 40)
 
@@ -82,13 +87,13 @@ def test_the_unit_reloads_nothing_once_firewalld_has_read_the_files(lab):
 
 
 def test_what_cannot_be_put_back_is_named_and_stays(lab, task):
-    task("cp1", MODULE, {"state": "absent"})
+    task("cp1", *opening({"state": "absent"}))
     lab.ssh("cp1", "firewall-cmd --permanent --delete-ipset=brief")
     with pytest.raises(AssertionError, match="would drop what is in effect: ipsets/brief"):
-        task("cp1", MODULE, OPEN)
+        task("cp1", *opening(OPEN))
     assert "brief" in lab.ssh("cp1", "firewall-cmd --get-ipsets")
     lab.ssh("cp1", "firewall-cmd --reload")
-    task("cp1", MODULE, OPEN)
+    task("cp1", *opening(OPEN))
     assert "slipway" in lab.ssh("cp1", "firewall-cmd --get-zones")
 
 
@@ -100,9 +105,9 @@ def test_a_rule_in_ufws_chains_stays(lab, task):
     rules = "iptables -S; ip6tables -S"
     before = lab.ssh("cp1", rules)
     for port in ("6443", "8080"):
-        assert task("cp1", MODULE, {**OPEN, "firewall": "ufw", "ports": [f"{port}/tcp"]})
+        assert task("cp1", *opening({**OPEN, "firewall": "ufw", "ports": [f"{port}/tcp"]}))
         now = lab.ssh("cp1", rules)
         assert set(before.splitlines()) < set(now.splitlines())
         assert [each for each in ("6443", "8080") if each in now] == [port]
-    assert task("cp1", MODULE, {"state": "absent"})
+    assert task("cp1", *opening({"state": "absent"}))
     assert lab.ssh("cp1", rules) == before

@@ -205,7 +205,9 @@ def test_a_new_flag_and_name_roll_while_a_client_is_answered(lab):
     workloads.assert_none_lost(lab, written)
     assert restarted(before, lab.pids(*HOSTS)) >= {(host, "kube-apiserver") for host in SERVERS}
     turns = sorted(
-        (t["start"], t["start"] + t["seconds"]) for t in run.tasks() if t["action"].endswith("control_plane")
+        (t["start"], t["start"] + t["seconds"])
+        for t in run.tasks()
+        if t["phase"] == "control_plane" and t["outcome"] != "skipped"
     )
     assert len(turns) == 3
     assert turns[0][1] <= turns[1][0] and turns[1][1] <= turns[2][0]
@@ -259,7 +261,9 @@ def test_a_member_that_is_down_is_repaired_before_etcd_rolls(lab):
     with workloads.writing(servers(lab), "etcd") as written:
         run = lab.play("site")
     workloads.assert_none_lost(lab, written)
-    starts = {h: t["start"] for h in SERVERS for t in run.tasks(h) if t["action"].endswith(".etcd")}
+    starts = {
+        h: t["start"] for h in SERVERS for t in run.tasks(h) if t["phase"] == "etcd" and t["outcome"] != "skipped"
+    }
     assert sorted(starts, key=starts.get) == ["cp3", "cp1", "cp2"]
     assert all("--snapshot-count=5000" in lab.ssh(host, "pgrep -ax etcd") for host in SERVERS)
 

@@ -4,7 +4,8 @@ import json
 import stat
 
 import pytest
-from harness import backups, workloads
+from ansible_collections.slipway.k8s.plugins.plugin_utils.steps import DRAIN, UNCORDON
+from harness import backups, steps, workloads
 from harness.inspection import secrets_in
 from harness.lab import OUTPUT, eventually
 
@@ -121,9 +122,9 @@ def test_a_drain_waits_for_a_restarted_controller_manager_to_lead(lab, task):
     eventually(serving, "the Service has the pod")
     node = {"kubeconfig": str(OUTPUT / "admin.conf"), "nodes": ["cp1"], "force": True}
     lab.ssh("cp1", "systemctl restart kube-controller-manager")
-    assert task("localhost", "slipway.k8s.drain", node)
+    assert task("localhost", *steps.call(DRAIN, **node))
     assert not serving()
-    assert task("localhost", "slipway.k8s.drain", {**node, "state": "absent"})
+    assert task("localhost", *steps.call(UNCORDON, **node))
 
 
 def test_a_drain_that_is_blocked_leaves_no_cordon_and_a_free_one_reboots(lab):

@@ -9,8 +9,11 @@ from ansible.playbook.play_context import PlayContext
 from ansible.playbook.task import Task
 from ansible.plugins.loader import connection_loader
 from ansible.template import Templar
+from ansible_collections.slipway.k8s.plugins.module_utils.components import worker
 from ansible_collections.slipway.k8s.plugins.module_utils.errors import SlipwayError
 from ansible_collections.slipway.k8s.plugins.plugin_utils.actions import base
+from ansible_collections.slipway.k8s.plugins.plugin_utils.actions.carrier import Carrier
+from ansible_collections.slipway.k8s.plugins.plugin_utils.declarations import Step
 from ansible_collections.slipway.k8s.plugins.plugin_utils.run.deadlines import OUTER_DEADLINE, STOP_FILE
 from ansible_collections.slipway.k8s.plugins.plugin_utils.run.progress import Progress
 from ansible_collections.slipway.k8s.plugins.plugin_utils.run.run_state import RunState
@@ -27,26 +30,28 @@ def progress(tmp_path, monkeypatch):
     monkeypatch.setattr(base.gc, "freeze", lambda: None)
     own = {
         "worker": step(arguments={"version": "1", "name": "w1"}),
+        "network": step(),
         "etcd": step(halts=True),
         "clean": step(best_effort=True),
-        "turn_uncordon": step(),
+        "uncordon": step(closing=True),
     }
     Progress(state).publish({"w1": own, "w2": {"worker": step()}}, {})
+    state.put({}, "limits")
     return Progress(state)
 
 
-def run(work, name, check_mode=False, variables=None, **arguments):
-    class Probe(base.Action):
-        def perform(self, given):
-            return work(self, given)
+def run(work, *names, check_mode=False, variables=None, secret=False, **given):
+    class Probe(Carrier):
+        def work(self, _arguments):
+            declared = (Step(name, "", "nodes", worker, work, given, secret=secret) for name in names)
+            return self.take([(each, self.progress.due("w1", each.name)) for each in declared])
 
     task = Task()
-    task.action = "ansible.builtin.ping"
-    task.args, task.check_mode = {"from_plan": name, **arguments}, check_mode
+    task.action, task.args, task.check_mode = "ansible.builtin.ping", {}, check_mode
     context, loader = PlayContext(), DataLoader()
     connection = connection_loader.get("local", context)
     action = Probe(task, connection, context, loader, Templar(loader))
-    return action.run(task_vars={"inventory_hostname": "w1", **(variables or {})})
+    return action.run(task_vars={"inventory_hostname": "w1", "_slipway_task": {"phase": "nodes"}, **(variables or {})})
 
 
 def succeed(_action, given):
@@ -60,9 +65,9 @@ def raising(error):
     return work
 
 
-def test_a_step_gets_the_plans_arguments_under_the_tasks_own(progress):
+def test_a_step_gets_the_plans_arguments_under_the_declarations_own(progress):
     result = run(succeed, "worker", version="2")
-    assert result["given"] == {"from_plan": "worker", "version": "2", "name": "w1"}
+    assert result["given"] == {"version": "2", "name": "w1"}
     assert (result["changed"], result["reasons"]) == (False, ["install it"])
     assert progress.done_with("worker") == {"w1"}
 
@@ -71,9 +76,13 @@ def test_in_check_mode_the_plans_reasons_count_as_a_change(progress):
     assert run(succeed, "worker", check_mode=True)["changed"]
 
 
-def test_a_step_that_no_plan_asked_for_does_nothing(progress):
-    result = run(raising(AssertionError()), "restore_swap")
-    assert result["failed"] and "restore_swap is not due" in result["msg"]
+def test_a_step_with_keys_does_nothing_without_no_log(progress):
+    assert "needs `no_log: true`" in run(raising(AssertionError()), "worker", secret=True)["msg"]
+
+
+def test_of_several_components_those_before_the_one_that_fails_are_done(progress):
+    run(raising(SlipwayError("no route", steps_done=1)), "worker", "network")
+    assert (progress.done_with("worker"), [each.step for each in progress.failures()]) == ({"w1"}, ["network"])
 
 
 @pytest.mark.parametrize(("name", "halts"), [("worker", False), ("etcd", True)])
@@ -84,7 +93,7 @@ def test_a_failure_ends_the_host_and_if_the_step_says_so_the_run(progress, name,
     assert [(each.owner, each.step) for each in progress.failures()] == [("w1", name)]
     assert progress.due("w1", "clean") is None
     assert (progress.due("w2", "worker") is None) == halts
-    assert not run(succeed, "turn_uncordon").get("failed")
+    assert not run(succeed, "uncordon").get("failed")
 
 
 def test_a_lost_connection_is_recorded_and_left_to_ansible(progress):
@@ -106,11 +115,13 @@ def test_a_best_effort_step_only_notes_its_failure(progress, error):
         ({}, {}, 300),
         ({"slipway_task_timeout": "1m"}, {}, 60),
         ({"slipway_task_timeout": "1m"}, {"timeout": "2m"}, 120),
-        ({"slipway_deadline": "30s"}, {}, 30),
-        ({"slipway_phase_deadlines": {"nodes": 20}, "_slipway_phase": "nodes"}, {}, 20),
+        ({}, {"ready_seconds": 60}, 360),
+        ({"limits": {"run": 30}}, {}, 30),
+        ({"limits": {"phases": {"nodes": 20}}}, {}, 20),
     ],
 )
 def test_the_nearest_deadline_is_the_steps(progress, variables, arguments, seconds):
+    RunState.current().put(variables.get("limits", {}), "limits")
     result = run(lambda action, _: {"left": action.deadline.remaining()}, "worker", variables=variables, **arguments)
     assert seconds - 10 < result["left"] <= seconds
 
@@ -119,13 +130,13 @@ def test_after_the_runs_deadline_only_a_closing_step_starts(progress, monkeypatc
     monkeypatch.setenv(OUTER_DEADLINE, str(time.time() - 1))
     result = run(raising(AssertionError()), "clean")
     assert (result["failed"], result["deadline"], progress.halted) == (True, "run", True)
-    assert not run(succeed, "turn_uncordon").get("failed")
+    assert not run(succeed, "uncordon").get("failed")
 
 
 def test_after_a_request_to_stop_only_a_closing_step_starts(progress, monkeypatch, tmp_path):
     monkeypatch.setenv(STOP_FILE, str(tmp_path))
     assert run(raising(AssertionError()), "worker")["stopped"] and progress.halted
-    assert not run(succeed, "turn_uncordon").get("failed")
+    assert not run(succeed, "uncordon").get("failed")
 
 
 def test_a_limit_that_is_no_duration_is_named(progress):

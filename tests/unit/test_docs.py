@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
+import steps_page
 import variables_page
 from ansible_collections.slipway.k8s.plugins.plugin_utils.settings.inventory import FIELDS
 
@@ -11,7 +12,8 @@ ROOT = Path(__file__).parents[2]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 
 
-def test_the_variables_page_is_current():
+def test_the_pages_that_are_made_are_current():
+    assert (ROOT / "docs/steps.md").read_text() == steps_page.page(), "run `make docs`"
     assert (ROOT / "docs/variables.md").read_text() == variables_page.page(), "run `make docs`"
 
 

@@ -17,7 +17,7 @@ OUTSIDE_THE_TABLE = {"doc_fragments"}
 
 def read_table():
     """Folder -> its row, from the top."""
-    section = (ROOT / "docs/architecture.md").read_text().partition("\n## Code\n")[2].partition("\n## ")[0]
+    section = (ROOT / "docs/architecture.md").read_text().partition("\n## Code\n")[2].partition("\n##")[0]
     cells = re.findall(r"(?m)^\| (`[^|]+) \|", section)
     return {name.replace("/", "."): row for row, cell in enumerate(cells) for name in re.findall(r"`(.+?)`", cell)}
 
@@ -125,7 +125,8 @@ def test_no_import_hides_behind_a_computed_name():
         for node in ast.walk(tree)
         if is_import_call(node) and not isinstance(node.args[0], ast.Constant)
     ]
-    assert found == []
+    # What that one may load, the internal modules import by name. test_steps.py holds them to it.
+    assert found == [("module_utils.named_call", "path")]
 
 
 @pytest.mark.parametrize(
@@ -133,10 +134,10 @@ def test_no_import_hides_behind_a_computed_name():
     [
         ("module_utils.host.files", "from ..components import etcd"),
         ("module_utils.host.files", "def later():\n    from ..components.etcd import Spec"),
-        ("module_utils.host.files", f"import {PACKAGE}.plugin_utils.progress"),
+        ("module_utils.host.files", f"import {PACKAGE}.plugin_utils.run.progress"),
         ("module_utils.host.files", "importlib.import_module('..components.etcd', __package__)"),
         ("module_utils.errors", "from .host.system import files"),
-        ("action.step", "from ..lookup import due"),
+        ("action.step", "from ..lookup import internal"),
     ],
 )
 def test_a_breach_is_seen(importer, source):

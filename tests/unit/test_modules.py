@@ -21,7 +21,7 @@ class SpecSeen(BaseException):
 
 
 def has_main(path):
-    return any(isinstance(node, ast.FunctionDef) and node.name == "main" for node in ast.parse(path.read_text()).body)
+    return '__name__ == "__main__"' in path.read_text()
 
 
 def real_options(module, monkeypatch):

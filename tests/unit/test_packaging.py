@@ -11,13 +11,13 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+import role_specs
 import yaml
-from ansible_collections.slipway.k8s.plugins.action import plan as plan_action
 from ansible_collections.slipway.k8s.plugins.module_utils.errors import SlipwayError
 from ansible_collections.slipway.k8s.plugins.plugin_utils import requirements
+from ansible_collections.slipway.k8s.plugins.plugin_utils.controller import planning
 from ansible_collections.slipway.k8s.plugins.plugin_utils.inputs import foreign
-from ansible_collections.slipway.k8s.plugins.plugin_utils.planning.planner import OPERATIONS
-from ansible_collections.slipway.k8s.plugins.plugin_utils.settings.inventory import FIELDS
+from ansible_collections.slipway.k8s.plugins.plugin_utils.planning.operations import node_types
 
 ROOT = Path(__file__).parents[2]
 TOP_LEVEL = {
@@ -25,9 +25,10 @@ TOP_LEVEL = {
     *("bindep.txt", "requirements.txt", "site.yml"),
     *("docs", "examples", "extensions", "meta", "playbooks", "plugins", "roles"),
 }
-DOCUMENTED = {"module": "modules", **{kind: kind for kind in ("callback", "connection", "lookup", "test")}}
-ROLES = sorted(path.name for path in (ROOT / "roles").iterdir())
-PLAYBOOKS = [ROOT / "site.yml", *ROOT.glob("playbooks/*.yml"), *ROOT.glob("playbooks/parts/*.yml")]
+DOCUMENTED = {"module": "modules", **{kind: kind for kind in ("callback", "connection", "lookup")}}
+ROLES = sorted(node_types.ROLES)
+INTERNAL = {f"slipway.k8s.{name}" for name in ("api_step", "controller", "step", "survey", "internal")}
+PLAYBOOKS = [ROOT / "site.yml", *ROOT.glob("playbooks/*.yml"), *ROOT.glob("playbooks/internal/*.yml")]
 OLD_ANSIBLE = "import ansible.release; ansible.release.__version__ = '2.18.6'"
 NO_CRYPTOGRAPHY = "import sys; sys.modules['cryptography'] = None"
 
@@ -71,10 +72,6 @@ def members(home):
         return {member.name: member for member in archive if not member.isdir()}
 
 
-def specs_of(role):
-    return yaml.safe_load((ROOT / "roles" / role / "meta/argument_specs.yml").read_text())["argument_specs"]
-
-
 def test_the_tarball_holds_nothing_but_the_product(members):
     assert {name.partition("/")[0] for name in members} == TOP_LEVEL
     assert [name for name in members if re.search(r"(^|/)(\.|__pycache__|molecule|collections|tests/)", name)] == []
@@ -98,9 +95,10 @@ def test_ansible_doc_renders_every_plugin(home, kind):
     names = [f"slipway.k8s.{path.stem}" for path in (ROOT / "plugins" / DOCUMENTED[kind]).glob("*.py")]
     text = output_of(ansible(home, "doc", "--type", kind, *names))
     assert sorted(re.findall(rf"(?m)^> {kind.upper()} \W?([\w.]+)", text)) == sorted(names)
-    assert text.count("\nEXAMPLES:") == len(names)
+    public = set(names) - INTERNAL
+    assert text.count("\nEXAMPLES:") >= len(public)
     if kind not in ("callback", "connection"):
-        assert text.count("\nRETURN VALUES:") == len(names)
+        assert text.count("\nRETURN VALUES:") == len(public)
 
 
 def test_the_installed_playbooks_load_without_a_warning(home):
@@ -113,12 +111,14 @@ def test_examples_give_a_module_the_options_that_it_takes(home):
     names = [f"slipway.k8s.{path.stem}" for path in (ROOT / "plugins/modules").glob("*.py")]
     shown = json.loads(output_of(ansible(home, "doc", "--json", *names)))
     for name in names:
+        assert shown[name]["doc"]["short_description"].startswith("Internal.") == (name in INTERNAL)
+    for name in set(names) - INTERNAL:
         tasks = yaml.safe_load(shown[name]["examples"])
         calls = [(key, task[key] or {}) for task in tasks for key in task if key.startswith("slipway.")]
         assert name in dict(calls)
         for module, given in calls:
             options = shown[module]["doc"].get("options") or {}
-            required = {key for key, option in options.items() if option.get("required") and "from_plan" not in given}
+            required = {key for key, option in options.items() if option.get("required")}
             assert required <= set(given) <= set(options), name
 
 
@@ -129,28 +129,10 @@ def test_ansible_doc_shows_every_entry_point_of_every_role(home):
         assert set(shown[f"slipway.k8s.{role}"]["entry_points"]) == entry_points, role
 
 
-@pytest.mark.parametrize("role", ROLES)
-def test_a_role_declares_what_it_reads(role):
-    assert (ROOT / "roles" / role / "README.md").exists(), "Galaxy refuses a role without one"
-    for entry_point, spec in specs_of(role).items():
-        tasks = (ROOT / "roles" / role / f"tasks/{entry_point}.yml").read_text()
-        read = set(re.findall(r"(?<!register: )\b_?slipway_\w+", tasks))
-        assert read <= set(spec["options"]), entry_point
-        assert {name for name in spec["options"] if not name.startswith("_")} <= set(FIELDS), entry_point
-
-
-def test_the_plan_role_declares_every_operation():
-    assert set(specs_of("plan")["main"]["options"]["_slipway_operation"]["choices"]) == set(OPERATIONS)
-
-
-def test_argument_specs_add_no_task():
-    """Validation would cost every host a task in every play, and the keyword `roles` cannot turn it off."""
-    for path in PLAYBOOKS:
-        for play in yaml.safe_load(path.read_text()):
-            assert "roles" not in play, f"{path.name}: use import_role"
-    for path in [*PLAYBOOKS, *ROOT.glob("roles/*/tasks/*.yml")]:
-        text = path.read_text()
-        assert len(re.findall(r"(?:import|include)_role:", text)) == text.count("rolespec_validate: false"), path.name
+def test_there_is_a_role_for_each_node_type_and_one_internal():
+    assert sorted(path.parent.name for path in ROOT.glob("roles/*/README.md")) == sorted([*ROLES, "internal"])
+    for role in ROLES:
+        assert (ROOT / f"roles/{role}/meta/argument_specs.yml").read_text() == role_specs.spec(role), "run `make docs`"
 
 
 def test_requirements_are_the_same_everywhere():
@@ -180,7 +162,7 @@ def test_a_playbook_stops_with_one_line_before_anything_else(home, playbook, bef
     ("before", "wanted"), [(OLD_ANSIBLE, "ansible-core"), (NO_CRYPTOGRAPHY, "cryptography")], ids=["old", "missing"]
 )
 def test_a_module_in_someone_elses_playbook_names_the_command_too(home, before, wanted):
-    (home / "own.yml").write_text("- {hosts: all, gather_facts: false, tasks: [slipway.k8s.authority: ]}")
+    (home / "own.yml").write_text("- {hosts: all, gather_facts: false, tasks: [slipway.k8s.binaries: ]}")
     run = ansible(home, "playbook", "--check", "-i", "hosts", "own.yml", before=before)
     assert run.returncode
     assert f"-m pip install '{wanted}>=" in run.stderr
@@ -226,7 +208,7 @@ def test_where_pip_cannot_help_the_command_makes_an_environment(no_client, monke
 def test_only_a_plan_that_may_call_the_api_from_here_needs_the_client(no_client):
     def require(steps, api_access):
         cluster = SimpleNamespace(settings=SimpleNamespace(api_access=api_access))
-        plan_action._require_client(SimpleNamespace(cluster_steps=steps, cluster=cluster))
+        planning._require_client(SimpleNamespace(cluster_steps=steps, cluster=cluster))
 
     require({"backup"}, "controller")
     require({"api_access"}, "host")

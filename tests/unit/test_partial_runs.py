@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from ansible_collections.slipway.k8s.plugins.test.among import among
+from ansible_collections.slipway.k8s.plugins.plugin_utils.run.partial_runs import TAGS
 
 ROOT = Path(__file__).parents[2]
 HOSTS = "w1\n[control_plane]\nw10\n[all:vars]\nansible_host=127.0.0.1\nansible_port=1\n"
@@ -36,14 +36,13 @@ def play(tmp_path):
 @pytest.mark.parametrize(
     ("playbook", "options", "cause"),
     [
-        ("site.yml", ["--tags", "etcd"], "have no tag etcd"),
-        ("site.yml", ["--skip-tags", "adons"], "cannot skip adons"),
+        ("site.yml", ["--tags", "dnss"], "has no tag dnss. Its tags are prepare"),
+        ("site.yml", ["--skip-tags", "adons"], "has no tag adons"),
         ("site.yml", ["--start-at-task", "Run the etcd member"], "--start-at-task would leave out steps"),
         ("playbooks/delete.yml", ["--step"], "--step would leave out steps"),
-        ("playbooks/fleet.yml", ["--tags", "x"], "have no tag x"),
+        ("playbooks/fleet.yml", ["--tags", "dns"], "has no tag dns"),
         ("playbooks/fleet.yml", ["--limit", "w1"], "runs on localhost"),
-        ([MINE, SITE], ["--tags", "web"], "give its import a tag"),
-        ([MINE, SITE], ["--skip-tags", "addons"], "cannot skip addons"),
+        ("site.yml", ["--tags", "untagged"], "has no tag untagged"),
     ],
 )
 def test_a_part_of_a_run_is_refused(play, playbook, options, cause):
@@ -53,34 +52,30 @@ def test_a_part_of_a_run_is_refused(play, playbook, options, cause):
 
 @pytest.mark.parametrize(
     ("tags", "options", "runs"),
-    [(["k8s"], ["--tags", "k8s"], True), (["k8s"], ["--tags", "web"], False), ([], ["--skip-tags", "web"], True)],
+    [
+        (["k8s"], ["--tags", "k8s"], True),
+        (["k8s"], ["--tags", "web"], False),
+        (["k8s"], ["--skip-tags", "k8s"], False),
+        ([], ["--tags", "web"], False),
+        ([], ["--skip-tags", "web"], True),
+        ([], ["--tags", "dns"], True),
+    ],
 )
 def test_a_users_own_tags_take_or_leave_the_whole(play, tags, options, runs):
     status, output = play([MINE, {**SITE, "tags": tags}], *options)
     assert (SURVEYED in output, bool(status), "mine ran" in output) == (runs, runs, not runs), output
 
 
-def test_a_role_alone_is_refused_with_the_way(play):
-    roles = sorted(path.parents[1].name for path in ROOT.glob("roles/*/tasks/main.yml"))
-    # All in one command: a host for each, since a refusal ends its host's play.
-    hosts = [
-        {"add_host": {"name": role, "groups": "each", "ansible_host": "127.0.0.1", "ansible_port": 1}} for role in roles
-    ]
-    tasks = [{"include_role": {"name": "slipway.k8s.{{ inventory_hostname }}"}}]
-    status, output = play(
-        [{**MINE, "tasks": hosts}, {"hosts": "each:!plan", "gather_facts": False, "tasks": tasks}], "--forks", "2"
-    )
-    assert status
-    for role in set(roles) - {"plan"}:
-        assert "import_playbook: slipway.k8s.site" in output.partition(f"fatal: [{role}]")[2].partition("fatal:")[0], (
-            role
-        )
+@pytest.mark.parametrize("playbook", ["site.yml", [{"hosts": "all", "roles": ["slipway.k8s.worker"]}]])
+def test_the_phases_are_listed_as_tags(play, playbook):
+    listed = play(playbook, "--list-tags")[1].partition("TASK TAGS: [")[2].partition("]")[0]
+    assert set(listed.split(", ")) - {"always"} == set(TAGS)
 
 
 def test_a_host_in_no_group_is_surveyed_only_by_its_whole_name(play):
     assert "[w1]: UNREACHABLE" not in (output := play("playbooks/delete.yml", "-e", "slipway_nodes=w10")[1])
     assert "[w10]: UNREACHABLE" in output
-    assert among("w1", "w2, W1") and among("w1", ["w1"]) and not among("w1", {"w1": 1})
+    assert "[w1]: UNREACHABLE" in play("playbooks/delete.yml", "-e", "slipway_nodes=w2,W1")[1]
 
 
 def test_a_join_whose_limit_has_none_of_its_hosts_is_refused(play, tmp_path):
@@ -96,19 +91,19 @@ def test_a_group_that_is_nearly_one_of_slipways_is_refused(play, tmp_path):
     assert "group Masters" not in output
 
 
-def test_no_play_takes_any_errors_fatal_from_the_configuration():
-    """One host's failure would make the others skip a step, and go on to the next play without it."""
-    plays = [play for path in ROOT.glob("playbooks/**/*.yml") for play in yaml.safe_load(path.read_text())]
-    assert {play.get("any_errors_fatal") for play in plays if play.get("become")} == {False}
-
-
 def test_a_limit_on_an_inventory_without_hosts_is_refused(play):
     status, output = play("site.yml", "--limit", "w1", hosts="")
     assert (bool(status), "the inventory has no host" in output) == (True, True), output
 
 
+def test_a_refusal_is_a_list_and_never_one_line_of_json(play):
+    output = play("playbooks/delete.yml", "-e", "slipway_dns_mode=x")[1]
+    assert "2 problems: - w10: slipway_dns_mode is 'x'" in output
+    assert "\\n" not in output
+
+
 def test_a_run_that_ends_before_its_last_step_fails(play, monkeypatch):
     monkeypatch.setenv("ANSIBLE_CALLBACKS_ENABLED", "slipway.k8s.history")
-    start = {"import_playbook": str(ROOT / "playbooks/parts/plan.yml"), "vars": {"_slipway_operation": "status"}}
-    status, output = play([start])
+    start = {**MINE, "hosts": "w10", "vars": {"_slipway_operation": "status"}}
+    status, output = play([{**start, "tasks": [{"slipway.k8s.controller": {"work": "plan"}}]}])
     assert (bool(status), "ended the run before its last step" in output) == (True, True), output

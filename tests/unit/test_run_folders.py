@@ -15,7 +15,7 @@ from ansible_collections.slipway.k8s.plugins.plugin_utils.run import run_folders
 
 RUN = """
 import sys, tempfile
-from ansible_collections.slipway.k8s.plugins.plugin_utils.run_state import RunState
+from ansible_collections.slipway.k8s.plugins.plugin_utils.run.run_state import RunState
 RunState.current().hold_temporary_files()
 print(tempfile.mkstemp()[1], flush=True)
 sys.stdin.read()

@@ -14,9 +14,10 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, TypedDict, cast
 
+from ansible_collections.slipway.k8s.plugins.plugin_utils.operations import SITE
 from ansible_collections.slipway.k8s.plugins.plugin_utils.planning import planner
 from ansible_collections.slipway.k8s.plugins.plugin_utils.planning.model.cluster import Survey
-from ansible_collections.slipway.k8s.plugins.plugin_utils.planning.outline import outline
+from ansible_collections.slipway.k8s.plugins.plugin_utils.planning.schedule.outline import outline
 from ansible_collections.slipway.k8s.plugins.plugin_utils.report.engine import Engine
 from ansible_collections.slipway.k8s.plugins.plugin_utils.report.history import History
 from ansible_collections.slipway.k8s.plugins.plugin_utils.report.journal import Journal
@@ -76,7 +77,7 @@ def print_costs(folder: str) -> None:
         with _stage(costs, "loading"):
             answers = {host: Survey.from_record(state.get("survey", host)) for host in listed.hosts}
         with _stage(costs, "planning"):
-            plan = planner.plan("site", listed, answers, set(listed.hosts), Site().controller, problems)
+            plan = planner.plan(SITE, listed, answers, set(listed.hosts), Site().controller, problems)
             outline(plan, complete=True)
     with _stage(costs, "reporting"):
         steps = {"survey": list(listed.hosts)}
@@ -105,7 +106,9 @@ def _report(state: RunState, steps: dict[str, list[str]]) -> None:
     recorder._phase = "nodes"
     for step, hosts in steps.items():
         state.note("planned", work=[{"host": host, "phase": "nodes", "step": step} for host in hosts])
-        task = SimpleNamespace(_uuid=step, action="example", get_name=step.title, delegate_to=None, timeout=0)
+        task = SimpleNamespace(
+            _uuid=step, action="example", get_name=step.title, get_vars=dict, delegate_to=None, timeout=0
+        )
         for name in hosts:
             host: Any = SimpleNamespace(name=name)
             recorder.task_started(host, task)

@@ -34,6 +34,7 @@ from ansible_collections.slipway.k8s.plugins.module_utils.host.reconcile.unit_fi
 from ansible_collections.slipway.k8s.plugins.module_utils.host.records.identity import FORMED
 from ansible_collections.slipway.k8s.plugins.module_utils.host.system.systemd import UnitState
 from ansible_collections.slipway.k8s.plugins.module_utils.tasks.survey import WATCHED_UNITS
+from ansible_collections.slipway.k8s.plugins.plugin_utils.operations import OPERATIONS
 from ansible_collections.slipway.k8s.plugins.plugin_utils.pki import authority, certificates, rotation
 from ansible_collections.slipway.k8s.plugins.plugin_utils.pki.certificates import Leaf
 from ansible_collections.slipway.k8s.plugins.plugin_utils.planning import planner
@@ -204,7 +205,7 @@ class Site:
         selected = set(listed.hosts if limit is None else limit)
         asked = selected | {name for name, host in listed.hosts.items() if host.roles & ESSENTIAL_ROLES}
         answers = {name: answer for name, answer in self.answers().items() if name in asked}
-        return planner.plan(operation, listed, answers, selected, self.controller, problems)
+        return planner.plan(OPERATIONS[operation], listed, answers, selected, self.controller, problems)
 
     def run(self, operation: str = "site", **extra: Any) -> Self:
         return self.apply(self.plan(operation, **extra))
@@ -262,10 +263,7 @@ class _Machine:
 
     def __init__(self, site: Site, plan: Plan, host: Host) -> None:
         self._site, self._cluster, self._host = site, plan.cluster, host
-        self._steps = {
-            name.removeprefix("turn_").removeprefix("rest_").removesuffix("_join"): step
-            for name, step in plan.host_steps[host.name].items()
-        }
+        self._steps = {name.removesuffix("_join"): step for name, step in plan.host_steps[host.name].items()}
         self._lenders = _arguments(plan, "lend_keys").get("paths", {})
         self._before = site.surveys[host.name]
         observed = self._before.host

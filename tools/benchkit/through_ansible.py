@@ -48,7 +48,7 @@ def _write_inventory(site: Site, folder: Path) -> Path:
     for name, survey in site.surveys.items():
         answer = {key: value for key, value in asdict(survey).items() if key != "clock_offset"}
         secrets = {"contents": dict.fromkeys(admin.PATHS, "simulated")}
-        (folder / name).write_text(json.dumps({"survey": {"survey": {**answer, "time": "NOW"}}, "secrets": secrets}))
+        (folder / name).write_text(json.dumps({"survey": {"survey": {**answer, "time": "NOW"}}, "step": secrets}))
     variables = {
         **{f"slipway_{name}": value for name, value in site.variables.items()},
         "slipway_output_dir": str(folder / "out"),

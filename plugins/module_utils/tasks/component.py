@@ -72,10 +72,10 @@ def reconcile(
     return reconciler.result()
 
 
-def run_components(kind: Any, gated: bool = False, marks_formed: bool = False) -> None:
+def run_kind(kind: Any) -> None:
     """`kind` is a module of `components`, with a `Spec`, its `components` and their `NAMES`."""
 
     def work(call: Call) -> dict[str, Any]:
-        return reconcile(call, kind.NAMES, lambda: kind.components(spec_of(kind.Spec, call.params)), marks_formed)
+        return reconcile(call, kind.NAMES, lambda: kind.components(spec_of(kind.Spec, call.params)))
 
-    run_module({**options_of(kind.Spec), **(GATE_OPTIONS if gated else {})}, work)
+    run_module(options_of(kind.Spec), work)

@@ -23,7 +23,7 @@ def receive_credentials(call: Call) -> dict[str, Any]:
         ledger.mend()
         # First, so that a host with any file of ours is known as ours.
         identity.save(record)
-        for path, aside in call.params["set_aside"].items():
+        for path, aside in (call.params["set_aside"] or {}).items():
             if not os.path.exists(aside):
                 files.preserve(path, aside)
         for path in call.params["discard"]:

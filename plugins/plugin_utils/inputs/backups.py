@@ -12,6 +12,7 @@ from typing import Any
 from ...module_utils import layout
 from ...module_utils.agents import archive, backup, sealing
 from ...module_utils.errors import SlipwayError
+from ..pki.sealed import Sealed
 from ..planning.plan import Backup
 from ..run.run_state import RunState
 
@@ -51,18 +52,14 @@ def arriving(target: Path, passphrase: str) -> Iterator[Path]:
         draft.replace(target)
 
 
-def offered(state: RunState, variables: Mapping[str, Any], host: str, name: str) -> tuple[Path, str]:
-    """An archive that a host has handed over, and its passphrase, which is only in Ansible's memory."""
-    passphrase = (variables["hostvars"][host].get("_slipway_offer") or {}).get("passphrase")
+def offered(state: RunState, host: str, name: str) -> tuple[Path, str]:
+    """An archive that a host has handed over, and its passphrase."""
+    passphrase = Sealed(state).get("offer", host)
     if passphrase is None:
         raise SlipwayError(f"{host} has not handed over {name}. Run again.")
     return state.path("backup", name), str(passphrase)
 
 
-def to_restore(
-    state: RunState, variables: Mapping[str, Any], origin: Mapping[str, str], given: str
-) -> tuple[Path, str]:
+def to_restore(state: RunState, origin: Mapping[str, str], given: str) -> tuple[Path, str]:
     """`origin` has the `host` and the `name` of one that lay on a host."""
-    if origin:
-        return offered(state, variables, origin["host"], origin["name"])
-    return Path(state.get("backup_file")), given
+    return offered(state, origin["host"], origin["name"]) if origin else (Path(state.get("backup_file")), given)

@@ -15,10 +15,9 @@ from . import networks
 from .gathering import Gathering
 
 
-def collect(gathered: Gathering, wanted: dict[str, Any], folder: Path) -> bundle.Manifest:
+def collect(gathered: Gathering, objects: dict[str, Any], wanted: dict[str, Any], folder: Path) -> bundle.Manifest:
     supplies, settings = gathered.supplies, gathered.inventory.settings
     manifest = bundle.Manifest(versions=wanted["versions"])
-    objects = gathered.manifests()
     for url, content in supplies.downloads.items():
         _new(folder / bundle.url_member(url)).write_bytes(content)
     if settings.network in networks.UPSTREAM and not settings.network_manifests:

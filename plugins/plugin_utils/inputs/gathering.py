@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import dataclasses
 import functools
+import json
 import os
 import uuid
 from collections.abc import Iterator, Mapping
@@ -16,6 +17,7 @@ from ...module_utils import layout
 from ...module_utils.host.reconcile.resources import digest_of
 from ..artifacts import bundle
 from ..artifacts.software import Piece
+from ..declarations import Operation
 from ..pki import admin, supplied
 from ..planning.model.cluster import Silence, Survey
 from ..planning.plan import Backup, Controller, ForeignCluster
@@ -32,7 +34,7 @@ from .variables import read_inventory
 
 
 class Gathering:
-    def __init__(self, variables: Mapping[str, Any], templar: Any, state: RunState, operation: str) -> None:
+    def __init__(self, variables: Mapping[str, Any], templar: Any, state: RunState, operation: Operation) -> None:
         self.templar = templar
         self.state = state
         self.operation = operation
@@ -43,10 +45,8 @@ class Gathering:
         inventory = read_inventory(variables, templar, surveyed, self.problems, unmatched)
         self.problems += _blanks(variables, inventory.settings, operation, unmatched)
         self.locate = Locator([variables.get("inventory_dir")])
-        # Taking things down, or saving them, must not depend on the files that they came from.
-        needs_files = operation not in ("cleanup", "backup", "reboot")
         self.supplies = Supplies(
-            self._with_source(inventory.settings), self.locate, self.problems if needs_files else []
+            self._with_source(inventory.settings), self.locate, self.problems if operation.needs_files else []
         )
         self.blaming = functools.partial(blaming, self.problems)
         self.inventory = dataclasses.replace(inventory, settings=self.supplies.with_software())
@@ -64,34 +64,35 @@ class Gathering:
         return answers
 
     def controller(
-        self, answers: Mapping[str, Survey | Silence], check_mode: bool, stage: str, output_dir: Path
+        self, answers: Mapping[str, Survey | Silence], output_dir: Path, network: list[Any], **of_play: Any
     ) -> Controller:
+        """`of_play` are the fields that Ansible's play and options give."""
         holders = [each.lease["holder"] for each in answers.values() if isinstance(each, Survey) and each.lease]
         return Controller(
             now=self.now,
             new_cluster_id=str(uuid.uuid4()),
-            check_mode=check_mode,
             is_awx_job=controller_process.is_awx_job(),
             output_dir=str(output_dir),
             supplied={path: digest_of(content) for path, content in self._supplied().items()},
             payload=self._payload(answers),
             registry_cas=self._registry_cas(),
             default_versions=self.supplies.manifest.versions,
-            stage=stage,
+            network_digest=digest_of(json.dumps(network)) if network else "",
             backup_file=self._backup_file(),
             backup=self._backup(),
             foreign=self._foreign(answers),
             scripts=self._scripts(),
             program_digests=self.supplies.store.local_digests,
             # This is one of Ansible's workers; the run is its parent.
-            holder=controller_process.holder(os.getppid(), self.operation, self.now),
+            holder=controller_process.holder(os.getppid(), self.operation.name, self.now),
             dead_holders=frozenset(holder["id"] for holder in holders if controller_process.is_dead(holder)),
+            **of_play,
         )
 
     def manifests(self) -> dict[str, dict[str, Any]]:
         """By the step that applies them: its `objects`, and what it must `keep`."""
         sets = {}
-        if self.operation in ("site", "bundle"):
+        if self.operation.reads_manifests:
             with self.blaming("slipway_addons"):
                 objects = self.supplies.addons(self.templar)
                 keep = addon_sources.kept_by_site(self.inventory.given)
@@ -120,7 +121,7 @@ class Gathering:
 
     def _with_source(self, settings: ClusterSettings) -> ClusterSettings:
         """One inventory may name an archive both for `bundle` to write and for `site` to read."""
-        if self.operation != "bundle" or not settings.bundle:
+        if self.operation.name != "bundle" or not settings.bundle:
             return settings
         source = self.locate(settings.bundle)
         target = self.locate(bundle.destination(settings.bundle_file, str(_output_dir(settings))))
@@ -129,7 +130,7 @@ class Gathering:
 
     def _backup_file(self) -> str:
         name = self.inventory.settings.backup_file
-        if name and self.operation == "backup" and controller_process.is_awx_job() and not os.path.isabs(name):
+        if name and self.operation.name == "backup" and controller_process.is_awx_job() and not os.path.isabs(name):
             self.problems.append(
                 f"slipway_backup_file is {name}, and an AWX job's files do not last. Give a mounted path."
             )
@@ -176,7 +177,7 @@ class Gathering:
 
     def _backup(self) -> Backup | None:
         settings = self.inventory.settings
-        if self.operation == "restore" and settings.backup_file:
+        if self.operation.opens_backup and settings.backup_file:
             with self.blaming("slipway_backup_file"):
                 path = self.locate(settings.backup_file)
                 # The plan looks for any other in the surveys.
@@ -186,7 +187,7 @@ class Gathering:
 
     def _foreign(self, answers: Mapping[str, Survey | Silence]) -> ForeignCluster | None:
         is_ours = any(isinstance(each, Survey) and each.identity for each in answers.values())
-        if self.operation not in ("convert", "revert") or is_ours or not self.inventory.settings.kubeconfig:
+        if not self.operation.foreign_planner or is_ours or not self.inventory.settings.kubeconfig:
             return None
         return foreign.survey(str(self.locate(self.inventory.settings.kubeconfig)))
 
@@ -201,12 +202,12 @@ class Gathering:
 
 
 def _blanks(
-    variables: Mapping[str, Any], settings: ClusterSettings, operation: str, unmatched: set[str]
+    variables: Mapping[str, Any], settings: ClusterSettings, operation: Operation, unmatched: set[str]
 ) -> Iterator[str]:
     """What has come out empty, by the look of the variable as it was written."""
-    if operation in ("convert", "revert") and "slipway_nodes" in variables and not settings.nodes:
+    if operation.foreign_planner and "slipway_nodes" in variables and not settings.nodes:
         yield "slipway_nodes is empty. Name the nodes; or, for all of yurt_edge and yurt_cloud, leave the variable out."
-    for name in sorted(unmatched) if operation == "site" else ():
+    for name in sorted(unmatched) if operation.takes_tags else ():
         yield f"{name}: its pattern matches no file. To remove all that it has listed, set it to an empty list."
 
 

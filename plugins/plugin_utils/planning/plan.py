@@ -11,6 +11,7 @@ from typing import Any
 from ...module_utils.agents.archive import KEYS
 from ...module_utils.errors import SlipwayError
 from ..artifacts.software import Piece
+from ..declarations import Step
 from .model.cluster import Cluster, Host, Keys
 
 
@@ -72,10 +73,17 @@ class Controller:
     # This run, as a lease names it, and the ids of the runs of this controller that are dead.
     holder: Mapping[str, Any] = field(default_factory=dict)
     dead_holders: frozenset[str] = frozenset()
+    # The hosts that Ansible still has in the play, in its order, and whether `serial` has split them from others.
+    in_play: tuple[str, ...] = ()
+    is_batch: bool = False
+    # The phases that --tags and --skip-tags leave out.
+    left_out: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
-class Step:
+class Work:
+    """What a step is to do for one host, or for the cluster."""
+
     arguments: dict[str, Any]
     reasons: list[str] = field(default_factory=list)
     restarts: tuple[str, ...] = ()
@@ -85,6 +93,26 @@ class Step:
     halts: bool = False
     # Its failure is recorded as ignored.
     best_effort: bool = False
+    # It waits for its host's turn.
+    in_turn: bool = False
+    # Nothing builds on it, so tags may leave it out while later steps run.
+    can_wait: bool = False
+    # The components that it answers for. Those that its spec does not make are removed.
+    owns: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Task:
+    """One of Ansible's: these hosts take these steps."""
+
+    title: str
+    phase: str
+    steps: tuple[Step, ...]
+    # Host -> the names of those that it takes.
+    work: dict[str, list[str]]
+    # The host that is asked in their place, if the step's `on` does not say.
+    delegate: str = ""
+    of_cluster: bool = False
 
 
 @dataclass
@@ -92,10 +120,21 @@ class Plan:
     cluster: Cluster  # as it will be
     heading: str = ""
     leaving: list[Host] = field(default_factory=list)
-    host_steps: dict[str, dict[str, Step]] = field(default_factory=dict)  # only hosts that have any
-    cluster_steps: dict[str, Step] = field(default_factory=dict)
-    # A play's name -> its hosts, in order.
-    plays: dict[str, list[str]] = field(default_factory=dict)
+    host_steps: dict[str, dict[str, Work]] = field(default_factory=dict)  # only hosts that have any
+    cluster_steps: dict[str, Work] = field(default_factory=dict)
+    # Hosts by what they do for steps of the whole cluster. The steps name these lists.
+    helpers: dict[str, list[str]] = field(default_factory=dict)
+    # Edge hosts that need programs, and so come after the others.
+    far: set[str] = field(default_factory=set)
+    # An upgrade is backed out, so the nodes take their turns before the control plane changes.
+    nodes_go_first: bool = False
+    # These change first and are proved. Until then, the steps in `held` wait on the others.
+    canaries: list[str] = field(default_factory=list)
+    held: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    # Host -> the steps that tags have left for a later run.
+    pending: dict[str, dict[str, Work]] = field(default_factory=dict)
+    check_mode: bool = False
+    tasks: list[Task] = field(default_factory=list)
     # What the run is asked for and cannot do. It does the rest, and then fails.
     shortfalls: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
@@ -103,19 +142,27 @@ class Plan:
     advice: list[str] = field(default_factory=list)
     # It changes nothing in the cluster, and so needs no lease.
     read_only: bool = False
-    # The sizes of the batches in which hosts take their turns.
-    batches: list[int] = field(default_factory=lambda: [1])
     status: dict[str, Any] | None = None
 
     @cached_property
     def hosts(self) -> dict[str, Host]:
         return {**self.cluster.hosts, **{host.name: host for host in self.leaving}}
 
-    def add(self, host: Host, name: str, step: Step) -> None:
+    def add(self, host: Host, name: str, step: Work) -> None:
         self.host_steps.setdefault(host.name, {})[name] = step
 
-    def assign(self, **plays: list[Host]) -> None:
-        self.plays.update({play: [host.name for host in hosts] for play, hosts in plays.items()})
+    def assign(self, **helpers: list[Host]) -> None:
+        self.helpers.update({name: [host.name for host in hosts] for name, hosts in helpers.items()})
+
+    def waits(self, host: str, step: str) -> bool:
+        return self.host_steps[host][step].in_turn or step in self.held.get(host, ())
+
+    @property
+    def turns(self) -> list[str]:
+        """The hosts that take turns, in order."""
+        hosts = [name for name, own in self.host_steps.items() if any(work.in_turn for work in own.values())]
+        others = sorted(set(hosts) - set(self.canaries), key=lambda name: (not self.hosts[name].essential, name))
+        return [*self.canaries, *others]
 
 
 class Refusal(SlipwayError):

@@ -1,53 +1,23 @@
-"""Inventory and surveys -> every refusal at once, or the steps that each host needs. A pure function."""
+"""Inventory and surveys -> every refusal at once, or the tasks of the run. A pure function."""
 
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 
+from ..declarations import Operation
 from ..settings.inventory import Inventory
 from ..settings.roles import CONTROL_PLANE
-from . import stages
 from .checks import sudo_checks
 from .model import backup_policy, modelling
 from .model.cluster import Silence, Survey
-from .operations import (
-    bundling,
-    cleanup,
-    converging,
-    converting,
-    deleting,
-    foreign_nodes,
-    rebooting,
-    restoring,
-    rotating,
-    saving,
-    status,
-)
 from .plan import Controller, Plan, Refusal
+from .schedule import tagging
+from .schedule.tasks import schedule
 from .work import backup_copies, evicting, leasing, proofs
-
-OPERATIONS = {
-    "site": converging.site,
-    "join": converging.join,
-    "delete": deleting.plan,
-    "cleanup": cleanup.plan,
-    "convert": converting.convert,
-    "revert": converting.revert,
-    "status": status.plan,
-    "reboot": rebooting.plan,
-    "backup": saving.plan,
-    "restore": restoring.plan,
-    "rotate_ca": rotating.plan,
-    "bundle": bundling.plan,
-}
-WHOLE_CLUSTER = ("delete", "cleanup", "restore", "rotate_ca")
-WITH_BACKUP_COPIES = ("site", "join", "delete", "backup", "restore")
-WITH_CANARY = ("site", "reboot")
-WITH_VERSIONS = ("site", "restore", "status", "bundle")
 
 
 def plan(
-    operation: str,
+    operation: Operation,
     inventory: Inventory,
     answers: Mapping[str, Survey | Silence],
     selected: Collection[str],
@@ -55,32 +25,49 @@ def plan(
     problems: Collection[str] = (),
 ) -> Plan:
     """`problems` are those already found in the operator's input."""
-    found = list(problems)
-    if not controller.foreign and not any(CONTROL_PLANE in host.roles for host in inventory.hosts.values()):
-        found.append("The inventory has no control plane. Put at least one host in the group control_plane.")
-        found += ["For a cluster that Slipway did not build, set slipway_kubeconfig."] * (
-            operation in ("convert", "revert")
-        )
-        raise Refusal(found)
-    if not any(name in inventory.hosts for name in selected):
-        found.append("--limit selects no host of the cluster.")
-    elif operation in WHOLE_CLUSTER and any(name not in selected for name in inventory.hosts):
-        found.append(f"{operation} needs all hosts of the cluster. Run it without --limit.")
-        raise Refusal(found)
-    cluster = modelling.build(inventory, answers, selected, controller, operation in WITH_VERSIONS)
-    if controller.foreign:
-        result = foreign_nodes.plan(operation, cluster, answers, controller, found)
-    else:
-        result = OPERATIONS[operation](cluster, answers, controller, found)
-    if not found and operation in WITH_BACKUP_COPIES:
+    found, in_play = list(problems), list(controller.in_play or sorted(selected))
+    _check_hosts(operation, inventory, selected, controller, found)
+    cluster = modelling.build(inventory, answers, selected, controller, operation.changes_versions)
+    planner = (controller.foreign and operation.foreign_planner) or operation.planner
+    result: Plan = planner(cluster, answers, controller, found)
+    result.check_mode = controller.check_mode
+    if not found and operation.copies_backups:
         backup_copies.add(result)
-        result.shortfalls += backup_policy.shortfalls(result.cluster) if operation in ("site", "join") else ()
+        result.shortfalls += backup_policy.shortfalls(result.cluster) if operation.owes_backups else ()
+    # Before the gates are added, so that they guard just what is left.
+    if not found and controller.left_out:
+        found += tagging.narrow(result, operation, schedule(result, operation.order, in_play), controller.left_out)
     found += sudo_checks.refusals(result)
     if not found:
-        proofs.add(result, controller, with_canary=operation in WITH_CANARY)
+        proofs.add(result, controller, operation.has_canary)
         evicting.add_check(result)
     leasing.add_lease(result, controller, found)
     if found:
         raise Refusal(found)
-    stages.assign_plays(result, selected, controller.check_mode)
+    result.tasks = schedule(result, operation.order, in_play)
+    _check_order(result, operation)
     return result
+
+
+def _check_order(plan: Plan, operation: Operation) -> None:
+    planned = {(host, name) for host, own in plan.host_steps.items() for name in own}
+    planned |= {("", name) for name in plan.cluster_steps}
+    for task in plan.tasks:
+        planned -= {("" if task.of_cluster else host, name) for host, names in task.work.items() for name in names}
+    if missed := sorted({name for _owner, name in planned}):
+        raise Refusal([f"The order of {operation.name} has no place for {', '.join(missed)}. This is Slipway's fault."])
+
+
+def _check_hosts(
+    operation: Operation, inventory: Inventory, selected: Collection[str], controller: Controller, found: list[str]
+) -> None:
+    if not controller.foreign and not any(CONTROL_PLANE in host.roles for host in inventory.hosts.values()):
+        found.append("The inventory has no control plane. Put at least one host in the group control_plane.")
+        if operation.foreign_planner:
+            found.append("For a cluster that Slipway did not build, set slipway_kubeconfig.")
+        raise Refusal(found)
+    if not (operation.is_role or any(name in inventory.hosts for name in selected)):
+        found.append("--limit selects no host of the cluster.")
+    elif operation.refuses_limit and any(name not in selected for name in inventory.hosts):
+        found.append(f"{operation.name} needs all hosts of the cluster. Run it without --limit.")
+        raise Refusal(found)

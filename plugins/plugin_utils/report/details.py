@@ -25,7 +25,7 @@ def details_of(result: Result, *, failed: bool) -> dict[str, Any]:
     # A loop's own message only says that some item failed.
     telling = [item for item in items if item.get("failed") or item.get("unreachable")] or parts
     details: dict[str, Any] = {
-        "msg": clean([part["msg"] for part in telling if part.get("msg")], LONG_TEXT),
+        "msg": clean([_message(part) for part in telling if part.get("msg")], LONG_TEXT),
         "hooks": [_hook(hook) for hook in _gathered(parts, "hooks") if _is_hook(hook)][-MOST_ITEMS:],
     }
     for name in ("changes", "reasons", "ignored_errors"):
@@ -41,6 +41,11 @@ def lines_of(values: Iterable[object]) -> list[str]:
     lines = [value for value in values if isinstance(value, str)]
     kept = [clean(line, SHORT_TEXT) for line in lines[:MOST_ITEMS]]
     return kept if len(lines) <= MOST_ITEMS else [*kept, f"and {len(lines) - MOST_ITEMS} more"]
+
+
+def _message(result: Result) -> object:
+    problems = [each for each in _gathered([result], "problems") if isinstance(each, str)]
+    return "\n- ".join([str(result["msg"]), *problems]) if problems else result["msg"]
 
 
 def _loop_items(result: Result) -> list[Result]:

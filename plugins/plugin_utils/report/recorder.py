@@ -18,6 +18,7 @@ from .history import Budget, Cause, Handling, History, Task
 from .reporter import Reporter
 from .text import clean
 
+STEP, INTERNAL_ROLE = "slipway.k8s.step", "slipway.k8s.internal : "
 # `no_log` removes `timedout` from a result, but leaves the error that says the same.
 _TIMED_OUT = re.compile(r"Timed out after \d+ second")
 
@@ -35,7 +36,9 @@ class Recorder:
             history.current_phase = None
 
     def task_started(self, host: Any, task: Any) -> None:
-        phase = self._phase_for(host)
+        if is_scaffolding(task):
+            return
+        phase = self._phase_for(host, task)
         with self._reporter.history() as history:
             _start(history, phase, host, task)
 
@@ -47,8 +50,10 @@ class Recorder:
                     _note_timeout(task, result)
 
     def task_ended(self, result: Any, cause: Cause | None = None, *, skipped: bool = False) -> None:
+        if is_scaffolding(result.task) and not cause:
+            return
         now, host, task_id = time.time(), result.host.name, result.task._uuid
-        phase = self._phase_for(result.host)
+        phase = self._phase_for(result.host, result.task)
         details = {} if skipped else details_of(result.result, failed=cause is not None)
         with self._reporter.history() as history:
             if (host, task_id) not in history.running:
@@ -60,7 +65,9 @@ class Recorder:
             if task.budget.limit is None and isinstance(result.task.timeout, int) and result.task.timeout > 0:
                 task.budget = Budget(task.started, result.task.timeout)
             if cause:
-                task.cause, task.handling = cause, self._handling(host)
+                # A step's failure is rescued only so that the run can end in good order.
+                handling = self._handling(host)
+                task.cause, task.handling = cause, None if task.action == STEP else handling
                 _note_timeout(task, result)
 
     def _handling(self, host: str) -> Handling | None:
@@ -68,7 +75,7 @@ class Recorder:
             return "rescued"
         return "ignored" if self._engine.just_counted("ignored", host) else None
 
-    def _phase_for(self, host: Any) -> str:
+    def _phase_for(self, host: Any, task: Any) -> str:
         if self._phase is None:
             # Not at the start of the play: inventory variables can be read only for a host.
             variables = self._play.get_variable_manager().get_vars(play=self._play, host=host)
@@ -81,13 +88,23 @@ class Recorder:
                     name = parse_variable("slipway_cluster_name", _value(templar, "slipway_cluster_name"))
                     settings.fallback_dir = default_output_dir(name)
             settings.full |= boolean(_value(templar, "slipway_history_full"), strict=False)
-            self._phase = clean(_value(templar, "_slipway_phase") or self._play.get_name(), SHORT_TEXT)
-        return self._phase
+            self._phase = clean(self._play.get_name(), SHORT_TEXT)
+        return str(task.get_vars().get("_slipway_task", {}).get("phase") or self._phase)
+
+
+def is_scaffolding(task: Any) -> bool:
+    """It only brings the plan's tasks to Ansible, or notes what one of them has already reported."""
+    is_note = task.action == STEP and "failure" in task.args
+    return is_note or (str(task.action).endswith(".include_tasks") and task.get_name().startswith(INTERNAL_ROLE))
+
+
+def title_of(task: Any) -> str:
+    return clean(task.get_name().removeprefix(INTERNAL_ROLE), SHORT_TEXT)
 
 
 def _start(history: History, phase: str, host: Any, task: Any) -> None:
     history.enter_phase(phase)
-    history.start(task._uuid, Task(host.name, clean(task.get_name(), SHORT_TEXT), str(task.action), time.time()))
+    history.start(task._uuid, Task(host.name, title_of(task), str(task.action), time.time()))
 
 
 def _delegate(result: Any) -> str | None:

@@ -4,18 +4,12 @@ from __future__ import annotations
 
 import os
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from .run_state import RunState
 
-TASK_SECONDS = 300.0
-# By module: those that rightly take longer.
-LONGER_TASK_SECONDS = {
-    **dict.fromkeys(("addons", "drain"), 600.0),
-    **dict.fromkeys(("etcd_upkeep", "reboot", "software"), 900.0),
-    **dict.fromkeys(("backup", "backup_copy", "binaries", "collect_packages", "plan", "restore", "stale_pods"), 1800.0),
-    "bundle": 7200.0,
-}
 # For whoever supervises the run, as a fleet does: a Unix time, and a file whose existence asks for a stop.
 OUTER_DEADLINE, STOP_FILE = "SLIPWAY_DEADLINE_AT", "SLIPWAY_STOP_FILE"
 
@@ -72,6 +66,13 @@ class Deadlines:
 
 def own_allowance(seconds: float) -> Allowance:
     return Allowance(seconds, "task", f"the task's timeout ({seconds:g} s)")
+
+
+def own_waits(arguments: Mapping[str, Any]) -> float:
+    """The waits that have limits of their own, for which a task gets more time."""
+    scripts = (script for batch in arguments.get("batches") or () for script in batch["scripts"])
+    named = (arguments.get(name) or 0 for name in ("ready_seconds", "request_seconds"))
+    return sum(map(float, [*named, *(script["timeout"] for script in scripts)]))
 
 
 def is_asked_to_stop() -> bool:

@@ -1,4 +1,4 @@
-"""Ansible's ways of running only some tasks. A plan's steps depend on each other, so it is all of them or none."""
+"""Ansible's ways of running only some tasks. Tags choose phases; the others would skip steps blindly."""
 
 from __future__ import annotations
 
@@ -9,9 +9,10 @@ from typing import Any
 from ..settings.variables import PHASES
 
 ROOT = Path(__file__).resolve().parents[3]
-# In the run's state, from its first task until its last.
+# In the run's state, from its plan until its last task.
 UNCONCLUDED = "unconcluded"
-WAY = "An unchanged part costs little, and --limit narrows a run to some hosts."
+TAGS = tuple(phase for phase in PHASES if phase not in ("survey", "begin"))
+WITHOUT_PHASES = ("fleet", "import_eggo")
 
 
 def refusal_of_options(options: Mapping[str, Any]) -> str | None:
@@ -21,22 +22,23 @@ def refusal_of_options(options: Mapping[str, Any]) -> str | None:
                 f"Nothing was changed. --{name.replace('_', '-')} would leave out steps that later ones depend on. "
                 "Run without it: Slipway goes on from where an earlier run stopped."
             )
+    # In a playbook of the user's, any tag may be theirs.
+    playbooks = options.get("args") or ()
+    if not are_slipways(playbooks):
+        return None
+    names = {Path(playbook).name.removesuffix(".yml").rpartition(".")[2] for playbook in playbooks}
+    known = TAGS if names.isdisjoint(WITHOUT_PHASES) else ()
+    asked = {*options.get("tags", ()), *options.get("skip_tags", ())} - ({"all"} - set(options.get("skip_tags", ())))
+    if unknown := sorted(asked - {*known, *{"never"}.intersection(options.get("skip_tags", ()))}):
+        choice = f"Its tags are {', '.join(known)}." if known else "Run it without tags."
+        return f"Nothing was changed. This playbook has no tag {', '.join(unknown)}. {choice}"
     return None
 
 
-def refusal_of_tags(only: Collection[str], skipped: Collection[str], own: set[str], is_alone: bool) -> str | None:
-    """`own` are the tags of the user's import. `is_alone`: there are no tasks but Slipway's that a tag could mean."""
-    if meant := sorted(tag for tag in set(skipped) - own - {"never"} if is_alone or tag in (*PHASES, "untagged")):
-        return f"Nothing was changed. Slipway cannot skip {', '.join(meant)}. Run without --skip-tags. {WAY}"
-    if not own and {"all", "untagged"}.isdisjoint(only):
-        choice = "" if is_alone else " To choose between Slipway and your own plays, give its import a tag."
-        return f"Nothing was changed. Slipway's tasks have no tag {', '.join(only)}. Run without --tags. {WAY}{choice}"
-    return None
-
-
-def is_chosen(only: Collection[str], skipped: Collection[str], own: set[str]) -> bool:
-    tags = {*own, "tagged" if own else "untagged", *([] if "never" in own else ["all"])}
-    return not tags.isdisjoint(only) and tags.isdisjoint(skipped)
+def left_out(only: Collection[str], skipped: Collection[str], own: Collection[str]) -> frozenset[str]:
+    """The phases that are not to run. `own` are the user's tags around Slipway, each of which means all of it."""
+    is_whole = not {"all", "tagged", *own}.isdisjoint(only) or "always" in own
+    return frozenset(tag for tag in TAGS if tag in skipped or not (is_whole or tag in only))
 
 
 def are_slipways(playbooks: Collection[str]) -> bool:

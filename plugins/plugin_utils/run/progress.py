@@ -9,28 +9,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from ..declarations import FAILURE
 from .run_state import RunState
 
 # Stands for the host of a step that is done once for all.
 CLUSTER = ""
-# These end the run in good order, so neither a failure nor a deadline keeps them from starting.
-CLOSING_STEPS = frozenset({"undo", "undo_nodes", "release", "turn_uncordon", "canary_end", "proof_end"})
-# Hosts on which steps of the whole cluster run. These never change with failures.
-DELEGATES = frozenset(
-    {
-        "key_holder",
-        "key_lenders",
-        "api_server",
-        "api_runner",
-        "etcd_member",
-        "hook_host",
-        "backup_host",
-        "lessors_in_play",
-        "lessors_outside",
-        "canary_witnesses",
-        "proof_witnesses",
-    }
-)
 
 
 @dataclass(frozen=True)
@@ -41,6 +24,10 @@ class DueStep:
     reasons: list[str]
     halts: bool  # its failure ends the run
     best_effort: bool
+    owns: tuple[str, ...] = ()
+    # As in the step's declaration.
+    closing: bool = False
+    after: str = ""
 
 
 @dataclass(frozen=True)
@@ -54,57 +41,49 @@ class Progress:
     def __init__(self, state: RunState) -> None:
         self._state = state
 
-    def publish(self, steps: Mapping[str, Mapping[str, Any]], plays: Mapping[str, list[str]]) -> None:
+    def publish(self, steps: Mapping[str, Mapping[str, Any]], helpers: Mapping[str, list[str]]) -> None:
         """`steps` maps each owner to its steps, and each step to the fields of a `DueStep`."""
         self._state.forget("halted", "outcomes", *(f"steps/{owner}" for owner in self._state.get("owners") or []))
-        self._state.forget(*self._state.keys("failed/"), *self._state.keys("play/"))
+        self._state.forget(*self._state.keys("failed/"), *self._state.keys("helpers/"), *self._state.keys("began/"))
         for owner, own in steps.items():
             # The cluster's steps name all nodes, and every host asks whether one of them is due.
             self._state.put(dict.fromkeys(own) if owner == CLUSTER else own, "steps", owner)
         for name, step in steps.get(CLUSTER, {}).items():
             self._state.put(step, "cluster_step", name)
         self._state.put(list(steps), "owners")
-        for name, hosts in plays.items():
+        closing = {name for own in steps.values() for name, step in own.items() if step.get("closing")}
+        self._state.put(sorted(closing), "closing")
+        for name, hosts in helpers.items():
             self.assign(name, hosts)
 
-    def assign(self, play: str, hosts: list[str]) -> None:
-        self._state.put(hosts, "play", play)
-
-    def batches(self) -> list[int]:
-        return list(self._state.get("batches") or [1])
+    def assign(self, name: str, hosts: list[str]) -> None:
+        self._state.put(hosts, "helpers", name)
 
     def cancel(self, *names: str) -> None:
         """Take steps of the whole cluster out of the plan."""
         steps = self._state.get("steps", CLUSTER)
         self._state.put({name: step for name, step in steps.items() if name not in names}, "steps", CLUSTER)
 
-    def assigned(self, play: str) -> list[str]:
-        return list(self._state.get("play", play) or [])
+    def assigned(self, name: str) -> list[str]:
+        return list(self._state.get("helpers", name) or [])
 
-    def hosts(self, play: str) -> list[str]:
-        """Who takes part in a play, now that it is about to start."""
-        hosts = self.assigned(play)
-        if play == "closing":
-            # The recap blames the host that reports the outcome.
-            return [next(filter(self.has_failed, hosts), hosts[0])] if hosts else []
-        if play == "undo":
-            return [host for host in hosts if self.has_failed(host)]
-        if play in DELEGATES:
-            return hosts
-        return [] if self.halted else [host for host in hosts if not self.has_failed(host)]
+    def planned(self, owner: str, name: str) -> DueStep | None:
+        steps = self._state.get("steps", owner) or {}
+        return DueStep(name, owner, **(steps[name] or self._state.get("cluster_step", name))) if name in steps else None
 
-    def driver(self, *steps: str) -> list[str]:
-        """One host, which only lends its name to steps of the whole cluster. None if none of them is due."""
-        return self.assigned("driver")[:1] if any(self.due(CLUSTER, step) for step in steps) else []
+    def due(self, owner: str, name: str) -> DueStep | None:
+        """The step, if it is to be done now."""
+        step = self.planned(owner, name)
+        if step is None or not step.closing:
+            return None if self.is_stopped(owner) else step
+        is_owed = self.has_failed(owner) if step.after == FAILURE else self._state.get("began", owner, step.after)
+        return step if is_owed or not step.after else None
 
-    def due(self, host: str, name: str) -> DueStep | None:
-        for owner in (host, CLUSTER):
-            if name in (steps := self._state.get("steps", owner) or {}):
-                stopped = self.halted or (owner != CLUSTER and self.has_failed(owner))
-                if stopped and name not in CLOSING_STEPS:
-                    return None
-                return DueStep(name, owner, **(steps[name] or self._state.get("cluster_step", name)))
-        return None
+    def is_stopped(self, owner: str) -> bool:
+        return self.halted or (owner != CLUSTER and self.has_failed(owner))
+
+    def begin(self, step: DueStep) -> None:
+        self._state.put(True, "began", step.owner, step.name)
 
     @property
     def halted(self) -> bool:
@@ -137,16 +116,17 @@ class Progress:
 
     def _holds_up_others(self, host: str) -> bool:
         """Whatever a canary fails at before it is proved, the other nodes must not get its change."""
-        return host in self.assigned("canary") and host not in self.done_with("proof")
+        return host in self.assigned("canaries") and host not in self.done_with("proof")
 
     def failures(self) -> list[Failure]:
         return [Failure(**outcome) for outcome in self._state.appended("outcomes") if "message" in outcome]
 
     def unfinished(self) -> list[str]:
         """The owners of steps that have no outcome, as when Ansible fails a task before it starts."""
+        closing = set(self._state.get("closing") or ())
         ended = {(outcome["owner"], outcome["step"]) for outcome in self._state.appended("outcomes")}
         return [
             owner
             for owner in self._state.get("owners") or []
-            if any((owner, name) not in ended for name in self._state.get("steps", owner).keys() - CLOSING_STEPS)
+            if any((owner, name) not in ended for name in self._state.get("steps", owner).keys() - closing)
         ]

@@ -1,22 +1,17 @@
 ---
+# Made by `make docs`.
 argument_specs:
   main:
-    short_description: Run the API server, controller manager and scheduler
+    short_description: Run the control plane on the hosts
+    description: It reads the same variables as the playbook C(site). These matter
+      most.
     options:
-      _slipway_together: &together
-        type: bool
-        default: false
-        description: Start all members that are down at once, and leave healthy ones as they are. The play sets it.
-      _slipway_phase: &phase
-        type: str
-        description: The phase of the run, whose deadline applies. The play sets it.
-      slipway_task_timeout: &task_timeout
+      slipway_kubernetes_version:
         type: raw
-        description: Time for each task, such as V(90) or V(1m30s). If unset, 300 s or the step's own default.
-
-  coredns:
-    short_description: Run CoreDNS
-    options:
-      _slipway_together: *together
-      _slipway_phase: *phase
-      slipway_task_timeout: *task_timeout
+        description: 'Unset: the running version, or for a new cluster the default.'
+      slipway_api_sans:
+        type: raw
+        description: More names and addresses for the API's certificate.
+      slipway_apiserver_args:
+        type: raw
+        description: Flags of the API server.

@@ -1,4 +1,4 @@
 ---
 galaxy_info:
   standalone: false
-  description: Run the control plane and CoreDNS
+  description: Run the control plane on the hosts

@@ -1,4 +1,4 @@
 ---
 galaxy_info:
   standalone: false
-  description: Run OpenYurt nodes
+  description: Make the hosts OpenYurt nodes of the cluster

@@ -1,4 +1,4 @@
 ---
 galaxy_info:
   standalone: false
-  description: Run etcd
+  description: Run the cluster's etcd on the hosts

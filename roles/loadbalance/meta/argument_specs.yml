@@ -1,15 +1,15 @@
 ---
+# Made by `make docs`.
 argument_specs:
   main:
-    short_description: Run HAProxy and keepalived
+    short_description: Run the API's load balancers on the hosts
+    description: It reads the same variables as the playbook C(site). These matter
+      most.
     options:
-      _slipway_together:
-        type: bool
-        default: false
-        description: Start all members that are down at once, and leave healthy ones as they are. The play sets it.
-      _slipway_phase:
-        type: str
-        description: The phase of the run, whose deadline applies. The play sets it.
-      slipway_task_timeout:
+      slipway_virtual_ip:
         type: raw
-        description: Time for each task, such as V(90) or V(1m30s). If unset, 300 s or the step's own default.
+        description: 'The balancers'' shared address: a free one in their subnet.
+          Only `none` takes it away.'
+      slipway_loadbalancer_port:
+        type: raw
+        description: The port that the balancers listen on.

@@ -1,4 +1,4 @@
 ---
 galaxy_info:
   standalone: false
-  description: Balance the API servers
+  description: Run the API's load balancers on the hosts

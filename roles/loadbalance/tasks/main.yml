@@ -1,12 +1,6 @@
 ---
-- name: Keep the balancer
-  block:
-    - name: Run the balancer
-      slipway.k8s.loadbalance:
-        from_plan: loadbalance
-        only_if_down: "{{ _slipway_together | default(false) }}"
-      when: lookup('slipway.k8s.due', 'loadbalance')
-  always:
-    - name: Carry on
-      ansible.builtin.meta: clear_host_errors
-      when: _slipway_phase is defined
+- name: Run the API's load balancers on the hosts
+  # Included, so that a condition on this role keeps a host out of all of it.
+  ansible.builtin.include_role: {name: slipway.k8s.internal}
+  vars: {_slipway_operation: loadbalance}
+  tags: ["{{ query('slipway.k8s.internal', 'tags') }}"]

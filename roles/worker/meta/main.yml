@@ -1,4 +1,4 @@
 ---
 galaxy_info:
   standalone: false
-  description: Run a node
+  description: Make the hosts workers of the cluster

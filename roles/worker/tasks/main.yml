@@ -1,16 +1,6 @@
 ---
-- name: Keep the node
-  block:
-    - name: Point the kubelet back at the API
-      slipway.k8s.kubelet_redirect:
-        from_plan: unredirect
-      when: lookup('slipway.k8s.due', 'unredirect')
-
-    - name: Run the kubelet, kube-proxy, the pod network and the backup timer
-      slipway.k8s.components:
-        steps: [worker, network, backup_schedule]
-      when: lookup('slipway.k8s.due', 'worker', 'network', 'backup_schedule')
-  always:
-    - name: Carry on
-      ansible.builtin.meta: clear_host_errors
-      when: _slipway_phase is defined
+- name: Make the hosts workers of the cluster
+  # Included, so that a condition on this role keeps a host out of all of it.
+  ansible.builtin.include_role: {name: slipway.k8s.internal}
+  vars: {_slipway_operation: worker}
+  tags: ["{{ query('slipway.k8s.internal', 'tags') }}"]

@@ -8,7 +8,7 @@ import textwrap
 PRELUDE = """
 import os, signal, socket, subprocess, threading, time
 from ansible_collections.slipway.k8s.plugins.module_utils.errors import DeadlineExceeded
-from ansible_collections.slipway.k8s.plugins.plugin_utils.watchdog import watchdog
+from ansible_collections.slipway.k8s.plugins.plugin_utils.run.watchdog import watchdog
 
 def expire(work):
     try:

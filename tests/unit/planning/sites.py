@@ -41,13 +41,48 @@ def on_controller(site, **fields):
 
 
 def arguments(plan, host, step):
-    steps = plan.host_steps[host]
-    return (steps.get(f"rest_{step}") or steps[step]).arguments
+    return plan.host_steps[host][step].arguments
 
 
 def having(plan, step):
-    """Before the canary's proof, or after it."""
-    return [host for host, steps in plan.host_steps.items() if step in steps or f"rest_{step}" in steps]
+    return [host for host, steps in plan.host_steps.items() if step in steps]
+
+
+def tasks_of(plan, step, phase=None):
+    """The hosts of each task that takes the step, in order."""
+    found = ([host for host, names in t.work.items() if step in names] for t in plan.tasks if phase in (None, t.phase))
+    return [hosts for hosts in found if hosts]
+
+
+def taking(plan, step, phase=None):
+    return [host for hosts in tasks_of(plan, step, phase) for host in hosts]
+
+
+def started(plan, step):
+    """The members that start together."""
+    starts = (t for t in plan.tasks if t.steps[0].name == step and t.steps[0].given.get("only_if_down"))
+    return [host for task in starts for host in task.work]
+
+
+def rolled(plan, step):
+    """The members that then change, each in a task of its own."""
+    groups = tasks_of(plan, step)[bool(started(plan, step)) :]
+    assert all(len(hosts) == 1 for hosts in groups)
+    return [host for (host,) in groups]
+
+
+def order(plan):
+    return [step for task in plan.tasks for step in dict.fromkeys(n for names in task.work.values() for n in names)]
+
+
+def changing(plan, phase):
+    """The nodes whose kubelet, runtime or network changes in this phase, in order."""
+    steps = {"preparation", "runtime", "worker", "network"}
+    return [host for t in plan.tasks for host, names in t.work.items() if t.phase == phase and steps & set(names)]
+
+
+def after_turns(plan):
+    return [host for host in changing(plan, "turns") if host not in plan.turns]
 
 
 def restarts(plan):

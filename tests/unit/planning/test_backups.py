@@ -9,9 +9,17 @@ from ansible_collections.slipway.k8s.plugins.module_utils.components.backup_sche
 from ansible_collections.slipway.k8s.plugins.module_utils.host.reconcile.resources import digest_of
 from ansible_collections.slipway.k8s.plugins.module_utils.tasks.backups.restore import DISPLACED
 from ansible_collections.slipway.k8s.plugins.plugin_utils.planning.model import unset
-from ansible_collections.slipway.k8s.plugins.plugin_utils.planning.outline import outline
+from ansible_collections.slipway.k8s.plugins.plugin_utils.planning.schedule.outline import outline
 from benchkit.surveys import Site
-from unit.planning.sites import SERVERS, arguments, deployed, having, on_controller, refusal
+from unit.planning.sites import (
+    SERVERS,
+    arguments,
+    deployed,
+    having,
+    on_controller,
+    refusal,
+    taking,
+)
 
 BOTH_WAYS = ("slipway_backup_passphrase", "slipway_backup_plaintext")
 UPGRADE, SCHEDULED = "before-upgrade-20250101T000000Z.tar.gz", "scheduled-20250101T000000Z.tar.gz"
@@ -29,7 +37,8 @@ def holders(site, name):
 def test_every_control_plane_host_backs_up_daily_in_its_nodes_call():
     plan = Site.of().plan()
     assert [timer(plan, host)["schedule"] for host in having(plan, "backup_schedule")] == ["daily"] * 3
-    assert "backup_schedule" not in plan.plays and not plan.plays["backup_copies"]
+    assert ["worker", "network", "backup_schedule"] in [task.work.get("cp1") for task in plan.tasks]
+    assert not taking(plan, "backup_offer")
 
 
 @pytest.mark.parametrize("schedule", ["hourly", "never"])
@@ -127,14 +136,14 @@ def test_a_troubled_backup_needs_attention():
 
 def test_every_control_plane_host_makes_the_backup_before_an_upgrade():
     plan = encrypted().plan(etcd_version="3.6.99")
-    assert plan.plays["upgrade_backup"] == SERVERS and not plan.plays["backup_copies"]
+    assert taking(plan, "upgrade_backup") == SERVERS and not taking(plan, "backup_offer")
     assert arguments(plan, "cp3", "upgrade_backup")["name"].endswith(".enc")
 
 
 def test_the_backup_before_an_upgrade_is_made_only_where_the_passphrase_is():
     site = encrypted()
     site.put_file("cp1", PASSPHRASE, "other")
-    assert site.plan(etcd_version="3.6.99").plays["upgrade_backup"] == ["cp2", "cp3"]
+    assert taking(site.plan(etcd_version="3.6.99"), "upgrade_backup") == ["cp2", "cp3"]
 
 
 def test_site_copies_the_newest_backup_that_lies_on_one_host():
@@ -245,7 +254,7 @@ def test_a_backup_on_the_hosts_comes_from_the_member_that_had_come_furthest():
     site.change("cp3", named_backup=described(site, 9))
     site.change("w1", named_backup=described(site, 10))
     plan = restore(site, f"{layout.BACKUP_DIR}/{KEPT}")
-    assert plan.plays["restore_offer"] == ["cp3"]
+    assert taking(plan, "restore_offer") == ["cp3"]
     assert "cp1: It is truncated. The copy on cp3 is restored." in plan.warnings
     assert arguments(plan, "cp1", "restore_unpack")["origin"] == {"host": "cp3", "name": KEPT}
 

@@ -7,7 +7,16 @@ from ansible_collections.slipway.k8s.plugins.module_utils.host.records import id
 from ansible_collections.slipway.k8s.plugins.module_utils.tasks import survey
 from ansible_collections.slipway.k8s.plugins.plugin_utils.pki import authority
 from benchkit.surveys import Site
-from unit.planning.sites import SERVERS, arguments, deployed, having, on_controller, refusal, refusals, restarts
+from unit.planning.sites import (
+    SERVERS,
+    arguments,
+    deployed,
+    having,
+    on_controller,
+    refusal,
+    refusals,
+    restarts,
+)
 
 ENCRYPTION = layout.ENCRYPTION_CONFIG
 
@@ -94,7 +103,7 @@ def test_every_unit_can_be_salvaged():
 def test_each_key_comes_from_a_host_that_has_it():
     site = scattered()
     plan = site.plan()
-    assert (plan.plays["key_holder"], plan.plays["key_lenders"]) == (["cp1"], ["cp2"])
+    assert (plan.helpers["key_holder"], plan.helpers["key_lenders"]) == (["cp1"], ["cp2"])
     assert plan.cluster_steps["lend_keys"].arguments["paths"] == {"cp2": [layout.key("ca")]}
     assert arguments(plan, "cp2", "credentials")["copies"] == [layout.SERVICE_ACCOUNT_PUBLIC_KEY]
     assert site.apply(plan).plan().host_steps == {}

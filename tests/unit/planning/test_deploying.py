@@ -7,7 +7,7 @@ from ansible_collections.slipway.k8s.plugins.module_utils.components import prep
 from ansible_collections.slipway.k8s.plugins.module_utils.host.reconcile.observation import FileState
 from ansible_collections.slipway.k8s.plugins.plugin_utils.artifacts.software import Piece
 from ansible_collections.slipway.k8s.plugins.plugin_utils.artifacts.store import Artifact
-from ansible_collections.slipway.k8s.plugins.plugin_utils.planning.outline import outline
+from ansible_collections.slipway.k8s.plugins.plugin_utils.planning.schedule.outline import outline
 from benchkit.surveys import NAME_SERVER, Site, link, route
 from unit.planning.sites import (
     EVERYONE,
@@ -19,6 +19,8 @@ from unit.planning.sites import (
     refusal,
     refusals,
     restarts,
+    rolled,
+    started,
 )
 
 DUAL_STACK = {"pod_cidr": "10.244.0.0/16,fd00:10::/56", "service_cidr": "10.96.0.0/16,fd00:96::/112"}
@@ -31,7 +33,7 @@ def leaves(plan, host):
 
 def test_a_first_deploy_starts_all_members_together():
     plan = Site.of().plan()
-    assert plan.plays["etcd_down"] == plan.plays["control_plane_down"] == SERVERS
+    assert started(plan, "etcd") == started(plan, "control_plane") == SERVERS
     assert all(arguments(plan, host, "etcd")["bootstrap"] for host in SERVERS)
     assert {arguments(plan, host, "credentials")["identity"]["state"] for host in EVERYONE} == {"forming"}
     assert plan.cluster_steps["authority"].arguments["source"] == "new"
@@ -89,7 +91,7 @@ def test_the_keys_of_a_live_cluster_come_from_a_host_that_has_them_intact():
     host = site.surveys["cp1"].host
     site.change("cp1", host=replace(host, files={**host.files, layout.ENCRYPTION_CONFIG: FileState("edited", 0o600)}))
     plan = site.plan()
-    assert (plan.cluster_steps["authority"].arguments["source"], plan.plays["key_holder"]) == ("host", ["cp2"])
+    assert (plan.cluster_steps["authority"].arguments["source"], plan.helpers["key_holder"]) == ("host", ["cp2"])
     assert arguments(plan, "cp1", "credentials")["copies"] == [layout.ENCRYPTION_CONFIG]
 
 
@@ -178,7 +180,7 @@ def test_an_uppercase_name_is_lowered_for_join_certificates_drain_and_removal():
     assert arguments(plan, "Big", "worker")["node_name"] == arguments(plan, "Big", "etcd")["name"] == "big"
     assert leaves(plan, "Big")["etcd/peer"]["common_name"] == "big"
     site.apply(plan)
-    assert arguments(site.plan("reboot", nodes="BIG"), "Big", "turn_drain") == {"nodes": ["big"]}
+    assert arguments(site.plan("reboot", nodes="BIG"), "Big", "drain") == {"nodes": ["big"], "force": False}
     steps = site.plan("delete", nodes="Big").cluster_steps
     assert steps["drain"].arguments["nodes"] == steps["delete_nodes"].arguments["nodes"] == ["big"]
 
@@ -226,7 +228,7 @@ def test_a_new_san_restarts_only_the_api_servers_and_is_verified():
     plan = deployed().plan(api_sans="API.example.com")
     assert [list(leaves(plan, host)) for host in plan.host_steps] == [["apiserver"]] * 3
     assert restarts(plan) == {host: {"kube-apiserver"} for host in SERVERS}
-    assert (plan.plays["control_plane"], plan.plays["control_plane_down"]) == (SERVERS, [])
+    assert (rolled(plan, "control_plane"), started(plan, "control_plane")) == (SERVERS, [])
     assert "api.example.com" in plan.cluster_steps["verify"].arguments["names"]
 
 

@@ -62,7 +62,7 @@ def test_a_new_edge_node_may_be_on_another_network_and_is_awaited_after_its_hub(
     assert arguments(plan, "far", "worker")["only"] == "kubelet"
     assert arguments(plan, "far", "edge_proxy")["through_hub"]
     assert [
-        name for name, each in plan.cluster_steps["far_nodes"].arguments["nodes"].items() if not each["wait_ready"]
+        name for name, each in plan.cluster_steps["nodes"].arguments["nodes"].items() if not each["wait_ready"]
     ] == ["far"]
     assert site.apply(plan).plan().host_steps == {}
 

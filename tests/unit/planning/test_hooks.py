@@ -1,7 +1,13 @@
 import pytest
 from ansible_collections.slipway.k8s.plugins.plugin_utils.settings.hooks import OPERATIONS, TYPES
 from benchkit.surveys import Site
-from unit.planning.sites import EVERYONE, arguments, deployed, having, on_controller
+from unit.planning.sites import (
+    EVERYONE,
+    arguments,
+    deployed,
+    having,
+    on_controller,
+)
 
 
 def hooked(site, roles=""):
@@ -46,7 +52,7 @@ def test_an_operation_runs_its_own_hooks_on_the_hosts_that_it_concerns(operation
     leaves = operation in ("delete", "cleanup")
     assert plan.host_steps[hosts[0]]["prehooks"].best_effort == leaves
     assert having(plan, "announce") == ([] if leaves else hosts)
-    assert plan.plays["hook_host"] == (["cp2"] if operation == "delete" else ["cp1"])
+    assert plan.helpers["hook_host"] == (["cp2"] if operation == "delete" else ["cp1"])
 
 
 def test_a_change_of_settings_runs_no_hook():
@@ -102,7 +108,7 @@ def test_a_hook_that_is_listed_after_a_deploy_was_cut_short_runs():
     site.change("cp2", pending_hooks=first.cluster_steps["cluster_announce"].arguments["announce"])
     plan = site.plan()
     assert due(plan, "prehooks") == due(plan, "posthooks") == {"w1": ["deploy"]}
-    assert (scripts(plan.cluster_steps["cluster_posthooks"]), plan.plays["hook_host"]) == (["deploy"], ["cp2"])
+    assert (scripts(plan.cluster_steps["cluster_posthooks"]), plan.helpers["hook_host"]) == (["deploy"], ["cp2"])
 
 
 def test_a_hook_that_is_owed_is_forgotten_only_when_the_list_says_so():

@@ -3,7 +3,20 @@ import re
 import pytest
 from ansible_collections.slipway.k8s.plugins.plugin_utils.settings.roles import concerned_by_join
 from benchkit.surveys import HOLDER, Site
-from unit.planning.sites import SERVERS, arguments, deployed, having, on_controller, refusal, refusals, restarts
+from unit.planning.sites import (
+    SERVERS,
+    arguments,
+    deployed,
+    having,
+    on_controller,
+    refusal,
+    refusals,
+    restarts,
+    rolled,
+    started,
+    taking,
+    tasks_of,
+)
 
 MIB = 1 << 20
 
@@ -23,7 +36,7 @@ def test_hosts_that_are_left_out_and_need_a_run_are_named():
 def test_new_members_join_as_learners_and_no_etcd_restarts():
     site = deployed().add("cp4", "control_plane").add("cp5", "control_plane")
     plan = site.plan("join", nodes="cp4 cp5")
-    assert plan.plays["etcd_join"] == ["cp4", "cp5"]
+    assert rolled(plan, "etcd_join") == ["cp4", "cp5"]
     assert not arguments(plan, "cp4", "etcd_join")["bootstrap"]
     assert not any("etcd" in names for names in restarts(plan).values())
     assert len(arguments(plan, "w1", "local_proxy")["backends"]) == 5
@@ -38,11 +51,11 @@ def test_a_rebuilt_first_host_rejoins_in_place_of_its_former_self():
     site = deployed()
     site.wipe("cp1")
     plan = site.plan()
-    assert list(plan.host_steps) == plan.plays["etcd_join"] == ["cp1"]
+    assert list(plan.host_steps) == rolled(plan, "etcd_join") == ["cp1"]
     assert "etcd" not in plan.host_steps["cp1"]
     assert not arguments(plan, "cp1", "etcd_join")["bootstrap"]
     assert plan.cluster_steps["etcd_prune"].arguments["remove"] == [site.address("cp1")]
-    assert (plan.cluster_steps["authority"].arguments["source"], plan.plays["key_holder"]) == ("host", ["cp2"])
+    assert (plan.cluster_steps["authority"].arguments["source"], plan.helpers["key_holder"]) == ("host", ["cp2"])
     assert site.apply(plan).plan().host_steps == {}
 
 
@@ -63,7 +76,7 @@ def test_a_deploy_that_was_cut_short_is_resumed_with_its_keys():
     site.change("cp2", identity={**site.surveys["cp2"].identity, "state": "forming"})
     on_controller(site, new_cluster_id="another")
     plan = site.plan()
-    assert (plan.cluster.id, plan.plays["key_holder"]) == ("cluster-1", ["cp2"])
+    assert (plan.cluster.id, plan.helpers["key_holder"]) == ("cluster-1", ["cp2"])
     assert arguments(plan, "cp1", "etcd")["bootstrap"]
     assert "Finish it with the same etcd hosts" in refusal(site.add("cp4", "control_plane"))
 
@@ -80,14 +93,14 @@ def test_a_stopped_cluster_starts_together():
     for host in SERVERS:
         site.stop(host, "etcd")
     plan = site.plan()
-    assert plan.plays["etcd_down"] == SERVERS
+    assert started(plan, "etcd") == SERVERS
     assert not any(arguments(plan, host, "etcd")["bootstrap"] for host in SERVERS)
 
 
 def test_a_member_that_is_down_is_repaired_before_the_others_restart():
     site = deployed()
     site.stop("cp3", "etcd")
-    assert site.plan(etcd_args={"heartbeat-interval": 200}).plays["etcd"] == ["cp3", "cp1", "cp2"]
+    assert rolled(site.plan(etcd_args={"heartbeat-interval": 200}), "etcd") == ["cp3", "cp1", "cp2"]
 
 
 def test_a_dead_member_keeps_its_place_but_stops_restarts_and_joins():
@@ -160,7 +173,7 @@ def test_the_first_host_leaves_no_trace_and_can_return(fate):
     assert "cp1" not in re.sub(r"-----BEGIN.*?-----END", "", repr([plan.cluster_steps, plan.warnings, site.answers()]))
     site.wipe("cp1")
     site.unreachable.clear()
-    assert site.add("cp1", "control_plane").plan().plays["etcd_join"] == ["cp1"]
+    assert rolled(site.add("cp1", "control_plane").plan(), "etcd_join") == ["cp1"]
 
 
 def test_a_healthy_member_stays_while_another_is_down():
@@ -180,7 +193,7 @@ def test_a_dead_member_can_be_deleted_while_another_waits_to_rejoin():
     assert "cp2" not in plan.host_steps
     assert site.address("cp2") not in repr(plan.cluster_steps["verify"].arguments["etcd_endpoints"])
     site.apply(plan).unlist("cp1")
-    assert site.plan().plays["etcd_join"] == ["cp2"]
+    assert rolled(site.plan(), "etcd_join") == ["cp2"]
 
 
 def test_cleanup_needs_the_clusters_name_and_all_hosts():
@@ -193,7 +206,7 @@ def test_cleanup_goes_on_past_a_silent_host_and_names_it():
     site = deployed()
     site.unreachable.add("w2")
     plan = site.plan("cleanup", confirm="slipway")
-    assert (plan.plays["remove_workers"], plan.plays["remove_etcd"]) == (["w1"], SERVERS)
+    assert (tasks_of(plan, "remove_services")[0], taking(plan, "remove_etcd")) == (["w1"], SERVERS)
     assert all(step.best_effort for steps in plan.host_steps.values() for step in steps.values())
     assert plan.shortfalls == ["w2: not reached, so all that Slipway put there is left."]
 
@@ -243,7 +256,7 @@ def test_a_lease_that_is_over_is_taken(way):
     on_controller(site, dead_holders=frozenset({"other-run"} if way == "dead" else ()))
     plan = site.plan(break_lease=way == "broken")
     assert plan.cluster_steps["lease"].arguments["seen"] == {"cp1": "", "cp2": "other-run", "cp3": ""}
-    assert plan.plays["lessors"] == SERVERS
+    assert plan.helpers["lessors"] == SERVERS
 
 
 def test_a_release_on_one_host_counts_for_a_host_that_missed_it():
@@ -260,9 +273,7 @@ def test_a_run_that_changes_nothing_is_only_told_of_a_lease():
 
 def test_the_administrators_key_comes_with_the_others_only_from_a_host_that_stays_as_it_is():
     def fetches(plan):
-        found = "/etc/kubernetes/pki/admin.key" in plan.cluster_steps["authority"].arguments["paths"]
-        assert found == plan.cluster_steps["api_access"].arguments.get("has_keys", False)
-        return found
+        return "/etc/kubernetes/pki/admin.key" in plan.cluster_steps["authority"].arguments["paths"]
 
     assert fetches(deployed().add("w3", "worker").plan())
     assert not fetches(deployed().plan(api_sans=["api.example.test"]))

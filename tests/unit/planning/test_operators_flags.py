@@ -17,6 +17,7 @@ from unit.planning.sites import (
     refusal,
     refusals,
     restarts,
+    rolled,
 )
 
 POLICY = "/etc/mine/policy.yaml"
@@ -72,7 +73,7 @@ def test_an_edit_of_a_delivered_file_is_held_for_the_roll():
     site = having_run(delivering(deployed(), piece(POLICY, "one")), apiserver_args=AUDITED)
     assert not site.plan().host_steps
     plan = delivering(site, piece(POLICY, "two")).plan()
-    assert (restarts(plan), plan.plays["control_plane"]) == (API_SERVERS, SERVERS)
+    assert (restarts(plan), rolled(plan, "control_plane")) == (API_SERVERS, SERVERS)
     assert [arguments(plan, host, "software")["held"] for host in ("cp3", "w1")] == [[POLICY], []]
     assert not site.apply(plan).plan().host_steps
 

@@ -3,7 +3,7 @@
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils.host.inspection import drop_ins
 from ansible_collections.slipway.k8s.plugins.plugin_utils.planning.checks import disk_checks, past_checks
-from ansible_collections.slipway.k8s.plugins.plugin_utils.planning.plan import Step
+from ansible_collections.slipway.k8s.plugins.plugin_utils.planning.plan import Work
 from ansible_collections.slipway.k8s.plugins.plugin_utils.planning.specs import host_specs
 from benchkit.surveys import Site, link, route
 from unit.planning.sites import deployed, refusal
@@ -202,7 +202,7 @@ def shortages(site, places, upload_folder="~/.ansible/tmp"):
     """For the two programs of a worker's upgrade."""
     with_facts(site, places={"/": place("/"), "~": place("/"), **places}, upload_folder=upload_folder)
     sizes = {"/usr/local/bin/kubelet": 80 * MB, "/usr/local/bin/kube-proxy": 60 * MB}
-    return list(disk_checks.of_steps(site.plan().hosts["w1"], {"binaries": Step({})}, sizes, 140 * MB))
+    return list(disk_checks.of_steps(site.plan().hosts["w1"], {"binaries": Work({})}, sizes, 140 * MB))
 
 
 @pytest.mark.parametrize(

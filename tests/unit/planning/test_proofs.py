@@ -2,13 +2,21 @@
 
 import pytest
 from benchkit.surveys import Site, link
-from unit.planning.sites import EVERYONE, SERVERS, deployed, on_controller
+from unit.planning.sites import (
+    EVERYONE,
+    SERVERS,
+    after_turns,
+    changing,
+    deployed,
+    on_controller,
+    tasks_of,
+)
 
 FLAG = {"kubelet_args": {"v": 4}}
 
 
 def proved(plan):
-    return plan.plays.get("proof", [])
+    return plan.helpers.get("proof", [])
 
 
 def node(plan, host):
@@ -17,7 +25,7 @@ def node(plan, host):
 
 def test_new_nodes_are_proved_together():
     plan = Site.of().plan()
-    assert (proved(plan), plan.plays["proof_witnesses"], plan.plays.get("canary")) == (EVERYONE, SERVERS, None)
+    assert (proved(plan), plan.helpers["proof_witnesses"], plan.canaries or None) == (EVERYONE, SERVERS, None)
 
 
 @pytest.mark.parametrize("change", [{}, {"apiserver_args": {"v": 2}}, {"node_labels": {"zone": "a"}}])
@@ -27,12 +35,12 @@ def test_a_node_that_does_not_change_is_not_proved(change):
 
 def test_check_mode_makes_no_pod():
     plan = on_controller(deployed(), check_mode=True).plan(**FLAG)
-    assert (proved(plan), plan.plays["nodes"]) == ([], EVERYONE)
+    assert (proved(plan), changing(plan, "nodes")) == ([], EVERYONE)
 
 
 def test_a_node_that_joins_is_reached_from_nodes_outside_the_limit():
     plan = deployed().add("w3", "worker").plan(limit=["w3"])
-    assert (proved(plan), plan.plays["proof_witnesses"]) == (["w3"], SERVERS)
+    assert (proved(plan), plan.helpers["proof_witnesses"]) == (["w3"], SERVERS)
 
 
 def test_a_node_that_an_earlier_run_left_unproved_is_proved_but_holds_up_no_removal():
@@ -66,18 +74,18 @@ def test_an_edge_node_is_called_only_from_its_own_network():
 
 def test_one_worker_gets_a_change_before_the_rest():
     plan = deployed().plan(**FLAG)
-    assert (plan.plays["nodes"], plan.plays["turns"], plan.plays["canary"]) == ([], ["w1"], ["w1"])
-    assert (plan.plays["rest"], proved(plan)) == ([*SERVERS, "w2"], EVERYONE)
+    assert (changing(plan, "nodes"), plan.turns, plan.canaries) == ([], ["w1"], ["w1"])
+    assert (after_turns(plan), proved(plan)) == ([*SERVERS, "w2"], EVERYONE)
 
 
 def test_a_change_to_one_node_needs_no_canary():
     plan = deployed().add("w1", **FLAG).plan()
-    assert (plan.plays["nodes"], plan.plays.get("canary"), proved(plan)) == (["w1"], None, ["w1"])
+    assert (changing(plan, "nodes"), plan.canaries or None, proved(plan)) == (["w1"], None, ["w1"])
 
 
 def test_each_kind_of_change_has_its_canary():
     site = deployed(1, 3).add("w1", kube_proxy_args={"v": 2}).add("w2", **FLAG).add("w3", **FLAG)
-    assert (site.plan().plays["canary"], site.plan().plays["rest"]) == (["w1", "w2"], ["w3"])
+    assert (site.plan().canaries, after_turns(site.plan())) == (["w1", "w2"], ["w3"])
 
 
 @pytest.mark.parametrize("is_down", [False, True])
@@ -88,23 +96,27 @@ def test_a_canary_that_failed_goes_first_again_but_vouches_for_no_change_that_it
     if is_down:
         site.stop("w2", "kube-proxy")
     plan = site.plan(**FLAG)
-    assert (plan.plays["turns"], plan.plays["nodes"], plan.batches) == (["w2", "w1"], ["w2"] * is_down, [1, 1, 1])
-    assert site.plan(limit=[*SERVERS, "w1"], **FLAG).plays["canary"] == ["w1"]
+    assert (plan.turns, changing(plan, "nodes"), tasks_of(plan, "canary_end")[::2]) == (
+        ["w2", "w1"],
+        ["w2"] * is_down,
+        [["w2"], ["w1"]],
+    )
+    assert site.plan(limit=[*SERVERS, "w1"], **FLAG).canaries == ["w1"]
 
 
 def test_a_repair_does_not_wait_for_the_canary():
     site = deployed()
     site.stop("w1", "kube-proxy")
     plan = site.plan(**FLAG)
-    assert (plan.plays["canary"], plan.plays["nodes"]) == (["w2"], ["w1"])
+    assert (plan.canaries, changing(plan, "nodes")) == (["w2"], ["w1"])
 
 
 def test_nodes_that_were_never_proved_or_whose_endpoint_moves_change_together():
     site = deployed()
-    assert site.plan(api_endpoint="api.example.test").plays["nodes"] == EVERYONE
+    assert changing(site.plan(api_endpoint="api.example.test"), "nodes") == EVERYONE
     for host in EVERYONE:
         site.change(host, unproved=True)
-    assert (site.plan(**FLAG).plays["nodes"], site.plan(**FLAG).plays.get("canary")) == (EVERYONE, None)
+    assert (changing(site.plan(**FLAG), "nodes"), site.plan(**FLAG).canaries or None) == (EVERYONE, None)
 
 
 def test_a_canary_does_not_ask_a_dns_that_is_about_to_be_repaired():
@@ -118,5 +130,5 @@ def test_the_first_turn_is_the_canarys_whatever_the_batch_size(operation, change
     plan = deployed(1, 4).plan(
         operation, limit=["w1", "w2", "w3"] if operation == "reboot" else None, nodes="all", batch_size=9, **change
     )
-    assert plan.plays["canary"] == plan.plays["turns"][:1]
-    assert (plan.batches, plan.plays["rest"]) == ([1, 9], [])
+    assert plan.canaries == plan.turns[:1]
+    assert (tasks_of(plan, "drain"), after_turns(plan)) == ([plan.turns[:1], plan.turns[1:]], [])

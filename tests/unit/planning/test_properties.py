@@ -3,6 +3,7 @@
 import functools
 from dataclasses import dataclass
 
+from ansible_collections.slipway.k8s.plugins.plugin_utils.operations import OPERATIONS
 from ansible_collections.slipway.k8s.plugins.plugin_utils.planning import planner
 from ansible_collections.slipway.k8s.plugins.plugin_utils.planning.plan import Refusal
 from ansible_collections.slipway.k8s.plugins.plugin_utils.settings import inventory
@@ -10,6 +11,7 @@ from ansible_collections.slipway.k8s.plugins.plugin_utils.settings.roles import 
 from benchkit.surveys import Site
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
+from unit.planning.sites import rolled, started, taking
 
 SEEDED = settings(derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow])
 # Control-plane hosts, and hosts for etcd alone.
@@ -89,7 +91,7 @@ def cases(draw, operations, faults=FAULTS, most_faults=2, shapes=SHAPES):
 
 
 class Etcd:
-    """The members under a plan's steps, in the order of its plays. A host that gave no answer counts as dead."""
+    """The members under a plan's steps, in the order of its tasks. A host that gave no answer counts as dead."""
 
     def __init__(self, site):
         answering = {name for hosts in site.groups.values() for name in hosts} - site.unreachable
@@ -126,19 +128,19 @@ def test_no_plan_costs_etcd_its_quorum():
         if not (plan := case.plan(site)) or not plan.cluster.formed:
             return
         etcd = Etcd(site)
-        for name in plan.plays["etcd_down"]:
+        for name in started(plan, "etcd"):
             assert site.surveys[name].has_etcd_data
             etcd.up.add(site.address(name))
         etcd.remove(plan.cluster_steps.get("etcd_prune"))
-        for name in plan.plays.get("etcd_join", ()):
+        for name in rolled(plan, "etcd_join"):
             etcd.join(site.address(name))
-        for name in set(plan.plays["etcd"]) - set(plan.plays["etcd_down"]):
+        for name in set(taking(plan, "etcd")) - set(started(plan, "etcd")):
             if plan.host_steps[name]["etcd"].restarts:
                 etcd.restart(site.address(name))
                 seen.add("restart")
         etcd.remove(plan.cluster_steps.get("etcd_leave"))
-        assert not etcd.voters & {site.address(name) for name in plan.plays.get("remove_etcd", ())}
-        seen.update(plan.cluster_steps, plan.plays)
+        assert not etcd.voters & {site.address(name) for name in taking(plan, "remove_etcd")}
+        seen.update(step.name for task in plan.tasks for step in task.steps)
 
     check()
     assert seen >= {"restart", "etcd_prune", "etcd_join", "etcd_leave"}
@@ -172,10 +174,20 @@ def outcome(case, site, order):
     listed = inventory.read({name: roles[name] for name in order}, site.raw_variables(), problems)
     selected = [name for name in order if case.limit is None or name in case.limit]
     try:
-        plan = planner.plan(case.operation, listed, {n: answers[n] for n in order}, selected, site.controller, problems)
+        plan = planner.plan(
+            OPERATIONS[case.operation], listed, {n: answers[n] for n in order}, selected, site.controller, problems
+        )
     except Refusal as refusal:
         return refusal.problems
-    return repr((plan.host_steps, plan.cluster_steps, sorted(plan.plays.items()), plan.warnings, plan.shortfalls))
+    return repr(
+        (
+            plan.host_steps,
+            plan.cluster_steps,
+            [(task.title, task.work, task.delegate) for task in plan.tasks],
+            plan.warnings,
+            plan.shortfalls,
+        )
+    )
 
 
 @settings(SEEDED, max_examples=80)

@@ -9,7 +9,14 @@ from ansible_collections.slipway.k8s.plugins.module_utils.host.reconcile.unit_fi
 from ansible_collections.slipway.k8s.plugins.module_utils.host.records import salvage
 from ansible_collections.slipway.k8s.plugins.plugin_utils.planning.specs import host_specs
 from benchkit.surveys import Site
-from unit.planning.sites import arguments, deployed, having, refusal, refusals, restarts
+from unit.planning.sites import (
+    arguments,
+    deployed,
+    having,
+    refusal,
+    refusals,
+    restarts,
+)
 from unit.planning.test_damage import ENCRYPTION, lose_record, set_file
 
 RANGES = {
@@ -65,7 +72,7 @@ def test_a_server_without_its_whole_pki_folder_gets_the_clusters_keys_and_keeps_
     site = lose_pki(deployed(), "cp1")
     site.change("cp1", problems=dict.fromkeys(("etcd", "kube-apiserver"), "no such file"))
     plan = site.plan()
-    assert (plan.cluster_steps["authority"].arguments["source"], plan.plays["key_holder"]) == ("host", ["cp2"])
+    assert (plan.cluster_steps["authority"].arguments["source"], plan.helpers["key_holder"]) == ("host", ["cp2"])
     assert (list(plan.host_steps), having(plan, "etcd_join")) == (["cp1"], [])
     assert site.apply(plan).plan().host_steps == {}
 

@@ -4,7 +4,18 @@ from datetime import timedelta
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils import layout
 from benchkit.surveys import Site
-from unit.planning.sites import EVERYONE, SERVERS, arguments, deployed, having, on_controller, refusal, refusals
+from unit.planning.sites import (
+    EVERYONE,
+    SERVERS,
+    arguments,
+    deployed,
+    having,
+    on_controller,
+    refusal,
+    refusals,
+    started,
+    taking,
+)
 
 
 def restoring(site, backup=None):
@@ -15,9 +26,9 @@ def restoring(site, backup=None):
 def test_a_restore_in_place_unpacks_before_it_stops_and_starts_all_together():
     site = restoring(deployed())
     plan = site.plan("restore")
-    assert plan.plays["restore_unpack"] == plan.plays["restore_finish"] == SERVERS
-    assert plan.plays["restore_swap"] == EVERYONE
-    assert plan.plays["etcd_down"] == plan.plays["control_plane_down"] == SERVERS
+    assert taking(plan, "restore_unpack") == taking(plan, "restore_finish") == SERVERS
+    assert taking(plan, "restore_swap") == EVERYONE
+    assert started(plan, "etcd") == started(plan, "control_plane") == SERVERS
     assert not arguments(plan, "cp1", "etcd")["bootstrap"]
     assert site.apply(plan).plan().host_steps == {}
 
@@ -27,8 +38,8 @@ def test_a_restore_needs_no_quorum():
     site.wipe("cp1")
     site.lose_etcd_data("cp2")
     plan = site.plan("restore")
-    assert (plan.plays["etcd_down"], having(plan, "etcd_join")) == (SERVERS, [])
-    assert plan.plays["key_holder"] == ["cp2"]
+    assert (started(plan, "etcd"), having(plan, "etcd_join")) == (SERVERS, [])
+    assert plan.helpers["key_holder"] == ["cp2"]
 
 
 def test_a_restore_onto_other_hosts_takes_keys_and_versions_from_the_archive():
@@ -98,7 +109,7 @@ def test_a_backup_comes_from_a_host_that_serves():
     site = on_controller(deployed(backup_plaintext=True), backup_file="/backups")
     site.stop("cp1", "kube-apiserver")
     plan = site.plan("backup")
-    assert (plan.plays["backup_host"], plan.host_steps) == (["cp2"], {})
+    assert (plan.helpers["backup_host"], plan.host_steps) == (["cp2"], {})
     assert "nothing to back up" in refusal(
         on_controller(Site.of(backup_plaintext=True), backup_file="/backups"), "backup"
     )
@@ -144,7 +155,7 @@ def test_a_stage_that_was_cut_short_is_finished_before_the_next(stages):
     site = rotated(deployed(), *stages[:-1])
     site.apply(rotation(site, stages[-1]), only=["cp2"])
     plan = rotation(site, "trust")
-    assert (advance(plan), plan.plays["key_holder"]) == (None, ["cp2"])
+    assert (advance(plan), plan.helpers["key_holder"]) == (None, ["cp2"])
     assert list(plan.host_steps) == ["cp1", "cp3", "w1", "w2"]
     assert f"at its stage `{stages[-1]}`" in site.plan().warnings[0]
     rotated(site.apply(plan), "reissue", "drop", "idle")

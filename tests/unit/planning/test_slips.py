@@ -5,7 +5,14 @@ from dataclasses import replace
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils.host.reconcile.ledger import Entry
 from benchkit.surveys import machine
-from unit.planning.sites import arguments, deployed, having, on_controller, refusal
+from unit.planning.sites import (
+    arguments,
+    deployed,
+    having,
+    on_controller,
+    refusal,
+    rolled,
+)
 
 
 def stale(name="gone", at="w1", group="worker"):
@@ -109,4 +116,4 @@ def test_a_host_that_has_moved_is_deleted_at_its_old_address():
     plan = site.add("cp2", address="198.18.0.77").plan("delete", nodes="cp2")
     assert plan.cluster_steps["etcd_leave"].arguments["remove"] == ["198.18.0.2"]
     site.change("cp1", nodes=None)
-    assert site.apply(plan).plan().plays["etcd_join"] == ["cp2"]
+    assert rolled(site.apply(plan).plan(), "etcd_join") == ["cp2"]

@@ -4,11 +4,17 @@ from unit.planning.sites import (
     EVERYONE,
     SERVERS,
     arguments,
+    changing,
     deployed,
     having,
     on_controller,
+    order,
     refusal,
     restarts,
+    rolled,
+    started,
+    taking,
+    tasks_of,
     versions,
 )
 
@@ -24,11 +30,11 @@ def test_an_upgrade_backs_up_and_takes_the_nodes_in_turn():
     site = deployed(kubernetes_version=OLD)
     plan = site.plan(kubernetes_version=f"v{NEW}")
     assert plan.host_steps["cp1"]["upgrade_backup"].arguments["versions"]["kubernetes"] == OLD
-    assert (plan.plays["control_plane"], plan.plays["control_plane_down"]) == (SERVERS, [])
-    assert plan.plays["turns"] == having(plan, "turn_drain") == having(plan, "turn_uncordon") == EVERYONE
-    assert having(plan, "worker") == having(plan, "etcd") == []
-    assert plan.host_steps["w1"]["turn_worker"].halts
-    assert arguments(plan, "w1", "turn_worker")["await_ready"]
+    assert (rolled(plan, "control_plane"), started(plan, "control_plane")) == (SERVERS, [])
+    assert plan.turns == having(plan, "drain") == having(plan, "uncordon") == EVERYONE
+    assert changing(plan, "nodes") == having(plan, "etcd") == []
+    assert plan.host_steps["w1"]["worker"].halts
+    assert arguments(plan, "w1", "worker")["await_ready"]
     assert site.apply(plan).plan().host_steps == {}
     assert versions(site, "kubelet") == dict.fromkeys(EVERYONE, NEW)
 
@@ -37,38 +43,43 @@ def test_an_upgrade_backs_up_and_takes_the_nodes_in_turn():
 def test_members_go_first_and_alone_whatever_the_batch_size(operation):
     site = deployed(kubernetes_version=OLD).add("a1", "worker").run()
     plan = site.plan(operation, kubernetes_version=NEW, nodes="all", batch_size="10")
-    assert (plan.plays["turns"], plan.batches) == ([*SERVERS, "a1", "w1", "w2"], [1, 1, 1, 10])
+    assert (plan.turns, tasks_of(plan, "drain")) == (
+        [*SERVERS, "a1", "w1", "w2"],
+        [["cp1"], ["cp2"], ["cp3"], ["a1", "w1", "w2"]],
+    )
 
 
 def test_nothing_is_drained_on_request_on_a_lone_node_or_at_the_edge():
     plan = deployed(kubernetes_version=OLD).plan(kubernetes_version=NEW, drain="no")
-    assert (plan.plays["turns"], having(plan, "turn_drain")) == (EVERYONE, [])
+    assert (plan.turns, having(plan, "drain")) == (EVERYONE, [])
     plan = deployed(1, 0, kubernetes_version=OLD).plan(kubernetes_version=NEW)
-    assert (plan.plays["turns"], having(plan, "turn_drain")) == (["cp1"], [])
+    assert (plan.turns, having(plan, "drain")) == (["cp1"], [])
     plan = deployed(kubernetes_version=OLD).add("w1", "yurt_edge").run().plan(kubernetes_version=NEW)
-    assert plan.plays["turns"] == having(plan, "turn_drain") == [*SERVERS, "w2"]
-    assert plan.plays["far_turns"] == ["w1"]
+    assert changing(plan, "turns") == having(plan, "drain") == [*SERVERS, "w2"]
+    assert changing(plan, "edge") == ["w1"]
 
 
 def test_a_node_that_is_out_of_service_does_not_wait_for_a_turn():
     site = deployed(kubernetes_version=OLD)
     site.stop("w1", "kubelet")
     plan = site.plan(kubernetes_version=NEW)
-    assert (having(plan, "worker"), plan.plays["turns"]) == (["w1"], [*SERVERS, "w2"])
+    assert (changing(plan, "nodes"), plan.turns) == (["w1"], [*SERVERS, "w2"])
 
 
 def test_only_changes_that_disturb_pods_take_turns():
-    assert having(deployed().plan(containerd_version="2.1.4"), "turn_runtime") == EVERYONE
+    assert taking(deployed().plan(containerd_version="2.1.4"), "runtime", "turns") == EVERYONE
     for change in ({"kubelet_args": {"v": 4}}, {"coredns_version": "1.13.0"}, {"etcd_version": "3.5.27"}):
         plan = deployed().plan(**change)
         assert restarts(plan)
-        assert not [step for steps in plan.host_steps.values() for step in steps if step.startswith("turn_")]
+        assert not [
+            work for steps in plan.host_steps.values() for work in steps.values() if work.in_turn and work.restarts
+        ]
 
 
 def test_a_reboot_is_gated_by_the_other_members():
     plan = deployed().plan("reboot", nodes="cp2,w1")
-    peers = arguments(plan, "cp2", "turn_reboot")["peers"]["etcd"]
-    assert (plan.plays["turns"], peers["needed"], len(peers["probes"])) == (["cp2", "w1"], 2, 2)
+    peers = arguments(plan, "cp2", "reboot")["peers"]["etcd"]
+    assert (plan.turns, peers["needed"], len(peers["probes"])) == (["cp2", "w1"], 2, 2)
     assert "198.18.0.2" not in repr(peers)
 
 
@@ -100,7 +111,7 @@ def test_etcd_reaches_its_next_minor_version_by_the_stepping_stone_on_every_memb
     assert "one runs 3.5.21" in refusal(site, etcd_version="3.6.5")
     plan = site.run(etcd_version="3.5.26").plan(etcd_version="3.6.5")
     assert having(plan, "upgrade_backup")
-    assert (plan.plays["etcd"], plan.plays["etcd_down"]) == (SERVERS, [])
+    assert (rolled(plan, "etcd"), started(plan, "etcd")) == (SERVERS, [])
     assert plan.warnings == ["etcd 3.6.5 has not been tested with this Slipway."]
 
 
@@ -112,22 +123,24 @@ def test_mixed_versions_and_none_named_ask_for_one():
 
 def test_an_interrupted_upgrade_resumes_without_a_second_backup():
     plan = half_upgraded("cp1").plan(kubernetes_version=NEW)
-    assert (plan.plays["control_plane"], plan.plays["turns"]) == (SERVERS[1:], EVERYONE[1:])
+    assert (rolled(plan, "control_plane"), plan.turns) == (SERVERS[1:], EVERYONE[1:])
     assert not having(plan, "upgrade_backup")
 
 
 def test_a_node_whose_turn_was_cut_short_takes_it_again():
     site = half_upgraded(*EVERYONE)
     site.change_entry("w2", "kubelet", settled=False, previous_version=OLD)
-    assert having(site.plan(kubernetes_version=NEW), "turn_uncordon") == ["w2"]
+    assert having(site.plan(kubernetes_version=NEW), "uncordon") == ["w2"]
 
 
 def test_backing_out_takes_the_kubelets_before_the_api_servers():
     site = half_upgraded(*SERVERS, "w1")
     plan = site.plan(kubernetes_version=OLD)
-    assert plan.plays["early_turns"] == [*SERVERS, "w1"]
-    assert "turns" not in plan.plays
-    assert {"early_api_access", "early_cluster_access"} <= plan.cluster_steps.keys()
+    assert changing(plan, "turns") == [*SERVERS, "w1"]
+    steps = order(plan)
+    first_server = steps.index("control_plane")
+    assert "worker" not in steps[first_server:]
+    assert steps.index("api_access") < steps.index("cluster_access") < steps.index("drain") < first_server
     assert versions(site.apply(plan), "kube-apiserver") == dict.fromkeys(SERVERS, OLD)
 
 

@@ -13,7 +13,7 @@ ROOT = Path(__file__).parents[3]
 SCRIPTED_ACTION = """
 import time
 from ansible.plugins.action import ActionBase
-from ansible_collections.slipway.k8s.plugins.plugin_utils.run_state import RunState
+from ansible_collections.slipway.k8s.plugins.plugin_utils.run.run_state import RunState
 
 class ActionModule(ActionBase):
     def run(self, tmp=None, task_vars=None):

@@ -42,7 +42,7 @@ OUTCOMES = """
 
 DEADLINE = """
 - hosts: up
-  vars: {_slipway_phase: plan}
+  vars: {_slipway_task: {phase: plan}}
   tasks:
     - name: plan
       run_once: true
@@ -58,11 +58,11 @@ DEADLINE = """
               - {host: a, phase: nodes, step: kubelet, reasons: [new]}
 - hosts: up
   serial: 1
-  vars: {_slipway_phase: etcd}
+  vars: {_slipway_task: {phase: etcd}}
   tasks:
     - {name: prepare, scripted: {notes: [{kind: began, step: etcd}]}}
 - hosts: up
-  vars: {_slipway_phase: etcd}
+  vars: {_slipway_task: {phase: etcd}}
   tasks:
     - name: start
       no_log: true

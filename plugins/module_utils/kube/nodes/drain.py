@@ -101,9 +101,8 @@ def _leaving(client: Client, name: str) -> list[Json]:
 
 def _refuse_losses(call: Call, client: Client, pods: list[Json]) -> None:
     if not call.params.get("force") and (bare := irreplaceable(client, pods)):
-        way_out = losses.WAY_OUT if call.params.get("from_plan") else "Move or delete them, or set `force: true`."
         names = ", ".join(f"{losses.name_of(pod)} on {pod['spec']['nodeName']}" for pod in bare)
-        raise SlipwayError(f"No controller would bring these pods back: {names}. {way_out}")
+        raise SlipwayError(f"No controller would bring these pods back: {names}. {losses.WAY_OUT}")
 
 
 def irreplaceable(client: Client, pods: list[Json]) -> list[Json]:

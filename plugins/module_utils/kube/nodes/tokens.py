@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import base64
-import re
 from datetime import datetime, timedelta, timezone
 
 from ...entry import Call
@@ -16,35 +15,21 @@ from ..api.objects import Json
 LABEL = "slipway.k8s/bootstrap-token"
 _SECRETS = "/api/v1/namespaces/kube-system/secrets"
 _TYPE = "bootstrap.kubernetes.io/token"
-_TOKEN = re.compile(r"([a-z0-9]{6})\.([a-z0-9]{16})")
 _TIME_FORMAT = "%Y-%m-%dT%H:%M:%SZ"
-_LONGEST_TTL = 365 * 24 * 3600
 
 
 def reconcile_token(call: Call) -> Json:
     token, ttl, changes = call.params["token"], call.params["ttl"], Changes(call.diff_mode)
-    if call.params["state"] == "absent" and token is None:
-        drop_tokens(Client(call), changes)
-        return changes.result()
-    parts = _TOKEN.fullmatch(token or "")
-    if parts is None:
-        raise SlipwayError("The token must be 6 lower-case letters or digits, a dot, and 16 more.")
-    if not 0 < ttl <= _LONGEST_TTL:
-        raise SlipwayError(f"ttl is {ttl}, but must be from 1 to {_LONGEST_TTL} seconds.")
-
-    client, name = Client(call), f"bootstrap-token-{parts[1]}"
+    token_id, _dot, secret = token.partition(".")
+    client, name = Client(call), f"bootstrap-token-{token_id}"
     path = f"{_SECRETS}/{name}"
     live = client.get(path, "reading the bootstrap token")
     if live and LABEL not in (live["metadata"].get("labels") or {}):
         raise SlipwayError(f"Secret kube-system/{name} was not made by Slipway; use a token with another id.")
-    if call.params["state"] == "absent":
-        if live:
-            _delete(client, changes, live)
-        return changes.result()
 
     # The server judges expiry, so its clock is the one to count from.
     now = client.server_time()
-    body = token_secret(parts[1], parts[2], now + timedelta(seconds=ttl))
+    body = token_secret(token_id, secret, now + timedelta(seconds=ttl))
     if live is None or not still_serves(live, body, now, ttl):
         client.apply(path, body, "slipway", "writing the bootstrap token")
         changes.note("renew" if live else "create", f"Secret kube-system/{name}")

@@ -67,7 +67,8 @@ def _silent_hosts(cluster: Cluster, answers: Mapping[str, Survey | Silence]) -> 
 
 
 def _founding(cluster: Cluster) -> Iterator[str]:
-    if left_out := [host.name for host in cluster.hosts.values() if not host.selected]:
+    # A role asks the workers outside its play.
+    if left_out := [h.name for h in cluster.hosts.values() if not h.selected and (h.essential or not h.survey)]:
         yield (
             f"{listing(left_out)}: --limit leaves these out, but a new cluster is created only after "
             "all of its hosts have been asked whether they belong to one. Run without --limit."

@@ -21,7 +21,7 @@ MARGIN = 2 * MEGABYTE
 ETCD_START = 130 * MEGABYTE
 # Steps that write nothing to speak of.
 LIGHT_STEPS = frozenset(
-    {"turn_drain", "turn_reboot", "remove_services", "remove_etcd", "clean", "prehooks", "posthooks", "record"}
+    {"drain", "reboot", "remove_services", "remove_etcd", "clean", "prehooks", "posthooks", "record"}
 )
 PACKAGE_FOLDERS = ("/usr/sbin", "/var/cache")
 

@@ -196,6 +196,8 @@ class Cluster:
     # Only `site` and `restore` change the version of what a host runs.
     changes_versions: bool = True
     restoring: bool = False
+    # Host -> a file that a restore replaces -> where it is kept.
+    set_aside: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     # The cluster's variables that are set, without their prefix.
     given: frozenset[str] = frozenset()
 

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Mapping
 from ....module_utils.components.etcd import quorum
 from ...settings.inventory import listing
 from ...settings.roles import ETCD
-from ..plan import Step
+from ..plan import Work
 from .cluster import Cluster, Host
 
 
@@ -78,7 +78,7 @@ def _no_quorum(cluster: Cluster, absent: list[str], able: int) -> str:
     return f"{_names(cluster, absent)}: etcd has no quorum without these ({'; '.join(causes)}). {way_out}"
 
 
-def restart_refusals(cluster: Cluster, steps: Mapping[str, Mapping[str, Step]]) -> Iterator[str]:
+def restart_refusals(cluster: Cluster, steps: Mapping[str, Mapping[str, Work]]) -> Iterator[str]:
     """Restarts come after repairs and joins, so those count."""
     members = cluster.having(ETCD)
     up = {host.address for host in members if host.serves("etcd") or (host.survey and host.selected)}

@@ -12,7 +12,7 @@ from ....module_utils.host.records import identity, pending_hooks
 from ...pki import certificates
 from ...settings.inventory import Inventory
 from ...settings.roles import CONTROL_PLANE, ESSENTIAL_ROLES, ETCD, LOADBALANCE, WORKER, YURT_MODES
-from ..plan import Step
+from ..plan import Work
 from .cluster import Cluster, Host, Survey
 
 Record = dict[str, Any]
@@ -36,7 +36,7 @@ def with_records(surveys: Mapping[str, Survey], inventory: Inventory, new_id: st
     return found
 
 
-def with_repairs(host: Host, record: Record, steps: dict[str, Step]) -> dict[str, Step]:
+def with_repairs(host: Host, record: Record, steps: dict[str, Work]) -> dict[str, Work]:
     """The step that writes the host's record also mends its other state files."""
     reasons = [
         f"put back {path} from its copy" if has_copy else f"rebuild {path}, which is damaged or missing"
@@ -45,7 +45,7 @@ def with_repairs(host: Host, record: Record, steps: dict[str, Step]) -> dict[str
     reasons += ["keep a second copy of its state"] * host.seen.lacks_copies
     if not reasons:
         return steps
-    step = steps.get("credentials") or Step({"identity": record, "copies": [], "leaves": [], "bootstrap_endpoint": ""})
+    step = steps.get("credentials") or Work({"identity": record, "copies": [], "leaves": [], "bootstrap_endpoint": ""})
     return {**steps, "credentials": replace(step, reasons=[*reasons, *step.reasons])}
 
 

@@ -6,7 +6,7 @@ from ...artifacts import bundle
 from ...artifacts.releases import RELEASES
 from ..checks import host_checks
 from ..model.cluster import Answers, Cluster
-from ..plan import Controller, Plan, Step
+from ..plan import Controller, Plan, Work
 from ..specs import host_specs
 from ..work import cluster_steps
 from . import converging
@@ -30,7 +30,7 @@ def plan(cluster: Cluster, answers: Answers, controller: Controller, problems: l
     }
     for member, host in platforms.items():
         result.add(
-            host, "collect_packages", Step({"packages": packages, "member": member}, ["download packages"], halts=True)
+            host, "collect_packages", Work({"packages": packages, "member": member}, ["download packages"], halts=True)
         )
     forms = {host.settings.yurthub_form for host in cluster.hosts.values() if host.yurt_mode}
     releases = [
@@ -45,7 +45,7 @@ def plan(cluster: Cluster, answers: Answers, controller: Controller, problems: l
         *sorted({host_specs.hub_image(host, cluster.versions["yurthub"]) for host in with_pods}),
         *settings.bundle_images,
     ]
-    result.cluster_steps["bundle"] = Step(
+    result.cluster_steps["bundle"] = Work(
         {
             "file": bundle.destination(settings.bundle_file, controller.output_dir),
             "versions": cluster.versions,

@@ -10,7 +10,7 @@ from ...settings.inventory import listing
 from ...settings.roles import CONTROL_PLANE, ETCD
 from ..checks import cluster_checks, confirming, past_checks
 from ..model.cluster import Answers, Cluster, Host
-from ..plan import Controller, Plan, Step
+from ..plan import Controller, Plan, Work
 from ..work import cluster_steps, hook_steps
 
 # Finalizers that nothing will clear must not hold up the rest for long.
@@ -41,10 +41,9 @@ def plan(cluster: Cluster, answers: Answers, controller: Controller, problems: l
             problems += bystanders(host)
     result = Plan(cluster, "take it down", leaving=cluster.surveyed)
     if servers := [host for host in cluster.having(CONTROL_PLANE) if host.serves("kube-apiserver")]:
-        cluster_steps.add_api_access(result, servers, controller, best_effort=True)
-        result.cluster_steps["api_access"].arguments["output_dir"] = ""
+        cluster_steps.add_api_access(result, servers, output_dir="", best_effort=True)
         # Only addons can have made anything outside the hosts. All other objects go with etcd.
-        result.cluster_steps["addons"] = Step({"state": "absent", "timeout": API_SECONDS}, best_effort=True)
+        result.cluster_steps["addons"] = Work({"state": "absent", "timeout": API_SECONDS}, best_effort=True)
     for host in cluster.surveyed:
         add_cleaning(result, host)
     hook_steps.add_departures(result, controller, "cleanup")
@@ -91,10 +90,10 @@ def add_cleaning(result: Plan, host: Host) -> None:
         result.warnings.append(f"{host.name}: the machine is no member of this cluster, so it keeps its {found}.")
         return
     arguments = meant(result.cluster, host)
-    result.add(host, "remove_services", Step(arguments, ["stop and remove its services"], best_effort=True))
+    result.add(host, "remove_services", Work(arguments, ["stop and remove its services"], best_effort=True))
     if ETCD in host.roles or "etcd" in host.seen.host.ledger:
-        result.add(host, "remove_etcd", Step(arguments, ["remove etcd and delete its data"], best_effort=True))
+        result.add(host, "remove_etcd", Work(arguments, ["remove etcd and delete its data"], best_effort=True))
     reasons = ["remove all else that Slipway put there"]
     if host.seen.backups:
         reasons.append(f"delete its backups in {layout.BACKUP_DIR}: {', '.join(host.seen.backups)}")
-    result.add(host, "clean", Step(arguments, reasons, best_effort=True))
+    result.add(host, "clean", Work(arguments, reasons, best_effort=True))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
 
 from ....module_utils import layout
@@ -11,26 +11,24 @@ from ...pki.authority import CA_SUBJECTS
 from ...settings.inventory import listing
 from ...settings.roles import ETCD
 from ..checks import cluster_checks, confirming, host_checks, network_checks, notices
-from ..model import backup_policy, membership, mending
+from ..model import backup_policy, membership, mending, versions
 from ..model.cluster import Answers, Cluster, Host, Silence
 from ..model.records import record_for
-from ..plan import Controller, Plan, Step
-from ..work import cluster_steps, edge_steps, far_hosts, hook_steps, host_steps, key_steps, turns, upkeep
+from ..plan import Controller, Plan, Work
+from ..work import cluster_steps, edge_steps, hook_steps, host_steps, key_steps, turns, upkeep
 from . import cleanup, saving
 
 JOIN_API_STEPS = ("cluster_access", "nodes", "dns", "verify")
 
 
-def site(cluster: Cluster, answers: Answers, controller: Controller, problems: list[str]) -> Plan:
-    plan = converge(cluster, answers, controller, problems, (*JOIN_API_STEPS, "network_objects", "addons"))
+def site(
+    cluster: Cluster, answers: Answers, controller: Controller, problems: list[str], with_addons: bool = True
+) -> Plan:
+    api_steps = (*JOIN_API_STEPS, "network_objects", *["addons"] * with_addons)
+    plan = converge(cluster, answers, controller, problems, api_steps, far_last=True)
     if not problems:
         saving.add_before_upgrade(plan, controller)
-        turns.add_upgrades(plan, controller)
-        if "early_api_access" in plan.cluster_steps:
-            # Nodes that go first may start with certificates that this run has signed.
-            plan.cluster_steps["early_cluster_access"] = plan.cluster_steps["cluster_access"]
         upkeep.add_defragmentation(plan)
-        far_hosts.defer(plan)
     return plan
 
 
@@ -52,10 +50,8 @@ def join(cluster: Cluster, answers: Answers, controller: Controller, problems: l
     problems += _taken_addresses(cluster, targets)
     names = {host.name for host in targets}
     if any(host.essential for host in targets):
-        names |= {host.name for host in cluster.hosts.values() if not cluster.is_new(host) and not _is_bare(host)}
-    plan = converge(cluster.selecting(names), answers, controller, problems, JOIN_API_STEPS)
-    far_hosts.defer(plan)
-    return plan
+        names |= {host.name for host in cluster.hosts.values() if not cluster.is_new(host) and not is_bare(host)}
+    return converge(cluster.selecting(names), answers, controller, problems, JOIN_API_STEPS, far_last=True)
 
 
 def _taken_addresses(cluster: Cluster, targets: list[Host]) -> Iterator[str]:
@@ -66,7 +62,7 @@ def _taken_addresses(cluster: Cluster, targets: list[Host]) -> Iterator[str]:
         yield f"{host.name}: its address {host.address} is that of the Node {holders[host.address]}. Give it another."
 
 
-def _is_bare(host: Host) -> bool:
+def is_bare(host: Host) -> bool:
     return host.survey is not None and host.survey.identity is None
 
 
@@ -76,7 +72,10 @@ def converge(
     controller: Controller,
     problems: list[str],
     api_steps: Collection[str],
+    *,
+    far_last: bool = False,
     reverting: Collection[str] = (),
+    key_options: Mapping[str, object] | None = None,
 ) -> Plan:
     # Nothing may point at a new host that this run does not set up.
     waiting = [h.name for h in cluster.hosts.values() if cluster.formed and not h.selected and cluster.is_new(h)]
@@ -87,11 +86,16 @@ def converge(
     left_out = add_host_steps(plan, controller, problems, lambda host: record_for(plan.cluster, host))
     if problems:
         return plan
+    changing = [plan.hosts[name] for name in plan.host_steps]
+    turns.add_drains(plan, [host for host in changing if turns.is_disturbed(plan.cluster, host, controller)])
     _add_etcd_pruning(plan)
     cluster_steps.add_api_steps(plan, controller, api_steps)
     if "api_access" in plan.cluster_steps:
         edge_steps.add_cluster_side(plan, reverting)
-    key_steps.add_keys(plan)
+    plan.nodes_go_first = bool(plan.turns) and versions.backs_out(plan.cluster)
+    if far_last and "nodes" in plan.cluster_steps and not plan.nodes_go_first:
+        plan.far = {h.name for h in changing if h.yurt_mode == "edge" and "binaries" in plan.host_steps[h.name]}
+    key_steps.add_keys(plan, **key_options or {})
     hook_steps.add_arrivals(plan, controller)
     if cluster.settings.clean_failed_hosts and not controller.check_mode:
         _add_undoing(plan)
@@ -158,7 +162,7 @@ def _add_etcd_pruning(plan: Plan) -> None:
     listed = cluster.etcd_members or membership.voters(cluster)
     if stale := [address for address in joining if address in listed]:
         staying = membership.holding_data(cluster)
-        plan.cluster_steps["etcd_prune"] = Step(
+        plan.cluster_steps["etcd_prune"] = Work(
             {"remove": stale, "names": membership.names_at(cluster, stale), "staying": [h.address for h in staying]},
             [f"remove the former etcd member at {address}" for address in stale],
         )
@@ -171,8 +175,8 @@ def _add_undoing(plan: Plan) -> None:
     # What a playbook of the operator's has put there is not this run's to undo.
     newcomers = [host for host in newcomers if not host.seen.host.ledger]
     for host in newcomers:
-        plan.add(host, "undo", Step(cleanup.meant(cluster, host)))
+        plan.add(host, "undo", Work(cleanup.meant(cluster, host)))
     if newcomers:
-        plan.cluster_steps["undo_nodes"] = Step(
+        plan.cluster_steps["undo_nodes"] = Work(
             {"nodes": {host.name: host.node_name for host in newcomers}}, best_effort=True
         )

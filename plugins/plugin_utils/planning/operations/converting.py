@@ -81,4 +81,6 @@ def _converge(
     changed = dataclasses.replace(cluster, hosts={**cluster.hosts, **{host.name: host for host in hosts}})
     names = {host.name for host in hosts}
     reverting = {host.name for host in hosts if not host.yurt_mode}
-    return converging.converge(changed.selecting(names), answers, controller, problems, ("cluster_access",), reverting)
+    return converging.converge(
+        changed.selecting(names), answers, controller, problems, ("cluster_access",), reverting=reverting
+    )

@@ -12,7 +12,7 @@ from ..checks import cluster_checks, confirming
 from ..model import membership
 from ..model.cluster import Answers, Cluster, Host
 from ..model.records import record_for
-from ..plan import Controller, Plan, Step
+from ..plan import Controller, Plan, Work
 from ..work import cluster_steps, edge_steps, hook_steps, key_steps
 from . import cleanup, converging
 
@@ -172,10 +172,13 @@ def _add_departure(result: Plan, before: Cluster) -> None:
     cluster, targets = result.cluster, result.leaving
     if "api_access" in result.cluster_steps:
         nodes = {"nodes": [host.node_name for host in targets]}
-        result.cluster_steps.update(drain=Step(nodes), delete_nodes=Step({**nodes, "drop_tokens": True}))
+        result.cluster_steps.update(
+            drain=Work({**nodes, "force": cluster.settings.drain_force}),
+            delete_nodes=Work({**nodes, "drop_tokens": True}),
+        )
     if members := _members(before, targets):
         staying = membership.holding_data(cluster)
-        result.cluster_steps["etcd_leave"] = Step(
+        result.cluster_steps["etcd_leave"] = Work(
             {
                 "remove": membership.removal_order(before, members),
                 "names": membership.names_at(before, members),
@@ -191,7 +194,7 @@ def _add_departure(result: Plan, before: Cluster) -> None:
             result.advice.append(f"{host.name} was not reached, so it still holds its keys. {_what_remains(host)}")
     for host in (host for host in cluster.surveyed if host.selected):
         if (record := record_for(cluster, host)) != host.seen.identity:
-            result.add(host, "record", Step({"identity": record}, ["update its record of the cluster"]))
+            result.add(host, "record", Work({"identity": record}, ["update its record of the cluster"]))
     if entries := [host.name for host in targets if host.listed_roles]:
         result.advice.append(f"Remove from the inventory, or `site` will bring them back: {listing(entries, 100)}.")
     result.heading = f"remove {listing((host.name for host in targets), 100)}"

@@ -11,7 +11,7 @@ from ...settings import values
 from ...settings.roles import WORKER
 from ..checks import host_checks
 from ..model.cluster import Answers, Cluster, Host
-from ..plan import Controller, ForeignCluster, Plan, Step
+from ..plan import Controller, ForeignCluster, Plan, Work
 from ..specs import deliveries, host_specs
 from ..work import edge_steps, hook_steps, host_steps
 from . import converging, converting
@@ -19,7 +19,15 @@ from . import converging, converting
 OLDEST_KUBERNETES = (1, 28)
 
 
-def plan(operation: str, cluster: Cluster, answers: Answers, controller: Controller, problems: list[str]) -> Plan:
+def convert(cluster: Cluster, answers: Answers, controller: Controller, problems: list[str]) -> Plan:
+    return _plan("convert", cluster, answers, controller, problems)
+
+
+def revert(cluster: Cluster, answers: Answers, controller: Controller, problems: list[str]) -> Plan:
+    return _plan("revert", cluster, answers, controller, problems)
+
+
+def _plan(operation: str, cluster: Cluster, answers: Answers, controller: Controller, problems: list[str]) -> Plan:
     foreign = controller.foreign
     assert foreign is not None
     converts = operation == "convert"
@@ -41,7 +49,7 @@ def plan(operation: str, cluster: Cluster, answers: Answers, controller: Control
     edge_steps.add_cluster_side(result, () if converts else hosts)
     hook_steps.add_arrivals(result, controller, joining=False)
     result.shortfalls += converging.unreachable(result.cluster, answers)
-    result.plays["api_runner"] = ["localhost"]
+    result.helpers["api_runner"] = ["localhost"]
     return result
 
 
@@ -68,8 +76,8 @@ def _preflight(cluster: Cluster, foreign: ForeignCluster) -> Iterator[str]:
             )
 
 
-def _steps(cluster: Cluster, host: Host, controller: Controller, problems: list[str]) -> dict[str, Step]:
-    steps: dict[str, Step] = {}
+def _steps(cluster: Cluster, host: Host, controller: Controller, problems: list[str]) -> dict[str, Work]:
+    steps: dict[str, Work] = {}
     if host.yurt_mode:
         assert controller.foreign is not None
         kubelet = host.seen.kubelet or {}
@@ -80,7 +88,7 @@ def _steps(cluster: Cluster, host: Host, controller: Controller, problems: list[
         due = deliveries.programs(cluster, host, hub.components, controller)
         steps = {"binaries": host_steps.binaries(due), "yurthub": host_steps.component_step(host, hub, due)}
         # Its drop-in depends on the kubelet's unit, so the module compares for itself.
-        steps["kubelet_redirect"] = Step(
+        steps["kubelet_redirect"] = Work(
             redirect.arguments, [] if host.serves("kubelet-redirect") else ["redirect the kubelet"]
         )
     steps.update(edge_steps.around_hub(cluster, host, steps.get("yurthub"), False, controller.now))

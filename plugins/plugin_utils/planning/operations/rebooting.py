@@ -8,7 +8,8 @@ from ....module_utils.host.reconcile.probes import to_record
 from ...settings.inventory import listing
 from ..checks import cluster_checks, confirming, host_checks
 from ..model.cluster import Answers, Cluster, Host
-from ..plan import Controller, Plan, Step
+from ..model.serving import api_servers
+from ..plan import Controller, Plan, Work
 from ..specs import host_specs
 from ..work import cluster_steps, turns
 from . import converging
@@ -28,15 +29,16 @@ def plan(cluster: Cluster, answers: Answers, controller: Controller, problems: l
     if outsiders := named - {host.name for host in hosts} - {name for name in named if not cluster.hosts[name].survey}:
         problems.append(f"{listing(outsiders)}: not in the cluster, or left out by --limit.")
     problems += [*cluster_checks.renaming(cluster), *host_checks.refusals(cluster, answers)]
-    servers = cluster_steps.api_servers(cluster, check_mode=True)
+    servers = api_servers(cluster, check_mode=True)
     if not servers:
         problems.append("No API server is serving, so no node can be drained. Run `site` first.")
     if problems:
         return result
-    cluster_steps.add_api_access(result, servers, controller)
+    cluster_steps.add_api_access(result, servers, controller.output_dir)
     for host in hosts:
-        result.add(host, "turn_reboot", Step(_arguments(result.cluster, host, controller), ["reboot it"], halts=True))
-    turns.add(result, hosts)
+        arguments = _arguments(result.cluster, host, controller)
+        result.add(host, "reboot", Work(arguments, ["reboot it"], halts=True, in_turn=True))
+    turns.add_drains(result, hosts)
     result.shortfalls += converging.unreachable(result.cluster, answers)
     return result
 

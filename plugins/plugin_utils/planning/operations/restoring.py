@@ -11,16 +11,16 @@ from typing import Any
 from ....module_utils import layout
 from ....module_utils.agents.backup import BEFORE_RESTORE, name_of
 from ....module_utils.components.backup_schedule import PASSPHRASE
-from ....module_utils.host.records.identity import FORMED
-from ....module_utils.tasks.backups.restore import DISPLACED, STOPPED
+from ....module_utils.tasks.backups.restore import DISPLACED
 from ...pki import authority
 from ...settings.inventory import listing
 from ...settings.roles import CONTROL_PLANE, ETCD
 from ...settings.values import version_key
 from ..checks import cluster_checks
-from ..model import backup_policy, keyring, versions
-from ..model.cluster import Answers, Cluster, Host, Keys
-from ..plan import Backup, Controller, Plan, Step
+from ..model import backup_policy, versions
+from ..model.cluster import Answers, Cluster, Host
+from ..model.restored import as_restored
+from ..plan import Backup, Controller, Plan, Work
 from . import converging, saving
 
 # More than any cluster writes. Counted from 1970, each restore ends above every revision that a client has seen.
@@ -35,12 +35,13 @@ def plan(cluster: Cluster, answers: Answers, controller: Controller, problems: l
     backup = controller.backup or _on_hosts(cluster, problems)
     if backup is None:
         return Plan(cluster)
-    restored = _as_restored(cluster, backup)
+    restored = as_restored(cluster, backup)
     refusals = list(_refusals(cluster, restored, backup))
     problems += refusals
     if refusals:
         return Plan(cluster)
-    result = converging.converge(restored, answers, controller, problems, API_STEPS)
+    options = {"origin": dict(backup.origin), "archived": [layout.ENCRYPTION_CONFIG] if backup.revision else []}
+    result = converging.converge(restored, answers, controller, problems, API_STEPS, key_options=options)
     result.heading = f"restore {_title(backup)}"
     for host in cluster.surveyed if backup.origin else ():
         # An etcd host stores no passphrase. The control plane has a copy of the best member's archive.
@@ -111,92 +112,27 @@ def _refusals(cluster: Cluster, restored: Cluster, backup: Backup) -> Iterator[s
         yield "A restore needs etcd 3.5.10 or later. Set slipway_etcd_version."
 
 
-def _as_restored(cluster: Cluster, backup: Backup) -> Cluster:
-    """The members are the inventory's. Keys that the hosts still have are newer than the backup's, or the same."""
-    is_same = cluster.id == backup.record["id"]
-    hosts = {name: _stopped(host) for name, host in cluster.hosts.items() if host.listed_roles}
-    holders = [hosts[host.name] for host in cluster.key_holders if is_same and host.name in hosts]
-    named = {project: getattr(cluster.settings, f"{project}_version") for project in cluster.versions}
-    return dataclasses.replace(
-        cluster,
-        id=backup.record["id"],
-        formed=True,
-        record={
-            **max([backup.record, *([cluster.record] if is_same and cluster.record else [])], key=_revision),
-            "state": FORMED,
-        },
-        versions={
-            project: version if named[project] or versions.running(cluster, project) else backup.versions[project]
-            for project, version in cluster.versions.items()
-        },
-        hosts=hosts,
-        key_holders=holders,
-        keys=_keys(cluster.keys, backup) if holders and cluster.keys else backup.keys,
-        spoiled_keys={},
-        etcd_members=None,
-        restoring=True,
-    )
-
-
-def _keys(own: Keys, backup: Backup) -> Keys:
-    """What a restore has replaced comes back with the key to its Secrets, which that restore may have replaced too."""
-    path = layout.ENCRYPTION_CONFIG
-    return (
-        dataclasses.replace(own, digests={**own.digests, path: backup.keys.digests[path]}) if backup.revision else own
-    )
-
-
-def _revision(record: dict[str, Any]) -> int:
-    return int(record.get("revision", 0))
-
-
-def _stopped(host: Host) -> Host:
-    """As it will be once its data has been swapped."""
-    if host.survey is None:
-        return host
-    observed = host.seen.host
-    ours = [name for name in STOPPED if name in observed.ledger]
-    units = {**observed.units, **{name: dataclasses.replace(observed.units[name], state="inactive") for name in ours}}
-    ports = {port["number"] for name in ours for port in observed.ledger[name].ports}
-    facts = dataclasses.replace(
-        host.seen.facts, listeners=[each for each in host.seen.facts.listeners if each["port"] not in ports]
-    )
-    survey = dataclasses.replace(host.seen, host=dataclasses.replace(observed, units=units), facts=facts)
-    return dataclasses.replace(host, survey=survey)
-
-
 def _add_archive(result: Plan, backup: Backup) -> None:
     """One that lies on a host comes to the controller only if the keys or another member must have it."""
     cluster, origin, keys = result.cluster, backup.origin, result.cluster_steps.get("authority")
-    if keys:
-        keys.arguments.update(origin=dict(origin), archived=[layout.ENCRYPTION_CONFIG] if backup.revision else [])
     gives_keys = keys is not None and (keys.arguments["archived"] or keys.arguments["source"] == "backup")
     if origin and (gives_keys or [host.name for host in cluster.having(ETCD)] != [origin["host"]]):
         holder = cluster.hosts[origin["host"]]
         opener = "host" if (holder.seen.named_backup or {})["by_own"] else "variable"
         arguments = {"names": [origin["name"]], "opened_by": opener if origin["name"].endswith(".enc") else ""}
-        result.add(holder, "restore_offer", Step(arguments, [f"hand over {origin['name']}"], halts=True))
+        result.add(holder, "restore_offer", Work(arguments, [f"hand over {origin['name']}"], halts=True))
 
 
-def _add_lenders(result: Plan, before: Cluster, passphrase_holder: Host | None) -> list[str]:
+def _add_lenders(result: Plan, passphrase_holder: Host | None) -> list[str]:
     """The hosts that give the members what the archive of the old data needs."""
-    cluster, path = result.cluster, layout.ENCRYPTION_CONFIG
-    servers = cluster.having(CONTROL_PLANE)
-    paths = {servers[0].name: list(authority.paths(manages_etcd=True))}
-    displaced = [host for host in servers if host.seen.has_displaced_key] or [
-        host
-        for host in servers
-        if host.seen.host.digest(path) not in (None, keyring.EMPTY, cluster.keys and cluster.keys.digests[path])
-        and (before.keys is None or host.name in before.keys.sources[path])
-    ]
-    for host in displaced[:1]:
-        paths.setdefault(host.name, []).append(DISPLACED)
-        if step := result.host_steps[host.name].get("credentials"):
-            step.arguments["set_aside"] = {path: DISPLACED}
+    cluster = result.cluster
+    paths = {cluster.having(CONTROL_PLANE)[0].name: list(authority.paths(manages_etcd=True))}
+    for name in cluster.set_aside:
+        paths.setdefault(name, []).append(DISPLACED)
     if passphrase_holder:
         paths.setdefault(passphrase_holder.name, []).append(PASSPHRASE)
     for name, own in paths.items():
-        result.add(cluster.hosts[name], "restore_keys", Step({"paths": own}))
+        result.add(cluster.hosts[name], "restore_keys", Work({"paths": own}))
     return list(paths)
 
 
@@ -218,7 +154,7 @@ def _add_steps(result: Plan, before: Cluster, backup: Backup, controller: Contro
     # A restore that is resumed goes on under its first name.
     begun = [host.seen.before_restore for host in cluster.surveyed if host.seen.before_restore]
     keep_as = min(begun, key=lambda each: str(each["name"]), default=first)
-    lenders = _add_lenders(result, before, holder)
+    lenders = _add_lenders(result, holder)
     unpacking = {
         "members": {host.node_name: host.address for host in cluster.having(ETCD)},
         "cluster_token": controller.new_cluster_id,
@@ -239,12 +175,12 @@ def _add_steps(result: Plan, before: Cluster, backup: Backup, controller: Contro
             own = {**meant, "name": host.node_name, "keep_as": keep_as}
             keeps = [f"keep its data as {keep_as['name']}"] * (host.seen.has_etcd_data and not begun)
             reasons = ["stop its services", *keeps, "swap etcd's data"]
-            result.add(host, "restore_unpack", Step({**unpacking, **own}, ["unpack the snapshot beside the data"]))
-            result.add(host, "restore_swap", Step({**swapping, **own, "backup": _title(backup)}, reasons))
+            result.add(host, "restore_unpack", Work({**unpacking, **own}, ["unpack the snapshot beside the data"]))
+            result.add(host, "restore_swap", Work({**swapping, **own, "backup": _title(backup)}, reasons))
         elif host.is_node:
-            result.add(host, "restore_swap", Step(meant, ["stop its services"]))
+            result.add(host, "restore_swap", Work(meant, ["stop its services"]))
         if ETCD in host.roles or host.name in lenders:
-            result.add(host, "restore_finish", Step(meant, ["end the restore, once the cluster is healthy"]))
+            result.add(host, "restore_finish", Work(meant, ["end the restore, once the cluster is healthy"]))
     present = {host.node_name for host in cluster.hosts.values()}
     if (gone := sorted(backup.record.get("members", {}).keys() - present)) and "api_access" in result.cluster_steps:
-        result.cluster_steps["delete_nodes"] = Step({"nodes": gone}, [f"forget the former members {listing(gone)}"])
+        result.cluster_steps["delete_nodes"] = Work({"nodes": gone}, [f"forget the former members {listing(gone)}"])

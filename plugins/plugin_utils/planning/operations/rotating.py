@@ -13,7 +13,7 @@ from ...settings.inventory import listing
 from ..checks import cluster_checks, confirming
 from ..model import keyring
 from ..model.cluster import Answers, Cluster, Keys
-from ..plan import Controller, Plan, Step
+from ..plan import Controller, Plan, Work
 from . import converging
 
 HEADINGS = {
@@ -45,13 +45,12 @@ def plan(cluster: Cluster, answers: Answers, controller: Controller, problems: l
     keys = _next_keys(cluster.keys, stage, cluster.manages_etcd) if advances else cluster.keys
     members = cluster.without([host.name for host in cluster.hosts.values() if cluster.is_new(host)])
     api_steps = () if keys.stage == "idle" else ("nodes", "verify")
-    result = converging.converge(dataclasses.replace(members, keys=keys), answers, controller, problems, api_steps)
+    rotated, options = dataclasses.replace(members, keys=keys), {"advance": stage} if advances else {}
+    result = converging.converge(rotated, answers, controller, problems, api_steps, key_options=options)
     result.heading = HEADINGS[keys.stage]
-    if advances and not problems:
-        result.cluster_steps["authority"].arguments["advance"] = stage
     if keys.stage == "trust" and "api_access" in result.cluster_steps:
-        arguments = {"certificates": 2, "evict": cluster.settings.restart_pods}
-        result.cluster_steps["stale_pods"] = Step(arguments, ["restart the pods that know only the old CA"])
+        arguments = {"certificates": 2, "evict": cluster.settings.restart_pods, "force": cluster.settings.drain_force}
+        result.cluster_steps["stale_pods"] = Work(arguments, ["restart the pods that know only the old CA"])
     if keys.stage == "idle":
         result.advice.append("The old CAs are gone. Hand out the new admin.conf, and take a new backup.")
     return result

@@ -12,7 +12,7 @@ from ...settings.values import version_key
 from ..checks import cluster_checks, confirming
 from ..model import backup_policy, keyring, versions
 from ..model.cluster import Answers, Cluster, Host
-from ..plan import Controller, Plan, Step
+from ..plan import Controller, Plan, Work
 from ..specs import backup_specs
 from ..work import backup_copies, key_steps
 
@@ -40,7 +40,7 @@ def plan(cluster: Cluster, _answers: Answers, controller: Controller, problems: 
         name = backup.name_of(backup.REQUESTED, controller.now.timestamp(), bool(settings.backup_passphrase))
         lent = key_steps.add_lending(result, keyring.lenders(cluster, host))
         arguments = {"name": name, "file": controller.backup_file, "lent": lent, "rebuilt": dict(cluster.keys.rebuilt)}
-        result.cluster_steps["backup"] = step = Step({**_source(cluster, host), **arguments})
+        result.cluster_steps["backup"] = step = Work({**_source(cluster, host), **arguments})
         result.assign(backup_host=[host])
         # Nothing tells a job whether its folder is a volume.
         if controller.is_awx_job:
@@ -66,7 +66,7 @@ def add_before_upgrade(result: Plan, controller: Controller) -> None:
     for host in holders if holders and not is_told else cluster.key_holders:
         if host.selected and host.serves("kube-apiserver"):
             arguments = {**_source(cluster, host), "name": name, "keep": backup_copies.kept_of(cluster, name)}
-            result.add(host, "upgrade_backup", Step(arguments, [f"back up the cluster as {name}"]))
+            result.add(host, "upgrade_backup", Work(arguments, [f"back up the cluster as {name}"]))
 
 
 def running_versions(cluster: Cluster) -> dict[str, str]:

@@ -9,7 +9,7 @@ from ....module_utils.agents import backup
 from ...settings.roles import CONTROL_PLANE
 from ..model import backup_policy
 from ..model.cluster import Cluster, Host
-from ..plan import Plan, Step
+from ..plan import Plan, Work
 
 HOLDERS = 2
 KEPT_FROM_UPGRADES = 3
@@ -60,14 +60,16 @@ def _planned(plan: Plan, host: Host) -> Iterator[str]:
         yield steps["upgrade_backup"].arguments["name"]
     if host.seen.has_etcd_data and "restore_unpack" in steps and not host.seen.before_restore:
         yield steps["restore_unpack"].arguments["keep_as"]["name"]
-    if host.name in plan.plays.get("backup_host", ()) and plan.cluster_steps["backup"].arguments.get("keep"):
+    if host.name in plan.helpers.get("backup_host", ()) and plan.cluster_steps["backup"].arguments.get("keep"):
         yield plan.cluster_steps["backup"].arguments["name"]
 
 
 def _add_copy(plan: Plan, name: str, sources: list[Host], target: Host) -> None:
-    def step(host: Host, kind: str, field: str) -> Step:
+    def step(host: Host, kind: str, field: str) -> Work:
         # A host must not be cleaned while its backups are nowhere else, nor a restore stay unfinished for a copy.
-        new = Step({field: []}, separable=True, halts=bool(plan.leaving), best_effort=plan.cluster.restoring)
+        new = Work(
+            {field: []}, separable=True, halts=bool(plan.leaving), best_effort=plan.cluster.restoring, can_wait=True
+        )
         return plan.host_steps.setdefault(host.name, {}).setdefault(kind, new)
 
     among = [source.name for source in sources]

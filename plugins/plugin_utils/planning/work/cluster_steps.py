@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Collection
 
 from ....module_utils import layout
 from ....module_utils.agents.revocations import fingerprint
-from ....module_utils.components import coredns, yurthub
+from ....module_utils.components import coredns, kube_client, yurthub
 from ...settings.roles import CONTROL_PLANE, ETCD
 from ..model import resolvers
 from ..model.cluster import Cluster, Host
 from ..model.identities import OF_A_NODE
-from ..plan import Controller, Plan, Step
+from ..model.serving import api_servers, working
+from ..plan import Controller, Plan, Work
 from ..specs import deliveries, host_specs, member_specs
 from . import edge_steps
 
-# The nodes are awaited, and say why they are not Ready.
-NETWORK_SET = {"name": "slipway-network", "wait": False}
 # Those with which a node's programs come to the API.
 NODE_CERTIFICATES = (
     layout.KUBELET_CLIENT_CERTIFICATE,
@@ -25,21 +25,10 @@ NODE_CERTIFICATES = (
 )
 
 
-def working(hosts: list[Host], component: str) -> list[Host]:
-    """Those that serve now, then those that this run will bring to serve."""
-    able = [host for host in hosts if host.serves(component) or (host.survey and host.selected)]
-    return sorted(able, key=lambda host: not host.serves(component))
-
-
-def api_servers(cluster: Cluster, check_mode: bool) -> list[Host]:
-    """Those that will serve when the steps on the API begin. Only check mode can have none."""
-    servers = working(cluster.having(CONTROL_PLANE), "kube-apiserver")
-    return [host for host in servers if host.serves("kube-apiserver") or not check_mode]
-
-
-def add_api_access(plan: Plan, servers: list[Host], controller: Controller, best_effort: bool = False) -> None:
-    plan.cluster_steps["api_access"] = Step(_api_access(plan.cluster, servers, controller), best_effort=best_effort)
-    plan.cluster_steps["kube_client"] = Step({}, best_effort=best_effort)
+def add_api_access(plan: Plan, servers: list[Host], output_dir: str, best_effort: bool = False) -> None:
+    """The kubeconfig is written to `output_dir`, if there is one."""
+    plan.cluster_steps["api_access"] = Work(_api_access(plan.cluster, servers, output_dir), best_effort=best_effort)
+    plan.cluster_steps["kube_client"] = Work({}, best_effort=best_effort, owns=kube_client.NAMES)
     plan.assign(api_server=servers[:1], api_runner=servers[:1])
 
 
@@ -48,32 +37,40 @@ def add_api_steps(plan: Plan, controller: Controller, names: Collection[str]) ->
     servers = api_servers(cluster, controller.check_mode)
     if not servers:
         return
-    add_api_access(plan, servers, controller)
+    add_api_access(plan, servers, controller.output_dir)
     has_network = cluster.settings.network != "none"
+    compare = functools.partial(Work, can_wait=cluster.formed)
     steps = {
-        "nodes": Step({**_nodes(plan, controller), "wait_ready": has_network}, separable=True),
-        "dns": Step({**vars(_dns(cluster)), "wait": has_network}),
-        **({} if cluster.settings.network in ("bridge", "none") else {"network_objects": Step(NETWORK_SET)}),
-        "addons": Step({"prune_protected": cluster.settings.addons_prune_protected}, separable=True),
-        **({} if controller.check_mode else {"verify": Step(_verify(cluster))}),
+        "nodes": compare({**_nodes(plan, controller), "wait_ready": has_network}, separable=True),
+        "dns": compare({**vars(_dns(cluster)), "wait": has_network}),
+        "addons": Work({"prune_protected": cluster.settings.addons_prune_protected}, separable=True, can_wait=True),
+        **({} if controller.check_mode else {"verify": Work(_verify(cluster), can_wait=True)}),
     }
+    if cluster.settings.network not in ("bridge", "none"):
+        waits = _awaits_network(cluster, controller)
+        steps["network_objects"] = compare({"name": "slipway-network", "wait": waits}, separable=waits)
     plan.cluster_steps.update({name: step for name, step in steps.items() if name in names})
     # Whenever a node may get a certificate, since that is refused under a once deleted name until it is on record.
     if "cluster_access" in names or any("credentials" in own for own in plan.host_steps.values()):
-        plan.cluster_steps["cluster_access"] = Step({"nodes": _holdings(cluster), "readmit": "nodes" in names})
-    # Pods of CoreDNS may need the edge nodes. On hosts, it need not wait for them.
-    if cluster.settings.dns_mode == "pod" and "dns" in names:
-        plan.cluster_steps["pod_dns"] = plan.cluster_steps.pop("dns")
+        plan.cluster_steps["cluster_access"] = Work({"nodes": _holdings(cluster), "readmit": "nodes" in names})
 
 
-def _api_access(cluster: Cluster, servers: list[Host], controller: Controller) -> dict[str, object]:
+def _awaits_network(cluster: Cluster, controller: Controller) -> bool:
+    """The proof must meet the network's new pods. Where all nodes are up, those can be awaited."""
+    nodes = [host for host in cluster.hosts.values() if host.is_node]
+    digest = "" if controller.check_mode else controller.network_digest
+    changes = any(host.survey and host.selected and digest not in ("", host.seen.proved_network) for host in nodes)
+    return changes and all(host.serves("kubelet") for host in nodes)
+
+
+def _api_access(cluster: Cluster, servers: list[Host], output_dir: str) -> dict[str, object]:
     name = cluster.settings.cluster_name
     ordered = {host.name: host for host in (*servers, *cluster.having(CONTROL_PLANE))}.values()
     direct = [[f"{name}-{host.node_name}", layout.url(host.address, layout.API_PORT)] for host in ordered]
     return {
         "mode": cluster.settings.api_access,
         "cluster_name": name,
-        "output_dir": controller.output_dir,
+        "output_dir": output_dir,
         "server": direct[0][1],
         "servers": [[name, layout.url(*cluster.shared_endpoint) if cluster.shared_endpoint else direct[0][1]], *direct],
         "host_has_client": "kube-client" in servers[0].seen.host.ledger,

@@ -2,32 +2,25 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
-from ..plan import Plan, Step
-from . import cluster_steps
-
-EVICTING_STEPS = ("drain", "turn_drain", "stale_pods")
+from ..model.serving import api_servers
+from ..plan import Plan, Work
 
 
 def add_check(plan: Plan) -> None:
     force = plan.cluster.settings.drain_force
-    nodes = []
-    for steps in (plan.cluster_steps, *plan.host_steps.values()):
-        for name in steps.keys() & EVICTING_STEPS:
-            nodes += steps[name].arguments.get("nodes", [])
-            if force:
-                steps[name] = replace(steps[name], arguments={**steps[name].arguments, "force": True})
+    drains = (steps["drain"] for steps in (plan.cluster_steps, *plan.host_steps.values()) if "drain" in steps)
+    nodes = [node for drain in drains for node in drain.arguments["nodes"]]
     with_ca = _begins_rotation(plan) and not force
     if not (nodes or with_ca):
         return
-    step = Step({"nodes": sorted(nodes), "with_ca": with_ca, "force": force})
-    if serving := cluster_steps.api_servers(plan.cluster, check_mode=True):
-        plan.cluster_steps["evictions"] = step
+    arguments = {"nodes": sorted(nodes), "with_ca": with_ca, "force": force}
+    if serving := api_servers(plan.cluster, check_mode=True):
+        plan.cluster_steps["evictions"] = Work(arguments)
         plan.assign(pod_lister=serving[:1])
-    elif plan.plays.get("turns") and (first := plan.host_steps[plan.plays["turns"][0]]):
+    elif turns := sorted(plan.turns, key=plan.far.__contains__):
         # The run itself brings the API back.
-        first["turn_evictions"] = replace(step, halts=True)
+        plan.add(plan.hosts[turns[0]], "evictions", Work(arguments, halts=True, in_turn=True))
+        plan.helpers["pod_lister"] = plan.helpers["api_server"]
 
 
 def _begins_rotation(plan: Plan) -> bool:

@@ -14,7 +14,7 @@ from ...settings.inventory import listing
 from ...settings.roles import CONTROL_PLANE, ETCD, LOADBALANCE, WORKER, YURT_MODES
 from ..model import versions
 from ..model.cluster import Cluster, Host
-from ..plan import Controller, Plan, Step
+from ..plan import Controller, Plan, Work
 
 Event = dict[str, Any]
 
@@ -47,18 +47,18 @@ def add_arrivals(plan: Plan, controller: Controller, joining: bool = True) -> No
             for e in _events(cluster, CLUSTER_TYPES.values(), each, roles, pending)
         ]
         if new:
-            plan.cluster_steps["cluster_announce"] = Step({"announce": new})
+            plan.cluster_steps["cluster_announce"] = Work({"announce": new}, can_wait=True)
         plan.cluster_steps.update(_settling(plan, runner, CLUSTER_TYPES, new, controller))
         plan.assign(hook_host=[runner])
 
 
-def _announcement(events: list[Event]) -> Step:
-    return Step({"announce": events}, ["note the hooks that it is owed"] * any(map(_had_hooks, events)))
+def _announcement(events: list[Event]) -> Work:
+    return Work({"announce": events}, ["note the hooks that it is owed"] * any(map(_had_hooks, events)))
 
 
 def _settling(
     plan: Plan, host: Host, types: dict[str, str], new: list[Event], controller: Controller
-) -> dict[str, Step]:
+) -> dict[str, Work]:
     """Runs what the host is owed. An event without a hook is forgotten last, since one may be listed until then."""
     cluster = plan.cluster
     owed = [event for event in _owed(host, new) if event["type"] in types.values()]
@@ -73,7 +73,7 @@ def _settling(
         idle, dropped = [event for event in idle if not _had_hooks(event)], []
     if idle:
         name = list(types)[-1]
-        last = steps.get(name, Step({"batches": []}, separable=True))
+        last = steps.get(name, Work({"batches": []}, separable=True))
         reasons = [*last.reasons, *(f"forget {each}, which is no longer listed" for each in dropped)]
         steps[name] = dataclasses.replace(last, arguments={**last.arguments, "forget": idle}, reasons=reasons)
     return steps
@@ -108,9 +108,6 @@ def add_departures(plan: Plan, controller: Controller, operation: str) -> None:
     if runner and runner.seen.identity:
         events = _events(cluster, CLUSTER_TYPES.values(), operation, {r for host in members for r in host.roles}, [])
         plan.cluster_steps.update(_steps(cluster, runner, CLUSTER_TYPES, events, controller))
-        if operation == "delete" and (last := plan.cluster_steps.get("cluster_posthooks")):
-            # The host stays, so a later run can make up for a failure.
-            last.arguments["announce"] = [batch["event"] for batch in last.arguments["batches"]]
         plan.assign(hook_host=[runner])
 
 
@@ -157,14 +154,16 @@ def _hooks(cluster: Cluster, event: Event) -> list[Hook]:
 
 def _steps(
     cluster: Cluster, host: Host, types: dict[str, str], events: list[Event], controller: Controller
-) -> dict[str, Step]:
+) -> dict[str, Work]:
     steps = {}
     for name, kind in types.items():
         batches = [_batch(cluster, host, event, controller) for event in events if event["type"] == kind]
         reasons = [f"run the {kind} {script['name']}" for batch in batches for script in batch["scripts"]]
+        # The host that runs it stays, so a later run can make up for a failure.
+        owed = [event for event in events if (event["type"], event["operation"]) == (kind, "delete")]
         if batches:
-            steps[name] = Step(
-                {"batches": batches},
+            steps[name] = Work(
+                {"batches": batches, **({"announce": owed} if owed and kind == "cluster-posthook" else {})},
                 reasons,
                 separable=kind == "posthook",
                 best_effort=all(batch["tolerant"] for batch in batches),

@@ -14,21 +14,21 @@ from ....module_utils.host.records.identity import FORMING
 from ..checks import host_checks, orphans, protections
 from ..model import identities, membership, unset
 from ..model.cluster import Cluster, Host
-from ..plan import Controller, Step
+from ..plan import Controller, Work
 from ..specs import anonymous, deliveries, host_specs, named_files, site_specs
 from ..specs.deliveries import Deliveries
 from ..specs.slices import Slice
-from . import edge_steps
+from . import edge_steps, turns
 
-# The steps that roll, and the component whose health says whether a host's member is up.
-LEADS = {"etcd": "etcd", "loadbalance": "haproxy", "control_plane": "kube-apiserver", "coredns": "coredns"}
 # Each of these proves that etcd has had a quorum.
 FORMING_STEPS = ("etcd", "loadbalance", "control_plane", "worker")
+# Whatever changes in these, a later step may need it.
+FOUNDATIONS = ("software", "open_ports", "local_proxy", "loadbalance", "yurthub", "kubelet_redirect")
 
 
 def steps_for(
     cluster: Cluster, host: Host, record: dict[str, Any], controller: Controller, problems: list[str]
-) -> dict[str, Step]:
+) -> dict[str, Work]:
     """`record` is the identity that the host is to have."""
     slices = host_specs.slices(cluster, host, controller)
     components = [component for each in slices for component in each.components]
@@ -42,19 +42,16 @@ def steps_for(
     problems += host_checks.left_without_dns(cluster, host)
     due = deliveries.needed(cluster, host, components, controller)
     marker = next(each.step for each in slices if each.step in FORMING_STEPS) if record["state"] == FORMING else None
+    gates = turns.gates(cluster, host) if turns.is_disturbed(cluster, host, controller) else {}
     steps = {
         "credentials": _credentials(cluster, host, due, record),
         "binaries": binaries(due),
-        **{each.step: component_step(host, each, due, each.step == marker) for each in slices},
+        **{each.step: component_step(host, each, due, each.step == marker, gates.get(each.step)) for each in slices},
     }
-    if due.packaged:
-        software = steps["software"]
-        reasons = [*software.reasons, *(f"take {path} from the software" for path in due.packaged)]
-        steps["software"] = Step({**software.arguments, "supplies": due.packaged}, reasons)
     steps.update(edge_steps.around_hub(cluster, host, steps.get("yurthub"), layout.CA in due.copies, controller.now))
     if "etcd" in steps and (reason := membership.why_join(cluster, host)):
         member = steps.pop("etcd")
-        steps["etcd_join"] = Step(member.arguments, [f"join etcd as a learner: {reason}", *member.reasons])
+        steps["etcd_join"] = Work(member.arguments, [f"join etcd as a learner: {reason}", *member.reasons])
     if "local_proxy" not in steps:
         steps["retire_local_proxy"] = _retirement(host, loadbalance.names(local=True), {"local": True})
     if not steps.keys() & {"coredns", "edge_dns"}:
@@ -62,7 +59,7 @@ def steps_for(
     return {name: step for name, step in steps.items() if step.reasons}
 
 
-def _credentials(cluster: Cluster, host: Host, due: Deliveries, record: dict[str, Any]) -> Step:
+def _credentials(cluster: Cluster, host: Host, due: Deliveries, record: dict[str, Any]) -> Work:
     observed = host.seen.host
     trust_paths = identities.trust_paths(cluster, host)
     leftovers = [path for path in observed.staged if path not in due.arriving]
@@ -88,21 +85,46 @@ def _credentials(cluster: Cluster, host: Host, due: Deliveries, record: dict[str
         "leaves": [dataclasses.asdict(leaf) for leaf in due.leaves],
         "life": cluster.settings.certificate_life,
         "bootstrap_endpoint": cluster.endpoint if due.token else "",
+        "set_aside": cluster.set_aside.get(host.name, {}),
     }
-    return Step(arguments, reasons)
+    return Work(arguments, reasons)
 
 
-def binaries(due: Deliveries) -> Step:
-    """`programs` become `files` once they have been fetched."""
+def binaries(due: Deliveries) -> Work:
     files = [{"path": path, **dataclasses.asdict(file)} for path, file in due.files.items()]
     reasons = [
         *dict.fromkeys(f"send {name} {version}" for name, version, _architecture in due.programs.values()),
         *(f"send {file.source}" for file in due.files.values()),
     ]
-    return Step({"programs": due.programs, "files": files}, reasons)
+    return Work({"programs": due.programs, "files": files}, reasons)
 
 
-def component_step(host: Host, part: Slice, due: Deliveries, marks_formed: bool = False) -> Step:
+def component_step(
+    host: Host, part: Slice, due: Deliveries, marks_formed: bool = False, gate: dict[str, object] | None = None
+) -> Work:
+    """With a `gate` it waits for its host's turn."""
+    reasons, restarts = _differences(host, part, due)
+    if marks_formed and not reasons:
+        reasons.append("record that the cluster is formed")
+    arguments = {**part.arguments, **(gate or {})}
+    if part.step == "software" and due.packaged:
+        arguments["supplies"] = due.packaged
+        reasons += [f"take {path} from the software" for path in due.packaged]
+    waits, can_wait = gate is not None, _only_reconfigures(host, part, due)
+    return Work(arguments, reasons, tuple(restarts), halts=waits, in_turn=waits, can_wait=can_wait, owns=part.names)
+
+
+def _only_reconfigures(host: Host, part: Slice, due: Deliveries) -> bool:
+    return part.step not in FOUNDATIONS and all(
+        host.serves(each.name)
+        and host.seen.version_of(each.name) == each.version
+        and due.arriving.keys().isdisjoint([*each.also_reads, *(item.path for item in each.delivered)])
+        for each in part.components
+    )
+
+
+def _differences(host: Host, part: Slice, due: Deliveries) -> tuple[list[str], list[str]]:
+    """In words, and the components that restart."""
     observed = host.seen.host
     reasons, restarts = [], []
     for component in part.components:
@@ -125,9 +147,7 @@ def component_step(host: Host, part: Slice, due: Deliveries, marks_formed: bool 
     if lingering := observed.ledger.get(LINGERING):
         listed = {item.path for component in part.components for item in component.delivered}
         reasons += [f"keep {path}, which is listed again" for path in lingering.files if path in listed]
-    if marks_formed and not reasons:
-        reasons.append("record that the cluster is formed")
-    return Step(dict(part.arguments), reasons, tuple(restarts))
+    return reasons, restarts
 
 
 def _removal(entry: Entry) -> str:
@@ -136,6 +156,6 @@ def _removal(entry: Entry) -> str:
     return f"remove the software: {', '.join([*(f'package {name}' for name in entry.packages), *entry.files])}"
 
 
-def _retirement(host: Host, names: tuple[str, ...], arguments: dict[str, Any]) -> Step:
+def _retirement(host: Host, names: tuple[str, ...], arguments: dict[str, Any]) -> Work:
     reasons = [f"remove {name}, which nothing uses any more" for name in names if name in host.seen.host.ledger]
-    return Step({**arguments, "state": "absent"}, reasons)
+    return Work({**arguments, "state": "absent"}, reasons, can_wait=True)

@@ -6,13 +6,15 @@ import math
 
 from ....module_utils.host.records.lease import describe
 from ...settings.roles import CONTROL_PLANE
-from ..plan import Controller, Plan, Step
-from . import far_hosts
+from ..plan import Controller, Plan, Work
+from .key_steps import FAR_TOKEN_SECONDS
 
 # Steps on control-plane hosts renew it, but none runs there while the workers have their turn.
 BASE_SECONDS = 900
 SECONDS_PER_HOST = 5
 SECONDS_PER_TURN = 900
+# The number of forks is not known, so transfers to far hosts count one after another.
+SECONDS_PER_FAR_HOST = 1800
 
 
 def add_lease(plan: Plan, controller: Controller, problems: list[str]) -> None:
@@ -43,11 +45,11 @@ def add_lease(plan: Plan, controller: Controller, problems: list[str]) -> None:
         "seen": {host.name: host.seen.lease["holder"]["id"] if host.seen.lease else "" for host in hosts},
     }
     if hosts:
-        plan.cluster_steps.update(lease=Step(arguments), release=Step(arguments, best_effort=True))
+        plan.cluster_steps.update(lease=Work(arguments), release=Work(arguments, best_effort=True))
         plan.assign(lessors=hosts)
 
 
 def _seconds(plan: Plan) -> int:
-    in_turn = sum(len(plan.plays.get(play, [])) for play in ("turns", "early_turns", "far_turns"))
-    turns = math.ceil(in_turn / plan.batches[-1]) + 2 * ("stale_pods" in plan.cluster_steps)
-    return BASE_SECONDS + SECONDS_PER_HOST * len(plan.host_steps) + SECONDS_PER_TURN * turns + far_hosts.seconds(plan)
+    turns = math.ceil(len(plan.turns) / plan.cluster.settings.batch_size) + 2 * ("stale_pods" in plan.cluster_steps)
+    transfers = min(FAR_TOKEN_SECONDS, SECONDS_PER_FAR_HOST * len(plan.far))
+    return BASE_SECONDS + SECONDS_PER_HOST * len(plan.host_steps) + SECONDS_PER_TURN * turns + transfers

@@ -8,14 +8,13 @@ from typing import Any
 from ...settings.inventory import listing
 from ...settings.roles import CONTROL_PLANE
 from ..model.cluster import Host
-from ..plan import Controller, Plan, Step
+from ..plan import Controller, Plan, Work
 from . import canaries, edge_steps
 
 # After any of these, pods may no longer work on the node.
 CHANGING_STEPS = frozenset(
     {
-        *canaries.HELD_STEPS,
-        *canaries.TURN_STEPS,
+        *canaries.NODE_STEPS,
         *edge_steps.HUB_STEPS,
         "software",
         "open_ports",
@@ -32,42 +31,35 @@ END_SECONDS, END_SECONDS_PER_NODE = 60, 0.5
 def add(plan: Plan, controller: Controller, with_canary: bool) -> None:
     if controller.check_mode or "api_access" not in plan.cluster_steps:
         return
-    leaving = {host.name for host in plan.leaving}
-    nodes = [host for host in plan.cluster.surveyed if host.is_node and host.selected and host.name not in leaving]
-    if not (due := [host for host in nodes if _is_due(plan, host, controller)]):
+    # A node cannot be proved while tags leave out what it needs.
+    unready = {name for name, own in plan.pending.items() if not all(work.can_wait for work in own.values())}
+    if any(plan.hosts[name].essential for name in unready):
         return
-    rolls = "network_objects" in plan.cluster_steps and any(_has_other_network(host, controller) for host in due)
-    if rolls and all(map(_is_up, plan.hosts.values())):
-        # The proof must meet the network's new pods. Where all nodes are up, those can be awaited.
-        step = plan.cluster_steps["network_objects"]
-        plan.cluster_steps["network_objects"] = Step({**step.arguments, "wait": True}, step.reasons, separable=True)
+    spared = unready | {host.name for host in plan.leaving}
+    nodes = [host for host in plan.cluster.surveyed if host.is_node and host.selected and host.name not in spared]
+    network = controller.network_digest if "network_objects" in plan.cluster_steps else ""
+    if not (due := [host for host in nodes if _is_due(plan, host, network)]):
+        return
     first = canaries.choose(plan, due, controller) if with_canary else []
     witnesses = _witnesses(plan, "canary", first)
     for host in first:
         arguments = _arguments(plan, [host], witnesses, canary=True)
-        plan.add(host, "canary", Step(arguments, ["prove it with a pod before other nodes change"], halts=True))
-        plan.add(host, "canary_end", Step(arguments))
-    arguments = {**_arguments(plan, due, _witnesses(plan, "proof", due), False), "network": controller.network_digest}
+        reason = "prove it with a pod before other nodes change"
+        plan.add(host, "canary", Work(arguments, [reason], halts=True, in_turn=True))
+        plan.add(host, "canary_end", Work(arguments, in_turn=True))
+    arguments = {**_arguments(plan, due, _witnesses(plan, "proof", due), False), "network": network}
     plan.cluster_steps.update(
-        proof=Step(arguments, [f"prove {listing(host.name for host in due)} with a pod"]),
-        proof_end=Step({**arguments, "timeout": END_SECONDS + END_SECONDS_PER_NODE * len(due)}),
+        proof=Work(arguments, [f"prove {listing(host.name for host in due)} with a pod"]),
+        proof_end=Work({**arguments, "timeout": END_SECONDS + END_SECONDS_PER_NODE * len(due)}),
     )
     plan.assign(proof=due)
 
 
-def _is_due(plan: Plan, host: Host, controller: Controller) -> bool:
+def _is_due(plan: Plan, host: Host, network: str) -> bool:
     # A node that an earlier run left unproved is not the business of `delete` or `reboot`.
     is_owed = host.seen.unproved and "nodes" in plan.cluster_steps
     changes = not CHANGING_STEPS.isdisjoint(plan.host_steps.get(host.name, ()))
-    return is_owed or changes or _has_other_network(host, controller)
-
-
-def _has_other_network(host: Host, controller: Controller) -> bool:
-    return controller.network_digest not in ("", host.seen.proved_network)
-
-
-def _is_up(host: Host) -> bool:
-    return not host.is_node or host.serves("kubelet")
+    return is_owed or changes or network not in ("", host.seen.proved_network)
 
 
 def _witnesses(plan: Plan, name: str, hosts: list[Host]) -> list[Host]:

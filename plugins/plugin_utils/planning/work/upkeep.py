@@ -6,7 +6,7 @@ from typing import Any
 
 from ...settings.roles import ETCD
 from ..model import membership
-from ..plan import Plan, Step
+from ..plan import Plan, Work
 
 MIB = 1024 * 1024
 DEFAULT_QUOTA = 2048 * MIB
@@ -30,12 +30,13 @@ def add_defragmentation(plan: Plan) -> None:
     # Otherwise a member could not be spared; an alarm cannot wait for that.
     all_present = len(members) == len(plan.cluster.having(ETCD))
     if due and (all_present or any((host.seen.etcd_status or {})["out_of_space"] for host, _reason in due)):
-        plan.cluster_steps["etcd_upkeep"] = Step(
+        plan.cluster_steps["etcd_upkeep"] = Work(
             {
                 "members": [host.address for host in members],
                 "defragment": [host.address for host, _ in due],
                 "quota": quota,
             },
             [f"defragment etcd on {host.name}: {reason}" for host, reason in due],
+            can_wait=True,
         )
         plan.assign(etcd_member=members[:1])

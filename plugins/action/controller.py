@@ -1,0 +1,32 @@
+"""The work that is done on the controller alone."""
+
+from __future__ import annotations
+
+from ansible.errors import AnsibleAction
+
+from ..plugin_utils.actions.base import Action, Json, as_result
+from ..plugin_utils.ansible_compat import VERBOSE
+from ..plugin_utils.controller import concluding, planning
+
+
+class ActionModule(Action):
+    _requires_connection = False
+    _VALID_ARGS = frozenset({"work"})
+
+    def work(self, arguments: Json) -> Json:
+        # A run of a cluster need not wait for the others to load.
+        if arguments["work"] == "fleet":
+            from ..plugin_utils.controller.reconciling import fleet
+
+            return fleet(self)
+        if arguments["work"] == "import_eggo":
+            from ..plugin_utils.controller.importing import import_eggo
+
+            return import_eggo(self)
+        self.precedes_plan = True
+        result = as_result(lambda: planning.plan(self) if arguments["work"] == "plan" else concluding.conclude(self))
+        heading, *problems = str(result.get("msg")).split("\n- ")
+        if not problems:
+            return result
+        # Ansible prints the error as it is, and then the result, which would be one long line.
+        raise AnsibleAction(result["msg"], result={**result, "msg": heading, "problems": problems, VERBOSE: True})

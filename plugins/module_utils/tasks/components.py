@@ -1,0 +1,27 @@
+"""Several steps that keep components, in one call, since a call costs more than a step."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..entry import Call
+from ..errors import SlipwayError, reworded
+from ..named_call import find, with_arguments
+from .component import reconcile, spec_of
+
+
+def keep(call: Call) -> dict[str, Any]:
+    """In order, until one fails. Those before it stay done."""
+    lists: dict[str, list[Any]] = {"changes": [], "diff": [], "ignored_errors": []}
+    for done, step in enumerate(call.params["steps"]):
+        try:
+            outcome = _keep(with_arguments(call, step["arguments"]), find(step["kind"]), step["owns"])
+        except (SlipwayError, OSError) as error:
+            changes = lists["changes"]
+            raise reworded(error, str(error), steps_done=done, changed=bool(changes), changes=changes) from None
+        lists = {name: items + outcome[name] for name, items in lists.items()}
+    return {"changed": bool(lists["changes"]), **lists}
+
+
+def _keep(call: Call, kind: Any, owns: list[str]) -> dict[str, Any]:
+    return reconcile(call, owns, lambda: kind.components(spec_of(kind.Spec, call.params)), call.params["marks_formed"])

@@ -1,0 +1,65 @@
+"""Leaving the plan in the run's state, where each later task finds its part."""
+
+from __future__ import annotations
+
+from ..actions.base import Json
+from ..declarations import Operation, steps_in
+from ..pki import authority
+from ..pki.sealed import Sealed
+from ..planning.plan import Plan, Work
+from ..planning.specs import site_specs
+from ..run import partial_runs
+from ..run.progress import CLUSTER, Progress
+from ..run.rounds import Rounds
+from ..run.run_state import RunState
+
+
+def publish(state: RunState, plan: Plan, operation: Operation, hosts: tuple[str, ...]) -> None:
+    declared = {step.name: step for step in steps_in(*operation.order)}
+
+    def records(steps: dict[str, Work], essential: bool) -> Json:
+        return {
+            name: {
+                **{field: getattr(work, field) for field in ("arguments", "reasons", "best_effort", "owns")},
+                "halts": work.halts or (essential and not work.separable),
+                "closing": declared[name].closing,
+                "after": declared[name].after,
+            }
+            for name, work in steps.items()
+        }
+
+    owners = {host: records(own, plan.hosts[host].essential) for host, own in plan.host_steps.items()}
+    groups = {**plan.helpers, "far": sorted(plan.far), "held": sorted(plan.held), "canaries": plan.canaries}
+    Progress(state).publish({**owners, CLUSTER: records(plan.cluster_steps, True)}, groups)
+    _seal_secrets(Sealed(state), plan)
+    conclusion = {"shortfalls": plan.shortfalls, "advice": plan.advice, "status": bool(plan.status)}
+    state.put({**conclusion, "in_play": hosts, "is_role": operation.is_role}, "conclusion")
+    state.put(True, partial_runs.UNCONCLUDED)
+    Rounds(state).publish(
+        [
+            {
+                **vars(task),
+                "steps": [(step.name, step.title, step.given) for step in task.steps],
+                "on": task.steps[0].on,
+                "secret": any(step.secret for step in task.steps),
+            }
+            for task in plan.tasks
+        ]
+    )
+    work = {
+        (host, name): {"host": host, "phase": task.phase, "step": name, "reasons": plan.host_steps[host][name].reasons}
+        for task in plan.tasks
+        for host, names in ({} if task.of_cluster else task.work).items()
+        for name in names
+        if not declared[name].closing
+    }
+    state.note("planned", work=list(work.values()))
+
+
+def _seal_secrets(sealed: Sealed, plan: Plan) -> None:
+    for name in ("bootstrap_token", "hub_token"):
+        sealed.put(authority.new_bootstrap_token(), name)
+    for host, steps in plan.host_steps.items():
+        if copies := steps["credentials"].arguments["copies"] if "credentials" in steps else []:
+            files = site_specs.secret_files(plan.cluster, plan.hosts[host])
+            sealed.put({path: files[path] for path in copies if path in files}, "files", host)

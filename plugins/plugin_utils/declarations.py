@@ -1,0 +1,144 @@
+"""What can be said of a step and of an operation. `steps.py` and `operations.py` say it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from types import ModuleType
+from typing import Any
+
+Json = dict[str, Any]
+
+TASK_SECONDS = 300.0
+# As a step's `on`: the controller if that reaches the API, and else a control-plane host.
+API = "api_runner"
+# As a step's `after`: any failure of its host.
+FAILURE = "failure"
+
+
+@dataclass(frozen=True)
+class Step:
+    """One kind of work. The plan says which hosts need it, or that the cluster needs it once, and with what."""
+
+    name: str
+    title: str
+    phase: str
+    # One of the collection's modules, a module of `components`, or a function of `module_utils`.
+    does: ModuleType | Callable[..., Json] | None
+    # What the controller does around that, or in its place.
+    handler: Callable[[Any, Json], Json] | None = None
+    # Arguments that do not depend on the plan.
+    given: Mapping[str, Any] = field(default_factory=dict)
+
+    # These name lists in the plan's `helpers`. The step runs `on` the first of that list, or `on_each` in turn.
+    on: str = ""
+    on_each: str = ""
+    # A step of the cluster that all of these hosts take side by side.
+    hosts: str = ""
+
+    # Its hosts take it one at a time...
+    rolls: bool = False
+    # ...but for those where this component is down, which first start together.
+    gate: str = ""
+
+    # It ends the run in good order, so neither a failure nor a deadline keeps it from starting...
+    closing: bool = False
+    # ...provided that this step has begun.
+    after: str = ""
+
+    # Under tags: it runs whenever the API can be had; it needs only the API; it needs all that comes before it.
+    always: bool = False
+    stands_alone: bool = False
+    needs_all: bool = False
+
+    # Keys pass through it, so its task has `no_log`.
+    secret: bool = False
+    renews_lease: bool = True
+    seconds: float = TASK_SECONDS
+    # What the terminal says during a long wait.
+    awaits: str = ""
+
+    @property
+    def is_component(self) -> bool:
+        return isinstance(self.does, ModuleType) and ".components." in self.does.__name__
+
+    def giving(self, **arguments: Any) -> Step:
+        return replace(self, given={**self.given, **arguments})
+
+    def during(self, phase: str) -> Step:
+        return replace(self, phase=phase)
+
+
+@dataclass(frozen=True)
+class Together:
+    """Steps that a host takes in one task, without waiting for other hosts in between."""
+
+    title: str
+    steps: tuple[Step, ...]
+
+
+@dataclass(frozen=True)
+class When:
+    """The condition's docstring is shown in the manual."""
+
+    condition: Callable[[Any], bool]
+    entries: tuple[Entry, ...]
+
+
+@dataclass(frozen=True)
+class For:
+    """Groups of hosts go through the entries, one group after another. The docstring of `groups` is shown too."""
+
+    groups: Callable[[Any], list[list[str]]]
+    entries: tuple[Step | Together, ...]
+    phase: str = ""
+    # It takes the work that waits for its host's turn, and no other entry does.
+    in_turn: bool = False
+
+
+Entry = Step | Together | When | For
+
+
+def steps_in(*entries: Entry) -> Iterator[Step]:
+    for entry in entries:
+        if isinstance(entry, Step):
+            yield entry
+        else:
+            yield from entry.steps if isinstance(entry, Together) else steps_in(*entry.entries)
+
+
+@dataclass(frozen=True)
+class Operation:
+    name: str
+    # (cluster, answers, controller, problems) -> the plan
+    planner: Callable[..., Any]
+    order: tuple[Entry, ...]
+
+    # The survey
+    lists_nodes: bool = False
+    inspects_kubelet: bool = False
+    opens_backup: bool = False
+    # A host in slipway_nodes is asked even if it is in none of the groups.
+    takes_unlisted: bool = False
+    # If slipway_nodes has only workers, the other workers are not asked.
+    spares_workers: bool = False
+    # Otherwise the plan says whether a host that does not answer fails the run.
+    fails_silent_hosts: bool = False
+
+    # What it reads on the controller. Taking things down, or saving them, must not depend on the operator's files.
+    needs_files: bool = True
+    reads_manifests: bool = False
+    planning_seconds: float = 1800.0
+
+    # The plan
+    refuses_limit: bool = False
+    takes_tags: bool = False
+    changes_versions: bool = False
+    has_canary: bool = False
+    copies_backups: bool = False
+    # It fails at its end if the cluster cannot have the backups that are asked for.
+    owes_backups: bool = False
+    # Its planner for a cluster that Slipway did not build.
+    foreign_planner: Callable[..., Any] | None = None
+    # A role runs it, in a play of the user's.
+    is_role: bool = False

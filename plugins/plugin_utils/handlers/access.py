@@ -1,0 +1,46 @@
+"""Giving the operator a kubeconfig, and deciding where the steps on the API run."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from ...module_utils import layout
+from ...module_utils.components import control_plane
+from ..actions.base import Json
+from ..actions.carrier import Carrier
+from ..declarations import API
+from ..inputs import output_folder
+from ..pki import admin
+
+
+def open_api(run: Carrier, arguments: Json) -> Json:
+    credentials = run.sealed.get("keys") or {}
+    if not credentials.keys() >= set(admin.PATHS):
+        credentials = run.require({"paths": admin.PATHS})["contents"]
+    text, ca = admin.kubeconfig(arguments["cluster_name"], arguments["servers"], credentials), credentials[layout.CA]
+    working_copy = run.state.path("admin.conf")
+    admin.save(working_copy, text)
+    if arguments["output_dir"] and not run.check_mode:
+        own = admin.Target([url for _name, url in arguments["servers"]], ca)
+        _hand_over(run, Path(arguments["output_dir"], output_folder.KUBECONFIG), text, own)
+    mode = arguments["mode"]
+    if mode == "controller" or (mode == "auto" and output_folder.answers(arguments["server"], ca)):
+        access = {"on_controller": True, "kubeconfig": str(working_copy), "server": arguments["server"]}
+        run.progress.assign(API, ["localhost"])
+        run.progress.cancel("kube_client")
+    else:
+        access = {"on_controller": False, "kubeconfig": layout.ADMIN_KUBECONFIG, "server": control_plane.LOCAL_API}
+        if run.check_mode and not arguments["host_has_client"]:
+            access["skipped"] = True
+            run.progress.cancel("kube_client")
+            run.warn("The API's objects were not compared: that needs python3-kubernetes on a host.")
+    run.state.put(access, "api")
+    return {"changed": False}
+
+
+def _hand_over(run: Carrier, kubeconfig: Path, text: str, own: admin.Target) -> None:
+    earlier = admin.read(kubeconfig)
+    if kubeconfig.is_file() and not (earlier and earlier.is_same(own)):
+        run.warn(output_folder.keep(kubeconfig, earlier or kubeconfig.read_bytes()))
+    admin.save(kubeconfig, text)
+    run.state.note("kubeconfig", path=str(kubeconfig))

@@ -1,0 +1,75 @@
+"""Sending programs from the controller's cache to a host's staging area."""
+
+from __future__ import annotations
+
+import contextlib
+import contextvars
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+
+from ansible.errors import AnsibleError
+
+from ..actions import ssh_stream
+from ..actions.base import Action, Json
+from ..actions.carrier import Carrier
+from ..artifacts.store import Artifact, Store, default_cache
+from ..artifacts.uploading import upload
+
+NEXT_MODULES = ("binaries", "step")
+
+
+def planned(run: Carrier, _arguments: Json) -> Json:
+    return send(run, run.state.get("files", run.host), NEXT_MODULES if run.state.put_once(True, "packed") else ())
+
+
+def send(run: Action, files: list[Json], next_modules: tuple[str, ...] = ()) -> Json:
+    changes = [f"send {file['path']}" for file in files]
+    if run.check_mode or not files:
+        return {"changed": bool(files), "changes": changes}
+    sent = [file for file in files if "url" not in file]
+    delivery = {"uploads": _upload(run, sent, next_modules) if sent else [], "downloads": _downloads(files)}
+    return {**run.call_module("binaries", delivery), "changes": changes}
+
+
+def _upload(run: Action, files: list[Json], next_modules: tuple[str, ...]) -> list[Json]:
+    folder = run.remote_folder()
+    artifacts = [Artifact(file["source"], file["digest"]) for file in files]
+    targets = [f"{folder}/{position}" for position in range(len(files))]
+    with run.bounded("sending programs"), _packing_meanwhile(run, next_modules):
+        compressed = _transfer(run, artifacts, targets)
+    return [
+        {**file, "source": target, "compressed": target in compressed}
+        for file, target in zip(files, targets, strict=True)
+    ]
+
+
+@contextlib.contextmanager
+def _packing_meanwhile(run: Action, modules: tuple[str, ...]) -> Iterator[None]:
+    """Ansible packs each module once in a run, and all hosts wait for that. A transfer has time to spare."""
+
+    def pack() -> None:
+        for module in modules:
+            with contextlib.suppress(AnsibleError):  # the module's own call will report it
+                run._configure_module(f"slipway.k8s.{module}", {}, run.variables)
+
+    with ThreadPoolExecutor(1) as pool:
+        packing = pool.submit(contextvars.copy_context().run, pack)
+        yield
+        packing.result()
+
+
+def _transfer(run: Action, artifacts: list[Artifact], targets: list[str]) -> set[str]:
+    store = Store(default_cache())
+    if command := ssh_stream.command_for(run._connection):
+        with contextlib.suppress(ssh_stream.Broken), ssh_stream.streaming(command) as stream:
+            return upload(artifacts, targets, stream, store, run.state.folder)
+        run._display.vvv("The stream of programs broke; sending them one by one.", host=run.host)
+    return upload(artifacts, targets, run._transfer_file, store, run.state.folder)
+
+
+def _downloads(files: list[Json]) -> list[Json]:
+    releases: dict[str, Json] = {}
+    for file in (file for file in files if "url" in file):
+        release = releases.setdefault(file["url"], {"url": file["url"], "members": {}, "digests": {}})
+        release["members"][file["path"]], release["digests"][file["path"]] = file["member"], file["digest"]
+    return list(releases.values())

@@ -1,0 +1,131 @@
+"""Every operation: its traits, and the order of its steps. Nothing else states an order.
+
+A run takes the steps that its plan has work for, and passes over the others.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from . import steps as s
+from .declarations import Entry, For, Operation, Step, Together, When, steps_in
+from .planning.operations import (
+    bundling,
+    cleanup,
+    converging,
+    converting,
+    deleting,
+    foreign_nodes,
+    node_types,
+    rebooting,
+    restoring,
+    rotating,
+    saving,
+    status,
+)
+from .planning.schedule import groups
+
+# fmt: off
+
+BEGIN = (s.EVICTIONS, s.LEASE)
+END = (s.UNDO, s.UNDO_NODES, s.RELEASE)
+
+PROGRAMS = (
+    s.BINARIES, s.SOFTWARE, s.OPEN_PORTS,
+    Together("Install packages, and run the container runtime and the node's proxy",
+        (s.PREPARATION, s.RUNTIME, s.LOCAL_PROXY)),
+)
+PREPARE = (s.CLUSTER_ANNOUNCE, s.ANNOUNCE, s.LEND_KEYS, s.AUTHORITY, s.CREDENTIALS, For(groups.near, PROGRAMS))
+PREHOOKS = (s.CLUSTER_PREHOOKS, For(groups.near, (s.PREHOOKS,)))
+POSTHOOKS = (s.POSTHOOKS, s.CLUSTER_POSTHOOKS)
+
+# Members that are down start together, and so repair the quorum before those that serve change one at a time.
+MEMBERS = (
+    For(groups.down(s.ETCD), (s.ETCD.giving(only_if_down=True, wait=False),)),
+    # A member cannot wait for peers that may have no fork yet, so it takes a second call.
+    For(groups.new(s.ETCD), (s.ETCD,)),
+    s.ETCD_UPKEEP, s.ETCD_PRUNE, s.ETCD_JOIN,
+    For(groups.rolling(s.ETCD), (s.ETCD,)),
+    s.LOADBALANCE, s.CONTROL_PLANE,
+)
+OPEN_API = (s.API_ACCESS, s.KUBE_CLIENT, s.CLUSTER_ACCESS)
+
+NODE = (
+    s.UNREDIRECT,
+    Together("Run the kubelet, kube-proxy, the pod network and the backup timer",
+        (s.WORKER, s.NETWORK, s.BACKUP_SCHEDULE)),
+)
+CHANGE = Together("Make the change that has waited for its turn", (s.PREPARATION, s.RUNTIME, s.WORKER, s.NETWORK))
+TURN: tuple[Step | Together, ...] = (s.EVICTIONS, s.DRAIN, CHANGE, s.REBOOT, s.UNCORDON, *s.CANARY)
+TURNS = For(groups.near_turns, TURN, "turns", in_turn=True)
+# Edge hosts may be behind slow links. Those that need programs come after the others, each at its own pace.
+FAR_HOSTS = When(groups.has_far_hosts, (
+    For(groups.far, (Together("Bring up the edge host", (*steps_in(*PROGRAMS, s.PREHOOKS, *NODE),)),), "edge"),
+    s.NODES.giving(far=True).during("edge"),
+    For(groups.far_turns, TURN, "edge", in_turn=True),
+))
+EDGE = (
+    s.HUB_TOKEN, s.YURTHUB_START, s.HUB_CERTIFICATES, s.YURTHUB,
+    s.EDGE_NETWORK, s.EDGE_PROXY, s.EDGE_DNS, s.KUBELET_REDIRECT, s.EDGE_NODES,
+)
+NODES: tuple[Entry, ...] = (
+    For(groups.near, NODE), s.NODES,
+    When(groups.members_go_first, (TURNS,)), For(groups.after_canary, (CHANGE,), "turns", in_turn=True),
+    s.COREDNS, When(groups.dns_on_hosts, (s.DNS,)),
+    FAR_HOSTS, *EDGE,
+    # Pods of CoreDNS may need the edge nodes.
+    When(groups.dns_in_pods, (s.DNS,)),
+)
+
+COPY_BACKUPS = (s.BACKUP_OFFER, s.BACKUP_TAKE)
+VERIFY = (s.RETIRE_LOCAL_PROXY, s.RETIRE_COREDNS, s.RETIRE_YURTHUB, s.VERIFY, *s.PROOF, *COPY_BACKUPS)
+REMOVE = (For(groups.workers_first, (s.REMOVE_SERVICES,)), s.ETCD_LEAVE, s.DELETE_NODES, s.REMOVE_ETCD)
+
+SITE = Operation("site", converging.site, (
+    *BEGIN, *PREPARE, *PREHOOKS, s.UPGRADE_BACKUP,
+    # No kubelet may be newer than an API server, so an upgrade is backed out of the nodes first.
+    When(groups.nodes_go_first, (*OPEN_API, TURNS)),
+    *MEMBERS, *OPEN_API, s.BOOTSTRAP_TOKEN, s.NETWORK_OBJECTS, *NODES, s.ADDONS, *VERIFY, *POSTHOOKS, *END,
+), lists_nodes=True, fails_silent_hosts=True, reads_manifests=True, takes_tags=True, changes_versions=True,
+    has_canary=True, copies_backups=True, owes_backups=True)
+
+CONVERGE: tuple[Entry, ...] = (*BEGIN, *PREPARE, *PREHOOKS, *MEMBERS, *OPEN_API, s.BOOTSTRAP_TOKEN, *NODES, *VERIFY)
+JOIN = Operation("join", converging.join, (*CONVERGE, *POSTHOOKS, *END),
+    lists_nodes=True, spares_workers=True, copies_backups=True, owes_backups=True)
+CONVERT = Operation("convert", converting.convert, JOIN.order,
+    lists_nodes=True, inspects_kubelet=True, takes_unlisted=True, foreign_planner=foreign_nodes.convert)
+REVERT = Operation("revert", converting.revert, JOIN.order, takes_unlisted=True, foreign_planner=foreign_nodes.revert)
+ROTATE_CA = Operation("rotate_ca", rotating.plan, (*CONVERGE, s.STALE_PODS, *POSTHOOKS, *END),
+    lists_nodes=True, refuses_limit=True)
+
+# The hosts that stay stop pointing at those that leave, before these are taken down.
+DELETE = Operation("delete", deleting.plan, (
+    *BEGIN, *PREHOOKS, s.API_ACCESS, s.KUBE_CLIENT, s.DRAIN,
+    *PREPARE, *MEMBERS, s.CLUSTER_ACCESS, s.BOOTSTRAP_TOKEN, *NODES,
+    *REMOVE, *VERIFY, *POSTHOOKS, s.CLEAN, s.RECORD, *END,
+), lists_nodes=True, takes_unlisted=True, refuses_limit=True, copies_backups=True)
+CLEANUP = Operation("cleanup", cleanup.plan, (
+    *BEGIN, *PREHOOKS, *OPEN_API, s.ADDONS, *REMOVE, *POSTHOOKS, s.CLEAN, *END,
+), lists_nodes=True, needs_files=False, refuses_limit=True)
+
+REBOOT = Operation("reboot", rebooting.plan, (*BEGIN, *OPEN_API, TURNS, *s.PROOF, *END),
+    needs_files=False, has_canary=True)
+BACKUP = Operation("backup", saving.plan, (s.LEND_KEYS.during("backup"), s.BACKUP, *COPY_BACKUPS),
+    needs_files=False, copies_backups=True)
+RESTORE = Operation("restore", restoring.plan, (
+    *BEGIN, s.RESTORE_OFFER, *PREPARE, *PREHOOKS, s.RESTORE_KEYS, s.RESTORE_UNPACK, s.RESTORE_SWAP,
+    *MEMBERS, *OPEN_API, s.BOOTSTRAP_TOKEN, s.DELETE_NODES.during("api"), *NODES, *VERIFY, *POSTHOOKS,
+    s.RESTORE_FINISH, *END,
+), opens_backup=True, refuses_limit=True, changes_versions=True, copies_backups=True)
+BUNDLE = Operation("bundle", bundling.plan, (s.COLLECT_PACKAGES, s.BUNDLE),
+    reads_manifests=True, planning_seconds=7200, changes_versions=True)
+STATUS = Operation("status", status.plan, (), lists_nodes=True, changes_versions=True)
+
+# A role is `site` for the hosts of its play, without the addons.
+ROLES = [replace(SITE, name=name, planner=node_types.planner(name), is_role=True) for name in node_types.ROLES]
+
+OPERATIONS = {
+    operation.name: operation
+    for operation in (SITE, JOIN, DELETE, CLEANUP, CONVERT, REVERT, ROTATE_CA, REBOOT, BACKUP, RESTORE, BUNDLE, STATUS,
+        *ROLES)
+}

@@ -1,0 +1,97 @@
+"""Giving the plan's tasks to Ansible, within one play.
+
+Each host includes only its own tasks, so an idle host costs nothing. Ansible runs included tasks in the order in
+which it first hears of them; so the hosts ask one at a time, and the first that has any task includes all of them
+and skips the others'. The tasks come in rounds, each chosen as it starts, so that little is left to skip after a halt.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ...module_utils.errors import SlipwayError
+from .progress import CLUSTER, Progress
+from .run_state import RunState
+
+Json = dict[str, Any]
+
+FIRST_ROUND = 12
+
+
+class Rounds:
+    def __init__(self, state: RunState) -> None:
+        self._state = state
+        self._progress = Progress(state)
+
+    def forget(self) -> None:
+        self._state.forget(*self._state.keys("rounds/"))
+
+    def publish(self, tasks: list[Json]) -> None:
+        """A task has its `title`, `phase`, whether it is `secret` and `of_cluster`, and its `work` by host."""
+        rounds, start = [], 0
+        while start < len(tasks):
+            # A round costs a fork for each of its hosts, so a long run has longer ones.
+            end = min(len(tasks), start + max(FIRST_ROUND, start // 2))
+            rounds.append(
+                {"first": start, "end": end, "hosts": sorted({h for t in tasks[start:end] for h in t["work"]})}
+            )
+            start = end
+        for number, task in enumerate(tasks):
+            self._state.put(task, "rounds/task", str(number))
+        self._state.put(rounds, "rounds/all")
+
+    def task(self, number: int) -> Json:
+        return dict(self._state.get("rounds/task", str(number)))
+
+    def concern_only(self, host: str) -> bool:
+        return all(each["hosts"] == [host] for each in self._all())
+
+    def of(self, host: str) -> list[int]:
+        return self._share(host, {number: each["hosts"] for number, each in enumerate(self._all())}, "rounds")
+
+    def tasks_of(self, host: str, round_number: int) -> list[Json]:
+        key = ("rounds/chosen", str(round_number))
+        if self._state.get(*key) is None:
+            self._state.put_once(self._choose(self._all()[round_number]), *key)
+        chosen = self._state.get(*key)
+        own = self._share(host, {at: each.pop("hosts") for at, each in enumerate(chosen)}, str(round_number))
+        return [chosen[at] for at in own]
+
+    def leave(self, host: str, number: int) -> None:
+        self._state.append(f"rounds/left/{number}", host)
+
+    def has_left(self, host: str, number: int) -> bool:
+        return host in self._state.appended(f"rounds/left/{number}")
+
+    def check_order(self, number: int) -> None:
+        """The gates depend on it, and Ansible does not promise it."""
+        before, hosts = self._state.get("rounds/before", str(number)) or (0, ())
+        if not set(hosts) <= set(self._state.appended(f"rounds/left/{before}")):
+            raise SlipwayError(f"Ansible has come to this task before it has ended {self.task(before)['title']!r}.")
+
+    def _all(self) -> list[Json]:
+        if (rounds := self._state.get("rounds/all")) is None:
+            raise SlipwayError("Nothing was changed. Slipway's survey and plan were skipped, and its steps need them.")
+        return list(rounds)
+
+    def _share(self, host: str, hosts_of: dict[int, list[str]], name: str) -> list[int]:
+        own = [number for number, hosts in hosts_of.items() if host in hosts]
+        if own:
+            self._state.put_once(host, "rounds/first", name)
+        return list(hosts_of) if self._state.get("rounds/first", name) == host else own
+
+    def _choose(self, round_: Json) -> list[Json]:
+        chosen: list[Json] = []
+        for number in range(round_["first"], round_["end"]):
+            task = self.task(number)
+            if hosts := [host for host, names in task["work"].items() if self._may_come(task, host, names)]:
+                if chosen:
+                    self._state.put([chosen[-1]["number"], chosen[-1]["hosts"]], "rounds/before", str(number))
+                chosen.append({"number": number, "hosts": hosts, **{k: task[k] for k in ("title", "phase", "secret")}})
+        return chosen
+
+    def _may_come(self, task: Json, host: str, names: list[str]) -> bool:
+        owner = CLUSTER if task["of_cluster"] else host
+        if self._progress.is_stopped(owner):
+            return any(self._progress.due(owner, name) for name in names)
+        return any(self._progress.planned(owner, name) for name in names)

@@ -1,4 +1,0 @@
----
-galaxy_info:
-  standalone: false
-  description: Back up and restore etcd and the keys

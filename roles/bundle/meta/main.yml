@@ -1,4 +1,0 @@
----
-galaxy_info:
-  standalone: false
-  description: Collect everything for an offline install

@@ -1,4 +1,0 @@
----
-galaxy_info:
-  standalone: false
-  description: Remove what Slipway put on a host

@@ -1,4 +1,0 @@
----
-galaxy_info:
-  standalone: false
-  description: Keep the cluster's API objects

@@ -1,4 +1,0 @@
----
-galaxy_info:
-  standalone: false
-  description: Run the operator's scripts

@@ -1,4 +1,0 @@
----
-galaxy_info:
-  standalone: false
-  description: Survey the hosts, plan a run and conclude it
