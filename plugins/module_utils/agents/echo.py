@@ -9,11 +9,14 @@ import os
 import select
 import socket
 import sys
+from pathlib import Path
 
 PORT = 8080
 # Many packets of the largest size, which a link with too small an MTU loses.
 SIZE = 32 * 1024
 SECONDS = 3
+# It does not listen again once it has taken note, so a slow answer must not count as none.
+NOTE_SECONDS = 20
 CLONE_NEWNET = 0x40000000
 
 
@@ -48,16 +51,18 @@ def serve(pid: int, uid: str, addresses: list[str], mark: str) -> None:
                 exchange(link, uid)
                 if link.recv(1):
                     reached.add(listener)
-                if mark and len(reached) == len(waiting):
-                    os.unlink(mark)
+                    if mark and len(reached) == len(waiting):
+                        Path(mark).unlink(missing_ok=True)
+                    link.sendall(b".")
 
 
 def call(link: socket.socket, uid: str) -> None:
     exchange(link, uid)
     link.sendall(b".")
-    # It hangs up once it has taken note.
-    with contextlib.suppress(OSError):
-        link.recv(1)
+    # On a busy host it may have given up waiting for that, and then has not taken note.
+    link.settimeout(NOTE_SECONDS)
+    if not link.recv(1):
+        raise OSError("the pod's side hung up before it had taken note of the call")
 
 
 if __name__ == "__main__":
