@@ -13,7 +13,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 demo:
 	@tools/setup
 	@$(LAB) run true 2>/dev/null || $(LAB) up
-	$(LAB) run ansible-playbook site.yml
+	ANSIBLE_STDOUT_CALLBACK=slipway.k8s.progress $(LAB) run ansible-playbook site.yml
 	$(KUBECTL) apply --filename tools/demo.yml
 	$(KUBECTL) --namespace demo rollout status deployment --timeout=180s
 	$(KUBECTL) get nodes --output wide

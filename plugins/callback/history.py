@@ -66,8 +66,8 @@ from typing import Any
 
 from ansible import context
 from ansible.plugins.callback import CallbackBase
+from ansible_collections.slipway.k8s.plugins.plugin_utils.ansible_compat import Engine, file_of
 from ansible_collections.slipway.k8s.plugins.plugin_utils.report import lifetime
-from ansible_collections.slipway.k8s.plugins.plugin_utils.report.engine import Engine
 from ansible_collections.slipway.k8s.plugins.plugin_utils.report.history import History
 from ansible_collections.slipway.k8s.plugins.plugin_utils.report.journal import Journal
 from ansible_collections.slipway.k8s.plugins.plugin_utils.report.recorder import Recorder
@@ -98,7 +98,7 @@ class CallbackModule(CallbackBase):
             self._display.warning(f"{self.CALLBACK_NAME} does not work with this version of ansible-core.")
         self.disabled = engine is None or not engine.is_first_copy(self)
         if engine and not self.disabled:
-            self._begin(engine, os.path.basename(playbook._file_name))
+            self._begin(engine, os.path.basename(file_of(playbook)))
 
     def v2_playbook_on_play_start(self, play: Any) -> None:
         self._recorder.play_started(play)
@@ -132,10 +132,11 @@ class CallbackModule(CallbackBase):
         self._reporter.close()
 
     def _begin(self, engine: Engine, playbook: str) -> None:
+        options = {name: self.get_option(name) for name in ("output_dir", "full", "waiting_interval")}
         reporter = Reporter(
             History(time.time(), playbook, check_mode=bool(context.CLIARGS.get("check"))),
             Journal(RunState.current().path("journal")),
-            Settings(self.get_option("output_dir"), self.get_option("full"), self.get_option("waiting_interval")),
+            Settings(**options, brief=engine.shows_progress),
             say=self._say,
             warn=self._display.warning,
         )

@@ -168,9 +168,12 @@ def test_a_new_controller_changes_nothing(lab, tmp_path, monkeypatch):
     run = lab.play("site")
     assert [module_calls(host) - earlier for host, earlier in calls.items()] == [1, 1]
     assert not run.changed
+    assert len(run.output.splitlines()) <= 90
     assert not [path for path in tmp_path.rglob("*") if path.is_file()]
     assert not any("hooks" in task for task in run.tasks())
     assert not lab.play("site", "--check", "--diff", kubernetes_version="v1.34.3").changed
+    compact = lab.run("env", "ANSIBLE_STDOUT_CALLBACK=slipway.k8s.progress", "ansible-playbook", "site.yml")
+    assert "succeeded" in compact.stdout and len((compact.stdout + compact.stderr).splitlines()) <= 15
     assert lab.pids(*HOSTS) == before
     assert lab.get("secret", "kept")["data"]
     lab.fail(

@@ -14,11 +14,11 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, TypedDict, cast
 
+from ansible_collections.slipway.k8s.plugins.plugin_utils.ansible_compat import Engine
 from ansible_collections.slipway.k8s.plugins.plugin_utils.operations import SITE
 from ansible_collections.slipway.k8s.plugins.plugin_utils.planning import planner
 from ansible_collections.slipway.k8s.plugins.plugin_utils.planning.model.cluster import Survey
 from ansible_collections.slipway.k8s.plugins.plugin_utils.planning.schedule.outline import outline
-from ansible_collections.slipway.k8s.plugins.plugin_utils.report.engine import Engine
 from ansible_collections.slipway.k8s.plugins.plugin_utils.report.history import History
 from ansible_collections.slipway.k8s.plugins.plugin_utils.report.journal import Journal
 from ansible_collections.slipway.k8s.plugins.plugin_utils.report.recorder import Recorder

@@ -21,7 +21,7 @@ def measure(hosts: int) -> float:
     site = Site.of(3, hosts - 3, pod_cidr="10.128.0.0/11", api_access="host")
     site.controller = replace(site.controller, now=datetime.now(UTC))
     with tempfile.TemporaryDirectory(prefix="slipway-check-") as folder:
-        inventory = _write_inventory(site.run(), Path(folder))
+        inventory = write_inventory(site.run(), Path(folder))
         command = [
             Path(sys.executable).with_name("ansible-playbook"),
             "--inventory",
@@ -44,7 +44,7 @@ def measure(hosts: int) -> float:
         return time.monotonic() - started
 
 
-def _write_inventory(site: Site, folder: Path) -> Path:
+def write_inventory(site: Site, folder: Path) -> Path:
     for name, survey in site.surveys.items():
         answer = {key: value for key, value in asdict(survey).items() if key != "clock_offset"}
         secrets = {"contents": dict.fromkeys(admin.PATHS, "simulated")}

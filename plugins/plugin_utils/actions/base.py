@@ -15,6 +15,7 @@ from ...module_utils import named_call
 from ...module_utils.deadline import UNDO_SECONDS, Deadline
 from ...module_utils.entry import failure
 from ...module_utils.errors import DeadlineExceeded, SlipwayError
+from .. import ansible_compat
 from ..declarations import TASK_SECONDS
 from ..run.deadlines import Allowance, Deadlines, Limits, own_waits
 from ..run.run_state import RunState
@@ -61,7 +62,7 @@ class Action(ActionBase):
 
     def within_deadline(self, perform: Callable[[Json], Json], arguments: Json) -> Json:
         limit, allowance = self.allowance(arguments)
-        task = {"host": self.host, "task": self._task._uuid}
+        task = {"host": self.host, "task": ansible_compat.id_of(self._task)}
         self.state.note("task", **task, started=time.time(), limit=limit, awaiting=self.awaits)
         chosen = arguments.get("timeout") or arguments.get("patient") or self.setting("slipway_task_timeout")
         self.deadline = Deadline(allowance.seconds, patient=bool(chosen))
@@ -107,7 +108,7 @@ class Action(ActionBase):
 
     def remote_folder(self) -> str:
         """A temporary one of the login user's. Ansible removes it after the task."""
-        return str(self._connection._shell.tmpdir or self._make_tmp_path())
+        return ansible_compat.remote_folder(self)
 
     @contextlib.contextmanager
     def bounded(self, doing: str) -> Iterator[None]:

@@ -15,6 +15,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from ...module_utils.errors import SlipwayError
+from ..ansible_compat import ssh_arguments
 from ..programs import ssh_settings
 
 # What OpenSSH prefers. It takes almost twice the processor time of AES-GCM, where AES is in hardware.
@@ -41,7 +42,7 @@ def command_for(connection: Any) -> list[str] | None:
     if os.path.basename(program) != "ssh" or connection.get_option("ssh_transfer_method") != "smart":
         return None
     host = str(connection.get_option("host"))
-    words = [os.fsdecode(word) for word in connection._build_command(program, "ssh", host)[1:]]
+    words = ssh_arguments(connection, program, host)
     if connection.get_option_and_origin("ssh_args")[1] == "default":
         words = [word for word in words if word != "-C"]
     # ssh takes the first value that it is given.

@@ -106,7 +106,7 @@ def _of_play(run: Action) -> Json:
         raise SlipwayError("Nothing was changed. Slipway's roles work on their play's hosts. Take `delegate_to` away.")
     only, skipped = variables["ansible_run_tags"], variables["ansible_skip_tags"]
     ours = set(partial_runs.TAGS).difference(skipped)
-    own = {tag for tags in ansible_compat.tags_by_level(run._task) if tags != ours for tag in tags}
+    own = {tag for tags in ansible_compat.tags_by_level(run._task) if not tags >= ours for tag in tags}
     return {
         "check_mode": run.check_mode,
         "stage": variables.get("_slipway_stage", ""),

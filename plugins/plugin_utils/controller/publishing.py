@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+
 from ..actions.base import Json
 from ..declarations import Operation, steps_in
 from ..pki import authority
@@ -35,15 +37,19 @@ def publish(state: RunState, plan: Plan, operation: Operation, hosts: tuple[str,
     conclusion = {"shortfalls": plan.shortfalls, "advice": plan.advice, "status": bool(plan.status)}
     state.put({**conclusion, "in_play": hosts, "is_role": operation.is_role}, "conclusion")
     state.put(True, partial_runs.UNCONCLUDED)
+    alike = [list(tasks) for _title, tasks in itertools.groupby(plan.tasks, lambda task: task.title)]
     Rounds(state).publish(
         [
             {
                 **vars(task),
                 "steps": [(step.name, step.title, step.given) for step in task.steps],
+                "total": total,
                 "on": task.steps[0].on,
                 "secret": any(step.secret for step in task.steps),
             }
-            for task in plan.tasks
+            for tasks in alike
+            for total in [len({host for task in tasks for host in task.work})]
+            for task in tasks
         ]
     )
     work = {

@@ -9,6 +9,7 @@ from ansible.errors import AnsibleError
 
 from ...module_utils.errors import SlipwayError
 from ..actions.base import Action, Json
+from ..ansible_compat import vault_secrets
 from ..fleet import configuration
 from ..fleet.running.credentials import Credentials
 from ..fleet.scheduling import loop
@@ -19,7 +20,7 @@ def fleet(run: Action) -> Json:
     own = {name: _value(run, name) for name in run.variables if name.startswith(configuration.PREFIX)}
     settings = configuration.read(own, Locator([run.variables.get("inventory_dir")]))
     passwords = run._play_context.password, run._play_context.become_pass
-    credentials = Credentials.of(context.CLIARGS, run._loader._vault.secrets or [], *passwords)
+    credentials = Credentials.of(context.CLIARGS, vault_secrets(run._loader), *passwords)
     return loop.reconcile(settings, credentials, run.check_mode, run.say)
 
 

@@ -12,6 +12,7 @@ from ansible.errors import AnsibleError
 from ..actions import ssh_stream
 from ..actions.base import Action, Json
 from ..actions.carrier import Carrier
+from ..ansible_compat import pack_module
 from ..artifacts.store import Artifact, Store, default_cache
 from ..artifacts.uploading import upload
 
@@ -50,7 +51,7 @@ def _packing_meanwhile(run: Action, modules: tuple[str, ...]) -> Iterator[None]:
     def pack() -> None:
         for module in modules:
             with contextlib.suppress(AnsibleError):  # the module's own call will report it
-                run._configure_module(f"slipway.k8s.{module}", {}, run.variables)
+                pack_module(run, f"slipway.k8s.{module}", run.variables)
 
     with ThreadPoolExecutor(1) as pool:
         packing = pool.submit(contextvars.copy_context().run, pack)

@@ -8,6 +8,7 @@ from typing import Any
 
 from ansible.errors import AnsibleError
 
+from ..ansible_compat import untemplated
 from ..settings import inventory
 from ..settings.roles import misspelt, roles_by_host
 from ..settings.variables import PREFIX
@@ -30,13 +31,13 @@ def read_inventory(
         for group, alias in misspelt(variables["groups"])
     ]
     # `hostvars` lacks the variables of plays, such as those on an `import_playbook`.
-    own = hostvars.raw_get(variables["inventory_hostname"])
+    own = untemplated(hostvars, variables["inventory_hostname"])
     overlay = {
         name: variables[name] for name in variables if name.startswith(PREFIX) and variables[name] != own.get(name)
     }
 
     def resolved(host: str) -> dict[str, Any]:
-        raw = {**hostvars.raw_get(host), **overlay}
+        raw = {**untemplated(hostvars, host), **overlay}
         scoped = templar.copy_with_new_env(available_variables={"hostvars": hostvars, **raw})
         values = {}
         for name in (name for name in raw if name.startswith(PREFIX) or name == "ansible_host"):

@@ -11,9 +11,9 @@ from ansible.errors import AnsibleError
 from ansible.module_utils.parsing.convert_bool import boolean
 from ansible.template import Templar
 
+from ..ansible_compat import Engine, id_of
 from ..settings.inventory import default_output_dir, parse_variable
 from .details import SHORT_TEXT, details_of
-from .engine import Engine
 from .history import Budget, Cause, Handling, History, Task
 from .reporter import Reporter
 from .text import clean
@@ -44,7 +44,7 @@ class Recorder:
 
     def item_ended(self, result: Any, *, failed: bool) -> None:
         with self._reporter.history() as history:
-            if task := history.running.get((result.host.name, result.task._uuid)):
+            if task := history.running.get((result.host.name, id_of(result.task))):
                 task.worked |= not failed
                 if failed:
                     _note_timeout(task, result)
@@ -52,7 +52,7 @@ class Recorder:
     def task_ended(self, result: Any, cause: Cause | None = None, *, skipped: bool = False) -> None:
         if is_scaffolding(result.task) and not cause:
             return
-        now, host, task_id = time.time(), result.host.name, result.task._uuid
+        now, host, task_id = time.time(), result.host.name, id_of(result.task)
         phase = self._phase_for(result.host, result.task)
         details = {} if skipped else details_of(result.result, failed=cause is not None)
         with self._reporter.history() as history:
@@ -104,7 +104,7 @@ def title_of(task: Any) -> str:
 
 def _start(history: History, phase: str, host: Any, task: Any) -> None:
     history.enter_phase(phase)
-    history.start(task._uuid, Task(host.name, title_of(task), str(task.action), time.time()))
+    history.start(id_of(task), Task(host.name, title_of(task), str(task.action), time.time()))
 
 
 def _delegate(result: Any) -> str | None:

@@ -30,6 +30,8 @@ class Settings:
     waiting_interval: float = 15.0
     # For a run that ends before its plan has named a folder. No checkpoint goes there, since the plan may name another.
     fallback_dir: str | None = None
+    # The stdout callback has shown the failures and the times.
+    brief: bool = False
 
 
 class Reporter:
@@ -99,7 +101,7 @@ class Reporter:
         self._pass_on_warnings()
         if self.settings.full:
             self._say(terminal.full_text(report))
-        self._say(terminal.summary_text(summary))
+        self._say(terminal.summary_text(summary, self.settings.brief))
 
     def _conclude(self, cut: Outcome | None) -> tuple[Json, Json]:
         with self.history() as history:

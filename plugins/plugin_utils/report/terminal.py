@@ -16,7 +16,7 @@ _LINES_OF_FIRST_FAILURE = 80
 _LINES_OF_OTHER_ERRORS = 6
 
 
-def summary_text(summary: Json) -> str:
+def summary_text(summary: Json, brief: bool = False) -> str:
     sections = {
         "Failures": _errors(summary["failures"], summary["more_failures"], _LINES_OF_FIRST_FAILURE),
         "Ignored errors": _errors(summary["ignored"], summary["more_ignored"], _LINES_OF_OTHER_ERRORS),
@@ -36,7 +36,9 @@ def summary_text(summary: Json) -> str:
     places = [f"Report: {path}" for path in summary["reports"] if path.endswith(".html")]
     if summary["kubeconfig"]:
         places.append(f"Kubeconfig: {summary['kubeconfig']}")
-    return printable("\n".join([*lines, "", *places]).rstrip())
+    if brief:
+        lines = [_headline(summary), *(f"Not started: {line}" for line in sections["Not started"])]
+    return printable("\n".join([*lines, *[""] * (not brief), *places]).rstrip())
 
 
 def full_text(report: Json) -> str:

@@ -27,7 +27,7 @@ class Rounds:
         self._state.forget(*self._state.keys("rounds/"))
 
     def publish(self, tasks: list[Json]) -> None:
-        """A task has its `title`, `phase`, whether it is `secret` and `of_cluster`, and its `work` by host."""
+        """Each is a planned `Task`, with its `total` of hosts and whether it is `secret`."""
         rounds, start = [], 0
         while start < len(tasks):
             # A round costs a fork for each of its hosts, so a long run has longer ones.
@@ -87,7 +87,9 @@ class Rounds:
             if hosts := [host for host, names in task["work"].items() if self._may_come(task, host, names)]:
                 if chosen:
                     self._state.put([chosen[-1]["number"], chosen[-1]["hosts"]], "rounds/before", str(number))
-                chosen.append({"number": number, "hosts": hosts, **{k: task[k] for k in ("title", "phase", "secret")}})
+                chosen.append(
+                    {"number": number, "hosts": hosts, **{k: task[k] for k in ("title", "phase", "secret", "total")}}
+                )
         return chosen
 
     def _may_come(self, task: Json, host: str, names: list[str]) -> bool:

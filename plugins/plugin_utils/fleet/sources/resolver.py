@@ -2,61 +2,57 @@
 
 from __future__ import annotations
 
+import runpy
+from pathlib import Path
 from typing import Any
 
 from ansible import constants
-from ansible.cli.inventory import InventoryCLI
 from ansible.errors import AnsibleError, AnsibleUndefinedVariable
 from ansible.plugins.loader import connection_loader
 from ansible.template import Templar
-from ansible.vars.hostvars import HostVars
 
 _SSH_OPTIONS = ("host", "port", "ssh_executable", "ssh_args", "ssh_common_args", "ssh_extra_args")
 
 
-class Resolver(InventoryCLI):  # type: ignore[misc]
-    def json_inventory(self, _top: Any) -> dict[str, Any]:
-        HostVars(self.inventory, self.vm, self.loader)  # gives templates `hostvars`
-        connection_loader.get("ssh", class_only=True)  # defines its options
-        hosts = {}
-        for host in self.inventory.get_hosts():
-            try:
-                hosts[host.name] = self._reached(self.vm.get_vars(host=host))
-            except AnsibleUndefinedVariable:
-                continue  # the provider's playbook may be what gives it an address
-            except AnsibleError as error:
-                raise AnsibleError(f"{host.name}: {error.message}") from None
-        return {"groups": self.inventory.get_groups_dict(), "hosts": hosts}
+def describe(name: str, variables: dict[str, Any], loader: Any) -> dict[str, Any] | None:
+    connection_loader.get("ssh", class_only=True)  # defines its options
+    try:
+        return _reached(variables, loader)
+    except AnsibleUndefinedVariable:
+        return None  # the provider's playbook may be what gives it an address
+    except AnsibleError as error:
+        raise AnsibleError(f"{name}: {error.message}") from None
 
-    def _reached(self, variables: dict[str, Any]) -> dict[str, Any]:
-        templar = Templar(self.loader, variables)
 
-        def text(name: str, default: str = "") -> str:
-            value = templar.template(variables.get(name))
-            return default if value is None else str(value).strip()
+def _reached(variables: dict[str, Any], loader: Any) -> dict[str, Any]:
+    templar = Templar(loader, variables)
 
-        connection = text("ansible_connection", constants.DEFAULT_TRANSPORT).rpartition(".")[2].removesuffix("_ssh")
-        if connection in ("ssh", "smart"):
-            connection, config = "ssh", constants.config
-            names = config.get_plugin_vars("connection", "ssh")
-            # Only these: a password that cannot be worked out is for the run to complain of.
-            spelled = {f"ansible_{prefix}{option}" for option in _SSH_OPTIONS for prefix in ("", "ssh_")}
-            given = {name: text(name) for name in spelled.intersection(names, variables)}
-            given["inventory_hostname"] = text("inventory_hostname")
-            options = {
-                option: str(config.get_config_value(option, None, "connection", "ssh", variables=given) or "")
-                for option in _SSH_OPTIONS
-            }
-        else:
-            options = {name: text(name) for name in variables if name.startswith(f"ansible_{connection}_")}
-            options |= {"host": text("ansible_host", text("inventory_hostname")), "port": text("ansible_port")}
-        return {
-            "cluster": text("slipway_cluster_name"),
-            "shared": text("fleet_shared", "false"),
-            "connection": connection,
-            "options": options,
+    def text(name: str, default: str = "") -> str:
+        value = templar.template(variables.get(name))
+        return default if value is None else str(value).strip()
+
+    connection = text("ansible_connection", constants.DEFAULT_TRANSPORT).rpartition(".")[2].removesuffix("_ssh")
+    if connection in ("ssh", "smart"):
+        connection, config = "ssh", constants.config
+        names = config.get_plugin_vars("connection", "ssh")
+        # Only these: a password that cannot be worked out is for the run to complain of.
+        spelled = {f"ansible_{prefix}{option}" for option in _SSH_OPTIONS for prefix in ("", "ssh_")}
+        given = {name: text(name) for name in spelled.intersection(names, variables)}
+        given["inventory_hostname"] = text("inventory_hostname")
+        options = {
+            option: str(config.get_config_value(option, None, "connection", "ssh", variables=given) or "")
+            for option in _SSH_OPTIONS
         }
+    else:
+        options = {name: text(name) for name in variables if name.startswith(f"ansible_{connection}_")}
+        options |= {"host": text("ansible_host", text("inventory_hostname")), "port": text("ansible_port")}
+    return {
+        "cluster": text("slipway_cluster_name"),
+        "shared": text("fleet_shared", "false"),
+        "connection": connection,
+        "options": options,
+    }
 
 
 if __name__ == "__main__":
-    Resolver.cli_executor()
+    runpy.run_path(str(Path(__file__).parents[2] / "ansible_compat.py"))["print_inventory"](describe)

@@ -1,0 +1,90 @@
+"""How the plan's tasks reach Ansible, which must run them in order."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pytest
+from ansible_collections.slipway.k8s.plugins.module_utils.errors import SlipwayError
+from ansible_collections.slipway.k8s.plugins.plugin_utils.run.progress import Progress
+from ansible_collections.slipway.k8s.plugins.plugin_utils.run.rounds import FIRST_ROUND, Rounds
+from ansible_collections.slipway.k8s.plugins.plugin_utils.run.run_state import RunState
+from benchkit import through_ansible
+from benchkit.surveys import Site
+
+ROOT = Path(__file__).parents[2]
+WORK = {"arguments": {}, "reasons": [], "halts": True, "best_effort": False}
+
+
+def turns(folder, count):
+    """A task for each of so many hosts."""
+    state, hosts = RunState(folder), [f"w{number}" for number in range(count)]
+    Progress(state).publish({host: {"worker": WORK} for host in hosts}, {})
+    about = {"title": "Change", "phase": "turns", "secret": False, "of_cluster": False, "total": count}
+    Rounds(state).publish([{**about, "work": {host: ["worker"]}} for host in hosts])
+    return Rounds(state), Progress(state)
+
+
+def numbers(rounds, host, round_number=0):
+    return [task["number"] for task in rounds.tasks_of(host, round_number)]
+
+
+def test_the_first_host_with_work_includes_all_tasks_and_the_others_their_own(tmp_path):
+    rounds, _progress = turns(tmp_path, 3)
+    assert [numbers(rounds, host) for host in ("idle", "w1", "w2", "w0")] == [[], [0, 1, 2], [2], [0]]
+
+
+def test_a_long_run_has_few_rounds_and_those_after_a_halt_are_empty(tmp_path):
+    rounds, progress = turns(tmp_path, 1000)
+    assert len(rounds.of("w0")) < 15 and rounds.of(f"w{FIRST_ROUND}") == [1]
+    progress.fail(progress.due("w0", "worker"), "no disk")
+    assert numbers(rounds, f"w{FIRST_ROUND}", 1) == []
+
+
+def test_a_task_that_comes_too_early_is_refused(tmp_path):
+    rounds, _progress = turns(tmp_path, 2)
+    numbers(rounds, "w0")
+    with pytest.raises(SlipwayError, match="before it has ended 'Change'"):
+        rounds.check_order(1)
+    rounds.leave("w0", 0)
+    rounds.check_order(1)
+
+
+@pytest.fixture
+def check(tmp_path):
+    """`site --check` through Ansible, of hosts that answer from files. etcd's member on cp3 is down."""
+    site = Site.of(3, 2, api_access="host")
+    site.controller = replace(site.controller, now=datetime.now(UTC))
+    site.run().stop("cp3", "etcd")
+    site.variables["etcd_args"] = {"heartbeat-interval": 200}
+    inventory = through_ansible.write_inventory(site, tmp_path)
+
+    def run(**more):
+        connections = str(ROOT / "tools/benchkit/connections")
+        environment = {**os.environ, "HOME": str(tmp_path), "ANSIBLE_CONNECTION_PLUGINS": connections, **more}
+        command = [sys.executable, "-m", "ansible", "playbook", "-i", inventory, "--check", ROOT / "site.yml"]
+        return subprocess.run(command, env=environment, input="", capture_output=True, text=True, check=False)
+
+    return run
+
+
+def test_ansible_keeps_the_plans_order_and_not_the_inventorys(check):
+    done = check()
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert re.findall(r"changed: \[(cp\d)\]", done.stdout) == ["cp3", "cp1", "cp2"]
+
+
+def test_a_failure_stops_the_roll_and_is_told_in_plain_text(check, tmp_path):
+    answers = json.loads((tmp_path / "cp1").read_text())
+    (tmp_path / "cp1").write_text(json.dumps({**answers, "etcd": {"failed": True, "msg": "It died.\nIts log"}}))
+    done = check(ANSIBLE_STDOUT_CALLBACK="slipway.k8s.progress")
+    assert done.returncode == 2
+    assert re.search(
+        r"\nfailed +1/3 done +1 changed .* etcd: Run the etcd member\n  cp1 failed: It died.\n  Its log\n", done.stdout
+    )
+    assert "Not started: etcd: 1 step on cp2" in done.stdout and "Failed hosts: cp1\n" in done.stdout
