@@ -14,7 +14,7 @@ ROOT = Path(__file__).parents[2]
 PLUGINS = ROOT / "plugins"
 FILES = sorted(path for folder in ("modules", "module_utils") for path in (PLUGINS / folder).rglob("*.py"))
 NAMES = {".".join(path.relative_to(PLUGINS).with_suffix("").parts): path for path in FILES}
-MODULES = [name for name, path in NAMES.items() if name.startswith("modules.") and "def main(" in path.read_text()]
+MODULES = [name for name, path in NAMES.items() if name.startswith("modules.") and "__main__" in path.read_text()]
 
 
 def test_this_is_the_oldest_python_of_a_host():

@@ -1,4 +1,4 @@
-"""The `cleanup` module's work: take things off the host, and go on past what cannot be."""
+"""Taking things off the host, and going on past what cannot be."""
 
 from __future__ import annotations
 

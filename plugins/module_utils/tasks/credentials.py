@@ -1,4 +1,4 @@
-"""The host's side of the `credentials` module."""
+"""Taking the host's record of the cluster, its keys and its certificates."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The `evictions` module's work: what all of a run's evictions would lose, before it changes anything."""
+"""What all of a run's evictions would lose, before it changes anything."""
 
 from __future__ import annotations
 

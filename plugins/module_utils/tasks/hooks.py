@@ -1,4 +1,4 @@
-"""The `hooks` module's work: the operator's scripts, as root, each within its time."""
+"""Running the operator's scripts, as root, each within its time."""
 
 from __future__ import annotations
 

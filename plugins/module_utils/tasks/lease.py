@@ -1,4 +1,4 @@
-"""The `lease` module's work."""
+"""Taking, renewing and releasing the lease."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The `proof` module's work on a node. The pod holds no tools, so all probes come from the host, in its network."""
+"""The steps of a proof on a node. The pod holds no tools, so all probes come from the host, in its network."""
 
 from __future__ import annotations
 

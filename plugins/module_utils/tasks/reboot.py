@@ -1,4 +1,4 @@
-"""The host's side of the `reboot` module: before a reboot, and after it."""
+"""What a host does before a reboot, and after it."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The `secrets` module's work."""
+"""Reading keys for the controller."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The work of the `software` and `collect_packages` modules."""
+"""Installing the operator's software, and collecting packages for a bundle."""
 
 from __future__ import annotations
 

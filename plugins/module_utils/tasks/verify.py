@@ -1,4 +1,4 @@
-"""The `verify` module's work: from one control-plane host, see that the whole cluster serves."""
+"""Seeing, from one control-plane host, that the whole cluster serves."""
 
 from __future__ import annotations
 

@@ -21,7 +21,7 @@ def write(report: Json, folder: Path) -> list[str]:
 
 
 def _page(data: str) -> str:
-    here = Path(__file__).parent
+    here = Path(__file__).with_name("page")
     parts = {
         "style": (here / "page.css").read_text("utf-8"),
         "script": (here / "page.js").read_text("utf-8"),

@@ -75,7 +75,8 @@ def remove(names: list[str], deadline: Deadline) -> str | None:
     if doomed := [name for name in present if name not in adopted]:
         tool = ["dpkg", "--purge"] if manager() == "apt-get" else ["rpm", "--erase"]
         finished = _patiently([*tool, *doomed], deadline)
-        complaints += [finished.output[-600:]] if finished.status else []
+        # Its first lines say what needs them.
+        complaints += [" ".join(" ".join(finished.output.splitlines()[:8]).split())] if finished.status else []
     return f"Some packages were left installed: {' '.join(complaints)}" if complaints else None
 
 

@@ -1,4 +1,4 @@
-"""The `backup` module's work on a control-plane host."""
+"""Making a backup on a control-plane host."""
 
 from __future__ import annotations
 

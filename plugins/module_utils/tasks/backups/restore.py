@@ -1,4 +1,4 @@
-"""The `restore` module's work. The old data is archived, and stays beside the new until all has been healthy."""
+"""Restoring etcd's data. The old data is archived, and stays beside the new until all has been healthy."""
 
 from __future__ import annotations
 

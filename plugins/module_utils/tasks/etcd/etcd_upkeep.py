@@ -1,4 +1,4 @@
-"""The `etcd_upkeep` module's work: give back the space that etcd no longer uses, one member at a time."""
+"""Giving back the space that etcd no longer uses, one member at a time."""
 
 from __future__ import annotations
 
