@@ -7,7 +7,7 @@ NODE_PYTHON ?= python3.9
 
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: bench demo docs check test test-full kill-sweep galaxy-check node-check
+.PHONY: bench demo derive check test test-full kill-sweep galaxy-check node-check
 .NOTPARALLEL:
 
 demo:
@@ -26,11 +26,12 @@ demo:
 		'To remove it:' \
 		'  $(LAB) down'
 
-docs:
+derive:
 	@tools/setup
 	PYTHONPATH=collections $(BIN)/python tools/variables_page.py > docs/variables.md
 	PYTHONPATH=collections $(BIN)/python tools/steps_page.py > docs/steps.md
 	PYTHONPATH=collections $(BIN)/python tools/role_specs.py
+	PYTHONPATH=collections $(BIN)/python tools/step_imports.py
 
 check:
 	@tools/setup --tests

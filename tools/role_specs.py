@@ -26,7 +26,7 @@ def spec(role: str) -> str:
         "description": "It reads the same variables as the playbook C(site). These matter most.",
         "options": {name: {"type": "raw", "description": FIELDS[name].metadata["help"]} for name in names},
     }
-    return "---\n# Made by `make docs`.\n" + yaml.safe_dump({"argument_specs": {"main": main}}, sort_keys=False)
+    return "---\n# Made by `make derive`.\n" + yaml.safe_dump({"argument_specs": {"main": main}}, sort_keys=False)
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from ansible_collections.slipway.k8s.plugins.plugin_utils.planning.schedule.task
 INTRODUCTION = """\
 # The order of steps
 
-<!-- Made by `make docs` from plugins/plugin_utils/operations.py and steps.py. -->
+<!-- Made by `make derive` from plugins/plugin_utils/operations.py and steps.py. -->
 
 Use this page to see what a run does next, or which [phase](terms.md#phase) to name in a tag or a deadline. Every run
 begins with the [survey](terms.md#survey) and the [plan](terms.md#plan). It then takes the steps below in order, and

@@ -16,7 +16,7 @@ from ansible_collections.slipway.k8s.plugins.plugin_utils.settings.variables imp
 INTRODUCTION = """\
 # Variables
 
-<!-- Made by `make docs` from plugins/plugin_utils/settings/variables.py. -->
+<!-- Made by `make derive` from plugins/plugin_utils/settings/variables.py. -->
 
 Set them wherever Ansible takes variables. An unknown `slipway_` name is refused with the nearest known one.
 

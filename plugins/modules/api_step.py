@@ -24,8 +24,14 @@ from typing import TYPE_CHECKING
 from ..module_utils.named_call import main
 
 # Ansible sends a host the files that a module imports. It then loads only those that the step needs.
+# `make derive` writes this list.
 if TYPE_CHECKING:
-    from ..module_utils.kube.nodes import departures, drain, proof_pods, registration, stale_pods, tokens
+    from ..module_utils.kube.nodes import departures
+    from ..module_utils.kube.nodes import drain
+    from ..module_utils.kube.nodes import proof_pods
+    from ..module_utils.kube.nodes import registration
+    from ..module_utils.kube.nodes import stale_pods
+    from ..module_utils.kube.nodes import tokens
 
 if __name__ == "__main__":
     main()

@@ -95,12 +95,20 @@ changes:
   sample: [start slipway-routes]
 """
 
+from typing import Any
+
 from ..module_utils.components import network
-from ..module_utils.tasks.component import run_kind
+from ..module_utils.entry import Call, run_module
+from ..module_utils.tasks.component import options_of, reconcile, spec_of
+
+
+def work(call: Call) -> dict[str, Any]:
+    call.params["needs_proof"] = call.params["from_plan"]
+    return reconcile(call, network.NAMES, lambda: network.components(spec_of(network.Spec, call.params)))
 
 
 def main() -> None:
-    run_kind(network)
+    run_module(options_of(network.Spec), work)
 
 
 if __name__ == "__main__":

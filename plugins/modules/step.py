@@ -24,33 +24,33 @@ from typing import TYPE_CHECKING
 from ..module_utils.named_call import main
 
 # Ansible sends a host the files that a module imports. It then loads only those that the step needs.
+# `make derive` writes this list.
 if TYPE_CHECKING:
-    from ..module_utils.components import (
-        backup_schedule,
-        control_plane,
-        kube_client,
-        loadbalance,
-        network,
-        open_ports,
-        preparation,
-        runtime,
-        worker,
-    )
-    from ..module_utils.tasks import (
-        cleanup,
-        components,
-        credentials,
-        evictions,
-        hooks,
-        lease,
-        proof,
-        reboot,
-        secrets,
-        software,
-        verify,
-    )
-    from ..module_utils.tasks.backups import backup, backup_copy, restore
-    from ..module_utils.tasks.etcd import etcd_members, etcd_upkeep
+    from ..module_utils.components import backup_schedule
+    from ..module_utils.components import control_plane
+    from ..module_utils.components import kube_client
+    from ..module_utils.components import loadbalance
+    from ..module_utils.components import network
+    from ..module_utils.components import open_ports
+    from ..module_utils.components import preparation
+    from ..module_utils.components import runtime
+    from ..module_utils.components import worker
+    from ..module_utils.tasks.backups import backup
+    from ..module_utils.tasks.backups import backup_copy
+    from ..module_utils.tasks.backups import restore
+    from ..module_utils.tasks import cleanup
+    from ..module_utils.tasks import components
+    from ..module_utils.tasks import credentials
+    from ..module_utils.tasks.etcd import etcd_members
+    from ..module_utils.tasks.etcd import etcd_upkeep
+    from ..module_utils.tasks import evictions
+    from ..module_utils.tasks import hooks
+    from ..module_utils.tasks import lease
+    from ..module_utils.tasks import proof
+    from ..module_utils.tasks import reboot
+    from ..module_utils.tasks import secrets
+    from ..module_utils.tasks import software
+    from ..module_utils.tasks import verify
 
 if __name__ == "__main__":
     main()

@@ -20,8 +20,11 @@ FAILURE = "failure"
 class Step:
     """One kind of work. The plan says which hosts need it, or that the cluster needs it once, and with what."""
 
+    # The plan's work for it has this name.
     name: str
+    # Its task's name.
     title: str
+    # One of `PHASES` in settings/variables.py: its tag, and the deadline that applies.
     phase: str
     # One of the collection's modules, a module of `components`, or a function of `module_utils`.
     does: ModuleType | Callable[..., Json] | None
@@ -30,7 +33,8 @@ class Step:
     # Arguments that do not depend on the plan.
     given: Mapping[str, Any] = field(default_factory=dict)
 
-    # These name lists in the plan's `helpers`. The step runs `on` the first of that list, or `on_each` in turn.
+    # These name lists of hosts, which the step's planner sets with `plan.assign`. The step runs `on` the first of
+    # its list, or `on_each` in turn.
     on: str = ""
     on_each: str = ""
     # A step of the cluster that all of these hosts take side by side.
@@ -38,8 +42,11 @@ class Step:
 
     # Its hosts take it one at a time...
     rolls: bool = False
-    # ...but for those where this component is down, which first start together.
+    # ...and its gate is the health of the component of this name. Hosts where that is down first start together.
     gate: str = ""
+
+    # Pods depend on what it changes, so its node is then proved. Until that, the host is marked as unproved.
+    needs_proof: bool = False
 
     # It ends the run in good order, so neither a failure nor a deadline keeps it from starting...
     closing: bool = False
@@ -65,6 +72,10 @@ class Step:
     def giving(self, **arguments: Any) -> Step:
         return replace(self, given={**self.given, **arguments})
 
+    def at_once(self, **arguments: Any) -> Step:
+        """For members that serve nobody yet, or not any more."""
+        return replace(self.giving(**arguments), rolls=False)
+
     def during(self, phase: str) -> Step:
         return replace(self, phase=phase)
 
@@ -75,6 +86,10 @@ class Together:
 
     title: str
     steps: tuple[Step, ...]
+
+    def __post_init__(self) -> None:
+        if any(step.rolls for step in self.steps):
+            raise ValueError(f"A step that rolls needs a task for each host, so it cannot be in {self.title!r}.")
 
 
 @dataclass(frozen=True)
@@ -107,6 +122,14 @@ def steps_in(*entries: Entry) -> Iterator[Step]:
             yield from entry.steps if isinstance(entry, Together) else steps_in(*entry.entries)
 
 
+def steps_in_turn(*entries: Entry) -> Iterator[Step]:
+    for entry in entries:
+        if isinstance(entry, When):
+            yield from steps_in_turn(*entry.entries)
+        elif isinstance(entry, For) and entry.in_turn:
+            yield from steps_in(entry)
+
+
 @dataclass(frozen=True)
 class Operation:
     name: str
@@ -114,7 +137,8 @@ class Operation:
     planner: Callable[..., Any]
     order: tuple[Entry, ...]
 
-    # The survey
+    # The survey:
+    # It lists the cluster's Nodes; sees whether a kubelet can be redirected; opens slipway_backup_file on the hosts.
     lists_nodes: bool = False
     inspects_kubelet: bool = False
     opens_backup: bool = False
@@ -130,11 +154,16 @@ class Operation:
     reads_manifests: bool = False
     planning_seconds: float = 1800.0
 
-    # The plan
+    # The plan:
+    # It needs all hosts of the cluster.
     refuses_limit: bool = False
+    # Tags may leave out some of its phases.
     takes_tags: bool = False
+    # Otherwise each host keeps the versions that it runs.
     changes_versions: bool = False
+    # A change of several nodes is first proved on one.
     has_canary: bool = False
+    # It sees that the newest backups lie on two hosts.
     copies_backups: bool = False
     # It fails at its end if the cluster cannot have the backups that are asked for.
     owes_backups: bool = False

@@ -41,26 +41,27 @@ POSTHOOKS = (s.POSTHOOKS, s.CLUSTER_POSTHOOKS)
 
 # Members that are down start together, and so repair the quorum before those that serve change one at a time.
 MEMBERS = (
-    For(groups.down(s.ETCD), (s.ETCD.giving(only_if_down=True, wait=False),)),
+    For(groups.down(s.ETCD), (s.ETCD.at_once(only_if_down=True, wait=False),)),
     # A member cannot wait for peers that may have no fork yet, so it takes a second call.
-    For(groups.new(s.ETCD), (s.ETCD,)),
+    For(groups.new(s.ETCD), (s.ETCD.at_once(),)),
     s.ETCD_UPKEEP, s.ETCD_PRUNE, s.ETCD_JOIN,
     For(groups.rolling(s.ETCD), (s.ETCD,)),
     s.LOADBALANCE, s.CONTROL_PLANE,
 )
 OPEN_API = (s.API_ACCESS, s.KUBE_CLIENT, s.CLUSTER_ACCESS)
 
-NODE = (
+RUN_NODE = (
     s.UNREDIRECT,
     Together("Run the kubelet, kube-proxy, the pod network and the backup timer",
         (s.WORKER, s.NETWORK, s.BACKUP_SCHEDULE)),
 )
+# On a node that works, these wait until the canaries are proved.
 CHANGE = Together("Make the change that has waited for its turn", (s.PREPARATION, s.RUNTIME, s.WORKER, s.NETWORK))
 TURN: tuple[Step | Together, ...] = (s.EVICTIONS, s.DRAIN, CHANGE, s.REBOOT, s.UNCORDON, *s.CANARY)
 TURNS = For(groups.near_turns, TURN, "turns", in_turn=True)
 # Edge hosts may be behind slow links. Those that need programs come after the others, each at its own pace.
 FAR_HOSTS = When(groups.has_far_hosts, (
-    For(groups.far, (Together("Bring up the edge host", (*steps_in(*PROGRAMS, s.PREHOOKS, *NODE),)),), "edge"),
+    For(groups.far, (Together("Bring up the edge host", (*steps_in(*PROGRAMS, s.PREHOOKS, *RUN_NODE),)),), "edge"),
     s.NODES.giving(far=True).during("edge"),
     For(groups.far_turns, TURN, "edge", in_turn=True),
 ))
@@ -68,8 +69,8 @@ EDGE = (
     s.HUB_TOKEN, s.YURTHUB_START, s.HUB_CERTIFICATES, s.YURTHUB,
     s.EDGE_NETWORK, s.EDGE_PROXY, s.EDGE_DNS, s.KUBELET_REDIRECT, s.EDGE_NODES,
 )
-NODES: tuple[Entry, ...] = (
-    For(groups.near, NODE), s.NODES,
+NODES_AND_DNS: tuple[Entry, ...] = (
+    For(groups.near, RUN_NODE), s.NODES,
     When(groups.members_go_first, (TURNS,)), For(groups.after_canary, (CHANGE,), "turns", in_turn=True),
     s.COREDNS, When(groups.dns_on_hosts, (s.DNS,)),
     FAR_HOSTS, *EDGE,
@@ -85,11 +86,12 @@ SITE = Operation("site", converging.site, (
     *BEGIN, *PREPARE, *PREHOOKS, s.UPGRADE_BACKUP,
     # No kubelet may be newer than an API server, so an upgrade is backed out of the nodes first.
     When(groups.nodes_go_first, (*OPEN_API, TURNS)),
-    *MEMBERS, *OPEN_API, s.BOOTSTRAP_TOKEN, s.NETWORK_OBJECTS, *NODES, s.ADDONS, *VERIFY, *POSTHOOKS, *END,
+    *MEMBERS, *OPEN_API, s.BOOTSTRAP_TOKEN, s.NETWORK_OBJECTS, *NODES_AND_DNS, s.ADDONS,
+    *VERIFY, *POSTHOOKS, *END,
 ), lists_nodes=True, fails_silent_hosts=True, reads_manifests=True, takes_tags=True, changes_versions=True,
     has_canary=True, copies_backups=True, owes_backups=True)
 
-CONVERGE: tuple[Entry, ...] = (*BEGIN, *PREPARE, *PREHOOKS, *MEMBERS, *OPEN_API, s.BOOTSTRAP_TOKEN, *NODES, *VERIFY)
+CONVERGE: tuple[Entry, ...] = (*BEGIN, *PREPARE, *PREHOOKS, *MEMBERS, *OPEN_API, s.BOOTSTRAP_TOKEN, *NODES_AND_DNS, *VERIFY)
 JOIN = Operation("join", converging.join, (*CONVERGE, *POSTHOOKS, *END),
     lists_nodes=True, spares_workers=True, copies_backups=True, owes_backups=True)
 CONVERT = Operation("convert", converting.convert, JOIN.order,
@@ -101,7 +103,7 @@ ROTATE_CA = Operation("rotate_ca", rotating.plan, (*CONVERGE, s.STALE_PODS, *POS
 # The hosts that stay stop pointing at those that leave, before these are taken down.
 DELETE = Operation("delete", deleting.plan, (
     *BEGIN, *PREHOOKS, s.API_ACCESS, s.KUBE_CLIENT, s.DRAIN,
-    *PREPARE, *MEMBERS, s.CLUSTER_ACCESS, s.BOOTSTRAP_TOKEN, *NODES,
+    *PREPARE, *MEMBERS, s.CLUSTER_ACCESS, s.BOOTSTRAP_TOKEN, *NODES_AND_DNS,
     *REMOVE, *VERIFY, *POSTHOOKS, s.CLEAN, s.RECORD, *END,
 ), lists_nodes=True, takes_unlisted=True, refuses_limit=True, copies_backups=True)
 CLEANUP = Operation("cleanup", cleanup.plan, (
@@ -114,7 +116,7 @@ BACKUP = Operation("backup", saving.plan, (s.LEND_KEYS.during("backup"), s.BACKU
     needs_files=False, copies_backups=True)
 RESTORE = Operation("restore", restoring.plan, (
     *BEGIN, s.RESTORE_OFFER, *PREPARE, *PREHOOKS, s.RESTORE_KEYS, s.RESTORE_UNPACK, s.RESTORE_SWAP,
-    *MEMBERS, *OPEN_API, s.BOOTSTRAP_TOKEN, s.DELETE_NODES.during("api"), *NODES, *VERIFY, *POSTHOOKS,
+    *MEMBERS, *OPEN_API, s.BOOTSTRAP_TOKEN, s.DELETE_NODES.during("api"), *NODES_AND_DNS, *VERIFY, *POSTHOOKS,
     s.RESTORE_FINISH, *END,
 ), opens_backup=True, refuses_limit=True, changes_versions=True, copies_backups=True)
 BUNDLE = Operation("bundle", bundling.plan, (s.COLLECT_PACKAGES, s.BUNDLE),

@@ -13,8 +13,8 @@ from ..module_utils.components import (
     runtime,
     worker,
 )
-from ..module_utils.components import loadbalance as proxy
-from ..module_utils.components import network as bridge
+from ..module_utils.components import loadbalance as haproxy_component
+from ..module_utils.components import network as network_component
 from ..module_utils.kube.nodes import departures, drain, proof_pods, registration, stale_pods, tokens
 from ..module_utils.tasks import cleanup, credentials, evictions, hooks, lease, proof, reboot, secrets, software, verify
 from ..module_utils.tasks.backups import backup, backup_copy, restore
@@ -56,11 +56,14 @@ CREDENTIALS = Step("credentials", "Send keys and certificates", "prepare", crede
     secret=True)
 BINARIES = Step("binaries", "Send programs and images", "prepare", binaries, sending.planned,
     seconds=1800, awaits="the transfer of programs")
-SOFTWARE = Step("software", "Install the operator's software", "prepare", software.manage, seconds=900, awaits=PACKAGES)
-OPEN_PORTS = Step("open_ports", "Open the ports", "prepare", open_ports)
-PREPARATION = Step("preparation", "Install packages and set the kernel", "prepare", preparation, awaits=PACKAGES)
-RUNTIME = Step("runtime", "Run the container runtime", "prepare", runtime, awaits="containerd and its images")
-LOCAL_PROXY = Step("local_proxy", "Run the node's proxy", "prepare", proxy, awaits=HAPROXY)
+SOFTWARE = Step("software", "Install the operator's software", "prepare", software.manage,
+    needs_proof=True, seconds=900, awaits=PACKAGES)
+OPEN_PORTS = Step("open_ports", "Open the ports", "prepare", open_ports, needs_proof=True)
+PREPARATION = Step("preparation", "Install packages and set the kernel", "prepare", preparation,
+    needs_proof=True, awaits=PACKAGES)
+RUNTIME = Step("runtime", "Run the container runtime", "prepare", runtime,
+    needs_proof=True, awaits="containerd and its images")
+LOCAL_PROXY = Step("local_proxy", "Run the node's proxy", "prepare", haproxy_component, awaits=HAPROXY)
 
 # Hooks
 ANNOUNCE = Step("announce", "Note the hooks that the host is owed", "prepare", hooks.run_hooks, hosts.hooks,
@@ -109,15 +112,16 @@ VERIFY = Step("verify", "See that etcd, the API and DNS answer", "verify", verif
 
 # Nodes
 WORKER = Step("worker", "Run the kubelet and kube-proxy", "nodes", worker, given=FORMS,
-    awaits="the kubelet and kube-proxy to be healthy")
-NETWORK = Step("network", "Run the pod network", "nodes", bridge, awaits="the node's pod range")
+    needs_proof=True, awaits="the kubelet and kube-proxy to be healthy")
+NETWORK = Step("network", "Run the pod network", "nodes", network_component,
+    needs_proof=True, awaits="the node's pod range")
 BACKUP_SCHEDULE = Step("backup_schedule", "Run the backup timer", "nodes", backup_schedule, awaits="the backup timer")
 DRAIN = Step("drain", "Cordon the nodes and evict their pods", "drain", drain.drain_nodes,
     on=API, seconds=600, awaits="the pods to be evicted")
 UNCORDON = Step("uncordon", "Uncordon the node", "turns", drain.drain_nodes,
     given=ABSENT, on=API, closing=True, after="drain")
 REBOOT = Step("reboot", "Reboot the host", "turns", reboot.reboot, hosts.reboot,
-    seconds=900, awaits="the host and its services to come back")
+    needs_proof=True, seconds=900, awaits="the host and its services to come back")
 STALE_PODS = Step("stale_pods", "Replace the pods that know only the old CA", "drain", stale_pods.restart_stale_pods,
     on=API, seconds=1800, awaits="the pods to be replaced")
 
@@ -142,18 +146,19 @@ PROOF, CANARY = _proof("proof"), _proof("canary")
 # OpenYurt
 HUB_TOKEN = Step("hub_token", "Make a short-lived token for the hubs", "edge", tokens.reconcile_token, objects.token,
     on=API, secret=True)
-YURTHUB = Step("yurthub", "Run yurthub", "edge", yurthub, hosts.hub, awaits="the hub to be ready")
+YURTHUB = Step("yurthub", "Run yurthub", "edge", yurthub, hosts.hub, needs_proof=True, awaits="the hub to be ready")
 YURTHUB_START = replace(YURTHUB, name="yurthub_start", title="Start yurthub")
 EDGE_NODES = Step("edge_nodes", "Mark the nodes for OpenYurt, and approve renewals", "edge", edge_nodes, objects.hubs,
     on=API, awaits="the hubs' certificate requests, and their nodes")
 HUB_CERTIFICATES = replace(EDGE_NODES, name="hub_certificates", title="Grant the hubs their rights and certificates")
 EDGE_NETWORK = Step("edge_network", "Run the pod network with the hub's addresses", "edge", network,
-    awaits=NETWORK.awaits)
-EDGE_PROXY = Step("edge_proxy", "Run kube-proxy through the hub", "edge", worker, awaits="kube-proxy to be healthy")
-EDGE_DNS = Step("edge_dns", "Run the node's own CoreDNS", "edge", coredns, awaits=COREDNS.awaits)
+    needs_proof=True, awaits=NETWORK.awaits)
+EDGE_PROXY = Step("edge_proxy", "Run kube-proxy through the hub", "edge", worker,
+    needs_proof=True, awaits="kube-proxy to be healthy")
+EDGE_DNS = Step("edge_dns", "Run the node's own CoreDNS", "edge", coredns, needs_proof=True, awaits=COREDNS.awaits)
 KUBELET_REDIRECT = Step("kubelet_redirect", "Point the kubelet at the hub", "edge", kubelet_redirect,
-    awaits="the node to be Ready through its hub")
-UNREDIRECT = Step("unredirect", "Point the kubelet back at the API", "nodes", kubelet_redirect)
+    needs_proof=True, awaits="the node to be Ready through its hub")
+UNREDIRECT = Step("unredirect", "Point the kubelet back at the API", "nodes", kubelet_redirect, needs_proof=True)
 
 # Backups
 BACKUP = Step("backup", "Save etcd's data and the keys", "backup", backup.back_up, archives.save,

@@ -13,8 +13,8 @@ PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 
 
 def test_the_pages_that_are_made_are_current():
-    assert (ROOT / "docs/steps.md").read_text() == steps_page.page(), "run `make docs`"
-    assert (ROOT / "docs/variables.md").read_text() == variables_page.page(), "run `make docs`"
+    assert (ROOT / "docs/steps.md").read_text() == steps_page.page(), "run `make derive`"
+    assert (ROOT / "docs/variables.md").read_text() == variables_page.page(), "run `make derive`"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -132,7 +132,9 @@ def test_ansible_doc_shows_every_entry_point_of_every_role(home):
 def test_there_is_a_role_for_each_node_type_and_one_internal():
     assert sorted(path.parent.name for path in ROOT.glob("roles/*/README.md")) == sorted([*ROLES, "internal"])
     for role in ROLES:
-        assert (ROOT / f"roles/{role}/meta/argument_specs.yml").read_text() == role_specs.spec(role), "run `make docs`"
+        assert (ROOT / f"roles/{role}/meta/argument_specs.yml").read_text() == role_specs.spec(role), (
+            "run `make derive`"
+        )
 
 
 def test_requirements_are_the_same_everywhere():

@@ -1,13 +1,12 @@
 """The declarations of steps and operations must fit the code and the plans."""
 
-import ast
-import importlib.util
 from pathlib import Path
 
 import pytest
+import step_imports
 from ansible_collections.slipway.k8s.plugins.module_utils import named_call
 from ansible_collections.slipway.k8s.plugins.plugin_utils import steps
-from ansible_collections.slipway.k8s.plugins.plugin_utils.declarations import API, Step, steps_in
+from ansible_collections.slipway.k8s.plugins.plugin_utils.declarations import Step, Together, steps_in
 from ansible_collections.slipway.k8s.plugins.plugin_utils.operations import OPERATIONS
 from ansible_collections.slipway.k8s.plugins.plugin_utils.settings.variables import PHASES
 
@@ -16,29 +15,26 @@ PACKAGE = "ansible_collections.slipway.k8s.plugins"
 ORDERED = {(step.name, step.title): step for each in OPERATIONS.values() for step in steps_in(*each.order)}
 
 
-def sent_with(module):
-    tree = ast.parse((ROOT / f"plugins/modules/{module}.py").read_text())
-    imports = (node for node in ast.walk(tree) if isinstance(node, ast.ImportFrom) and node.level)
-    return {
-        f"{importlib.util.resolve_name('.' * node.level + node.module, f'{PACKAGE}.modules')}.{alias.name}"
-        for node in imports
-        for alias in node.names
-    }
-
-
 def test_every_step_is_in_an_operation():
     declared = (each for each in vars(steps).values() if isinstance(each, Step))
     assert {(step.name, step.title) for step in declared} <= ORDERED.keys()
 
 
 @pytest.mark.parametrize("step", ORDERED.values(), ids=lambda step: step.name)
-def test_a_steps_code_reaches_the_host(step):
+def test_a_step_has_a_phase_and_its_code_can_be_found(step):
     assert step.phase in (*PHASES, "conclude")
     if callable(step.does) or step.is_component:
-        module = "api_step" if step.on == API and not step.is_component else "step"
-        source = step.does.__module__ if callable(step.does) else step.does.__name__
-        assert source in sent_with(module), f"import it in plugins/modules/{module}.py"
         assert named_call.find(named_call.name_of(step.does)) is step.does
+
+
+@pytest.mark.parametrize("module", ["step", "api_step"])
+def test_the_internal_modules_import_the_code_of_every_step(module):
+    assert (ROOT / f"plugins/modules/{module}.py").read_text() == step_imports.source(module), "run `make derive`"
+
+
+def test_a_step_that_rolls_cannot_be_put_with_others():
+    with pytest.raises(ValueError, match="rolls"):
+        Together("Both", (steps.WORKER, steps.COREDNS))
 
 
 def test_the_modules_for_users_are_what_the_steps_are_made_of():

@@ -7,7 +7,7 @@ import dataclasses
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-from ..entry import STATE_OPTION, Call, run_module
+from ..entry import STATE_OPTION, Call
 from ..errors import SlipwayError
 from ..host.reconcile.reconciler import Reconciler
 from ..host.reconcile.resources import Component
@@ -60,7 +60,7 @@ def reconcile(
     reconciler = Reconciler(call.deadline, call.check_mode, **gate)
     with contextlib.nullcontext() if call.check_mode else host_lock(call.deadline):
         components = build() if call.params["state"] == "present" else []
-        if call.params["from_plan"] and not call.check_mode and unproved.COMPONENTS.intersection(names):
+        if call.params.get("needs_proof") and not call.check_mode:
             unproved.note_change(becomes_node="kubelet" in names)
         if components:
             reconciler.ensure(components)
@@ -70,12 +70,3 @@ def reconcile(
         if proves_formed and identity.mark_formed():
             reconciler.changes.append("record that the cluster is formed")
     return reconciler.result()
-
-
-def run_kind(kind: Any) -> None:
-    """`kind` is a module of `components`, with a `Spec`, its `components` and their `NAMES`."""
-
-    def work(call: Call) -> dict[str, Any]:
-        return reconcile(call, kind.NAMES, lambda: kind.components(spec_of(kind.Spec, call.params)))
-
-    run_module(options_of(kind.Spec), work)

@@ -66,7 +66,10 @@ class Carrier(Action):
         assert does is not None
         if self.step.is_component:
             steps = [(self.step, self.due, arguments), *((s, d, {**d.arguments, **s.given}) for s, d in self._along)]
-            kinds = [{"kind": named_call.name_of(s.does), "owns": d.owns, "arguments": own} for s, d, own in steps]
+            kinds = [
+                {"kind": named_call.name_of(s.does), "owns": d.owns, "arguments": {**own, "needs_proof": s.needs_proof}}
+                for s, d, own in steps
+            ]
             return self.call_function(components.keep, {"steps": kinds})
         if self.step.on == API:
             if (access := self.state.get("api")) is None:
@@ -76,6 +79,7 @@ class Carrier(Action):
                 return {"changed": False} if access.get("skipped") else self._call_here(does, arguments)
         if isinstance(does, ModuleType):
             return self.call_module(does.__name__.rpartition(".")[2], {**arguments, "from_plan": True})
+        arguments = {**arguments, "needs_proof": self.step.needs_proof}
         return self.call_function(does, arguments, "api_step" if self.step.on == API else "step")
 
     def require(self, arguments: Json) -> Json:

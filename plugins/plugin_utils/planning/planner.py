@@ -39,7 +39,7 @@ def plan(
         found += tagging.narrow(result, operation, schedule(result, operation.order, in_play), controller.left_out)
     found += sudo_checks.refusals(result)
     if not found:
-        proofs.add(result, controller, operation.has_canary)
+        proofs.add(result, controller, operation)
         evicting.add_check(result)
     leasing.add_lease(result, controller, found)
     if found:

@@ -83,7 +83,7 @@ class History:
     budget: Budget = Budget()
     phases: list[Phase] = field(default_factory=list)
     phase_budgets: dict[str, Budget] = field(default_factory=dict)
-    # The phase of the play under way; None until that play has a task.
+    # The phase under way; None until a play has its first task.
     current_phase: Phase | None = None
     running: dict[tuple[str, str], Task] = field(default_factory=dict)
     planned: dict[tuple[str, str], list[Step]] = field(default_factory=dict)

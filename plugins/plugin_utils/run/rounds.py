@@ -75,6 +75,7 @@ class Rounds:
         return list(rounds)
 
     def _share(self, host: str, hosts_of: dict[int, list[str]], name: str) -> list[int]:
+        """The host's own numbers; or all of them, if it is the first to ask that has any."""
         own = [number for number, hosts in hosts_of.items() if host in hosts]
         if own:
             self._state.put_once(host, "rounds/first", name)

@@ -1,5 +1,5 @@
 ---
-# Made by `make docs`.
+# Made by `make derive`.
 argument_specs:
   main:
     short_description: Run the control plane on the hosts

@@ -1,5 +1,5 @@
 ---
-# Made by `make docs`.
+# Made by `make derive`.
 argument_specs:
   main:
     short_description: Make the hosts OpenYurt nodes of the cluster

@@ -1,5 +1,5 @@
 ---
-# Made by `make docs`.
+# Made by `make derive`.
 argument_specs:
   main:
     short_description: Run the cluster's etcd on the hosts

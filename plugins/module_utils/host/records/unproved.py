@@ -10,10 +10,6 @@ from ..system import files
 PATH = f"{files.STATE_DIR}/unproved"
 # The digest of the pod network's manifests at the last proof.
 NETWORK = f"{files.STATE_DIR}/proved-network"
-# The components on which pods depend.
-COMPONENTS = frozenset(
-    {"preparation", "firewalld-ports", "ufw-ports", "containerd", "kubelet", "kube-proxy", "network", "software"}
-)
 
 
 def is_marked() -> bool:

@@ -1,4 +1,4 @@
-"""Handing over a backup, or taking one. Between two hosts, a plain archive is sealed with a passphrase of that run's."""
+"""Handing over a backup, or taking one. On its way, a plain archive is sealed with a passphrase of the run's."""
 
 from __future__ import annotations
 

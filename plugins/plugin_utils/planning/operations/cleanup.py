@@ -59,7 +59,7 @@ def plan(cluster: Cluster, answers: Answers, controller: Controller, problems: l
 
 
 def meant(cluster: Cluster, host: Host) -> dict[str, str]:
-    """What the module checks again on the machine."""
+    """What the step checks again on the machine."""
     record = host.seen.identity or {"id": cluster.id}
     return {"cluster_name": cluster.settings.cluster_name, "cluster_id": record["id"], "node_name": host.node_name}
 

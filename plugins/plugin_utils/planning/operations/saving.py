@@ -60,7 +60,7 @@ def add_before_upgrade(result: Plan, controller: Controller) -> None:
     if all(cluster.versions[project] in now[project] for project in changing):
         return
     is_told = bool(cluster.settings.backup_passphrase)
-    # The module falls back to its own host's passphrase.
+    # The step falls back to its own host's passphrase.
     holders = [host for host in cluster.key_holders if host.seen.host.intact(PASSPHRASE)]
     name = backup.name_of(backup.BEFORE_UPGRADE, controller.now.timestamp(), is_told or bool(holders))
     for host in holders if holders and not is_told else cluster.key_holders:

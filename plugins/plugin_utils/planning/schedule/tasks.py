@@ -19,7 +19,7 @@ def expanded(entry: Entry) -> tuple[Entry, ...]:
     """A step that rolls, as the groups that take it."""
     if not (isinstance(entry, Step) and entry.rolls):
         return (entry,)
-    start = [For(groups.down(entry), (entry.giving(only_if_down=True),))] if entry.gate else []
+    start = [For(groups.down(entry), (entry.at_once(only_if_down=True),))] if entry.gate else []
     return (*start, For(groups.rolling(entry), (entry,)))
 
 
@@ -52,8 +52,9 @@ class _Scheduler:
         for host, step in itertools.product(hosts, steps):
             if step.name in plan.host_steps.get(host, ()) and plan.waits(host, step.name) == turn:
                 work.setdefault(host, []).append(step.name)
-        for delegate in self._delegates(steps[0]) if work else ():
-            yield Task(entry.title, phase or steps[0].phase, steps, work, delegate)
+        parts = [{host: names} for host, names in work.items()] if steps[0].rolls else [work] if work else []
+        for part, delegate in itertools.product(parts, self._delegates(steps[0])):
+            yield Task(entry.title, phase or steps[0].phase, steps, part, delegate)
 
     def _of_cluster(self, step: Step) -> Iterator[Task]:
         def task(hosts: list[str], delegate: str = "") -> Task:

@@ -42,11 +42,11 @@ def steps_for(
     problems += host_checks.left_without_dns(cluster, host)
     due = deliveries.needed(cluster, host, components, controller)
     marker = next(each.step for each in slices if each.step in FORMING_STEPS) if record["state"] == FORMING else None
-    gates = turns.gates(cluster, host) if turns.is_disturbed(cluster, host, controller) else {}
+    in_turn = turns.awaited(cluster, host) if turns.is_disturbed(cluster, host, controller) else {}
     steps = {
         "credentials": _credentials(cluster, host, due, record),
         "binaries": binaries(due),
-        **{each.step: component_step(host, each, due, each.step == marker, gates.get(each.step)) for each in slices},
+        **{each.step: component_step(host, each, due, each.step == marker, in_turn.get(each.step)) for each in slices},
     }
     steps.update(edge_steps.around_hub(cluster, host, steps.get("yurthub"), layout.CA in due.copies, controller.now))
     if "etcd" in steps and (reason := membership.why_join(cluster, host)):
@@ -100,17 +100,17 @@ def binaries(due: Deliveries) -> Work:
 
 
 def component_step(
-    host: Host, part: Slice, due: Deliveries, marks_formed: bool = False, gate: dict[str, object] | None = None
+    host: Host, part: Slice, due: Deliveries, marks_formed: bool = False, awaited: dict[str, object] | None = None
 ) -> Work:
-    """With a `gate` it waits for its host's turn."""
+    """With `awaited` arguments it waits for its host's turn."""
     reasons, restarts = _differences(host, part, due)
     if marks_formed and not reasons:
         reasons.append("record that the cluster is formed")
-    arguments = {**part.arguments, **(gate or {})}
+    arguments = {**part.arguments, **(awaited or {})}
     if part.step == "software" and due.packaged:
         arguments["supplies"] = due.packaged
         reasons += [f"take {path} from the software" for path in due.packaged]
-    waits, can_wait = gate is not None, _only_reconfigures(host, part, due)
+    waits, can_wait = awaited is not None, _only_reconfigures(host, part, due)
     return Work(arguments, reasons, tuple(restarts), halts=waits, in_turn=waits, can_wait=can_wait, owns=part.names)
 
 

@@ -5,30 +5,20 @@ from __future__ import annotations
 from ipaddress import ip_address, ip_network
 from typing import Any
 
+from ...declarations import Operation, steps_in
 from ...settings.inventory import listing
 from ...settings.roles import CONTROL_PLANE
 from ..model.cluster import Host
 from ..plan import Controller, Plan, Work
-from . import canaries, edge_steps
+from . import canaries
 
-# After any of these, pods may no longer work on the node.
-CHANGING_STEPS = frozenset(
-    {
-        *canaries.NODE_STEPS,
-        *edge_steps.HUB_STEPS,
-        "software",
-        "open_ports",
-        "unredirect",
-        "edge_dns",
-    }
-)
 # With two, one that is broken would make the other seem so.
 WITNESSES = 3
 # For deleting the pods.
 END_SECONDS, END_SECONDS_PER_NODE = 60, 0.5
 
 
-def add(plan: Plan, controller: Controller, with_canary: bool) -> None:
+def add(plan: Plan, controller: Controller, operation: Operation) -> None:
     if controller.check_mode or "api_access" not in plan.cluster_steps:
         return
     # A node cannot be proved while tags leave out what it needs.
@@ -38,9 +28,10 @@ def add(plan: Plan, controller: Controller, with_canary: bool) -> None:
     spared = unready | {host.name for host in plan.leaving}
     nodes = [host for host in plan.cluster.surveyed if host.is_node and host.selected and host.name not in spared]
     network = controller.network_digest if "network_objects" in plan.cluster_steps else ""
-    if not (due := [host for host in nodes if _is_due(plan, host, network)]):
+    changing = {step.name for step in steps_in(*operation.order) if step.needs_proof}
+    if not (due := [host for host in nodes if _is_due(plan, host, changing, network)]):
         return
-    first = canaries.choose(plan, due, controller) if with_canary else []
+    first = canaries.choose(plan, due, controller, operation) if operation.has_canary else []
     witnesses = _witnesses(plan, "canary", first)
     for host in first:
         arguments = _arguments(plan, [host], witnesses, canary=True)
@@ -55,10 +46,10 @@ def add(plan: Plan, controller: Controller, with_canary: bool) -> None:
     plan.assign(proof=due)
 
 
-def _is_due(plan: Plan, host: Host, network: str) -> bool:
+def _is_due(plan: Plan, host: Host, changing: set[str], network: str) -> bool:
     # A node that an earlier run left unproved is not the business of `delete` or `reboot`.
     is_owed = host.seen.unproved and "nodes" in plan.cluster_steps
-    changes = not CHANGING_STEPS.isdisjoint(plan.host_steps.get(host.name, ()))
+    changes = not changing.isdisjoint(plan.host_steps.get(host.name, ()))
     return is_owed or changes or network not in ("", host.seen.proved_network)
 
 

@@ -24,7 +24,7 @@ def is_disturbed(cluster: Cluster, host: Host, controller: Controller) -> bool:
     return bool(upgrades and in_service(cluster, host, controller) and api_servers(cluster, controller.check_mode))
 
 
-def gates(cluster: Cluster, host: Host) -> dict[str, dict[str, object]]:
+def awaited(cluster: Cluster, host: Host) -> dict[str, dict[str, object]]:
     """The steps that wait for the turn of a host that is disturbed, with what each then awaits."""
     if cluster.settings.network == "none":
         return {"runtime": {}, "worker": {}}
