@@ -49,8 +49,12 @@ def tags_by_level(task: Any) -> list[set[str]]:
     return [set(map(str, tags)) for tags in levels if isinstance(tags, list)]
 
 
-def untemplated(hostvars: Any, host: str) -> dict[str, Any]:
-    return dict(hostvars.raw_get(host))
+def variables_on(host: str, task: Any) -> dict[str, Any]:
+    """As the task would have them on that host, with those of its play and its roles. Templates are not worked out."""
+    manager = task.get_variable_manager()
+    # Ansible would list the play's hosts anew for each.
+    known = {"_hosts": [host], "_hosts_all": [host]}
+    return dict(manager.get_vars(play=task.get_play(), host=manager._inventory.get_host(host), task=task, **known))
 
 
 def vault_secrets(loader: Any) -> list[tuple[str, Any]]:

@@ -91,7 +91,9 @@ SITE = Operation("site", converging.site, (
 ), lists_nodes=True, fails_silent_hosts=True, reads_manifests=True, takes_tags=True, changes_versions=True,
     has_canary=True, copies_backups=True, owes_backups=True)
 
-CONVERGE: tuple[Entry, ...] = (*BEGIN, *PREPARE, *PREHOOKS, *MEMBERS, *OPEN_API, s.BOOTSTRAP_TOKEN, *NODES_AND_DNS, *VERIFY)
+CONVERGE: tuple[Entry, ...] = (
+    *BEGIN, *PREPARE, *PREHOOKS, *MEMBERS, *OPEN_API, s.BOOTSTRAP_TOKEN, *NODES_AND_DNS, *VERIFY,
+)
 JOIN = Operation("join", converging.join, (*CONVERGE, *POSTHOOKS, *END),
     lists_nodes=True, spares_workers=True, copies_backups=True, owes_backups=True)
 CONVERT = Operation("convert", converting.convert, JOIN.order,

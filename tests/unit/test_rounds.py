@@ -64,10 +64,10 @@ def check(tmp_path):
     site.variables["etcd_args"] = {"heartbeat-interval": 200}
     inventory = through_ansible.write_inventory(site, tmp_path)
 
-    def run(**more):
+    def run(playbook=ROOT / "site.yml", **more):
         connections = str(ROOT / "tools/benchkit/connections")
         environment = {**os.environ, "HOME": str(tmp_path), "ANSIBLE_CONNECTION_PLUGINS": connections, **more}
-        command = [sys.executable, "-m", "ansible", "playbook", "-i", inventory, "--check", ROOT / "site.yml"]
+        command = [sys.executable, "-m", "ansible", "playbook", "-i", inventory, "--check", playbook]
         return subprocess.run(command, env=environment, input="", capture_output=True, text=True, check=False)
 
     return run
@@ -88,3 +88,17 @@ def test_a_failure_stops_the_roll_and_is_told_in_plain_text(check, tmp_path):
         r"\nfailed +1/3 done +1 changed .* etcd: Run the etcd member\n  cp1 failed: It died.\n  Its log\n", done.stdout
     )
     assert "Not started: etcd: 1 step on cp2" in done.stdout and "Failed hosts: cp1\n" in done.stdout
+
+
+def test_a_role_reads_each_hosts_variables_as_ansible_ranks_them(check, tmp_path):
+    files = {
+        "roles/mine/defaults/main.yml": {"slipway_kubelet_args": {}},
+        "roles/mine/tasks/main.yml": [{"import_role": {"name": "slipway.k8s.worker"}}],
+        "host_vars/w2.yml": {"slipway_kubelet_args": {"v": "{{ verbosity }}"}},
+        "mine.yml": [{"hosts": "worker", "gather_facts": False, "vars": {"verbosity": 4}, "roles": ["mine"]}],
+    }
+    for name, content in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(json.dumps(content))
+    done = check(tmp_path / "mine.yml", ANSIBLE_COLLECTIONS_PATH=str(ROOT / "collections"))
+    assert re.findall(r"changed: \[(\w+)\]", done.stdout) == ["w2"], done.stdout + done.stderr

@@ -56,7 +56,7 @@ def selected(state: RunState, variables: Json) -> set[str]:
 def _plan(run: Action, operation: Operation) -> Json:
     state, of_play = run.state, _of_play(run)
     with run.bounded("planning"), collector.paused():
-        gathered = Gathering(run.variables, run._templar, state, operation)
+        gathered = Gathering(run.variables, run._task, run._templar, state, operation)
         settings, chosen = gathered.inventory.settings, selected(state, run.variables)
         limits = Limits(settings.deadline, settings.phase_deadlines)
         answers = gathered.answers(chosen)

@@ -34,7 +34,9 @@ from .variables import read_inventory
 
 
 class Gathering:
-    def __init__(self, variables: Mapping[str, Any], templar: Any, state: RunState, operation: Operation) -> None:
+    def __init__(
+        self, variables: Mapping[str, Any], task: Any, templar: Any, state: RunState, operation: Operation
+    ) -> None:
         self.templar = templar
         self.state = state
         self.operation = operation
@@ -42,7 +44,7 @@ class Gathering:
         # A host in slipway_nodes may be in none of the groups.
         surveyed = (key.removeprefix("survey/") for key in state.keys("survey/"))
         unmatched: set[str] = set()
-        inventory = read_inventory(variables, templar, surveyed, self.problems, unmatched)
+        inventory = read_inventory(variables, task, templar, surveyed, self.problems, unmatched)
         self.problems += _blanks(variables, inventory.settings, operation, unmatched)
         self.locate = Locator([variables.get("inventory_dir")])
         self.supplies = Supplies(

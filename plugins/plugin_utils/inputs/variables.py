@@ -8,7 +8,7 @@ from typing import Any
 
 from ansible.errors import AnsibleError
 
-from ..ansible_compat import untemplated
+from ..ansible_compat import variables_on
 from ..settings import inventory
 from ..settings.roles import misspelt, roles_by_host
 from ..settings.variables import PREFIX
@@ -18,27 +18,27 @@ REMOVING = ("slipway_addons", "slipway_software")
 
 
 def read_inventory(
-    variables: Mapping[str, Any], templar: Any, more_hosts: Iterable[str], problems: list[str], unmatched: set[str]
+    variables: Mapping[str, Any],
+    task: Any,
+    templar: Any,
+    more_hosts: Iterable[str],
+    problems: list[str],
+    unmatched: set[str],
 ) -> inventory.Inventory:
     """`variables` are the current task's. `more_hosts` count though they are in none of the groups.
 
     `unmatched` gains the lists that a pattern has left empty, which count as unset.
     """
-    hostvars = variables["hostvars"]
+    of_play = {name: variables[name] for name in variables if name.startswith("ansible_play_")}
     roles = {**{host: set[str]() for host in more_hosts}, **roles_by_host(variables["groups"])}
     problems += [
         f"The group {group} gives its hosts no role. Name it {alias}, or unlike any of Slipway's groups."
         for group, alias in misspelt(variables["groups"])
     ]
-    # `hostvars` lacks the variables of plays, such as those on an `import_playbook`.
-    own = untemplated(hostvars, variables["inventory_hostname"])
-    overlay = {
-        name: variables[name] for name in variables if name.startswith(PREFIX) and variables[name] != own.get(name)
-    }
 
     def resolved(host: str) -> dict[str, Any]:
-        raw = {**untemplated(hostvars, host), **overlay}
-        scoped = templar.copy_with_new_env(available_variables={"hostvars": hostvars, **raw})
+        raw = variables_on(host, task)
+        scoped = templar.copy_with_new_env(available_variables={**raw, **of_play})
         values = {}
         for name in (name for name in raw if name.startswith(PREFIX) or name == "ansible_host"):
             try:
@@ -46,7 +46,7 @@ def read_inventory(
             except AnsibleError as error:
                 problems.append(f"{host}: {name} cannot be worked out: {error.message}")
         for name in REMOVING:
-            if values.get(name) == [] and _has_pattern(name, {**variables, **raw}, {"hostvars", "vars"}):
+            if values.get(name) == [] and _has_pattern(name, raw, {"hostvars", "vars"}):
                 unmatched.add(name)
                 del values[name]
         return values

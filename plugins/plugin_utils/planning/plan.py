@@ -97,6 +97,8 @@ class Work:
     in_turn: bool = False
     # Nothing builds on it, so tags may leave it out while later steps run.
     can_wait: bool = False
+    # One of its components does not serve yet, or no longer.
+    is_down: bool = False
     # The components that it answers for. Those that its spec does not make are removed.
     owns: tuple[str, ...] = ()
 
@@ -133,6 +135,8 @@ class Plan:
     held: dict[str, tuple[str, ...]] = field(default_factory=dict)
     # Host -> the steps that tags have left for a later run.
     pending: dict[str, dict[str, Work]] = field(default_factory=dict)
+    # The steps of the cluster that they have left out, each with the phase in which it would have run.
+    skipped: set[tuple[str, str]] = field(default_factory=set)
     check_mode: bool = False
     tasks: list[Task] = field(default_factory=list)
     # What the run is asked for and cannot do. It does the rest, and then fails.

@@ -29,7 +29,8 @@ def _judge(progress: Progress, conclusion: dict[str, Any]) -> dict[str, Any]:
     hosts = [host for host in in_play if host in failed]
     # The user's later tasks must not count on a host that the role has not finished.
     if conclusion["is_role"]:
-        hosts += [host for host in in_play if host not in failed and (progress.halted or host in unfinished)]
+        is_everyones = progress.halted or failed == {CLUSTER}
+        hosts += [host for host in in_play if host not in failed and (is_everyones or host in unfinished)]
     incomplete = "The run is incomplete. Remove the cause, and run it again."
     heading = "The cluster needs attention." if conclusion["status"] else incomplete
     return {

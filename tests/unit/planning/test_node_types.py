@@ -60,3 +60,10 @@ def test_a_play_that_lacks_the_hosts_that_a_new_member_changes_is_refused():
         play(deployed().add("cp4", "control_plane"), "control_plane", [*SERVERS, "cp4"])
     with pytest.raises(Refusal, match="cp1: not in the play"):
         play(Site.of(1, 0).add("e1", "etcd"), "etcd", ["e1"])
+
+
+def test_a_balancer_does_not_move_without_its_nodes():
+    site = Site.of(3, 2).add("lb1", "loadbalance").run()
+    assert list(play(site, "loadbalance", ["lb1"], haproxy_args=["-n", "500"]).host_steps) == ["lb1"]
+    with pytest.raises(Refusal, match=r"cp1, cp2, cp3, w1, w2: not in the play .* endpoint changes"):
+        play(site, "loadbalance", ["lb1"], loadbalancer_port=9443)

@@ -75,3 +75,25 @@ def test_a_node_whose_kubelet_is_left_out_is_not_proved():
 
 def test_no_other_operation_runs_in_part():
     assert "delete is safe only as a whole" in refusal(skipping(deployed(), "drain"), "delete", nodes="w1")
+
+
+@pytest.mark.parametrize("tag", ["posthooks", "dns", "verify"])
+def test_an_upgrade_keeps_its_canary_and_its_proof_whatever_comes_after(tag):
+    plan = skipping(deployed(kubernetes_version="1.33.4"), tag, "posthooks").plan(**NEW, coredns_args={"quiet": True})
+    assert (plan.canaries, plan.helpers["proof"]) == (["cp1"], EVERYONE)
+
+
+def test_a_balancer_does_not_move_without_its_nodes():
+    site = only(Site.of(3, 2).add("lb1", "loadbalance").run(), "prepare", "loadbalance", "control_plane")
+    assert "cannot run without nodes: the API's endpoint changes" in refusal(site, loadbalancer_port=9443)
+
+
+def test_the_near_nodes_are_brought_into_service_without_the_far_ones():
+    plan = only(deployed().add("w3", "worker").add("shop", "yurt_edge"), "prepare", "nodes").plan()
+    assert [task.phase for task in plan.tasks if task.steps[0].name == "nodes"] == ["nodes"]
+    assert plan.helpers["proof"] == ["w3"]
+
+
+def test_a_first_deploy_can_leave_out_what_comes_last():
+    assert "proof" in order(skipping(Site.of(3, 2), "posthooks").plan())
+    assert "Run these phases too: dns." in refusal(skipping(Site.of(3, 2), "dns"))

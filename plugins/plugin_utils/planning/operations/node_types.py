@@ -7,7 +7,9 @@ from collections.abc import Callable, Iterator
 from ...settings.inventory import listing
 from ...settings.roles import CLOUD, CONTROL_PLANE, EDGE, ESSENTIAL_ROLES, ETCD, LOADBALANCE, WORKER
 from ..model.cluster import Answers, Cluster, Host, Silence
+from ..model.records import record_for
 from ..plan import Controller, Plan
+from ..work import host_steps
 from . import converging
 
 # A role of the collection -> the groups that give a host its type.
@@ -29,7 +31,9 @@ def planner(role: str) -> Callable[[Cluster, Answers, Controller, list[str]], Pl
         if refusals := list(_refusals(role, own, chosen, answers, controller)):
             problems += refusals
             return Plan(cluster)
-        return converging.site(chosen, answers, controller, problems, with_addons=False)
+        result = converging.site(chosen, answers, controller, problems, with_addons=False)
+        problems += () if problems else _stranding(role, result, answers, controller)
+        return result
 
     return plan
 
@@ -54,6 +58,22 @@ def _refusals(role: str, own: list[Host], cluster: Cluster, answers: Answers, co
     elif absent := [n for n in needed if not cluster.hosts[n].selected and not isinstance(answers.get(n), Silence)]:
         why = "a new member changes them too" if changed.intersection(absent) else f"{group} hosts change together"
         yield f"{listing(absent, 100)}: not in the play of the role {role}, but {why}. Add them to its `hosts`."
+
+
+def _stranding(role: str, plan: Plan, answers: Answers, controller: Controller) -> Iterator[str]:
+    """The control-plane hosts are always surveyed, and show whether the nodes' way to the API moves."""
+    cluster = plan.cluster
+    if all(host_steps.ENDPOINT_STEPS.isdisjoint(steps) for steps in plan.host_steps.values()):
+        return
+    servers = (host for host in cluster.having(CONTROL_PLANE) if host.serves("kubelet"))
+    wanted = (host_steps.steps_for(cluster, host, record_for(cluster, host), controller, []) for host in servers)
+    nodes = (host for host in cluster.hosts.values() if host.node_name in (cluster.nodes or {}) and not host.selected)
+    absent = [host.name for host in nodes if not isinstance(answers.get(host.name), Silence)]
+    if absent and any(host_steps.moves_endpoint(steps.get("worker")) for steps in wanted):
+        yield (
+            f"{listing(absent, 100)}: not in the play of the role {role}, but the API's endpoint changes, and they "
+            "would be left with the old one. Add them to its `hosts`."
+        )
 
 
 def _changed_by_arrivals(cluster: Cluster) -> list[Host]:

@@ -1,10 +1,12 @@
 """Narrowing a plan to the phases that --tags and --skip-tags choose.
 
-A run may be killed anywhere, so any beginning of one is safe. What needs care is a step that overtakes another.
+A run may be killed anywhere, so the next finishes any beginning of one. What needs care is a step that overtakes
+another, and a beginning that leaves the cluster out of service.
 """
 
 from __future__ import annotations
 
+import itertools
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -13,6 +15,7 @@ from ...declarations import API, Operation, Step
 from ...settings.inventory import listing
 from ..model.serving import api_servers
 from ..plan import Plan, Task, Work
+from ..work.host_steps import ENDPOINT_STEPS, moves_endpoint
 
 CLUSTER = ""
 
@@ -30,19 +33,20 @@ def narrow(plan: Plan, operation: Operation, tasks: list[Task], left_out: Collec
     items = list(_items(plan, tasks))
     dropped = [item for item in items if item.phase in left_out and not item.step.always]
     if dropped and not operation.takes_tags:
-        phases = listing({item.phase for item in dropped}, 20)
-        return [f"{operation.name} is safe only as a whole, and the tags leave out {phases}. Run it without them."]
-    if _is_unbuilt(plan, dropped) and not api_servers(plan.cluster, check_mode=True):
-        needs_api = [item for item in items if item.step.on == API and item.phase not in left_out]
-        if needs_api:
-            return [_refusal({item.phase for item in needs_api}, _unfinished(items, dropped, needs_api[0]))]
+        names = listing({item.phase for item in dropped}, 20)
+        return [f"{operation.name} is safe only as a whole, and the tags leave out {names}. Run it without them."]
+    if not api_servers(plan.cluster, check_mode=True) and (causes := _before_the_api(plan, items, dropped)):
+        if phases := {item.phase for item in items if item.step.on == API and item.phase not in left_out}:
+            return [_refusal(phases, causes)]
         dropped += [item for item in items if item.step.always]
-    if refusals := list(_overtaking(plan, items, dropped)):
+    if refusals := list(_overtaking(plan, items, dropped)) or list(_cutting_off(items, dropped, left_out)):
         return refusals
+    plan.skipped = {(item.step.name, item.phase) for item in dropped if item.owner == CLUSTER}
+    staying = {i.step.name for i in items if i.owner == CLUSTER and (i.step.name, i.phase) not in plan.skipped}
+    plan.cluster_steps = {name: work for name, work in plan.cluster_steps.items() if name in staying}
     for item in dropped:
-        if item.owner == CLUSTER:
-            plan.cluster_steps.pop(item.step.name, None)
-        elif plan.host_steps[item.owner].pop(item.step.name, None):
+        if item.owner != CLUSTER:
+            plan.host_steps[item.owner].pop(item.step.name, None)
             plan.pending.setdefault(item.owner, {})[item.step.name] = item.work
     plan.host_steps = {host: own for host, own in plan.host_steps.items() if own}
     # The token is made with the keys.
@@ -62,15 +66,20 @@ def _items(plan: Plan, tasks: list[Task]) -> Iterator[_Item]:
                 yield from (_Item(host, task.phase, step, plan.host_steps[host][step.name]) for host in hosts)
 
 
-def _is_unbuilt(plan: Plan, dropped: list[_Item]) -> bool:
-    return any(
-        item.owner != CLUSTER and plan.hosts[item.owner].essential and not item.work.can_wait for item in dropped
-    )
+def _before_the_api(plan: Plan, items: list[_Item], dropped: list[_Item]) -> list[_Item]:
+    """What is left out of the members' way to a first API server."""
+    earlier = set(map(id, itertools.takewhile(lambda item: not item.step.always, items)))
+    of_members = (item for item in dropped if item.owner != CLUSTER and plan.hosts[item.owner].essential)
+    return [item for item in of_members if id(item) in earlier and not item.work.can_wait]
 
 
-def _unfinished(items: list[_Item], dropped: list[_Item], before: _Item) -> list[_Item]:
-    earlier = {id(item) for item in items[: items.index(before)]}
-    return [item for item in dropped if id(item) in earlier and not item.work.can_wait]
+def _cutting_off(items: list[_Item], dropped: list[_Item], left_out: Collection[str]) -> Iterator[str]:
+    moving = {item.phase for item in items if item.step.name in ENDPOINT_STEPS and item.phase not in left_out}
+    if moving and (stranded := [item for item in dropped if moves_endpoint(item.work)]):
+        yield (
+            f"{listing(moving)} cannot run without {listing({item.phase for item in stranded})}: the API's endpoint "
+            f"changes, and {listing({item.owner for item in stranded})} would be left with the old one."
+        )
 
 
 def _overtaking(plan: Plan, items: list[_Item], dropped: list[_Item]) -> Iterator[str]:

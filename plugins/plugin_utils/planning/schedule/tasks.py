@@ -41,8 +41,11 @@ class _Scheduler:
                         yield from self._of_hosts(each, hosts, entry.phase, entry.in_turn)
             else:
                 yield from self._of_hosts(entry, sorted(self._plan.host_steps))
-                if isinstance(entry, Step) and entry.name in self._plan.cluster_steps:
+                if isinstance(entry, Step) and self._is_for_cluster(entry):
                     yield from self._of_cluster(entry)
+
+    def _is_for_cluster(self, step: Step) -> bool:
+        return step.name in self._plan.cluster_steps and (step.name, step.phase) not in self._plan.skipped
 
     def _of_hosts(
         self, entry: Step | Together, hosts: list[str], phase: str = "", turn: bool = False

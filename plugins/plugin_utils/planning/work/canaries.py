@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from ....module_utils import layout
 from ...declarations import Operation, steps_in_turn
 from ..model.cluster import Host
 from ..plan import Controller, Plan
 from . import turns
+from .host_steps import moves_endpoint
 
 NODE_COMPONENTS = ("preparation", "containerd", "kubelet", "kube-proxy", "network")
 
@@ -48,5 +48,4 @@ def _can_wait(plan: Plan, host: Host, controller: Controller) -> bool:
     """A repair must not wait, nor a node whose way to the API is moving. It may be needed to prove the canary."""
     installed = (name for name in NODE_COMPONENTS if name in host.seen.host.ledger)
     works = turns.in_service(plan.cluster, host, controller) and all(map(host.serves, installed))
-    step = plan.host_steps[host.name].get("worker")
-    return works and not host.seen.unproved and not (step and f"write {layout.KUBELET_KUBECONFIG}" in step.reasons)
+    return works and not host.seen.unproved and not moves_endpoint(plan.host_steps[host.name].get("worker"))

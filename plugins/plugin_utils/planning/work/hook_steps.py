@@ -73,7 +73,7 @@ def _settling(
         idle, dropped = [event for event in idle if not _had_hooks(event)], []
     if idle:
         name = list(types)[-1]
-        last = steps.get(name, Work({"batches": []}, separable=True))
+        last = steps.get(name, Work({"batches": []}, separable=True, can_wait=True))
         reasons = [*last.reasons, *(f"forget {each}, which is no longer listed" for each in dropped)]
         steps[name] = dataclasses.replace(last, arguments={**last.arguments, "forget": idle}, reasons=reasons)
     return steps
@@ -166,6 +166,7 @@ def _steps(
                 {"batches": batches, **({"announce": owed} if owed and kind == "cluster-posthook" else {})},
                 reasons,
                 separable=kind == "posthook",
+                can_wait=kind.endswith("posthook"),
                 best_effort=all(batch["tolerant"] for batch in batches),
             )
     return steps

@@ -22,6 +22,8 @@ from . import edge_steps, turns
 
 # Each of these proves that etcd has had a quorum.
 FORMING_STEPS = ("etcd", "loadbalance", "control_plane", "worker")
+# Once these have changed, the nodes' old way to the API may be gone.
+ENDPOINT_STEPS = frozenset({"loadbalance", "control_plane"})
 # Whatever changes in these, a later step may need it.
 FOUNDATIONS = ("software", "open_ports", "local_proxy", "loadbalance", "yurthub", "kubelet_redirect")
 
@@ -110,8 +112,21 @@ def component_step(
     if part.step == "software" and due.packaged:
         arguments["supplies"] = due.packaged
         reasons += [f"take {path} from the software" for path in due.packaged]
-    waits, can_wait = awaited is not None, _only_reconfigures(host, part, due)
-    return Work(arguments, reasons, tuple(restarts), halts=waits, in_turn=waits, can_wait=can_wait, owns=part.names)
+    return Work(
+        arguments,
+        reasons,
+        tuple(restarts),
+        halts=awaited is not None,
+        in_turn=awaited is not None,
+        can_wait=_only_reconfigures(host, part, due),
+        is_down=not all(host.serves(each.name) for each in part.components),
+        owns=part.names,
+    )
+
+
+def moves_endpoint(work: Work | None) -> bool:
+    """Whether a kubelet that runs gets another way to the API."""
+    return bool(work and f"write {layout.KUBELET_KUBECONFIG}" in work.reasons)
 
 
 def _only_reconfigures(host: Host, part: Slice, due: Deliveries) -> bool:

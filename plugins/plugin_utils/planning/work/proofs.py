@@ -21,14 +21,15 @@ END_SECONDS, END_SECONDS_PER_NODE = 60, 0.5
 def add(plan: Plan, controller: Controller, operation: Operation) -> None:
     if controller.check_mode or "api_access" not in plan.cluster_steps:
         return
-    # A node cannot be proved while tags leave out what it needs.
-    unready = {name for name, own in plan.pending.items() if not all(work.can_wait for work in own.values())}
-    if any(plan.hosts[name].essential for name in unready):
+    changing = {step.name for step in steps_in(*operation.order) if step.needs_proof}
+    # No pod can prove a node while tags leave out something that it needs and that does not run.
+    down = {host: {name for name, work in own.items() if work.is_down} for host, own in plan.pending.items()}
+    if not plan.cluster.formed and any(names and plan.hosts[host].essential for host, names in down.items()):
         return
+    unready = {host for host, names in down.items() if names & changing}
     spared = unready | {host.name for host in plan.leaving}
     nodes = [host for host in plan.cluster.surveyed if host.is_node and host.selected and host.name not in spared]
     network = controller.network_digest if "network_objects" in plan.cluster_steps else ""
-    changing = {step.name for step in steps_in(*operation.order) if step.needs_proof}
     if not (due := [host for host in nodes if _is_due(plan, host, changing, network)]):
         return
     first = canaries.choose(plan, due, controller, operation) if operation.has_canary else []
