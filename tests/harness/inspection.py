@@ -55,8 +55,10 @@ def files_with(lab, host, options, *folders):
 def portrait(lab, host):
     """Every file, package, unit, process, mount, interface, route and firewall rule, as lines to compare."""
     done = call(LAB, "ssh", host, "bash -s", stdin=PORTRAIT)
-    # Files come and go under a running host; any other complaint means that a part of the portrait is blank.
-    complaints = [line for line in done.stderr.splitlines() if not re.match(r"(find|sha256sum): .*No such file", line)]
+    # Files come and go under a running host, and iptables points at its other backend. Any other complaint means that
+    # a part of the portrait is blank.
+    harmless = r"(find|sha256sum): .*No such file|# Warning: ip6?tables-legacy tables present"
+    complaints = [line for line in done.stderr.splitlines() if not re.match(harmless, line)]
     assert not complaints, f"{host}: {complaints}"
     return set(done.stdout.splitlines())
 
