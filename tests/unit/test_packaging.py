@@ -113,7 +113,7 @@ def test_examples_give_a_module_the_options_that_it_takes(home):
     for name in names:
         assert shown[name]["doc"]["short_description"].startswith("Internal.") == (name in INTERNAL)
     for name in set(names) - INTERNAL:
-        tasks = yaml.safe_load(shown[name]["examples"])
+        tasks = [task for entry in yaml.safe_load(shown[name]["examples"]) for task in entry.get("tasks", [entry])]
         calls = [(key, task[key] or {}) for task in tasks for key in task if key.startswith("slipway.")]
         assert name in dict(calls)
         for module, given in calls:

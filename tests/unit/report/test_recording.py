@@ -42,9 +42,9 @@ OUTCOMES = """
 
 DEADLINE = """
 - hosts: up
-  vars: {_slipway_task: {phase: plan}}
   tasks:
     - name: plan
+      vars: {_slipway_task: {phase: plan}}
       run_once: true
       scripted:
         notes:
@@ -58,13 +58,12 @@ DEADLINE = """
               - {host: a, phase: nodes, step: kubelet, reasons: [new]}
 - hosts: up
   serial: 1
-  vars: {_slipway_task: {phase: etcd}}
   tasks:
-    - {name: prepare, scripted: {notes: [{kind: began, step: etcd}]}}
+    - {name: prepare, vars: {_slipway_task: {phase: etcd}}, scripted: {notes: [{kind: began, step: etcd}]}}
 - hosts: up
-  vars: {_slipway_task: {phase: etcd}}
   tasks:
     - name: start
+      vars: {_slipway_task: {phase: etcd}}
       no_log: true
       scripted:
         notes: [{kind: expired, deadline: run, began: "{{ inventory_hostname == 'a' }}"}]
