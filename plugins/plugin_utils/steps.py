@@ -39,35 +39,83 @@ ABSENT = {"state": "absent"}
 FORMS = {"marks_formed": True}
 PACKAGES, HAPROXY = "the installation of packages", "HAProxy to be installed and to listen"
 
-# fmt: off
-
 # Before anything changes
-EVICTIONS = Step("evictions", "See what the evictions would lose", "survey", evictions.foresee,
-    on="pod_lister", awaits="the list of pods")
-LEASE = Step("lease", "Take the lease, which keeps other runs out", "begin", lease.keep, hosts.lease,
-    hosts="lessors", renews_lease=False)
+EVICTIONS = Step(
+    "evictions",
+    "See what the evictions would lose",
+    "survey",
+    evictions.foresee,
+    on="pod_lister",
+    awaits="the list of pods",
+)
+LEASE = Step(
+    "lease",
+    "Take the lease, which keeps other runs out",
+    "begin",
+    lease.keep,
+    hosts.lease,
+    hosts="lessors",
+    renews_lease=False,
+)
 
 # Keys and programs
-LEND_KEYS = Step("lend_keys", "Borrow the keys that only other hosts have intact", "prepare", secrets.read_secrets,
-    keys.lend, on_each="key_lenders", secret=True)
-AUTHORITY = Step("authority", "Take up the cluster's keys", "prepare", secrets.read_secrets, keys.take_up,
-    on="key_holder", secret=True)
-CREDENTIALS = Step("credentials", "Send keys and certificates", "prepare", credentials.receive_credentials, keys.send,
-    secret=True)
-BINARIES = Step("binaries", "Send programs and images", "prepare", binaries, sending.planned,
-    seconds=1800, awaits="the transfer of programs")
-SOFTWARE = Step("software", "Install the operator's software", "prepare", software.manage,
-    needs_proof=True, seconds=900, awaits=PACKAGES)
+LEND_KEYS = Step(
+    "lend_keys",
+    "Borrow the keys that only other hosts have intact",
+    "prepare",
+    secrets.read_secrets,
+    keys.lend,
+    on_each="key_lenders",
+    secret=True,
+)
+AUTHORITY = Step(
+    "authority",
+    "Take up the cluster's keys",
+    "prepare",
+    secrets.read_secrets,
+    keys.take_up,
+    on="key_holder",
+    secret=True,
+)
+CREDENTIALS = Step(
+    "credentials", "Send keys and certificates", "prepare", credentials.receive_credentials, keys.send, secret=True
+)
+BINARIES = Step(
+    "binaries",
+    "Send programs and images",
+    "prepare",
+    binaries,
+    sending.planned,
+    seconds=1800,
+    awaits="the transfer of programs",
+)
+SOFTWARE = Step(
+    "software",
+    "Install the operator's software",
+    "prepare",
+    software.manage,
+    needs_proof=True,
+    seconds=900,
+    awaits=PACKAGES,
+)
 OPEN_PORTS = Step("open_ports", "Open the ports", "prepare", open_ports, needs_proof=True)
-PREPARATION = Step("preparation", "Install packages and set the kernel", "prepare", preparation,
-    needs_proof=True, awaits=PACKAGES)
-RUNTIME = Step("runtime", "Run the container runtime", "prepare", runtime,
-    needs_proof=True, awaits="containerd and its images")
+PREPARATION = Step(
+    "preparation", "Install packages and set the kernel", "prepare", preparation, needs_proof=True, awaits=PACKAGES
+)
+RUNTIME = Step(
+    "runtime", "Run the container runtime", "prepare", runtime, needs_proof=True, awaits="containerd and its images"
+)
 LOCAL_PROXY = Step("local_proxy", "Run the node's proxy", "prepare", haproxy_component, awaits=HAPROXY)
 
 # Hooks
-ANNOUNCE = Step("announce", "Note the hooks that the host is owed", "prepare", hooks.run_hooks, hosts.hooks,
-    awaits="the hook scripts")
+ANNOUNCE = Step(
+    "announce",
+    "Note the hooks that the host is owed",
+    "prepare",
+    hooks.run_hooks,
+    hosts.hooks,
+    awaits="the hook scripts",
+)
 PREHOOKS = replace(ANNOUNCE, name="prehooks", title="Run the host's prehooks", phase="prehooks")
 POSTHOOKS = replace(ANNOUNCE, name="posthooks", title="Run the host's posthooks", phase="posthooks", needs_all=True)
 CLUSTER_ANNOUNCE, CLUSTER_PREHOOKS, CLUSTER_POSTHOOKS = (
@@ -76,54 +124,160 @@ CLUSTER_ANNOUNCE, CLUSTER_PREHOOKS, CLUSTER_POSTHOOKS = (
 )
 
 # Members
-ETCD = Step("etcd", "Run the etcd member", "etcd", etcd,
-    rolls=True, gate="etcd", awaits="the etcd member to be healthy")
-ETCD_JOIN = Step("etcd_join", "Join as a learner, and be promoted", "etcd", etcd,
-    given={"join": True}, rolls=True, awaits=ETCD.awaits)
-ETCD_UPKEEP = Step("etcd_upkeep", "Defragment etcd", "etcd", etcd_upkeep.keep_up,
-    on="etcd_member", seconds=900, awaits="the defragmentation")
-ETCD_PRUNE = Step("etcd_prune", "Remove the former selves of members that must join again", "etcd",
-    etcd_members.remove_members, on="etcd_member")
-LOADBALANCE = Step("loadbalance", "Run the balancer", "loadbalance", loadbalance,
-    rolls=True, gate="haproxy", awaits=HAPROXY)
-CONTROL_PLANE = Step("control_plane", "Run the API server, controller manager and scheduler", "control_plane",
-    control_plane, given=FORMS, rolls=True, gate="kube-apiserver",
-    awaits="the API server, controller manager and scheduler to be healthy")
+ETCD = Step(
+    "etcd", "Run the etcd member", "etcd", etcd, rolls=True, gate="etcd", awaits="the etcd member to be healthy"
+)
+ETCD_JOIN = Step(
+    "etcd_join",
+    "Join as a learner, and be promoted",
+    "etcd",
+    etcd,
+    given={"join": True},
+    rolls=True,
+    awaits=ETCD.awaits,
+)
+ETCD_UPKEEP = Step(
+    "etcd_upkeep",
+    "Defragment etcd",
+    "etcd",
+    etcd_upkeep.keep_up,
+    on="etcd_member",
+    seconds=900,
+    awaits="the defragmentation",
+)
+ETCD_PRUNE = Step(
+    "etcd_prune",
+    "Remove the former selves of members that must join again",
+    "etcd",
+    etcd_members.remove_members,
+    on="etcd_member",
+)
+LOADBALANCE = Step(
+    "loadbalance", "Run the balancer", "loadbalance", loadbalance, rolls=True, gate="haproxy", awaits=HAPROXY
+)
+CONTROL_PLANE = Step(
+    "control_plane",
+    "Run the API server, controller manager and scheduler",
+    "control_plane",
+    control_plane,
+    given=FORMS,
+    rolls=True,
+    gate="kube-apiserver",
+    awaits="the API server, controller manager and scheduler to be healthy",
+)
 COREDNS = Step("coredns", "Run CoreDNS", "dns", coredns, rolls=True, gate="coredns", awaits="CoreDNS to answer")
 
 # The cluster's objects
-API_ACCESS = Step("api_access", "Write the kubeconfig and find a way to the API", "api", secrets.read_secrets,
-    access.open_api, on="api_server", secret=True, always=True)
-KUBE_CLIENT = Step("kube_client", "Install the Kubernetes client where the controller cannot reach the API", "api",
-    kube_client, on=API, always=True)
-CLUSTER_ACCESS = Step("cluster_access", "Grant the components their rights", "api", cluster_access, objects.rights,
-    on=API, always=True)
-BOOTSTRAP_TOKEN = Step("bootstrap_token", "Let new kubelets join", "api", tokens.reconcile_token, objects.token,
-    on=API, secret=True, always=True)
-ADDONS = Step("addons", "Apply the addons", "addons", addons, objects.manifests,
-    on=API, stands_alone=True, seconds=600, awaits="the addons to be ready")
-NETWORK_OBJECTS = replace(ADDONS, name="network_objects", title="Apply the pod network", phase="api",
-    stands_alone=False)
-NODES = Step("nodes", "Label and certify the nodes, and wait until they are Ready", "nodes",
-    registration.reconcile_nodes, objects.nodes, {"far": False}, on=API, awaits="the nodes to register and be Ready")
+API_ACCESS = Step(
+    "api_access",
+    "Write the kubeconfig and find a way to the API",
+    "api",
+    secrets.read_secrets,
+    access.open_api,
+    on="api_server",
+    secret=True,
+    always=True,
+)
+KUBE_CLIENT = Step(
+    "kube_client",
+    "Install the Kubernetes client where the controller cannot reach the API",
+    "api",
+    kube_client,
+    on=API,
+    always=True,
+)
+CLUSTER_ACCESS = Step(
+    "cluster_access", "Grant the components their rights", "api", cluster_access, objects.rights, on=API, always=True
+)
+BOOTSTRAP_TOKEN = Step(
+    "bootstrap_token",
+    "Let new kubelets join",
+    "api",
+    tokens.reconcile_token,
+    objects.token,
+    on=API,
+    secret=True,
+    always=True,
+)
+ADDONS = Step(
+    "addons",
+    "Apply the addons",
+    "addons",
+    addons,
+    objects.manifests,
+    on=API,
+    stands_alone=True,
+    seconds=600,
+    awaits="the addons to be ready",
+)
+NETWORK_OBJECTS = replace(
+    ADDONS, name="network_objects", title="Apply the pod network", phase="api", stands_alone=False
+)
+NODES = Step(
+    "nodes",
+    "Label and certify the nodes, and wait until they are Ready",
+    "nodes",
+    registration.reconcile_nodes,
+    objects.nodes,
+    {"far": False},
+    on=API,
+    awaits="the nodes to register and be Ready",
+)
 DNS = Step("dns", "Publish cluster DNS", "dns", coredns, on=API, awaits=COREDNS.awaits)
-VERIFY = Step("verify", "See that etcd, the API and DNS answer", "verify", verify.verify,
-    on="api_server", awaits="etcd, the API servers and DNS to answer")
+VERIFY = Step(
+    "verify",
+    "See that etcd, the API and DNS answer",
+    "verify",
+    verify.verify,
+    on="api_server",
+    awaits="etcd, the API servers and DNS to answer",
+)
 
 # Nodes
-WORKER = Step("worker", "Run the kubelet and kube-proxy", "nodes", worker, given=FORMS,
-    needs_proof=True, awaits="the kubelet and kube-proxy to be healthy")
-NETWORK = Step("network", "Run the pod network", "nodes", network_component,
-    needs_proof=True, awaits="the node's pod range")
+WORKER = Step(
+    "worker",
+    "Run the kubelet and kube-proxy",
+    "nodes",
+    worker,
+    given=FORMS,
+    needs_proof=True,
+    awaits="the kubelet and kube-proxy to be healthy",
+)
+NETWORK = Step(
+    "network", "Run the pod network", "nodes", network_component, needs_proof=True, awaits="the node's pod range"
+)
 BACKUP_SCHEDULE = Step("backup_schedule", "Run the backup timer", "nodes", backup_schedule, awaits="the backup timer")
-DRAIN = Step("drain", "Cordon the nodes and evict their pods", "drain", drain.drain_nodes,
-    on=API, seconds=600, awaits="the pods to be evicted")
-UNCORDON = Step("uncordon", "Uncordon the node", "turns", drain.drain_nodes,
-    given=ABSENT, on=API, closing=True, after="drain")
-REBOOT = Step("reboot", "Reboot the host", "turns", reboot.reboot, hosts.reboot,
-    needs_proof=True, seconds=900, awaits="the host and its services to come back")
-STALE_PODS = Step("stale_pods", "Replace the pods that know only the old CA", "drain", stale_pods.restart_stale_pods,
-    on=API, seconds=1800, awaits="the pods to be replaced")
+DRAIN = Step(
+    "drain",
+    "Cordon the nodes and evict their pods",
+    "drain",
+    drain.drain_nodes,
+    on=API,
+    seconds=600,
+    awaits="the pods to be evicted",
+)
+UNCORDON = Step(
+    "uncordon", "Uncordon the node", "turns", drain.drain_nodes, given=ABSENT, on=API, closing=True, after="drain"
+)
+REBOOT = Step(
+    "reboot",
+    "Reboot the host",
+    "turns",
+    reboot.reboot,
+    hosts.reboot,
+    needs_proof=True,
+    seconds=900,
+    awaits="the host and its services to come back",
+)
+STALE_PODS = Step(
+    "stale_pods",
+    "Replace the pods that know only the old CA",
+    "drain",
+    stale_pods.restart_stale_pods,
+    on=API,
+    seconds=1800,
+    awaits="the pods to be replaced",
+)
 
 
 def _proof(name: str) -> tuple[Step, ...]:
@@ -132,10 +286,20 @@ def _proof(name: str) -> tuple[Step, ...]:
     end = replace(step, name=f"{name}_end", closing=True, after=name)
     return (
         replace(step, title="Start a pod on each node", does=proof_pods.start, handler=proving.start, on=API),
-        replace(step, title="Reach a Service and resolve a name from the pod", does=proof.look_out,
-            handler=proving.look_out, hosts=name),
-        replace(step, title="Reach the pods from another node", does=proof.call_others, handler=proving.call,
-            on_each=f"{name}_witnesses"),
+        replace(
+            step,
+            title="Reach a Service and resolve a name from the pod",
+            does=proof.look_out,
+            handler=proving.look_out,
+            hosts=name,
+        ),
+        replace(
+            step,
+            title="Reach the pods from another node",
+            does=proof.call_others,
+            handler=proving.call,
+            on_each=f"{name}_witnesses",
+        ),
         replace(end, title="Delete the pods", does=proof_pods.end, handler=proving.end, on=API),
         replace(end, title="See that the node was proved", handler=proving.judge, hosts=name),
     )
@@ -144,36 +308,98 @@ def _proof(name: str) -> tuple[Step, ...]:
 PROOF, CANARY = _proof("proof"), _proof("canary")
 
 # OpenYurt
-HUB_TOKEN = Step("hub_token", "Make a short-lived token for the hubs", "edge", tokens.reconcile_token, objects.token,
-    on=API, secret=True)
+HUB_TOKEN = Step(
+    "hub_token",
+    "Make a short-lived token for the hubs",
+    "edge",
+    tokens.reconcile_token,
+    objects.token,
+    on=API,
+    secret=True,
+)
 YURTHUB = Step("yurthub", "Run yurthub", "edge", yurthub, hosts.hub, needs_proof=True, awaits="the hub to be ready")
 YURTHUB_START = replace(YURTHUB, name="yurthub_start", title="Start yurthub")
-EDGE_NODES = Step("edge_nodes", "Mark the nodes for OpenYurt, and approve renewals", "edge", edge_nodes, objects.hubs,
-    on=API, awaits="the hubs' certificate requests, and their nodes")
+EDGE_NODES = Step(
+    "edge_nodes",
+    "Mark the nodes for OpenYurt, and approve renewals",
+    "edge",
+    edge_nodes,
+    objects.hubs,
+    on=API,
+    awaits="the hubs' certificate requests, and their nodes",
+)
 HUB_CERTIFICATES = replace(EDGE_NODES, name="hub_certificates", title="Grant the hubs their rights and certificates")
-EDGE_NETWORK = Step("edge_network", "Run the pod network with the hub's addresses", "edge", network,
-    needs_proof=True, awaits=NETWORK.awaits)
-EDGE_PROXY = Step("edge_proxy", "Run kube-proxy through the hub", "edge", worker,
-    needs_proof=True, awaits="kube-proxy to be healthy")
+EDGE_NETWORK = Step(
+    "edge_network",
+    "Run the pod network with the hub's addresses",
+    "edge",
+    network,
+    needs_proof=True,
+    awaits=NETWORK.awaits,
+)
+EDGE_PROXY = Step(
+    "edge_proxy", "Run kube-proxy through the hub", "edge", worker, needs_proof=True, awaits="kube-proxy to be healthy"
+)
 EDGE_DNS = Step("edge_dns", "Run the node's own CoreDNS", "edge", coredns, needs_proof=True, awaits=COREDNS.awaits)
-KUBELET_REDIRECT = Step("kubelet_redirect", "Point the kubelet at the hub", "edge", kubelet_redirect,
-    needs_proof=True, awaits="the node to be Ready through its hub")
+KUBELET_REDIRECT = Step(
+    "kubelet_redirect",
+    "Point the kubelet at the hub",
+    "edge",
+    kubelet_redirect,
+    needs_proof=True,
+    awaits="the node to be Ready through its hub",
+)
 UNREDIRECT = Step("unredirect", "Point the kubelet back at the API", "nodes", kubelet_redirect, needs_proof=True)
 
 # Backups
-BACKUP = Step("backup", "Save etcd's data and the keys", "backup", backup.back_up, archives.save,
-    on="backup_host", seconds=1800, awaits="etcd's snapshot")
+BACKUP = Step(
+    "backup",
+    "Save etcd's data and the keys",
+    "backup",
+    backup.back_up,
+    archives.save,
+    on="backup_host",
+    seconds=1800,
+    awaits="etcd's snapshot",
+)
 UPGRADE_BACKUP = replace(BACKUP, name="upgrade_backup", on="")
-BACKUP_OFFER = Step("backup_offer", "Hand over the backups that another host is to hold", "verify", backup_copy.copy,
-    archives.offer, secret=True, seconds=1800, awaits="the transfer of a backup")
-BACKUP_TAKE = replace(BACKUP_OFFER, name="backup_take", title="Take the backups that this host is to hold",
-    handler=archives.take, secret=False)
+BACKUP_OFFER = Step(
+    "backup_offer",
+    "Hand over the backups that another host is to hold",
+    "verify",
+    backup_copy.copy,
+    archives.offer,
+    secret=True,
+    seconds=1800,
+    awaits="the transfer of a backup",
+)
+BACKUP_TAKE = replace(
+    BACKUP_OFFER,
+    name="backup_take",
+    title="Take the backups that this host is to hold",
+    handler=archives.take,
+    secret=False,
+)
 RESTORE_OFFER = replace(BACKUP_OFFER, name="restore_offer", title="Hand over the backup to restore", phase="prepare")
-RESTORE_KEYS = Step("restore_keys", "Lend the keys for the archive of the old data", "restore", secrets.read_secrets,
-    keys.lend_replaced, secret=True)
+RESTORE_KEYS = Step(
+    "restore_keys",
+    "Lend the keys for the archive of the old data",
+    "restore",
+    secrets.read_secrets,
+    keys.lend_replaced,
+    secret=True,
+)
 RESTORE_UNPACK, RESTORE_SWAP, RESTORE_FINISH = (
-    Step(f"restore_{stage}", title, phase, restore.restore, restoring.restore, {"stage": stage},
-        seconds=1800, awaits="the snapshot to be unpacked, and the services to stop")
+    Step(
+        f"restore_{stage}",
+        title,
+        phase,
+        restore.restore,
+        restoring.restore,
+        {"stage": stage},
+        seconds=1800,
+        awaits="the snapshot to be unpacked, and the services to stop",
+    )
     for stage, title, phase in (
         ("unpack", "Unpack the snapshot beside the data", "restore"),
         ("swap", "Stop the services and swap the data", "restore"),
@@ -182,8 +408,15 @@ RESTORE_UNPACK, RESTORE_SWAP, RESTORE_FINISH = (
 )
 
 # Bundles
-COLLECT_PACKAGES = Step("collect_packages", "Download the distribution's packages", "begin", software.collect,
-    bundling.fetch_packages, seconds=1800, awaits="the download of packages")
+COLLECT_PACKAGES = Step(
+    "collect_packages",
+    "Download the distribution's packages",
+    "begin",
+    software.collect,
+    bundling.fetch_packages,
+    seconds=1800,
+    awaits="the download of packages",
+)
 BUNDLE = Step("bundle", "Write the bundle", "begin", None, bundling.write, seconds=7200)
 
 # Removal
@@ -192,17 +425,43 @@ RETIRE_COREDNS = Step("retire_coredns", "Remove CoreDNS", "verify", coredns, nee
 RETIRE_YURTHUB = Step("retire_yurthub", "Remove yurthub", "verify", yurthub, needs_all=True)
 ETCD_LEAVE = replace(ETCD_PRUNE, name="etcd_leave", title="Remove the etcd members", phase="remove")
 DELETE_NODES = Step("delete_nodes", "Delete the Nodes", "remove", departures.delete_nodes, on=API)
-REMOVE_SERVICES = Step("remove_services", "End the pods and remove the services", "remove", cleanup.clean,
-    given={"scope": "services"}, renews_lease=False, awaits="the removal of services, mounts and packages")
+REMOVE_SERVICES = Step(
+    "remove_services",
+    "End the pods and remove the services",
+    "remove",
+    cleanup.clean,
+    given={"scope": "services"},
+    renews_lease=False,
+    awaits="the removal of services, mounts and packages",
+)
 REMOVE_ETCD = replace(REMOVE_SERVICES, name="remove_etcd", title="Remove etcd and its data", given={"scope": "etcd"})
-CLEAN = replace(REMOVE_SERVICES, name="clean", title="Remove all else that Slipway put there", phase="clean",
-    handler=hosts.clean, given={"scope": "everything"})
+CLEAN = replace(
+    REMOVE_SERVICES,
+    name="clean",
+    title="Remove all else that Slipway put there",
+    phase="clean",
+    handler=hosts.clean,
+    given={"scope": "everything"},
+)
 RECORD = replace(CREDENTIALS, name="record", title="Update the host's record of the cluster", phase="clean")
 
 # The end of a run
-UNDO = replace(CLEAN.giving(spare_members=True), name="undo", title="Return the host to bare", phase="conclude",
-    closing=True, after=FAILURE)
-UNDO_NODES = replace(DELETE_NODES, name="undo_nodes", title="Delete the Nodes of hosts that were returned to bare",
-    phase="conclude", handler=objects.undone, closing=True)
-RELEASE = replace(LEASE, name="release", title="Release the lease", phase="conclude", given=ABSENT,
-    closing=True, after="lease")
+UNDO = replace(
+    CLEAN.giving(spare_members=True),
+    name="undo",
+    title="Return the host to bare",
+    phase="conclude",
+    closing=True,
+    after=FAILURE,
+)
+UNDO_NODES = replace(
+    DELETE_NODES,
+    name="undo_nodes",
+    title="Delete the Nodes of hosts that were returned to bare",
+    phase="conclude",
+    handler=objects.undone,
+    closing=True,
+)
+RELEASE = replace(
+    LEASE, name="release", title="Release the lease", phase="conclude", given=ABSENT, closing=True, after="lease"
+)
