@@ -35,6 +35,7 @@ class Spec:
     runc_version: str = ""
     pause_image: str = "registry.k8s.io/pause:3.10"
     restrict_oom_score: bool = False
+    selinux: bool = False
     images: list[str] = field(default_factory=list)
     image_names: list[str] = field(default_factory=list)
     image_loader: list[str] = field(default_factory=list)
@@ -112,6 +113,7 @@ def _config(spec: Spec) -> str:
     runtime = 'plugins."io.containerd.cri.v1.runtime"' if split else registries.images_plugin(version)
     sandbox = f"\n[{registries.images_plugin(version)}.pinned_images]\nsandbox" if split else "sandbox_image"
     plugins = json.dumps(layout.CNI_BIN_DIR)
+    confinement = "enable_selinux = true\n" if spec.selinux else ""
     return f"""\
 version = {3 if split else 2}
 # Without this, containerd runs on when its CRI plugin rejects a setting.
@@ -119,7 +121,7 @@ required_plugins = ["io.containerd.grpc.v1.cri"]
 
 [{runtime}]
 restrict_oom_score_adj = {json.dumps(spec.restrict_oom_score)}
-{sandbox} = {pause}
+{confinement}{sandbox} = {pause}
 
 # Distributions build containerd with other defaults.
 [{runtime}.cni]

@@ -37,6 +37,10 @@ class Facts:
     missing_tools: list[str]
     distribution: str = ""  # such as debian-13
     kernel_version: list[int] = field(default_factory=list)
+    kernel_release: str = ""  # as `uname -r` prints it
+    glibc: list[int] = field(default_factory=list)  # empty for another C library
+    selinux: str = ""  # enforcing or permissive
+    network_manager: bool = False  # whether it is installed
     has_dummy_links: bool = False
     ufw_enabled: bool = False
     cgroup_version: int = 2
@@ -89,6 +93,10 @@ def gather(deadline: Deadline) -> Facts:
         **(_past(ufw_enabled, deadline) if basics["root"] else {}),
         distribution=_distribution(),
         kernel_version=[int(each) for each in re.findall(r"\d+", platform.release())[:2]],
+        kernel_release=platform.release(),
+        glibc=_glibc(),
+        selinux={"1": "enforcing", "0": "permissive"}.get(files.read_text("/sys/fs/selinux/enforce").strip(), ""),
+        network_manager=bool(shutil.which("NetworkManager", path=process.SYSTEM_PATH)),
         has_dummy_links=has_dummy_links(),
         ufw_enabled=ufw_enabled,
         cgroup_version=2 if os.path.exists("/sys/fs/cgroup/cgroup.controllers") else 1,
@@ -137,6 +145,11 @@ def findings(looks: dict[str, Callable[[], Any]]) -> dict[str, Any]:
 def has_dummy_links() -> bool:
     modules = (files.read_text(f"/lib/modules/{platform.release()}/modules.{kind}") for kind in ("dep", "builtin"))
     return os.path.isdir("/sys/module/dummy") or any("/net/dummy.ko" in listing for listing in modules)
+
+
+def _glibc() -> list[int]:
+    name, version = platform.libc_ver()
+    return [int(each) for each in re.findall(r"\d+", version)[:2]] if name == "glibc" else []
 
 
 def _distribution() -> str:

@@ -11,7 +11,7 @@ from ...settings.roles import CONTROL_PLANE, WORKER
 from ..model import resolvers
 from ..model.cluster import Cluster, Host
 from ..plan import Controller
-from . import anonymous, backup_specs, member_specs, site_specs
+from . import anonymous, backup_specs, member_specs, runtime_specs, site_specs
 from .slices import Slice, common_slice, slice_of
 
 CONTROL_PLANE_ROLE = "node-role.kubernetes.io/control-plane"
@@ -34,7 +34,7 @@ def _members(cluster: Cluster, host: Host, controller: Controller) -> Iterator[S
 
 def _node(cluster: Cluster, host: Host, controller: Controller) -> Iterator[Slice]:
     yield common_slice("preparation", preparation, _preparation(cluster, host))
-    yield site_specs.runtime(cluster, host, controller)
+    yield runtime_specs.runtime(cluster, host, controller)
     if cluster.uses_local_proxy:
         port, arguments = layout.LOCAL_PROXY_PORT, host.settings.haproxy_args
         identity = anonymous.check_identity(cluster, host, "local-proxy")

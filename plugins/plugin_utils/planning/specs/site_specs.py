@@ -1,9 +1,8 @@
-"""The slices that fit a host to its site: the operator's software, the firewall, and the container runtime."""
+"""The slices that fit a host to its site: the operator's software, the firewall, and the secrets of the inventory."""
 
 from __future__ import annotations
 
 import dataclasses
-import ipaddress
 import os
 
 from ....module_utils.agents.port_rules import ROOT
@@ -14,7 +13,7 @@ from ....module_utils.components.pieces import registries
 from ....module_utils.host.reconcile.resources import Component, digest_of
 from ...artifacts.releases import RELEASES
 from ...artifacts.software import Piece
-from ...settings.roles import CONTROL_PLANE, ETCD, LOADBALANCE
+from ...settings.roles import CONTROL_PLANE, LOADBALANCE
 from ..model import backup_policy, unset
 from ..model.cluster import Cluster, Host
 from ..plan import Controller
@@ -74,58 +73,6 @@ def firewall(cluster: Cluster, host: Host, components: list[Component]) -> Slice
     trusted = settings.pod_cidr.split(",") if host.is_node else []
     spec = open_ports.Spec(host.seen.firewall, sorted(ports), trusted, protocols)
     return common_slice("open_ports", open_ports, spec)
-
-
-def runtime(cluster: Cluster, host: Host, controller: Controller) -> Slice:
-    settings, is_ours = cluster.settings, not host.settings.runtime_endpoint
-    images = [piece for piece in payload(cluster, host, controller) if piece.kind == "image"]
-    staying, (archives, names) = unset.registry_files(cluster, host), unset.images(cluster, host)
-    listed = any(item.type == "image" and item.roles & host.roles for item in settings.software)
-    spec = containers.Spec(
-        cni_plugins_version=cluster.version_on(host, "cni-plugins"),
-        containerd_version=cluster.version_on(host, "containerd") if is_ours else "",
-        runc_version=cluster.version_on(host, "runc"),
-        pause_image=settings.pause_image,
-        restrict_oom_score=not host.seen.facts.may_lower_oom_score,
-        images=sorted({*archives, *(piece.path for piece in images)}),
-        image_names=sorted({*names, *(name for piece in images for name in piece.image_names)}),
-        image_loader=host.settings.image_loader,
-        images_from_software=listed or unset.has_software_images(cluster, host),
-        registries={
-            name: {
-                "mirrors": list(each.mirrors),
-                "insecure": each.insecure,
-                "ca": controller.registry_cas.get(name, ""),
-            }
-            for name, each in settings.registries.items()
-        },
-        has_logins=containers.LOGINS in staying or any(each.username for each in settings.registries.values()),
-        registry_files=[path for path in staying if path != containers.LOGINS],
-        no_proxy=_no_proxy(cluster, host) if settings.http_proxy else [],
-        extra_args=host.settings.containerd_args,
-    )
-    return common_slice("runtime", containers, spec)
-
-
-def _no_proxy(cluster: Cluster, host: Host) -> list[str]:
-    """The host's subnet stands for the other nodes, so that a join restarts nothing."""
-    settings, link = cluster.settings, host.link() or {}
-    subnet = ipaddress.ip_network((link["address"], link["prefix"]), strict=False)
-    members = {each.address for role in (CONTROL_PLANE, ETCD, LOADBALANCE) for each in cluster.having(role)}
-    far = [address for address in sorted(members) if address and ipaddress.ip_address(address) not in subnet]
-    ranges = [*settings.pod_cidr.split(","), *settings.service_cidr.split(","), str(subnet)]
-    endpoint = [cluster.shared_endpoint[0]] if cluster.shared_endpoint else []
-    return [
-        "localhost",
-        "127.0.0.1",
-        "::1",
-        ".svc",
-        f".{settings.dns_domain}",
-        *ranges,
-        *far,
-        *endpoint,
-        *settings.no_proxy,
-    ]
 
 
 def secret_files(cluster: Cluster, host: Host) -> dict[str, str]:
