@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass
 from typing import Any, Callable
 
@@ -9,6 +10,7 @@ from ansible.module_utils.basic import AnsibleModule
 
 from .deadline import Deadline
 from .errors import DeadlineExceeded, SlipwayError
+from .layout import SYSTEM_PATH
 
 COMMON_OPTIONS = {
     "timeout": {"type": "float", "default": 300},
@@ -33,6 +35,8 @@ def failure(error: SlipwayError) -> dict[str, Any]:
 def run_module(options: dict[str, Any], work: Callable[[Call], dict[str, Any]], **constraints: Any) -> None:
     """Run `work` and exit with its result. `constraints` are AnsibleModule's, such as `required_if`."""
     module = AnsibleModule(argument_spec={**COMMON_OPTIONS, **options}, supports_check_mode=True, **constraints)
+    # sudo's secure_path may lack /usr/local/bin, or the sbin folders.
+    os.environ["PATH"] = os.pathsep.join(filter(None, [SYSTEM_PATH, os.environ.get("PATH")]))
     deadline = Deadline(module.params["timeout"], module.params["patient"])
     call = Call(module.params, module.check_mode, module._diff, deadline)
     try:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 BIN_DIR = "/usr/local/bin"
+SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 CNI_BIN_DIR = "/opt/cni/bin"
 CNI_CONFIG_DIR = "/etc/cni/net.d"
 CONFIG_DIR = "/etc/kubernetes"

@@ -11,10 +11,11 @@ import tempfile
 import threading
 from dataclasses import dataclass
 
+from ... import layout
 from ...deadline import Deadline
 from ...errors import DeadlineExceeded, SlipwayError
 
-SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+SYSTEM_PATH = layout.SYSTEM_PATH
 OUTPUT_LIMIT = 16 * 1024 * 1024
 
 
