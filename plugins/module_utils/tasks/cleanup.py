@@ -118,8 +118,9 @@ class _Sweep:
         if ledger.load_all().keys() - {PACKAGES}:
             return
         with self._trying("packages"):
-            if (entry := ledger.load(PACKAGES)) and (complaint := packages.remove(entry.packages, self._deadline)):
-                raise SlipwayError(complaint)
+            # Those that must stay are the operator's now, so the host is clean all the same.
+            if (entry := ledger.load(PACKAGES)) and (note := packages.remove(entry.packages, self._deadline)):
+                self.errors.append(note)
         with self._trying(files.STATE_DIR):
             # Those of an entry that was lost.
             for path in ledger.replaced():

@@ -13,7 +13,7 @@ from ..entry import Call
 from ..errors import SlipwayError
 from ..host.reconcile import ledger, named_files, staging
 from ..host.reconcile.resources import Component
-from ..host.system import files, offline_packages, packages, process
+from ..host.system import files, kernel_modules, offline_packages, packages, process
 from ..host.system.lock import host_lock
 from .backups.handover import hand_over
 from .component import reconcile, spec_of
@@ -68,6 +68,7 @@ def _stage(path: str, version: str, own_programs: list[str], deadline: Deadline)
 def collect(call: Call) -> dict[str, Any]:
     if not call.check_mode:
         target = call.params["handover"]
-        offline_packages.collect(packages.manager() or "dnf", call.params["packages"], f"{target}.new", call.deadline)
+        names = [*call.params["packages"], *kernel_modules.for_bundle(call.params.get("kernels", []), call.deadline)]
+        offline_packages.collect(packages.manager() or "dnf", names, f"{target}.new", call.deadline)
         hand_over(f"{target}.new", target)
     return {"changed": False}

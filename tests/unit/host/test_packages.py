@@ -94,3 +94,19 @@ def test_a_held_dependency_is_named(root, repository):
     )
     with pytest.raises(SlipwayError, match="`apt-mark unhold` ends: sample-held"):
         packages.install(["sample-plain"], Deadline(120), print)
+
+
+def test_a_package_that_one_of_the_operators_needs_stays_with_what_it_needs(root, repository, tmp_path):
+    source = tmp_path / "own"
+    (source / "DEBIAN").mkdir(mode=0o755, parents=True)
+    control = "Package: own\nVersion: 1\nArchitecture: all\nMaintainer: x\nDescription: x\nDepends: sample-plain\n"
+    (source / "DEBIAN/control").write_text(control)
+    for folder in (source, tmp_path / "sample-plain"):
+        with open(folder / "DEBIAN/control", "a") as file:
+            file.write("" if folder == source else "Depends: sample-held\n")
+        subprocess.run(["dpkg-deb", "--build", folder], check=True)
+    subprocess.run(["dpkg", f"--root={root}", "--install", *tmp_path.glob("*.deb")], check=True)
+    assert packages.remove(NAMES, Deadline(120)).endswith("sample-held, sample-plain, needed by own.")
+    listing = ["dpkg-query", "--show", "--showformat=${Package} ${db:Status-Abbrev}"]
+    # Nor is any marked for removal, which apt would carry out later.
+    assert subprocess.check_output(listing, text=True) == "own ii sample-held ii sample-plain ii "

@@ -44,8 +44,11 @@ def remove(entry: Entry, deadline: Deadline, with_data: bool = False) -> list[st
     if heir:
         heir.packages = sorted({*heir.packages, *entry.packages})
         ledger.save(heir)
-    elif complaint := packages.remove(entry.packages, deadline):
-        tolerated.append(complaint)
+    else:
+        try:
+            tolerated += filter(None, [packages.remove(entry.packages, deadline)])
+        except packages.Unremovable as error:
+            tolerated.append(str(error))
     _remove_directories(entry, others)
     Snapshot(entry.name).drop()
     NamedFiles(entry.name).drop()

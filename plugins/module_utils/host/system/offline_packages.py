@@ -14,7 +14,7 @@ from pathlib import Path
 
 from ...deadline import Deadline
 from ...errors import SlipwayError
-from . import files, process
+from . import dnf, files, process
 
 ARCHIVE = f"{files.STATE_DIR}/packages.tar"
 AS_ROOT = ["-o", "APT::Sandbox::User=root"]
@@ -41,12 +41,6 @@ def apt_options(folder: str) -> list[str]:
     settings = {"Etc::SourceList": f"{folder}/sources.list", "Etc::SourceParts": "-", "State::Lists": f"{folder}/lists"}
     settings.update({"Cache::pkgcache": "", "Cache::srcpkgcache": ""})
     return [*AS_ROOT, *(word for name, value in settings.items() for word in ("-o", f"Dir::{name}={value}"))]
-
-
-def rpm_files(folder: str, names: list[str]) -> list[str]:
-    if missing := [name for name in names if not os.path.exists(f"{folder}/{name}.needs")]:
-        raise SlipwayError(f"The bundle lacks the packages {', '.join(missing)}. Make it again from this inventory.")
-    return sorted({f"{folder}/{file}" for name in names for file in files.read_text(f"{folder}/{name}.needs").split()})
 
 
 def collect(tool: str, names: list[str], target: str, deadline: Deadline) -> None:
@@ -97,10 +91,10 @@ def _collect_debs(names: list[str], folder: str, deadline: Deadline) -> None:
 
 
 def _collect_rpms(tool: str, names: list[str], folder: str, deadline: Deadline) -> None:
-    for name in names:
-        with tempfile.TemporaryDirectory(dir=os.path.dirname(folder)) as own:
-            download = ["download", "--resolve", "--alldeps", "--setopt=install_weak_deps=False", f"--destdir={own}"]
-            process.run([tool, *download, name], deadline)
-            Path(folder, f"{name}.needs").write_text("\n".join(sorted(os.listdir(own))))
-            for file in os.listdir(own):
-                os.replace(os.path.join(own, file), os.path.join(folder, file))
+    rehearsal = dnf.rehearse(dnf.installing(tool, names), deadline)
+    if rehearsal.status:
+        raise SlipwayError(f"{tool} cannot collect {', '.join(names)}:\n{rehearsal.output[-2000:]}")
+    # An empty system would not need what a condition asks for, or what must be upgraded along with a library.
+    here = [item.exactly for item in dnf.items_in(rehearsal.output) if item.action in ("Installing", "Upgrading")]
+    with tempfile.TemporaryDirectory(dir=os.path.dirname(folder)) as root:
+        dnf.download(tool, [*names, *here], folder, root, deadline)

@@ -1,7 +1,9 @@
-"""The distribution's packages, through apt or dnf/yum."""
+"""The distribution's packages, through apt or dnf."""
 
 from __future__ import annotations
 
+import os
+import platform
 import re
 import shutil
 import time
@@ -9,7 +11,7 @@ from collections.abc import Callable
 
 from ...deadline import Deadline
 from ...errors import DeadlineExceeded, SlipwayError
-from . import files, offline_packages, process
+from . import dnf, files, offline_packages, process
 
 APT_ENVIRONMENT = {"DEBIAN_FRONTEND": "noninteractive", "NEEDRESTART_SUSPEND": "1"}
 # Without a pseudo-terminal dpkg stays in apt's process group, where a deadline reaches it.
@@ -21,20 +23,33 @@ LOCKED = re.compile(
     r"|Failed to obtain rpm transaction lock|already locked by|holding the yum lock).*$"
 )
 LOCK_POLL_SECONDS = 2
+BUNDLE_ADVICE = "\nIts only source is the bundle. Make that again from this inventory, on a host like this one."
+RPM_BUILD = "-%{VERSION}-%{RELEASE}.%{ARCH}"
+
+
+class Unremovable(SlipwayError):
+    """Nothing needs these packages, and yet their removal has failed."""
 
 
 def manager() -> str | None:
-    return next((name for name in ("apt-get", "dnf", "yum") if shutil.which(name, path=process.SYSTEM_PATH)), None)
+    """Either family offers the other's tools, so apt counts beside dnf only if it has installed anything."""
+    other = dnf.program()
+    is_used = not other or (os.path.isfile(DPKG_STATUS) and os.path.getsize(DPKG_STATUS))
+    return "apt-get" if is_used and shutil.which("apt-get", path=process.SYSTEM_PATH) else other
 
 
 def installed(deadline: Deadline) -> set[str]:
+    """By every name that a package can be asked for."""
     tool = manager()
     if tool is None:
         return set()
     if tool == "apt-get":
         listing = process.run(["dpkg-query", "--show", "--showformat=${db:Status-Status} ${Package}\\n"], deadline)
         return {line.split()[1] for line in listing.splitlines() if line.startswith("installed ")}
-    return set(process.run(["rpm", "--query", "--all", "--queryformat", "[%{PROVIDENAME}\\n]"], deadline).split("\n"))
+    forms = "".join(f"%{{NAME}}{rest}\\n" for rest in (".%{ARCH}", "-%{VERSION}", "-%{VERSION}-%{RELEASE}", RPM_BUILD))
+    return set(
+        process.run(["rpm", "--query", "--all", "--queryformat", forms + "[%{PROVIDENAME}\\n]"], deadline).split()
+    )
 
 
 def held() -> dict[str, bool]:
@@ -68,16 +83,61 @@ def install(wanted: list[str], deadline: Deadline, announce: Callable[[list[str]
 
 def remove(names: list[str], deadline: Deadline) -> str | None:
     """Remove packages, but none that another one needs or that the operator has adopted. Return why any are left."""
-    present = sorted(set(names) & _names(deadline))
-    holds = held()
-    adopted = [name for name in present if name in holds or _is_configured(name, deadline)]
-    complaints = [f"{', '.join(adopted)}, which someone has put on hold or configured."] if adopted else []
-    if doomed := [name for name in present if name not in adopted]:
-        tool = ["dpkg", "--purge"] if manager() == "apt-get" else ["rpm", "--erase"]
-        finished = _patiently([*tool, *doomed], deadline)
-        # Its first lines say what needs them.
-        complaints += [" ".join(" ".join(finished.output.splitlines()[:8]).split())] if finished.status else []
-    return f"Some packages were left installed: {' '.join(complaints)}" if complaints else None
+    present, holds = _instances(names, deadline) if names else {}, held()
+    adopted = [each for each in present if each in holds or _is_configured(each, deadline)]
+    notes = [f"{', '.join(adopted)}, which someone has put on hold or configured."] if adopted else []
+    free = [each for each in present if each not in adopted]
+    erase = ["dpkg", "--purge"] if manager() == "apt-get" else ["rpm", "--erase"]
+    # rpm would remove none of them, and dpkg would mark those that must stay for removal.
+    if free and _patiently([*erase, "--dry-run" if erase[0] == "dpkg" else "--test", *free], deadline).status:
+        needed, users = _needed({each: present[each] for each in free}, deadline)
+        notes += [f"{', '.join(needed)}, needed by {', '.join(users) or 'the system'}."] if needed else []
+        free = [each for each in free if each not in needed]
+    if free and (finished := _patiently([*erase, *free], deadline)).status:
+        raise Unremovable(f"{erase[0]} cannot remove {', '.join(free)}: {' '.join(finished.output[-600:].split())}")
+    return f"Some packages were left installed: {' '.join(notes)}" if notes else None
+
+
+def _instances(names: list[str], deadline: Deadline) -> dict[str, str]:
+    """Those that are installed, each as the tools can tell it from its namesakes -> its name."""
+    if manager() == "apt-get":
+        return {name: name for name in sorted(set(names) & _names(deadline))}
+    listing = process.run(["rpm", "--query", "--all", "--queryformat", f"%{{NAME}} %{{NAME}}{RPM_BUILD}\\n"], deadline)
+    return {
+        build: name
+        for name, build in sorted(re.findall(r"(?m)^(\S+) (\S+)$", listing))
+        # A kernel's package is installed beside its other versions. Any other build would have been an upgrade.
+        if name in names or (build in names and name.startswith("kernel"))
+        if build.endswith((".noarch", f".{platform.machine()}", f".{platform.machine()}_v2"))
+    }
+
+
+def _needed(candidates: dict[str, str], deadline: Deadline) -> tuple[list[str], list[str]]:
+    """Those whose removal would take others along, and those others. Only the solver knows every kind of dependency."""
+    going: list[str] = []
+    needed, users = [], set[str]()
+    for each in candidates:
+        affected = _affected_by_removing([*going, each], deadline)
+        if affected is not None and affected <= set(candidates.values()):
+            going.append(each)
+        else:
+            needed.append(each)
+            users |= (affected or set()) - set(candidates.values())
+    return needed, sorted(users)
+
+
+def _affected_by_removing(doomed: list[str], deadline: Deadline) -> set[str] | None:
+    """None if the solver refuses."""
+    tool = str(manager())
+    if tool == "apt-get":
+        # Without sources, it cannot offer to install a substitute.
+        alone = [word for name in ("SourceList", "SourceParts") for word in ("-o", f"Dir::Etc::{name}=-")]
+        alone += ["-o", "Dir::Cache::pkgcache=", "-o", "Dir::Cache::srcpkgcache=", "-o", "APT::Get::AutomaticRemove=0"]
+        finished = process.attempt(["apt-get", *alone, "--simulate", "remove", *doomed], deadline)
+        return None if finished.status else set(re.findall(r"(?m)^(?:Remv|Purg) ([^\s:]+)", finished.output))
+    command = [tool, "remove", "--disablerepo=*", "--setopt=clean_requirements_on_remove=False", *doomed]
+    finished = _once_unlocked(lambda: dnf.rehearse(command, deadline), deadline)
+    return None if finished.status else {item.name for item in dnf.items_in(finished.output)}
 
 
 def _is_configured(name: str, deadline: Deadline) -> bool:
@@ -138,14 +198,26 @@ def _apt_install(wanted: list[str], offline: str, deadline: Deadline, announce: 
 def _dnf_install(
     tool: str, wanted: list[str], offline: str, deadline: Deadline, announce: Callable[[list[str]], None]
 ) -> None:
-    command = [tool, "-y", "--setopt=install_weak_deps=False", "install"]
-    before, arguments = _names(deadline), wanted
-    if offline:
-        bundled = offline_packages.rpm_files(offline, [name for name in wanted if not name.startswith("/")])
-        missing = [path for path in bundled if name_in(path, deadline) not in before]
-        arguments = ["--disablerepo=*", *missing, *(name for name in wanted if name.startswith("/"))]
-    finished = _patiently([*command, *arguments], deadline)
-    # Only those that it names: others may have installed some while it waited for the lock.
-    announce(sorted((_names(Deadline(30)) - before) & set(finished.output.split())))
-    if finished.status:
-        raise SlipwayError(f"{tool} cannot install {', '.join(wanted)}:\n{finished.output[-2000:]}")
+    command = [*dnf.installing(tool, wanted), *(dnf.only_from(offline, deadline) if offline else [])]
+    named = {name_in(path, deadline) for path in wanted if path.startswith("/") and path.endswith(".rpm")}
+    named |= {re.sub(r"-\d.*", "", name) for name in wanted if re.search(r"-\d", name)}
+
+    def rehearsed() -> process.Finished:
+        rehearsal = dnf.rehearse(command, deadline)
+        if rehearsal.status:
+            return rehearsal
+        items = dnf.items_in(rehearsal.output)
+        # The operator may go back to an earlier version of a package, but only by giving that version.
+        lowered = [each.name for each in items if each.action == "Downgrading"]
+        if lowered and not named.intersection(lowered):
+            return process.Finished(1, f"It would downgrade {', '.join(lowered)}.")
+        before = _names(deadline)
+        new = [each for each in items if each.action == "Installing"]
+        beside = [each for each in new if each.name in before and each.name.startswith("kernel")]
+        builds = {each.exactly.replace("-0:", "-") for each in beside}
+        announce(sorted(({each.name for each in new} - before) | builds))
+        return dnf.carry_out(command, deadline)
+
+    if (finished := _once_unlocked(rehearsed, deadline)).status:
+        advice = BUNDLE_ADVICE if offline else ""
+        raise SlipwayError(f"{tool} cannot install {', '.join(wanted)}:\n{finished.output[-2000:].strip()}{advice}")

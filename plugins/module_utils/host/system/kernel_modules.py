@@ -1,0 +1,82 @@
+"""Which of the kernel modules that a node may need the running kernel lacks, and where to get them. Read-only."""
+
+from __future__ import annotations
+
+import os
+import platform
+import re
+from typing import Any
+
+from ...deadline import Deadline
+from ...errors import DeadlineExceeded
+from . import dnf, files, kernel, offline_packages, packages
+
+ALWAYS = ("overlay", "br_netfilter", "veth", "nf_tables")
+# What the iptables rules of kube-proxy and the CNI plugins need, and what carries those on nftables.
+MATCHES = ("xt_comment", "xt_conntrack")
+TRANSLATOR = "nft_compat"
+KNOWN = (*ALWAYS, *MATCHES, TRANSLATOR)
+ASKING_SECONDS = 60
+# A host with no network should soon give up on its repositories.
+BRIEFLY = ("--setopt=timeout=10", "--setopt=*.timeout=10", "--setopt=retries=1")
+
+
+def survey(deadline: Deadline) -> dict[str, Any]:
+    """`package` has them on such a kernel, and `obstacle` is why this host's repositories cannot install it."""
+    if not (names := lacking(platform.release())):
+        return {}
+    package = package_for(platform.release()) if packages.manager() in dnf.PROGRAMS else ""
+    if not package or package in packages.installed(deadline):
+        return {"names": names, "package": "", "obstacle": ""}
+    has_bundle = os.path.exists(offline_packages.ARCHIVE)
+    return {"names": names, "package": package, "obstacle": "" if has_bundle else _obstacle_to(package, deadline)}
+
+
+def lacking(release: str, root: str = "") -> list[str]:
+    """Without a list of the kernel's modules, as in a container, only those can be judged that show when built in."""
+    folder = f"{root}/lib/modules/{release}"
+    loadable = re.findall(r"(?m)^([^:\s]+):", files.read_text(f"{folder}/modules.dep"))
+    built_in = files.read_text(f"{folder}/modules.builtin").split()
+    # A distribution may ship one list for all of a kernel's packages.
+    there = {_name(path) for path in loadable if _name(path) in KNOWN and os.path.exists(os.path.join(folder, path))}
+    there |= {*map(_name, built_in), *files.read_text(f"{root}/proc/filesystems").split()}
+    return [
+        name
+        for name in (KNOWN if built_in else kernel.MODULES)
+        if name not in there and not os.path.exists(root + kernel.MODULES.get(name, f"/sys/module/{name}"))
+    ]
+
+
+def package_for(release: str) -> str:
+    """On RHEL, its rebuilds and Fedora. By its name alone, dnf would take the newest kernel's."""
+    found = re.fullmatch(r"(.+\.(?:el|fc)\d+(?:[_.][\w.]*)?)(?:\+([\w-]+))?", release)
+    return f"kernel{'-' + found[2] if found[2] else ''}-modules-extra-{found[1]}" if found else ""
+
+
+def is_split(release: str) -> bool:
+    """From RHEL 10 on, the modules that a node needs are in that package."""
+    return re.search(r"\.el\d\d", release) is not None
+
+
+def for_bundle(releases: list[str], deadline: Deadline) -> list[str]:
+    """Even if this host has the modules, a site's hosts may not. One that is no longer offered stops no bundle."""
+    tool = packages.manager()
+    wanted = {package_for(each) for each in releases if is_split(each)}
+    wanted |= {package_for(platform.release())} if lacking(platform.release()) else set()
+    return [name for name in sorted(wanted - {""}) if tool in dnf.PROGRAMS and dnf.offers(str(tool), name, deadline)]
+
+
+def _obstacle_to(package: str, deadline: Deadline) -> str:
+    command = [*dnf.installing(str(dnf.program()), [package]), *BRIEFLY]
+    try:
+        rehearsal = dnf.rehearse(command, Deadline(min(ASKING_SECONDS, deadline.remaining() / 2)))
+    except DeadlineExceeded:
+        return "its repositories did not answer in time, which `dnf makecache` may cure"
+    said = [line for line in rehearsal.output.splitlines() if re.search("No match|Error|Failed|nothing provides", line)]
+    # dnf5 begins with a heading.
+    said = [line for line in said if not line.endswith(":")]
+    return f"dnf says: {(said or ['it cannot be installed'])[0].strip(' -')[:300]}" if rehearsal.status else ""
+
+
+def _name(path: str) -> str:
+    return os.path.basename(path).partition(".ko")[0].replace("-", "_")
