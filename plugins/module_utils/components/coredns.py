@@ -12,7 +12,7 @@ from ..agents.port_rules import CLUSTER
 from ..flags import named
 from ..host.reconcile.probes import Exists, Resolves
 from ..host.reconcile.resources import Component, File, Port, Unit
-from .pieces import checks, guard, parts
+from .pieces import checks, guard, hub_clients, parts
 from .pieces.agent import Agent
 
 GUARD = "dns-guard"
@@ -174,7 +174,7 @@ def _edge_server(spec: Spec) -> Component:
             "CoreDNS for this edge node",
             [parts.command(layout.binary("coredns"), {"conf": COREFILE}, spec.extra_args)],
             after=("yurthub.service",),
-            settings={**parts.HARDENED, "CapabilityBoundingSet": ""},
+            settings={**parts.HARDENED, "CapabilityBoundingSet": "", **hub_clients.coredns_settings(spec.version)},
             guard=guard.unit_of(GUARD),
         ),
         ports=_dns_ports(spec),

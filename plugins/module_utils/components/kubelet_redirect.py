@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from ..flags import spelled
 from ..host.reconcile.probes import Runs
 from ..host.reconcile.resources import UNIT_DIR, Component, File
-from .pieces import parts
+from .pieces import hub_clients, parts
 from .worker import REDIRECT_VARIABLE
 
 NAME = "kubelet-redirect"
@@ -16,10 +17,17 @@ FLAGS = [f"--kubeconfig={KUBECONFIG}", "--bootstrap-kubeconfig="]
 REDIRECTED = Runs("kubelet", FLAGS)
 
 
-def component(start_line: str = f"${REDIRECT_VARIABLE}") -> Component:
-    """`start_line` is the kubelet's ExecStart. Slipway's own already leaves room for more arguments."""
-    lines = ["[Unit]", "After=yurthub.service", "", "[Service]", f'Environment="{REDIRECT_VARIABLE}={" ".join(FLAGS)}"']
-    if not start_line.endswith(f"${REDIRECT_VARIABLE}"):
+def component(start_line: str = f"${REDIRECT_VARIABLE}", kubelet_version: str = "") -> Component:
+    """`start_line` is the kubelet's ExecStart.
+
+    Slipway's own already leaves room for more arguments, and has the feature gates for a hub in its configuration.
+    """
+    is_foreign = not start_line.endswith(f"${REDIRECT_VARIABLE}")
+    gates = hub_clients.feature_gates(kubelet_version) if is_foreign else {}
+    # The kubelet adds these to the gates that it has.
+    flags = [*FLAGS, *([f"--feature-gates={spelled(gates)}"] if gates else [])]
+    lines = ["[Unit]", "After=yurthub.service", "", "[Service]", f'Environment="{REDIRECT_VARIABLE}={" ".join(flags)}"']
+    if is_foreign:
         lines += ["ExecStart=", f"ExecStart={start_line} ${REDIRECT_VARIABLE}"]
     return Component(
         NAME,

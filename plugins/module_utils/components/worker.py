@@ -12,7 +12,7 @@ from ..host.reconcile.probes import Exists, Http
 from ..host.reconcile.resources import Component, Delivered, File, Port, Unit
 from ..host.services.kubelet import NodeReady
 from . import coredns
-from .pieces import guard, parts
+from .pieces import guard, hub_clients, parts
 
 GUARD = "node-guard"
 NAMES = ("kubelet", GUARD, "kube-proxy")
@@ -62,6 +62,8 @@ class Spec:
     # On an edge node the kubelet comes before the hub, and kube-proxy after it.
     only: str = ""
     through_hub: bool = False
+    # The kubelet is sent to a hub in either of its modes, and kube-proxy only on an edge node.
+    has_hub: bool = False
     await_ready: bool = False
     resolv_conf: str = ""
     nameservers: list[str] = field(default_factory=list)
@@ -162,7 +164,13 @@ def _kubelet_config(spec: Spec) -> dict[str, Any]:
         # Swap that comes back, by zram or an edit of fstab, must not keep the node down. Pods get none of it.
         "failSwapOn": False,
         **({"failCgroupV1": False} if spec.cgroup_version == 1 else {}),
+        **(_for_hub(spec) if spec.has_hub else {}),
     }
+
+
+def _for_hub(spec: Spec) -> dict[str, Any]:
+    gates = hub_clients.feature_gates(spec.version)
+    return {"featureGates": gates} if gates else {}
 
 
 def _guard(spec: Spec) -> Component:
@@ -202,6 +210,7 @@ def _kube_proxy(spec: Spec) -> Component:
         "hostnameOverride": spec.node_name,
         "healthzBindAddress": "0.0.0.0:10256",
         "metricsBindAddress": "127.0.0.1:10249",
+        **(_for_hub(spec) if spec.through_hub else {}),
     }
     return Component(
         name="kube-proxy",

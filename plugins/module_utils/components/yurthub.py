@@ -170,6 +170,9 @@ def stays_joined(joined_at: str, servers: list[str]) -> bool:
 
 def _flags(spec: Spec) -> dict[str, Any]:
     by_token = {"bootstrap-mode": "token", "bootstrap-file": BOOTSTRAP_FILE}
+    if parts.at_least(spec.version, 1, 7, 1):
+        # These hubs ask for this or the CA's hash, and use neither with a bootstrap file: they trust the CA in it.
+        by_token["discovery-token-unsafe-skip-ca-verification"] = "true"
     return {
         "node-name": spec.node_name,
         "server-addr": spec.servers,

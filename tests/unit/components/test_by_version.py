@@ -2,7 +2,8 @@ import json
 import tomllib
 
 import pytest
-from ansible_collections.slipway.k8s.plugins.module_utils.components import etcd, runtime, yurthub
+from ansible_collections.slipway.k8s.plugins.module_utils import layout
+from ansible_collections.slipway.k8s.plugins.module_utils.components import coredns, etcd, runtime, worker, yurthub
 from ansible_collections.slipway.k8s.plugins.module_utils.components.pieces import registries
 from ansible_collections.slipway.k8s.plugins.module_utils.errors import SlipwayError
 
@@ -129,3 +130,41 @@ def test_without_a_dummy_interface_pods_are_not_sent_to_the_hub():
 def test_a_hub_that_cannot_work_is_refused(options, cause):
     with pytest.raises(SlipwayError, match=cause):
         hub(**options)
+
+
+@pytest.mark.parametrize(
+    ("version", "bootstrap", "waived"),
+    [("1.7.0", "token", None), ("1.8.0", "token", "true"), ("1.8.0", "kubelet", None)],
+)
+def test_a_newer_hub_with_a_bootstrap_file_is_not_left_asking_for_a_hash(version, bootstrap, waived):
+    given = flags(hub(version=version, bootstrap=bootstrap).unit.commands[0])
+    assert given.get("discovery-token-unsafe-skip-ca-verification") == waived
+    assert ("bootstrap-file" in given) == (bootstrap == "token")
+
+
+def node_configs(version, **options):
+    """The kubelet's and kube-proxy's."""
+    spec = worker.Spec(version, "n1", "192.0.2.1", "https://a:6443", "10.244.0.0/16", "10.96.0.10", **options)
+    files = {file.path: file.content for each in worker.components(spec) for file in each.files}
+    return json.loads(files[layout.KUBELET_CONFIG]), json.loads(files[worker.PROXY_CONFIG])
+
+
+@pytest.mark.parametrize("version", ["1.32.0", "1.35.0", "1.37.0"])
+def test_nothing_rests_on_a_default_that_kubernetes_is_changing(version):
+    kubelet, proxy = node_configs(version, cgroup_version=1)
+    assert (kubelet["failCgroupV1"], proxy["mode"]) == (False, "iptables")
+    assert "failCgroupV1" not in node_configs(version)[0]
+
+
+@pytest.mark.parametrize(("version", "ours"), [("1.34.9", {}), ("1.35.0", {"WatchListClient": False})])
+def test_node_agents_ask_a_hub_only_for_lists_that_it_can_answer_offline(version, ours):
+    theirs = {"featureGates": {"Mine": True}}
+    configs = node_configs(version, has_hub=True, through_hub=True, kubelet_config=theirs, kube_proxy_config=theirs)
+    assert [each["featureGates"] for each in configs] == [{"Mine": True, **ours}] * 2
+    assert not [each for each in node_configs(version) if "featureGates" in each]
+
+
+@pytest.mark.parametrize(("version", "variable"), [("1.14.1", None), ("1.14.2", "KUBE_FEATURE_WatchListClient=false")])
+def test_an_edge_nodes_dns_does_so_too(version, variable):
+    spec = coredns.Spec("edge", version=version, address="192.0.2.1", pod_cidr="10.244.0.0/16")
+    assert coredns.components(spec)[-1].unit.settings.get("Environment") == variable

@@ -1,7 +1,9 @@
+import json
 from datetime import timedelta
 
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils import layout
+from ansible_collections.slipway.k8s.plugins.module_utils.components import worker
 from ansible_collections.slipway.k8s.plugins.plugin_utils.planning.plan import ForeignCluster
 from benchkit.surveys import Site, link
 from unit.planning.sites import arguments, deployed, having, on_controller, refusal, restarts
@@ -186,3 +188,12 @@ def test_on_a_foreign_cluster_only_the_hub_and_the_redirect_are_ours():
 def test_a_foreign_cluster_must_be_recent_and_have_this_host_as_its_node():
     assert "needs 1.28 or later" in refusal(foreign(version="1.27.9"), "convert")
     assert "which is not this host" in refusal(foreign(address="198.18.0.7"), "convert")
+
+
+@pytest.mark.parametrize("mode", ["edge", "cloud"])
+def test_a_kubelet_stops_streaming_lists_in_the_restart_that_upgrades_it(mode):
+    site = Site.of(1, 2, kubernetes_version="1.34.3").run().run("convert", nodes="w1", yurt_mode=mode)
+    plan = site.plan(kubernetes_version="1.35.0")
+    kubelets = {name: worker.components(worker.Spec(**arguments(plan, name, "worker")))[0] for name in ("w1", "w2")}
+    gates = {name: json.loads(each.files[0].content).get("featureGates") for name, each in kubelets.items()}
+    assert gates == {"w1": {"WatchListClient": False}, "w2": None}

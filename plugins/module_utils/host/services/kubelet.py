@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import calendar
+import contextlib
 import os
 import re
 import time
@@ -41,6 +42,16 @@ def start_line(deadline: Deadline, ignoring: str) -> str:
 def last_start(unit_files: list[str]) -> str:
     text = re.sub(r"(?m)^\s*[#;].*\n", "", "\n".join(unit_files) + "\n").replace("\\\n", " ")
     return str(["", *re.findall(r"(?m)^\s*ExecStart\s*=(.*)$", text)][-1]).strip()
+
+
+def version(start: str) -> str:
+    """Of the program that the ExecStart `start` names, or else, behind a wrapper, of the one that runs."""
+    named = re.findall(r"^[-@:+!]*(/\S*/kubelet)(?!\S)", start)
+    for program in (*named, *(f"/proc/{pid}/exe" for pid in process.named("kubelet"))):
+        with contextlib.suppress(OSError):
+            if found := re.search(r"Kubernetes v(\d+\.\d+\.\d+)", process.run_for(30, [program, "--version"]).output):
+                return found.group(1)
+    return ""
 
 
 def flag(name: str) -> str:

@@ -128,6 +128,7 @@ def _worker(cluster: Cluster, host: Host, only: str) -> node_agents.Spec:
         version=cluster.version_on(host, only or "kubelet"),
         only=only,
         through_hub=only == "kube-proxy",
+        has_hub=bool(host.yurt_mode),
         second_address=host.second_address,
         runtime_endpoint=host.settings.runtime_endpoint or f"unix://{layout.RUNTIME_SOCKET}",
         node_name=host.node_name,
