@@ -6,11 +6,11 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from labkit import bundle, debian, images, upstream
+from labkit import bundle, debian, images, programs, upstream
 from labkit.cache import cached
 
 # Raise this when a change to bundle.py or images.py must reach existing caches.
-REVISION = 2
+REVISION = 3
 PACKAGE_OF_COMPONENT = {
     "etcd": "etcd-server",
     "containerd": "containerd",
@@ -29,12 +29,13 @@ class Sources(NamedTuple):
     debian: Path
     kubernetes: dict[str, Path]
     coredns: Path
+    more: list[programs.Release]
 
 
 def fetch() -> Artifacts:
     sources = _fetch_sources()
     folder = cached("artifacts", (REVISION, sources), partial(_build, sources))
-    versions = json.loads((folder / "versions.json").read_text())
+    versions = {**json.loads((folder / "versions.json").read_text()), **programs.chosen(sources.more)}
     variables = {
         "slipway_bundle": str(folder / "bundle"),
         **{f"slipway_{component}_version": version for component, version in versions.items()},
@@ -46,11 +47,12 @@ def fetch() -> Artifacts:
 
 
 def _fetch_sources() -> Sources:
+    more = programs.found()
     with ThreadPoolExecutor(1) as background:
         debian_folder = background.submit(debian.fetch)
         kubernetes = {version: upstream.fetch_kubernetes(version) for version in upstream.KUBERNETES_VERSIONS}
         coredns = upstream.fetch_coredns()
-        return Sources(debian_folder.result(), kubernetes, coredns)
+        return Sources(debian_folder.result(), kubernetes, coredns, more)
 
 
 def _build(sources: Sources, folder: Path) -> None:
@@ -59,16 +61,16 @@ def _build(sources: Sources, folder: Path) -> None:
     (folder / "versions.json").write_text(json.dumps(versions))
 
     usr = sources.debian / "unpacked/usr"
-    coredns = sources.coredns / "coredns"
-    releases = folder / "bundle"
-    for version, programs in sources.kubernetes.items():
-        bundle.add_kubernetes(releases, version, programs)
-    bundle.add_etcd(releases, versions["etcd"], usr / "bin")
-    bundle.add_containerd(releases, versions["containerd"], usr / "bin")
-    bundle.add_runc(releases, versions["runc"], usr / "sbin/runc")
-    bundle.add_cni_plugins(releases, versions["cni_plugins"], usr / "lib/cni")
-    bundle.add_coredns(releases, coredns)
+    own = {"etcd": usr / "bin", "containerd": usr / "bin", "runc": usr / "sbin", "cni_plugins": usr / "lib/cni"}
+    packed = {(project, versions[project]): place for project, place in {**own, "coredns": sources.coredns}.items()}
+    packed.update({(each.project, each.version): each.folder for each in sources.more})
+    for version, place in sources.kubernetes.items():
+        bundle.add_kubernetes(folder / "bundle", version, place)
+    for (project, version), place in packed.items():
+        bundle.ADD[project](folder / "bundle", version, place)
+        if project == "coredns":
+            archive = "coredns.tar" if version == versions["coredns"] else f"coredns-{version}.tar"
+            (folder / archive).write_bytes(images.coredns(place / "coredns", version))
 
     (folder / "pause.tar").write_bytes(images.pause())
     (folder / "busybox.tar").write_bytes(images.busybox(usr / "bin/busybox"))
-    (folder / "coredns.tar").write_bytes(images.coredns(coredns, versions["coredns"]))

@@ -31,10 +31,10 @@ def add_containerd(bundle: Path, version: str, programs: Path) -> None:
     _pack(bundle / github_release("containerd/containerd", version) / name, members, f"{name}.sha256sum")
 
 
-def add_runc(bundle: Path, version: str, program: Path) -> None:
+def add_runc(bundle: Path, version: str, programs: Path) -> None:
     target = bundle / github_release("opencontainers/runc", version) / f"runc.{machine.architecture()}"
     target.parent.mkdir(parents=True)
-    shutil.copy(program, target)
+    shutil.copy(programs / "runc", target)
     _publish_checksum(target, "runc.sha256sum")
 
 
@@ -44,9 +44,19 @@ def add_cni_plugins(bundle: Path, version: str, programs: Path) -> None:
     _pack(bundle / github_release("containernetworking/plugins", version) / name, members, f"{name}.sha256")
 
 
-def add_coredns(bundle: Path, program: Path) -> None:
-    archive = bundle / upstream.coredns_archive()
-    _pack(archive, {"coredns": program}, f"{archive.name}.sha256")
+def add_coredns(bundle: Path, version: str, programs: Path) -> None:
+    archive = bundle / upstream.coredns_archive(version)
+    _pack(archive, {"coredns": programs / "coredns"}, f"{archive.name}.sha256")
+
+
+# By the name in `slipway_NAME_version`.
+ADD = {
+    "etcd": add_etcd,
+    "containerd": add_containerd,
+    "runc": add_runc,
+    "cni_plugins": add_cni_plugins,
+    "coredns": add_coredns,
+}
 
 
 def _pack(archive: Path, members: Mapping[str, Path], checksum_file: str) -> None:

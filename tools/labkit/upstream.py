@@ -26,9 +26,9 @@ def github_release(repository: str, version: str) -> str:
     return f"github.com/{repository}/releases/download/v{version}"
 
 
-def coredns_archive() -> str:
-    release = github_release("coredns/coredns", COREDNS_VERSION)
-    return f"{release}/coredns_{COREDNS_VERSION}_linux_{machine.architecture()}.tgz"
+def coredns_archive(version: str = COREDNS_VERSION) -> str:
+    release = github_release("coredns/coredns", version)
+    return f"{release}/coredns_{version}_linux_{machine.architecture()}.tgz"
 
 
 def fetch_kubernetes(version: str) -> Path:

@@ -4,7 +4,7 @@ import json
 import tarfile
 
 import pytest
-from labkit import bundle, debian, images, machine, upstream
+from labkit import bundle, debian, images, machine, programs, upstream
 from labkit.cache import cached
 from labkit.shell import LabError
 
@@ -65,6 +65,18 @@ def test_a_repacked_release_looks_official(tmp_path):
     assert archive.with_name("SHA256SUMS").read_text() == f"{digest}  {archive.name}\n"
     with tarfile.open(archive) as members:
         assert members.extractfile("etcd-v3.5.16-linux-arm64/etcdutl").read() == b"etcdutl"
+
+
+def test_only_programs_that_are_there_can_be_chosen(tmp_path, monkeypatch):
+    for folder in ("etcd/3.6.14", "etcd/3.7.1"):
+        (tmp_path / folder).mkdir(parents=True)
+    (tmp_path / "etcd/3.6.14/etcd").touch()
+    monkeypatch.setenv("LAB_PROGRAMS", str(tmp_path))
+    monkeypatch.setenv("LAB_VERSIONS", "etcd=3.6.14")
+    assert programs.chosen(programs.found()) == {"etcd": "3.6.14"}
+    monkeypatch.setenv("LAB_VERSIONS", "etcd=3.7.1")
+    with pytest.raises(LabError, match=r"names etcd=3\.7\.1, but LAB_PROGRAMS has etcd=3\.6\.14$"):
+        programs.chosen(programs.found())
 
 
 def test_an_image_leads_from_its_name_to_its_program(tmp_path):
