@@ -30,6 +30,7 @@ derive:
 	@tools/setup
 	PYTHONPATH=collections $(BIN)/python tools/variables_page.py > docs/variables.md
 	PYTHONPATH=collections $(BIN)/python tools/steps_page.py > docs/steps.md
+	PYTHONPATH=collections $(BIN)/python tools/versions_page.py > docs/versions.md
 	PYTHONPATH=collections $(BIN)/python tools/role_specs.py
 	PYTHONPATH=collections $(BIN)/python tools/step_imports.py
 

@@ -5,7 +5,7 @@ all:
     ansible_user: admin
     slipway_cluster_name: plant
     # Named, so that the bundle and the cluster agree whichever release of Slipway reads this.
-    slipway_kubernetes_version: "1.34.3"
+    slipway_kubernetes_version: "1.36.7"
     # What `bundle` writes, and what `site` installs from.
     slipway_bundle_file: /srv/slipway/plant.tar
     slipway_bundle: /srv/slipway/plant.tar

@@ -7,7 +7,7 @@ import dataclasses
 from ..module_utils.errors import SlipwayError
 from ..plugin_utils import steps
 from ..plugin_utils.actions.base import Action, Json, required
-from ..plugin_utils.artifacts.releases import ARCHITECTURES, RELEASES
+from ..plugin_utils.artifacts.releases import ARCHITECTURES, RELEASES, build_for
 from ..plugin_utils.artifacts.store import Store, default_cache
 from ..plugin_utils.handlers import sending
 from ..plugin_utils.inputs.controller_files import Locator
@@ -34,7 +34,9 @@ class ActionModule(Action):
             return [
                 {"path": path, **dataclasses.asdict(artifact)}
                 for name, version in versions.items()
-                for path, artifact in store.programs(name, version, ARCHITECTURES[host["machine"]]).items()
+                for path, artifact in store.programs(
+                    build_for(name, version, host["glibc"]), version, ARCHITECTURES[host["machine"]]
+                ).items()
                 if host["digests"][path] != artifact.digest
             ]
 

@@ -48,7 +48,7 @@ options:
 EXAMPLES = r"""
 - name: Send etcd
   slipway.k8s.binaries:
-    releases: {etcd: 3.5.26}
+    releases: {etcd: 3.6.14}
 """
 
 RETURN = r"""

@@ -92,7 +92,7 @@ EXAMPLES = r"""
   gather_facts: false
   vars:
     kubeconfig: ~/.kube/config
-    image: registry.k8s.io/coredns/coredns:v1.12.1
+    image: registry.k8s.io/coredns/coredns:v1.14.7
     name_servers: [192.0.2.53]
   tasks:
     - name: Run CoreDNS in pods

@@ -74,7 +74,7 @@ EXAMPLES = r"""
   become: true
   gather_facts: false
   vars:
-    etcd_version: 3.5.26
+    etcd_version: 3.6.14
     # A folder on the controller with ca.crt, and the .crt and .key of server, peer and healthcheck-client.
     certificates: "pki/{{ inventory_hostname }}"
     members: "{{ dict(groups.store | zip(groups.store | map('extract', hostvars, 'ansible_host'))) }}"

@@ -130,6 +130,15 @@ def polling(lab, host):
     assert set(lines) == {"ok"}, set(lines)
 
 
+@contextlib.contextmanager
+def served(lab, servers, prefix):
+    """Fails unless all the while `web` answers and the API takes every write."""
+    with polling(lab, servers[-1]), writing([f"{lab.address(host)}:6443" for host in servers], prefix) as written:
+        yield
+    assert not written["failed"]
+    assert_none_lost(lab, written)
+
+
 def start_api_client(lab):
     """A Deployment that loads the CA only as it starts. It borrows its host's Python."""
     body = deployment("once", 1)

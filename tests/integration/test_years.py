@@ -1,6 +1,5 @@
 """A highly available cluster is upgraded, gets new CAs, and is restored onto other hosts, while clients are served."""
 
-import contextlib
 import shutil
 
 import pytest
@@ -18,17 +17,6 @@ ExecStartPost=sh -c 'if kube-apiserver --version | grep -q 1.34; then kill -STOP
 """
 
 
-@contextlib.contextmanager
-def served(lab, prefix):
-    with (
-        workloads.polling(lab, "cp3"),
-        workloads.writing([f"{lab.address(h)}:6443" for h in SERVERS], prefix) as written,
-    ):
-        yield
-    assert not written["failed"]
-    workloads.assert_none_lost(lab, written)
-
-
 def running(lab, program, hosts):
     """Of the process, not of the file."""
     return [lab.ssh(host, f"/proc/$(pgrep -x {program})/exe --version").split("v")[-1] for host in hosts]
@@ -44,7 +32,7 @@ def test_an_upgrade_that_fails_on_the_second_host_stops_and_is_backed_out(lab):
     )
     lab.entries["cp2"]["slipway_task_timeout"] = "30s"
     lab.arrange(control_plane=SERVERS, worker=WORKERS)
-    with served(lab, "stopped"):
+    with workloads.served(lab, SERVERS, "stopped"):
         causes = ["waiting for kube-apiserver to be healthy", "rolled back to its previous files and is healthy"]
         lab.fail("site", saying=causes, kubernetes_version="1.34.3")
         assert running(lab, "kube-apiserver", SERVERS) == ["1.34.3", "1.33.4", "1.33.4"]
@@ -62,7 +50,7 @@ def test_an_upgrade_fails_no_request(lab):
     assert "disruption budget web" in lab.play("site", "--check", kubernetes_version="1.34.3").text
     lab.kubectl("patch", "pdb", "web", "--patch", '{"spec": {"minAvailable": 1}}')
     lab.kubectl("cordon", "cp1")
-    with served(lab, "upgrade"):
+    with workloads.served(lab, SERVERS, "upgrade"):
         lab.play("site", kubernetes_version="1.34.3")
     assert running(lab, "kube-apiserver", SERVERS) + running(lab, "kubelet", [*SERVERS, *WORKERS]) == ["1.34.3"] * 8
     assert [node["metadata"]["name"] for node in lab.get("nodes")["items"] if node["spec"].get("unschedulable")] == [
@@ -76,7 +64,7 @@ def test_a_rotation_fails_no_request(lab):
         "cp1", "cd /etc/kubernetes/pki; cp admin.crt admin.key /srv; sha256sum ca.crt etcd/ca.crt front-proxy-ca.crt"
     )
     workloads.start_api_client(lab)
-    with served(lab, "rotation"):
+    with workloads.served(lab, SERVERS, "rotation"):
         lab.play("rotate_ca", confirm="slipway")
     new = lab.ssh("cp1", "cd /etc/kubernetes/pki; sha256sum ca.crt etcd/ca.crt front-proxy-ca.crt")
     assert set(old.splitlines()).isdisjoint(new.splitlines())

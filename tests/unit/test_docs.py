@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 import steps_page
 import variables_page
+import versions_page
 from ansible_collections.slipway.k8s.plugins.plugin_utils.settings.inventory import FIELDS
 
 ROOT = Path(__file__).parents[2]
@@ -14,6 +15,7 @@ PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 
 def test_the_pages_that_are_made_are_current():
     assert (ROOT / "docs/steps.md").read_text() == steps_page.page(), "run `make derive`"
+    assert (ROOT / "docs/versions.md").read_text() == versions_page.page(), "run `make derive`"
     assert (ROOT / "docs/variables.md").read_text() == variables_page.page(), "run `make derive`"
 
 

@@ -83,6 +83,7 @@ def machine(number: int) -> Facts:
         package_manager="apt-get",
         missing_tools=[],
         distribution="debian-13",
+        glibc=[2, 41],
         has_dummy_links=True,
         addresses=[link(str(subnet[number]), subnet.prefixlen) for subnet in (SUBNET, SUBNET_IPV6)],
         routes=[route("default", str(SUBNET[-2])), route(str(SUBNET)), route(str(SUBNET_IPV6))],

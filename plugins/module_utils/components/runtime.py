@@ -33,7 +33,7 @@ class Spec:
     cni_plugins_version: str
     containerd_version: str = ""  # none on a host with the operator's own runtime
     runc_version: str = ""
-    pause_image: str = "registry.k8s.io/pause:3.10"
+    pause_image: str = ""
     restrict_oom_score: bool = False
     selinux: bool = False
     images: list[str] = field(default_factory=list)

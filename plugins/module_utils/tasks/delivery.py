@@ -12,6 +12,7 @@ from typing import Any
 
 from ..entry import Call
 from ..errors import SlipwayError
+from ..host.inspection.facts import glibc
 from ..host.reconcile import staging
 from ..host.system import download, files
 from ..host.system.lock import host_lock
@@ -20,7 +21,7 @@ from ..host.system.lock import host_lock
 def receive_binaries(call: Call) -> dict[str, Any]:
     if call.params["inspect"]:
         digests = {path: _next_digest(path) for path in call.params["inspect"]}
-        return {"changed": False, "machine": platform.machine(), "digests": digests}
+        return {"changed": False, "machine": platform.machine(), "glibc": glibc(), "digests": digests}
     with host_lock(call.deadline):
         before = staging.waiting()
         try:

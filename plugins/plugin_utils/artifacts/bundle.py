@@ -6,6 +6,7 @@ import functools
 import hashlib
 import json
 import os
+import re
 import tarfile
 import tempfile
 from dataclasses import asdict, dataclass, field
@@ -15,6 +16,7 @@ from urllib.parse import quote
 from ...module_utils.errors import SlipwayError
 from ...module_utils.host.system.files import file_digest
 from ..settings.inventory import listing
+from .releases import BUILDS
 from .store import Store
 
 FORMAT = 1
@@ -73,6 +75,19 @@ def read(folder: Path, store: Store) -> Manifest:
     if faults:
         raise SlipwayError(f"these members are {'; and these are '.join(faults)}. Make or copy the bundle again.")
     return manifest
+
+
+def held_versions(folder: Path, manifest: Manifest) -> dict[str, list[str]]:
+    """By project: those that it was made for, or in a plain mirror all that it has."""
+    if manifest.versions:
+        return {project: [version] for project, version in manifest.versions.items()}
+    held: dict[str, set[str]] = {}
+    for build in BUILDS.values():
+        for file in folder.glob(build.location("{file}", "*", "*")):
+            held.setdefault(build.project, set()).update(
+                re.findall(r"/v(\d+\.\d+\.\d+)/", str(file.relative_to(folder)))
+            )
+    return {project: sorted(versions) for project, versions in held.items()}
 
 
 def write(folder: Path, manifest: Manifest, target: Path) -> None:

@@ -2,29 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from ...module_utils import layout
 from ...module_utils.components.runtime import CNI_PLUGINS
+from . import version_table
 
 ARCHITECTURES = {"x86_64": "amd64", "amd64": "amd64", "aarch64": "arm64", "arm64": "arm64"}
-# By the name of its `slipway_NAME_version` variable.
-DEFAULT_VERSIONS = {
-    "kubernetes": "1.34.3",
-    "etcd": "3.5.26",
-    "containerd": "1.7.29",
-    "runc": "1.3.3",
-    "cni_plugins": "1.8.0",
-    "coredns": "1.12.1",
-    "yurthub": "1.7.0",
-}
-OLDEST_VERSIONS = {
-    "kubernetes": "1.32.0",
-    "etcd": "3.5.0",
-    "containerd": "1.7.0",
-    "cni_plugins": "1.0.0",
-    "yurthub": "1.6.0",
-}
 KUBERNETES_PROGRAMS = (
     "kube-apiserver",
     "kube-controller-manager",
@@ -102,3 +87,14 @@ RELEASES = {
         _archived("yurthub"),
     ),
 }
+# Also the other builds of a release.
+BUILDS = {
+    **RELEASES,
+    "containerd-static": replace(RELEASES["containerd"], file="containerd-static-{v}-linux-{a}.tar.gz"),
+}
+
+
+def build_for(name: str, version: str, glibc: Sequence[int]) -> str:
+    """The build of a release that starts on a host with this C library. The others are all static."""
+    needed = version_table.nearest("containerd", version).glibc if name == "containerd" else ()
+    return "containerd-static" if tuple(glibc) < needed else name

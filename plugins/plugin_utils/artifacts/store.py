@@ -25,7 +25,7 @@ from ansible.module_utils import urls
 from ...module_utils.errors import SlipwayError
 from ...module_utils.host.system.files import drafting, file_digest, stamp
 from ..settings import values
-from .releases import RELEASES, Release
+from .releases import BUILDS, Release
 from .unpacking import unpack
 
 READ_FAILURES = (OSError, http.client.HTTPException, urls.ConnectionError)
@@ -53,7 +53,7 @@ class Store:
         key = (name, version, architecture)
         if key not in self._resolved:
             try:
-                self._resolved[key] = self._resolve(RELEASES[name], version, architecture)
+                self._resolved[key] = self._resolve(BUILDS[name], version, architecture)
             except SlipwayError as error:
                 self._resolved[key] = error
         found = self._resolved[key]
@@ -116,11 +116,11 @@ class Store:
         return kept
 
     def url_of(self, name: str, version: str, architecture: str) -> str:
-        return self._address(RELEASES[name].location("{file}", version, architecture))
+        return self._address(BUILDS[name].location("{file}", version, architecture))
 
     def copy_release(self, name: str, version: str, architecture: str, folder: Path) -> None:
         """As it was published, into a folder with the layout of a mirror."""
-        release = RELEASES[name]
+        release = BUILDS[name]
         file, checksums = (release.location(t, version, architecture) for t in ("{file}", release.checksums))
         expected = self._checksum(self._address(checksums), PurePosixPath(file).name)
         (folder / file).parent.mkdir(parents=True, exist_ok=True)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ..artifacts import bundle, images
-from ..artifacts.releases import RELEASES
+from ..artifacts.releases import BUILDS
 from ..artifacts.software import is_url
 from ..planning.plan import Refusal
 from . import networks
@@ -32,7 +32,7 @@ def collect(gathered: Gathering, objects: dict[str, Any], wanted: dict[str, Any]
     for architecture in wanted["architectures"]:
         for name in wanted["releases"]:
             with gathered.blaming(name):
-                supplies.store.copy_release(name, wanted["versions"][RELEASES[name].project], architecture, folder)
+                supplies.store.copy_release(name, wanted["versions"][BUILDS[name].project], architecture, folder)
         own = _software(gathered, architecture, folder)
         manifest.pulled[architecture] = []
         for name in sorted(needed - own):

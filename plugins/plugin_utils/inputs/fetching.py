@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ...module_utils.errors import SlipwayError
-from ..artifacts.releases import RELEASES
+from ..artifacts.releases import BUILDS
 from ..artifacts.store import Store
 from ..planning.checks import disk_checks
 from ..planning.plan import Plan, Refusal
@@ -33,7 +33,7 @@ def fetch_programs(plan: Plan, store: Store) -> Files:
                 problems.append(str(error))
                 continue
             if settings.pull_from_mirror:
-                file.update(url=store.url_of(*release), member=RELEASES[release[0]].programs[path])
+                file.update(url=store.url_of(*release), member=BUILDS[release[0]].programs[path])
             sent[host].append(file)
     if problems := problems or list(lack_of_room(plan, sent)):
         raise Refusal(problems)

@@ -78,7 +78,7 @@ class Gathering:
             supplied={path: digest_of(content) for path, content in self._supplied().items()},
             payload=self._payload(answers),
             registry_cas=self._registry_cas(),
-            default_versions=self.supplies.manifest.versions,
+            held_versions=self.supplies.held_versions,
             network_digest=digest_of(json.dumps(network)) if network else "",
             backup_file=self._backup_file(),
             backup=self._backup(),

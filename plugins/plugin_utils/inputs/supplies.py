@@ -39,6 +39,7 @@ class Supplies:
         self.blaming = functools.partial(blaming, problems)
         self.folder: Path | None = None
         self.manifest = bundle.Manifest()
+        self.held_versions: dict[str, list[str]] = {}
         # URL -> content, of the manifests that were downloaded.
         self.downloads: dict[str, bytes] = {}
         self._software_manifests: list[str] = []
@@ -46,6 +47,7 @@ class Supplies:
             with self.blaming("slipway_bundle"):
                 self.folder = Store(default_cache()).unpacked(locate(settings.bundle))
                 self.manifest = bundle.read(self.folder, Store(default_cache()))
+                self.held_versions = bundle.held_versions(self.folder, self.manifest)
         self.store = Store(default_cache(), settings.mirror, self.folder)
         self.software = Software(self.store, locate, settings.software_source, self.folder)
         self.payload = functools.cache(self._payload)

@@ -57,8 +57,8 @@ class Controller:
     # Host -> its images and the operator's software for it.
     payload: Mapping[str, list[Piece]] = field(default_factory=dict)
     registry_cas: Mapping[str, str] = field(default_factory=dict)
-    # Those of a bundle.
-    default_versions: Mapping[str, str] = field(default_factory=dict)
+    # Project -> the versions of it that slipway_bundle holds.
+    held_versions: Mapping[str, list[str]] = field(default_factory=dict)
     # Of the pod network's manifests, if this run applies any.
     network_digest: str = ""
     # The stage of a rotation that this pass of `rotate_ca` is for.

@@ -110,7 +110,9 @@ class ClusterSettings:
         "Controller folder for `admin.conf`, reports, a bundle and an imported inventory. Unset: `~/.slipway/NAME`.",
     )
 
-    kubernetes_version: str = variable("", VERSION, "Unset: the running version, or for a new cluster the default.")
+    kubernetes_version: str = variable(
+        "", VERSION, "Unset: the running version, or for a new cluster [the default](versions.md)."
+    )
     etcd_version: str = variable("", VERSION, "Likewise.")
     containerd_version: str = variable("", VERSION, "Likewise.")
     runc_version: str = variable("", VERSION, "Likewise.")
@@ -249,7 +251,9 @@ class ClusterSettings:
     )
     dns_replicas: int = variable(2, values.whole(1, 100), "CoreDNS pods, in `pod` mode.")
     coredns_image: str = variable("", IMAGE, "For `pod` mode. Unset: `registry.k8s.io/coredns/coredns:vVERSION`.")
-    pause_image: str = variable("registry.k8s.io/pause:3.10", IMAGE, "The image that holds a pod's namespaces.")
+    pause_image: str = variable(
+        "", IMAGE, "The image that holds a pod's namespaces. Unset: the one in use, or [the default](versions.md)."
+    )
 
     addons: list[Any] = variable(
         [], Kind("list", values.list_of(values.plain, LINES)), "Manifests to apply: see [Addons](addons.md)."

@@ -8,7 +8,7 @@ argument_specs:
     options:
       slipway_kubernetes_version:
         type: raw
-        description: 'Unset: the running version, or for a new cluster the default.'
+        description: 'Unset: the running version, or for a new cluster [the default](versions.md).'
       slipway_api_sans:
         type: raw
         description: More names and addresses for the API's certificate.

@@ -5,6 +5,7 @@ import tarfile
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils.errors import SlipwayError
 from ansible_collections.slipway.k8s.plugins.plugin_utils.artifacts import bundle, images
+from ansible_collections.slipway.k8s.plugins.plugin_utils.artifacts.releases import BUILDS
 from ansible_collections.slipway.k8s.plugins.plugin_utils.artifacts.store import Store
 from ansible_collections.slipway.k8s.plugins.plugin_utils.artifacts.unpacking import unpack
 from unit.archives import tar
@@ -84,6 +85,23 @@ def read(folder):
 def test_a_bundle_lists_its_versions_and_members(bundled):
     manifest = read(bundled)
     assert (manifest.versions, list(manifest.sha256)) == ({"etcd": "3.5.26"}, ["images/pause.tar", "release/kubelet"])
+
+
+def test_a_bundle_holds_the_versions_that_it_was_made_for_and_a_mirror_all_that_it_has(bundled, tmp_path):
+    mirror = tmp_path / "v9.9.9/[mirror]"
+    for name, version in (
+        ("etcd", "3.5.33"),
+        ("etcd", "3.6.14"),
+        ("containerd-static", "2.3.4"),
+        ("kubelet", "1.35.1"),
+    ):
+        for folder in (mirror, bundled):
+            file = folder / BUILDS[name].location("{file}", version, "amd64")
+            file.parent.mkdir(parents=True)
+            file.touch()
+    held = bundle.held_versions(mirror, read(mirror))
+    assert held == {"etcd": ["3.5.33", "3.6.14"], "containerd": ["2.3.4"], "kubernetes": ["1.35.1"]}
+    assert bundle.held_versions(bundled, read(bundled)) == {"etcd": ["3.5.26"]}
 
 
 def test_missing_and_damaged_members_are_named_together(bundled):

@@ -34,7 +34,7 @@ def test_a_host_that_is_named_all_is_given_by_its_address():
     [
         ("reboot", {"nodes": "all"}, EVERYONE),
         ("delete", {"nodes": "w1", "drain": False}, ["w1"]),
-        ("site", {"kubernetes_version": "1.34.4"}, EVERYONE),
+        ("site", {"kubernetes_version": "1.36.99"}, EVERYONE),
     ],
 )
 @pytest.mark.parametrize("force", [False, True])
@@ -54,7 +54,7 @@ def test_without_an_api_the_first_turn_looks_at_all_nodes():
     site = deployed()
     for name in SERVERS:
         site.stop(name, "kube-apiserver")
-    plan = site.plan(containerd_version="2.1.99")
+    plan = site.plan(containerd_version="2.3.99")
     assert having(plan, "evictions") == plan.turns[:1]
     assert plan.host_steps[plan.turns[0]]["evictions"].arguments["nodes"] == EVERYONE
 

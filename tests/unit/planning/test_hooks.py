@@ -31,7 +31,7 @@ def due(plan, step):
 PLANS = {
     "deploy": (lambda: hooked(Site.of()).plan(), EVERYONE),
     "join": (lambda: hooked(deployed()).add("cp4", "control_plane").plan(), ["cp4"]),
-    "upgrade": (lambda: hooked(deployed()).plan(kubernetes_version="1.34.4"), EVERYONE),
+    "upgrade": (lambda: hooked(deployed()).plan(kubernetes_version="1.36.99"), EVERYONE),
     "delete": (lambda: hooked(deployed()).plan("delete", nodes="cp1"), ["cp1"]),
     "cleanup": (lambda: hooked(deployed()).plan("cleanup", confirm="slipway"), EVERYONE),
     "convert": (lambda: hooked(deployed()).plan("convert", nodes="w1"), ["w1"]),

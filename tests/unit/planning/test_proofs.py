@@ -125,7 +125,7 @@ def test_a_canary_does_not_ask_a_dns_that_is_about_to_be_repaired():
     assert site.plan(**FLAG).host_steps["w1"]["canary"].arguments["dns_is_down"]
 
 
-@pytest.mark.parametrize(("operation", "change"), [("site", {"kubernetes_version": "1.34.4"}), ("reboot", {})])
+@pytest.mark.parametrize(("operation", "change"), [("site", {"kubernetes_version": "1.36.99"}), ("reboot", {})])
 def test_the_first_turn_is_the_canarys_whatever_the_batch_size(operation, change):
     plan = deployed(1, 4).plan(
         operation, limit=["w1", "w2", "w3"] if operation == "reboot" else None, nodes="all", batch_size=9, **change

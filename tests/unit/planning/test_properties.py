@@ -17,7 +17,12 @@ SEEDED = settings(derandomize=True, database=None, deadline=None, suppress_healt
 # Control-plane hosts, and hosts for etcd alone.
 SHAPES = [(3, 0), (5, 0), (2, 3), (1, 0), (2, 0), (4, 0), (1, 1)]
 FAULTS = ("unreachable", "unlisted", "wiped", "stopped", "unhealthy", "data lost")
-CHANGES = ({}, {"etcd_args": {"heartbeat-interval": 200}}, {"etcd_version": "3.5.27"}, {"kubernetes_version": "1.34.4"})
+CHANGES = (
+    {},
+    {"etcd_args": {"heartbeat-interval": 200}},
+    {"etcd_version": "3.6.99"},
+    {"kubernetes_version": "1.36.99"},
+)
 
 
 @dataclass(frozen=True)

@@ -86,7 +86,8 @@ def test_a_later_restore_of_the_same_archive_ends_at_a_higher_revision():
     ],
 )
 def test_a_restore_is_refused(options, text):
-    assert text in refusal(restoring(deployed()), "restore", **options)
+    site = restoring(deployed(kubernetes_version="1.34.3", etcd_version="3.5.26"))
+    assert text in refusal(site, "restore", **options)
 
 
 def test_a_restore_refuses_the_archive_of_another_cluster_or_of_an_external_etcd():

@@ -1,5 +1,4 @@
 import pytest
-from benchkit.surveys import Site
 from unit.planning.sites import (
     EVERYONE,
     SERVERS,
@@ -67,8 +66,8 @@ def test_a_node_that_is_out_of_service_does_not_wait_for_a_turn():
 
 
 def test_only_changes_that_disturb_pods_take_turns():
-    assert taking(deployed().plan(containerd_version="2.1.4"), "runtime", "turns") == EVERYONE
-    for change in ({"kubelet_args": {"v": 4}}, {"coredns_version": "1.13.0"}, {"etcd_version": "3.5.27"}):
+    assert taking(deployed().plan(containerd_version="2.3.5"), "runtime", "turns") == EVERYONE
+    for change in ({"kubelet_args": {"v": 4}}, {"coredns_version": "1.15.0"}, {"etcd_version": "3.6.27"}):
         plan = deployed().plan(**change)
         assert restarts(plan)
         assert not [
@@ -86,7 +85,7 @@ def test_a_reboot_is_gated_by_the_other_members():
 @pytest.mark.parametrize("project", ["kubernetes", "etcd", "containerd", "runc", "cni_plugins", "coredns"])
 @pytest.mark.parametrize("default", ["1.0.0", "9.0.0"])
 def test_another_default_changes_no_running_version(project, default):
-    assert on_controller(deployed(), default_versions={project: default}).plan().host_steps == {}
+    assert on_controller(deployed(), held_versions={project: [default]}).plan().host_steps == {}
 
 
 @pytest.mark.parametrize(
@@ -112,7 +111,6 @@ def test_etcd_reaches_its_next_minor_version_by_the_stepping_stone_on_every_memb
     plan = site.run(etcd_version="3.5.26").plan(etcd_version="3.6.5")
     assert having(plan, "upgrade_backup")
     assert (rolled(plan, "etcd"), started(plan, "etcd")) == (SERVERS, [])
-    assert plan.warnings == ["etcd 3.6.5 has not been tested with this Slipway."]
 
 
 def test_mixed_versions_and_none_named_ask_for_one():
@@ -184,10 +182,3 @@ def test_delete_changes_no_version():
     site = half_upgraded("cp1")
     site.run("delete", nodes="cp3", kubernetes_version=NEW)
     assert versions(site, "kube-apiserver") == {"cp1": NEW, "cp2": OLD}
-
-
-def test_an_untested_version_draws_a_warning():
-    assert Site.of().plan().warnings == []
-    assert Site.of(kubernetes_version="1.35.0").plan().warnings == [
-        "kubernetes 1.35.0 has not been tested with this Slipway."
-    ]

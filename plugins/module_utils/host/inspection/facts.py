@@ -40,6 +40,7 @@ class Facts:
     kernel_release: str = ""  # as `uname -r` prints it
     glibc: list[int] = field(default_factory=list)  # empty for another C library
     selinux: str = ""  # enforcing or permissive
+    apparmor: bool = False
     network_manager: bool = False  # whether it is installed
     has_dummy_links: bool = False
     ufw_enabled: bool = False
@@ -94,8 +95,9 @@ def gather(deadline: Deadline) -> Facts:
         distribution=_distribution(),
         kernel_version=[int(each) for each in re.findall(r"\d+", platform.release())[:2]],
         kernel_release=platform.release(),
-        glibc=_glibc(),
+        glibc=glibc(),
         selinux={"1": "enforcing", "0": "permissive"}.get(files.read_text("/sys/fs/selinux/enforce").strip(), ""),
+        apparmor=files.read_text("/sys/module/apparmor/parameters/enabled").startswith("Y"),
         network_manager=bool(shutil.which("NetworkManager", path=process.SYSTEM_PATH)),
         has_dummy_links=has_dummy_links(),
         ufw_enabled=ufw_enabled,
@@ -147,7 +149,7 @@ def has_dummy_links() -> bool:
     return os.path.isdir("/sys/module/dummy") or any("/net/dummy.ko" in listing for listing in modules)
 
 
-def _glibc() -> list[int]:
+def glibc() -> list[int]:
     name, version = platform.libc_ver()
     return [int(each) for each in re.findall(r"\d+", version)[:2]] if name == "glibc" else []
 

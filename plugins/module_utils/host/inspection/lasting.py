@@ -19,6 +19,9 @@ JOINED_CONTAINERD_CONFIG = f"{RUN_DIR}/containerd.toml"
 FIREWALLD_POLICY = "/etc/firewalld/policies/slipway-host.xml"
 UFW_PROFILE = "/etc/ufw/applications.d/slipway"
 
+# Among containerd's settings. It is no flag.
+PAUSE_IMAGE = "pause image"
+
 # A path -> its text, or nothing.
 Reader = Callable[[str], str]
 
@@ -96,7 +99,11 @@ def of(component: str, read: Reader) -> dict[str, str]:
     config = _map_in(read(CONFIGS[component])) if component in CONFIGS else {}
     if "ExecStart=" not in unit or config is None:
         return {}
-    return {each.flag: _plain(each, _value(each, unit, config)) for each in settings}
+    found = {each.flag: _plain(each, _value(each, unit, config)) for each in settings}
+    if component == "containerd":
+        loaded = read(CONTAINERD_CONFIG)
+        found.update((PAUSE_IMAGE, image) for image in re.findall(r'(?m)^sandbox(?:_image)? = "(.*)"$', loaded))
+    return found
 
 
 def _map_in(text: str) -> dict[str, Any] | None:

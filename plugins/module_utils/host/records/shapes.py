@@ -57,7 +57,11 @@ IDENTITY = Fields(
         "fixed": Fields({"slipway_service_cidr": str}),
         "manages_etcd": bool,
     },
-    {"members": {str: Fields({"address": str, "roles": NAMES})}, "revision": int},
+    {
+        "members": {str: Fields({"address": str, "roles": NAMES})},
+        "kept": Fields({"coredns": str, "pause_image": str}),
+        "revision": int,
+    },
 )
 HOLDER = Fields({"pid": int, **dict.fromkeys(("id", "operation", "user", "machine", "since", "space", "start"), str)})
 LEASE = Fields({"holder": HOLDER, "expires": NUMBER, "released": bool})

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from ...artifacts.releases import OLDEST_VERSIONS
+from ...artifacts import version_table
 from ...settings import values
 from .hosts import ARCHITECTURES
 from .items import PROGRAM_TYPES, SECTIONS, Item
@@ -107,7 +107,7 @@ def _advise(install: Section, packaged: list[str], released: list[str]) -> None:
     for project in (project for project in VERSIONED if project in packaged):
         install.advise(
             f"Set slipway_{project}_version to the version of {project} in your packages. "
-            f"Slipway needs {OLDEST_VERSIONS[project]} or later."
+            f"Slipway needs {version_table.OLDEST[project]} or later."
         )
     if released:
         install.advise(

@@ -14,6 +14,7 @@ from ....module_utils.host.inspection.facts import Facts
 from ....module_utils.host.reconcile.observation import Observation
 from ....module_utils.host.reconcile.resources import digest_of
 from ....module_utils.host.records.identity import FORMED
+from ...artifacts import version_table
 from ...artifacts.releases import ARCHITECTURES, RELEASES
 from ...settings.roles import CONTROL_PLANE, ESSENTIAL_ROLES, LOADBALANCE, WORKER, YURT_MODES
 from ...settings.variables import ClusterSettings, HostSettings
@@ -200,6 +201,13 @@ class Cluster:
     set_aside: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     # The cluster's variables that are set, without their prefix.
     given: frozenset[str] = frozenset()
+    # By the inventory, the nodes or the archives that they get.
+    found_pause_image: str = ""
+
+    @cached_property
+    def pause_image(self) -> str:
+        kept = self.record.get("kept", version_table.UNRECORDED)["pause_image"] if self.record else ""
+        return self.found_pause_image or kept or f"{version_table.PAUSE_REPOSITORY}:{version_table.PAUSE}"
 
     def version_on(self, host: Host, component: str) -> str:
         kept = "" if self.changes_versions or host.survey is None else host.survey.version_of(component)

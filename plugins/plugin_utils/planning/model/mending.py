@@ -108,4 +108,5 @@ def _record(survey: Survey, listed_name: str, listed_roles: frozenset[str], shar
     if roles & ESSENTIAL_ROLES:
         own = {node_name: {"address": address, "roles": sorted(roles & ESSENTIAL_ROLES)}}
         record.update(members={**own, **members}, revision=shared.get("revision", 0) + (node_name not in members))
+        record.update({"kept": shared["kept"]} if "kept" in shared else {})
     return record

@@ -5,13 +5,11 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from ...artifacts.releases import DEFAULT_VERSIONS, RELEASES
 from ...settings.inventory import Inventory, Listed
 from ...settings.roles import CONTROL_PLANE, YURT_MODES
-from ...settings.values import version_key
 from ...settings.variables import ClusterSettings, HostSettings
 from ..plan import Controller
-from . import keyring, mending
+from . import choosing, keyring, mending
 from .cluster import Cluster, Host, Silence, Survey
 
 
@@ -37,11 +35,9 @@ def build(
         if name not in known and member["address"] not in known:
             roles = frozenset(member["roles"])
             hosts[name] = Host(name, name, member["address"], roles, frozenset(), HostSettings(), None, False)
-    defaults = {**DEFAULT_VERSIONS, **controller.default_versions}
-    versions = {
-        project: _version(project, inventory.settings, ours.values(), changes_versions or not formed) or default
-        for project, default in defaults.items()
-    }
+    has_hubs = any(host.yurt_mode for host in hosts.values())
+    may_change = changes_versions or not formed
+    versions = choosing.versions(inventory.settings, ours.values(), record, controller, may_change, has_hubs)
     # A member that serves has heard from a quorum.
     views = sorted((each for each in ours.values() if each.etcd_members), key=lambda each: not each.serves("etcd"))
     cluster = Cluster(
@@ -49,6 +45,7 @@ def build(
         formed=formed,
         settings=inventory.settings,
         versions=versions,
+        found_pause_image=choosing.pause_image(inventory.settings, ours.values(), controller),
         hosts=dict(sorted(hosts.items())),
         record=record,
         key_holders=[],
@@ -57,23 +54,6 @@ def build(
         etcd_members=next((survey.etcd_members for survey in views), None),
     )
     return keyring.gathered(cluster, accepted=keyring.named_in(inventory.settings.confirm))
-
-
-def _version(project: str, settings: ClusterSettings, surveys: Collection[Survey], may_change: bool) -> str:
-    named: str = getattr(settings, f"{project}_version")
-    if not may_change and project in ("kubernetes", "etcd"):
-        # What joins must not be ahead of any member.
-        lead = {"kubernetes": "kube-apiserver", "etcd": "etcd"}[project]
-        return min({survey.version_of(lead) for survey in surveys} - {""}, key=version_key, default=named)
-    return named or max(running_versions(surveys, project), key=version_key, default="")
-
-
-def running_versions(surveys: Collection[Survey], project: str) -> set[str]:
-    """With those that an interrupted change was about to leave."""
-    names = [name for name, release in RELEASES.items() if release.project == project]
-    names += ["yurthub-pod"] if project == "yurthub" else []
-    entries = filter(None, (survey.host.ledger.get(name) for survey in surveys for name in names))
-    return {version for entry in entries for version in (entry.version, entry.previous_version) if version}
 
 
 def _newest_record(surveys: Mapping[str, Survey], cluster_name: str) -> dict[str, Any] | None:

@@ -48,5 +48,8 @@ def record_for(cluster: Cluster, host: Host) -> dict[str, Any]:
     if host.essential:
         previous = cluster.record or {}
         record["members"] = members(cluster)
-        record["revision"] = previous.get("revision", 0) + (previous.get("members") != record["members"])
+        # What no ledger tells if CoreDNS runs in pods, or if the runtime is the operator's.
+        record["kept"] = {"coredns": cluster.versions["coredns"], "pause_image": cluster.pause_image}
+        is_news = any(previous.get(part) != record[part] for part in ("members", "kept"))
+        record["revision"] = previous.get("revision", 0) + is_news
     return record

@@ -4,24 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ...artifacts.releases import OLDEST_VERSIONS, RELEASES
+from ...artifacts import version_table
+from ...artifacts.releases import RELEASES
+from ...artifacts.version_table import minor
 from ...settings.inventory import listing
 from ...settings.roles import CONTROL_PLANE, ETCD
 from ...settings.values import version_key
+from .choosing import running_versions
 from .cluster import Cluster, Host
-from .modelling import running_versions
 
-# etcd's next minor version -> what every member must run first.
-ETCD_STEPPING_STONES: dict[tuple[int, ...], str] = {(3, 6): "3.5.26", (3, 7): "3.6.11"}
 KUBELET_LAG = 3
-# The minor versions that have run on the lab.
-TESTED = {"kubernetes": ("1.33.", "1.34."), "etcd": ("3.5.",), "containerd": ("1.7.",), "yurthub": ("1.7.",)}
-# yurthub -> the last Kubernetes that OpenYurt certifies it for.
-CERTIFIED: dict[tuple[int, ...], tuple[int, ...]] = {(1, 6): (1, 30), (1, 7): (1, 34)}
-
-
-def minor(version: str) -> tuple[int, ...]:
-    return version_key(version)[:2]
 
 
 def running(cluster: Cluster, project: str, hosts: list[Host] | None = None) -> set[str]:
@@ -45,7 +37,7 @@ def backs_out(cluster: Cluster) -> bool:
 
 
 def refusals(cluster: Cluster) -> Iterator[str]:
-    for project, oldest in OLDEST_VERSIONS.items():
+    for project, oldest in version_table.OLDEST.items():
         if version_key(cluster.versions[project]) < version_key(oldest):
             yield f"slipway_{project}_version is {cluster.versions[project]}, but Slipway needs {oldest} or later."
     if cluster.changes_versions and not cluster.restoring:
@@ -64,7 +56,8 @@ def _path(cluster: Cluster, project: str, role: str, lead: str) -> Iterator[str]
     oldest, newest = min(leads, key=version_key), max(now, key=version_key)
     # An edge node that was offline for long is no sign of an upgrade under way.
     half_done = wanted in running(cluster, project, [host for host in cluster.surveyed if host.yurt_mode != "edge"])
-    stone = ETCD_STEPPING_STONES.get(minor(wanted)) if project == "etcd" else None
+    series = version_table.exact(project, wanted)
+    stone = series.comes_from[0] if series and series.comes_from else None
     if not getattr(cluster.settings, f"{project}_version"):
         yield f"The cluster runs {project} {listing(now)}. Set {variable} to the one to finish with, or to go back to."
     elif version_key(wanted) < version_key(newest) and not (half_done and minor(newest) <= _after(wanted)):
@@ -108,14 +101,6 @@ def _left_ahead(cluster: Cluster) -> Iterator[str]:
 
 
 def warnings(cluster: Cluster) -> Iterator[str]:
-    has_hubs = any(host.yurt_mode for host in cluster.hosts.values())
-    for project, tested in TESTED.items():
-        if not cluster.versions[project].startswith(tested) and (has_hubs or project != "yurthub"):
-            yield f"{project} {cluster.versions[project]} has not been tested with this Slipway."
-    kubernetes = minor(cluster.versions["kubernetes"])
-    certified = CERTIFIED.get(minor(cluster.versions["yurthub"]), kubernetes)
-    if has_hubs and kubernetes > certified:
-        yield f"OpenYurt certifies yurthub {cluster.versions['yurthub']} only up to Kubernetes {_spelled(certified)}."
     named = cluster.settings.kubernetes_version
     if named and named != cluster.versions["kubernetes"]:
         yield (

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ...artifacts import bundle
-from ...artifacts.releases import RELEASES
+from ...artifacts.releases import RELEASES, build_for
 from ..checks import host_checks
 from ..model.cluster import Answers, Cluster
 from ..plan import Controller, Plan, Work
@@ -33,14 +33,15 @@ def plan(cluster: Cluster, answers: Answers, controller: Controller, problems: l
             host, "collect_packages", Work({"packages": packages, "member": member}, ["download packages"], halts=True)
         )
     forms = {host.settings.yurthub_form for host in cluster.hosts.values() if host.yurt_mode}
-    releases = [
-        name
+    releases = {
+        build_for(name, cluster.versions[release.project], host.seen.facts.glibc)
         for name, release in RELEASES.items()
         if release.project not in settings.packaged and (name != "yurthub" or "service" in forms)
-    ]
+        for host in platforms.values()
+    }
     with_pods = (host for host in cluster.hosts.values() if host.yurt_mode and host.settings.yurthub_form == "pod")
     images = [
-        settings.pause_image,
+        cluster.pause_image,
         *([cluster_steps.dns_image(cluster)] if settings.dns_mode == "pod" else []),
         *sorted({host_specs.hub_image(host, cluster.versions["yurthub"]) for host in with_pods}),
         *settings.bundle_images,
@@ -49,7 +50,7 @@ def plan(cluster: Cluster, answers: Answers, controller: Controller, problems: l
         {
             "file": bundle.destination(settings.bundle_file, controller.output_dir),
             "versions": cluster.versions,
-            "releases": releases,
+            "releases": sorted(releases),
             "architectures": sorted({host.seen.architecture for host in cluster.surveyed}),
             "images": images,
             "archives": sorted({entry for host in cluster.hosts.values() for entry in host.settings.images}),

@@ -12,12 +12,13 @@ from ....module_utils import layout
 from ....module_utils.agents.backup import BEFORE_RESTORE, name_of
 from ....module_utils.components.backup_schedule import PASSPHRASE
 from ....module_utils.tasks.backups.restore import DISPLACED
+from ...artifacts.version_table import minor
 from ...pki import authority
 from ...settings.inventory import listing
 from ...settings.roles import CONTROL_PLANE, ETCD
 from ...settings.values import version_key
 from ..checks import cluster_checks
-from ..model import backup_policy, versions
+from ..model import backup_policy
 from ..model.cluster import Answers, Cluster, Host
 from ..model.restored import as_restored
 from ..plan import Backup, Controller, Plan, Work
@@ -103,7 +104,7 @@ def _refusals(cluster: Cluster, restored: Cluster, backup: Backup) -> Iterator[s
         )
     for project in ("kubernetes", "etcd"):
         saved, wanted = backup.versions[project], restored.versions[project]
-        if not 0 <= versions.minor(wanted)[1] - versions.minor(saved)[1] <= 1:
+        if not 0 <= minor(wanted)[1] - minor(saved)[1] <= 1:
             yield (
                 f"The backup is of {project} {saved}, whose data {wanted} cannot take. Set "
                 f"slipway_{project}_version to {saved}."

@@ -7,7 +7,7 @@ from typing import Any
 
 from ....module_utils.components import backup_schedule
 from ...pki import certificates
-from ..checks import notices
+from ..checks import notices, version_checks
 from ..model import backup_policy
 from ..model.cluster import Answers, Cluster, Host, Silence
 from ..plan import Controller, Plan
@@ -40,8 +40,10 @@ def plan(cluster: Cluster, answers: Answers, controller: Controller, problems: l
     if cluster.formed and cluster.nodes is None:
         attention.append("No API server answers.")
     attention += notices.about_keys(cluster, controller.now)
-    status = {"format": FORMAT, "cluster": cluster.settings.cluster_name, "hosts": hosts, "attention": attention}
-    return Plan(cluster, read_only=True, status=status, shortfalls=attention)
+    warnings = list(version_checks.warnings(cluster, controller.now.date()))
+    name = cluster.settings.cluster_name
+    status = {"format": FORMAT, "cluster": name, "hosts": hosts, "attention": attention, "warnings": warnings}
+    return Plan(cluster, read_only=True, status=status, shortfalls=attention, warnings=warnings)
 
 
 def _host(cluster: Cluster, host: Host, intended: Plan, answers: Answers) -> dict[str, Any]:

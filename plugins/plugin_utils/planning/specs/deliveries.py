@@ -9,7 +9,7 @@ from ....module_utils import layout
 from ....module_utils.components.worker import RENEWED
 from ....module_utils.host.reconcile.changes import UNKNOWN
 from ....module_utils.host.reconcile.resources import Component
-from ...artifacts.releases import RELEASES
+from ...artifacts.releases import RELEASES, build_for
 from ...artifacts.store import Artifact
 from ...pki import certificates
 from ...pki.certificates import Leaf
@@ -23,7 +23,7 @@ from . import site_specs
 class Deliveries:
     # Path -> digest, if known.
     arriving: dict[str, str] = field(default_factory=dict)
-    # Path -> (release, version, architecture).
+    # Path -> (build, version, architecture).
     programs: dict[str, tuple[str, str, str]] = field(default_factory=dict)
     # Path -> version, of programs that come with the operator's software.
     packaged: dict[str, str] = field(default_factory=dict)
@@ -58,7 +58,8 @@ def kubelet_must_ask(cluster: Cluster, host: Host, path: str, now: datetime) -> 
 def programs(cluster: Cluster, host: Host, components: list[Component], controller: Controller) -> Deliveries:
     deliveries, observed = Deliveries(), host.seen.host
     for component in (each for each in components if each.name in RELEASES):
-        release = (component.name, component.version, host.seen.architecture)
+        build = build_for(component.name, component.version, host.seen.facts.glibc)
+        release = (build, component.version, host.seen.architecture)
         is_packaged = RELEASES[component.name].project in cluster.settings.packaged
         known = {} if is_packaged else controller.program_digests(*release)
         for path in RELEASES[component.name].programs:

@@ -22,7 +22,7 @@ def runtime(cluster: Cluster, host: Host, controller: Controller) -> Slice:
         cni_plugins_version=cluster.version_on(host, "cni-plugins"),
         containerd_version=cluster.version_on(host, "containerd") if is_ours else "",
         runc_version=cluster.version_on(host, "runc"),
-        pause_image=settings.pause_image,
+        pause_image=cluster.pause_image,
         restrict_oom_score=not host.seen.facts.may_lower_oom_score,
         selinux=bool(host.seen.facts.selinux),
         images=sorted({*archives, *(piece.path for piece in images)}),

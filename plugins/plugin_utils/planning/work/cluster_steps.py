@@ -8,6 +8,7 @@ from collections.abc import Collection
 from ....module_utils import layout
 from ....module_utils.agents.revocations import fingerprint
 from ....module_utils.components import coredns, kube_client, yurthub
+from ...artifacts.version_table import COREDNS_REPOSITORY
 from ...settings.roles import CONTROL_PLANE, ETCD
 from ..model import resolvers
 from ..model.cluster import Cluster, Host
@@ -113,7 +114,7 @@ def _nodes(plan: Plan, controller: Controller) -> dict[str, object]:
 
 
 def dns_image(cluster: Cluster) -> str:
-    return cluster.settings.coredns_image or f"registry.k8s.io/coredns/coredns:v{cluster.versions['coredns']}"
+    return cluster.settings.coredns_image or f"{COREDNS_REPOSITORY}:v{cluster.versions['coredns']}"
 
 
 def _dns(cluster: Cluster) -> coredns.Spec:

@@ -74,7 +74,7 @@ def _arguments(plan: Plan, hosts: list[Host], witnesses: list[Host], canary: boo
         "halts": cluster.restoring,
         "nodes": {host.name: _node(host, [each for each in witnesses if each is not host]) for host in hosts},
         "witnesses": {host.name: host.node_name for host in witnesses},
-        "image": cluster.settings.pause_image,
+        "image": cluster.pause_image,
         "network_is_yours": cluster.settings.network == "none",
         "awaiting_hooks": [host.node_name for host in hosts if _has_posthook(plan, host)],
         "service_address": str(cluster.service_range[1]),
