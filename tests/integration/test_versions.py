@@ -44,12 +44,12 @@ def test_newer_programs_on_offer_change_nothing(lab, new):
     lab.fail("site", saying="every member must first run 3.5.26", etcd_version=new["etcd_version"])
 
 
-def test_etcd_goes_by_its_stepping_stone_and_a_flag_that_is_gone_rolls_it_back(lab, new, stone):
+def test_etcd_goes_by_its_stepping_stone_and_a_flag_that_it_rejects_rolls_it_back(lab, new, stone):
     with workloads.served(lab, SERVERS, "stone"):
         lab.set(etcd_version=stone)
         lab.play("site")
-        causes = ["flag provided but not defined: -enable-v2", "rolled back to its previous files and is healthy"]
-        lab.fail("site", saying=causes, etcd_version=new["etcd_version"], etcd_args={"enable-v2": False})
+        causes = ["flag provided but not defined: -no-such-flag", "rolled back to its previous files and is healthy"]
+        lab.fail("site", saying=causes, etcd_version=new["etcd_version"], etcd_args={"no-such-flag": False})
     assert running(lab, "etcd") == {stone}
 
 

@@ -16,12 +16,14 @@ def marks(plan):
 
 
 @pytest.mark.parametrize(("mode", "more"), [("edge", {"edge_proxy", "edge_dns", "edge_network"}), ("cloud", set())])
-def test_convert_changes_only_its_node_and_site_keeps_it(mode, more):
-    site = deployed()
+@pytest.mark.parametrize(("version", "kubelet"), [("1.34.3", set()), ("1.36.0", {"worker"})])
+def test_convert_changes_only_its_node_and_site_keeps_it(mode, more, version, kubelet):
+    site = deployed(kubernetes_version=version)
     plan = site.plan("convert", nodes="w1", yurt_mode=mode)
     assert {host: set(steps) for host, steps in plan.host_steps.items()} == {
-        "w1": {"credentials", "binaries", *HUB, *more}
+        "w1": {"credentials", "binaries", *HUB, *more, *kubelet}
     }
+    assert not having(plan, "drain")
     assert marks(plan) == {"w1": mode}
     assert list(plan.cluster_steps["hub_certificates"].arguments["nodes"]) == ["w1"]
     assert arguments(plan, "w1", "yurthub")["servers"] == [f"https://198.18.0.{each}:6443" for each in (1, 2, 3)]

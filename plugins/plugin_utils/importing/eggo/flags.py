@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ...artifacts import retired_flags
 from ...settings.inventory import parse_variable
 from .runtime import CONTAINERD
 from .section import Section
@@ -14,25 +15,6 @@ VARIABLES = {
     "kubelet": "slipway_kubelet_args",
     "kube-proxy": "slipway_kube_proxy_args",
     "container-engine": "slipway_containerd_args",
-}
-KLOG = """add-dir-header alsologtostderr log-backtrace-at log-dir log-file log-file-max-size logtostderr one-output
-    skip-headers skip-log-headers stderrthreshold"""
-# Flags of eggo's time that the supported versions no longer take.
-OBSOLETE = {
-    "etcd": "debug log-output log-package-levels unsupported-arch",
-    "kube-apiserver": f"""{KLOG} address basic-auth-file deserialization-cache-size enable-swagger-ui
-        experimental-encryption-provider-config insecure-bind-address insecure-port kubelet-https
-        master-service-namespace port service-account-api-audiences target-ram-mb""",
-    "kube-controller-manager": f"""{KLOG} address deleting-pods-burst deleting-pods-qps enable-taint-manager
-        experimental-cluster-signing-duration horizontal-pod-autoscaler-use-rest-clients pod-eviction-timeout port
-        register-retry-count""",
-    "kube-scheduler": f"""{KLOG} address algorithm-provider hard-pod-affinity-symmetric-weight lock-object-name
-        lock-object-namespace policy-config-file policy-configmap policy-configmap-namespace port scheduler-name
-        use-legacy-policy-config""",
-    "kubelet": f"""{KLOG} allow-privileged cni-bin-dir cni-cache-dir cni-conf-dir container-runtime docker-endpoint
-        dynamic-config-dir experimental-dockershim-root-directory image-pull-progress-deadline
-        keep-terminated-pod-volumes master-service-namespace network-plugin network-plugin-mtu non-masquerade-cidr
-        seccomp-profile-root""",
 }
 # The kubelet's flags that would set it at odds with the runtime or DNS.
 REPLACED = {
@@ -83,7 +65,7 @@ def _flags(given: Section, component: str, runtime: str) -> dict[str, str]:
 
 
 def _why_not(component: str, name: str, runtime: str) -> str:
-    if name in OBSOLETE.get(component, "").split():
+    if retired_flags.is_long_gone(component, name):
         return f"{component} no longer has this flag"
     if component == "kubelet" and name in REPLACED:
         return f"use {REPLACED[name]}"

@@ -13,7 +13,7 @@ from ...settings.roles import CONTROL_PLANE, ETCD, YURT_MODES
 from ..model import mending, resolvers, unset, versions
 from ..model.cluster import Cluster
 from ..specs import named_files
-from . import version_checks
+from . import proxy_checks, version_checks
 
 CA_NOTICE = timedelta(days=180)
 
@@ -29,6 +29,7 @@ def about_keys(cluster: Cluster, now: datetime) -> Iterator[str]:
 def warnings(cluster: Cluster, left_out: list[str], now: datetime) -> Iterator[str]:
     yield from versions.warnings(cluster)
     yield from version_checks.warnings(cluster, now.date())
+    yield from proxy_checks.warnings(cluster)
     yield from about_keys(cluster, now)
     yield from unset.warnings(cluster)
     yield from named_files.warnings(cluster)

@@ -1,0 +1,43 @@
+"""Whether kube-proxy's mode suits its host and its version."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ....module_utils.components.pieces import parts
+from ....module_utils.host.reconcile.resources import Component
+from ...settings.inventory import listing
+from ..model.cluster import Cluster, Host
+
+NFTABLES_KERNEL = [5, 13]
+IPVS_DEPRECATED = (1, 35)
+
+
+def refusals(cluster: Cluster, host: Host, components: list[Component]) -> Iterator[str]:
+    proxy = next((each for each in components if each.name == "kube-proxy"), None)
+    if proxy is None or _mode(cluster, host) != "nftables" or not [] < host.seen.facts.kernel_version < NFTABLES_KERNEL:
+        return
+    # Before 1.33 kube-proxy did not look at the kernel, so one may run there. It is left alone until it must change.
+    is_settled = host.seen.version_of(proxy.name) == proxy.version and all(
+        host.seen.host.digest(file.path) == file.digest for file in proxy.files
+    )
+    if not (is_settled and host.serves(proxy.name)):
+        is_own = "mode" in host.settings.kube_proxy_config
+        setting = "mode in slipway_kube_proxy_config" if is_own else "slipway_proxy_mode"
+        yield (
+            f"{host.name}: kube-proxy's nftables mode needs Linux 5.13 or later, not {host.seen.facts.kernel_release}. "
+            f"Install a newer kernel, or set {setting} to iptables."
+        )
+
+
+def warnings(cluster: Cluster) -> Iterator[str]:
+    using = [host for host in cluster.surveyed if host.is_node and _mode(cluster, host) == "ipvs"]
+    if names := [h.name for h in using if parts.at_least(cluster.version_on(h, "kube-proxy"), *IPVS_DEPRECATED)]:
+        yield (
+            f"{listing(names)}: Kubernetes has deprecated kube-proxy's ipvs mode, and is to remove it. Take mode out "
+            "of slipway_kube_proxy_config, and set slipway_proxy_mode to nftables."
+        )
+
+
+def _mode(cluster: Cluster, host: Host) -> object:
+    return host.settings.kube_proxy_config.get("mode", cluster.settings.proxy_mode)
