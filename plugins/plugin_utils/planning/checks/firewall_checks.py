@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from ipaddress import ip_address, ip_network
 
-from ....module_utils import layout
+from ....module_utils import layout, pod_networks
 from ....module_utils.agents import routes
 from ....module_utils.components import coredns
 from ...settings.inventory import listing
@@ -16,10 +16,8 @@ from . import packet_paths
 from .packet_paths import Filter, Packet
 
 KUBELET_PORT, KUBELET_HEALTH_PORT = 10250, 10248
-# Between nodes.
-NETWORK_PORTS = {"flannel": ("udp", 8472), "calico": ("tcp", 179)}
 # The packets of any other network may never meet these rules.
-KNOWN_NETWORKS = ("bridge", *NETWORK_PORTS)
+KNOWN_NETWORKS = ("bridge", *pod_networks.UPSTREAM)
 
 
 def refusals(cluster: Cluster, examined: set[str]) -> Iterator[str]:
@@ -117,5 +115,5 @@ def _ports(cluster: Cluster, host: Host) -> Iterator[tuple[list[Host], str, int]
         yield nodes, "tcp", cluster.settings.loadbalancer_port
     if host.is_node and host.yurt_mode != "edge":
         yield servers, "tcp", KUBELET_PORT
-        if cluster.settings.network in NETWORK_PORTS:
-            yield nodes, *NETWORK_PORTS[cluster.settings.network]
+        if (network := pod_networks.UPSTREAM.get(cluster.settings.network)) and network.peer_port:
+            yield nodes, *network.peer_port

@@ -4,15 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ....module_utils import layout
+from ....module_utils import layout, pod_networks
 from ....module_utils.components import open_ports, runtime
 from ....module_utils.components.pieces import registries
 from ....module_utils.host.reconcile.named_files import SOFTWARE
 from ...settings.inventory import listing
 from . import backup_policy
 from .cluster import Cluster, Host
-
-NETWORK_PORTS = {"flannel": ["8472/udp"], "calico": ["179/tcp"]}
 
 
 def software(cluster: Cluster, host: Host) -> list[str]:
@@ -49,7 +47,7 @@ def ports(cluster: Cluster, host: Host) -> list[str]:
     if "open_ports" in cluster.given or not opened:
         return []
     own = {f"{port['number']}/{port['protocol']}" for entry in observed.ledger.values() for port in entry.ports}
-    return sorted(opened - own - set(NETWORK_PORTS.get(cluster.settings.network, [])))
+    return sorted(opened - own - set(pod_networks.peer_ports(cluster.settings.network)))
 
 
 def schedule(cluster: Cluster, host: Host) -> list[str]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import os
 
+from ....module_utils import pod_networks
 from ....module_utils.agents.port_rules import ROOT
 from ....module_utils.components import backup_schedule, open_ports
 from ....module_utils.components import runtime as containers
@@ -66,7 +67,7 @@ def firewall(cluster: Cluster, host: Host, components: list[Component]) -> Slice
     }
     ports.update(port for role in host.roles for port in settings.open_ports.get(role, []))
     ports.update(unset.ports(cluster, host))
-    ports.update(unset.NETWORK_PORTS.get(settings.network, []) if host.is_node else [])
+    ports.update(pod_networks.peer_ports(settings.network) if host.is_node else [])
     protocols = ["vrrp"] if LOADBALANCE in host.roles and settings.virtual_ip else []
     # ufw has no word for Calico's IP-in-IP.
     protocols += ["4"] if host.is_node and settings.network == "calico" and host.seen.firewall == "firewalld" else []
