@@ -32,8 +32,8 @@ class Sources(NamedTuple):
     more: list[programs.Release]
 
 
-def fetch() -> Artifacts:
-    sources = _fetch_sources()
+def fetch(release: str) -> Artifacts:
+    sources = _fetch_sources(release)
     folder = cached("artifacts", (REVISION, sources), partial(_build, sources))
     versions = {**json.loads((folder / "versions.json").read_text()), **programs.chosen(sources.more)}
     variables = {
@@ -46,10 +46,10 @@ def fetch() -> Artifacts:
     return Artifacts(sources.debian, sources.kubernetes[upstream.KUBERNETES_VERSIONS[-1]] / "kubectl", variables)
 
 
-def _fetch_sources() -> Sources:
+def _fetch_sources(release: str) -> Sources:
     more = programs.found()
     with ThreadPoolExecutor(1) as background:
-        debian_folder = background.submit(debian.fetch)
+        debian_folder = background.submit(debian.fetch, release)
         kubernetes = {version: upstream.fetch_kubernetes(version) for version in upstream.KUBERNETES_VERSIONS}
         coredns = upstream.fetch_coredns()
         return Sources(debian_folder.result(), kubernetes, coredns, more)

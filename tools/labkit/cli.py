@@ -32,13 +32,15 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     for kind in topology.KINDS:
         up.add_argument(
             kind.option,
-            dest=kind.group,
+            dest=kind.key,
             type=partial(_count, kind),
             default=kind.default,
             metavar="N",
             help=f"hosts {kind.prefix}1... (default: {kind.default})",
         )
     up.add_argument("--ip-family", choices=topology.IP_VERSIONS, default="ipv4")
+    up.add_argument("--release", choices=topology.RELEASES, default=topology.RELEASES[0], help="of Debian")
+    up.add_argument("--selinux", action="store_true", help="the virtual machines enforce SELinux, and not AppArmor")
     run = commands.add_parser("run", help="run a command on the lab's network, in the current folder")
     run.add_argument("command_line", nargs=argparse.PARSER, metavar="COMMAND")
     login = commands.add_parser("ssh", help="run a command on a host, as root")
@@ -47,7 +49,10 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     for command, summary in HOST_COMMANDS.items():
         commands.add_parser(command, help=summary).add_argument("host", metavar="HOST")
     commands.add_parser("down", help="remove everything but the download cache")
-    return parser.parse_args(arguments)
+    options = parser.parse_args(arguments)
+    if options.command == "up" and options.selinux and not options.vm:
+        up.error("--selinux needs --vms, since containers share this machine's kernel")
+    return options
 
 
 def main(arguments: list[str]) -> int:
@@ -76,8 +81,8 @@ def _administer(lab: Lab, options: argparse.Namespace) -> None:
     from labkit import lifecycle, power
 
     if options.command == "up":
-        counts = {kind.group: getattr(options, kind.group) for kind in topology.KINDS}
-        lifecycle.up(lab, topology.Topology(counts, options.ip_family))
+        counts = {kind.key: getattr(options, kind.key) for kind in topology.KINDS}
+        lifecycle.up(lab, topology.Topology(counts, options.ip_family, options.release, options.selinux))
     elif options.command == "down":
         lifecycle.down(lab)
     else:

@@ -2,11 +2,20 @@
 
 import json
 import shutil
+import signal
+import subprocess
 from pathlib import Path
 
-from labkit import disk
+from labkit import debian, disk, network, processes
 from labkit.layout import NAMESPACES, Lab
+from labkit.shell import attempt
+from labkit.topology import Host, Topology
 
+SHUTDOWN_SECONDS = 10
+BOOT_SECONDS = 120
+SYSTEMD_POWER_OFF = signal.SIGRTMIN + 4
+# How the kernel ends a pid namespace's init that asked for a reboot.
+REBOOT_STATUS = 128 + signal.SIGHUP
 # In the order of their numbers in linux/capability.h.
 CAPABILITIES = """
     CHOWN DAC_OVERRIDE DAC_READ_SEARCH FOWNER FSETID KILL SETGID SETUID SETPCAP LINUX_IMMUTABLE NET_BIND_SERVICE
@@ -34,7 +43,23 @@ def capabilities(process_status: str) -> list[str]:
     return [f"CAP_{name}" for name in held if name not in WITHHELD.split()]
 
 
-def prepare_boot(lab: Lab, host: str) -> list[str]:
+def run(lab: Lab, topology: Topology, host: Host) -> bool:
+    """Last as long as the host does. Return whether it asked for a reboot."""
+    network.attach(lab, topology, host)
+    status = subprocess.call(_prepare_boot(lab, host.name), cwd=lab.folder_of(host.name))
+    print(f"{host.name} ended with status {status}", flush=True)
+    return status == REBOOT_STATUS
+
+
+def shut_down(lab: Lab, host: Host) -> None:
+    attempt("runc", "--root", lab.runc_state, "kill", lab.name_of(host.name), str(SYSTEMD_POWER_OFF))
+
+
+def cut_power(lab: Lab, host: Host) -> None:
+    processes.kill_cgroups(lab.name_of(host.name))
+
+
+def _prepare_boot(lab: Lab, host: str) -> list[str]:
     """Return the command that, run in the host's folder, lasts as long as the host does."""
     folder = lab.folder_of(host)
     (folder / "config.json").write_text(json.dumps(_configuration(lab, host), indent=2))
@@ -81,7 +106,7 @@ def _mounts(lab: Lab, host: str) -> list[dict[str, object]]:
         ("/sys", "sysfs", "sysfs", "nosuid,nodev,noexec,ro"),
         ("/sys/fs/cgroup", "cgroup", "cgroup", "nosuid,nodev,noexec,rw"),
         ("/run", "tmpfs", "tmpfs", "nosuid,nodev,mode=755"),
-        (disk.REPOSITORY, "bind", str(lab.debian / "repository"), "bind,ro"),
+        (debian.REPOSITORY, "bind", str(lab.debian / "repository"), "bind,ro"),
         *((f"/var/lib/{name}", "bind", str(lab.folder_of(host) / name), "bind") for name in disk.VOLUMES),
     ]
     return [

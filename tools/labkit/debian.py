@@ -2,20 +2,24 @@
 
 import re
 import shlex
+from functools import partial
 from pathlib import Path
 
 from labkit import machine
 from labkit.cache import cached, sha256
 from labkit.shell import LabError, call
+from labkit.topology import RELEASES
 
-SUITE = "trixie"
 USER = "lab"
+REPOSITORY = "/srv/packages"
 BARE_HOST = ("systemd", "systemd-sysv", "dbus", "openssh-server", "python3", "sudo", "iproute2", "procps")
 INSTALLABLE = (
     *("haproxy", "keepalived", "iptables", "nftables", "conntrack", "python3-kubernetes", "firewalld"),
     *("ca-certificates", "curl", "ethtool", "ipset", "kmod", "socat", "ufw", "docker-registry", "openssl"),
 )
 UNPACKED = ("etcd-server", "etcd-client", "containerd", "runc", "containernetworking-plugins", "busybox-static")
+# mmdebstrap does not read the machine's apt settings, and a mirror that serves a snapshot needs these.
+INHERITED_SETTINGS = ("Acquire::Check-Date", "Acquire::Check-Valid-Until")
 
 # Runs outside the new root, which is "$1", with apt set up to see that root's packages and state.
 CUSTOMIZE = f"""
@@ -30,9 +34,9 @@ rm -f "$1"/etc/ssh/ssh_host_* "$1/var/lib/dbus/machine-id"
 """
 
 
-def fetch() -> Path:
+def fetch(release: str = RELEASES[0]) -> Path:
     """Return a folder with `root`, `repository`, `debs` and their contents in `unpacked`."""
-    return cached("debian", (SUITE, machine.architecture(), BARE_HOST, CUSTOMIZE), _build)
+    return cached("debian", (release, machine.architecture(), BARE_HOST, CUSTOMIZE), partial(_build, release))
 
 
 def version_of(debian: Path, package: str) -> str:
@@ -47,19 +51,28 @@ def upstream_version(debian_version: str) -> str:
     return match[1]
 
 
-def _build(folder: Path) -> None:
-    for name in ("repository", "debs", "unpacked"):
+def _build(release: str, folder: Path) -> None:
+    bootstrap(folder, release, BARE_HOST, CUSTOMIZE)
+    (folder / "unpacked").mkdir()
+    for deb in (folder / "debs").glob("*.deb"):
+        call("dpkg-deb", "--extract", deb, folder / "unpacked")
+
+
+def bootstrap(folder: Path, release: str, packages: tuple[str, ...], *hooks: str) -> None:
+    """Make `root`, and let the hooks fill `repository` and `debs`."""
+    for name in ("repository", "debs"):
         (folder / name).mkdir()
+    settings = call("apt-config", "dump", "--no-empty", *INHERITED_SETTINGS).splitlines()
     call(
         # Its mounts and processes end with these namespaces, however the build ends.
         *("setpriv", "--pdeathsig=KILL", "unshare", "--mount", "--pid", "--kill-child", "--mount-proc"),
         *("mmdebstrap", "--mode=root", "--variant=minbase", f"--keyring={machine.DEBIAN_KEYRING}"),
-        *("--dpkgopt=force-unsafe-io", f"--include={','.join(BARE_HOST)}", f"--customize-hook={CUSTOMIZE}"),
-        *(SUITE, folder / "root"),
+        *("--dpkgopt=force-unsafe-io", f"--include={','.join(packages)}"),
+        *(f"--aptopt={setting}" for setting in settings),
+        *(f"--customize-hook={hook}" for hook in hooks),
+        *(release, folder / "root"),
         timeout=2400,
     )
-    for deb in (folder / "debs").glob("*.deb"):
-        call("dpkg-deb", "--extract", deb, folder / "unpacked")
     _index(folder / "repository")
 
 

@@ -1,15 +1,15 @@
-"""A host's disk: an overlay on the cached root, holding at first only what makes it this host."""
+"""A host's disk: the cached root, and over it what makes it this host."""
 
 import uuid
+from pathlib import Path
 
-from labkit import debian, ssh
+from labkit import debian, ssh, vm_disk
 from labkit.cache import remove_tree
 from labkit.layout import Lab
 from labkit.topology import GATEWAY, Host, Topology
 
 # Plain folders, because containerd cannot put an overlay on an overlay.
 VOLUMES = ("containerd", "kubelet")
-REPOSITORY = "/srv/packages"
 # These would act on the machine's kernel and hardware, or on packages at random times.
 MASKED_UNITS = (
     *("systemd-binfmt.service", "proc-sys-fs-binfmt_misc.automount", "proc-sys-fs-binfmt_misc.mount"),
@@ -32,19 +32,27 @@ def create(lab: Lab, topology: Topology, host: Host) -> None:
     remove_tree(folder)
     # Only root may reach a host's files, setuid programs among them.
     folder.mkdir(mode=0o700, parents=True)
-    (folder / "base").symlink_to(lab.debian / "root")
-    for name in ("root", *VOLUMES):
-        (folder / name).mkdir()
+    (folder / "root").mkdir()
     upper = folder / "upper"
     for path, content in _files(lab, topology, host).items():
         (upper / path).parent.mkdir(parents=True, exist_ok=True)
         (upper / path).write_text(content)
     (upper / "etc/sudoers.d/lab").chmod(0o440)
-    units = upper / "etc/systemd/system"
+    ssh.trust(lab, host.name, ssh.generate_key(upper / "etc/ssh/ssh_host_ed25519_key"))
+    if host.virtual:
+        vm_disk.assemble(folder, topology)
+    else:
+        _fit_for_container(lab, folder)
+
+
+def _fit_for_container(lab: Lab, folder: Path) -> None:
+    (folder / "base").symlink_to(lab.debian / "root")
+    for name in VOLUMES:
+        (folder / name).mkdir()
+    units = folder / "upper/etc/systemd/system"
     units.mkdir(parents=True)
     for unit in MASKED_UNITS:
         (units / unit).symlink_to("/dev/null")
-    ssh.trust(lab, host.name, ssh.generate_key(upper / "etc/ssh/ssh_host_ed25519_key"))
 
 
 def _files(lab: Lab, topology: Topology, host: Host) -> dict[str, str]:
@@ -54,8 +62,9 @@ def _files(lab: Lab, topology: Topology, host: Host) -> dict[str, str]:
         "etc/locale.conf": "LANG=C.UTF-8\n",
         "etc/machine-id": f"{uuid.uuid4().hex}\n",
         "etc/resolv.conf": f"nameserver {topology.addresses(GATEWAY)[0]}\n",
-        "etc/apt/sources.list": f"deb [trusted=yes] file:{REPOSITORY} ./\n",
+        "etc/apt/sources.list": f"deb [trusted=yes] file:{debian.REPOSITORY} ./\n",
         "etc/ssh/authorized_keys": ssh.private_key(lab).with_suffix(".pub").read_text(),
         "etc/ssh/sshd_config.d/lab.conf": SSHD_SETTINGS,
         "etc/sudoers.d/lab": f"{debian.USER} ALL=(ALL:ALL) NOPASSWD: ALL\n",
+        **(vm_disk.files(topology, host) if host.virtual else {}),
     }

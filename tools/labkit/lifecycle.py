@@ -16,8 +16,8 @@ def up(lab: Lab, topology: Topology) -> None:
     with _alone(lab):
         if lab.is_up():
             raise LabError("this clone's lab is already running; use it, or remove it with `tools/lab down`")
-        machine.prepare(len(topology.hosts))
-        supplies = artifacts.fetch()
+        machine.prepare(len(topology.hosts), any(host.virtual for host in topology.hosts))
+        supplies = artifacts.fetch(topology.release)
         _remove(lab)
         try:
             _write_state(lab, topology, supplies)

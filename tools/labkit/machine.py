@@ -21,6 +21,7 @@ PACKAGE_OF_PROGRAM = {
     "ssh": "openssh-client",
     "sysctl": "procps",
 }
+FOR_VMS = {"qemu-system-x86_64": "qemu-system-x86", "mke2fs": "e2fsprogs"}
 
 
 def architecture() -> str:
@@ -30,8 +31,11 @@ def architecture() -> str:
     return known[platform.machine()]
 
 
-def prepare(host_count: int) -> None:
-    missing = [package for program, package in PACKAGE_OF_PROGRAM.items() if not shutil.which(program)]
+def prepare(host_count: int, with_vms: bool) -> None:
+    if with_vms and architecture() != "amd64":
+        raise LabError("virtual machines need an x86-64 machine; leave out --vms")
+    needed = {**PACKAGE_OF_PROGRAM, **(FOR_VMS if with_vms else {})}
+    missing = [package for program, package in needed.items() if not shutil.which(program)]
     if not DEBIAN_KEYRING.exists():
         missing.append("debian-archive-keyring")
     if missing:

@@ -17,7 +17,7 @@ def create(lab: Lab, topology: Topology) -> None:
     _add_namespace(lab.name, *NO_FORWARDING, *UNFILTERED_BRIDGE, *PROMPT_REFUSALS)
     _ip(
         lab.name,
-        f"link add {BRIDGE} address {_mac(GATEWAY)} type bridge mcast_snooping 0",
+        f"link add {BRIDGE} address {mac(GATEWAY)} type bridge mcast_snooping 0",
         *_bring_up(BRIDGE, GATEWAY, topology),
     )
 
@@ -27,11 +27,16 @@ def attach(lab: Lab, topology: Topology, host: Host) -> None:
     _add_namespace(namespace, *NO_FORWARDING)
     _ip(
         lab.name,
-        f"link add {host.name} type veth peer name eth0 address {_mac(host.number)} netns {namespace}",
+        f"link add {host.name} type veth peer name eth0 address {mac(host.number)} netns {namespace}",
         f"link set dev {host.name} master {BRIDGE} up",
     )
     routes = [f"route add default via {gateway} dev eth0" for gateway in topology.addresses(GATEWAY)]
     _ip(namespace, *_bring_up("eth0", host.number, topology), *routes)
+
+
+def add_tap(lab: Lab, host: Host) -> None:
+    """A virtual machine sets its own address."""
+    _ip(lab.name, f"tuntap add dev {host.name} mode tap", f"link set dev {host.name} master {BRIDGE} up")
 
 
 def unplug(lab: Lab, host: str) -> None:
@@ -75,7 +80,7 @@ def _bring_up(device: str, number: int, topology: Topology) -> list[str]:
     return ["link set dev lo up", *addresses, f"link set dev {device} up"]
 
 
-def _mac(number: int) -> str:
+def mac(number: int) -> str:
     """Fixed, so that neighbours' caches stay right across a reboot."""
     return f"02:00:ac:1e:00:{number:02x}"
 

@@ -1,15 +1,9 @@
 """What can be done to one host. Each public function is the command of the same name."""
 
-import signal
-
-from labkit import debian, disk, network, processes, ssh, supervisor
+from labkit import debian, disk, network, ssh, supervisor
 from labkit.layout import Lab
-from labkit.shell import LabError, attempt, last_lines, wait_until
+from labkit.shell import LabError, last_lines, wait_until
 from labkit.topology import Host, Topology
-
-SYSTEMD_POWER_OFF = signal.SIGRTMIN + 4
-SHUTDOWN_SECONDS = 10
-BOOT_SECONDS = 120
 
 
 def start(lab: Lab, _: Topology, host: Host) -> None:
@@ -19,7 +13,7 @@ def start(lab: Lab, _: Topology, host: Host) -> None:
 
 def stop(lab: Lab, _: Topology, host: Host) -> None:
     def is_off() -> bool:
-        processes.kill_cgroups(lab.name_of(host.name))
+        supervisor.engine_of(host).cut_power(lab, host)
         return not supervisor.is_running(lab, host.name)
 
     # The link goes first: a host that loses power does not close its connections.
@@ -30,8 +24,9 @@ def stop(lab: Lab, _: Topology, host: Host) -> None:
 
 
 def reboot(lab: Lab, topology: Topology, host: Host) -> None:
-    attempt("runc", "--root", lab.runc_state, "kill", lab.name_of(host.name), str(SYSTEMD_POWER_OFF))
-    wait_until(lambda: not supervisor.is_running(lab, host.name), SHUTDOWN_SECONDS)
+    engine = supervisor.engine_of(host)
+    engine.shut_down(lab, host)
+    wait_until(lambda: not supervisor.is_running(lab, host.name), engine.SHUTDOWN_SECONDS)
     stop(lab, topology, host)
     start(lab, topology, host)
 
@@ -65,5 +60,6 @@ def _await_ssh(lab: Lab, host: Host) -> None:
             raise LabError(f"{host.name} did not boot:\n{last_lines(supervisor.log_of(lab, host.name).read_text())}")
         return ssh.answers(lab, debian.USER, host.name)
 
-    if not wait_until(answers, BOOT_SECONDS):
-        raise LabError(f"{host.name} runs, but SSH did not answer within {BOOT_SECONDS} seconds")
+    seconds = supervisor.engine_of(host).BOOT_SECONDS
+    if not wait_until(answers, seconds):
+        raise LabError(f"{host.name} runs, but SSH did not answer within {seconds} seconds")

@@ -2,18 +2,31 @@
 
 import fcntl
 import shutil
-import signal
 import subprocess
 import sys
 from pathlib import Path
-from typing import TextIO
+from typing import Protocol, TextIO
 
-from labkit import container, layout, network, processes, ssh, topology
+from labkit import container, layout, network, processes, ssh, topology, vm
 from labkit.layout import Lab
+from labkit.topology import Host, Topology
 
-# How the kernel ends a pid namespace's init that asked for a reboot.
-REBOOT_STATUS = 128 + signal.SIGHUP
 MAX_BOOTS = 1000
+
+
+class Engine(Protocol):
+    SHUTDOWN_SECONDS: int
+    BOOT_SECONDS: int
+
+    def run(self, lab: Lab, topology: Topology, host: Host) -> bool: ...
+    def shut_down(self, lab: Lab, host: Host) -> None: ...
+    def cut_power(self, lab: Lab, host: Host) -> None: ...
+
+
+def engine_of(host: Host) -> Engine:
+    if host.virtual:
+        return vm
+    return container
 
 
 def log_of(lab: Lab, host: str) -> Path:
@@ -69,12 +82,10 @@ def _supervise(lab: Lab, host: str) -> None:
     clear_away(lab, host)
     for _ in range(MAX_BOOTS):
         try:
-            network.attach(lab, hosts, hosts.host(host))
-            status = subprocess.call(container.prepare_boot(lab, host), cwd=lab.folder_of(host))
+            wants_reboot = engine_of(hosts.host(host)).run(lab, hosts, hosts.host(host))
         finally:
             clear_away(lab, host)
-        print(f"{host} ended with status {status}", flush=True)
-        if status != REBOOT_STATUS:
+        if not wants_reboot:
             return
 
 

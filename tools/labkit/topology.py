@@ -8,6 +8,7 @@ from labkit.shell import LabError
 
 FORMAT = 1
 IP_VERSIONS = {"ipv4": (4,), "ipv6": (6,), "dual": (4, 6)}
+RELEASES = ("trixie", "testing")
 PREFIX_LENGTH = {4: 24, 6: 64}
 GATEWAY = 1
 VIRTUAL_IP = 200
@@ -20,6 +21,12 @@ class Kind(NamedTuple):
     numbers: range
     default: int = 0
     minimum: int = 0
+    virtual: bool = False
+
+    @property
+    def key(self) -> str:
+        """In a topology's counts."""
+        return self.prefix if self.virtual else self.group
 
 
 KINDS = (
@@ -28,6 +35,7 @@ KINDS = (
     Kind("--etcd", "etcd", "etcd", range(31, 50)),
     Kind("--loadbalancers", "loadbalance", "lb", range(51, 70)),
     Kind("--spare", "spare", "spare", range(71, 100)),
+    Kind("--vms", "worker", "vm", range(2, 11), virtual=True),
 )
 
 
@@ -39,11 +47,14 @@ class Host(NamedTuple):
     name: str
     group: str
     number: int
+    virtual: bool = False
 
 
 class Topology(NamedTuple):
     counts: dict[str, int]
     ip_family: str
+    release: str = RELEASES[0]
+    selinux: bool = False
 
     @property
     def ip_versions(self) -> tuple[int, ...]:
@@ -56,9 +67,9 @@ class Topology(NamedTuple):
     @property
     def hosts(self) -> list[Host]:
         return [
-            Host(f"{kind.prefix}{index + 1}", kind.group, kind.numbers[index])
+            Host(f"{kind.prefix}{index + 1}", kind.group, kind.numbers[index], kind.virtual)
             for kind in KINDS
-            for index in range(self.counts.get(kind.group, 0))
+            for index in range(self.counts.get(kind.key, 0))
         ]
 
     @property
@@ -81,6 +92,6 @@ class Topology(NamedTuple):
 
 def load(file: Path) -> Topology:
     stored = json.loads(file.read_text())
-    if stored.get("format") != FORMAT:
+    if stored.pop("format", None) != FORMAT:
         raise LabError("this lab was made by another version of tools/lab; remove it with `tools/lab down`")
-    return Topology(stored["counts"], stored["ip_family"])
+    return Topology(**stored)

@@ -3,7 +3,7 @@ import shlex
 
 import pytest
 import yaml
-from labkit import cli, entry, inventory, topology
+from labkit import cli, entry, inventory, topology, vm
 from labkit.layout import Lab
 from labkit.shell import LabError
 from labkit.topology import KINDS, Topology
@@ -40,7 +40,7 @@ def test_versions_and_odd_paths_survive_yaml(tmp_path):
 
 
 def test_the_largest_lab_has_distinct_addresses_below_the_free_range():
-    largest = Topology({kind.group: len(kind.numbers) for kind in KINDS}, "ipv4")
+    largest = Topology({kind.key: len(kind.numbers) for kind in KINDS}, "ipv4")
     addresses = [ipaddress.ip_address(largest.addresses(host.number)[0]) for host in largest.hosts]
     assert len(set(addresses)) == len(addresses)
     assert all(1 < address.packed[-1] < 200 for address in addresses)
@@ -74,3 +74,44 @@ def test_run_drops_proxies_and_keeps_the_callers_forks(tmp_path):
     assert environment.keys() == {"PATH", "ANSIBLE_FORKS", "ANSIBLE_INVENTORY", "KUBECONFIG"}
     assert environment["ANSIBLE_FORKS"] == "2"
     assert environment["PATH"].startswith(f"{tmp_path}/.venv/bin:{tmp_path}/.lab/bin:/bin")
+
+
+def test_virtual_machines_are_workers_beside_the_containers(tmp_path):
+    everyone, _ = written(tmp_path, control_plane=1, worker=1, vm=2)
+    addresses = {name: host["ansible_host"] for name, host in everyone["children"]["worker"]["hosts"].items()}
+    assert addresses == {"w1": "172.30.0.101", "vm1": "172.30.0.2", "vm2": "172.30.0.3"}
+
+
+def test_a_replaced_host_is_of_the_labs_release_and_kind(tmp_path):
+    made = Topology({"control_plane": 1, "vm": 1}, "ipv4", "testing", selinux=True)
+    made.save(tmp_path / "topology.json")
+    loaded = topology.load(tmp_path / "topology.json")
+    assert loaded == made
+    assert [host.virtual for host in loaded.hosts] == [False, True]
+
+
+def test_selinux_is_refused_without_a_virtual_machine(capsys):
+    with pytest.raises(SystemExit):
+        cli.parse(["up", "--selinux"])
+    assert "--selinux needs --vms" in capsys.readouterr().err
+
+
+def test_kvm_needs_the_device_and_a_processor_for_it(tmp_path):
+    assert vm.has_kvm("flags\t\t: fpu vmx sse\n", tmp_path)
+    assert not vm.has_kvm("flags\t\t: fpu svm sse\n", tmp_path / "kvm")
+    assert not vm.has_kvm("flags\t\t: fpu hypervisor\nbugs\t\t: vmx\n", tmp_path)
+
+
+def test_the_labs_variables_pass_through_sudo(tmp_path, monkeypatch):
+    started = []
+    for name, value in {"XDG_CACHE_HOME": tmp_path, "PATH": "/bin", "LAB_PROGRAMS": "a", "LAB_VERSIONS": "b c"}.items():
+        monkeypatch.setenv(name, str(value))
+    monkeypatch.setattr(entry.os, "geteuid", lambda: 1000)
+    monkeypatch.setattr(entry.os, "umask", lambda _: 0)
+    monkeypatch.setattr(entry.shutil, "which", lambda name: name)
+    monkeypatch.setattr(entry, "_become", lambda *arguments: started.extend(arguments))
+    entry.become_root(["lab", "up"])
+    (sudo, preserved, *_), environment = started
+    assert sudo == "sudo"
+    assert {"LAB_PROGRAMS", "LAB_VERSIONS"} <= set(preserved.removeprefix("--preserve-env=").split(","))
+    assert environment["LAB_VERSIONS"] == "b c"
