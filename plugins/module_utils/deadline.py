@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 from typing import Callable
 
@@ -21,6 +22,14 @@ class Deadline:
 
     def remaining(self) -> float:
         return max(0.0, self._end - time.monotonic())
+
+    def own_limit(self, usual: float) -> float:
+        """The seconds for a wait whose end fails the work. A slow host needs them to give way to the operator's."""
+        return math.inf if self.patient else usual
+
+    def for_undoing(self) -> Deadline:
+        """A host that needs long for a change needs as long to take it back."""
+        return Deadline(max(UNDO_SECONDS, self.remaining() if self.patient else 0), self.patient)
 
     def patience(self, usual: float) -> Deadline:
         """For a wait that must end in time to say what was in the way."""

@@ -96,7 +96,6 @@ def components(spec: Spec) -> list[Component]:
                 settings={"Type": "oneshot"},
             ),
             probes=(Prints(["systemctl", "is-active", f"{JOB}.timer"], ["active"], "the backup timer is not"),),
-            health_seconds=10,
             teardown=(
                 "sh",
                 "-c",

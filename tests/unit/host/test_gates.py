@@ -1,10 +1,11 @@
 """Whose time limit ends a wait for health."""
 
 import pytest
-from ansible_collections.slipway.k8s.plugins.module_utils.deadline import Deadline
+from ansible_collections.slipway.k8s.plugins.module_utils.deadline import UNDO_SECONDS, Deadline
 from ansible_collections.slipway.k8s.plugins.module_utils.errors import DeadlineExceeded, SlipwayError
 from ansible_collections.slipway.k8s.plugins.module_utils.host.reconcile import gates
-from ansible_collections.slipway.k8s.plugins.module_utils.host.reconcile.probes import Exists
+from ansible_collections.slipway.k8s.plugins.module_utils.host.reconcile.probes import Exists, Prints
+from ansible_collections.slipway.k8s.plugins.module_utils.host.reconcile.resources import Peers
 
 
 @pytest.fixture
@@ -28,3 +29,26 @@ def test_the_operators_limit_takes_its_place_but_not_that_of_a_components_own(wa
 def test_patience_leaves_time_to_explain():
     assert Deadline(900).patience(30).remaining() <= 30 < 800 < Deadline(900, True).patience(30).remaining() <= 890
     assert Deadline(20).patience(30).remaining() <= 15
+
+
+@pytest.fixture
+def late(tmp_path):
+    """A probe that fails the first three times that it is asked."""
+    return Prints(
+        ["sh", "-c", 'echo >> "$0"; [ $(wc -l < "$0") -gt 3 ] && echo up', str(tmp_path / "n")], ["up"], "slow"
+    )
+
+
+def test_slow_peers_get_the_operators_time(late, monkeypatch):
+    monkeypatch.setattr(gates, "PEERS_SECONDS", 0)
+    with pytest.raises(SlipwayError, match="cannot spare it"):
+        gates.await_peers("it", Peers([late], 1), Deadline(60))
+    gates.await_peers("it", Peers([late], 1), Deadline(60, patient=True))
+    assert late.problem() is None
+
+
+def test_undoing_gets_what_is_left_of_the_operators_time_and_never_less_than_its_own():
+    assert 800 < Deadline(900, patient=True).for_undoing().remaining() <= 900
+    for deadline in (Deadline(900), Deadline(0), Deadline(0, patient=True)):
+        assert UNDO_SECONDS / 2 < deadline.for_undoing().remaining() <= UNDO_SECONDS
+    assert Deadline(0, patient=True).for_undoing().patient

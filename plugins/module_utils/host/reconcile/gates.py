@@ -25,7 +25,8 @@ def await_peers(name: str, peers: Peers, deadline: Deadline) -> None:
             return None
         return f"it needs {peers.needed} healthy on other hosts and has {healthy} ({'; '.join(problems)})"
 
-    if obstacle := _outlasting(shortfall, PEERS_SECONDS, f"the other members of {name}", deadline):
+    seconds = deadline.own_limit(PEERS_SECONDS)
+    if obstacle := _outlasting(shortfall, seconds, f"the other members of {name}", deadline):
         raise SlipwayError(f"{name} was left as it is, since the cluster cannot spare it: {obstacle}.")
 
 
@@ -60,9 +61,8 @@ def await_running(unit: str, obstacle_of: Callable[[], str | None], deadline: De
 
 def _await(name: str, problem: Callable[[], str | None], deadline: Deadline, seconds: float) -> None:
     is_usual = seconds == HEALTH_SECONDS
-    if is_usual and deadline.patient:
-        deadline.wait(f"{name} to be healthy", problem)
-    elif obstacle := _outlasting(problem, seconds, f"{name} to be healthy", deadline):
+    seconds = deadline.own_limit(seconds) if is_usual else seconds
+    if obstacle := _outlasting(problem, seconds, f"{name} to be healthy", deadline):
         way_out = "\nThat is the limit for health unless slipway_task_timeout is set." * is_usual
         raise SlipwayError(f"{name} was not healthy after {seconds:g} s: {obstacle}{way_out}")
 

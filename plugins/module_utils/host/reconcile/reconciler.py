@@ -48,7 +48,7 @@ class Reconciler:
                 started.append(component)
                 self._apply(component, changes, host, arriving)
         except (SlipwayError, OSError) as failure:
-            notes = [] if self.check_mode else roll_back([component.name for component in started])
+            notes = [] if self.check_mode else roll_back([component.name for component in started], self.deadline)
             raise reworded(failure, "\n".join([str(failure), *notes])) from None
         if self.wait and not self.check_mode:
             for component in started:
@@ -115,8 +115,7 @@ class Reconciler:
         if component.unit:
             try:
                 self._run(component.unit.name, component, bool(changes.restart), settled)
-                seconds = gates.HEALTH_SECONDS if self.deadline.patient else WAY_SECONDS
-                gates.await_probes(component.name, ways, self.deadline, seconds)
+                gates.await_probes(component.name, ways, self.deadline, self.deadline.own_limit(WAY_SECONDS))
             except SlipwayError as failure:
                 raise type(failure)(f"{failure}\n{systemd.last_log(component.unit.name)}") from None
         elif component.probes and self.wait:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Sequence
 
-from ...deadline import UNDO_SECONDS, Deadline
+from ...deadline import Deadline
 from ...errors import SlipwayError
 from ..system import files, systemd
 from . import gates, ledger, probes
@@ -24,8 +24,8 @@ DEPENDANTS = {
 }
 
 
-def roll_back(names: Sequence[str]) -> list[str]:
-    allowance = Deadline(UNDO_SECONDS)
+def roll_back(names: Sequence[str], deadline: Deadline) -> list[str]:
+    allowance = deadline.for_undoing()
     notes: list[str] = []
     # All files first: if the allowance ends early, the units still come back as they were.
     restored = [entry for name in names if (entry := _restore(name, notes))]
@@ -85,7 +85,7 @@ def _await_dependants(restored: list[Entry], allowance: Deadline) -> list[str]:
         entries = [entry for entry in entries if systemd.state(entry.unit, allowance).state != "inactive"]
         time.sleep(min(LEADER_SECONDS, allowance.remaining()) if entries else 0)
         for entry in entries:
-            gates.await_probes(entry.name, _probes(entry), allowance, DEPENDANTS_SECONDS)
+            gates.await_probes(entry.name, _probes(entry), allowance, allowance.own_limit(DEPENDANTS_SECONDS))
     except SlipwayError as failure:
         return [f"What depends on it is not back yet: {failure}"]
     return []

@@ -5,7 +5,6 @@ from __future__ import annotations
 import dataclasses
 import re
 
-from ...deadline import UNDO_SECONDS, Deadline
 from ...entry import Call
 from ...errors import DeadlineExceeded, SlipwayError, reworded
 from ..api import events
@@ -86,7 +85,7 @@ def uncordon(client: Client, changes: Changes, name: str) -> None:
 
 def _undo(call: Call, names: list[str]) -> str:
     try:
-        client = Client(dataclasses.replace(call, deadline=Deadline(UNDO_SECONDS)))
+        client = Client(dataclasses.replace(call, deadline=call.deadline.for_undoing()))
         for name in names:
             uncordon(client, Changes(False), name)
     except SlipwayError as failure:

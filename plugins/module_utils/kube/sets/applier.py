@@ -52,7 +52,7 @@ class Applier:
         return self._wait and is_awaited(body)
 
     def await_kind(self, client: Client, ref: Ref) -> Resource:
-        give_up = time.monotonic() + OPERATOR_SECONDS
+        give_up = time.monotonic() + client.deadline.own_limit(OPERATOR_SECONDS)
 
         def obstacle() -> str | None:
             if self._discovery.find(ref) or self._discovery.find(ref, fresh=True):

@@ -7,7 +7,7 @@ from typing import Any
 
 from ...components import kubelet_redirect as redirect
 from ...components import yurthub
-from ...deadline import UNDO_SECONDS, Deadline
+from ...deadline import Deadline
 from ...entry import Call
 from ...errors import SlipwayError
 from ...host.reconcile import gates, installation, ledger
@@ -33,7 +33,8 @@ def _redirect(call: Call, reconciler: Reconciler) -> None:
         if call.check_mode and call.params["from_plan"]:
             return  # an earlier step of the run would have installed the kubelet
         raise SlipwayError(f"The kubelet was left as it is: {'; '.join(problems)}.")
-    component = redirect.component(kubelet.start_line(deadline, ignoring=redirect.DROP_IN))
+    start = kubelet.start_line(deadline, ignoring=redirect.DROP_IN)
+    component = redirect.component(start, kubelet.version(start))
     before = ledger.load(redirect.NAME)
     if not call.check_mode:
         try:
@@ -58,12 +59,12 @@ def _redirect(call: Call, reconciler: Reconciler) -> None:
         )
     except SlipwayError as failure:
         log = systemd.last_log("kubelet")
-        raise type(failure)(f"{failure}\n{log}\n{_go_back(bool(before and before.settled))}") from None
+        outcome = _go_back(bool(before and before.settled), deadline.for_undoing())
+        raise type(failure)(f"{failure}\n{log}\n{outcome}") from None
     installation.settle(component)
 
 
-def _go_back(was_redirected: bool) -> str:
-    allowance = Deadline(UNDO_SECONDS)
+def _go_back(was_redirected: bool, allowance: Deadline) -> str:
     try:
         if Snapshot(redirect.NAME).exists():
             Snapshot(redirect.NAME).restore()

@@ -40,7 +40,7 @@ def keep_up(call: Call) -> dict[str, Any]:
         )
     for alarm in alarms:
         api.call("maintenance/alarm", {**alarm, "action": "DEACTIVATE"})
-    gates.await_probes("etcd", [_health(address) for address in due], deadline, 60)
+    gates.await_probes("etcd", [_health(address) for address in due], deadline, deadline.own_limit(60))
     changes = [*(f"defragment {address}" for address in due), *(["clear the space alarm"] if alarms else [])]
     return {"changed": bool(changes), "changes": changes}
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from ... import layout
 from ...components import etcd
-from ...deadline import UNDO_SECONDS, Deadline
+from ...deadline import Deadline
 from ...entry import Call
 from ...errors import DeadlineExceeded, SlipwayError
 from ...host.reconcile import gates, ledger
@@ -108,7 +108,8 @@ def _join(call: Call) -> list[str]:
             return [*changes, *_start_learner(api, spec, deadline), "join etcd"]
         except SlipwayError as failure:
             log = systemd.last_log("etcd")
-            raise type(failure)(f"{failure}\n{log}\n{_withdraw(api, address, others)}") from None
+            outcome = _withdraw(api, address, others, deadline.for_undoing())
+            raise type(failure)(f"{failure}\n{log}\n{outcome}") from None
 
 
 def _set_data_aside(deadline: Deadline) -> list[str]:
@@ -132,12 +133,13 @@ def _start_learner(api: EtcdApi, spec: etcd.Spec, deadline: Deadline) -> list[st
     members = {names.get(address, f"member-{position}"): address for position, address in enumerate(addresses)}
     reconciler = Reconciler(deadline, wait=False)
     reconciler.ensure(etcd.components(dataclasses.replace(spec, members=members, bootstrap=False)))
-    gates.await_running("etcd", lambda: etcd_members.try_promotion(api, spec.members[spec.name]), deadline, 3600)
+    gates.await_running(
+        "etcd", lambda: etcd_members.try_promotion(api, spec.members[spec.name]), deadline, deadline.own_limit(3600)
+    )
     return reconciler.changes
 
 
-def _withdraw(api: EtcdApi, address: str, others: list[str]) -> str:
-    allowance = Deadline(UNDO_SECONDS)
+def _withdraw(api: EtcdApi, address: str, others: list[str], allowance: Deadline) -> str:
     try:
         own = etcd_members.member_at(api.await_members(allowance), address)
         if own and not own.learner:
