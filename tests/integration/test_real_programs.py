@@ -6,13 +6,14 @@ import os
 import socket
 import subprocess
 import threading
+import tomllib
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils import layout
-from ansible_collections.slipway.k8s.plugins.module_utils.components import coredns, etcd
-from ansible_collections.slipway.k8s.plugins.module_utils.components.pieces import hub_clients
+from ansible_collections.slipway.k8s.plugins.module_utils.components import coredns, etcd, runtime
+from ansible_collections.slipway.k8s.plugins.module_utils.components.pieces import hub_clients, registries
 from ansible_collections.slipway.k8s.plugins.module_utils.deadline import Deadline
 from ansible_collections.slipway.k8s.plugins.module_utils.host.reconcile.probes import Resolves
 from ansible_collections.slipway.k8s.plugins.module_utils.host.services import kubelet
@@ -65,6 +66,25 @@ def test_etcd_takes_slipways_flags_and_lacks_just_the_retired_ones(series, follo
     assert said(folder / "etcd", *member.unit.commands[0][1:], "--version").startswith(f"etcd Version: {series}")
     unknown = [name for name in names if "not defined" in said(folder / "etcd", f"--{name}=1", "--version")]
     assert unknown == [name for name in names if retired.lists(retired.FLAGS["etcd"], name, folder.name)]
+
+
+def leaves(table, path=()):
+    for key, value in table.items():
+        yield from leaves(value, (*path, key)) if isinstance(value, dict) else [((*path, key), value)]
+
+
+def test_containerd_2_loads_every_setting_that_slipway_writes(tmp_path):
+    folder = programs.release("containerd", "2.3")
+    spec = runtime.Spec("1.9.1", folder.name, "1.5.1", "near/pause:1", restrict_oom_score=True, selinux=True)
+    (text,) = (file.content for each in runtime.components(spec) for file in each.files if file.path == runtime.CONFIG)
+    text += registries.logins(folder.name, {"near": ("ann", "secret")})
+    (tmp_path / "config.toml").write_text(text)
+    command = [folder / "containerd", "--config", tmp_path / "config.toml", "config", "dump"]
+    dumped = subprocess.run(command, capture_output=True, text=True, timeout=60, check=True)
+    loaded = dict(leaves(tomllib.loads(dumped.stdout)))
+    written = {path: value for path, value in leaves(tomllib.loads(text)) if path != ("version",)}
+    assert {path: loaded.get(path) for path in written} == written
+    assert "unknown key" not in dumped.stderr
 
 
 class OfflineHub(BaseHTTPRequestHandler):
