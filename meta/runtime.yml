@@ -1,5 +1,5 @@
 ---
-requires_ansible: ">=2.19.0"
+requires_ansible: ">=2.16.0"
 plugin_routing:
   modules:
     # Modules without an action plugin of their own name.

@@ -7,7 +7,7 @@ import json
 from ..plugin_utils import steps
 from ..plugin_utils.actions.base import Action, Json
 from ..plugin_utils.inputs.addon_sources import kept_by_module
-from ..plugin_utils.inputs.controller_files import Locator, renderer
+from ..plugin_utils.inputs.controller_files import Locator
 from ..plugin_utils.inputs.manifests import read_entries
 
 
@@ -22,6 +22,6 @@ class ActionModule(Action):
             search = [*self._task.get_search_path(), self._loader.get_basedir()]
             locate = Locator(f"{folder}/{inner}" for folder in search for inner in ("files", "templates", ""))
             with self.bounded("reading the manifests"):
-                objects = read_entries(manifests, locate=locate, render=renderer(self._templar))
+                objects = read_entries(manifests, locate=locate, render=self.templates.render)
             arguments.update(objects=json.dumps(objects), keep=kept_by_module())
         return super().perform(arguments)

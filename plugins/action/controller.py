@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from ansible.errors import AnsibleAction
-
 from ..plugin_utils.actions.base import Action, Json, as_result
-from ..plugin_utils.ansible_compat import VERBOSE
+from ..plugin_utils.ansible_compat import fail_in_lines
 from ..plugin_utils.controller import concluding, planning
 
 
@@ -28,5 +26,4 @@ class ActionModule(Action):
         heading, *problems = str(result.get("msg")).split("\n- ")
         if not problems:
             return result
-        # Ansible prints the error as it is, and then the result, which would be one long line.
-        raise AnsibleAction(result["msg"], result={**result, "msg": heading, "problems": problems, VERBOSE: True})
+        return fail_in_lines(result["msg"], {**result, "msg": heading, "problems": problems})

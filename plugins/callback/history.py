@@ -66,7 +66,7 @@ from typing import Any
 
 from ansible import context
 from ansible.plugins.callback import CallbackBase
-from ansible_collections.slipway.k8s.plugins.plugin_utils.ansible_compat import Engine, file_of
+from ansible_collections.slipway.k8s.plugins.plugin_utils.ansible_compat import Ended, Engine, end_workers, file_of
 from ansible_collections.slipway.k8s.plugins.plugin_utils.report import lifetime
 from ansible_collections.slipway.k8s.plugins.plugin_utils.report.history import History
 from ansible_collections.slipway.k8s.plugins.plugin_utils.report.journal import Journal
@@ -107,22 +107,22 @@ class CallbackModule(CallbackBase):
         self._recorder.task_started(host, task)
 
     def v2_runner_item_on_ok(self, result: Any) -> None:
-        self._recorder.item_ended(result, failed=False)
+        self._recorder.item_ended(Ended.of(result), failed=False)
 
     def v2_runner_item_on_failed(self, result: Any) -> None:
-        self._recorder.item_ended(result, failed=True)
+        self._recorder.item_ended(Ended.of(result), failed=True)
 
     def v2_runner_on_ok(self, result: Any) -> None:
-        self._recorder.task_ended(result)
+        self._recorder.task_ended(Ended.of(result))
 
     def v2_runner_on_skipped(self, result: Any) -> None:
-        self._recorder.task_ended(result, skipped=True)
+        self._recorder.task_ended(Ended.of(result), skipped=True)
 
     def v2_runner_on_failed(self, result: Any, ignore_errors: bool = False) -> None:
-        self._recorder.task_ended(result, "failed")
+        self._recorder.task_ended(Ended.of(result), "failed")
 
     def v2_runner_on_unreachable(self, result: Any) -> None:
-        self._recorder.task_ended(result, "unreachable")
+        self._recorder.task_ended(Ended.of(result), "unreachable")
 
     def v2_playbook_on_stats(self, stats: Any) -> None:
         # Ansible can drop a play's hosts without counting a failure, and then exits with 0.
@@ -142,6 +142,7 @@ class CallbackModule(CallbackBase):
         )
         self._engine, self._reporter, self._recorder = engine, reporter, Recorder(reporter, engine)
         engine.publish_artifact("slipway", reporter.artifact, self._display.warning)
+        lifetime.on_interrupt(end_workers)
         lifetime.on_interrupt(lambda: reporter.close(Outcome.INTERRUPTED))
         # Without a recap or a signal, Ansible has given up on an error of its own.
         lifetime.on_exit(lambda: reporter.close(Outcome.FAILED))

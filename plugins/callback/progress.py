@@ -25,6 +25,7 @@ from typing import Any
 from ansible import constants
 from ansible.plugins.callback import CallbackBase
 
+from ..plugin_utils.ansible_compat import Ended
 from ..plugin_utils.report import lifetime
 from ..plugin_utils.report.details import details_of
 from ..plugin_utils.report.recorder import is_scaffolding, title_of
@@ -66,47 +67,49 @@ class CallbackModule(CallbackBase):
             self._redraw()
 
     def v2_runner_on_ok(self, result: Any) -> None:
-        if (line := self._end(result)) and not is_scaffolding(result.task):
-            line.done.add(result.host.name)
-            line.changed.update([result.host.name] if result.is_changed() else [])
-            if str(result.task.action).rpartition(".")[2] == "debug":
-                self._remark("says", result, str(result.result.get("msg") or self._dump_results(result.result)))
-            for error in result.result.get("ignored_errors", ()):
-                self._remark("ignored", result, error)
+        ended = Ended.of(result)
+        if (line := self._end(ended)) and not is_scaffolding(ended.task):
+            line.done.add(ended.host.name)
+            line.changed.update([ended.host.name] if ended.changed else [])
+            if str(ended.task.action).rpartition(".")[2] == "debug":
+                self._remark("says", ended, str(ended.result.get("msg") or self._dump_results(ended.result)))
+            for error in ended.result.get("ignored_errors", ()):
+                self._remark("ignored", ended, error)
 
     def v2_runner_on_skipped(self, result: Any) -> None:
-        self._end(result)
+        self._end(Ended.of(result))
 
     def v2_runner_on_failed(self, result: Any, ignore_errors: bool = False) -> None:
-        self._fail("ignored" if ignore_errors else "failed", result)
+        self._fail("ignored" if ignore_errors else "failed", Ended.of(result))
 
     def v2_runner_on_unreachable(self, result: Any) -> None:
-        self._fail("unreachable", result)
+        self._fail("unreachable", Ended.of(result))
 
     def v2_on_file_diff(self, result: Any) -> None:
-        for part in result.result.get("results", ()) if result.task.loop else [result.result]:
+        ended = Ended.of(result)
+        for part in ended.result.get("results", ()) if ended.task.loop else [ended.result]:
             if part.get("changed") and (diff := self._get_diff(part.get("diff") or [])):
-                self._display.display(f"{result.host.name}:\n{diff}")
+                self._display.display(f"{ended.host.name}:\n{diff}")
 
     def v2_playbook_on_stats(self, stats: Any) -> None:
         self._finish()
         if failed := {*stats.failures, *stats.dark}:
             self._display.display(f"Failed hosts: {listing(failed, 100)}", color=constants.COLOR_ERROR)
 
-    def _fail(self, word: str, result: Any) -> None:
+    def _fail(self, word: str, result: Ended) -> None:
         self._line = self._line or StepLine("", title_of(result.task), time.monotonic())
         self._end(result)
         (self._line.done if word == "ignored" else self._line.failed).add(result.host.name)
         self._remark(word, result, message_of(details_of(result.result, failed=True)))
 
-    def _end(self, result: Any) -> StepLine | None:
+    def _end(self, result: Ended) -> StepLine | None:
         self._handle_warnings(result.result)
         if self._line and not is_scaffolding(result.task):
             self._line.running.discard(result.host.name)
             self._ended = time.monotonic()
         return self._line
 
-    def _remark(self, word: str, result: Any, text: str) -> None:
+    def _remark(self, word: str, result: Ended, text: str) -> None:
         self._remarks.setdefault((word, text), []).append(result.host.name)
 
     def _redraw(self) -> None:

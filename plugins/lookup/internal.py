@@ -19,11 +19,12 @@ options:
 
 from typing import Any
 
-from ansible.errors import AnsibleError
+from ansible.errors import AnsibleError, AnsibleLookupError
 from ansible.plugins.lookup import LookupBase
 
 from ..module_utils.errors import SlipwayError
 from ..module_utils.host.records.identity import FORMED
+from ..plugin_utils.ansible_compat import Templates
 from ..plugin_utils.controller import planning
 from ..plugin_utils.declarations import Operation
 from ..plugin_utils.operations import OPERATIONS
@@ -38,15 +39,15 @@ from ..plugin_utils.settings.roles import ESSENTIAL_ROLES, concerned_by_join, ro
 class LookupModule(LookupBase):
     def run(self, terms: list[str], variables: Any = None, **_options: Any) -> list[Any]:
         try:
-            answer = getattr(Questions(variables, self._templar), terms[0])()
+            answer = getattr(Questions(variables, self._loader), terms[0])()
         except SlipwayError as error:
-            raise AnsibleError(str(error)) from None
+            raise AnsibleLookupError(str(error)) from None
         return answer if isinstance(answer, list) else [answer]
 
 
 class Questions:
-    def __init__(self, variables: Any, templar: Any) -> None:
-        self._variables, self._templar = variables, templar
+    def __init__(self, variables: Any, loader: Any) -> None:
+        self._variables, self._loader = variables, loader
         self._host = variables.get("inventory_hostname")
 
     def hosts(self) -> list[str]:
@@ -116,6 +117,7 @@ class Questions:
 
     def _named(self) -> list[str]:
         try:
-            return list(parse_variable("slipway_nodes", self._templar.template(self._variables.get("slipway_nodes"))))
+            given = Templates(self._loader, self._variables).value("slipway_nodes")
+            return list(parse_variable("slipway_nodes", given))
         except (ValueError, AnsibleError):  # the plan refuses it, with all else that is wrong
             return []

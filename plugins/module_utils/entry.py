@@ -42,11 +42,12 @@ def run_module(options: dict[str, Any], work: Callable[[Call], dict[str, Any]], 
     try:
         result = work(call)
     except SlipwayError as error:
-        module.fail_json(**failure(error), exception=None)
+        result = {"failed": True, **failure(error)}
     except OSError as error:
-        module.fail_json(msg=str(error), exception=None)
+        result = {"failed": True, "msg": str(error)}
     for warning in result.pop("warnings", []):
         module.warn(warning)
     if result.pop("failed", False):
-        module.fail_json(**result, exception=None)
+        # Not while an exception is handled, which Ansible would add to the message.
+        module.fail_json(**result)
     module.exit_json(**result)

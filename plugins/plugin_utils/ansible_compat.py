@@ -1,5 +1,6 @@
-"""The controller's uses of Ansible's private interfaces. tests/unit/test_ansible_compat.py tries each.
+"""The controller's uses of Ansible's private interfaces, and what differs between the releases of ansible-core.
 
+tests/unit/test_ansible_compat.py and test_templating.py try each.
 What the developer guide gives a plugin, such as an action's `_task` or `_execute_module`, is not counted as private.
 The fleet's resolver loads this file outside the collection, so it imports nothing of that.
 """
@@ -7,13 +8,22 @@ The fleet's resolver loads this file outside the collection, so it imports nothi
 from __future__ import annotations
 
 import inspect
+import multiprocessing
 import os
+import re
 import sys
 import traceback
 from collections import Counter
-from collections.abc import Callable, Mapping
-from typing import Any, TextIO
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, NamedTuple, TextIO
 
+from ansible import release, template
+from ansible.errors import AnsibleAction, AnsibleError, AnsibleUndefinedVariable
+from jinja2 import pass_context
+
+# Before 2.19 any text is a template unless it is marked unsafe. Since then none is, unless it is marked trusted.
+_BEFORE_2_19 = tuple(map(int, release.__version__.split(".")[:2])) < (2, 19)
+_TIMED_OUT = re.compile(r"Timed out after \d+ second|failed to execute in the expected time frame")
 # In a result: the stock callback prints it on several lines.
 VERBOSE = "_ansible_verbose_always"
 _FOR_PEOPLE = {
@@ -45,8 +55,16 @@ def strategy_of(task: Any) -> str:
 
 def tags_by_level(task: Any) -> list[set[str]]:
     """Those of the task itself, and of each block, role and play around it. Inner ones may have the outer's too."""
-    levels = (getattr(level, "_tags", None) for level in task._get_all_taggable_objects())
+    levels = (getattr(level, "_tags", None) for level in _levels(task))
     return [set(map(str, tags)) for tags in levels if isinstance(tags, list)]
+
+
+def _levels(task: Any) -> Iterator[Any]:
+    level = task
+    while level is not None:
+        yield from (level, getattr(level, "_role", None))
+        level = level._parent
+    yield task.get_play()
 
 
 def variables_on(host: str, task: Any) -> dict[str, Any]:
@@ -55,6 +73,143 @@ def variables_on(host: str, task: Any) -> dict[str, Any]:
     # Ansible would list the play's hosts anew for each.
     known = {"_hosts": [host], "_hosts_all": [host]}
     return dict(manager.get_vars(play=task.get_play(), host=manager._inventory.get_host(host), task=task, **known))
+
+
+class Templates:
+    """Works templates out as 2.19 does, so that an inventory means the same cluster on every controller.
+
+    An expression keeps its type, text is never read as a list or a number, and a result is never a template again.
+    """
+
+    def __init__(self, loader: Any, variables: Mapping[str, Any]) -> None:
+        self._loader, self._variables = loader, variables
+        self._templar = template.Templar(loader=loader, variables=variables)
+        if _BEFORE_2_19:
+            _keep_types(self._templar)
+
+    def value(self, name: str) -> Any:
+        """Of a variable, or None if there is none."""
+        return self._worked_out(self._variables.get(name))
+
+    def render(self, text: str, more: Mapping[str, Any]) -> str:
+        """`text` is the operator's own template. `more` are further variables, which are worked out already."""
+        if _BEFORE_2_19:
+            from ansible.utils.unsafe_proxy import wrap_var
+
+            more = wrap_var(dict(more))
+        else:
+            text = template.trust_as_template(text)
+        scoped = Templates(self._loader, {**self._variables, **more})
+        return str(scoped._worked_out(text, escape_backslashes=False) or "")
+
+    def _worked_out(self, value: Any, **options: bool) -> Any:
+        if not _BEFORE_2_19:
+            return self._templar.template(value, **options)
+        try:
+            result, omitted = self._templar.template(value, **options), self._variables.get("omit")
+        except AnsibleError as error:
+            raise _only_cause(error) from None
+        if isinstance(result, str) and result == omitted:
+            raise AnsibleError("A template was resolved to an Omit scalar.")
+        return plain(result, omitted)
+
+
+def _only_cause(error: Any) -> Any:
+    """Without the variables on the way to it, which Ansible quotes whole, with their vaulted values decrypted."""
+    cause = str(error.message).rpartition("original message: ")[2].partition(". String: ")[0]
+    if isinstance(error, AnsibleUndefinedVariable):
+        return AnsibleUndefinedVariable(cause.rpartition(": ")[2])
+    return AnsibleError(cause)
+
+
+def _keep_types(templar: Any) -> None:
+    """Both of the old modes guess a type from text. In place, since a copy's lookups would use the original."""
+
+    class Typed(template.AnsibleNativeEnvironment):  # type: ignore[misc]
+        concat = staticmethod(_joined)
+
+    environment = vars(templar).get("_environment") or templar.environment
+    finalize = Typed().finalize
+    environment.__class__, templar.jinja2_native = Typed, True
+    # Jinja makes text of a constant, unless this function needs the context.
+    environment.finalize = pass_context(lambda _context, value: finalize(value))
+
+
+def _joined(output: Iterable[Any]) -> Any:
+    from ansible.template.native_helpers import ansible_concat
+
+    parts = list(output)
+    if len(parts) > 1:
+        return ansible_concat(part for part in parts if part is not None)
+    return _decrypted(parts[0]) if parts else None
+
+
+def _decrypted(value: Any) -> Any:
+    return value.data if getattr(value, "__ENCRYPTED__", False) is True else value
+
+
+def plain(value: Any, omitted: str | None = None) -> Any:
+    """Before 2.19 a vaulted value is no `str`, and unsafe text is one that `Path` and YAML refuse."""
+    if not _BEFORE_2_19:
+        return value
+    if isinstance(value := _decrypted(value), str):
+        return str.__str__(value)
+    if isinstance(value, Mapping):
+        return {plain(key): plain(item, omitted) for key, item in value.items() if not omitted or item != omitted}
+    if isinstance(value, list | tuple):
+        return [plain(item, omitted) for item in value if not omitted or item != omitted]
+    return value
+
+
+def fail_in_lines(message: str, result: dict[str, Any]) -> dict[str, Any]:
+    """For an action to return. Ansible prints the message as it is, where it can, and the result on several lines."""
+    if _BEFORE_2_19:
+        # The result of an exception would not be marked unsafe.
+        return {**result, VERBOSE: True}
+    raise AnsibleAction(message, result={**result, VERBOSE: True})
+
+
+def is_default(connection: Any, option: str, variables: Mapping[str, Any]) -> bool:
+    """Whether the operator has left it unset. Before 2.19 a connection forgets which variables gave its options."""
+    # `vars` is a copy from before the connection added its defaults to the task's variables.
+    given = variables.get("vars", variables) if _BEFORE_2_19 else None
+    return bool(connection.get_option_and_origin(option, hostvars=given)[1] == "default")
+
+
+def end_workers() -> None:
+    """For a run that is told to end. Before 2.19 they would outlive it, and go on with their steps."""
+    if _BEFORE_2_19:
+        for worker in multiprocessing.active_children():
+            worker.terminate()
+
+
+class Ended(NamedTuple):
+    """What a callback is told of a task's end on a host, or of an item's."""
+
+    host: Any
+    task: Any
+    result: Any
+    changed: bool
+    timed_out: bool
+
+    @classmethod
+    def of(cls, told: Any) -> Ended:
+        if _BEFORE_2_19:
+            host, task, result, error = told._host, told._task, told._result, _before_censoring(told).get("msg")
+        else:
+            # `no_log` removes `timedout` from a result, but leaves the error that says the same.
+            host, task, result, error = told.host, told.task, told.result, told.exception
+        timed_out = task.timeout and ("timedout" in result or _TIMED_OUT.search(repr(error)))
+        return cls(host, task, result, bool(told.is_changed()), bool(timed_out))
+
+
+def _before_censoring(told: Any) -> Any:
+    """Before 2.19 only the message tells of a timeout, and `no_log` removes it from the callbacks' copy."""
+    if "censored" in told._result:
+        for frame, _ in traceback.walk_stack(inspect.currentframe()):
+            if frame.f_code.co_name == "send_callback":
+                return frame.f_locals["args"][0]._result
+    return told._result
 
 
 def vault_secrets(loader: Any) -> list[tuple[str, Any]]:
@@ -70,21 +225,31 @@ def pack_module(action: Any, name: str, variables: Mapping[str, Any]) -> None:
     action._configure_module(name, {}, variables)
 
 
+def transfer_method(connection: Any) -> str:
+    """Of the connection `ssh`. In 2.16 an older option stands in for one that is unset."""
+    return str(connection.get_option("ssh_transfer_method") or connection.get_option("scp_if_ssh"))
+
+
 def ssh_arguments(connection: Any, program: str, host: str) -> list[str]:
     return [os.fsdecode(word) for word in connection._build_command(program, "ssh", host)[1:]]
 
 
-def print_inventory(describe: Callable[[str, dict[str, Any], Any], Any]) -> None:
-    """Runs as `ansible-inventory`. Each host is what `describe` makes of its name, its variables and the loader."""
+def print_inventory(describe: Callable[[str, dict[str, Any], Templates], Any] | None) -> None:
+    """Runs as `ansible-inventory`. With `describe`, a host is what that makes of its name, variables and values."""
     from ansible.cli.inventory import InventoryCLI
+    from ansible.utils.display import Display
     from ansible.vars.hostvars import HostVars
 
+    # Before 2.19 a warning is wrapped, even within a path or a secret, which could then not be found in it.
+    Display().columns = sys.maxsize
+
     class Lister(InventoryCLI):  # type: ignore[misc]
-        def json_inventory(self, _top: Any) -> dict[str, Any]:
+        def json_inventory(self, top: Any) -> Any:
+            if describe is None:
+                return super().json_inventory(top)
             HostVars(self.inventory, self.vm, self.loader)  # gives templates `hostvars`
-            hosts = {
-                h.name: describe(h.name, self.vm.get_vars(host=h), self.loader) for h in self.inventory.get_hosts()
-            }
+            variables = ((host.name, self.vm.get_vars(host=host)) for host in self.inventory.get_hosts())
+            hosts = {name: describe(name, own, Templates(self.loader, own)) for name, own in variables}
             return {"groups": self.inventory.get_groups_dict(), "hosts": {n: h for n, h in hosts.items() if h}}
 
     Lister.cli_executor()
@@ -100,7 +265,7 @@ class Engine:
     def __init__(self, manager: Any) -> None:
         self._stats = manager._stats
         self._callbacks = manager._callback_plugins
-        self._stdout = self._callbacks[0]
+        self._stdout = manager._stdout_callback if _BEFORE_2_19 else self._callbacks[0]
         self._under_runner = _name(self._stdout) == "awx_display"
         self._seen: Counter[tuple[str, str]] = Counter()
 

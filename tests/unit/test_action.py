@@ -50,7 +50,7 @@ def run(work, *names, check_mode=False, variables=None, secret=False, **given):
     task.action, task.args, task.check_mode = "ansible.builtin.ping", {}, check_mode
     context, loader = PlayContext(), DataLoader()
     connection = connection_loader.get("local", context)
-    action = Probe(task, connection, context, loader, Templar(loader))
+    action = Probe(task, connection, context, loader, Templar(loader), None)
     return action.run(task_vars={"inventory_hostname": "w1", "_slipway_task": {"phase": "nodes"}, **(variables or {})})
 
 

@@ -62,8 +62,9 @@ class CallbackModule(CallbackBase):
         self.found = {{"file_of": name, "Engine": self.engine.is_first_copy(self)}}
 
     def v2_runner_on_ok(self, result):
-        self.found.update(result.result["found"], just_counted=self.engine.just_counted("ok", "here"))
-        self.found["id_of"] = self.found["id_of"] == compat.id_of(result.task)
+        ended = compat.Ended.of(result)
+        self.found.update(ended.result["found"], just_counted=self.engine.just_counted("ok", "here"))
+        self.found["id_of"] = self.found["id_of"] == compat.id_of(ended.task)
         with open("found.json", "w") as file:
             json.dump(self.found, file)
 """

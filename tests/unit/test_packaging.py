@@ -29,7 +29,7 @@ DOCUMENTED = {"module": "modules", **{kind: kind for kind in ("callback", "conne
 ROLES = sorted(node_types.ROLES)
 INTERNAL = {f"slipway.k8s.{name}" for name in ("api_step", "controller", "step", "survey", "internal")}
 PLAYBOOKS = [ROOT / "site.yml", *ROOT.glob("playbooks/*.yml"), *ROOT.glob("playbooks/internal/*.yml")]
-OLD_ANSIBLE = "import ansible.release; ansible.release.__version__ = '2.18.6'"
+OLD_ANSIBLE = "import ansible.release; ansible.release.__version__ = '2.15.13'"
 NO_CRYPTOGRAPHY = "import sys; sys.modules['cryptography'] = None"
 
 
@@ -94,7 +94,8 @@ def test_the_changelog_has_this_version():
 def test_ansible_doc_renders_every_plugin(home, kind):
     names = [f"slipway.k8s.{path.stem}" for path in (ROOT / "plugins" / DOCUMENTED[kind]).glob("*.py")]
     text = output_of(ansible(home, "doc", "--type", kind, *names))
-    assert sorted(re.findall(rf"(?m)^> {kind.upper()} \W?([\w.]+)", text)) == sorted(names)
+    # ansible-doc 2.16 prints the name in capitals, and no kind.
+    assert sorted(re.findall(rf"(?m)^> (?:{kind} )?\W?([\w.]+)", text.lower())) == sorted(names)
     public = set(names) - INTERNAL
     assert text.count("\nEXAMPLES:") >= len(public)
     if kind not in ("callback", "connection"):
@@ -148,7 +149,7 @@ def test_requirements_are_the_same_everywhere():
 @pytest.mark.parametrize(
     ("playbook", "before", "need", "wanted"),
     [
-        (ROOT / "site.yml", OLD_ANSIBLE, "ansible-core 2.19 or later (found 2.18.6)", "ansible-core>=2.19"),
+        (ROOT / "site.yml", OLD_ANSIBLE, "ansible-core 2.16 or later (found 2.15.13)", "ansible-core>=2.16"),
         ("slipway.k8s.status", NO_CRYPTOGRAPHY, "cryptography 42 or later (not installed)", "cryptography>=42"),
     ],
     ids=["clone", "installed"],

@@ -22,8 +22,9 @@ def command(tmp_path):
         (tmp_path / "config").write_text(config)
         connection = connection_loader.get("ssh", PlayContext())
         own = {"host": "node1", "ssh_common_args": f"-F {tmp_path / 'config'}", "control_path_dir": str(tmp_path)}
-        connection.set_options(var_options={f"ansible_{name}": value for name, value in (own | variables).items()})
-        return command_for(connection)
+        given = {f"ansible_{name}": value for name, value in (own | variables).items()}
+        connection.set_options(var_options=given)
+        return command_for(connection, given)
 
     return command
 

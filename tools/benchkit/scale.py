@@ -14,7 +14,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, TypedDict, cast
 
-from ansible_collections.slipway.k8s.plugins.plugin_utils.ansible_compat import Engine
+from ansible_collections.slipway.k8s.plugins.plugin_utils.ansible_compat import Ended, Engine
 from ansible_collections.slipway.k8s.plugins.plugin_utils.operations import SITE
 from ansible_collections.slipway.k8s.plugins.plugin_utils.planning import planner
 from ansible_collections.slipway.k8s.plugins.plugin_utils.planning.model.cluster import Survey
@@ -114,7 +114,7 @@ def _report(state: RunState, steps: dict[str, list[str]]) -> None:
             recorder.task_started(host, task)
             state.note("began", host=name, step=step)
             state.note("task", host=name, task=step, started=time.time(), limit=300)
-            recorder.task_ended(SimpleNamespace(host=host, task=task, result=RESULT, is_changed=lambda: True))
+            recorder.task_ended(Ended(host, task, RESULT, changed=True, timed_out=False))
     reporter.close()
 
 

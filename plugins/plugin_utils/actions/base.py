@@ -43,16 +43,17 @@ class Action(ActionBase):
     def run(self, tmp: Any = None, task_vars: Json | None = None) -> Json:
         super().run(tmp, task_vars)
         self.variables = task_vars or {}
+        self.templates = ansible_compat.Templates(self._loader, self.variables)
         self.host = str(self.variables["inventory_hostname"])
         # The host that the task's connection leads to.
-        self.target = str(self._task.delegate_to or self.host)
+        self.target = str(ansible_compat.plain(self._task.delegate_to) or self.host)
         self.check_mode = bool(self._task.check_mode)
         self.state = RunState.current()
         self.state.hold_temporary_files()
         # A worker is a fork of the controller: collecting what it has inherited would copy every page.
         gc.freeze()
         self._pipeline_by_default()
-        return as_result(lambda: self.work(dict(self._task.args)))
+        return as_result(lambda: self.work(ansible_compat.plain(dict(self._task.args))))
 
     def work(self, arguments: Json) -> Json:
         return self.within_deadline(self.perform, arguments)
@@ -98,7 +99,8 @@ class Action(ActionBase):
         seconds = self.deadline.remaining()
         arguments = {**arguments, "timeout": seconds, "patient": self.deadline.patient}
         with watchdog(seconds + self.grace, "waiting for the host, which has gone silent"):
-            return dict(self._execute_module(f"slipway.k8s.{module}", arguments, task_vars=self.variables))
+            result = self._execute_module(f"slipway.k8s.{module}", arguments, task_vars=self.variables)
+        return dict(ansible_compat.plain(result))
 
     def call_function(self, function: Callable[..., Json], arguments: Json, module: str = "step") -> Json:
         """Run a function of `module_utils` on the host, through the internal module that imports it."""
@@ -120,7 +122,7 @@ class Action(ActionBase):
     def setting(self, name: str) -> Any:
         """A variable as this task sees it."""
         try:
-            return parse_variable(name, self._templar.template(self.variables.get(name)))
+            return parse_variable(name, self.templates.value(name))
         except (ValueError, AnsibleError) as error:
             if self.precedes_plan:
                 return parse_variable(name, None)
@@ -132,10 +134,15 @@ class Action(ActionBase):
     def warn(self, text: str) -> None:
         self._display.warning(text)
 
+    @property
+    def connection_variables(self) -> Json:
+        variables: Json = self.variables.get("ansible_delegated_vars", {}).get(self.target, self.variables)
+        return variables
+
     def _pipeline_by_default(self) -> None:
         """It saves round trips, and keeps module arguments off the host's disk."""
         with contextlib.suppress(KeyError):
-            if self._connection.get_option_and_origin("pipelining")[1] == "default":
+            if ansible_compat.is_default(self._connection, "pipelining", self.connection_variables):
                 self._connection.set_option("pipelining", True)
 
 
@@ -153,6 +160,10 @@ def as_result(work: Callable[[], Json]) -> Json:
         return {"failed": True, **failure(error)}
     except OSError as error:
         return {"failed": True, "msg": f"On the controller: {error}"}
+
+
+def connection_lost(error: BaseException) -> Json:
+    return {"failed": True, "msg": f"The connection was lost: {error}"}
 
 
 def required(result: Json) -> Json:

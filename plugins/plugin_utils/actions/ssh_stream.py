@@ -10,12 +10,12 @@ import os
 import shlex
 import socket
 import subprocess
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
 from ...module_utils.errors import SlipwayError
-from ..ansible_compat import ssh_arguments
+from ..ansible_compat import is_default, ssh_arguments, transfer_method
 from ..programs import ssh_settings
 
 # What OpenSSH prefers. It takes almost twice the processor time of AES-GCM, where AES is in hardware.
@@ -34,16 +34,16 @@ class Broken(Exception):
     """The files may not have arrived. Ansible's own transfer will work, or say why not."""
 
 
-def command_for(connection: Any) -> list[str] | None:
+def command_for(connection: Any, variables: Mapping[str, Any]) -> list[str] | None:
     """The ssh command that runs `RECEIVER`, if this connection suits one."""
     if connection.transport != "ssh" or any(map(connection.get_option, LEFT_TO_ANSIBLE)):
         return None
     program = connection.get_option("ssh_executable")
-    if os.path.basename(program) != "ssh" or connection.get_option("ssh_transfer_method") != "smart":
+    if os.path.basename(program) != "ssh" or transfer_method(connection) != "smart":
         return None
     host = str(connection.get_option("host"))
     words = ssh_arguments(connection, program, host)
-    if connection.get_option_and_origin("ssh_args")[1] == "default":
+    if is_default(connection, "ssh_args", variables):
         words = [word for word in words if word != "-C"]
     # ssh takes the first value that it is given.
     own = ["-o", "ControlPath=none", "-T", *_cheapest_ciphers(program, words)]

@@ -56,7 +56,7 @@ def selected(state: RunState, variables: Json) -> set[str]:
 def _plan(run: Action, operation: Operation) -> Json:
     state, of_play = run.state, _of_play(run)
     with run.bounded("planning"), collector.paused():
-        gathered = Gathering(run.variables, run._task, run._templar, state, operation)
+        gathered = Gathering(run.variables, run._task, run.templates.render, state, operation)
         settings, chosen = gathered.inventory.settings, selected(state, run.variables)
         limits = Limits(settings.deadline, settings.phase_deadlines)
         answers = gathered.answers(chosen)
@@ -91,7 +91,8 @@ def _plan(run: Action, operation: Operation) -> Json:
         (folder / "status.json").write_text(json.dumps(result.status, indent=1) + "\n")
         run.say(table(result.status))
         return {"changed": False, "hosts_to_change": [], "status": result.status}
-    run.say(outline(result, complete=run.check_mode or run._display.verbosity > 0))
+    addon_objects = len(manifests.get("addons", {}).get("objects", []))
+    run.say(outline(result, run.check_mode or run._display.verbosity > 0, addon_objects))
     return {"changed": False, "hosts_to_change": list(result.host_steps)}
 
 

@@ -26,6 +26,6 @@ def fleet(run: Action) -> Json:
 
 def _value(run: Action, name: str) -> Any:
     try:
-        return run._templar.template(run.variables[name])
+        return run.templates.value(name)
     except AnsibleError as error:
         raise SlipwayError(f"{name} cannot be worked out: {error.message}") from None

@@ -61,7 +61,7 @@ def _packing_meanwhile(run: Action, modules: tuple[str, ...]) -> Iterator[None]:
 
 def _transfer(run: Action, artifacts: list[Artifact], targets: list[str]) -> set[str]:
     store = Store(default_cache())
-    if command := ssh_stream.command_for(run._connection):
+    if command := ssh_stream.command_for(run._connection, run.connection_variables):
         with contextlib.suppress(ssh_stream.Broken), ssh_stream.streaming(command) as stream:
             return upload(artifacts, targets, stream, store, run.state.folder)
         run._display.vvv("The stream of programs broke; sending them one by one.", host=run.host)

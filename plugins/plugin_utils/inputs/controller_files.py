@@ -1,15 +1,10 @@
-"""Finding and rendering the operator's files on the controller."""
+"""Finding the operator's files on the controller."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
-
-from ansible.template import trust_as_template
-
-from .manifests import Render
 
 
 class Locator:
@@ -22,11 +17,3 @@ class Locator:
         path = Path(os.path.expanduser(name))
         found = next((folder / path for folder in self._folders if (folder / path).exists()), path)
         return Path(os.path.abspath(found))
-
-
-def renderer(templar: Any) -> Render:
-    def render(text: str, variables: dict[str, Any]) -> str:
-        scoped = templar.copy_with_new_env(available_variables={**templar.available_variables, **variables})
-        return str(scoped.template(trust_as_template(text), escape_backslashes=False) or "")
-
-    return render

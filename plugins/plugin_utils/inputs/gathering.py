@@ -28,6 +28,7 @@ from ..settings.roles import CONTROL_PLANE
 from ..settings.variables import ClusterSettings
 from . import addon_sources, backups, foreign, output_folder
 from .controller_files import Locator
+from .manifests import Render
 from .scripts import read_scripts
 from .supplies import Supplies, blaming
 from .variables import read_inventory
@@ -35,16 +36,16 @@ from .variables import read_inventory
 
 class Gathering:
     def __init__(
-        self, variables: Mapping[str, Any], task: Any, templar: Any, state: RunState, operation: Operation
+        self, variables: Mapping[str, Any], task: Any, render: Render, state: RunState, operation: Operation
     ) -> None:
-        self.templar = templar
+        self.render = render
         self.state = state
         self.operation = operation
         self.problems: list[str] = []
         # A host in slipway_nodes may be in none of the groups.
         surveyed = (key.removeprefix("survey/") for key in state.keys("survey/"))
         unmatched: set[str] = set()
-        inventory = read_inventory(variables, task, templar, surveyed, self.problems, unmatched)
+        inventory = read_inventory(variables, task, surveyed, self.problems, unmatched)
         self.problems += _blanks(variables, inventory.settings, operation, unmatched)
         self.locate = Locator([variables.get("inventory_dir")])
         self.supplies = Supplies(
@@ -96,11 +97,11 @@ class Gathering:
         sets = {}
         if self.operation.reads_manifests:
             with self.blaming("slipway_addons"):
-                objects = self.supplies.addons(self.templar)
+                objects = self.supplies.addons(self.render)
                 keep = addon_sources.kept_by_site(self.inventory.given)
                 sets["addons"] = {"objects": objects, "keep": keep}
             with self.blaming("slipway_network_manifests"):
-                objects = self.supplies.network(self.templar)
+                objects = self.supplies.network(self.render)
                 sets["network_objects"] = {"objects": objects, "keep": addon_sources.kept_by_module()}
         return sets
 

@@ -7,7 +7,6 @@ import dataclasses
 import functools
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from ...module_utils.errors import SlipwayError
 from ...module_utils.host.system import offline_packages
@@ -19,7 +18,7 @@ from ..settings import hooks
 from ..settings.software import ARCHITECTURES
 from ..settings.variables import ClusterSettings
 from . import addon_sources, manifests, networks
-from .controller_files import Locator, renderer
+from .controller_files import Locator
 
 
 @contextlib.contextmanager
@@ -86,22 +85,22 @@ class Supplies:
         bundled = self.manifest.archives.get(entry)
         return self.folder / bundled if self.folder and bundled else self._locate(entry)
 
-    def addons(self, templar: Any) -> list[Json]:
+    def addons(self, render: manifests.Render) -> list[Json]:
         entries = [*self._software_manifests, *self._settings.addons]
-        objects = manifests.read_entries(entries, locate=self._locate, render=renderer(templar), fetch=self._fetch)
+        objects = manifests.read_entries(entries, locate=self._locate, render=render, fetch=self._fetch)
         for body in objects:
             is_software = body[ORIGIN]["entry"] <= len(self._software_manifests)
             body[ORIGIN] = {**body[ORIGIN], "variable": addon_sources.SOFTWARE if is_software else addon_sources.ADDONS}
         return objects
 
-    def network(self, templar: Any) -> list[Json]:
+    def network(self, render: manifests.Render) -> list[Json]:
         settings = self._settings
         entries = settings.network_manifests
         if bool(entries) != (settings.network == "custom") and settings.network not in networks.UPSTREAM:
             raise SlipwayError("the network `custom` needs them, and `bridge` and `none` take none.")
         if not entries and settings.network in networks.UPSTREAM:
             entries = [str(self.store.pinned(*networks.UPSTREAM[settings.network]))]
-        objects = manifests.read_entries(entries, locate=self._locate, render=renderer(templar), fetch=self._fetch)
+        objects = manifests.read_entries(entries, locate=self._locate, render=render, fetch=self._fetch)
         return networks.fill_in(objects, settings)
 
     def _fetch(self, url: str, has_checksum: bool) -> bytes:

@@ -8,7 +8,7 @@ from typing import Any
 
 from ansible.errors import AnsibleError
 
-from ..ansible_compat import variables_on
+from ..ansible_compat import Templates, variables_on
 from ..settings import inventory
 from ..settings.roles import misspelt, roles_by_host
 from ..settings.variables import PREFIX
@@ -20,7 +20,6 @@ REMOVING = ("slipway_addons", "slipway_software")
 def read_inventory(
     variables: Mapping[str, Any],
     task: Any,
-    templar: Any,
     more_hosts: Iterable[str],
     problems: list[str],
     unmatched: set[str],
@@ -38,11 +37,11 @@ def read_inventory(
 
     def resolved(host: str) -> dict[str, Any]:
         raw = variables_on(host, task)
-        scoped = templar.copy_with_new_env(available_variables={**raw, **of_play})
+        scoped = Templates(task.get_loader(), {**raw, **of_play})
         values = {}
         for name in (name for name in raw if name.startswith(PREFIX) or name == "ansible_host"):
             try:
-                values[name] = scoped.template(raw[name])
+                values[name] = scoped.value(name)
             except AnsibleError as error:
                 problems.append(f"{host}: {name} cannot be worked out: {error.message}")
         for name in REMOVING:

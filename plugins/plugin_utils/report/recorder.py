@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import contextlib
-import re
 import time
 from typing import Any
 
 from ansible.errors import AnsibleError
 from ansible.module_utils.parsing.convert_bool import boolean
-from ansible.template import Templar
 
-from ..ansible_compat import Engine, id_of
+from ..ansible_compat import Ended, Engine, Templates, id_of
 from ..settings.inventory import default_output_dir, parse_variable
 from .details import SHORT_TEXT, details_of
 from .history import Budget, Cause, Handling, History, Task
@@ -19,8 +17,6 @@ from .reporter import Reporter
 from .text import clean
 
 STEP, INTERNAL_ROLE = "slipway.k8s.step", "slipway.k8s.internal : "
-# `no_log` removes `timedout` from a result, but leaves the error that says the same.
-_TIMED_OUT = re.compile(r"Timed out after \d+ second")
 
 
 class Recorder:
@@ -42,14 +38,14 @@ class Recorder:
         with self._reporter.history() as history:
             _start(history, phase, host, task)
 
-    def item_ended(self, result: Any, *, failed: bool) -> None:
+    def item_ended(self, result: Ended, *, failed: bool) -> None:
         with self._reporter.history() as history:
             if task := history.running.get((result.host.name, id_of(result.task))):
                 task.worked |= not failed
                 if failed:
                     _note_timeout(task, result)
 
-    def task_ended(self, result: Any, cause: Cause | None = None, *, skipped: bool = False) -> None:
+    def task_ended(self, result: Ended, cause: Cause | None = None, *, skipped: bool = False) -> None:
         if is_scaffolding(result.task) and not cause:
             return
         now, host, task_id = time.time(), result.host.name, id_of(result.task)
@@ -60,7 +56,7 @@ class Recorder:
                 # Skipped meta tasks, and includes whose file is wrong, end without having started.
                 _start(history, phase, result.host, result.task)
             task = history.finish(host, task_id, now)
-            task.skipped, task.changed, task.details = skipped, bool(result.is_changed()), details
+            task.skipped, task.changed, task.details = skipped, result.changed, details
             task.delegate = None if skipped or details.get("hidden") else _delegate(result)
             if task.budget.limit is None and isinstance(result.task.timeout, int) and result.task.timeout > 0:
                 task.budget = Budget(task.started, result.task.timeout)
@@ -79,15 +75,15 @@ class Recorder:
         if self._phase is None:
             # Not at the start of the play: inventory variables can be read only for a host.
             variables = self._play.get_variable_manager().get_vars(play=self._play, host=host)
-            templar = Templar(loader=self._play.get_loader(), variables=variables)
+            templates = Templates(self._play.get_loader(), variables)
             settings = self._reporter.settings
-            if not settings.output_dir and (folder := _value(templar, "slipway_output_dir")):
+            if not settings.output_dir and (folder := _value(templates, "slipway_output_dir")):
                 settings.output_dir = str(folder)
-            if _value(templar, "_slipway_operation"):
+            if _value(templates, "_slipway_operation"):
                 with contextlib.suppress(ValueError):
-                    name = parse_variable("slipway_cluster_name", _value(templar, "slipway_cluster_name"))
+                    name = parse_variable("slipway_cluster_name", _value(templates, "slipway_cluster_name"))
                     settings.fallback_dir = default_output_dir(name)
-            settings.full |= boolean(_value(templar, "slipway_history_full"), strict=False)
+            settings.full |= boolean(_value(templates, "slipway_history_full"), strict=False)
             self._phase = clean(self._play.get_name(), SHORT_TEXT)
         return str(task.get_vars().get("_slipway_task", {}).get("phase") or self._phase)
 
@@ -107,19 +103,19 @@ def _start(history: History, phase: str, host: Any, task: Any) -> None:
     history.start(id_of(task), Task(host.name, title_of(task), str(task.action), time.time()))
 
 
-def _delegate(result: Any) -> str | None:
+def _delegate(result: Ended) -> str | None:
     delegate = clean(result.task.delegate_to, SHORT_TEXT)
     # A loop leaves the template as it is, since each item can go to another host.
     return None if delegate in ("", result.host.name) or "{" in delegate else delegate
 
 
-def _note_timeout(task: Task, result: Any) -> None:
-    if result.task.timeout and ("timedout" in result.result or _TIMED_OUT.search(repr(result.exception))):
+def _note_timeout(task: Task, result: Ended) -> None:
+    if result.timed_out:
         task.stopped_by, task.worked = task.stopped_by or "task", True
 
 
-def _value(templar: Any, name: str) -> Any:
+def _value(templates: Templates, name: str) -> Any:
     try:
-        return templar.template(templar.available_variables.get(name))
+        return templates.value(name)
     except AnsibleError:  # It may use facts that a later play has.
         return None

@@ -6,7 +6,9 @@ import getpass
 import os
 import socket
 import uuid
+from collections import defaultdict
 from datetime import datetime
+from pathlib import Path
 from typing import Any
 
 from ...module_utils.host.system.files import read_text
@@ -42,6 +44,18 @@ def is_dead(other: dict[str, Any]) -> bool:
     return bool(_start(other["pid"]) != other["start"])
 
 
+def descendants(pid: int) -> list[int]:
+    """None on a system without /proc."""
+    children = defaultdict(list)
+    for folder in Path("/proc").glob("[0-9]*"):
+        if fields := _status(int(folder.name)):
+            children[int(fields[1])].append(int(folder.name))
+    found = children.pop(pid, [])
+    for each in found:
+        found.extend(children.pop(each, []))
+    return found
+
+
 def _process_space() -> str:
     """Where a process id means the same process. Containers can share a name and a boot, but not a namespace."""
     namespace = os.readlink("/proc/self/ns/pid") if os.path.exists("/proc/self/ns/pid") else ""
@@ -50,8 +64,16 @@ def _process_space() -> str:
 
 def _start(pid: int) -> str:
     """Tells a process from a later one with its id, and from its own remains."""
-    fields = read_text(f"/proc/{pid}/stat").rpartition(")")[2].split()
+    fields = _status(pid)
     return "" if not fields else "ended" if fields[0] == "Z" else fields[19]
+
+
+def _status(pid: int) -> list[str]:
+    """The fields after its name."""
+    try:
+        return Path(f"/proc/{pid}/stat").read_text(errors="replace").rpartition(")")[2].split()
+    except OSError:
+        return []
 
 
 def _user() -> str:

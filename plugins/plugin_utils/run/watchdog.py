@@ -6,10 +6,11 @@ import os
 import signal
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from types import FrameType
 
 from ...module_utils.errors import DeadlineExceeded
+from .controller_process import descendants
 
 
 class _Overdue(BaseException):
@@ -40,8 +41,12 @@ def watchdog(seconds: float, doing: str) -> Iterator[None]:
 
 
 def _end_children() -> None:
-    """Each of Ansible's workers leads a process group of its own, which holds its ssh and sftp."""
+    """Since ansible-core 2.19 each worker leads a process group of its own, which holds its ssh and sftp."""
     if os.getpgrp() == os.getpid():
         previous = signal.signal(signal.SIGTERM, signal.SIG_IGN)
         os.killpg(os.getpid(), signal.SIGTERM)
         signal.signal(signal.SIGTERM, previous)
+        return
+    for pid in descendants(os.getpid()):
+        with suppress(OSError):  # it has just ended, or belongs to root
+            os.kill(pid, signal.SIGTERM)

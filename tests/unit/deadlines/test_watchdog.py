@@ -53,14 +53,17 @@ def test_the_workers_children_end_and_the_worker_lives_on():
     """) == [EXPIRED, "-15 SIG_DFL"]
 
 
-def test_a_process_that_leads_no_group_signals_nobody():
+def test_a_worker_that_leads_no_group_ends_only_what_it_has_started():
     assert printed("""
         if os.fork():
             os.wait()
             print("unharmed")
         else:
-            expire(lambda: time.sleep(20))
-    """) == [EXPIRED, "unharmed"]
+            child = subprocess.Popen(["sh", "-c", "(echo; sleep 20; echo survived) & wait"], stdout=subprocess.PIPE)
+            child.stdout.readline()
+            expire(child.wait)
+            print(child.wait(), child.stdout.read())
+    """) == [EXPIRED, "-15 b''", "unharmed"]
 
 
 def test_an_inner_watchdog_leaves_the_outer_one_armed():

@@ -80,7 +80,7 @@ def test_each_way_of_not_succeeding(fleet):
     for name in ("blocked", "failing", "hostless", "garbled"):
         fleet.cluster(name)
     fleet.write("clusters/hostless/hosts.yml", {"all": {"hosts": {"other": None}}})
-    fleet.write("clusters/garbled/hosts.yml", "all: [")
+    fleet.write("clusters/garbled/hosts.yml", "all:\n  vars: {word: hunter2} [\n")
     assert fleet.states() == {"blocked": "stopped", "failing": "failed", "hostless": "failed", "garbled": "failed"}
     (problem,) = fleet.store.read("failing").problems
     assert problem.title == "node: Log in: https://[masked]@example.com refuses"
@@ -89,6 +89,7 @@ def test_each_way_of_not_succeeding(fleet):
     assert "matches a host" in fleet.store.read("hostless").problems[0].title
     title = fleet.store.read("garbled").problems[0].title
     assert str(fleet.root / "clusters/garbled/hosts.yml") in title and "/work/intent" not in title
+    assert "hunter2" not in title
     assert fleet.store.read("blocked").next_version and not fleet.store.read("blocked").problems
 
 

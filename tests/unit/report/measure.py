@@ -5,6 +5,7 @@ import time
 from pathlib import Path
 from types import SimpleNamespace
 
+from ansible_collections.slipway.k8s.plugins.plugin_utils.ansible_compat import Ended
 from ansible_collections.slipway.k8s.plugins.plugin_utils.report.history import History
 from ansible_collections.slipway.k8s.plugins.plugin_utils.report.journal import Journal
 from ansible_collections.slipway.k8s.plugins.plugin_utils.report.recorder import Recorder
@@ -29,12 +30,14 @@ def measure(host_count, folder):
     recording = 0.0
     for step in "0123456789":
         state.note("planned", work=[{"host": host.name, "phase": "nodes", "step": step} for host in hosts])
-        task = SimpleNamespace(_uuid=step, action="example", get_name=step.title, delegate_to=None, timeout=0)
+        task = SimpleNamespace(
+            _uuid=step, action="example", get_name=step.title, get_vars=dict, delegate_to=None, timeout=0
+        )
         for host in hosts:
             recording += cpu_seconds(recorder.task_started, host, task)
             state.note("began", host=host.name, step=step)
             state.note("task", host=host.name, task=step, started=time.time(), limit=300)
-            result = SimpleNamespace(host=host, task=task, result=RESULT, is_changed=lambda: True)
+            result = Ended(host, task, RESULT, changed=True, timed_out=False)
             recording += cpu_seconds(recorder.task_ended, result)
     writing = cpu_seconds(reporter.close)
     size = (folder / "report.json").stat().st_size / 1e6

@@ -1,10 +1,13 @@
 """What real runs of `ansible-playbook` leave in the report."""
 
+import os
+import select
 import signal
 import subprocess
 import time
 
 import pytest
+from ansible_collections.slipway.k8s.plugins.plugin_utils.run.controller_process import descendants
 from unit.report.samples import TOKEN
 
 OUTCOMES = """
@@ -169,3 +172,15 @@ def test_a_signal_leaves_a_report(project, number, status, outcome):
     assert project.report()["run"]["outcome"] == outcome
     assert [task["outcome"] for task in project.tasks("a").values()] == ["succeeded", outcome]
     assert log.read_text().count("Run site.yml: interrupted") == (outcome == "interrupted")
+
+
+def test_a_terminated_run_leaves_no_worker_at_its_task(project):
+    project.write(WAITING.replace("sleep: 15", "sleep: 100"))
+    env = project.env | {"SLIPWAY_HISTORY_WAITING_INTERVAL": "0.1"}
+    command = ["ansible-playbook", "-i", "hosts", "site.yml"]
+    streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    with subprocess.Popen(command, cwd=project.root, env=env, text=True, **streams) as process:
+        assert any("awaiting a quorum" in line for line in process.stdout)
+        workers = [os.pidfd_open(pid) for pid in descendants(process.pid)]
+        process.terminate()
+    assert workers and all(select.select([worker], [], [], 60)[0] for worker in workers)

@@ -13,15 +13,17 @@ from ..running import environment
 from ..running.credentials import Credentials
 from . import documents
 
+_RESOLVER = (sys.executable, "-P", str(Path(__file__).with_name("resolver.py")))
+
 
 def host_variables(inventory: Path, credentials: Credentials) -> list[dict[str, Any]]:
     """As written: templates are not worked out."""
-    command = [*environment.ansible("inventory"), f"--inventory={inventory}"]
+    command = [*_RESOLVER, "--as-written", f"--inventory={inventory}"]
     return list(_listed(command, credentials, {})["_meta"]["hostvars"].values())
 
 
 def connections(options: Sequence[str], credentials: Credentials) -> Any:
-    command = [sys.executable, "-P", str(Path(__file__).with_name("resolver.py")), *options]
+    command = [*_RESOLVER, *options]
     # ansible-inventory lacks this option. As in a run, an inventory's value beats it.
     given = dict(option.partition("=")[::2] for option in credentials.options).get("--ssh-common-args")
     common = {"ANSIBLE_SSH_COMMON_ARGS": given} if given else {}

@@ -1,34 +1,35 @@
-"""`resolver.py OPTIONS`: like `ansible-inventory --list`, but prints how each host is reached, templates worked out."""
+"""`resolver.py OPTIONS`: like `ansible-inventory --list`, but prints how each host is reached, templates worked out.
+
+With `--as-written` first, it prints what `ansible-inventory` does.
+"""
 
 from __future__ import annotations
 
 import runpy
+import sys
 from pathlib import Path
 from typing import Any
 
 from ansible import constants
 from ansible.errors import AnsibleError, AnsibleUndefinedVariable
 from ansible.plugins.loader import connection_loader
-from ansible.template import Templar
 
 _SSH_OPTIONS = ("host", "port", "ssh_executable", "ssh_args", "ssh_common_args", "ssh_extra_args")
 
 
-def describe(name: str, variables: dict[str, Any], loader: Any) -> dict[str, Any] | None:
+def describe(name: str, variables: dict[str, Any], templates: Any) -> dict[str, Any] | None:
     connection_loader.get("ssh", class_only=True)  # defines its options
     try:
-        return _reached(variables, loader)
+        return _reached(variables, templates)
     except AnsibleUndefinedVariable:
         return None  # the provider's playbook may be what gives it an address
     except AnsibleError as error:
         raise AnsibleError(f"{name}: {error.message}") from None
 
 
-def _reached(variables: dict[str, Any], loader: Any) -> dict[str, Any]:
-    templar = Templar(loader, variables)
-
+def _reached(variables: dict[str, Any], templates: Any) -> dict[str, Any]:
     def text(name: str, default: str = "") -> str:
-        value = templar.template(variables.get(name))
+        value = templates.value(name)
         return default if value is None else str(value).strip()
 
     connection = text("ansible_connection", constants.DEFAULT_TRANSPORT).rpartition(".")[2].removesuffix("_ssh")
@@ -55,4 +56,8 @@ def _reached(variables: dict[str, Any], loader: Any) -> dict[str, Any]:
 
 
 if __name__ == "__main__":
-    runpy.run_path(str(Path(__file__).parents[2] / "ansible_compat.py"))["print_inventory"](describe)
+    if as_written := sys.argv[1] == "--as-written":
+        del sys.argv[1]
+    runpy.run_path(str(Path(__file__).parents[2] / "ansible_compat.py"))["print_inventory"](
+        None if as_written else describe
+    )

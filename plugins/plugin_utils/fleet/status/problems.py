@@ -20,8 +20,10 @@ _ASSIGNED = re.compile(
      |\w_pass(?:word|phrase)?:[ ]|\bauthorization:[ ]\w+[ ])
     ("[^"\n]*"|'[^'\n]*'|[^\s&,]+)"""
 )
-# Ansible quotes the numbered lines around an error, whatever they hold.
-_EXCERPT = re.compile(r"(?m)(^Origin: .*\n)\n?(?:^ *\d+ .*\n?)+")
+# Ansible quotes the lines around an error, whatever they hold: numbered since 2.19, and before that above a pointer.
+_EXCERPT = re.compile(
+    r"(?m)(^Origin: .*\n)\n?(?:^ *\d+ .*\n?)+|The\s+offending\s+line\s+appears\s+to\s+be:(?s:.*?)(?:\^\s+here|\Z)"
+)
 # What differs between two occurrences of one problem: dates, times, durations, process ids, temporary names.
 _PASSING = re.compile(
     r"\d{4}-\d\d-\d\d|\d\d:\d\d:\d\d[.\d]*|\b\d+(?:\.\d+)? ?(?:ms|s|seconds)\b|\[\d+\]|process \d+|ansible-tmp-[-.\d]+"
