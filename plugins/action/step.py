@@ -8,11 +8,11 @@ import importlib
 import itertools
 
 from ..module_utils.errors import SlipwayError
-from ..plugin_utils.actions.base import Action, Json
+from ..plugin_utils.actions.base import Json
 from ..plugin_utils.actions.carrier import Carrier
-from ..plugin_utils.declarations import Step, steps_in
+from ..plugin_utils.declarations import CLUSTER, Step, steps_in
 from ..plugin_utils.operations import OPERATIONS
-from ..plugin_utils.run.progress import CLUSTER, DueStep
+from ..plugin_utils.run.progress import DueStep
 from ..plugin_utils.run.rounds import Rounds
 
 # Ansible loads this file before it forks a worker for each step on the API, which then need not load the client.
@@ -25,8 +25,6 @@ LISTS = ("changes", "reasons", "diff", "hooks", "ignored_errors")
 
 class ActionModule(Carrier):
     def work(self, arguments: Json) -> Json:
-        if "function" in arguments:
-            return Action.work(self, arguments)
         rounds, number = Rounds(self.state), self.variables["_slipway_task"]["number"]
         steps = self._due(rounds.task(number))
         if "failure" in arguments:

@@ -14,6 +14,8 @@ TASK_SECONDS = 300.0
 API = "api_runner"
 # As a step's `after`: any failure of its host.
 FAILURE = "failure"
+# Stands for the host of a step that is done once for all.
+CLUSTER = ""
 
 
 @dataclass(frozen=True)

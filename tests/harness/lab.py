@@ -32,7 +32,10 @@ def eventually(condition, what, seconds=120):
 
 
 def call(*command, stdin="", check=True, seconds=900):
-    done = subprocess.run(command, input=stdin, capture_output=True, text=True, cwd=ROOT, timeout=seconds, check=False)
+    environment = {"ANSIBLE_ACTION_PLUGINS": str(ROOT / "tests/harness/action_plugins"), **os.environ}
+    done = subprocess.run(
+        command, input=stdin, capture_output=True, text=True, cwd=ROOT, env=environment, timeout=seconds, check=False
+    )
     assert not (check and done.returncode), f"{shlex.join(command)[:300]}:\n{done.stdout[-3000:]}{done.stderr[-3000:]}"
     deprecations = re.findall(r"\[DEPRECATION WARNING\].*", done.stdout + done.stderr)
     assert not deprecations, f"{shlex.join(command)[:300]}: {deprecations}"

@@ -6,10 +6,10 @@ from ansible_collections.slipway.k8s.plugins.plugin_utils.declarations import AP
 
 
 def call(step, timeout=300, **arguments):
-    """The internal module and its options."""
+    """The action and its options."""
     arguments, function = {**step.given, "from_plan": False, **arguments}, step.does
     if step.is_component:
         kind = {"kind": named_call.name_of(step.does), "owns": list(step.does.NAMES), "arguments": arguments}
         arguments, function = {"steps": [kind]}, components.keep
     options = {"function": named_call.name_of(function), "arguments": arguments, "timeout": timeout}
-    return f"slipway.k8s.{'api_step' if step.on == API else 'step'}", options
+    return "slipway.k8s.api_step" if step.on == API else "named_call", options

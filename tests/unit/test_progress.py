@@ -1,8 +1,8 @@
 import dataclasses
 
 import pytest
-from ansible_collections.slipway.k8s.plugins.plugin_utils.declarations import FAILURE
-from ansible_collections.slipway.k8s.plugins.plugin_utils.run.progress import CLUSTER, DueStep, Failure, Progress
+from ansible_collections.slipway.k8s.plugins.plugin_utils.declarations import CLUSTER, FAILURE
+from ansible_collections.slipway.k8s.plugins.plugin_utils.run.progress import DueStep, Failure, Progress
 from ansible_collections.slipway.k8s.plugins.plugin_utils.run.run_state import RunState
 
 CLOSING = {"undo": FAILURE, "release": "lease", "uncordon": "drain"}

@@ -19,13 +19,12 @@ from ..declarations import API, Step
 from ..pki.sealed import Sealed
 from ..run.deadlines import Allowance, Limits, is_asked_to_stop, own_allowance
 from ..run.progress import DueStep, Progress
-from .base import Action, Json, as_result, asked_seconds, message_of, required
+from .base import Action, Json, as_result, asked_seconds, connection_lost, message_of, required
 
 
 class Carrier(Action):
     step: Step
-    # Without a plan, as when a task names its function itself.
-    due = DueStep("", "", {}, [], halts=False, best_effort=False)
+    due: DueStep
     # Further components that go to the host in the same call.
     _along: list[tuple[Step, DueStep]]
 
@@ -48,7 +47,7 @@ class Carrier(Action):
             result = as_result(lambda: self.within_deadline(self._perform, {**self.due.arguments, **self.step.given}))
         except BaseException as error:
             lost = isinstance(error, AnsibleConnectionFailure)
-            result = {"failed": True, "msg": f"The connection was lost: {error}" if lost else str(error)}
+            result = connection_lost(error) if lost else {"failed": True, "msg": str(error)}
             if not (lost and self.due.best_effort):
                 self._record(result)
                 raise
@@ -109,7 +108,7 @@ class Carrier(Action):
         return seconds, own_allowance(seconds)
 
     def limits(self) -> Limits:
-        return Limits(**self.state.get("limits")) if self.due.name else super().limits()
+        return Limits(**self.state.get("limits"))
 
     def _perform(self, arguments: Json) -> Json:
         if self.step.secret and not self._task.no_log:

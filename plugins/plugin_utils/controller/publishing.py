@@ -5,13 +5,13 @@ from __future__ import annotations
 import itertools
 
 from ..actions.base import Json
-from ..declarations import Operation, steps_in
+from ..declarations import CLUSTER, Operation, steps_in
 from ..pki import authority
 from ..pki.sealed import Sealed
 from ..planning.plan import Plan, Work
 from ..planning.specs import site_specs
 from ..run import partial_runs
-from ..run.progress import CLUSTER, Progress
+from ..run.progress import Progress
 from ..run.rounds import Rounds
 from ..run.run_state import RunState
 

@@ -8,7 +8,7 @@ import time
 
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
 
-from ..actions.base import Json, as_result, message_of
+from ..actions.base import Json, as_result, connection_lost, message_of
 from ..actions.carrier import Carrier
 
 
@@ -65,7 +65,7 @@ def clean(run: Carrier, arguments: Json) -> Json:
     try:
         result = as_result(lambda: run.call(arguments))
     except AnsibleConnectionFailure as error:
-        result = {"failed": True, "msg": f"The connection was lost: {error}"}
+        result = connection_lost(error)
         raise
     finally:
         is_cut = result.get("failed") and run.due.best_effort

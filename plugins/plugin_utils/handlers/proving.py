@@ -7,7 +7,7 @@ import dataclasses
 from ansible.errors import AnsibleConnectionFailure
 
 from ...module_utils.errors import SlipwayError
-from ..actions.base import Json, message_of
+from ..actions.base import Json, connection_lost, message_of
 from ..actions.carrier import Carrier
 from ..run.findings import Finding, Findings
 
@@ -91,4 +91,4 @@ def _on_host(run: Carrier, arguments: Json) -> Json:
     try:
         return run.call(arguments)
     except AnsibleConnectionFailure as error:
-        return {"failed": True, "msg": f"The connection was lost: {error}"}
+        return connection_lost(error)

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections import defaultdict
 from typing import Any
 
+from ..declarations import CLUSTER
 from ..settings.inventory import listing
-from .progress import CLUSTER, Progress
+from .progress import Progress
 from .run_state import RunState
 
 

@@ -9,11 +9,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ..declarations import FAILURE
+from ..declarations import CLUSTER, FAILURE
 from .run_state import RunState
-
-# Stands for the host of a step that is done once for all.
-CLUSTER = ""
 
 
 @dataclass(frozen=True)

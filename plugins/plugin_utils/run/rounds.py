@@ -10,7 +10,8 @@ from __future__ import annotations
 from typing import Any
 
 from ...module_utils.errors import SlipwayError
-from .progress import CLUSTER, Progress
+from ..declarations import CLUSTER
+from .progress import Progress
 from .run_state import RunState
 
 Json = dict[str, Any]

@@ -11,13 +11,11 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
-from ...declarations import API, Operation, Step
+from ...declarations import API, CLUSTER, Operation, Step
 from ...settings.inventory import listing
 from ..model.serving import api_servers
 from ..plan import Plan, Task, Work
 from ..work.host_steps import ENDPOINT_STEPS, moves_endpoint
-
-CLUSTER = ""
 
 
 @dataclass(frozen=True)
