@@ -77,6 +77,10 @@ options:
     description:
       - Flags of keepalived, as a map from name to value. A null value removes a default flag.
     type: dict
+  selinux:
+    description:
+      - Whether to add the SELinux rules that HAProxy needs. By default, they are added if the host has SELinux.
+    type: bool
 """
 
 EXAMPLES = r"""

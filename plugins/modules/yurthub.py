@@ -91,6 +91,11 @@ options:
       - How long the hub may take to become ready.
     type: int
     default: 120
+  selinux:
+    description:
+      - Whether the static pod gets the SELinux type that may use the host's folders. By default, it does if the host
+        has SELinux.
+    type: bool
   renew:
     description:
       - Discard the hub's certificates, so that it asks for new ones.

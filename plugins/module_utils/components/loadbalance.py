@@ -11,9 +11,12 @@ from ..flags import named, named_for_haproxy
 from ..host.reconcile.probes import Exists, Listening
 from ..host.reconcile.resources import Component, Delivered, File, Peers, Port, Unit
 from ..host.services.ways import Forwards
-from .pieces import checks, parts
+from .pieces import checks, parts, selinux_policy
 
 CONFIG_DIR = "/etc/slipway"
+IS_UP = "/bin/systemctl is-active --quiet slipway-haproxy.service"
+# Fedora's policy does not let keepalived ask systemd, but leaves the scripts in this folder unconfined.
+CHECK_SCRIPT = "/usr/libexec/keepalived/slipway-haproxy"
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,7 @@ class Spec:
     check_key_file: str = ""
     extra_args: list[str] = field(default_factory=list)
     keepalived_args: dict[str, Any] = field(default_factory=dict)
+    selinux: bool = False
 
     def __post_init__(self) -> None:
         checks.require(bool(self.backends), "backends", self.backends, "at least one API server")
@@ -52,15 +56,36 @@ class Spec:
 
 
 def names(local: bool) -> tuple[str, ...]:
-    return ("local-proxy",) if local else ("haproxy", "keepalived")
+    return (selinux_policy.name_of(_name(local)), _name(local), *(() if local else ("keepalived",)))
+
+
+def _name(local: bool) -> str:
+    return "local-proxy" if local else "haproxy"
 
 
 def components(spec: Spec) -> list[Component]:
-    return [_haproxy(spec), *([_keepalived(spec)] if spec.virtual_ip else [])]
+    policy = [_policy(_name(spec.local))] if spec.selinux else []
+    return [*policy, _haproxy(spec), *([_keepalived(spec)] if spec.virtual_ip else [])]
+
+
+def _policy(name: str) -> Component:
+    # With NoNewPrivileges, HAProxy would stay in systemd's own domain.
+    entering = "(allow init_t haproxy_t (process2 (nnp_transition)))"
+    # What Fedora's boolean haproxy_connect_any would allow. That one stays the operator's.
+    ports = "(allow haproxy_t port_type (tcp_socket (name_bind name_connect)))"
+    # Fedora's policy allows this only by way of the boolean for Kerberos.
+    addresses = "(allow haproxy_t node_t (tcp_socket (node_bind)))"
+    # For the certificate of its health checks. Policies differ in the type's name, and in the folder's.
+    labels = [
+        f'(filecon "{folder}/slipway-{name}(/.*)?" any (system_u object_r {kind} ((s0) (s0))))'
+        for kind in ("haproxy_var_run_t", "haproxy_runtime_t")
+        for folder in ("/run", "/var/run")
+    ]
+    return selinux_policy.component(name, [entering, ports, addresses, *labels])
 
 
 def _haproxy(spec: Spec) -> Component:
-    name = names(spec.local)[0]
+    name = _name(spec.local)
     config = f"{CONFIG_DIR}/{name}.cfg"
     bind = "127.0.0.1" if spec.local else ""
     # HAProxy takes a certificate and its key only as one file.
@@ -79,6 +104,7 @@ def _haproxy(spec: Spec) -> Component:
             f"slipway-{name}",
             "HAProxy for the Kubernetes API",
             [["/usr/sbin/haproxy", "-db", "-f", config, *spec.extra_args]],
+            after=(f"{selinux_policy.unit_of(name)}.service",) if spec.selinux else (),
             settings={
                 **parts.HARDENED,
                 "SuccessExitStatus": "143",
@@ -109,7 +135,9 @@ def _haproxy_config(spec: Spec, bind: str, identity: str) -> str:
     # Every node asks every server. Either pace notices within the 4 s that a server keeps serving as it stops.
     pace = "inter 2s fastinter 500ms downinter 1s" if spec.local else "inter 1s"
     # A certificate that has expired must not take every server away.
-    tolerance = "\n  http-check expect rstatus ^(200|401)$" if identity else ""
+    # SELinux denies HAProxy the executable memory that it compiles a pattern into.
+    statuses = "status 200,401" if spec.selinux else "rstatus ^(200|401)$"
+    tolerance = f"\n  http-check expect {statuses}" if identity else ""
     return f"""\
 global
   user haproxy
@@ -146,10 +174,11 @@ def _keepalived(spec: Spec) -> Component:
     config = f"{CONFIG_DIR}/keepalived.conf"
     flags = {"use-file": config, "pid": "/run/slipway-keepalived.pid", "vrrp_pid": "/run/slipway-vrrp.pid"}
     command = parts.with_switches(parts.command("/usr/sbin/keepalived", flags, spec.keepalived_args))
+    check = File(CHECK_SCRIPT, f"#!/bin/sh\nexec {IS_UP}\n", 0o755, watched=False)
     return Component(
         name="keepalived",
         packages=("keepalived",),
-        files=(File(config, _keepalived_config(spec)),),
+        files=(File(config, _keepalived_config(spec)), *([check] if spec.selinux else [])),
         named=named("keepalived", spec.keepalived_args),
         unit=Unit(
             "slipway-keepalived",
@@ -175,7 +204,7 @@ global_defs {{
 }}
 
 vrrp_script haproxy {{
-  script "/bin/systemctl is-active --quiet slipway-haproxy.service"
+  script "{CHECK_SCRIPT if spec.selinux else IS_UP}"
   interval 1
   timeout 5
   fall 2

@@ -13,9 +13,10 @@ from ..host.reconcile.probes import Exists, Prints
 from ..host.reconcile.resources import Component, Delivered, File, Unit
 from ..host.services.kubelet import NodeReady
 from ..host.system.files import STATE_DIR
-from .pieces import parts, registries
+from .pieces import parts, registries, selinux_policy
 
-NAMES = ("runc", "cni-plugins", "containerd", "images")
+POLICY = selinux_policy.name_of("containerd")
+NAMES = (POLICY, "runc", "cni-plugins", "containerd", "images")
 CONFIG = lasting.CONTAINERD_CONFIG
 FROM_SOFTWARE = f"{STATE_DIR}/software-has-images"
 # These two hold passwords, so they travel with the keys.
@@ -25,6 +26,20 @@ NO_PROXY = "/etc/containerd/no-proxy.env"
 CNI_PLUGINS = ("bridge", "host-local", "loopback", "portmap")
 # What the pods of Flannel and Calico leave on a node.
 NETWORK_DATA = ("/run/flannel", "/run/calico", "/var/lib/calico", layout.CNI_CONFIG_DIR, layout.CNI_BIN_DIR)
+# Debian's policy gives programs in /usr/local/bin the domain of any service, which may not start a container.
+RULES = (
+    "(allow initrc_t container_domain (process (transition)))",
+    "(allow initrc_t container_domain (process2 (nnp_transition nosuid_transition)))",
+    "(allow container_domain initrc_t (fd (use)))",
+    "(allow container_domain initrc_t (fifo_file (append getattr ioctl lock open read setattr write)))",
+    "(allow container_domain initrc_t (process (sigchld)))",
+    # The kubelet runs `mount` for volumes, and for a subPath gives it one of its own open files.
+    "(allow mount_t container_var_lib_t (dir (mounton)))",
+    "(allow mount_t container_var_lib_t (file (getattr mounton)))",
+    "(allow mount_t initrc_t (dir (getattr search)))",
+    "(allow mount_t initrc_t (file (read)))",
+    "(allow mount_t initrc_t (lnk_file (getattr read)))",
+)
 PIN = "io.cri-containerd.pinned"
 
 
@@ -35,7 +50,9 @@ class Spec:
     runc_version: str = ""
     pause_image: str = ""
     restrict_oom_score: bool = False
-    selinux: bool = False
+    # Whether SELinux confines the pods, and the package with the rules for that if the distribution has one.
+    confined: bool = False
+    policy_package: str = ""
     images: list[str] = field(default_factory=list)
     image_names: list[str] = field(default_factory=list)
     image_loader: list[str] = field(default_factory=list)
@@ -60,7 +77,16 @@ def components(spec: Spec) -> list[Component]:
         delivered=programs,
     )
     runc = Component("runc", spec.runc_version, delivered=(parts.program("runc"),))
-    return [plugins, *([runc, _containerd(spec)] if spec.containerd_version else []), *_images(spec)]
+    if not spec.containerd_version:
+        return [plugins, *_images(spec)]
+    return [*([_policy(spec)] if spec.confined else []), plugins, runc, _containerd(spec), *_images(spec)]
+
+
+def _policy(spec: Spec) -> Component:
+    """It comes first, since it decides the labels of the others' files."""
+    if spec.policy_package:
+        return Component(POLICY, packages=(spec.policy_package,), displaces=())
+    return selinux_policy.component("containerd", RULES)
 
 
 def _containerd(spec: Spec) -> Component:
@@ -113,7 +139,7 @@ def _config(spec: Spec) -> str:
     runtime = 'plugins."io.containerd.cri.v1.runtime"' if split else registries.images_plugin(version)
     sandbox = f"\n[{registries.images_plugin(version)}.pinned_images]\nsandbox" if split else "sandbox_image"
     plugins = json.dumps(layout.CNI_BIN_DIR)
-    confinement = "enable_selinux = true\n" if spec.selinux else ""
+    confinement = "enable_selinux = true\n" if spec.confined else ""
     return f"""\
 version = {3 if split else 2}
 # Without this, containerd runs on when its CRI plugin rejects a setting.

@@ -49,6 +49,7 @@ class Spec:
     python: str = ""
     static_pod_dir: str = ""
     ready_seconds: int = 120
+    selinux: bool = False
     extra_args: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -214,6 +215,8 @@ def _pod(spec: Spec, command: list[str]) -> dict[str, Any]:
         "metadata": {"name": "yurthub", "namespace": "kube-system", "labels": {"k8s-app": "yurthub"}},
         "spec": {
             "hostNetwork": True,
+            # A confined pod could not use the host's folders.
+            **({"securityContext": {"seLinuxOptions": {"type": "spc_t"}}} if spec.selinux else {}),
             "priorityClassName": "system-node-critical",
             "terminationGracePeriodSeconds": 5,
             "containers": [container],

@@ -12,6 +12,7 @@ from ..errors import SlipwayError
 from ..host.reconcile.reconciler import Reconciler
 from ..host.reconcile.resources import Component
 from ..host.records import identity, unproved
+from ..host.system import selinux
 from ..host.system.lock import host_lock
 
 Spec = TypeVar("Spec")
@@ -26,13 +27,15 @@ OPTION_TYPES: dict[str, dict[str, Any]] = {
     "dict[str, str]": {"type": "dict"},
     "dict[str, Any]": {"type": "dict"},
 }
+# Fields that the host itself can answer, if a playbook of the operator's does not.
+DETECTED = {"selinux": lambda: bool(selinux.mode())}
 
 
 def options_of(spec_class: Any) -> dict[str, Any]:
     """A module's options are its spec's fields, and `state`."""
     options = {}
     for field in dataclasses.fields(spec_class):
-        has_default = field.default is not dataclasses.MISSING and field.default != ""
+        has_default = field.default is not dataclasses.MISSING and field.default != "" and field.name not in DETECTED
         options[field.name] = {
             **OPTION_TYPES[str(field.type)],
             **({"default": field.default} if has_default else {}),
@@ -45,6 +48,7 @@ def options_of(spec_class: Any) -> dict[str, Any]:
 def spec_of(spec_class: type[Spec], params: dict[str, Any]) -> Spec:
     fields = dataclasses.fields(spec_class)  # type: ignore[arg-type]
     given = {field.name: params[field.name] for field in fields if params[field.name] is not None}
+    given.update({field.name: DETECTED[field.name]() for field in fields if field.name in DETECTED.keys() - given})
     optional = (field for field in fields if {field.default, field.default_factory} != {dataclasses.MISSING})
     missing = {field.name for field in fields} - {field.name for field in optional} - set(given)
     if missing:

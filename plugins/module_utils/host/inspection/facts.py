@@ -14,8 +14,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ...deadline import Deadline
-from ..system import files, kernel, packages, process
-from . import drop_ins, leftovers, packet_filters, places, sudo
+from ..system import files, kernel, packages, process, selinux
+from . import confinement, drop_ins, leftovers, packet_filters, places, sudo
 
 RESOLVER_FILES = ("/etc/resolv.conf", "/run/systemd/resolve/resolv.conf")
 CAP_SYS_RESOURCE = 24
@@ -41,6 +41,8 @@ class Facts:
     glibc: list[int] = field(default_factory=list)  # empty for another C library
     selinux: str = ""  # enforcing or permissive
     apparmor: bool = False
+    selinux_policy: dict[str, Any] = field(default_factory=dict)
+    apparmor_lacks_parser: bool = False
     network_manager: bool = False  # whether it is installed
     has_dummy_links: bool = False
     ufw_enabled: bool = False
@@ -96,7 +98,8 @@ def gather(deadline: Deadline) -> Facts:
         kernel_version=[int(each) for each in re.findall(r"\d+", platform.release())[:2]],
         kernel_release=platform.release(),
         glibc=glibc(),
-        selinux={"1": "enforcing", "0": "permissive"}.get(files.read_text("/sys/fs/selinux/enforce").strip(), ""),
+        selinux=selinux.mode(),
+        apparmor_lacks_parser=confinement.apparmor_lacks_parser(),
         apparmor=files.read_text("/sys/module/apparmor/parameters/enabled").startswith("Y"),
         network_manager=bool(shutil.which("NetworkManager", path=process.SYSTEM_PATH)),
         has_dummy_links=has_dummy_links(),
@@ -129,6 +132,7 @@ def _past(ufw_enabled: bool, deadline: Deadline) -> dict[str, Any]:
             "iptables_backend": packet_filters.default_backend,
             "packet_filters": lambda: packet_filters.survey(deadline),
             "held_back": lambda: [name for name, is_installed in packages.held().items() if not is_installed],
+            "selinux_policy": confinement.of_selinux,
             "sudo_records": sudo.recorded_streams,
         }
     )

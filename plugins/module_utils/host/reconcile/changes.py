@@ -25,6 +25,7 @@ class Changes:
     hold: list[Delivered] = field(default_factory=list)
     take: list[str] = field(default_factory=list)
     permissions: list[File | Delivered] = field(default_factory=list)
+    labels: list[str] = field(default_factory=list)
     remove: list[str] = field(default_factory=list)
     reload: bool = False
     enable: str = ""
@@ -42,6 +43,7 @@ class Changes:
             *(f"hold {item.path} for the turn of the unit that reads it" for item in self.hold),
             *(f"install {path}" for path in self.take),
             *(f"reset owner and mode of {item.path}" for item in self.permissions),
+            *(f"reset the SELinux label of {path}" for path in self.labels),
             *([f"enable {self.enable}"] if self.enable else []),
             *([self.restart] if self.restart else []),
         ]
@@ -65,6 +67,7 @@ def compare(component: Component, host: Observation, arriving: Mapping[str, str]
         hold=[item for item in component.delivered if item.path in arriving and item.held],
         take=[path for path in component.also_reads if path in arriving and path in found],
         permissions=[item for item in kept if found[item.path].mode != item.mode or found[item.path].owner],
+        labels=[item.path for item in kept if found[item.path].mislabelled],
         remove=sorted(set(owned) - {item.path for item in wanted}),
     )
     installed = entry is not None and entry.settled and set(entry.needs_packages) <= set(host.packages)

@@ -7,7 +7,7 @@ import os
 from collections.abc import Mapping
 
 from ...deadline import Deadline
-from ..system import files, kernel, packages, systemd
+from ..system import files, kernel, packages, selinux, systemd
 from . import ledger, probes, staging
 from .changes import Changes
 from .ledger import Entry
@@ -38,6 +38,9 @@ def install(
     for path in changes.remove:
         ledger.give_back(path)
         del entry.files[path]
+    # Not only `changes.labels`: a policy may have been installed since the host was observed.
+    for path in entry.files:
+        selinux.label(path)
     _place_bootstrap(component, arriving)
     for item in component.delivered:
         if item in changes.hold:

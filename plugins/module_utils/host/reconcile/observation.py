@@ -11,7 +11,7 @@ from typing import Any
 from ... import flags
 from ...deadline import Deadline
 from ..inspection import lasting
-from ..system import files, packages, systemd
+from ..system import files, packages, selinux, systemd
 from ..system.systemd import UnitState
 from . import ledger, staging
 from .ledger import Entry
@@ -24,6 +24,7 @@ class FileState:
     digest: str
     mode: int
     owner: int = 0
+    mislabelled: bool = False
 
 
 @dataclass(frozen=True)
@@ -123,4 +124,4 @@ def _in_effect(entry: Entry, unit: UnitState, found: dict[str, FileState]) -> di
 def file_state(path: str, recorded: dict[str, Any] | None) -> FileState:
     status = os.stat(path)
     digest = recorded["digest"] if recorded and recorded["stamp"] == files.stamp(path) else files.file_digest(path)
-    return FileState(digest, stat.S_IMODE(status.st_mode), status.st_uid)
+    return FileState(digest, stat.S_IMODE(status.st_mode), status.st_uid, selinux.is_mislabelled(path))

@@ -25,6 +25,7 @@ UNITS = {
     **{name: f"slipway-{name}" for name in ("backup-schedule", "dns-endpoints", "images", "revocations")},
     **{name: f"slipway-{name}" for name in ("haproxy", "keepalived", "local-proxy")},
     **{name: f"slipway-{name}" for name in ("dns-guard", "hub-guard", "hub-relay", "node-guard")},
+    **{f"{name}-selinux": f"slipway-{name}-selinux" for name in ("containerd", "haproxy", "local-proxy")},
     "firewalld-ports": "slipway-firewalld",
     "network": "slipway-routes",
     "preparation": "slipway-prepare",

@@ -9,6 +9,8 @@ import shutil
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from . import selinux
+
 STATE_DIR = "/var/lib/slipway"
 
 
@@ -45,6 +47,7 @@ def make_directory(directory: str, mode: int = 0o755) -> None:
         own_mode = 0o700 if path == STATE_DIR else mode if path == directory else 0o755
         os.mkdir(path, own_mode)
         os.chmod(path, own_mode)
+        selinux.label(path)
 
 
 def write(path: str, content: str, mode: int) -> None:
@@ -57,8 +60,7 @@ def write(path: str, content: str, mode: int) -> None:
 def place(source: str, path: str, mode: int) -> None:
     """Put the content of `source`, which is about to be discarded, at `path`."""
     with drafting(path) as draft:
-        # Only a new file gets its folder's SELinux label.
-        if os.path.exists("/sys/fs/selinux/enforce") or not _linked(source, draft):
+        if not _linked(source, draft):
             os.close(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600))
             shutil.copyfile(source, draft)
         _install(draft, path, mode)
@@ -75,11 +77,12 @@ def _linked(source: str, path: str) -> bool:
 def point(link: str, target: str) -> None:
     with drafting(link) as draft:
         os.symlink(target, draft)
+        selinux.label(draft, link)
         os.replace(draft, link)
 
 
 def preserve(source: str, path: str) -> None:
-    """Copy a file or a link with its owner, mode and times."""
+    """Copy a file or a link with its owner, mode, times and SELinux label."""
     with drafting(path) as draft:
         shutil.copy2(source, draft, follow_symlinks=False)
         status = os.lstat(source)
@@ -126,6 +129,7 @@ def _discard(draft: str) -> None:
 def _install(draft: str, path: str, mode: int) -> None:
     os.chown(draft, os.geteuid(), os.getegid())
     os.chmod(draft, mode)
+    selinux.label(draft, path)
     _flush(draft)
     os.replace(draft, path)
     _flush(os.path.dirname(path))

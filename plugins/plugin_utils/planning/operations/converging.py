@@ -10,7 +10,16 @@ from ....module_utils.errors import SlipwayError
 from ...pki.authority import CA_SUBJECTS
 from ...settings.inventory import listing
 from ...settings.roles import ETCD
-from ..checks import cluster_checks, confirming, flag_checks, host_checks, network_checks, notices, version_checks
+from ..checks import (
+    cluster_checks,
+    confinement_checks,
+    confirming,
+    flag_checks,
+    host_checks,
+    network_checks,
+    notices,
+    version_checks,
+)
 from ..model import backup_policy, membership, mending, versions
 from ..model.cluster import Answers, Cluster, Host, Silence
 from ..model.records import record_for
@@ -112,6 +121,7 @@ def is_plannable(cluster: Cluster, answers: Answers, controller: Controller, pro
     blocking = [*host_checks.refusals(cluster, answers), *cluster_checks.refusals(cluster, answers)]
     problems += [*blocking, *network_checks.refusals(cluster), *_supplied_cas(cluster, controller)]
     problems += () if blocking else [*version_checks.refusals(cluster, controller), *flag_checks.refusals(cluster)]
+    problems += confinement_checks.refusals(cluster)
     return not blocking
 
 

@@ -38,7 +38,8 @@ def _node(cluster: Cluster, host: Host, controller: Controller) -> Iterator[Slic
     if cluster.uses_local_proxy:
         port, arguments = layout.LOCAL_PROXY_PORT, host.settings.haproxy_args
         identity = anonymous.check_identity(cluster, host, "local-proxy")
-        proxy = loadbalance.Spec(member_specs.backends(cluster), True, port, extra_args=arguments, **identity)
+        servers, selinux = member_specs.backends(cluster), bool(host.seen.facts.selinux)
+        proxy = loadbalance.Spec(servers, True, port, extra_args=arguments, selinux=selinux, **identity)
         yield common_slice("local_proxy", loadbalance, proxy, loadbalance.names(local=True))
     is_edge = host.yurt_mode == "edge"
     yield _agents("worker", _worker(cluster, host, "kubelet" if is_edge else ""))
@@ -77,6 +78,7 @@ def hub_slices(cluster: Cluster, host: Host, servers: list[str], static_pod_dir:
         static_pod_dir=static_pod_dir,
         ready_seconds=round(settings.yurthub_timeout),
         extra_args=settings.yurthub_args,
+        selinux=bool(host.seen.facts.selinux),
     )
     yield slice_of("yurthub", yurthub, hub)
     arguments = {

@@ -54,6 +54,7 @@ def _balancer(cluster: Cluster, host: Host) -> loadbalance.Spec:
         router_id=cluster.settings.virtual_router_id,
         extra_args=host.settings.haproxy_args,
         keepalived_args=host.settings.keepalived_args,
+        selinux=bool(host.seen.facts.selinux),
         **anonymous.check_identity(cluster, host, "haproxy"),
     )
 
