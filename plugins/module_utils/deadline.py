@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import time
+from contextvars import ContextVar
 from typing import Callable
 
 from .errors import DeadlineExceeded
@@ -12,6 +13,13 @@ from .errors import DeadlineExceeded
 UNDO_SECONDS = 60
 EXPLAIN_SECONDS = 10
 BRIEFEST_POLL = 0.04
+MOST_LEEWAY = 30
+_leeway = ContextVar("leeway", default=0.0)
+
+
+def for_answer(usual: float) -> float:
+    """The seconds for one question. In a patient wait they grow, or a host that is always slower would never pass."""
+    return usual + _leeway.get()
 
 
 class Deadline:
@@ -34,7 +42,7 @@ class Deadline:
     def patience(self, usual: float) -> Deadline:
         """For a wait that must end in time to say what was in the way."""
         left = self.remaining() - min(EXPLAIN_SECONDS, self.remaining() / 4)
-        return Deadline(left if self.patient else min(usual, left))
+        return Deadline(left if self.patient else min(usual, left), self.patient)
 
     def with_time_to_explain(self) -> Deadline:
         """For a question inside a wait: it is the wait that reports a missed deadline, with its obstacle."""
@@ -47,9 +55,16 @@ class Deadline:
     def wait(self, awaited: str, obstacle: Callable[[], str | None], interval: float = 0.5) -> None:
         """Poll until `obstacle` returns None; until then it returns what is still in the way."""
         started = time.monotonic()
-        while (reason := obstacle()) is not None:
+        while (reason := self._ask(obstacle, time.monotonic() - started)) is not None:
             if not self.remaining():
                 raise DeadlineExceeded(f"The deadline passed while waiting for {awaited}: {reason}")
             # A short wait should end promptly, and a long one leave the processor to what is awaited.
             pause = min(interval, BRIEFEST_POLL + (time.monotonic() - started) / 15)
             time.sleep(min(pause, self.remaining()))
+
+    def _ask(self, obstacle: Callable[[], str | None], waited: float) -> str | None:
+        before = _leeway.set(min(waited / 2, self.remaining() / 10, MOST_LEEWAY) if self.patient else 0)
+        try:
+            return obstacle()
+        finally:
+            _leeway.reset(before)

@@ -1,9 +1,9 @@
 """Whose time limit ends a wait for health."""
 
 import pytest
-from ansible_collections.slipway.k8s.plugins.module_utils.deadline import UNDO_SECONDS, Deadline
+from ansible_collections.slipway.k8s.plugins.module_utils.deadline import UNDO_SECONDS, Deadline, for_answer
 from ansible_collections.slipway.k8s.plugins.module_utils.errors import DeadlineExceeded, SlipwayError
-from ansible_collections.slipway.k8s.plugins.module_utils.host.reconcile import gates
+from ansible_collections.slipway.k8s.plugins.module_utils.host.reconcile import gates, probes
 from ansible_collections.slipway.k8s.plugins.module_utils.host.reconcile.probes import Exists, Prints
 from ansible_collections.slipway.k8s.plugins.module_utils.host.reconcile.resources import Peers
 
@@ -52,3 +52,12 @@ def test_undoing_gets_what_is_left_of_the_operators_time_and_never_less_than_its
     for deadline in (Deadline(900), Deadline(0), Deadline(0, patient=True)):
         assert UNDO_SECONDS / 2 < deadline.for_undoing().remaining() <= UNDO_SECONDS
     assert Deadline(0, patient=True).for_undoing().patient
+
+
+def test_an_answer_that_is_always_slow_gets_more_of_the_operators_time(monkeypatch):
+    monkeypatch.setattr(probes, "SECONDS", 0.002)
+    slow = Prints(["sh", "-c", "sleep 0.1; echo up"], ["up"], "slow")
+    with pytest.raises(SlipwayError, match="slow: up"):
+        gates.await_probes("it", [slow], Deadline(60), 0.5)
+    gates.await_probes("it", [slow], Deadline(60, patient=True), gates.HEALTH_SECONDS)
+    assert for_answer(2) == 2

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...agents.tls import client_context
+from ...deadline import for_answer
 from ..system import kernel, process
 
 SECONDS = 2.0
@@ -47,9 +48,9 @@ class Http(Probe):
     def _fault(self) -> str | None:
         context = client_context(self.ca, self.certificate, self.key) if self.tls else None
         connection = (
-            http.client.HTTPSConnection(self.host, self.port, timeout=SECONDS, context=context)
+            http.client.HTTPSConnection(self.host, self.port, timeout=for_answer(SECONDS), context=context)
             if context
-            else http.client.HTTPConnection(self.host, self.port, timeout=SECONDS)
+            else http.client.HTTPConnection(self.host, self.port, timeout=for_answer(SECONDS))
         )
         try:
             connection.request("GET", self.path)
@@ -73,7 +74,7 @@ class ServesNames(Probe):
         return f"the certificate of {self.host} port {self.port}"
 
     def _fault(self) -> str | None:
-        with socket.create_connection((self.host, self.port), SECONDS) as plain:  # noqa: SIM117
+        with socket.create_connection((self.host, self.port), for_answer(SECONDS)) as plain:  # noqa: SIM117
             with client_context(self.ca).wrap_socket(plain, server_hostname=self.host) as secure:
                 certificate: Any = secure.getpeercert()
         served = {_canonical(value) for kind, value in certificate.get("subjectAltName", ()) if kind in NAME_KINDS}
@@ -90,7 +91,7 @@ class Listening(Probe):
         return f"{self.host} port {self.port}"
 
     def _fault(self) -> str | None:
-        socket.create_connection((self.host, self.port), SECONDS).close()
+        socket.create_connection((self.host, self.port), for_answer(SECONDS)).close()
         return None
 
 
@@ -108,7 +109,7 @@ class Resolves(Probe):
         kind = AAAA if ":" in self.host else A
         query = os.urandom(2) + struct.pack("!5H", 0x0100, 1, 0, 0, 0) + labels + b"\0" + struct.pack("!2H", kind, 1)
         with socket.socket(socket.AF_INET6 if ":" in self.host else socket.AF_INET, socket.SOCK_DGRAM) as channel:
-            channel.settimeout(SECONDS / 2)
+            channel.settimeout(for_answer(SECONDS / 2))
             channel.connect((self.host, self.port))
             channel.send(query)
             reply = channel.recv(512)
@@ -166,7 +167,7 @@ class Prints(Probe):
         return self.meaning
 
     def _fault(self) -> str | None:
-        printed = process.run_for(5 * SECONDS, self.command).output.split()
+        printed = process.run_for(for_answer(5 * SECONDS), self.command).output.split()
         return ", ".join(word for word in self.words if word not in printed) or None
 
 

@@ -12,7 +12,7 @@ from urllib.parse import quote
 
 from ... import layout
 from ...agents.api import Api
-from ...deadline import Deadline
+from ...deadline import Deadline, for_answer
 from ..reconcile.probes import Probe
 from ..system import files, process, systemd
 
@@ -90,7 +90,7 @@ class NodeReady(Probe):
         return f"the Node {self.name}"
 
     def _fault(self) -> str | None:
-        status = api().call("GET", f"/api/v1/nodes/{quote(self.name)}").get("status", {})
+        status = api().call("GET", f"/api/v1/nodes/{quote(self.name)}", seconds=for_answer(5)).get("status", {})
         ready = next((each for each in status.get("conditions", []) if each["type"] == "Ready"), None)
         if ready is None or ready["status"] not in ("True", *([] if self.must_be_ready else ["False"])):
             return f"it is not Ready: {(ready or {}).get('message', 'it has no status')}"
@@ -100,6 +100,6 @@ class NodeReady(Probe):
 
 def _started() -> float:
     shown = process.run_for(
-        5, ["systemctl", "show", "--value", "--property=ExecMainStartTimestampMonotonic", "kubelet"]
+        for_answer(5), ["systemctl", "show", "--value", "--property=ExecMainStartTimestampMonotonic", "kubelet"]
     )
     return time.time() - time.monotonic() + int(shown.output) / 1e6

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...agents.tls import client_context
+from ...deadline import for_answer
 from ..reconcile.probes import SECONDS, Probe
 
 TRIES = 5
@@ -16,7 +17,7 @@ TRIES = 5
 def _ask(host: str, port: int, ca: str, certificate: str, key: str) -> tuple[int, bytes]:
     """The status of /readyz, and the certificate of the server that gave it."""
     context = client_context(ca, certificate, key)
-    with closing(http.client.HTTPSConnection(host, port, timeout=SECONDS, context=context)) as connection:
+    with closing(http.client.HTTPSConnection(host, port, timeout=for_answer(SECONDS), context=context)) as connection:
         connection.request("GET", "/readyz")
         secure: Any = connection.sock
         served = secure.getpeercert(binary_form=True)
