@@ -8,6 +8,7 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
+from .. import pod_networks
 from ..components import etcd
 from ..deadline import Deadline
 from ..entry import Call
@@ -17,7 +18,7 @@ from ..host.reconcile.ledger import Entry
 from ..host.reconcile.unit_file import RUN_DIR
 from ..host.records import identity
 from ..host.services import pods
-from ..host.system import files, firewall, lock, mounts, packages, systemd
+from ..host.system import files, firewall, links, lock, mounts, packages, systemd
 
 PACKAGES = "packages"
 NODE = ("network", "kube-proxy", "kubelet", "images", "containerd")
@@ -137,5 +138,11 @@ class _Sweep:
                 if name in names and (entry := ledger.load(name)) and entry.unit:
                     systemd.retire(entry.unit, self._deadline)
             pods.end_all(self._deadline)
+        # By the record and not by what is there: an interface such as cni0 may be another program's.
+        fixed = (identity.load() or {}).get("fixed", {})
+        network = pod_networks.UPSTREAM.get(fixed.get("slipway_network", ""))
         with self._trying("firewall rules"):
-            firewall.remove_cluster_rules(self._deadline)
+            firewall.remove_cluster_rules(network or pod_networks.BRIDGE, self._deadline)
+        if network:
+            with self._trying("the pod network's interfaces"):
+                links.remove_pod_network(network, fixed["slipway_pod_cidr"].split(","), self._deadline)

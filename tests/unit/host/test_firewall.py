@@ -1,4 +1,5 @@
 from ansible_collections.slipway.k8s.plugins.module_utils.host.system.firewall import removal
+from ansible_collections.slipway.k8s.plugins.module_utils.pod_networks import UPSTREAM
 
 FILTER = """\
 *filter
@@ -62,3 +63,38 @@ def test_another_runtimes_port_mappings_stay():
         "-X CNI-DN-slipway",
         "COMMIT",
     ]
+
+
+PLUGINS = """\
+*filter
+:FLANNEL-FWD - [0:0]
+:cali-FORWARD - [0:0]
+-A FORWARD -m comment --comment "cali:a1" -j cali-FORWARD
+-A FORWARD -m comment --comment "flanneld forward" -j FLANNEL-FWD
+-A FORWARD -m comment --comment "cali:b2" -m mark --mark 0x10000/0x10000 -j ACCEPT
+-A FORWARD -m comment --comment "not cali:b2" -j ACCEPT
+-A cali-FORWARD -m comment --comment "cali:c3" -j DROP
+COMMIT
+"""
+
+
+def test_only_the_rules_of_the_clusters_own_network_go():
+    assert removal(PLUGINS) == ""
+    assert removal(PLUGINS, UPSTREAM["flannel"]).splitlines()[1:-1] == [
+        '-D FORWARD -m comment --comment "flanneld forward" -j FLANNEL-FWD',
+        "-F FLANNEL-FWD",
+        "-X FLANNEL-FWD",
+    ]
+    assert removal(PLUGINS, UPSTREAM["calico"]).splitlines()[1:-1] == [
+        '-D FORWARD -m comment --comment "cali:a1" -j cali-FORWARD',
+        '-D FORWARD -m comment --comment "cali:b2" -m mark --mark 0x10000/0x10000 -j ACCEPT',
+        "-F cali-FORWARD",
+        "-X cali-FORWARD",
+    ]
+
+
+def test_port_mappings_go_by_the_name_of_the_clusters_network():
+    saved = mappings("cbr0", "k8s-pod-network")
+    assert removal(saved) == ""
+    assert removal(saved, UPSTREAM["flannel"]).splitlines()[-2:] == ["-X CNI-DN-cbr0", "COMMIT"]
+    assert removal(saved, UPSTREAM["calico"]).splitlines()[-2:] == ["-X CNI-DN-k8s-pod-network", "COMMIT"]

@@ -17,13 +17,14 @@ GRACE_SECONDS = 5
 NAMESPACES = "/run/netns"
 # The programs in which a kubelet runs.
 KUBELETS = ("kubelet", "kubelite", "k3s-server", "k3s-agent")
-# Where the kubelet and the runtime mount things. A mount elsewhere in their folders is the operator's.
+# Where the kubelet, the runtime and Calico mount things. A mount elsewhere in their folders is the operator's.
 POD_MOUNTS = (
     "/var/lib/kubelet/pods",
     "/var/lib/kubelet/plugins",
     "/run/containerd/io.containerd.grpc.v1.cri",
     "/run/containerd/io.containerd.runtime.v2.task/k8s.io",
     "/var/lib/containerd/tmpmounts",
+    "/run/calico",
 )
 
 
