@@ -1,16 +1,16 @@
 """Hosts with firewalls and no network, the operator's software, a registry with a password, and an eggo file."""
 
 import json
-import os
 import shutil
 import tarfile
 from pathlib import Path
 
 import pytest
 import yaml
+from ansible_collections.slipway.k8s.plugins.plugin_utils.artifacts import network_releases
 from ansible_collections.slipway.k8s.plugins.plugin_utils.inputs import manifests, networks
 from ansible_collections.slipway.k8s.plugins.plugin_utils.settings.variables import ClusterSettings
-from harness import mirrors, workloads
+from harness import mirrors, programs, workloads
 from harness.inspection import assert_as_portrayed, portrait
 from harness.lab import FOLDER, call, eventually
 
@@ -187,15 +187,13 @@ def test_an_eggo_file_is_imported_and_deployed_from_a_mirror(lab, source, tmp_pa
     workloads.prove_pods(lab, "first", "first")
 
 
-@pytest.mark.parametrize(("network", "file"), [("flannel", "kube-flannel.yml"), ("calico", "calico.yaml")])
-def test_the_api_accepts_the_upstream_networks(lab, tmp_path, network, file):
-    if not (folder := os.environ.get("SLIPWAY_NETWORK_MANIFESTS")):
-        pytest.skip("SLIPWAY_NETWORK_MANIFESTS does not name a folder with the upstream manifests")
-    pinned = {"src": f"{folder}/{file}", "checksum": networks.UPSTREAM[network][1]}
+def test_the_api_accepts_calico(lab, tmp_path):
+    release = programs.release("calico", "3.32")
+    pinned = {"src": str(release / "calico.yaml"), "checksum": network_releases.pin("calico", release.name)[1]}
     objects = manifests.read_entries([pinned], locate=Path, render=None)
-    filled = networks.fill_in(objects, ClusterSettings(network=network, pod_cidr="10.77.0.0/16"))
+    filled = networks.fill_in(objects, ClusterSettings(network="calico", pod_cidr="10.77.0.0/16"))
     (tmp_path / "network.json").write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": filled}))
-    arguments = {"name": network, "manifests": [str(tmp_path / "network.json")], "wait": False}
+    arguments = {"name": "calico", "manifests": [str(tmp_path / "network.json")], "wait": False}
     task = {"slipway.k8s.addons": {**arguments, "kubeconfig": str(FOLDER / "out/admin.conf")}}
     (tmp_path / "apply.yml").write_text(
         yaml.safe_dump([{"hosts": "localhost", "gather_facts": False, "tasks": [task]}])
@@ -203,7 +201,6 @@ def test_the_api_accepts_the_upstream_networks(lab, tmp_path, network, file):
     lab.run(
         "env", f"ANSIBLE_COLLECTIONS_PATH={FOLDER.parent / 'collections'}", "ansible-playbook", tmp_path / "apply.yml"
     )
-    holder = {"flannel": "configmap/kube-flannel-cfg", "calico": "daemonset/calico-node"}[network]
-    live = json.dumps(lab.get(holder, f"--namespace={'kube-flannel' if network == 'flannel' else 'kube-system'}"))
+    live = json.dumps(lab.get("daemonset/calico-node", "--namespace=kube-system"))
     assert "10.77.0.0/16" in live
-    assert "10.244" not in live
+    assert "SKIP_CNI_BINARIES" in live

@@ -1,5 +1,6 @@
 import copy
 import json
+import re
 
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils.errors import SlipwayError
@@ -10,7 +11,7 @@ V4, V6 = "10.7.0.0/16", "fd00:7::/56"
 
 
 def manifests(config_map, data, daemon_set, container):
-    pod = {"containers": [{"name": "sidecar"}, container]}
+    pod = {"initContainers": [{"name": "install-cni", "env": []}], "containers": [{"name": "sidecar"}, container]}
     return [
         {"kind": "ServiceAccount", "metadata": {"name": daemon_set}},
         {"kind": "ConfigMap", "metadata": {"name": config_map}, "data": data},
@@ -55,10 +56,19 @@ def test_flannel_gets_the_clusters_ranges(ranges, expected):
     assert filled(FLANNEL, network="flannel", pod_cidr=ranges)[0] == {"Backend": {"Type": "vxlan"}, **expected}
 
 
-@pytest.mark.parametrize(("interface", "flag"), [("", "--iface=$(NODE_ADDRESS)"), ("eth1", "--iface=eth1")])
-def test_flannel_uses_the_nodes_address_or_the_named_interface(interface, flag):
-    _, container = filled(FLANNEL, network="flannel", network_interface=interface)
-    assert container["args"] == ["--ip-masq", flag]
+@pytest.mark.parametrize(
+    ("ranges", "interface", "flags"),
+    [
+        (V4, "", ["--iface=$(NODE_ADDRESS)"]),
+        (V6, "", ["--iface=$(NODE_ADDRESS)"]),
+        (f"{V4},{V6}", "", ["--iface=$(NODE_ADDRESS)"]),
+        (f"{V6},{V4}", "", ["--iface=$(NODE_ADDRESS)", "--public-ipv6=$(NODE_ADDRESS)"]),
+        (f"{V6},{V4}", "eth1", ["--iface=eth1"]),
+    ],
+)
+def test_flannel_uses_the_nodes_address_or_the_named_interface(ranges, interface, flags):
+    _, container = filled(FLANNEL, network="flannel", pod_cidr=ranges, network_interface=interface)
+    assert container["args"] == ["--ip-masq", *flags]
     assert container["env"] == [{"name": "NODE_ADDRESS", "valueFrom": {"fieldRef": {"fieldPath": "status.hostIP"}}}]
 
 
@@ -67,7 +77,7 @@ def test_flannel_uses_the_nodes_address_or_the_named_interface(interface, flag):
     [
         (V4, ("autodetect", V4, None, "false"), {}),
         (f"{V4},{V6}", ("autodetect", V4, V6, "true"), {"assign_ipv4": "true", "assign_ipv6": "true"}),
-        (V6, ("none", None, V6, "true"), {"assign_ipv4": "false", "assign_ipv6": "true"}),
+        (V6, ("none", "none", V6, "true"), {"assign_ipv4": "false", "assign_ipv6": "true"}),
     ],
 )
 def test_calico_gets_each_variable_once(ranges, expected, assigned):
@@ -77,8 +87,41 @@ def test_calico_gets_each_variable_once(ranges, expected, assigned):
     assert (
         tuple(map(found.get, ("IP", "CALICO_IPV4POOL_CIDR", "CALICO_IPV6POOL_CIDR", "FELIX_IPV6SUPPORT"))) == expected
     )
-    assert {value for name, value in found.items() if name.endswith("_METHOD")} == {"interface=eth1"}
+    assert {value for name, value in found.items() if name.endswith("_METHOD")} == {"interface=^eth1$"}
     assert config["ipam"] == {"type": "calico-ipam", **assigned}
+
+
+def pod_of(objects):
+    return objects[-1]["spec"]["template"]["spec"]
+
+
+def test_flannel_may_write_to_a_host_with_selinux_but_the_operators_own_label_stays():
+    settings = ClusterSettings(network="flannel")
+    assert pod_of(fill_in(FLANNEL, settings))["securityContext"] == {"seLinuxOptions": {"type": "spc_t"}}
+    own = copy.deepcopy(FLANNEL)
+    pod_of(own)["securityContext"] = {"seLinuxOptions": {"type": "flannel_t"}}
+    assert pod_of(fill_in(own, settings))["securityContext"] == {"seLinuxOptions": {"type": "flannel_t"}}
+
+
+def test_calico_leaves_slipways_plugins_and_the_operators_exceptions_alone():
+    def skipped(objects):
+        (variable,) = pod_of(fill_in(objects, ClusterSettings(network="calico")))["initContainers"][0]["env"]
+        assert variable["name"] == "SKIP_CNI_BINARIES"
+        return set(variable["value"].split(","))
+
+    assert skipped(CALICO) == {"bridge", "host-local", "loopback", "portmap"}
+    own = copy.deepcopy(CALICO)
+    pod_of(own)["initContainers"][0]["env"] = [{"name": "SKIP_CNI_BINARIES", "value": "tuning"}]
+    assert skipped(own) == {*skipped(CALICO), "tuning"}
+
+
+def test_calico_takes_the_interface_by_its_whole_name():
+    _, container = filled(CALICO, network="calico", network_interface="eth1.5")
+    (method,) = (each["value"] for each in container["env"] if each["name"] == "IP_AUTODETECTION_METHOD")
+    names = ("eth1.5", "eth1.50", "veth1.5", "eth105")
+    assert [name for name in names if re.search(method.removeprefix("interface="), name)] == ["eth1.5"]
+    _, container = filled(CALICO, network="calico", network_interface="eth.*,ens3")
+    assert {"name": "IP_AUTODETECTION_METHOD", "value": "interface=eth.*,ens3"} in container["env"]
 
 
 @pytest.mark.parametrize(("network", "objects"), [("flannel", CALICO), ("calico", FLANNEL)])

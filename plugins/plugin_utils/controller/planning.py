@@ -64,7 +64,7 @@ def _plan(run: Action, operation: Operation) -> Json:
         Deadlines(state, limits).announce_run(
             operation=operation.name, cluster=settings.cluster_name, output_dir=str(folder)
         )
-        manifests = gathered.manifests()
+        manifests = gathered.manifests(answers)
         controller = gathered.controller(
             answers, folder, manifests.get("network_objects", {}).get("objects", []), **of_play
         )

@@ -11,7 +11,6 @@ from ..artifacts import bundle, images
 from ..artifacts.releases import BUILDS
 from ..artifacts.software import is_url
 from ..planning.plan import Refusal
-from . import networks
 from .gathering import Gathering
 
 
@@ -20,9 +19,8 @@ def collect(gathered: Gathering, objects: dict[str, Any], wanted: dict[str, Any]
     manifest = bundle.Manifest(versions=wanted["versions"])
     for url, content in supplies.downloads.items():
         _new(folder / bundle.url_member(url)).write_bytes(content)
-    if settings.network in networks.UPSTREAM and not settings.network_manifests:
-        location, digest = networks.UPSTREAM[settings.network]
-        _copy(supplies.store.pinned(location, digest), folder / location)
+    for location, file in supplies.pinned.items():
+        _copy(file, folder / location)
     for entry in wanted["archives"]:
         archive = supplies.image_archive(entry)
         manifest.archives[entry] = f"images/{supplies.store.local_file(archive).digest}.tar"

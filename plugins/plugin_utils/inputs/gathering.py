@@ -19,6 +19,7 @@ from ..artifacts import bundle
 from ..artifacts.software import Piece
 from ..declarations import Operation
 from ..pki import admin, supplied
+from ..planning.model import modelling
 from ..planning.model.cluster import Silence, Survey
 from ..planning.plan import Backup, Controller, ForeignCluster
 from ..run import controller_process
@@ -92,7 +93,7 @@ class Gathering:
             **of_play,
         )
 
-    def manifests(self) -> dict[str, dict[str, Any]]:
+    def manifests(self, answers: Mapping[str, Survey | Silence]) -> dict[str, dict[str, Any]]:
         """By the step that applies them: its `objects`, and what it must `keep`."""
         sets = {}
         if self.operation.reads_manifests:
@@ -101,7 +102,7 @@ class Gathering:
                 keep = addon_sources.kept_by_site(self.inventory.given)
                 sets["addons"] = {"objects": objects, "keep": keep}
             with self.blaming("slipway_network_manifests"):
-                objects = self.supplies.network(self.render)
+                objects = self.supplies.network(self.render, modelling.record_of(self.inventory, answers))
                 sets["network_objects"] = {"objects": objects, "keep": addon_sources.kept_by_module()}
         return sets
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from ...module_utils.errors import SlipwayError
 from ...module_utils.host.system import offline_packages
 from ...module_utils.kube.api.objects import ORIGIN, Json
-from ..artifacts import bundle
+from ..artifacts import bundle, network_releases
 from ..artifacts.software import Piece, Software, image_piece, is_url
 from ..artifacts.store import Store, default_cache
 from ..settings import hooks
@@ -41,12 +41,15 @@ class Supplies:
         self.held_versions: dict[str, list[str]] = {}
         # URL -> content, of the manifests that were downloaded.
         self.downloads: dict[str, bytes] = {}
+        # Place in a mirror -> the file, of the upstream manifests that were read.
+        self.pinned: dict[str, Path] = {}
         self._software_manifests: list[str] = []
         if settings.bundle:
             with self.blaming("slipway_bundle"):
                 self.folder = Store(default_cache()).unpacked(locate(settings.bundle))
                 self.manifest = bundle.read(self.folder, Store(default_cache()))
                 self.held_versions = bundle.held_versions(self.folder, self.manifest)
+                self.held_versions.update(network_releases.held_in(self.folder))
         self.store = Store(default_cache(), settings.mirror, self.folder)
         self.software = Software(self.store, locate, settings.software_source, self.folder)
         self.payload = functools.cache(self._payload)
@@ -93,13 +96,17 @@ class Supplies:
             body[ORIGIN] = {**body[ORIGIN], "variable": addon_sources.SOFTWARE if is_software else addon_sources.ADDONS}
         return objects
 
-    def network(self, render: manifests.Render) -> list[Json]:
+    def network(self, render: manifests.Render, record: Json | None) -> list[Json]:
+        """`record` is the cluster's, if it exists."""
         settings = self._settings
         entries = settings.network_manifests
-        if bool(entries) != (settings.network == "custom") and settings.network not in networks.UPSTREAM:
+        version = network_releases.chosen(settings.network, record, self.held_versions)
+        if bool(entries) != (settings.network == "custom") and not version:
             raise SlipwayError("the network `custom` needs them, and `bridge` and `none` take none.")
-        if not entries and settings.network in networks.UPSTREAM:
-            entries = [str(self.store.pinned(*networks.UPSTREAM[settings.network]))]
+        if not entries and version:
+            location, digest = network_releases.pin(settings.network, version)
+            self.pinned[location] = self.store.pinned(location, digest)
+            entries = [str(self.pinned[location])]
         objects = manifests.read_entries(entries, locate=self._locate, render=render, fetch=self._fetch)
         return networks.fill_in(objects, settings)
 

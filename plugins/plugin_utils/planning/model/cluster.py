@@ -14,7 +14,7 @@ from ....module_utils.host.inspection.facts import Facts
 from ....module_utils.host.reconcile.observation import Observation
 from ....module_utils.host.reconcile.resources import digest_of
 from ....module_utils.host.records.identity import FORMED
-from ...artifacts import version_table
+from ...artifacts import network_releases, version_table
 from ...artifacts.releases import ARCHITECTURES, RELEASES
 from ...settings.roles import CONTROL_PLANE, ESSENTIAL_ROLES, LOADBALANCE, WORKER, YURT_MODES
 from ...settings.variables import ClusterSettings, HostSettings
@@ -203,6 +203,12 @@ class Cluster:
     given: frozenset[str] = frozenset()
     # By the inventory, the nodes or the archives that they get.
     found_pause_image: str = ""
+    # Project -> the versions in the operator's bundle.
+    held_versions: Mapping[str, list[str]] = field(default_factory=dict)
+
+    @property
+    def network_version(self) -> str:
+        return network_releases.chosen(self.settings.network, self.record, self.held_versions)
 
     @cached_property
     def pause_image(self) -> str:

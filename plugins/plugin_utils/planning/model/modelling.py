@@ -20,8 +20,7 @@ def build(
     controller: Controller,
     changes_versions: bool = True,
 ) -> Cluster:
-    surveys = {name: answer for name, answer in sorted(answers.items()) if isinstance(answer, Survey)}
-    surveys = mending.with_records(surveys, inventory, controller.new_cluster_id)
+    surveys = _surveys(inventory, answers, controller.new_cluster_id)
     record = _newest_record(surveys, inventory.settings.cluster_name)
     ours = {name: each for name, each in surveys.items() if record and (each.identity or {}).get("id") == record["id"]}
     formed = any(survey.formed for survey in ours.values())
@@ -46,6 +45,7 @@ def build(
         settings=inventory.settings,
         versions=versions,
         found_pause_image=choosing.pause_image(inventory.settings, ours.values(), controller),
+        held_versions=controller.held_versions,
         hosts=dict(sorted(hosts.items())),
         record=record,
         key_holders=[],
@@ -54,6 +54,16 @@ def build(
         etcd_members=next((survey.etcd_members for survey in views), None),
     )
     return keyring.gathered(cluster, accepted=keyring.named_in(inventory.settings.confirm))
+
+
+def record_of(inventory: Inventory, answers: Mapping[str, Survey | Silence]) -> dict[str, Any] | None:
+    """The one that the model will have, for what must be read before there is a model."""
+    return _newest_record(_surveys(inventory, answers, new_id=""), inventory.settings.cluster_name)
+
+
+def _surveys(inventory: Inventory, answers: Mapping[str, Survey | Silence], new_id: str) -> dict[str, Survey]:
+    surveys = {name: answer for name, answer in sorted(answers.items()) if isinstance(answer, Survey)}
+    return mending.with_records(surveys, inventory, new_id)
 
 
 def _newest_record(surveys: Mapping[str, Survey], cluster_name: str) -> dict[str, Any] | None:

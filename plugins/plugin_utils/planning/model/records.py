@@ -50,6 +50,7 @@ def record_for(cluster: Cluster, host: Host) -> dict[str, Any]:
         record["members"] = members(cluster)
         # What no ledger tells if CoreDNS runs in pods, or if the runtime is the operator's.
         record["kept"] = {"coredns": cluster.versions["coredns"], "pause_image": cluster.pause_image}
+        record["kept"].update({"network": cluster.network_version} if cluster.network_version else {})
         is_news = any(previous.get(part) != record[part] for part in ("members", "kept"))
         record["revision"] = previous.get("revision", 0) + is_news
     return record
