@@ -76,6 +76,12 @@ def around(name: str, program: str, content: bytes) -> bytes:
     return _image(name, [_folder("bin"), _file(f"bin/{program}", content, 0o755)], {"Env": ["PATH=/bin"]})
 
 
+def of_files(name: str, files: dict[str, Path]) -> bytes:
+    """For programs with their libraries, by their paths in the image."""
+    members = [_file(path, source.read_bytes(), 0o755) for path, source in sorted(files.items())]
+    return _image(name, members, {"Env": ["PATH=/bin"]})
+
+
 def _image(name: str, files: list[Member], settings: dict[str, object]) -> bytes:
     blobs = []
 
