@@ -6,10 +6,11 @@ import shutil
 import subprocess
 import tempfile
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import ansible
-from labkit import machine
+from labkit import debian, machine
 from labkit.cache import cached
 from labkit.shell import call
 
@@ -48,19 +49,9 @@ gpg --armor --detach-sign out/repodata/repomd.xml
 
 
 def root_with(tool: str) -> Path:
-    suite, packages = ROOTS[tool]
-
-    def build(folder):
-        # mmdebstrap does not read the machine's apt settings, of which a snapshot mirror needs these.
-        inherited = call("apt-config", "dump", "Acquire::Check-Valid-Until", "Acquire::Check-Date").splitlines()
-        call(
-            *(*APART, "mmdebstrap", "--mode=root", "--variant=apt", f"--keyring={machine.DEBIAN_KEYRING}"),
-            *(f"--aptopt={line}" for line in inherited),
-            *("--dpkgopt=force-unsafe-io", f"--include={','.join(packages)}", suite, folder / "root"),
-            timeout=2400,
-        )
-
-    return cached(tool, (suite, machine.architecture(), packages), build) / "root"
+    release, packages = ROOTS[tool]
+    build = partial(debian.bootstrap, release=release, packages=packages)
+    return cached(tool, ("minbase", release, machine.architecture(), packages), build) / "root"
 
 
 @dataclass
@@ -118,7 +109,7 @@ def spec(name, version="1", *lines, release="1", files=()):
     return "\n".join([*head, *lines, "%description", "%install", *making, "%files", *files, ""])
 
 
-def repository(name, specs, unsigned=(), foreign=()):
+def repository(name, specs, unsigned=(), foreign=(), sources=()):
     """A folder with signed packages, their index and their key. `foreign` are also built for another architecture."""
 
     def build(folder):
@@ -128,7 +119,29 @@ def repository(name, specs, unsigned=(), foreign=()):
                 (builder.shared / kind).mkdir()
                 for number, text in enumerate(texts):
                     (builder.shared / kind / f"{number}.spec").write_text(text)
+            for source in sources:
+                shutil.copy(source, builder.shared)
             builder.sh(BUILD)
             shutil.copytree(builder.shared / "out", folder, dirs_exist_ok=True)
 
-    return cached(name, (specs, unsigned, foreign, BUILD, machine.architecture()), build)
+    return cached(name, (specs, unsigned, foreign, sources, BUILD, machine.architecture()), build)
+
+
+def debs_for(root, *packages):
+    """A folder with the Debian packages that a root lacks of these."""
+
+    def build(folder):
+        with tempfile.TemporaryDirectory() as state:
+            settings = {
+                "Etc::SourceList": root / "etc/apt/sources.list",
+                "Etc::SourceParts": "-",
+                "State::status": root / "var/lib/dpkg/status",
+                "State::Lists": state,
+                "Cache": state,
+                "Cache::archives": folder,
+            }
+            apt = ["apt-get", "-oAPT::Sandbox::User=root", *(f"-oDir::{key}={path}" for key, path in settings.items())]
+            call(*apt, "update", timeout=600)
+            call(*apt, "install", "--yes", "--download-only", "--no-install-recommends", *packages, timeout=900)
+
+    return cached("debs", (root, packages), build)

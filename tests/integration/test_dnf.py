@@ -139,8 +139,9 @@ def clean(host):
     return succeeded(host.call("tasks.cleanup.clean", scope="everything", **params))
 
 
-def collect(host, packages, kernels=()):
-    return host.call("tasks.software.collect", packages=packages, kernels=kernels, handover="/srv/packages.tar")
+def collect(host, packages, kernels=(), optional=()):
+    params = {"packages": packages, "kernels": kernels, "optional": optional}
+    return host.call("tasks.software.collect", handover="/srv/packages.tar", **params)
 
 
 def bundled(host):
@@ -168,7 +169,8 @@ def test_packages_are_rehearsed_installed_once_and_removed(new_host):
 def test_a_bundle_serves_a_host_with_an_older_library_and_no_network(new_host, server):
     connected, site = new_host("jansson", LIBRARY), new_host("iptables-libs-1")
     before = connected.packages()
-    succeeded(collect(connected, [*NODE, "haproxy"]))
+    (warning,) = succeeded(collect(connected, NODE, optional=["haproxy", "python3-kubernetes"]))["warnings"]
+    assert "lacks python3-kubernetes" in warning
     assert connected.packages() == before
     assert connected.sh("rpm --query --all 'gpg-pubkey*'") == ""
     expected = {*INSTALLED - BARE, "haproxy-1"}

@@ -13,7 +13,7 @@ from ..entry import Call
 from ..errors import SlipwayError
 from ..host.reconcile import ledger, named_files, staging
 from ..host.reconcile.resources import Component
-from ..host.system import files, kernel_modules, offline_packages, packages, process
+from ..host.system import dnf, files, kernel_modules, offline_packages, packages, process
 from ..host.system.lock import host_lock
 from .backups.handover import hand_over
 from .component import reconcile, spec_of
@@ -66,9 +66,16 @@ def _stage(path: str, version: str, own_programs: list[str], deadline: Deadline)
 
 
 def collect(call: Call) -> dict[str, Any]:
-    if not call.check_mode:
-        target = call.params["handover"]
-        names = [*call.params["packages"], *kernel_modules.for_bundle(call.params.get("kernels", []), call.deadline)]
-        offline_packages.collect(packages.manager() or "dnf", names, f"{target}.new", call.deadline)
-        hand_over(f"{target}.new", target)
-    return {"changed": False}
+    """The `optional` packages are those that not every site needs, and not every repository of RPMs has."""
+    if call.check_mode:
+        return {"changed": False}
+    tool, target, optional = packages.manager() or "dnf", call.params["handover"], call.params["optional"]
+    absent = []
+    if tool in dnf.PROGRAMS:
+        optional = [*optional, *kernel_modules.for_bundle(call.params["kernels"])]
+        absent = [name for name in optional if not dnf.offers(tool, name, call.deadline)]
+    names = [*call.params["packages"], *(name for name in optional if name not in absent)]
+    offline_packages.collect(tool, names, f"{target}.new", call.deadline)
+    hand_over(f"{target}.new", target)
+    warnings = [f"The bundle lacks {name}, which none of this host's repositories has." for name in absent]
+    return {"changed": False, "warnings": warnings}

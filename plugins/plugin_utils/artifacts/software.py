@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import glob
 import os
+import tarfile
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,7 @@ from pathlib import Path
 from ...module_utils import flags, layout
 from ...module_utils.components.software import HOLDING_DIR
 from ...module_utils.errors import SlipwayError
+from ...module_utils.host.system.offline_packages import ARCHIVE
 from ..settings.software import Item
 from . import bundle, images
 from .store import Artifact, Store
@@ -30,12 +32,23 @@ class Piece:
     mode: int = 0o644  # of a file or a program
     # The files that it makes the API server read, if it is a configuration of that.
     references: tuple[str, ...] = ()
+    # The files in the bundle's packages.
+    members: tuple[str, ...] = ()
 
 
 def image_piece(store: Store, archive: Path) -> Piece:
     artifact = store.local_file(archive)
     names = store.remembered(f"names {artifact.digest}", lambda: images.names_in(archive))
     return Piece("image", f"{layout.IMAGE_DIR}/{artifact.digest[:16]}.tar", artifact, tuple(names))
+
+
+def offline_piece(store: Store, archive: Path) -> Piece:
+    def names() -> list[str]:
+        with tarfile.open(archive) as packages:
+            return packages.getnames()
+
+    artifact = store.local_file(archive)
+    return Piece("offline", ARCHIVE, artifact, members=tuple(store.remembered(f"members {artifact.digest}", names)))
 
 
 def is_url(name: str) -> bool:

@@ -9,10 +9,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ...module_utils.errors import SlipwayError
-from ...module_utils.host.system import offline_packages
 from ...module_utils.kube.api.objects import ORIGIN, Json
 from ..artifacts import bundle, network_releases
-from ..artifacts.software import Piece, Software, image_piece, is_url
+from ..artifacts.software import Piece, Software, image_piece, is_url, offline_piece
 from ..artifacts.store import Store, default_cache
 from ..settings import hooks
 from ..settings.software import ARCHITECTURES
@@ -129,5 +128,5 @@ class Supplies:
                 pieces.append(image_piece(self.store, archive))
         member = bundle.packages_member(distribution, architecture)
         if self.folder and member in self.manifest.sha256:
-            pieces.append(Piece("offline", offline_packages.ARCHIVE, self.store.local_file(self.folder / member)))
+            pieces.append(offline_piece(self.store, self.folder / member))
         return pieces

@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ...deadline import Deadline
-from ..system import files, kernel, packages, process, selinux
+from ..system import files, kernel, kernel_modules, packages, process, selinux
 from . import confinement, drop_ins, leftovers, packet_filters, places, sudo
 
 RESOLVER_FILES = ("/etc/resolv.conf", "/run/systemd/resolve/resolv.conf")
@@ -52,6 +52,8 @@ class Facts:
     addresses: list[dict[str, Any]] = field(default_factory=list)
     # Each is {"destination", "gateway", "interface", "source", "protocol", "family"}.
     routes: list[dict[str, str]] = field(default_factory=list)
+    # Interfaces with routes from a router's advertisements that a program, not the kernel, has taken.
+    ignoring_routers: list[str] = field(default_factory=list)
     # Each is {"protocol", "address", "port", "program"}.
     listeners: list[dict[str, Any]] = field(default_factory=list)
     # Resolver file -> its name servers.
@@ -65,6 +67,7 @@ class Facts:
     rivals: list[str] = field(default_factory=list)
     later_sysctls: dict[str, list[str]] = field(default_factory=dict)
     barred_modules: dict[str, str] = field(default_factory=dict)
+    lacking_modules: dict[str, Any] = field(default_factory=dict)
     kubelet_state: list[str] = field(default_factory=list)
     network_configs: list[dict[str, Any]] = field(default_factory=list)
     runtime_lacks_cri: bool = False
@@ -107,7 +110,8 @@ def gather(deadline: Deadline) -> Facts:
         cgroup_version=2 if os.path.exists("/sys/fs/cgroup/cgroup.controllers") else 1,
         may_lower_oom_score=bool(int(capabilities, 16) >> CAP_SYS_RESOURCE & 1),
         addresses=_addresses(deadline),
-        routes=_routes(deadline),
+        routes=(routes := _routes(deadline)),
+        ignoring_routers=kernel.ignoring_routers(each["interface"] for each in routes if each["protocol"] == "ra"),
         listeners=parse_listeners(process.run(["ss", "-Hlntup"], deadline)),
         resolvers={
             path: re.findall(r"^\s*nameserver\s+([^\s#;]+)", files.read_text(path), re.MULTILINE)
@@ -125,6 +129,7 @@ def _past(ufw_enabled: bool, deadline: Deadline) -> dict[str, Any]:
             "rivals": drop_ins.enabled_rivals,
             "later_sysctls": lambda: kernel.later_settings(ufw_enabled),
             "barred_modules": kernel.barred_modules,
+            "lacking_modules": lambda: kernel_modules.survey(deadline),
             "kubelet_state": leftovers.kubelet_state,
             "network_configs": leftovers.network_configs,
             "runtime_lacks_cri": leftovers.runtime_lacks_cri,

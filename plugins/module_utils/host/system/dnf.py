@@ -12,7 +12,7 @@ from pathlib import Path
 from ...deadline import Deadline
 from . import files, process, rpm_repository
 
-PROGRAMS = ("dnf", "dnf5", "yum")
+PROGRAMS = ("dnf", "dnf5")
 CONFIG = "/etc/dnf/dnf.conf"
 OF_THE_SYSTEM = ("/etc/os-release", "/etc/dnf/vars/*", "/etc/yum/vars/*", "/etc/dnf/modules.d/*")
 
@@ -116,5 +116,5 @@ def download(tool: str, wanted: list[str], folder: str, root: str, deadline: Dea
 
 def offers(tool: str, name: str, deadline: Deadline) -> bool:
     """Whether a repository has it, installed or not."""
-    listing = process.run([tool, "repoquery", "--quiet", "--queryformat=%{name}-%{evr}.%{arch}\n", name], deadline)
-    return name in listing.split()
+    query = [tool, "repoquery", "--quiet", "--assumeyes", "--queryformat=%{name} %{name}-%{evr}.%{arch}\n", name]
+    return name in process.run(query, deadline).split()

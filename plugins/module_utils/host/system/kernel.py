@@ -27,6 +27,12 @@ def restore(values: Mapping[str, str]) -> None:
                 setting.write(values[name] + "\n")
 
 
+def ignoring_routers(interfaces: Iterable[str]) -> list[str]:
+    """NetworkManager and systemd-networkd read advertisements themselves, and keep the kernel from doing so."""
+    names = sorted(set(interfaces))
+    return [name for name in names if files.read_text(f"/proc/sys/net/ipv6/conf/{name}/accept_ra").strip() == "0"]
+
+
 def later_settings(ufw_enabled: bool, root: str = "") -> dict[str, list[str]]:
     """Network setting -> the file and the value that have the last word after Slipway's file."""
     merged = files.merged_folders([f"{root}{each}/sysctl.d" for each in ROOTS], ".conf")

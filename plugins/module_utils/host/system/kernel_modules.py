@@ -53,17 +53,11 @@ def package_for(release: str) -> str:
     return f"kernel{'-' + found[2] if found[2] else ''}-modules-extra-{found[1]}" if found else ""
 
 
-def is_split(release: str) -> bool:
-    """From RHEL 10 on, the modules that a node needs are in that package."""
-    return re.search(r"\.el\d\d", release) is not None
-
-
-def for_bundle(releases: list[str], deadline: Deadline) -> list[str]:
-    """Even if this host has the modules, a site's hosts may not. One that is no longer offered stops no bundle."""
-    tool = packages.manager()
-    wanted = {package_for(each) for each in releases if is_split(each)}
-    wanted |= {package_for(platform.release())} if lacking(platform.release()) else set()
-    return [name for name in sorted(wanted - {""}) if tool in dnf.PROGRAMS and dnf.offers(str(tool), name, deadline)]
+def for_bundle(releases: list[str]) -> list[str]:
+    """From RHEL 10 on, a site's hosts may lack the modules even if this one has them."""
+    wanted = [each for each in releases if re.search(r"\.el\d\d", each)]
+    wanted += [platform.release()] if lacking(platform.release()) else []
+    return sorted(set(map(package_for, wanted)) - {""})
 
 
 def _obstacle_to(package: str, deadline: Deadline) -> str:

@@ -17,10 +17,10 @@ APT_ENVIRONMENT = {"DEBIAN_FRONTEND": "noninteractive", "NEEDRESTART_SUSPEND": "
 # Without a pseudo-terminal dpkg stays in apt's process group, where a deadline reaches it.
 APT = ["apt-get", "-q", "-y", "-o", "Dpkg::Use-Pty=0", "-o", "Dpkg::Options::=--force-confold"]
 DPKG_STATUS = "/var/lib/dpkg/status"
-# How apt, dpkg, rpm, dnf and yum give up on a lock. apt can be told to wait for only one of its three.
+# How apt, dpkg, rpm and dnf give up on a lock. apt can be told to wait for only one of its three.
 LOCKED = re.compile(
     r"(?m)^.*(Could not get lock|(is|was) locked by another process|transaction lock.*temporarily unavailable"
-    r"|Failed to obtain rpm transaction lock|already locked by|holding the yum lock).*$"
+    r"|Failed to obtain rpm transaction lock|already locked by).*$"
 )
 LOCK_POLL_SECONDS = 2
 BUNDLE_ADVICE = "\nIts only source is the bundle. Make that again from this inventory, on a host like this one."
@@ -73,7 +73,7 @@ def install(wanted: list[str], deadline: Deadline, announce: Callable[[list[str]
     """Install packages by name or path. `announce` hears of all that this adds, where possible beforehand."""
     tool = manager()
     if tool is None:
-        raise SlipwayError(f"{', '.join(wanted)} must be installed, but this host has none of apt-get, dnf and yum.")
+        raise SlipwayError(f"{', '.join(wanted)} must be installed, but this host has neither apt-get nor dnf.")
     with offline_packages.unpacked() as folder:
         if tool == "apt-get":
             _apt_install(wanted, folder, deadline, announce)

@@ -5,8 +5,8 @@ from __future__ import annotations
 import glob
 import os
 import re
+from html import escape
 from pathlib import Path
-from xml.sax.saxutils import escape, quoteattr
 
 from ...deadline import Deadline
 from . import files, process
@@ -47,7 +47,7 @@ def _entry(path: str, deadline: Deadline) -> str:
         [
             f'<package type="rpm"><name>{escape(name)}</name><arch>{architecture}</arch><version {_version(version)}/>',
             f'<checksum type="sha256" pkgid="YES">{files.file_digest(path)}</checksum>',
-            f'<size package="{os.path.getsize(path)}"/><location href={quoteattr(os.path.basename(path))}/><format>',
+            f'<size package="{os.path.getsize(path)}"/><location href={_quoted(os.path.basename(path))}/><format>',
             *(
                 f"<rpm:{kind}>{''.join(_relation(*row) for row in rows.get(kind, []))}</rpm:{kind}>"
                 for kind in RELATIONS
@@ -63,9 +63,13 @@ def _relation(name: str, flags: str, version: str) -> str:
         return ""
     comparison = f' flags="{COMPARISONS[int(flags) & 14]}" {_version(version)}' if version else ""
     early = ' pre="1"' if int(flags) & BEFOREHAND else ""
-    return f"<rpm:entry name={quoteattr(name)}{comparison}{early}/>"
+    return f"<rpm:entry name={_quoted(name)}{comparison}{early}/>"
 
 
 def _version(text: str) -> str:
     ((epoch, version, release),) = re.findall(r"^(?:(\d+):)?(.+?)(?:-([^-]*))?$", text)
-    return f'epoch="{epoch or 0}" ver={quoteattr(version)}' + (f" rel={quoteattr(release)}" if release else "")
+    return f'epoch="{epoch or 0}" ver={_quoted(version)}' + (f" rel={_quoted(release)}" if release else "")
+
+
+def _quoted(text: str) -> str:
+    return f'"{escape(text)}"'

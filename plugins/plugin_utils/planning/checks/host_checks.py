@@ -123,7 +123,7 @@ def _unsupported(survey: Survey) -> Iterator[str]:
         version = ".".join(map(str, facts.python_version))
         yield f"{facts.python} is Python {version}. Install 3.9 or later and set ansible_python_interpreter."
     if not facts.package_manager:
-        yield "it has none of apt-get, dnf and yum, one of which Slipway needs."
+        yield "it has neither apt-get nor dnf, one of which Slipway needs."
     if facts.missing_tools:
         yield f"it lacks {', '.join(facts.missing_tools)}. Install iproute2 and coreutils."
     if not facts.root:

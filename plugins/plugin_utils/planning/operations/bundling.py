@@ -5,7 +5,7 @@ from __future__ import annotations
 from ...artifacts import bundle
 from ...artifacts.releases import RELEASES, build_for
 from ..checks import host_checks
-from ..model.cluster import Answers, Cluster
+from ..model.cluster import Answers, Cluster, Host
 from ..plan import Controller, Plan, Work
 from ..specs import host_specs
 from ..work import cluster_steps
@@ -13,6 +13,8 @@ from . import converging
 
 # Those of every role, so that one host can stand in for all.
 PACKAGES = ("haproxy", "iptables", "keepalived", "nftables", "openssl")
+# RHEL and its rebuilds have it only in EPEL.
+KUBE_CLIENT = "python3-kubernetes"
 
 
 def plan(cluster: Cluster, answers: Answers, controller: Controller, problems: list[str]) -> Plan:
@@ -22,16 +24,14 @@ def plan(cluster: Cluster, answers: Answers, controller: Controller, problems: l
     if not cluster.surveyed:
         problems.append("No host has answered, so it is not known which architectures and distributions to bundle.")
     repo = {name for item in settings.software if item.type == "repo" for name in item.names}
-    packages = sorted({*PACKAGES, *repo, *(["python3-kubernetes"] if settings.api_access != "controller" else [])})
-    platforms = {
-        bundle.packages_member(h.seen.facts.distribution, h.seen.architecture): h
-        for h in cluster.surveyed
-        if h.selected
-    }
+    packages = sorted({*PACKAGES, *repo, *([KUBE_CLIENT] if settings.api_access == "host" else [])})
+    optional = [KUBE_CLIENT] if settings.api_access == "auto" else []
+    platforms = {_member(host): host for host in cluster.surveyed if host.selected}
     for member, host in platforms.items():
-        result.add(
-            host, "collect_packages", Work({"packages": packages, "member": member}, ["download packages"], halts=True)
-        )
+        alike = (each for each in cluster.surveyed if _member(each) == member)
+        kernels = sorted({each.seen.facts.kernel_release for each in alike})
+        arguments = {"packages": packages, "optional": optional, "kernels": kernels, "member": member}
+        result.add(host, "collect_packages", Work(arguments, ["download packages"], halts=True))
     forms = {host.settings.yurthub_form for host in cluster.hosts.values() if host.yurt_mode}
     releases = {
         build_for(name, cluster.versions[release.project], host.seen.facts.glibc)
@@ -58,3 +58,7 @@ def plan(cluster: Cluster, answers: Answers, controller: Controller, problems: l
     )
     result.shortfalls += converging.unreachable(cluster, answers)
     return result
+
+
+def _member(host: Host) -> str:
+    return bundle.packages_member(host.seen.facts.distribution, host.seen.architecture)

@@ -11,7 +11,7 @@ from ...settings.roles import CONTROL_PLANE, WORKER
 from ..model import resolvers
 from ..model.cluster import Cluster, Host
 from ..plan import Controller
-from . import anonymous, backup_specs, member_specs, runtime_specs, site_specs
+from . import anonymous, backup_specs, member_specs, preparation_specs, runtime_specs, site_specs
 from .slices import Slice, common_slice, slice_of
 
 CONTROL_PLANE_ROLE = "node-role.kubernetes.io/control-plane"
@@ -33,7 +33,7 @@ def _members(cluster: Cluster, host: Host, controller: Controller) -> Iterator[S
 
 
 def _node(cluster: Cluster, host: Host, controller: Controller) -> Iterator[Slice]:
-    yield common_slice("preparation", preparation, _preparation(cluster, host))
+    yield common_slice("preparation", preparation, preparation_specs.spec(cluster, host))
     yield runtime_specs.runtime(cluster, host, controller)
     if cluster.uses_local_proxy:
         port, arguments = layout.LOCAL_PROXY_PORT, host.settings.haproxy_args
@@ -101,14 +101,6 @@ def _api_urls(cluster: Cluster) -> list[str]:
             [*shared, *(layout.url(each, layout.API_PORT) for each in member_specs.backends(cluster).values())]
         )
     )
-
-
-def _preparation(cluster: Cluster, host: Host) -> preparation.Spec:
-    # Both in either mode: the CNI plugins use iptables, and the guards nftables.
-    packages = ["iptables", "nftables"]
-    ipv6 = ":" in cluster.settings.pod_cidr
-    advertised = {route["interface"] for route in host.seen.facts.routes if ipv6 and route["protocol"] == "ra"}
-    return preparation.Spec(packages, host.settings.disable_swap, ipv6, sorted(advertised - {""}))
 
 
 def taints(host: Host) -> list[dict[str, str]]:

@@ -15,7 +15,7 @@ from ..checks import host_checks, orphans, protections, proxy_checks
 from ..model import identities, membership, unset
 from ..model.cluster import Cluster, Host
 from ..plan import Controller, Work
-from ..specs import anonymous, deliveries, host_specs, named_files, site_specs
+from ..specs import anonymous, deliveries, host_specs, named_files, preparation_specs, site_specs
 from ..specs.deliveries import Deliveries
 from ..specs.slices import Slice
 from . import edge_steps, turns
@@ -39,6 +39,7 @@ def steps_for(
     problems += [
         *anonymous.refusals(cluster, host),
         *unset.refusals(cluster, host),
+        *preparation_specs.refusals(cluster, host, controller),
         *protections.refusals(host, components),
         *proxy_checks.refusals(cluster, host, components),
     ]

@@ -1,0 +1,64 @@
+"""What a node needs of its distribution: packages, kernel modules and settings."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+
+from ....module_utils.components import preparation
+from ....module_utils.host.system import kernel_modules
+from ...settings.inventory import listing
+from ..model.cluster import Cluster, Host
+from ..plan import Controller
+
+REPOSITORIES = "/etc/yum.repos.d/"
+
+
+def spec(cluster: Cluster, host: Host) -> preparation.Spec:
+    facts = host.seen.facts
+    # Both in either mode: the CNI plugins use iptables, and the guards nftables.
+    packages = ["iptables", "nftables"]
+    if _lacking(cluster, host) and (package := facts.lacking_modules["package"]):
+        packages.append(package)
+    ipv6 = ":" in cluster.settings.pod_cidr
+    advertised = {route["interface"] for route in facts.routes if ipv6 and route["protocol"] == "ra"}
+    interfaces = sorted(advertised - {"", *facts.ignoring_routers})
+    return preparation.Spec(packages, host.settings.disable_swap, ipv6, interfaces, facts.network_manager)
+
+
+def refusals(cluster: Cluster, host: Host, controller: Controller) -> Iterator[str]:
+    """A node that runs already is no obstacle to an operation that does not prepare it."""
+    is_examined = "kubelet" not in host.seen.host.ledger or (cluster.changes_versions and not cluster.restoring)
+    if host.is_node and is_examined and (names := _lacking(cluster, host)) and (why := _obstacle(host, controller)):
+        release = host.seen.facts.kernel_release
+        yield f"{host.name}: its kernel {release} lacks {listing(names)}, which a node needs. {why}"
+
+
+def _lacking(cluster: Cluster, host: Host) -> list[str]:
+    settings, facts = cluster.settings, host.seen.facts
+    needed = {*kernel_modules.ALWAYS}
+    if settings.proxy_mode == "iptables" or settings.network not in ("custom", "none"):
+        needed.update(kernel_modules.MATCHES, [kernel_modules.TRANSLATOR] if facts.iptables_backend == "nft" else [])
+    return [name for name in facts.lacking_modules.get("names", []) if name in needed]
+
+
+def _obstacle(host: Host, controller: Controller) -> str:
+    """And the way out. Nothing if the run will install them."""
+    found, pieces = host.seen.facts.lacking_modules, controller.payload.get(host.name, [])
+    if not (package := found["package"]):
+        return "Install the modules of that kernel, or boot one that has them."
+    file = f"{package}.rpm"
+    if any(os.path.basename(each.path) == file or file in each.members for each in pieces):
+        return ""
+    if any(each.kind == "offline" for each in pieces):
+        return (
+            f"The bundle lacks {package}. Make it again with a host that runs this kernel, or give that file as a "
+            "`pkg` in slipway_software."
+        )
+    # The operator's software comes first, and may bring the repository that has it.
+    if not found["obstacle"] or any(each.path.startswith(REPOSITORIES) for each in pieces):
+        return ""
+    return (
+        f"{package} has them, but {found['obstacle'].rstrip('.')}. Enable a repository that has it, or run "
+        "`dnf install kernel-modules-extra` and reboot into the kernel that this brings."
+    )
