@@ -1,12 +1,15 @@
 """What the plan makes of SELinux and AppArmor."""
 
 import json
+import tarfile
 from dataclasses import replace
 
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils.components import loadbalance, runtime, yurthub
+from ansible_collections.slipway.k8s.plugins.plugin_utils.artifacts.software import offline_piece
+from ansible_collections.slipway.k8s.plugins.plugin_utils.artifacts.store import Store
 from benchkit.surveys import Site
-from unit.planning.sites import arguments, deployed, refusal, restarts
+from unit.planning.sites import arguments, deployed, on_controller, refusal, restarts
 
 PACKAGE = "container-selinux"
 OWN_RUNTIME = {"runtime_endpoint": "unix:///run/crio/crio.sock"}
@@ -61,6 +64,24 @@ def test_a_policy_that_cannot_serve_is_refused():
         with_selinux(Site.of(), has_unconfined=False)
     )
     assert "semodule --enable container" in refusal(with_selinux(Site.of(), has_containers=False))
+
+
+def test_a_package_that_no_repository_has_is_refused():
+    site = with_selinux(Site.of(), package=PACKAGE, has_containers=False, obstacle="dnf says: No match")
+    assert "container-selinux has them, but dnf says: No match. Enable a repository" in refusal(site)
+
+
+def test_a_bundle_gets_the_package_and_one_without_it_is_refused(tmp_path):
+    def bundled(name):
+        with tarfile.open(tmp_path / name, "w") as archive:
+            archive.addfile(tarfile.TarInfo(name))
+        return on_controller(site, payload={"w1": [offline_piece(Store(tmp_path / "cache"), tmp_path / name)]})
+
+    site = with_selinux(Site.of(), package=PACKAGE, has_containers=False, obstacle="dnf says: no network")
+    (collecting,) = site.plan("bundle").host_steps.values()
+    assert PACKAGE in collecting["collect_packages"].arguments["optional"]
+    assert "The bundle lacks container-selinux" in refusal(bundled("container-selinux-extra-1-1.noarch.rpm"))
+    assert confines(runtime_of(bundled("container-selinux-2.237.0-1.el9.noarch.rpm").plan()))
 
 
 def test_the_operators_runtime_is_left_to_its_own_policy():

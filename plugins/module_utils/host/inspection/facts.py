@@ -137,7 +137,7 @@ def _past(ufw_enabled: bool, deadline: Deadline) -> dict[str, Any]:
             "iptables_backend": packet_filters.default_backend,
             "packet_filters": lambda: packet_filters.survey(deadline),
             "held_back": lambda: [name for name, is_installed in packages.held().items() if not is_installed],
-            "selinux_policy": confinement.of_selinux,
+            "selinux_policy": lambda: confinement.of_selinux(deadline),
             "sudo_records": sudo.recorded_streams,
         }
     )

@@ -33,7 +33,7 @@ def default_backend() -> str:
 def survey(deadline: Deadline) -> dict[str, Any]:
     """`iptables` maps a program to the lines of its filter table. `nftables` holds the objects of all other tables."""
     saved = {}
-    deadline = Deadline(min(SECONDS, deadline.remaining() / 2))
+    deadline = Deadline(min(deadline.own_limit(SECONDS), deadline.remaining() / 2))
     for family in ("ip", "ip6"):
         # Asking the legacy program would load its kernel modules.
         has_legacy = "filter" in files.read_text(f"/proc/net/{family}_tables_names").split()

@@ -10,11 +10,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...deadline import Deadline
+from ...errors import DeadlineExceeded
 from . import files, process, rpm_repository
 
 PROGRAMS = ("dnf", "dnf5")
 CONFIG = "/etc/dnf/dnf.conf"
 OF_THE_SYSTEM = ("/etc/os-release", "/etc/dnf/vars/*", "/etc/yum/vars/*", "/etc/dnf/modules.d/*")
+ASKING_SECONDS = 60
+# A host with no network should soon give up on its repositories.
+BRIEFLY = ("--setopt=timeout=10", "--setopt=*.timeout=10", "--setopt=retries=1")
 
 
 @dataclass(frozen=True)
@@ -59,6 +63,19 @@ def rehearse(command: list[str], deadline: Deadline) -> process.Finished:
         finished = process.attempt([*command, "--assumeno"], deadline)
     is_declined = "Operation aborted" in finished.output and items_in(finished.output)
     return process.Finished(0, finished.output) if is_declined else finished
+
+
+def obstacle_to(package: str, deadline: Deadline) -> str:
+    """Why the host's repositories cannot install it. Nothing if they can."""
+    command = [*installing(str(program()), [package]), *BRIEFLY]
+    try:
+        rehearsal = rehearse(command, Deadline(min(deadline.own_limit(ASKING_SECONDS), deadline.remaining() / 2)))
+    except DeadlineExceeded:
+        return "its repositories did not answer in time, which `dnf makecache` may cure"
+    said = [line for line in rehearsal.output.splitlines() if re.search("No match|Error|Failed|nothing provides", line)]
+    # dnf5 begins with a heading.
+    said = [line for line in said if not line.endswith(":")]
+    return f"dnf says: {(said or ['it cannot be installed'])[0].strip(' -')[:300]}" if rehearsal.status else ""
 
 
 def carry_out(command: list[str], deadline: Deadline) -> process.Finished:

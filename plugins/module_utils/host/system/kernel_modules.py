@@ -8,7 +8,6 @@ import re
 from typing import Any
 
 from ...deadline import Deadline
-from ...errors import DeadlineExceeded
 from . import dnf, files, kernel, offline_packages, packages
 
 ALWAYS = ("overlay", "br_netfilter", "veth", "nf_tables")
@@ -16,9 +15,6 @@ ALWAYS = ("overlay", "br_netfilter", "veth", "nf_tables")
 MATCHES = ("xt_comment", "xt_conntrack")
 TRANSLATOR = "nft_compat"
 KNOWN = (*ALWAYS, *MATCHES, TRANSLATOR)
-ASKING_SECONDS = 60
-# A host with no network should soon give up on its repositories.
-BRIEFLY = ("--setopt=timeout=10", "--setopt=*.timeout=10", "--setopt=retries=1")
 
 
 def survey(deadline: Deadline) -> dict[str, Any]:
@@ -29,7 +25,7 @@ def survey(deadline: Deadline) -> dict[str, Any]:
     if not package or package in packages.installed(deadline):
         return {"names": names, "package": "", "obstacle": ""}
     has_bundle = os.path.exists(offline_packages.ARCHIVE)
-    return {"names": names, "package": package, "obstacle": "" if has_bundle else _obstacle_to(package, deadline)}
+    return {"names": names, "package": package, "obstacle": "" if has_bundle else dnf.obstacle_to(package, deadline)}
 
 
 def lacking(release: str, root: str = "") -> list[str]:
@@ -58,18 +54,6 @@ def for_bundle(releases: list[str]) -> list[str]:
     wanted = [each for each in releases if re.search(r"\.el\d\d", each)]
     wanted += [platform.release()] if lacking(platform.release()) else []
     return sorted(set(map(package_for, wanted)) - {""})
-
-
-def _obstacle_to(package: str, deadline: Deadline) -> str:
-    command = [*dnf.installing(str(dnf.program()), [package]), *BRIEFLY]
-    try:
-        rehearsal = dnf.rehearse(command, Deadline(min(ASKING_SECONDS, deadline.remaining() / 2)))
-    except DeadlineExceeded:
-        return "its repositories did not answer in time, which `dnf makecache` may cure"
-    said = [line for line in rehearsal.output.splitlines() if re.search("No match|Error|Failed|nothing provides", line)]
-    # dnf5 begins with a heading.
-    said = [line for line in said if not line.endswith(":")]
-    return f"dnf says: {(said or ['it cannot be installed'])[0].strip(' -')[:300]}" if rehearsal.status else ""
 
 
 def _name(path: str) -> str:

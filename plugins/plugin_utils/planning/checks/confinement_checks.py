@@ -6,15 +6,17 @@ from collections.abc import Iterator
 
 from ...settings.inventory import listing
 from ..model.cluster import Cluster, Host
+from ..plan import Controller
+from ..specs.preparation_specs import obstacle_to_package
 
 
-def refusals(cluster: Cluster) -> Iterator[str]:
+def refusals(cluster: Cluster, controller: Controller) -> Iterator[str]:
     for host in cluster.surveyed:
         if host.roles and host.selected:
-            yield from _unservable(host)
+            yield from _unservable(host, controller)
 
 
-def _unservable(host: Host) -> Iterator[str]:
+def _unservable(host: Host, controller: Controller) -> Iterator[str]:
     policy = host.seen.facts.selinux_policy
     if host.seen.facts.selinux != "enforcing" or not policy:
         return
@@ -23,11 +25,16 @@ def _unservable(host: Host) -> Iterator[str]:
             f"{host.name}: SELinux is enforcing, and its policy has no unconfined services, as Kubernetes' programs "
             "are. Use the targeted or default policy, with `semodule --enable unconfined`."
         )
-    elif _has_our_runtime(host) and not policy["has_containers"] and not policy["package"]:
-        yield (
-            f"{host.name}: SELinux is enforcing, and its policy has no rules for containers. Use a policy that has the "
-            "module container, and enable it with `semodule --enable container`."
-        )
+    elif _has_our_runtime(host) and not policy["has_containers"] and (why := _obstacle(host, controller)):
+        yield f"{host.name}: SELinux is enforcing, and its policy has no rules for containers. {why}"
+
+
+def _obstacle(host: Host, controller: Controller) -> str:
+    """And the way out. Nothing if the run will install the rules."""
+    policy, pieces = host.seen.facts.selinux_policy, controller.payload.get(host.name, [])
+    if not policy["package"]:
+        return "Use a policy that has the module container, and enable it with `semodule --enable container`."
+    return obstacle_to_package(policy["package"], policy["obstacle"], pieces, bundling_host="has SELinux")
 
 
 def warnings(cluster: Cluster) -> Iterator[str]:

@@ -28,9 +28,10 @@ def plan(cluster: Cluster, answers: Answers, controller: Controller, problems: l
     optional = [KUBE_CLIENT] if settings.api_access == "auto" else []
     platforms = {_member(host): host for host in cluster.surveyed if host.selected}
     for member, host in platforms.items():
-        alike = (each for each in cluster.surveyed if _member(each) == member)
+        alike = [each for each in cluster.surveyed if _member(each) == member]
         kernels = sorted({each.seen.facts.kernel_release for each in alike})
-        arguments = {"packages": packages, "optional": optional, "kernels": kernels, "member": member}
+        policies = sorted({name for each in alike if (name := each.seen.facts.selinux_policy.get("package"))})
+        arguments = {"packages": packages, "optional": [*optional, *policies], "kernels": kernels, "member": member}
         result.add(host, "collect_packages", Work(arguments, ["download packages"], halts=True))
     forms = {host.settings.yurthub_form for host in cluster.hosts.values() if host.yurt_mode}
     releases = {

@@ -121,7 +121,7 @@ def is_plannable(cluster: Cluster, answers: Answers, controller: Controller, pro
     blocking = [*host_checks.refusals(cluster, answers), *cluster_checks.refusals(cluster, answers)]
     problems += [*blocking, *network_checks.refusals(cluster), *_supplied_cas(cluster, controller)]
     problems += () if blocking else [*version_checks.refusals(cluster, controller), *flag_checks.refusals(cluster)]
-    problems += confinement_checks.refusals(cluster)
+    problems += confinement_checks.refusals(cluster, controller)
     return not blocking
 
 

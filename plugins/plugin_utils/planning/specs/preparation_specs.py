@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator
 
 from ....module_utils.components import preparation
 from ....module_utils.host.system import kernel_modules
+from ...artifacts.software import Piece
 from ...settings.inventory import listing
 from ..model.cluster import Cluster, Host
 from ..plan import Controller
@@ -44,21 +46,29 @@ def _lacking(cluster: Cluster, host: Host) -> list[str]:
 
 def _obstacle(host: Host, controller: Controller) -> str:
     """And the way out. Nothing if the run will install them."""
-    found, pieces = host.seen.facts.lacking_modules, controller.payload.get(host.name, [])
+    found = host.seen.facts.lacking_modules
     if not (package := found["package"]):
         return "Install the modules of that kernel, or boot one that has them."
-    file = f"{package}.rpm"
-    if any(os.path.basename(each.path) == file or file in each.members for each in pieces):
+    return obstacle_to_package(
+        package,
+        found["obstacle"],
+        controller.payload.get(host.name, []),
+        bundling_host="runs this kernel",
+        way_out=", or run `dnf install kernel-modules-extra` and reboot into the kernel that this brings",
+    )
+
+
+def obstacle_to_package(package: str, obstacle: str, pieces: list[Piece], bundling_host: str, way_out: str = "") -> str:
+    """Nothing if the run can install this RPM. `obstacle` is what the host's own repositories have said."""
+    names = (name for each in pieces for name in (os.path.basename(each.path), *each.members))
+    if any(re.fullmatch(rf"{re.escape(package)}(-\d.*)?\.rpm", name) for name in names):
         return ""
     if any(each.kind == "offline" for each in pieces):
         return (
-            f"The bundle lacks {package}. Make it again with a host that runs this kernel, or give that file as a "
+            f"The bundle lacks {package}. Make it again with a host that {bundling_host}, or give that file as a "
             "`pkg` in slipway_software."
         )
     # The operator's software comes first, and may bring the repository that has it.
-    if not found["obstacle"] or any(each.path.startswith(REPOSITORIES) for each in pieces):
+    if not obstacle or any(each.path.startswith(REPOSITORIES) for each in pieces):
         return ""
-    return (
-        f"{package} has them, but {found['obstacle'].rstrip('.')}. Enable a repository that has it, or run "
-        "`dnf install kernel-modules-extra` and reboot into the kernel that this brings."
-    )
+    return f"{package} has them, but {obstacle.rstrip('.')}. Enable a repository that has it{way_out}."
