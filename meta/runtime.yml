@@ -1,5 +1,5 @@
 ---
-requires_ansible: ">=2.16.0"
+requires_ansible: ">=2.16.1"
 plugin_routing:
   modules:
     # Modules without an action plugin of their own name.

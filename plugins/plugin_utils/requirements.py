@@ -18,7 +18,8 @@ from ansible import release
 PYTHON = (3, 11)
 # As in requirements.txt: distribution -> (module, lowest version).
 REQUIREMENTS = {
-    "ansible-core": ("ansible", "2.16"),
+    # 2.16.0 can take text from a host for a template.
+    "ansible-core": ("ansible", "2.16.1"),
     "ansible-runner": ("ansible_runner", "2.4"),
     "cryptography": ("cryptography", "42"),
     "Jinja2": ("jinja2", "3.1"),

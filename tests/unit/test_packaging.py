@@ -29,7 +29,7 @@ DOCUMENTED = {"module": "modules", **{kind: kind for kind in ("callback", "conne
 ROLES = sorted(node_types.ROLES)
 INTERNAL = {f"slipway.k8s.{name}" for name in ("api_step", "controller", "step", "survey", "internal")}
 PLAYBOOKS = [ROOT / "site.yml", *ROOT.glob("playbooks/*.yml"), *ROOT.glob("playbooks/internal/*.yml")]
-OLD_ANSIBLE = "import ansible.release; ansible.release.__version__ = '2.15.13'"
+OLD_ANSIBLE = "import ansible.release; ansible.release.__version__ = '2.16.0'"
 NO_CRYPTOGRAPHY = "import sys; sys.modules['cryptography'] = None"
 
 
@@ -142,14 +142,14 @@ def test_requirements_are_the_same_everywhere():
     listed = re.findall(r"(?m)^[^#\n].*", (ROOT / "requirements.txt").read_text())
     assert listed == [f"{name}>={lowest}" for name, (_module, lowest) in requirements.REQUIREMENTS.items()]
     runtime = yaml.safe_load((ROOT / "meta/runtime.yml").read_text())
-    assert runtime["requires_ansible"] == f">={requirements.REQUIREMENTS['ansible-core'][1]}.0"
+    assert runtime["requires_ansible"] == f">={requirements.REQUIREMENTS['ansible-core'][1]}"
     assert requirements.unmet(*requirements.REQUIREMENTS) == ""
 
 
 @pytest.mark.parametrize(
     ("playbook", "before", "need", "wanted"),
     [
-        (ROOT / "site.yml", OLD_ANSIBLE, "ansible-core 2.16 or later (found 2.15.13)", "ansible-core>=2.16"),
+        (ROOT / "site.yml", OLD_ANSIBLE, "ansible-core 2.16.1 or later (found 2.16.0)", "ansible-core>=2.16.1"),
         ("slipway.k8s.status", NO_CRYPTOGRAPHY, "cryptography 42 or later (not installed)", "cryptography>=42"),
     ],
     ids=["clone", "installed"],

@@ -92,7 +92,7 @@ PLAY = """
   tasks:
     - {command: cat braces, register: from_host, delegate_to: localhost}
     - probe: {secret: VAULTED, name: "{{ from_host.stdout }}"}
-    - block: [probe: {refuse: "{{ from_host.stdout }}"}]
+    - block: [probe: {refuse: "{{ from_host.stdout | replace('6', '5') }}"}]
       rescue: [debug: {msg: "Rescued from {{ ansible_failed_result.msg }}"}]
 """
 VARIABLES = """
@@ -151,7 +151,8 @@ def test_a_tasks_arguments_are_ordinary_text(folder):
 
 
 def test_a_refusal_stays_text_in_the_operators_rescue(folder):
-    assert f"Rescued from {BRACES}" in (folder / "output").read_text()
+    # Unlike the vaulted text, which 2.22 masks.
+    assert "Rescued from {{ 5 * 7 }}" in (folder / "output").read_text()
 
 
 def test_pipelining_is_on_unless_the_inventory_turns_it_off(folder):
