@@ -59,7 +59,7 @@ def test_ciphers_are_reordered_and_none_is_added(command):
     "variables",
     [
         {"ssh_executable": "wrapper"},
-        {"password": "x"},
+        {"password": "of the login"},
         {"sftp_extra_args": "-l 9"},
         {"ssh_transfer_method": "scp"},
     ],
