@@ -11,13 +11,13 @@ from ..flags import named
 from ..host.reconcile.probes import Http, Probe
 from ..host.reconcile.resources import Component, Delivered, File, Peers, Port, Unit
 from ..host.reconcile.unit_file import RUN_DIR
+from ..host.services.etcd_version import METRICS_PORT
 from .pieces import checks, parts
 
 NAMES = ("etcd",)
 MEMBERSHIP = "/etc/etcd/membership.env"
 # In /run and removed once the member is healthy, so that a member that loses its data cannot found a new cluster.
 FIRST_START = f"{RUN_DIR}/etcd-first-start.env"
-METRICS_PORT = 2381
 PKI_DIR = f"{layout.PKI_DIR}/etcd"
 WRITE_AHEAD_LOG = f"{layout.ETCD_DATA_DIR}/member/wal"
 

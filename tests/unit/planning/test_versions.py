@@ -209,10 +209,10 @@ def test_a_runtime_whose_apparmor_profile_breaks_pods_is_not_installed():
     assert not warned(site.plan(containerd_version="1.7.31"), "AppArmor")
 
 
-def test_logins_are_not_handed_to_a_runtime_that_would_ignore_them():
+def test_a_runtime_that_may_ignore_the_logins_is_named():
     site = Site.of(**LOGIN).run()
-    assert "ignore the logins in slipway_registries" in refusal(site, containerd_version="2.4.0")
-    assert site.plan(containerd_version="2.4.0", registries={}).host_steps
+    assert warned(site.plan(containerd_version="2.4.0"), "ignore the logins in slipway_registries")
+    assert not warned(site.plan(containerd_version="2.4.0", registries={}), "logins")
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from ...deadline import Deadline
 from ...errors import SlipwayError
+from ..services import etcd_version
 from ..system import files, systemd
 from . import gates, ledger, probes
 from .ledger import Entry
@@ -48,6 +49,9 @@ def _restore(name: str, notes: list[str]) -> Entry | None:
     try:
         put_back = named.put_back()
         notes += put_back
+        if was_changing and (converted := _converted(name)):
+            snapshot.adopt_programs(converted)
+            notes.append(f"{name} stays at {converted.version}: {converted.previous_version} would refuse its data.")
         replaced = was_changing and snapshot.restore()
         entry = ledger.load(name)
         named.keep_only(entry.reads if entry else ())
@@ -57,6 +61,12 @@ def _restore(name: str, notes: list[str]) -> Entry | None:
     if was_changing and not (replaced or put_back):
         notes.append(f"No file of {name} had been replaced, so there was nothing to undo.")
     return entry if replaced or put_back else None
+
+
+def _converted(name: str) -> Entry | None:
+    """The entry of a program that its stored data can no longer do without."""
+    entry = ledger.load(name) if name == "etcd" else None
+    return entry if entry and entry.previous_version and etcd_version.has_outgrown(entry.previous_version) else None
 
 
 def _return_to(entry: Entry, allowance: Deadline) -> None:

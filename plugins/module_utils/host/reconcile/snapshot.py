@@ -10,6 +10,7 @@ import os
 import shutil
 from urllib.parse import quote
 
+from ...layout import BIN_DIR
 from ..records import state
 from ..system import files
 from . import ledger
@@ -35,6 +36,15 @@ class Snapshot:
         for path in about_to_change:
             if previous and path in previous["files"] and os.path.isfile(path) and not os.path.exists(self._copy(path)):
                 files.preserve(path, self._copy(path))
+
+    def adopt_programs(self, current: Entry) -> None:
+        """Go back to the previous settings, but with the programs that are there now."""
+        previous = Entry(**(state.load(self._index) or {}))
+        programs = {path: each for path, each in current.files.items() if os.path.dirname(path) == BIN_DIR}
+        for path in programs:
+            files.remove(self._copy(path))
+        adopted = dataclasses.replace(previous, version=current.version, files={**previous.files, **programs})
+        state.save(self._index, dataclasses.asdict(adopted))
 
     def restore(self) -> bool:
         """Whether any file had been replaced. The others are not written, so that a full disk is no obstacle."""

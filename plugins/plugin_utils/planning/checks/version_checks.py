@@ -20,7 +20,7 @@ from ..plan import Controller
 
 # From this Linux on, an AppArmor profile without an ABI denies Unix sockets.
 STRICT_APPARMOR = [6, 17]
-# containerd has announced that this series no longer reads the logins of registries.
+# containerd has announced that this series no longer reads the logins of registries, but its prereleases still do.
 WITHOUT_LOGINS = (2, 4)
 
 
@@ -124,9 +124,8 @@ def _of_runtime(cluster: Cluster, host: Host) -> Iterator[Misfit]:
         )
     if minor(wanted) >= WITHOUT_LOGINS and any(each.username for each in cluster.settings.registries.values()):
         yield Misfit(
-            f"containerd {wanted} is announced to ignore the logins in slipway_registries. Keep {variable} at "
-            f"{table.DEFAULTS['containerd']}, or give pods imagePullSecrets and take the logins out.",
-            not now or minor(now) < WITHOUT_LOGINS,
+            f"containerd {wanted} may ignore the logins in slipway_registries. If pulls fail, set {variable} to "
+            f"{table.DEFAULTS['containerd']}, or give pods imagePullSecrets."
         )
 
 
