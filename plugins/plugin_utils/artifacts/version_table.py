@@ -26,7 +26,7 @@ class Series:
     # For yurthub: the last series of Kubernetes that OpenYurt certifies it for.
     kubernetes: str = ""
     # For containerd: the first version whose AppArmor profile allows Unix sockets from Linux 6.17 on, and the glibc
-    # that its usual build needs.
+    # whose symbols its usual build uses.
     apparmor_fixed: str = ""
     glibc: tuple[int, ...] = ()
 
@@ -48,10 +48,10 @@ TABLE = (
     Series("etcd", "3.7.1", comes_from=("3.6.11",)),
     Series("containerd", "1.7.34", date(2026, 9, 30), apparmor_fixed="1.7.31"),
     Series("containerd", "2.0.11", date(2027, 3, 31), comes_from=("1.7.0",), apparmor_fixed="2.0.9"),
-    Series("containerd", "2.1.9", date(2026, 7, 3), comes_from=("2.0.0",), apparmor_fixed="2.1.7", glibc=(2, 35)),
-    Series("containerd", "2.2.7", date(2026, 11, 6), comes_from=("2.1.0",), apparmor_fixed="2.2.2", glibc=(2, 35)),
+    Series("containerd", "2.1.9", date(2026, 7, 3), comes_from=("2.0.0",), apparmor_fixed="2.1.7", glibc=(2, 34)),
+    Series("containerd", "2.2.7", date(2026, 11, 6), comes_from=("2.1.0",), apparmor_fixed="2.2.2", glibc=(2, 34)),
     Series("containerd", "2.3.4", date(2028, 4, 30), is_default=True, comes_from=("1.7.0", "2.0.0", "2.2.0"),
-           glibc=(2, 35)),
+           glibc=(2, 34)),
     Series("runc", "1.5.1", is_default=True),
     Series("cni_plugins", "1.9.1", is_default=True),
     Series("coredns", "1.14.7", is_default=True),
@@ -70,7 +70,8 @@ LAST_ON_CGROUP_V1 = (1, 37)
 PAUSE_REPOSITORY, PAUSE = "registry.k8s.io/pause", "3.10.2"
 COREDNS_REPOSITORY = "registry.k8s.io/coredns/coredns"
 # What a cluster has by default if its record is from Slipway 0.1.0, which did not note these.
-UNRECORDED = {"coredns": "1.12.1", "pause_image": f"{PAUSE_REPOSITORY}:3.10"}
+UNRECORDED = {"coredns": "1.12.1", "containerd": "1.7.29", "runc": "1.3.3", "yurthub": "1.7.0"}
+UNRECORDED_PAUSE = f"{PAUSE_REPOSITORY}:3.10"
 
 
 def minor(version: str) -> tuple[int, ...]:

@@ -251,6 +251,9 @@ class ClusterSettings:
     )
     dns_replicas: int = variable(2, values.whole(1, 100), "CoreDNS pods, in `pod` mode.")
     coredns_image: str = variable("", IMAGE, "For `pod` mode. Unset: `registry.k8s.io/coredns/coredns:vVERSION`.")
+    confine_pods: bool = variable(
+        True, BOOLEAN, "Let [SELinux](selinux.md) confine pods. Unset, nodes that run without that stay so."
+    )
     pause_image: str = variable(
         "", IMAGE, "The image that holds a pod's namespaces. Unset: the one in use, or [the default](versions.md)."
     )

@@ -31,9 +31,27 @@ def confines(components):
 
 def test_only_the_host_with_selinux_changes_and_only_once():
     site = with_selinux(deployed())
-    plan = site.plan()
+    plan = site.plan(confine_pods=True)
     assert restarts(plan) == {"w1": {"containerd", "local-proxy"}}
     assert not site.apply(plan).plan().host_steps
+    assert not confines(runtime_of(site.plan(confine_pods=False)))
+
+
+@pytest.mark.parametrize("policy", [{}, {"has_containers": False}, {"has_unconfined": False}])
+def test_pods_that_run_unconfined_stay_so_until_the_operator_decides(policy):
+    site = with_selinux(deployed(), **policy)
+    plan = site.plan()
+    assert restarts(plan) == {"w1": {"local-proxy"}}
+    assert [text[:28] for text in plan.warnings if "slipway_confine_pods" in text] == ["w1: SELinux does not confine"]
+    assert not [text for text in site.plan(confine_pods=False).warnings if "SELinux" in text]
+
+
+def test_a_new_node_is_like_its_peers():
+    site = deployed()
+    site.wipe("w1")
+    assert confines(runtime_of(with_selinux(site).plan()))
+    site.change_facts("cp1", selinux="enforcing", selinux_policy=site.surveys["w1"].facts.selinux_policy)
+    assert not confines(runtime_of(site.plan()))
 
 
 def test_the_rules_for_containers_come_before_the_programs_that_they_label():
@@ -54,7 +72,7 @@ def test_a_permissive_host_need_not_have_the_rules(package):
 
 
 def test_the_rules_go_when_selinux_has_gone():
-    site = with_selinux(deployed()).run()
+    site = with_selinux(Site.of()).run()
     site.change_facts("w1", selinux="", selinux_policy={})
     assert not [name for name in site.run().surveys["w1"].host.ledger if "selinux" in name]
 

@@ -209,6 +209,40 @@ def test_a_runtime_whose_apparmor_profile_breaks_pods_is_not_installed():
     assert not warned(site.plan(containerd_version="1.7.31"), "AppArmor")
 
 
+@pytest.mark.parametrize("tag", ["1.11.3", "1.14.7"])
+def test_an_image_among_the_archives_does_not_change_the_dns_pods_of_the_last_release(tag):
+    site = loading(as_released(dns_mode="pod"), f"registry.k8s.io/coredns/coredns:v{tag}")
+    assert site.plan().cluster.versions["coredns"] == "1.12.1"
+    assert on_controller(site, held_versions={"coredns": [tag]}).plan().cluster.versions["coredns"] == tag
+
+
+@pytest.mark.parametrize("is_recorded", [False, True])
+def test_a_new_worker_gets_the_runtime_of_workers_that_were_not_surveyed(is_recorded):
+    site = Site.of(kubernetes_version="1.34.3", containerd_version="1.7.29", runc_version="1.3.3")
+    for name in SERVERS:
+        site.add(name, **OWN_RUNTIME)
+    site.run().variables = {}
+    for name in () if is_recorded else SERVERS:
+        site.change(name, identity={key: each for key, each in site.surveys[name].identity.items() if key != "kept"})
+    chosen = site.add("w3", "worker").plan(limit=["w3"]).cluster.versions
+    assert (chosen["containerd"], chosen["runc"]) == ("1.7.29", "1.3.3")
+
+
+def test_a_kubelet_that_catches_up_brings_no_runtime_along():
+    site = deployed(kubernetes_version="1.36.1", containerd_version="1.7.29")
+    site.variables = {"kubernetes_version": "1.36.1"}
+    site.change_entry("w1", "kubelet", version="1.35.2")
+    plan = site.plan()
+    assert plan.cluster.versions["containerd"] == "1.7.29"
+    assert warned(plan, "needs containerd 2.2.0")
+
+
+def test_packages_of_the_operators_are_not_taken_to_hold_the_default_version():
+    assert "Set slipway_etcd_version to the version in your packages" in refusal(Site.of(packaged=["etcd"]))
+    assert Site.of(packaged=["etcd"]).plan(etcd_version="3.5.26").cluster.versions["etcd"] == "3.5.26"
+    assert deployed(etcd_version="3.5.26").plan(packaged=["etcd"]).cluster.versions["etcd"] == "3.5.26"
+
+
 def test_a_runtime_that_may_ignore_the_logins_is_named():
     site = Site.of(**LOGIN).run()
     assert warned(site.plan(containerd_version="2.4.0"), "ignore the logins in slipway_registries")
@@ -219,9 +253,9 @@ def test_a_runtime_that_may_ignore_the_logins_is_named():
     ("glibc", "version", "build"),
     [
         ([2, 28], "2.3.4", "containerd-static"),
-        ([2, 34], "2.4.0", "containerd-static"),
+        ([2, 31], "2.4.0", "containerd-static"),
         ([], "2.3.4", "containerd-static"),
-        ([2, 35], "2.3.4", "containerd"),
+        ([2, 34], "2.3.4", "containerd"),
         ([2, 28], "1.7.29", "containerd"),
     ],
 )

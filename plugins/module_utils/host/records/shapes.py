@@ -59,7 +59,7 @@ IDENTITY = Fields(
     },
     {
         "members": {str: Fields({"address": str, "roles": NAMES})},
-        "kept": Fields({"coredns": str, "pause_image": str}, {"network": str}),
+        "kept": {str: str},
         "revision": int,
     },
 )

@@ -13,19 +13,20 @@ from ..specs.preparation_specs import obstacle_to_package
 def refusals(cluster: Cluster, controller: Controller) -> Iterator[str]:
     for host in cluster.surveyed:
         if host.roles and host.selected:
-            yield from _unservable(host, controller)
+            yield from _unservable(cluster, host, controller)
 
 
-def _unservable(host: Host, controller: Controller) -> Iterator[str]:
+def _unservable(cluster: Cluster, host: Host, controller: Controller) -> Iterator[str]:
     policy = host.seen.facts.selinux_policy
     if host.seen.facts.selinux != "enforcing" or not policy:
         return
-    if not policy["has_unconfined"]:
+    # One that already runs under its policy must still be able to leave, and to be mended.
+    if not policy["has_unconfined"] and not host.seen.formed:
         yield (
             f"{host.name}: SELinux is enforcing, and its policy has no unconfined services, as Kubernetes' programs "
             "are. Use the targeted or default policy, with `semodule --enable unconfined`."
         )
-    elif _has_our_runtime(host) and not policy["has_containers"] and (why := _obstacle(host, controller)):
+    elif cluster.confines(host) and not policy["has_containers"] and (why := _obstacle(host, controller)):
         yield f"{host.name}: SELinux is enforcing, and its policy has no rules for containers. {why}"
 
 
@@ -38,13 +39,14 @@ def _obstacle(host: Host, controller: Controller) -> str:
 
 
 def warnings(cluster: Cluster) -> Iterator[str]:
-    nodes = [host for host in cluster.surveyed if _has_our_runtime(host)]
+    if cluster.left_unconfined:
+        yield (
+            f"{listing(cluster.left_unconfined)}: SELinux does not confine the pods there, nor on new nodes. Read "
+            "docs/selinux.md, and set slipway_confine_pods to true or false."
+        )
+    nodes = [host for host in cluster.surveyed if host.is_node and not host.settings.runtime_endpoint]
     if names := [host.name for host in nodes if host.seen.facts.apparmor_lacks_parser]:
         yield (
             f"{listing(names)}: the kernel has AppArmor, but apparmor_parser is missing, so containerd confines no "
             "pod. Install the package apparmor, and restart containerd."
         )
-
-
-def _has_our_runtime(host: Host) -> bool:
-    return host.is_node and not host.settings.runtime_endpoint

@@ -15,7 +15,7 @@ from ...artifacts.version_table import minor
 from ...settings.inventory import listing
 from ...settings.values import version_key
 from ..model import choosing
-from ..model.cluster import Cluster, Host
+from ..model.cluster import Cluster, Host, Survey
 from ..plan import Controller
 
 # From this Linux on, an AppArmor profile without an ABI denies Unix sockets.
@@ -33,6 +33,10 @@ class Misfit:
 def refusals(cluster: Cluster, controller: Controller) -> Iterator[str]:
     yield from _said(cluster, refused=True)
     yield from _missing_pause_image(cluster, controller)
+    for project in () if cluster.formed else cluster.settings.packaged:
+        is_known = project in controller.held_versions or choosing.running_versions(_surveys(cluster), project)
+        if not (getattr(cluster.settings, f"{project}_version") or is_known):
+            yield f"slipway_packaged has {project}. Set slipway_{project}_version to the version in your packages."
 
 
 def warnings(cluster: Cluster, today: date) -> Iterator[str]:
@@ -55,6 +59,10 @@ def warnings(cluster: Cluster, today: date) -> Iterator[str]:
     yield from _said(cluster, refused=False)
 
 
+def _surveys(cluster: Cluster) -> list[Survey]:
+    return [host.seen for host in cluster.surveyed]
+
+
 def _used(cluster: Cluster) -> dict[str, str]:
     """Without those that the cluster does not get from Slipway."""
     nodes = [host for host in cluster.hosts.values() if host.is_node]
@@ -71,8 +79,9 @@ def _used(cluster: Cluster) -> dict[str, str]:
 def _said(cluster: Cluster, refused: bool) -> Iterator[str]:
     """Once for all the hosts that share it."""
     hosts = defaultdict(list)
+    is_usual = choosing.lives_with(_surveys(cluster), cluster.versions["kubernetes"])
     for host in (host for host in cluster.surveyed if host.is_node):
-        for misfit in (*_of_kernel(cluster, host), *_of_runtime(cluster, host)):
+        for misfit in (*_of_kernel(cluster, host), *_of_runtime(cluster, host, is_usual)):
             if (misfit.is_refused and host.selected) == refused:
                 hosts[misfit.text].append(host.name)
     yield from (f"{listing(names)}: {text}" for text, names in hosts.items())
@@ -89,7 +98,7 @@ def _of_kernel(cluster: Cluster, host: Host) -> Iterator[Misfit]:
             yield Misfit(text, not (host.seen.version_of("kubelet") == kubelet and host.serves("kubelet")))
 
 
-def _of_runtime(cluster: Cluster, host: Host) -> Iterator[Misfit]:
+def _of_runtime(cluster: Cluster, host: Host, is_usual: bool) -> Iterator[Misfit]:
     kubelet, facts = cluster.version_on(host, "kubelet"), host.seen.facts
     least, is_raised = table.nearest("kubernetes", kubelet).containerd, choosing.is_raised(host.seen, kubelet)
     if host.settings.runtime_endpoint:
@@ -105,7 +114,7 @@ def _of_runtime(cluster: Cluster, host: Host) -> Iterator[Misfit]:
         yield Misfit(
             f"Kubernetes {kubelet} needs containerd {least} or later, not {wanted}. Set {variable} to "
             f"{_next_runtime(now or wanted)}, and have it in slipway_bundle if you use one.",
-            is_raised or was_fit or may_not_start,
+            (is_raised and not is_usual) or was_fit or may_not_start,
         )
     if now and not table.is_safe_step("containerd", now, wanted):
         yield Misfit(f"containerd does not support going from {now} to {wanted} in one step. See docs/versions.md.")

@@ -13,7 +13,7 @@ from ...artifacts.version_table import minor
 from ...settings.values import version_key
 from ...settings.variables import ClusterSettings
 from ..plan import Controller
-from .cluster import Survey
+from .cluster import Host, Survey
 
 # Project -> the versions that the operator's bundle and image archives hold.
 Held = Mapping[str, Sequence[str]]
@@ -25,20 +25,18 @@ def versions(
     record: dict[str, Any] | None,
     controller: Controller,
     may_change: bool,
-    has_hubs: bool,
+    hosts: Collection[Host],
 ) -> dict[str, str]:
     held = {**controller.held_versions}
     if settings.dns_mode == "pod" and (tags := _loaded_tags(controller, table.COREDNS_REPOSITORY)):
         held["coredns"] = tags
     given = {project: _given(project, settings, surveys, may_change) for project in table.DEFAULTS}
-    # In pods, CoreDNS is in no host's ledger.
-    if record and settings.dns_mode == "pod" and not running_versions(surveys, "coredns"):
-        unrecorded = _offered(held, "coredns", table.UNRECORDED["coredns"])
-        kept = record.get("kept", {}).get("coredns")
-        given["coredns"] = (may_change and given["coredns"]) or kept or given["coredns"] or unrecorded
+    for project in _unseen(settings, surveys, hosts) if record else ():
+        named, kept = given[project], (record or {}).get("kept", {}).get(project)
+        given[project] = (may_change and named) or kept or named or _unrecorded(project, controller, held)
     chosen = {project: given[project] or _offered(held, project, each) for project, each in table.DEFAULTS.items()}
     if not given["kubernetes"]:
-        chosen["kubernetes"] = _offered(held, "kubernetes", _fitting_kubernetes(chosen, has_hubs))
+        chosen["kubernetes"] = _offered(held, "kubernetes", _fitting_kubernetes(chosen, hosts))
     if may_change and not settings.containerd_version and "containerd" not in settings.packaged:
         chosen["containerd"] = _brought_along(chosen, surveys, held)
     return chosen
@@ -71,6 +69,16 @@ def is_raised(survey: Survey, kubernetes: str) -> bool:
     return bool(had) and minor(had) < minor(kubernetes)
 
 
+def lives_with(surveys: Collection[Survey], kubernetes: str) -> bool:
+    """Whether a node has settled on this series with a containerd that is too old for it."""
+    least = version_key(table.nearest("kubernetes", kubernetes).containerd)
+    return any(
+        minor(kubelet) == minor(kubernetes) and version_key(containerd) < least and not is_raised(survey, kubernetes)
+        for survey in surveys
+        if (kubelet := survey.version_of("kubelet")) and (containerd := survey.version_of("containerd"))
+    )
+
+
 def _given(project: str, settings: ClusterSettings, surveys: Collection[Survey], may_change: bool) -> str:
     named: str = getattr(settings, f"{project}_version")
     if not may_change and project in ("kubernetes", "etcd"):
@@ -80,16 +88,35 @@ def _given(project: str, settings: ClusterSettings, surveys: Collection[Survey],
     return named or max(running_versions(surveys, project), key=version_key, default="")
 
 
+def _unseen(settings: ClusterSettings, surveys: Collection[Survey], hosts: Collection[Host]) -> list[str]:
+    """Programs that the cluster may run though no survey shows them: in pods, or on nodes that were not surveyed."""
+    absent = [host for host in hosts if host.is_node and host.survey is None]
+    has_runtime = any(not host.settings.runtime_endpoint for host in absent)
+    may_run = {
+        "coredns": settings.dns_mode == "pod",
+        "containerd": has_runtime,
+        "runc": has_runtime,
+        "yurthub": any(host.yurt_mode for host in absent),
+    }
+    return [project for project, may in may_run.items() if may and not running_versions(surveys, project)]
+
+
+def _unrecorded(project: str, controller: Controller, held: Held) -> str:
+    """Slipway 0.1.0 took its own default, or that of a bundle, which holds both the release and its image."""
+    bundled = [each for each in held.get(project, ()) if each in controller.held_versions.get(project, ())]
+    return bundled[0] if len(held.get(project, ())) == len(bundled) == 1 else table.UNRECORDED[project]
+
+
 def _offered(held: Held, project: str, wanted: str) -> str:
     """Of those at hand, the newest up to the wanted series; or, if all are later, the oldest."""
     ranked = sorted(held.get(project) or [wanted], key=version_key)
     return next((each for each in reversed(ranked) if minor(each) <= minor(wanted)), ranked[0])
 
 
-def _fitting_kubernetes(chosen: Mapping[str, str], has_hubs: bool) -> str:
+def _fitting_kubernetes(chosen: Mapping[str, str], hosts: Collection[Host]) -> str:
     """The default, or else the newest before it that goes with the runtime and the hubs."""
     last = minor(table.DEFAULTS["kubernetes"])
-    if has_hubs:
+    if any(host.yurt_mode for host in hosts):
         last = min(last, minor(table.nearest("yurthub", chosen["yurthub"]).kubernetes))
     fitting = [
         series.newest
@@ -102,7 +129,8 @@ def _fitting_kubernetes(chosen: Mapping[str, str], has_hubs: bool) -> str:
 def _brought_along(chosen: Mapping[str, str], surveys: Collection[Survey], held: Held) -> str:
     """The containerd that a later Kubernetes needs, if it is one safe step away. Otherwise the checks ask for one."""
     now, least = chosen["containerd"], version_key(table.nearest("kubernetes", chosen["kubernetes"]).containerd)
-    if version_key(now) >= least or not any(is_raised(survey, chosen["kubernetes"]) for survey in surveys):
+    is_asked = any(is_raised(survey, chosen["kubernetes"]) for survey in surveys)
+    if version_key(now) >= least or not is_asked or lives_with(surveys, chosen["kubernetes"]):
         return now
     known = [
         each.newest for each in table.of("containerd") if minor(each.newest) <= minor(table.DEFAULTS["containerd"])

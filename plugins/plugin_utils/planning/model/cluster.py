@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import Any
 
 from ....module_utils import layout
+from ....module_utils.components import runtime
 from ....module_utils.host.inspection.facts import Facts
 from ....module_utils.host.reconcile.observation import Observation
 from ....module_utils.host.reconcile.resources import digest_of
@@ -171,6 +172,12 @@ class Host:
     def serves(self, component: str) -> bool:
         return self.survey is not None and self.survey.serves(component)
 
+    @property
+    def could_confine(self) -> bool:
+        """Its pods, with SELinux. A permissive host works without the rules, so it is not made to find them."""
+        has_rules = self.seen.facts.selinux_policy.get("has_containers") or self.seen.facts.selinux == "enforcing"
+        return bool(has_rules) and self.is_node and not self.settings.runtime_endpoint
+
     def link(self, address: str = "") -> dict[str, Any] | None:
         """The interface that has the host's address, or the one given."""
         return next((each for each in self.seen.facts.addresses if each["address"] == (address or self.address)), None)
@@ -212,8 +219,20 @@ class Cluster:
 
     @cached_property
     def pause_image(self) -> str:
-        kept = self.record.get("kept", version_table.UNRECORDED)["pause_image"] if self.record else ""
+        kept = self.record and self.record.get("kept", {}).get("pause_image", version_table.UNRECORDED_PAUSE)
         return self.found_pause_image or kept or f"{version_table.PAUSE_REPOSITORY}:{version_table.PAUSE}"
+
+    @cached_property
+    def left_unconfined(self) -> list[str]:
+        """Nodes whose containerd runs without SELinux's rules, which it could have, and nobody has decided."""
+        ledgers = {host.name: host.seen.host.ledger for host in self.surveyed if host.could_confine}
+        bare = [name for name, ledger in ledgers.items() if "containerd" in ledger and runtime.POLICY not in ledger]
+        return [] if "confine_pods" in self.given else bare
+
+    def confines(self, host: Host) -> bool:
+        """That breaks pods that use the host's folders, so a cluster that runs without it waits to be told."""
+        is_wanted = runtime.POLICY in host.seen.host.ledger if self.left_unconfined else self.settings.confine_pods
+        return host.could_confine and is_wanted
 
     def version_on(self, host: Host, component: str) -> str:
         kept = "" if self.changes_versions or host.survey is None else host.survey.version_of(component)

@@ -34,9 +34,8 @@ def build(
         if name not in known and member["address"] not in known:
             roles = frozenset(member["roles"])
             hosts[name] = Host(name, name, member["address"], roles, frozenset(), HostSettings(), None, False)
-    has_hubs = any(host.yurt_mode for host in hosts.values())
     may_change = changes_versions or not formed
-    versions = choosing.versions(inventory.settings, ours.values(), record, controller, may_change, has_hubs)
+    versions = choosing.versions(inventory.settings, ours.values(), record, controller, may_change, hosts.values())
     # A member that serves has heard from a quorum.
     views = sorted((each for each in ours.values() if each.etcd_members), key=lambda each: not each.serves("etcd"))
     cluster = Cluster(

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ....module_utils.host.records.identity import FORMED, FORMING
+from ...artifacts import version_table
 from ...settings.inventory import CLUSTER_FIELDS
 from ...settings.roles import ESSENTIAL_ROLES
 from .cluster import Cluster, Host
@@ -48,8 +49,9 @@ def record_for(cluster: Cluster, host: Host) -> dict[str, Any]:
     if host.essential:
         previous = cluster.record or {}
         record["members"] = members(cluster)
-        # What no ledger tells if CoreDNS runs in pods, or if the runtime is the operator's.
-        record["kept"] = {"coredns": cluster.versions["coredns"], "pause_image": cluster.pause_image}
+        # What the control plane's ledgers may not tell, as when CoreDNS runs in pods or its runtime is the operator's.
+        record["kept"] = {project: cluster.versions[project] for project in version_table.UNRECORDED}
+        record["kept"]["pause_image"] = cluster.pause_image
         record["kept"].update({"network": cluster.network_version} if cluster.network_version else {})
         is_news = any(previous.get(part) != record[part] for part in ("members", "kept"))
         record["revision"] = previous.get("revision", 0) + is_news

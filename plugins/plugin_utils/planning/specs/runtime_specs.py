@@ -18,16 +18,14 @@ def runtime(cluster: Cluster, host: Host, controller: Controller) -> Slice:
     images = [piece for piece in site_specs.payload(cluster, host, controller) if piece.kind == "image"]
     staying, (archives, names) = unset.registry_files(cluster, host), unset.images(cluster, host)
     listed = any(item.type == "image" and item.roles & host.roles for item in settings.software)
-    policy = host.seen.facts.selinux_policy
     spec = containers.Spec(
         cni_plugins_version=cluster.version_on(host, "cni-plugins"),
         containerd_version=cluster.version_on(host, "containerd") if is_ours else "",
         runc_version=cluster.version_on(host, "runc"),
         pause_image=cluster.pause_image,
         restrict_oom_score=not host.seen.facts.may_lower_oom_score,
-        # A permissive host works without the rules, so it is not made to find them.
-        confined=bool(policy.get("has_containers") or host.seen.facts.selinux == "enforcing"),
-        policy_package=policy.get("package", ""),
+        confined=cluster.confines(host),
+        policy_package=host.seen.facts.selinux_policy.get("package", ""),
         images=sorted({*archives, *(piece.path for piece in images)}),
         image_names=sorted({*names, *(name for piece in images for name in piece.image_names)}),
         image_loader=host.settings.image_loader,
