@@ -51,11 +51,12 @@ def cut_power(lab: Lab, host: Host) -> None:
 
 def _command(lab: Lab, topology: Topology, host: Host) -> list[str]:
     is_fast = has_kvm(Path("/proc/cpuinfo").read_text())
-    # An old model spares the emulation of wide vector instructions.
-    processor = "-accel kvm -cpu host" if is_fast else "-accel tcg -cpu Nehalem"
+    # An old model spares the emulation of wide vector instructions. With two emulated processors, one can run code
+    # that the kernel is patching on the other, and the kernel panics.
+    processor = "-accel kvm -cpu host -smp 2" if is_fast else "-accel tcg -cpu Nehalem -smp 1"
     security = "security=selinux enforcing=1" if topology.selinux else "security=apparmor"
     options = f"""
-        {processor} -smp 2 -m {MEMORY} -nodefaults -display none -no-reboot -kernel base/kernel -initrd base/initrd
+        {processor} -m {MEMORY} -nodefaults -display none -no-reboot -kernel base/kernel -initrd base/initrd
         -drive file=disk,format=raw,if=virtio,cache=unsafe -drive file=swap,format=raw,if=virtio,cache=unsafe
         -netdev tap,id=lab,ifname={host.name},script=no,downscript=no
         -device virtio-net-pci,netdev=lab,romfile=,mac={network.mac(host.number)} -device virtio-rng-pci
