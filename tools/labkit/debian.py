@@ -32,11 +32,20 @@ chroot "$1" useradd --create-home --shell /bin/bash --groups sudo {USER}
 sed -i /pam_loginuid/d "$1/etc/pam.d/sshd"
 rm -f "$1"/etc/ssh/ssh_host_* "$1/var/lib/dbus/machine-id"
 """
+# From version 258 on, systemd does not boot under cgroup v1. Runs before apt reads its sources.
+OLDER_SYSTEMD = f"""
+set -e
+cd "$1/etc/apt"
+awk '{{ $(NF - 1) = "{RELEASES[0]}"; print; exit }}' sources.list > sources.list.d/systemd.list
+printf 'Package: src:systemd\\nPin: release n={RELEASES[0]}\\nPin-Priority: 1001\\n' > preferences.d/systemd
+"""
 
 
 def fetch(release: str = RELEASES[0]) -> Path:
     """Return a folder with `root`, `repository`, `debs` and their contents in `unpacked`."""
-    return cached("debian", (release, machine.architecture(), BARE_HOST, CUSTOMIZE), partial(_build, release))
+    setup = (OLDER_SYSTEMD,) if release != RELEASES[0] and not machine.has_cgroup_v2() else ()
+    recipe = (release, machine.architecture(), BARE_HOST, CUSTOMIZE, *setup)
+    return cached("debian", recipe, partial(_build, release, setup))
 
 
 def version_of(debian: Path, package: str) -> str:
@@ -51,14 +60,16 @@ def upstream_version(debian_version: str) -> str:
     return match[1]
 
 
-def _build(release: str, folder: Path) -> None:
-    bootstrap(folder, release, BARE_HOST, CUSTOMIZE)
+def _build(release: str, setup: tuple[str, ...], folder: Path) -> None:
+    bootstrap(folder, release, BARE_HOST, CUSTOMIZE, setup=setup)
+    # Hosts have only the lab's repository.
+    (folder / "root/etc/apt/sources.list.d/systemd.list").unlink(missing_ok=True)
     (folder / "unpacked").mkdir()
     for deb in (folder / "debs").glob("*.deb"):
         call("dpkg-deb", "--extract", deb, folder / "unpacked")
 
 
-def bootstrap(folder: Path, release: str, packages: tuple[str, ...], *hooks: str) -> None:
+def bootstrap(folder: Path, release: str, packages: tuple[str, ...], *hooks: str, setup: tuple[str, ...] = ()) -> None:
     """Make `root`, and let the hooks fill `repository` and `debs`."""
     for name in ("repository", "debs"):
         (folder / name).mkdir()
@@ -69,6 +80,7 @@ def bootstrap(folder: Path, release: str, packages: tuple[str, ...], *hooks: str
         *("mmdebstrap", "--mode=root", "--variant=minbase", f"--keyring={machine.DEBIAN_KEYRING}"),
         *("--dpkgopt=force-unsafe-io", f"--include={','.join(packages)}"),
         *(f"--aptopt={setting}" for setting in settings),
+        *(f"--setup-hook={hook}" for hook in setup),
         *(f"--customize-hook={hook}" for hook in hooks),
         *(release, folder / "root"),
         timeout=2400,

@@ -31,6 +31,10 @@ def architecture() -> str:
     return known[platform.machine()]
 
 
+def has_cgroup_v2() -> bool:
+    return Path("/sys/fs/cgroup/cgroup.controllers").exists()
+
+
 def prepare(host_count: int, with_vms: bool) -> None:
     if with_vms and architecture() != "amd64":
         raise LabError("virtual machines need an x86-64 machine; leave out --vms")
