@@ -29,3 +29,10 @@ def test_links_and_variables_exist(page):
             headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w-]", "", each.lower().replace(" ", "-")) for each in headings], anchor
     assert set(re.findall(r"(?<![\w-])slipway_[a-z_]*[a-z]\b", text)) <= set(FIELDS)
+
+
+def test_each_row_of_the_support_table_says_how_it_is_known():
+    table = (ROOT / "docs/support.md").read_text().partition("|---|\n")[2].partition("\n\n")[0]
+    evidence = [row.split("|")[-2].strip() for row in table.splitlines()]
+    assert evidence
+    assert [cell for cell in evidence if not cell.startswith(("**Run**", "**Checked against the source**"))] == []
