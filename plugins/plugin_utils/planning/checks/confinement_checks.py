@@ -44,7 +44,7 @@ def warnings(cluster: Cluster) -> Iterator[str]:
             f"{listing(cluster.left_unconfined)}: SELinux does not confine the pods there, nor on new nodes. Read "
             "docs/selinux.md, and set slipway_confine_pods to true or false."
         )
-    nodes = [host for host in cluster.surveyed if host.is_node and not host.settings.runtime_endpoint]
+    nodes = [host for host in cluster.surveyed if host.has_our_runtime]
     if names := [host.name for host in nodes if host.seen.facts.apparmor_lacks_parser]:
         yield (
             f"{listing(names)}: the kernel has AppArmor, but apparmor_parser is missing, so containerd confines no "

@@ -66,7 +66,7 @@ def _surveys(cluster: Cluster) -> list[Survey]:
 def _used(cluster: Cluster) -> dict[str, str]:
     """Without those that the cluster does not get from Slipway."""
     nodes = [host for host in cluster.hosts.values() if host.is_node]
-    has_containerd = any(not host.settings.runtime_endpoint for host in nodes)
+    has_containerd = any(host.has_our_runtime for host in nodes)
     is_used = {
         "etcd": cluster.manages_etcd,
         "containerd": has_containerd,
@@ -151,7 +151,7 @@ def _missing_pause_image(cluster: Cluster, controller: Controller) -> Iterator[s
     lacking = [
         host.name
         for host in cluster.surveyed
-        if host.is_node and host.selected and not (host.settings.runtime_endpoint or host.seen.version_of("containerd"))
+        if host.has_our_runtime and host.selected and not host.seen.version_of("containerd")
         if not any(cluster.pause_image in piece.image_names for piece in controller.payload.get(host.name, []))
     ]
     if lacking:

@@ -91,7 +91,7 @@ def _given(project: str, settings: ClusterSettings, surveys: Collection[Survey],
 def _unseen(settings: ClusterSettings, surveys: Collection[Survey], hosts: Collection[Host]) -> list[str]:
     """Programs that the cluster may run though no survey shows them: in pods, or on nodes that were not surveyed."""
     absent = [host for host in hosts if host.is_node and host.survey is None]
-    has_runtime = any(not host.settings.runtime_endpoint for host in absent)
+    has_runtime = any(host.has_our_runtime for host in absent)
     may_run = {
         "coredns": settings.dns_mode == "pod",
         "containerd": has_runtime,

@@ -165,6 +165,10 @@ class Host:
         return bool(self.roles & {CONTROL_PLANE, WORKER})
 
     @property
+    def has_our_runtime(self) -> bool:
+        return self.is_node and not self.settings.runtime_endpoint
+
+    @property
     def seen(self) -> Survey:
         assert self.survey is not None
         return self.survey
@@ -176,7 +180,7 @@ class Host:
     def could_confine(self) -> bool:
         """Its pods, with SELinux. A permissive host works without the rules, so it is not made to find them."""
         has_rules = self.seen.facts.selinux_policy.get("has_containers") or self.seen.facts.selinux == "enforcing"
-        return bool(has_rules) and self.is_node and not self.settings.runtime_endpoint
+        return bool(has_rules) and self.has_our_runtime
 
     def link(self, address: str = "") -> dict[str, Any] | None:
         """The interface that has the host's address, or the one given."""
