@@ -31,6 +31,7 @@ from ansible_collections.slipway.k8s.plugins.module_utils.host.reconcile.resourc
     digest_of,
 )
 from ansible_collections.slipway.k8s.plugins.module_utils.host.reconcile.unit_file import all_files, definition_digest
+from ansible_collections.slipway.k8s.plugins.module_utils.host.records import kept
 from ansible_collections.slipway.k8s.plugins.module_utils.host.records.identity import FORMED
 from ansible_collections.slipway.k8s.plugins.module_utils.host.system.systemd import UnitState
 from ansible_collections.slipway.k8s.plugins.module_utils.tasks.survey import WATCHED_UNITS
@@ -270,6 +271,7 @@ class _Machine:
         observed = self._before.host
         self._ledger, self._files, self._units = dict(observed.ledger), dict(observed.files), dict(observed.units)
         self._settings = dict(observed.settings)
+        self._kept = dict(self._before.kept)
         self._certificates = dict(self._before.certificates)
         self._problems = dict(self._before.problems)
         self._identity = self._before.identity
@@ -311,6 +313,7 @@ class _Machine:
             host=Observation(self._ledger, self._files, directories, self._units, packages, settings=self._settings),
             identity=self._identity,
             problems=self._problems,
+            kept={name: settings for name, settings in self._kept.items() if settings and name in self._ledger},
             certificates=self._certificates,
             has_etcd_data=self._before.has_etcd_data or "etcd" in self._steps,
             has_state=True,
@@ -388,6 +391,8 @@ class _Machine:
             settled=True,
         )
         self._problems.pop(component.name, None)
+        remembered = (file.content for file in texts if file.path == kept.path_of(component.name))
+        self._kept[component.name] = json.loads(next(remembered, "{}")).get("settings")
         if component.name in lasting.NAMES:
             self._settings[component.name] = orphans.wanted(component)
         if unit := component.unit:

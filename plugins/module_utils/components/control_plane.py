@@ -13,7 +13,7 @@ from ..host.reconcile.probes import Exists, Http, Probe
 from ..host.reconcile.resources import Component, Delivered, File, Peers, Port, Unit
 from ..host.services.ways import Reaches
 from ..host.system.files import STATE_DIR
-from .pieces import parts
+from .pieces import hardening, parts
 from .pieces.agent import Agent
 
 NAMES = ("kubectl", "revocations", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
@@ -47,6 +47,7 @@ class Spec:
     python: str = ""
     # The files that the API server's configurations name.
     referred: list[str] = field(default_factory=list)
+    hardened: bool = False
     apiserver_args: dict[str, Any] = field(default_factory=dict)
     controller_manager_args: dict[str, Any] = field(default_factory=dict)
     scheduler_args: dict[str, Any] = field(default_factory=dict)
@@ -155,7 +156,7 @@ def _apiserver_flags(spec: Spec) -> dict[str, Any]:
         "allow-privileged": True,
         "profiling": False,
         **_authorizers(spec),
-        "enable-admission-plugins": "NodeRestriction",
+        "enable-admission-plugins": ["NodeRestriction", *(hardening.ADMISSION_PLUGINS if spec.hardened else ())],
         "enable-bootstrap-token-auth": True,
         "encryption-provider-config": layout.ENCRYPTION_CONFIG,
         "audit-policy-file": AUDIT_POLICY,
@@ -188,6 +189,7 @@ def _apiserver_flags(spec: Spec) -> dict[str, Any]:
         # On a stop, fail /readyz but serve on until the balancers have noticed; then end watches at once.
         "shutdown-delay-duration": "4s",
         "shutdown-send-retry-after": True,
+        **hardening.of("kube-apiserver", spec.hardened),
     }
 
 
@@ -240,7 +242,7 @@ def _controller_manager(spec: Spec) -> Component:
     }
     reads = (layout.certificate("ca-signer"), layout.key("ca"), layout.SERVICE_ACCOUNT_KEY)
     return _leader_elected(
-        "controller-manager", spec.version, CONTROLLER_MANAGER_PORT, flags, spec.controller_manager_args, reads
+        "controller-manager", spec, CONTROLLER_MANAGER_PORT, flags, spec.controller_manager_args, reads
     )
 
 
@@ -251,11 +253,11 @@ def _node_prefixes(spec: Spec) -> dict[str, int]:
 
 
 def _scheduler(spec: Spec) -> Component:
-    return _leader_elected("scheduler", spec.version, SCHEDULER_PORT, {}, spec.scheduler_args, ())
+    return _leader_elected("scheduler", spec, SCHEDULER_PORT, {}, spec.scheduler_args, ())
 
 
 def _leader_elected(
-    identity: str, version: str, port: int, flags: dict[str, Any], extra: dict[str, Any], reads: tuple[str, ...]
+    identity: str, spec: Spec, port: int, flags: dict[str, Any], extra: dict[str, Any], reads: tuple[str, ...]
 ) -> Component:
     name = f"kube-{identity}"
     # The local API server: it is never older than its host's other components.
@@ -267,10 +269,11 @@ def _leader_elected(
         "bind-address": "127.0.0.1",
         "secure-port": port,
         "profiling": False,
+        **hardening.of(name, spec.hardened),
     }
     return Component(
         name=name,
-        version=version,
+        version=spec.version,
         files=(kubeconfig,),
         delivered=(parts.program(name), *parts.key_pair(identity)),
         reads=(layout.CA, *reads),

@@ -12,7 +12,7 @@ from ..host.reconcile.probes import Exists, Http
 from ..host.reconcile.resources import Component, Delivered, File, Port, Unit
 from ..host.services.kubelet import NodeReady
 from . import coredns
-from .pieces import guard, hub_clients, parts
+from .pieces import guard, hardening, hub_clients, parts
 
 GUARD = "node-guard"
 NAMES = ("kubelet", GUARD, "kube-proxy")
@@ -29,15 +29,16 @@ KUBELET_DROP_INS = f"{layout.CONFIG_DIR}/kubelet.conf.d"
 STATIC_PODS = f"{layout.CONFIG_DIR}/manifests"
 OWN_RESOLVER = f"{layout.CONFIG_DIR}/resolv.conf"
 PROXY_CONFIG = f"{layout.CONFIG_DIR}/kube-proxy.yaml"
+KERNEL_DEFAULTS = "/etc/sysctl.d/90-slipway-kubelet.conf"
 # What the two programs set by themselves.
-KUBELET_SYSCTLS = (
-    "vm.overcommit_memory",
-    "vm.panic_on_oom",
-    "kernel.panic",
-    "kernel.panic_on_oops",
-    "kernel.keys.root_maxkeys",
-    "kernel.keys.root_maxbytes",
-)
+KUBELET_SYSCTLS = {
+    "vm.overcommit_memory": "1",
+    "vm.panic_on_oom": "0",
+    "kernel.panic": "10",
+    "kernel.panic_on_oops": "1",
+    "kernel.keys.root_maxkeys": "1000000",
+    "kernel.keys.root_maxbytes": "25000000",
+}
 PROXY_SYSCTLS = (
     "net.ipv4.conf.all.route_localnet",
     "net.netfilter.nf_conntrack_max",
@@ -70,6 +71,7 @@ class Spec:
     cgroup_version: int = 2
     proxy_mode: str = "iptables"
     taints: list[dict[str, str]] = field(default_factory=list)
+    hardened: bool = False
     kubelet_args: dict[str, Any] = field(default_factory=dict)
     kubelet_config: dict[str, Any] = field(default_factory=dict)
     kube_proxy_args: dict[str, Any] = field(default_factory=dict)
@@ -102,6 +104,9 @@ def _kubelet(spec: Spec) -> Component:
     ]
     if not spec.resolv_conf:
         files.append(File(OWN_RESOLVER, "".join(f"nameserver {server}\n" for server in spec.nameservers)))
+    # A hardened kubelet sets none of these, and does not start unless it finds them.
+    if spec.hardened:
+        files.append(File(KERNEL_DEFAULTS, "".join(f"{name} = {value}\n" for name, value in KUBELET_SYSCTLS.items())))
     flags = {
         "config": layout.KUBELET_CONFIG,
         "config-dir": KUBELET_DROP_INS,
@@ -115,7 +120,7 @@ def _kubelet(spec: Spec) -> Component:
         version=spec.version,
         directories={STATIC_PODS: 0o700},
         data=(layout.KUBELET_DIR, "/var/log/pods", "/var/log/containers"),
-        sysctls=KUBELET_SYSCTLS,
+        sysctls=tuple(KUBELET_SYSCTLS),
         files=tuple(files),
         delivered=(parts.program("kubelet"),),
         reads=(layout.CA,),
@@ -129,6 +134,7 @@ def _kubelet(spec: Spec) -> Component:
             "Kubernetes node agent",
             [parts.command(layout.binary("kubelet"), flags, spec.kubelet_args)],
             after=("slipway-prepare.service", "containerd.service", "slipway-images.service"),
+            before_start=(["/lib/systemd/systemd-sysctl", KERNEL_DEFAULTS],) if spec.hardened else (),
             more_arguments=REDIRECT_VARIABLE,
         ),
         gates=(NodeReady(spec.node_name),) if spec.await_ready else (),
@@ -165,6 +171,7 @@ def _kubelet_config(spec: Spec) -> dict[str, Any]:
         "failSwapOn": False,
         **({"failCgroupV1": False} if spec.cgroup_version == 1 else {}),
         **(_for_hub(spec) if spec.has_hub else {}),
+        **hardening.of("kubelet", spec.hardened),
     }
 
 

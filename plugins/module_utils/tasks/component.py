@@ -11,7 +11,7 @@ from ..entry import STATE_OPTION, Call
 from ..errors import SlipwayError
 from ..host.reconcile.reconciler import Reconciler
 from ..host.reconcile.resources import Component
-from ..host.records import identity, unproved
+from ..host.records import identity, kept, unproved
 from ..host.system import selinux
 from ..host.system.lock import host_lock
 
@@ -63,7 +63,7 @@ def reconcile(
     gate = {name: call.params[name] for name in GATE_OPTIONS if name in call.params}
     reconciler = Reconciler(call.deadline, call.check_mode, **gate)
     with contextlib.nullcontext() if call.check_mode else host_lock(call.deadline):
-        components = build() if call.params["state"] == "present" else []
+        components = kept.attached(build(), call.params.get("kept")) if call.params["state"] == "present" else []
         if call.params.get("needs_proof") and not call.check_mode:
             unproved.note_change(becomes_node="kubelet" in names)
         if components:

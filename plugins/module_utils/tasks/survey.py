@@ -16,7 +16,7 @@ from ..entry import Call
 from ..host.inspection import facts
 from ..host.reconcile import probes
 from ..host.reconcile.observation import Observation, observe
-from ..host.records import identity, lease, pending_hooks, salvage, shapes, state, unproved
+from ..host.records import identity, kept, lease, pending_hooks, salvage, shapes, state, unproved
 from ..host.services import etcd_data, hub, kubelet
 from ..host.services.etcd_api import EtcdApi, Refused
 from ..host.system import files
@@ -78,6 +78,7 @@ def survey(call: Call) -> dict[str, Any]:
             "nodes": _nodes() if call.params["list_nodes"] and _runs(host, "kube-apiserver") else None,
             "lease": lease.load() if machine.root else None,
             "pending_hooks": pending_hooks.load() if machine.root else [],
+            "kept": {name: settings for name in host.ledger if (settings := kept.load(name))},
             "unproved": unproved.is_marked(),
             "proved_network": unproved.network() if machine.root else "",
             "time": time.time(),

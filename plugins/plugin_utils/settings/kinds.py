@@ -25,7 +25,11 @@ COMMAND = Kind("command", values.command)
 LINES = r"[,\n]"
 
 
-def variable(default: Any, kind: Kind, description: str, fixed: bool = False) -> Any:
-    """`fixed`: it cannot change once the cluster exists."""
-    metadata = {"kind": kind, "help": description, "fixed": fixed}
+def variable(default: Any, kind: Kind, description: str, fixed: bool = False, kept_by: tuple[str, ...] = ()) -> Any:
+    """`fixed`: it cannot change once the cluster exists.
+
+    `kept_by`: the components that remember its value, which then stays when the variable is unset. The value must be
+    plain JSON data, and no secret.
+    """
+    metadata = {"kind": kind, "help": description, "fixed": fixed, "kept_by": kept_by}
     return field(default_factory=lambda: copy.copy(default), metadata=metadata)

@@ -69,6 +69,10 @@ def _unless(word: str, parse: Callable[[Any], str]) -> Callable[[Any], str]:
     return lambda value: "" if str(value).strip().lower() == word else parse(value)
 
 
+def _hardening(value: Any) -> str:
+    return "default" if str(value).strip().lower() == "false" else str(values.choice("default", "cis").parse(value))
+
+
 def _etcd_url(value: Any) -> str:
     values.expect(not str(value).startswith("http://"), "an https:// URL")
     host, port = values.endpoint(value)
@@ -208,6 +212,13 @@ class ClusterSettings:
         0, values.whole(0, 255), "Its VRRP id, unique on the subnet. 0: the address's last number."
     )
     loadbalancer_port: int = variable(8443, values.whole(1, 65535), "The port that the balancers listen on.")
+
+    hardening: str = variable(
+        "default",
+        Kind("`default` or `cis`", _hardening),
+        "`cis` turns on what [the CIS benchmark](hardening.md) asks for.",
+        kept_by=("kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet"),
+    )
 
     ca_dir: str = variable(
         "", PATH, "Controller folder with your own CAs: `.crt` and `.key` of any of `ca`, `front-proxy-ca`, `etcd/ca`."

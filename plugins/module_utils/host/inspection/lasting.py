@@ -118,7 +118,11 @@ def _value(setting: Setting, unit: str, config: dict[str, Any]) -> str:
     # A unit of Slipway's has each argument on a line of its own.
     found = re.findall(rf'(?m)^  "?--(?:{names})=(.*?)"?(?: \\| \$\w+)?$', unit)
     value = found[-1] if found else config.get(setting.key, "")
-    return (str(value).lower() if isinstance(value, bool) else str(value)) or setting.default
+    return spelled(value) or setting.default
+
+
+def spelled(value: Any) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def _plain(setting: Setting, value: str) -> str:

@@ -13,6 +13,8 @@ RUN_DIR = "/run/slipway"
 RECORD_START = 'mkdir -p -m 700 /run/slipway; { echo "$1  definition"; shift; sha256sum -- "$@"; } > "$0"; true'
 SERVICE = {"Type": "simple", "Restart": "always", "RestartSec": "2", "LimitNOFILE": "1048576"}
 ONESHOT = {"RemainAfterExit": "yes"}
+# The units that the CIS benchmark wants only root to read.
+PRIVATE = frozenset({"etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet"})
 
 
 def start_record_path(unit_name: str) -> str:
@@ -46,7 +48,7 @@ def all_files(component: Component) -> tuple[File, ...]:
         return component.files
     record = ["/bin/sh", "-c", RECORD_START, start_record_path(unit.name), definition_digest(unit)]
     recorder = "ExecStartPre=+" + _command([*record, unit.path, *component.watched])
-    return (*component.files, File(unit.path, _text(unit, [recorder])))
+    return (*component.files, File(unit.path, _text(unit, [recorder]), 0o600 if unit.name in PRIVATE else 0o644))
 
 
 def _command(words: list[str]) -> str:

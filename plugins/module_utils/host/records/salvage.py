@@ -12,6 +12,7 @@ from typing import Any
 from ... import layout
 from ..reconcile.resources import UNIT_DIR
 from ..system import files, process
+from . import kept
 
 SIGNATURE = "# Managed by Slipway"
 ETCD_MEMBERSHIP = "/etc/etcd/membership.env"
@@ -63,6 +64,7 @@ def entry_of(name: str) -> dict[str, Any]:
     own = (
         KEYS if name == "trust" else [_unit_path(name), *[layout.binary(name)] * (name in PROGRAMS)] if has_unit else []
     )
+    paths = filter(os.path.isfile, [*own, kept.path_of(name)])
     data = {}
     if name in DATA and os.path.isdir(folder := DATA[name][0]):
         data[folder] = sorted(each for each in os.listdir(folder) if each.partition(".")[0] not in DATA[name][1])
@@ -70,7 +72,7 @@ def entry_of(name: str) -> dict[str, Any]:
         "name": name,
         "version": _version(name) if is_installed(name) and name in (*PROGRAMS, "runc") else "",
         "unit": UNITS[name] if has_unit else "",
-        "files": {path: {"digest": files.file_digest(path), "stamp": None} for path in own if os.path.isfile(path)},
+        "files": {path: {"digest": files.file_digest(path), "stamp": None} for path in paths},
         "data": data,
         "salvaged": True,
     }

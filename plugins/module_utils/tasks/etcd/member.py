@@ -17,6 +17,7 @@ from ...host.reconcile import gates, ledger
 from ...host.reconcile.reconciler import Reconciler
 from ...host.reconcile.resources import Component
 from ...host.reconcile.snapshot import Snapshot
+from ...host.records import kept
 from ...host.services import etcd_data
 from ...host.services.etcd_api import EtcdApi
 from ...host.system import mounts, systemd
@@ -105,7 +106,7 @@ def _join(call: Call) -> list[str]:
             changes += _set_data_aside(deadline)
             etcd_members.add_learner(api, address, deadline)
         try:
-            return [*changes, *_start_learner(api, spec, deadline), "join etcd"]
+            return [*changes, *_start_learner(api, spec, call.params.get("kept"), deadline), "join etcd"]
         except SlipwayError as failure:
             log = systemd.last_log("etcd")
             outcome = _withdraw(api, address, others, deadline.for_undoing())
@@ -126,13 +127,14 @@ def _set_data_aside(deadline: Deadline) -> list[str]:
     return [f"move the old data to {aside}"]
 
 
-def _start_learner(api: EtcdApi, spec: etcd.Spec, deadline: Deadline) -> list[str]:
+def _start_learner(api: EtcdApi, spec: etcd.Spec, settings: dict[str, str] | None, deadline: Deadline) -> list[str]:
     # etcd insists on exactly the members of this moment.
     addresses = [etcd.address_of(member.peer_urls) for member in api.await_members(deadline)]
     names = {address: name for name, address in spec.members.items()}
     members = {names.get(address, f"member-{position}"): address for position, address in enumerate(addresses)}
     reconciler = Reconciler(deadline, wait=False)
-    reconciler.ensure(etcd.components(dataclasses.replace(spec, members=members, bootstrap=False)))
+    learner = etcd.components(dataclasses.replace(spec, members=members, bootstrap=False))
+    reconciler.ensure(kept.attached(learner, settings))
     gates.await_running(
         "etcd", lambda: etcd_members.try_promotion(api, spec.members[spec.name]), deadline, deadline.own_limit(3600)
     )

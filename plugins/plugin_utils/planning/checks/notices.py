@@ -10,7 +10,7 @@ from ...pki import certificates
 from ...pki.authority import CA_SUBJECTS
 from ...settings.inventory import listing
 from ...settings.roles import CONTROL_PLANE, ETCD, YURT_MODES
-from ..model import mending, resolvers, unset, versions
+from ..model import keeping, mending, resolvers, unset, versions
 from ..model.cluster import Cluster
 from ..specs import named_files
 from . import confinement_checks, plugin_checks, proxy_checks, version_checks
@@ -32,6 +32,7 @@ def warnings(cluster: Cluster, left_out: list[str], now: datetime) -> Iterator[s
     yield from proxy_checks.warnings(cluster)
     yield from about_keys(cluster, now)
     yield from unset.warnings(cluster)
+    yield from keeping.warnings(cluster)
     yield from named_files.warnings(cluster)
     yield from mending.warnings(cluster)
     yield from confinement_checks.warnings(cluster)

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 
+from ....module_utils import flags
+from ....module_utils.components.pieces import hardening
 from ....module_utils.host.inspection import lasting
 from ....module_utils.host.reconcile.resources import Component
 from ...settings.inventory import listing
@@ -27,7 +29,19 @@ def _forgotten(host: Host, component: Component) -> dict[str, list[str]]:
     found = defaultdict(list)
     for setting in lasting.PROTECTIONS[component.name]:
         variable, value = (CONFIGS if setting.key else VARIABLES)[component.name], running.get(setting.flag)
-        is_forgotten = value not in (None, setting.default) and variable not in host.given
-        if is_forgotten and value != orphans.wanted(component)[setting.flag]:
+        if value in (None, setting.default) or variable in host.given:
+            continue
+        staying = [orphans.wanted(component)[setting.flag], *_slipways_own(host, component.name, setting)]
+        is_set = setting.flag in flags.PROGRAMS.get(component.name, flags.Known()).additive
+        if not (set(value.split(",")) <= set(",".join(staying).split(",")) if is_set else value in staying):
             found[variable].append(setting.key or f"--{setting.flag}")
     return found
+
+
+def _slipways_own(host: Host, component: str, setting: lasting.Setting) -> Iterator[str]:
+    """The values that came from a kept variable. That goes only when the operator says so."""
+    if host.seen.kept.get(component, {}).get("hardening"):
+        if (value := hardening.SETTINGS[component].get(setting.flag)) is not None:
+            yield lasting.spelled(value) if setting.key else flags.spelled(value)
+        if setting.flag == "enable-admission-plugins":
+            yield from hardening.ADMISSION_PLUGINS

@@ -72,6 +72,8 @@ class Survey:
     named_backup: dict[str, Any] | None = None
     lease: dict[str, Any] | None = None
     pending_hooks: list[dict[str, Any]] = field(default_factory=list)
+    # Component -> the settings that it was made with, of those that stay when they are unset.
+    kept: dict[str, dict[str, Any]] = field(default_factory=dict)
     # The node has changed since a pod last proved it.
     unproved: bool = False
     # The digest of the pod network's manifests at that proof.

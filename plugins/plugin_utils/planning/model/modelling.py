@@ -9,7 +9,7 @@ from ...settings.inventory import Inventory, Listed
 from ...settings.roles import CONTROL_PLANE, YURT_MODES
 from ...settings.variables import ClusterSettings, HostSettings
 from ..plan import Controller
-from . import choosing, keyring, mending
+from . import choosing, keeping, keyring, mending
 from .cluster import Cluster, Host, Silence, Survey
 
 
@@ -23,6 +23,7 @@ def build(
     surveys = _surveys(inventory, answers, controller.new_cluster_id)
     record = _newest_record(surveys, inventory.settings.cluster_name)
     ours = {name: each for name, each in surveys.items() if record and (each.identity or {}).get("id") == record["id"]}
+    inventory = keeping.filled(inventory, ours)
     formed = any(survey.formed for survey in ours.values())
     members = dict(record.get("members", {})) if record and formed else {}
     hosts = {

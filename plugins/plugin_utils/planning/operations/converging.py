@@ -20,7 +20,7 @@ from ..checks import (
     notices,
     version_checks,
 )
-from ..model import backup_policy, membership, mending, versions
+from ..model import backup_policy, keeping, membership, mending, versions
 from ..model.cluster import Answers, Cluster, Host, Silence
 from ..model.records import record_for
 from ..plan import Controller, Plan, Work
@@ -121,7 +121,7 @@ def is_plannable(cluster: Cluster, answers: Answers, controller: Controller, pro
     blocking = [*host_checks.refusals(cluster, answers), *cluster_checks.refusals(cluster, answers)]
     problems += [*blocking, *network_checks.refusals(cluster), *_supplied_cas(cluster, controller)]
     problems += () if blocking else [*version_checks.refusals(cluster, controller), *flag_checks.refusals(cluster)]
-    problems += confinement_checks.refusals(cluster, controller)
+    problems += [*confinement_checks.refusals(cluster, controller), *keeping.refusals(cluster)]
     return not blocking
 
 

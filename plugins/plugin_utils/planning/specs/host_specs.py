@@ -8,7 +8,7 @@ from ....module_utils import layout
 from ....module_utils.components import coredns, kubelet_redirect, loadbalance, network, preparation, yurthub
 from ....module_utils.components import worker as node_agents
 from ...settings.roles import CONTROL_PLANE, WORKER
-from ..model import resolvers
+from ..model import keeping, resolvers
 from ..model.cluster import Cluster, Host
 from ..plan import Controller
 from . import anonymous, backup_specs, member_specs, preparation_specs, runtime_specs, site_specs
@@ -21,7 +21,8 @@ def slices(cluster: Cluster, host: Host, controller: Controller) -> list[Slice]:
     own = [*_members(cluster, host, controller), *(_node(cluster, host, controller) if host.is_node else ())]
     components = [component for each in own for component in each.components]
     software = site_specs.software(cluster, host, controller, components)
-    return [software, site_specs.firewall(cluster, host, components), *own]
+    kept = keeping.texts(cluster, host)
+    return [each.keeping(kept) for each in (software, site_specs.firewall(cluster, host, components), *own)]
 
 
 def _members(cluster: Cluster, host: Host, controller: Controller) -> Iterator[Slice]:
@@ -138,6 +139,7 @@ def _worker(cluster: Cluster, host: Host, only: str) -> node_agents.Spec:
         cgroup_version=host.seen.facts.cgroup_version,
         proxy_mode=cluster.settings.proxy_mode,
         taints=taints(host),
+        hardened=cluster.settings.hardening == "cis",
         kubelet_args=host.settings.kubelet_args,
         kubelet_config=host.settings.kubelet_config,
         kube_proxy_args=host.settings.kube_proxy_args,

@@ -94,6 +94,7 @@ def _control_plane(cluster: Cluster, host: Host, controller: Controller) -> cont
         node_name=host.node_name,
         python=host.seen.facts.python,
         referred=named_files.referred(host, controller.payload.get(host.name, [])),
+        hardened=cluster.settings.hardening == "cis",
         apiserver_args=host.settings.apiserver_args,
         controller_manager_args=host.settings.controller_manager_args,
         scheduler_args=host.settings.scheduler_args,

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ....module_utils.host.reconcile.resources import Component
+from ....module_utils.host.records import kept
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,12 @@ class Slice:
     components: list[Component]
     # Every component that the step answers for; those not in `components` must go.
     names: tuple[str, ...]
+
+    def keeping(self, texts: dict[str, str]) -> Slice:
+        """`texts` has the file of kept settings for each component that has any."""
+        if not (own := {each.name: texts[each.name] for each in self.components if each.name in texts}):
+            return self
+        return Slice(self.step, {**self.arguments, "kept": own}, kept.attached(self.components, own), self.names)
 
 
 def slice_of(step: str, kind: Any, spec: Any) -> Slice:
