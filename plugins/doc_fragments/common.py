@@ -22,6 +22,10 @@ options:
       - Internal. Slipway's own steps set it, for a host whose record of the cluster the module is to keep up.
     type: bool
     default: false
+  kept:
+    description:
+      - Internal. Slipway's own steps pass in it the settings that the host is to remember.
+    type: dict
 """
 
     STATE = r"""

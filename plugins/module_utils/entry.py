@@ -16,6 +16,7 @@ COMMON_OPTIONS = {
     "timeout": {"type": "float", "default": 300},
     "patient": {"type": "bool", "default": False},
     "from_plan": {"type": "bool", "default": False},
+    "kept": {"type": "dict"},
 }
 STATE_OPTION = {"state": {"type": "str", "choices": ["present", "absent"], "default": "present"}}
 
