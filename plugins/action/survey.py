@@ -15,7 +15,7 @@ from ..plugin_utils.inputs import backups
 from ..plugin_utils.operations import OPERATIONS
 from ..plugin_utils.planning.checks import host_checks
 from ..plugin_utils.planning.model.backup_policy import DEFAULT_SCHEDULE
-from ..plugin_utils.planning.specs import named_files
+from ..plugin_utils.planning.specs import named_files, placed_files
 from ..plugin_utils.settings.roles import CONTROL_PLANE, ETCD, roles_in
 from ..plugin_utils.settings.variables import PREFIX
 
@@ -43,10 +43,12 @@ class ActionModule(Action):
 
     def perform(self, _arguments: Json) -> Json:
         key, schedule = ("survey", self.target), self.setting("slipway_backup_schedule")
+        named, files = named_files.to_survey(lambda name: self.setting(PREFIX + name)), self.setting("slipway_files")
         arguments = {
             "list_nodes": self._operation.lists_nodes,
             "inspect_kubelet": self._operation.inspects_kubelet,
-            "paths": named_files.to_survey(lambda name: self.setting(PREFIX + name)),
+            "paths": [*named, *placed_files.to_survey(files)],
+            "owners": sorted({file.owner for file in files}),
             "backup_schedule": None if schedule == DEFAULT_SCHEDULE else schedule,
         }
         sent = time.time()

@@ -227,7 +227,11 @@ def referred(source: str, path: str) -> list[str]:
     if os.path.getsize(source) > LARGEST_REFERRING:
         return []
     with open(source, encoding="utf-8", errors="replace") as file:
-        text = re.sub(r"(?m)(^|\s)#.*", "", file.read())
+        return referred_in(file.read(), path)
+
+
+def referred_in(content: str, path: str) -> list[str]:
+    text = re.sub(r"(?m)(^|\s)#.*", "", content[:LARGEST_REFERRING])
     # Hosts have no YAML library.
     if not re.search(r"kind\W+(Admission|Authorization)Configuration\b", text):
         return []

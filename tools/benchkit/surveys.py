@@ -375,7 +375,8 @@ class _Machine:
         texts = all_files(component)
         self._files.update({file.path: FileState(digest_of(file.content), file.mode) for file in texts})
         for item in component.delivered:
-            self._files[item.path] = FileState(self._staged.get(item.path) or self._files[item.path].digest, item.mode)
+            digest = self._staged.get(item.path) or self._files[item.path].digest
+            self._files[item.path] = FileState(digest, item.mode, [item.owner] if item.owner else [])
         items: list[File | Delivered] = [*texts, *component.delivered]
         owned = {item.path: {"digest": self._files[item.path].digest, "stamp": None} for item in items}
         self._ledger[component.name] = Entry(

@@ -9,7 +9,7 @@ from ..host.reconcile.resources import Component, Delivered
 from ..host.system import offline_packages
 from ..host.system.files import STATE_DIR
 
-NAMES = ("offline-packages", "software")
+NAMES = ("offline-packages", "software", "files")
 # For package files, and for programs that a component will take over.
 HOLDING_DIR = f"{STATE_DIR}/software"
 
@@ -26,10 +26,13 @@ class Spec:
     offline: bool = False
     # Nothing is known of the software, so what the host has stays.
     keep: bool = False
+    # Of slipway_files: path -> its `mode`, its `owner`, and its text as `shown` in a diff. Some may be `held` too.
+    placed: dict[str, Any] = field(default_factory=dict)
+    keep_placed: bool = False
 
 
-def names(keep: bool) -> tuple[str, ...]:
-    return NAMES[:1] if keep else NAMES
+def names(spec: Spec) -> tuple[str, ...]:
+    return tuple(name for name, stays in zip(NAMES, (False, spec.keep, spec.keep_placed)) if not stays)
 
 
 def components(spec: Spec) -> list[Component]:
@@ -45,4 +48,11 @@ def components(spec: Spec) -> list[Component]:
         delivered=delivered,
     )
     offline = Component("offline-packages", delivered=(Delivered(offline_packages.ARCHIVE, 0o600),))
-    return [*([offline] if spec.offline else []), *([software] if spec.packages or delivered else [])]
+    placed = tuple(
+        Delivered(path, each["mode"], held=path in spec.held, owner=each["owner"]) for path, each in spec.placed.items()
+    )
+    return [
+        *([offline] if spec.offline else []),
+        *([software] if spec.packages or delivered else []),
+        *([Component("files", delivered=placed)] if placed else []),
+    ]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import shutil
+from collections.abc import Iterator
 from typing import Any
 
 from ..components import software
@@ -12,6 +13,7 @@ from ..deadline import Deadline
 from ..entry import Call
 from ..errors import SlipwayError
 from ..host.reconcile import ledger, named_files, staging
+from ..host.reconcile.reconciler import HIDDEN, may_hold_secret
 from ..host.reconcile.resources import Component
 from ..host.system import dnf, files, kernel_modules, offline_packages, packages, process
 from ..host.system.lock import host_lock
@@ -24,13 +26,18 @@ VERSIONED = ("containerd", "etcd", "kube-apiserver", "kubelet")
 
 
 def manage(call: Call) -> dict[str, Any]:
+    spec = spec_of(software.Spec, call.params)
+    names = software.names(spec)
+
     def build() -> list[Component]:
-        spec = spec_of(software.Spec, call.params)
-        if not (spec.keep or call.check_mode):
-            named_files.spare_those_in_use(spec.files)
+        if not call.check_mode:
+            listed = {named_files.SOFTWARE: spec.files, named_files.FILES: spec.placed}
+            named_files.hand_over({name: paths for name, paths in listed.items() if name in names}, spec.held)
         return software.components(spec)
 
-    result = reconcile(call, software.names(call.params["keep"]), build)
+    diffs = list(_diffs(spec.placed))
+    result = reconcile(call, names, build)
+    result["diff"] += diffs
     if call.params["supplies"] and not call.check_mode:
         with host_lock(call.deadline):
             entry = ledger.load("software")
@@ -39,6 +46,15 @@ def manage(call: Call) -> dict[str, Any]:
                 _stage(path, version, programs, call.deadline)
         result["changed"] = True
     return result
+
+
+def _diffs(placed: dict[str, Any]) -> Iterator[dict[str, str]]:
+    """What was there is shown only if every user of the host could read it."""
+    for path, file in placed.items():
+        if file["shown"] is not None and (before := files.read_text(path)) != file["shown"].replace("\r\n", "\n"):
+            is_hidden = before and (may_hold_secret(before) or not os.stat(path).st_mode & 0o004)
+            headers = {"before_header": path, "after_header": path}
+            yield {**headers, "before": HIDDEN if is_hidden else before, "after": file["shown"]}
 
 
 def _stage(path: str, version: str, own_programs: list[str], deadline: Deadline) -> None:

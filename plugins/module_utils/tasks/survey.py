@@ -19,7 +19,7 @@ from ..host.reconcile.observation import Observation, observe
 from ..host.records import identity, kept, lease, pending_hooks, salvage, shapes, state, unproved
 from ..host.services import etcd_data, hub, kubelet
 from ..host.services.etcd_api import EtcdApi, Refused
-from ..host.system import files
+from ..host.system import accounts, files
 from .backups import backup, backup_survey, restore
 
 # A unit by one of these names that the ledger does not know is someone else's.
@@ -79,6 +79,7 @@ def survey(call: Call) -> dict[str, Any]:
             "lease": lease.load() if machine.root else None,
             "pending_hooks": pending_hooks.load() if machine.root else [],
             "kept": {name: settings for name in host.ledger if (settings := kept.load(name))},
+            "unknown_owners": [owner for owner in call.params["owners"] or () if not accounts.exists(owner)],
             "unproved": unproved.is_marked(),
             "proved_network": unproved.network() if machine.root else "",
             "time": time.time(),

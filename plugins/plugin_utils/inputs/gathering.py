@@ -15,6 +15,7 @@ from typing import Any
 
 from ...module_utils import layout
 from ...module_utils.host.reconcile.resources import digest_of
+from .. import ansible_compat
 from ..artifacts import bundle
 from ..artifacts.software import Piece
 from ..declarations import Operation
@@ -27,7 +28,7 @@ from ..run.run_state import RunState
 from ..settings.inventory import default_output_dir
 from ..settings.roles import CONTROL_PLANE
 from ..settings.variables import ClusterSettings
-from . import addon_sources, backups, foreign, output_folder
+from . import addon_sources, backups, foreign, output_folder, placed_files
 from .controller_files import Locator
 from .manifests import Render
 from .scripts import read_scripts
@@ -53,6 +54,10 @@ class Gathering:
             self._with_source(inventory.settings), self.locate, self.problems if operation.needs_files else []
         )
         self.blaming = functools.partial(blaming, self.problems)
+        vaults = ansible_compat.vault_secrets(task.get_loader())
+        inventory = placed_files.with_contents(
+            inventory, self.locate, vaults, self.problems if operation.needs_files else []
+        )
         self.inventory = dataclasses.replace(inventory, settings=self.supplies.with_software())
         self.now = datetime.now(UTC)
         self.supplied_sources: dict[str, str] = {}

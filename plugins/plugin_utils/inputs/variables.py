@@ -14,7 +14,7 @@ from ..settings.roles import misspelt, roles_by_host
 from ..settings.variables import PREFIX
 
 # An empty one of these removes all that it had.
-REMOVING = ("slipway_addons", "slipway_software")
+REMOVING = ("slipway_addons", "slipway_files", "slipway_software")
 
 
 def read_inventory(

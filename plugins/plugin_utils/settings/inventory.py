@@ -94,7 +94,7 @@ def _parse(host: str, variables: Mapping[str, Any], complaints: dict[str, list[s
 
 def _shown(name: str, value: Any) -> str | None:
     """Nothing for what may hold credentials."""
-    entries = ("slipway_addons", "slipway_hooks", "slipway_network_manifests", "slipway_software")
+    entries = ("slipway_addons", "slipway_files", "slipway_hooks", "slipway_network_manifests", "slipway_software")
     if FIELDS[name].metadata["kind"].name in ("map", "flags", "secret", "command") or name in entries:
         return None
     return "a map" if isinstance(value, Mapping) else values.without_login(repr(value))[:200]

@@ -9,6 +9,8 @@ from typing import Any
 
 from ...module_utils import layout
 from . import values
+from .files import Placed
+from .files import parse as parse_file
 from .hooks import Hook
 from .hooks import parse as parse_hook
 from .kinds import (
@@ -318,6 +320,11 @@ class HostSettings:
         [], Kind("list", values.list_of(values.taint)), "Taints of the Node, each `key[=value]:effect`."
     )
     disable_swap: bool = variable(True, BOOLEAN, "Turn swap off on nodes, at every boot. Pods never use it.")
+    files: list[Placed] = variable(
+        [],
+        Kind("list", values.list_of(parse_file, r"\n")),
+        "Your own files on the host: see [Files](files.md). Only `[]` removes all.",
+    )
     images: list[str] = variable(
         [], Kind("list", values.list_of(values.text, LINES)), "Image archives on the controller, to load on the node."
     )

@@ -43,13 +43,24 @@ def reader(*paths):
 
 def deliver(path, text, held=False):
     files.write(staging.path_for(str(path)), text, 0o600)
-    named_files.spare_those_in_use([str(path)])
+    named_files.hand_over({"software": [str(path)]}, [str(path)] * held)
     ensure(*software.components(software.Spec(files={str(path): 0o640}, held=[str(path)] * held)))
 
 
 def unlist():
-    named_files.spare_those_in_use([])
+    named_files.hand_over({"software": []}, [])
     Reconciler(Deadline(30)).remove(["software"])
+
+
+def test_a_file_moves_from_the_software_to_the_files_and_the_original_still_comes_back(path):
+    files.write(str(path), "the operator's", 0o644)
+    deliver(path, "good")
+    named_files.hand_over({"software": [], "files": [str(path)]}, [])
+    ensure(*software.components(software.Spec(placed={str(path): {"mode": 0o640, "owner": ""}})))
+    Reconciler(Deadline(30)).remove(["software"])
+    assert path.read_text() == "good"
+    Reconciler(Deadline(30)).remove(["files"])
+    assert path.read_text() == "the operator's"
 
 
 def test_a_new_content_waits_for_its_reader_and_stays_the_softwares(path):

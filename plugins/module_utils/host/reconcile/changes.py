@@ -66,7 +66,7 @@ def compare(component: Component, host: Observation, arriving: Mapping[str, str]
         promote=[item for item in component.delivered if item.path in arriving and not item.held],
         hold=[item for item in component.delivered if item.path in arriving and item.held],
         take=[path for path in component.also_reads if path in arriving and path in found],
-        permissions=[item for item in kept if found[item.path].mode != item.mode or found[item.path].owner],
+        permissions=[item for item in kept if not found[item.path].has(item.mode, item.owner)],
         labels=[item.path for item in kept if found[item.path].mislabelled],
         remove=sorted(set(owned) - {item.path for item in wanted}),
     )

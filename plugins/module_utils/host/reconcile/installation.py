@@ -7,7 +7,7 @@ import os
 from collections.abc import Mapping
 
 from ...deadline import Deadline
-from ..system import files, kernel, packages, selinux, systemd
+from ..system import accounts, files, kernel, packages, selinux, systemd
 from . import ledger, probes, staging
 from .changes import Changes
 from .ledger import Entry
@@ -31,9 +31,9 @@ def install(
     for file in changes.write:
         files.write(file.path, file.content, file.mode)
     for item in changes.promote:
-        files.place(staging.path_for(item.path), item.path, item.mode)
+        files.place(staging.path_for(item.path), item.path, item.mode, accounts.ids(item.owner) if item.owner else None)
     for each in changes.permissions:
-        os.chown(each.path, 0, 0)
+        os.chown(each.path, *accounts.ids(each.owner))
         os.chmod(each.path, each.mode)
     for path in changes.remove:
         ledger.give_back(path)
@@ -44,6 +44,7 @@ def install(
     _place_bootstrap(component, arriving)
     for item in component.delivered:
         if item in changes.hold:
+            os.chown(staging.path_for(item.path), *accounts.ids(item.owner))
             os.chmod(staging.path_for(item.path), item.mode)
         else:
             staging.discard(item.path)

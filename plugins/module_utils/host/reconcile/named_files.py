@@ -9,7 +9,7 @@ import filecmp
 import os
 import shutil
 import stat
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from urllib.parse import quote, unquote
 
 from ..system import files
@@ -17,7 +17,10 @@ from . import ledger, staging
 from .ledger import Entry
 
 SOFTWARE = "software"
-# The ledger entry of files that have left the software, but that a unit still needs until its turn.
+FILES = "files"
+# The components that deliver the operator's files.
+PROVIDERS = (SOFTWARE, FILES)
+# The ledger entry of files that have left those, but that a unit still needs until its turn.
 LINGERING = "software-in-use"
 KEPT_DIR = f"{files.STATE_DIR}/loaded"
 REJECTED_DIR = f"{files.STATE_DIR}/rejected"
@@ -52,7 +55,7 @@ class NamedFiles:
                 mode = os.stat(self._copy(path)).st_mode & (os.stat(path).st_mode | ~0o077)
                 os.chmod(self._copy(path), stat.S_IMODE(mode))
             files.preserve(self._copy(path), os.path.realpath(path))
-            if (entry := ledger.load(SOFTWARE)) and path in entry.files:
+            if entry := _provider_of(path):
                 _record(entry, path, files.file_digest(path))
             notes.append(f"{note}.")
         return notes
@@ -77,17 +80,21 @@ def operators(paths: Iterable[str]) -> list[str]:
     """A flag may also name a file of another component, which is that one's to change."""
     listed = list(paths)
     entries = ledger.load_all().values() if listed else ()
-    taken = {path for entry in entries if entry.name not in (SOFTWARE, LINGERING) for path in entry.files}
+    taken = {path for entry in entries if entry.name not in (*PROVIDERS, LINGERING) for path in entry.files}
     return [path for path in listed if path not in taken]
 
 
+def _provider_of(path: str) -> Entry | None:
+    return next((entry for name in PROVIDERS if (entry := ledger.load(name)) and path in entry.files), None)
+
+
 def take(path: str) -> None:
-    """Install what the software has held back. The file stays the software's."""
-    entry, staged = ledger.load(SOFTWARE) or Entry(SOFTWARE), staging.path_for(path)
-    if path not in entry.files:
-        ledger.keep_original(path)
-    _record(entry, path, staging.digest(path))
-    files.place(staged, path, stat.S_IMODE(os.stat(staged).st_mode))
+    """Install what its provider has held back. The file stays the provider's."""
+    staged = staging.path_for(path)
+    status = os.stat(staged)
+    if entry := _provider_of(path):
+        _record(entry, path, staging.digest(path))
+        files.place(staged, path, stat.S_IMODE(status.st_mode), (status.st_uid, status.st_gid))
     staging.discard(path)
 
 
@@ -96,13 +103,18 @@ def _record(entry: Entry, path: str, digest: str) -> None:
     ledger.save(entry)
 
 
-def spare_those_in_use(listed: Collection[str]) -> None:
-    """Before the software changes to have just the files in `listed`."""
+def hand_over(listed: Mapping[str, Collection[str]], held: Collection[str]) -> None:
+    """Before each provider in `listed` changes to have just those files, of which some are `held` for their readers."""
     entries = ledger.load_all()
-    software = entries.get(SOFTWARE) or Entry(SOFTWARE)
-    lingering = entries.get(LINGERING) or Entry(LINGERING, settled=True)
-    _move(lingering, software, lingering.files.keys() & set(listed))
-    _move(software, lingering, (software.files.keys() - set(listed)) & _in_use(entries.values()))
+    owners = {name: entries.get(name) or Entry(name, settled=name == LINGERING) for name in (*PROVIDERS, LINGERING)}
+    for name, paths in listed.items():
+        for other in (each for each in owners.values() if each.name != name):
+            _move(other, owners[name], other.files.keys() & set(paths))
+        for path in filter(os.path.isfile, set(held).intersection(paths) - owners[name].files.keys()):
+            ledger.keep_original(path)
+            _record(owners[name], path, files.file_digest(path))
+    for name, paths in listed.items():
+        _move(owners[name], owners[LINGERING], (owners[name].files.keys() - set(paths)) & _in_use(entries.values()))
 
 
 def _move(giver: Entry, taker: Entry, paths: Collection[str]) -> None:
@@ -120,7 +132,7 @@ def remove_unused() -> Entry | None:
     entries = ledger.load_all()
     unused = lingering.files.keys() - _in_use(entries.values())
     # A run that was killed in a move leaves a file in both entries.
-    gone = sorted(unused - entries.get(SOFTWARE, Entry(SOFTWARE)).files.keys())
+    gone = sorted(path for path in unused if not _provider_of(path))
     for path in gone:
         ledger.give_back(path)
     lingering.files = {path: record for path, record in lingering.files.items() if path not in unused}

@@ -11,7 +11,7 @@ from typing import Any
 from ... import flags
 from ...deadline import Deadline
 from ..inspection import lasting
-from ..system import files, packages, selinux, systemd
+from ..system import accounts, files, packages, selinux, systemd
 from ..system.systemd import UnitState
 from . import ledger, staging
 from .ledger import Entry
@@ -23,8 +23,12 @@ from .unit_file import all_files
 class FileState:
     digest: str
     mode: int
-    owner: int = 0
+    # The ways to write its owner, if that is not root.
+    owner: list[str] = field(default_factory=list)
     mislabelled: bool = False
+
+    def has(self, mode: int, owner: str) -> bool:
+        return self.mode == mode and (owner in self.owner if owner else not self.owner)
 
 
 @dataclass(frozen=True)
@@ -124,4 +128,5 @@ def _in_effect(entry: Entry, unit: UnitState, found: dict[str, FileState]) -> di
 def file_state(path: str, recorded: dict[str, Any] | None) -> FileState:
     status = os.stat(path)
     digest = recorded["digest"] if recorded and recorded["stamp"] == files.stamp(path) else files.file_digest(path)
-    return FileState(digest, stat.S_IMODE(status.st_mode), status.st_uid, selinux.is_mislabelled(path))
+    owner = accounts.spellings(status.st_uid, status.st_gid)
+    return FileState(digest, stat.S_IMODE(status.st_mode), owner, selinux.is_mislabelled(path))

@@ -22,6 +22,7 @@ from .snapshot import Snapshot
 RECOVERY_SECONDS = 15
 # A balancer notices a server within a few seconds, and a virtual address moves as fast.
 WAY_SECONDS = 20
+HIDDEN = "(hidden: it may hold a secret)\n"
 
 
 @dataclass
@@ -174,5 +175,8 @@ def _diffs(changes: Changes) -> list[dict[str, str]]:
 
 def _showable(text: str) -> str:
     """Someone may have pasted a credential into a file of ours."""
-    markers = ("PRIVATE KEY", "client-key-data", "token:", '"token"', "password")
-    return "(hidden: it may hold a secret)\n" if any(marker in text for marker in markers) else text
+    return HIDDEN if may_hold_secret(text) else text
+
+
+def may_hold_secret(text: str) -> bool:
+    return any(marker in text for marker in ("PRIVATE KEY", "client-key-data", "token:", '"token"', "password"))

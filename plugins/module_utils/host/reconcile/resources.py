@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import ClassVar
 
 from ...flags import Named
 from .probes import Probe
@@ -13,7 +14,7 @@ UNIT_DIR = "/etc/systemd/system"
 
 
 def digest_of(content: str) -> str:
-    return hashlib.sha256(content.encode()).hexdigest()
+    return hashlib.sha256(content.encode(errors="surrogateescape")).hexdigest()
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class File:
     content: str
     mode: int = 0o644
     watched: bool = True  # the unit must restart to see a change
+    owner: ClassVar[str] = ""
 
     @cached_property
     def digest(self) -> str:
@@ -39,6 +41,7 @@ class Delivered:
     link: str = ""
     # A running unit reads it, so a new content stays in the staging area until that unit's turn.
     held: bool = False
+    owner: str = ""  # as for chown; empty is root
 
 
 @dataclass(frozen=True)

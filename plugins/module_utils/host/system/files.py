@@ -52,18 +52,18 @@ def make_directory(directory: str, mode: int = 0o755) -> None:
 
 def write(path: str, content: str, mode: int) -> None:
     with drafting(path) as draft:
-        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w", encoding="utf-8") as target:
-            target.write(content)
+        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as target:
+            target.write(content.encode(errors="surrogateescape"))
         _install(draft, path, mode)
 
 
-def place(source: str, path: str, mode: int) -> None:
+def place(source: str, path: str, mode: int, owner: tuple[int, int] | None = None) -> None:
     """Put the content of `source`, which is about to be discarded, at `path`."""
     with drafting(path) as draft:
         if not _linked(source, draft):
             os.close(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600))
             shutil.copyfile(source, draft)
-        _install(draft, path, mode)
+        _install(draft, path, mode, owner)
 
 
 def _linked(source: str, path: str) -> bool:
@@ -126,8 +126,8 @@ def _discard(draft: str) -> None:
         os.unlink(draft)
 
 
-def _install(draft: str, path: str, mode: int) -> None:
-    os.chown(draft, os.geteuid(), os.getegid())
+def _install(draft: str, path: str, mode: int, owner: tuple[int, int] | None = None) -> None:
+    os.chown(draft, *(owner or (os.geteuid(), os.getegid())))
     os.chmod(draft, mode)
     selinux.label(draft, path)
     _flush(draft)

@@ -21,7 +21,7 @@ CHANNEL_FILES = ("channel.yml", "channel.yaml")
 # The lists that a cluster adds to, with the key of an entry's path and what separates entries in a text.
 ADDITIVE = {"slipway_addons": ("src", LINES), "slipway_hooks": ("script", r"\n")}
 _OF_ONE_CLUSTER = ("slipway_cluster_name", "slipway_confirm", "slipway_nodes", "slipway_output_dir")
-_OTHER_PATHS = {"slipway_network_manifests": "src", "slipway_images": ""}
+_OTHER_PATHS = {"slipway_network_manifests": "src", "slipway_files": "src", "slipway_images": ""}
 _NOT_RELATIVE = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://|[/~]|\{[{%]")
 
 Variables = dict[str, Any]

@@ -11,8 +11,10 @@ from urllib.parse import quote
 from ....module_utils import layout
 from ....module_utils.components import coredns, yurthub
 from ....module_utils.components.pieces.checks import is_address, is_dns_name
+from ....module_utils.host.reconcile.named_files import PROVIDERS, SOFTWARE
 from ....module_utils.host.reconcile.resources import Component, Port
 from ....module_utils.host.reconcile.unit_file import all_files
+from ....module_utils.host.records import salvage
 from ...settings.inventory import listing
 from ...settings.roles import ETCD, YURT_MODES
 from ...settings.values import version_key
@@ -228,10 +230,16 @@ def _is_masked(host: Host, component: Component) -> bool:
 
 
 def _clashing_files(host: Host, components: list[Component]) -> Iterator[str]:
-    own = {item.path for each in components if each.name == "software" for item in each.delivered}
-    for component in (each for each in components if own and each.name != "software"):
-        for path in own & {*(file.path for file in all_files(component)), *(item.path for item in component.delivered)}:
-            yield f"{host.name}: slipway_software has {path}, which belongs to {component.name}. See slipway_packaged."
+    own = {item.path: each.name for each in components if each.name in PROVIDERS for item in each.delivered}
+    for component in components if own else ():
+        taken = {
+            item.path for items in (all_files(component), component.delivered, component.bootstrap) for item in items
+        }
+        for path in (path for path in own.keys() & taken if own[path] != component.name):
+            way = "See slipway_packaged." if own[path] == SOFTWARE else "Choose another place."
+            yield f"{host.name}: slipway_{own[path]} has {path}, which belongs to {component.name}. {way}"
+    for path in own.keys() & salvage.KEYS:
+        yield f"{host.name}: slipway_{own[path]} has {path}, which is one of the cluster's keys. Choose another place."
     # The staging area names a file after its whole path.
     yield from (f"{host.name}: the path {path} is too long." for path in own if len(quote(path, safe="")) > 240)
 

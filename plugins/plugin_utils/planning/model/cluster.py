@@ -74,6 +74,8 @@ class Survey:
     pending_hooks: list[dict[str, Any]] = field(default_factory=list)
     # Component -> the settings that it was made with, of those that stay when they are unset.
     kept: dict[str, dict[str, Any]] = field(default_factory=dict)
+    # Those that slipway_files names and the host lacks.
+    unknown_owners: list[str] = field(default_factory=list)
     # The node has changed since a pod last proved it.
     unproved: bool = False
     # The digest of the pod network's manifests at that proof.

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from ....module_utils import layout, pod_networks
 from ....module_utils.components import open_ports, runtime
 from ....module_utils.components.pieces import registries
-from ....module_utils.host.reconcile.named_files import SOFTWARE
+from ....module_utils.host.reconcile.named_files import FILES, SOFTWARE
 from ...settings.inventory import listing
 from . import backup_policy
 from .cluster import Cluster, Host
@@ -17,6 +17,10 @@ def software(cluster: Cluster, host: Host) -> list[str]:
     entry = None if "software" in cluster.given else host.seen.host.ledger.get(SOFTWARE)
     own = sorted({*entry.needs_packages, *entry.files}) if entry else []
     return [*own, *(["its images"] if has_software_images(cluster, host) else [])]
+
+
+def files(_cluster: Cluster, host: Host) -> list[str]:
+    return [] if "files" in host.given else _files_of(host, FILES)
 
 
 def has_software_images(cluster: Cluster, host: Host) -> bool:
@@ -76,6 +80,7 @@ def _files_of(host: Host, component: str) -> list[str]:
 # Variable -> what stays on a host, and how to remove that.
 STAYING = {
     "software": (software, "Set it to [] to remove them"),
+    "files": (files, "Set it to [] to remove them"),
     "registries": (registry_files, "Set it to {} to remove them"),
     "open_ports": (ports, "Set it to {} to close them"),
     "backup_schedule": (schedule, "Set it to a time, or to `never`"),

@@ -75,7 +75,8 @@ def programs(cluster: Cluster, host: Host, components: list[Component], controll
 
 def _copies(deliveries: Deliveries, cluster: Cluster, host: Host, delivered: set[str], controller: Controller) -> None:
     """Files that are the same everywhere: from a host that has them intact, or else from the operator."""
-    secrets = site_specs.secret_digests(cluster, host) if delivered & site_specs.SECRET_PATHS else {}
+    has_secrets = host.settings.files or delivered & site_specs.SECRET_PATHS
+    secrets = site_specs.secret_digests(cluster, host) if has_secrets else {}
     own = {**controller.supplied, **secrets}
     digests = {**own, **(cluster.keys.digests if cluster.keys else {})}
     for path in sorted({*identities.trust_paths(cluster, host), *(delivered & own.keys())}):

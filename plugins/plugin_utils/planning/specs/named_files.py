@@ -8,12 +8,13 @@ from typing import Any
 
 from ....module_utils import flags
 from ....module_utils.components import worker
-from ....module_utils.host.reconcile.named_files import LINGERING, SOFTWARE
+from ....module_utils.host.reconcile.named_files import FILES, LINGERING, SOFTWARE
 from ....module_utils.host.reconcile.resources import Component
 from ....module_utils.host.reconcile.unit_file import all_files
 from ...artifacts.software import Piece
 from ...settings.inventory import listing
 from ..model.cluster import Cluster, Host
+from . import placed_files
 
 # Program -> the variable with its flags.
 VARIABLES = {
@@ -45,12 +46,13 @@ def to_survey(setting: Callable[[str], Any]) -> list[str]:
 def referred(host: Host, pieces: list[Piece]) -> list[str]:
     """By the API server's configurations, as they will be."""
     known = {**host.seen.host.references, **{piece.path: list(piece.references) for piece in pieces}}
+    known.update(placed_files.references(host))
     named = flags.named("kube-apiserver", host.settings.apiserver_args)
     return sorted({path for each in named if each.by in flags.REFERRING for path in known.get(each.path, ())})
 
 
 def held(host: Host, components: list[Component], paths: Collection[str]) -> list[str]:
-    """Those of the software's files that an installed unit reads, so that they must not change before its turn."""
+    """Those of the operator's files that an installed unit reads, so that they must not change before its turn."""
     observed = host.seen.host
     installed = [each for each in components if each.name in observed.ledger]
     read = {path for each in installed for path in (*each.also_reads, *observed.ledger[each.name].reads)}
@@ -65,8 +67,10 @@ def refusals(cluster: Cluster, host: Host, components: list[Component]) -> Itera
     coming = {file.path for component in components for file in all_files(component)}
     coming.update(item.path for component in components for item in component.delivered)
     coming.update(path for component in components for path in (*component.reads, *component.directories))
-    entries = [observed.ledger[name] for name in (SOFTWARE, LINGERING) if name in observed.ledger]
-    leaving = {path for entry in entries for path in entry.files if "software" in cluster.given} - coming
+    stated = {SOFTWARE: "software" in cluster.given, FILES: "files" in host.given}
+    stated[LINGERING] = any(stated.values())
+    entries = [observed.ledger[name] for name, is_stated in stated.items() if is_stated and name in observed.ledger]
+    leaving = {path for entry in entries for path in entry.files} - coming
     for component, each in naming:
         path, start = each.path, f"{host.name}: {_where(component, each)} names"
         is_coming = path in coming or any(other.startswith(f"{path}/") for other in coming)
@@ -76,9 +80,10 @@ def refusals(cluster: Cluster, host: Host, components: list[Component]) -> Itera
         elif component.unit and component.unit.settings.get("ProtectHome") and f"{path}/".startswith(HOMES):
             yield f"{start} {path}, but {component.name} cannot see home folders. Put the file under /etc."
         elif path in leaving:
-            yield f"{start} {path}, which has left slipway_software and would be removed. List it, or drop the flag."
+            variable = "files" if any(each.name == FILES and path in each.files for each in entries) else "software"
+            yield f"{start} {path}, which has left slipway_{variable} and would be removed. List it, or drop the flag."
         elif not (is_coming or is_there or _may_be_made(cluster, host, components)):
-            yield f"{start} {path}, which is not on the host. Put it there, or deliver it with slipway_software."
+            yield f"{start} {path}, which is not on the host. Put it there, or deliver it with slipway_files."
 
 
 def _where(component: Component, named: flags.Named) -> str:

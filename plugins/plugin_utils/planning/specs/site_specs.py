@@ -18,7 +18,7 @@ from ...settings.roles import CONTROL_PLANE, LOADBALANCE
 from ..model import backup_policy, unset
 from ..model.cluster import Cluster, Host
 from ..plan import Controller
-from . import named_files
+from . import named_files, placed_files
 from .slices import Slice, common_slice
 
 SECRET_PATHS = frozenset({containers.LOGINS, containers.PROXY, backup_schedule.PASSPHRASE})
@@ -45,16 +45,19 @@ def software(cluster: Cluster, host: Host, controller: Controller, components: l
     pieces = payload(cluster, host, controller)
     items = (item for item in cluster.settings.software if item.type == "repo" and item.roles & host.roles)
     files = {piece.path: piece.mode for piece in pieces if piece.kind in ("file", "program")}
+    placed = placed_files.described(host)
     spec = own_software.Spec(
         packages=sorted({name for item in items for name in item.names}),
         package_files=[piece.path for piece in pieces if piece.kind == "package"],
         files=files,
-        held=named_files.held(host, components, files) if files else [],
+        held=named_files.held(host, components, [*files, *placed]) if files or placed else [],
         displaces=packaged(cluster),
         offline=any(piece.kind == "offline" for piece in pieces),
         keep="software" not in cluster.given,
+        placed=placed,
+        keep_placed="files" not in host.given,
     )
-    return common_slice("software", own_software, spec, own_software.names(spec.keep))
+    return common_slice("software", own_software, spec, own_software.names(spec))
 
 
 def firewall(cluster: Cluster, host: Host, components: list[Component]) -> Slice:
@@ -89,7 +92,7 @@ def secret_files(cluster: Cluster, host: Host) -> dict[str, str]:
         containers.PROXY: registries.environment(proxy),
         backup_schedule.PASSPHRASE: settings.backup_passphrase,
     }
-    return {path: content for path, content in contents.items() if path not in staying}
+    return {**placed_files.contents(host), **{path: text for path, text in contents.items() if path not in staying}}
 
 
 def secret_digests(cluster: Cluster, host: Host) -> dict[str, str]:

@@ -9,13 +9,13 @@ from ....module_utils import layout
 from ....module_utils.components import coredns, loadbalance, trust
 from ....module_utils.host.reconcile.changes import compare
 from ....module_utils.host.reconcile.ledger import Entry
-from ....module_utils.host.reconcile.named_files import LINGERING, SOFTWARE
+from ....module_utils.host.reconcile.named_files import LINGERING, PROVIDERS
 from ....module_utils.host.records.identity import FORMING
 from ..checks import host_checks, orphans, protections, proxy_checks
 from ..model import identities, membership, unset
 from ..model.cluster import Cluster, Host
 from ..plan import Controller, Work
-from ..specs import anonymous, deliveries, host_specs, named_files, preparation_specs, site_specs
+from ..specs import anonymous, deliveries, host_specs, named_files, placed_files, preparation_specs, site_specs
 from ..specs.deliveries import Deliveries
 from ..specs.slices import Slice
 from . import edge_steps, turns
@@ -38,6 +38,7 @@ def steps_for(
     problems += [*named_files.refusals(cluster, host, components), *orphans.refusals(cluster, host, components)]
     problems += [
         *anonymous.refusals(cluster, host),
+        *placed_files.refusals(cluster, host),
         *unset.refusals(cluster, host),
         *preparation_specs.refusals(cluster, host, controller),
         *protections.refusals(host, components),
@@ -168,9 +169,9 @@ def _differences(host: Host, part: Slice, due: Deliveries) -> tuple[list[str], l
 
 
 def _removal(entry: Entry) -> str:
-    if entry.name != SOFTWARE:
+    if entry.name not in PROVIDERS:
         return f"remove {entry.name}"
-    return f"remove the software: {', '.join([*(f'package {name}' for name in entry.packages), *entry.files])}"
+    return f"remove the {entry.name}: {', '.join([*(f'package {name}' for name in entry.packages), *entry.files])}"
 
 
 def _retirement(host: Host, names: tuple[str, ...], arguments: dict[str, Any]) -> Work:
