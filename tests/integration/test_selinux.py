@@ -101,6 +101,16 @@ def test_it_all_comes_back_after_a_reboot(lab, deployed):
     assert lab.ssh("vm1", "getenforce") == "Enforcing"
 
 
+def test_confinement_is_switched_off_for_new_pods(lab, deployed):
+    lab.set(confine_pods=False)
+    lab.play("site")
+    vms.start_pod(lab, "free", "vm1")
+    assert type_of(vms.inside(lab, "free", "cat /proc/1/attr/current")) != "container_t"
+    vms.assert_talks(lab, "free")
+    unset = lab.play("site", "--check", confine_pods=None)
+    assert "vm1: SELinux does not confine the pods there" in unset.text and "restart containerd" not in unset.text
+
+
 def test_cleanup_leaves_the_policy_as_it_was(lab, policy, deployed):
     lab.play("cleanup", confirm="slipway")
     assert lab.ssh("vm1", POLICY) == policy
