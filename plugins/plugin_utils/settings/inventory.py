@@ -6,7 +6,7 @@ import dataclasses
 import difflib
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -41,6 +41,14 @@ class Inventory:
 def listing(names: Iterable[str], most: int = 8) -> str:
     ordered = sorted(names)
     return ", ".join(ordered[:most]) + (f" and {len(ordered) - most} more" if len(ordered) > most else "")
+
+
+def grouped(findings: Iterable[tuple[str, str]]) -> Iterator[str]:
+    """Pairs of a host and a message -> each message once, after all the hosts that share it."""
+    hosts = defaultdict(list)
+    for host, message in findings:
+        hosts[message].append(host)
+    return (f"{listing(names)}: {message}" for message, names in hosts.items())
 
 
 def parse_variable(name: str, value: Any) -> Any:

@@ -28,7 +28,9 @@ def of_selinux(deadline: Deadline) -> dict[str, Any]:
     }
 
 
+def has_apparmor() -> bool:
+    return files.read_text("/sys/module/apparmor/parameters/enabled").startswith("Y")
+
+
 def apparmor_lacks_parser() -> bool:
-    return files.read_text("/sys/module/apparmor/parameters/enabled").startswith("Y") and (
-        os.path.isdir("/sys/kernel/security/apparmor") and not os.path.exists(PARSER)
-    )
+    return has_apparmor() and os.path.isdir("/sys/kernel/security/apparmor") and not os.path.exists(PARSER)

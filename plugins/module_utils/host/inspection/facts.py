@@ -103,7 +103,7 @@ def gather(deadline: Deadline) -> Facts:
         glibc=glibc(),
         selinux=selinux.mode(),
         apparmor_lacks_parser=confinement.apparmor_lacks_parser(),
-        apparmor=files.read_text("/sys/module/apparmor/parameters/enabled").startswith("Y"),
+        apparmor=confinement.has_apparmor(),
         network_manager=bool(shutil.which("NetworkManager", path=process.SYSTEM_PATH)),
         has_dummy_links=has_dummy_links(),
         ufw_enabled=ufw_enabled,

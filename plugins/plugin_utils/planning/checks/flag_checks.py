@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ....module_utils import flags
 from ...artifacts import retired_flags as retired
-from ...settings.inventory import listing
+from ...settings.inventory import grouped
 from ...settings.roles import CONTROL_PLANE, ETCD
 from ..model.cluster import Cluster, Host
 from ..specs.named_files import CONFIGS, VARIABLES
@@ -24,13 +23,13 @@ TRUTHS = {"true": True, "t": True, "1": True, "false": False, "f": False, "0": F
 
 
 def refusals(cluster: Cluster) -> Iterator[str]:
-    """Once for all the hosts that share it."""
-    hosts = defaultdict(list)
-    for host in (host for host in cluster.surveyed if host.selected):
-        for program in _programs(host):
-            for text in _misfits(program, cluster.version_on(host, program), host):
-                hosts[text].append(host.name)
-    yield from (f"{listing(names)}: {text}" for text, names in hosts.items())
+    return grouped(
+        (host.name, text)
+        for host in cluster.surveyed
+        if host.selected
+        for program in _programs(host)
+        for text in _misfits(program, cluster.version_on(host, program), host)
+    )
 
 
 def _programs(host: Host) -> Iterator[str]:

@@ -5,14 +5,13 @@ A misfit that the run would bring about is refused. One that the cluster already
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
 
 from ...artifacts import version_table as table
 from ...artifacts.version_table import minor
-from ...settings.inventory import listing
+from ...settings.inventory import grouped, listing
 from ...settings.values import version_key
 from ..model import choosing
 from ..model.cluster import Cluster, Host, Survey
@@ -77,14 +76,14 @@ def _used(cluster: Cluster) -> dict[str, str]:
 
 
 def _said(cluster: Cluster, refused: bool) -> Iterator[str]:
-    """Once for all the hosts that share it."""
-    hosts = defaultdict(list)
     is_usual = choosing.lives_with(_surveys(cluster), cluster.versions["kubernetes"])
-    for host in (host for host in cluster.surveyed if host.is_node):
-        for misfit in (*_of_kernel(cluster, host), *_of_runtime(cluster, host, is_usual)):
-            if (misfit.is_refused and host.selected) == refused:
-                hosts[misfit.text].append(host.name)
-    yield from (f"{listing(names)}: {text}" for text, names in hosts.items())
+    return grouped(
+        (host.name, misfit.text)
+        for host in cluster.surveyed
+        if host.is_node
+        for misfit in (*_of_kernel(cluster, host), *_of_runtime(cluster, host, is_usual))
+        if (misfit.is_refused and host.selected) == refused
+    )
 
 
 def _of_kernel(cluster: Cluster, host: Host) -> Iterator[Misfit]:

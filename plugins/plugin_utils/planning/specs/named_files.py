@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
@@ -12,7 +11,7 @@ from ....module_utils.host.reconcile.named_files import FILES, LINGERING, SOFTWA
 from ....module_utils.host.reconcile.resources import Component
 from ....module_utils.host.reconcile.unit_file import all_files
 from ...artifacts.software import Piece
-from ...settings.inventory import listing
+from ...settings.inventory import grouped, listing
 from ..model.cluster import Cluster, Host
 from . import placed_files
 
@@ -104,11 +103,7 @@ def _may_be_made(cluster: Cluster, host: Host, components: list[Component]) -> b
 
 
 def warnings(cluster: Cluster) -> Iterator[str]:
-    found = defaultdict(list)
-    for host in (host for host in cluster.surveyed if host.selected):
-        for doubt in _doubts(host):
-            found[doubt].append(host.name)
-    yield from (f"{listing(hosts)}: {doubt}" for doubt, hosts in found.items())
+    return grouped((host.name, doubt) for host in cluster.surveyed if host.selected for doubt in _doubts(host))
 
 
 def _doubts(host: Host) -> Iterator[str]:
