@@ -226,6 +226,50 @@ job_templates:
         spec: [*confirm, *deadline]
 
   - <<: *job
+    name: Slipway kubeconfig
+    description: Give a person or a job a short-lived kubeconfig, or take its role away.
+    playbook: playbooks/kubeconfig.yml
+    ask_inventory_on_launch: true
+    natural_key: {type: job_template, name: Slipway kubeconfig, organization: *organization}
+    related:
+      credentials: [*credential]
+      survey_spec:
+        name: ""
+        description: ""
+        spec:
+          - variable: slipway_user
+            question_name: User
+            question_description: The name of the person or the job.
+            type: text
+            required: true
+          - variable: slipway_user_role
+            question_name: Role
+            question_description: Such as view, edit or admin. `none` takes the user's role away.
+            type: text
+            required: false
+          - variable: slipway_user_namespace
+            question_name: Namespace
+            question_description: Where the role holds. `*`, or no answer, is the whole cluster.
+            type: text
+            required: false
+          - variable: slipway_user_groups
+            question_name: Groups
+            question_description: For your own bindings, one on each line.
+            type: textarea
+            required: false
+          - variable: slipway_user_life
+            question_name: Life
+            question_description: How long the file works, such as 30m or 7d. With no answer, 8h.
+            type: text
+            required: false
+          - variable: slipway_output_dir
+            question_name: Folder
+            question_description: Where USER.conf is written, on the jobs' volume, such as /srv/slipway/NAME.
+            type: text
+            required: true
+          - *deadline
+
+  - <<: *job
     name: Slipway cleanup
     description: Take the cluster down and delete its data.
     playbook: playbooks/cleanup.yml

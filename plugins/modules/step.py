@@ -44,6 +44,7 @@ if TYPE_CHECKING:
     from ..module_utils.tasks.etcd import etcd_members
     from ..module_utils.tasks.etcd import etcd_upkeep
     from ..module_utils.tasks import evictions
+    from ..module_utils.tasks import granting
     from ..module_utils.tasks import hooks
     from ..module_utils.tasks import lease
     from ..module_utils.tasks import proof

@@ -16,6 +16,7 @@ from .planning.operations import (
     converting,
     deleting,
     foreign_nodes,
+    issuing,
     node_types,
     rebooting,
     restoring,
@@ -123,6 +124,7 @@ RESTORE = Operation("restore", restoring.plan, (
 ), opens_backup=True, refuses_limit=True, changes_versions=True, copies_backups=True)
 BUNDLE = Operation("bundle", bundling.plan, (s.COLLECT_PACKAGES, s.BUNDLE),
     reads_manifests=True, planning_seconds=7200, changes_versions=True)
+KUBECONFIG = Operation("kubeconfig", issuing.plan, (s.LEND_SIGNER, s.USER_ACCESS), needs_files=False)
 STATUS = Operation("status", status.plan, (), lists_nodes=True, changes_versions=True)
 
 # A role is `site` for the hosts of its play, without the addons.
@@ -131,5 +133,5 @@ ROLES = [replace(SITE, name=name, planner=node_types.planner(name), is_role=True
 OPERATIONS = {
     operation.name: operation
     for operation in (SITE, JOIN, DELETE, CLEANUP, CONVERT, REVERT, ROTATE_CA, REBOOT, BACKUP, RESTORE, BUNDLE, STATUS,
-        *ROLES)
+        KUBECONFIG, *ROLES)
 }

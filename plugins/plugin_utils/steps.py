@@ -16,7 +16,19 @@ from ..module_utils.components import (
 from ..module_utils.components import loadbalance as haproxy_component
 from ..module_utils.components import network as network_component
 from ..module_utils.kube.nodes import departures, drain, proof_pods, registration, stale_pods, tokens
-from ..module_utils.tasks import cleanup, credentials, evictions, hooks, lease, proof, reboot, secrets, software, verify
+from ..module_utils.tasks import (
+    cleanup,
+    credentials,
+    evictions,
+    granting,
+    hooks,
+    lease,
+    proof,
+    reboot,
+    secrets,
+    software,
+    verify,
+)
 from ..module_utils.tasks.backups import backup, backup_copy, restore
 from ..module_utils.tasks.etcd import etcd_members, etcd_upkeep
 from ..modules import (
@@ -32,7 +44,7 @@ from ..modules import (
     yurthub,
 )
 from .declarations import API, FAILURE, Step
-from .handlers import access, archives, bundling, hosts, keys, objects, proving, restoring, sending
+from .handlers import access, archives, bundling, hosts, keys, objects, proving, restoring, sending, users
 
 ABSENT = {"state": "absent"}
 # Its success shows that etcd has had a quorum, so the host records that the cluster is formed.
@@ -177,6 +189,15 @@ API_ACCESS = Step(
     on="api_server",
     secret=True,
     always=True,
+)
+LEND_SIGNER = replace(LEND_KEYS, title="Borrow the CA's key", phase="api")
+USER_ACCESS = Step(
+    "user_access",
+    "Set the user's role, and write the kubeconfig",
+    "api",
+    granting.grant_user,
+    users.issue,
+    on="api_server",
 )
 KUBE_CLIENT = Step(
     "kube_client",

@@ -54,6 +54,7 @@ NEEDED = {
     **{name: set() for name in ("site", "status")},
     "backup": {"slipway_backup_file", "slipway_backup_passphrase"},
     "restore": {"slipway_backup_file", "slipway_confirm"},
+    "kubeconfig": {"slipway_user", "slipway_output_dir"},
     "fleet": {"slipway_fleet_dir", "slipway_fleet_status_dir"},
 }
 

@@ -15,7 +15,7 @@ NOW = datetime.now(UTC)
 
 
 def write(folder, ca, url):
-    admin.save(folder / "admin.conf", admin.kubeconfig("slipway", [["a", url]], dict.fromkeys(admin.PATHS, ca)))
+    admin.save(folder / "admin.conf", admin.kubeconfig("slipway", [["a", url]], admin.Login(ca, ca, ca)))
 
 
 @pytest.fixture

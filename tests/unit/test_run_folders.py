@@ -53,7 +53,7 @@ def test_without_a_lock_only_slipways_files_of_an_ended_process_go(tmp_path, liv
 
 def test_connecting_leaves_no_copy_of_the_key(tmp_path, monkeypatch):
     ca, key = certificates.new_ca("kubernetes", datetime.now(UTC))
-    credentials = dict(zip(admin.PATHS, (ca, ca, key), strict=True))
+    credentials = admin.Login(ca, ca, key)
     (tmp_path / "admin.conf").write_text(admin.kubeconfig("a", [["a", "https://127.0.0.1:6443"]], credentials))
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     _configuration, pool = connect(str(tmp_path / "admin.conf"))

@@ -10,12 +10,12 @@ from ..errors import SlipwayError
 
 
 def read_secrets(call: Call) -> dict[str, Any]:
-    contents = {path: _exactly(path) for path in call.params["paths"]}
+    contents = {path: exactly(path) for path in call.params["paths"]}
     if missing := [path for path, content in contents.items() if not content]:
         raise SlipwayError(f"{', '.join(missing)}: missing or empty.")
     return {"changed": False, "contents": contents}
 
 
-def _exactly(path: str) -> str:
+def exactly(path: str) -> str:
     """With its line ends, so that a copy has the same digest."""
     return Path(path).read_bytes().decode(errors="replace") if Path(path).is_file() else ""

@@ -17,12 +17,12 @@ def open_api(run: Carrier, arguments: Json) -> Json:
     credentials = run.sealed.get("keys") or {}
     if not credentials.keys() >= set(admin.PATHS):
         credentials = run.require({"paths": admin.PATHS})["contents"]
-    text, ca = admin.kubeconfig(arguments["cluster_name"], arguments["servers"], credentials), credentials[layout.CA]
+    login = admin.Login(*(credentials[path] for path in admin.PATHS))
+    text, ca = admin.kubeconfig(arguments["cluster_name"], arguments["servers"], login), login.authorities
     working_copy = run.state.path("admin.conf")
     admin.save(working_copy, text)
     if arguments["output_dir"] and not run.check_mode:
-        own = admin.Target([url for _name, url in arguments["servers"]], ca)
-        _hand_over(run, Path(arguments["output_dir"], output_folder.KUBECONFIG), text, own)
+        hand_over(run, Path(arguments["output_dir"], output_folder.KUBECONFIG), text, arguments["servers"], ca)
     mode = arguments["mode"]
     if mode == "controller" or (mode == "auto" and output_folder.answers(arguments["server"], ca)):
         access = {"on_controller": True, "kubeconfig": str(working_copy), "server": arguments["server"]}
@@ -38,9 +38,9 @@ def open_api(run: Carrier, arguments: Json) -> Json:
     return {"changed": False}
 
 
-def _hand_over(run: Carrier, kubeconfig: Path, text: str, own: admin.Target) -> None:
-    earlier = admin.read(kubeconfig)
-    if kubeconfig.is_file() and not (earlier and earlier.is_same(own)):
-        run.warn(output_folder.keep(kubeconfig, earlier or kubeconfig.read_bytes()))
-    admin.save(kubeconfig, text)
-    run.state.note("kubeconfig", path=str(kubeconfig))
+def hand_over(run: Carrier, path: Path, text: str, servers: list[list[str]], ca: str) -> None:
+    earlier = admin.read(path)
+    if path.is_file() and not (earlier and earlier.is_same(admin.Target([url for _name, url in servers], ca))):
+        run.warn(output_folder.keep(path, earlier or path.read_bytes()))
+    admin.save(path, text)
+    run.state.note("kubeconfig", path=str(path))

@@ -15,6 +15,7 @@ from typing import Any
 
 from ...module_utils import layout
 from ...module_utils.host.reconcile.resources import digest_of
+from ...module_utils.kube.grants import NO_ROLE
 from .. import ansible_compat
 from ..artifacts import bundle
 from ..artifacts.software import Piece
@@ -25,7 +26,7 @@ from ..planning.model.cluster import Silence, Survey
 from ..planning.plan import Backup, Controller, ForeignCluster
 from ..run import controller_process
 from ..run.run_state import RunState
-from ..settings.inventory import default_output_dir
+from ..settings.inventory import Inventory, default_output_dir
 from ..settings.roles import CONTROL_PLANE
 from ..settings.variables import ClusterSettings
 from . import addon_sources, backups, foreign, output_folder, placed_files
@@ -48,7 +49,7 @@ class Gathering:
         surveyed = (key.removeprefix("survey/") for key in state.keys("survey/"))
         unmatched: set[str] = set()
         inventory = read_inventory(variables, task, surveyed, self.problems, unmatched)
-        self.problems += _blanks(variables, inventory.settings, operation, unmatched)
+        self.problems += _blanks(variables, inventory, operation, unmatched)
         self.locate = Locator([variables.get("inventory_dir")])
         self.supplies = Supplies(
             self._with_source(inventory.settings), self.locate, self.problems if operation.needs_files else []
@@ -211,11 +212,14 @@ class Gathering:
 
 
 def _blanks(
-    variables: Mapping[str, Any], settings: ClusterSettings, operation: Operation, unmatched: set[str]
+    variables: Mapping[str, Any], inventory: Inventory, operation: Operation, unmatched: set[str]
 ) -> Iterator[str]:
     """What has come out empty, by the look of the variable as it was written."""
-    if operation.foreign_planner and "slipway_nodes" in variables and not settings.nodes:
+    if operation.foreign_planner and "slipway_nodes" in variables and not inventory.settings.nodes:
         yield "slipway_nodes is empty. Name the nodes; or, for all of yurt_edge and yurt_cloud, leave the variable out."
+    is_blank = "slipway_user_namespace" in variables and "user_namespace" not in inventory.given
+    if operation.name == "kubeconfig" and is_blank and inventory.settings.user_role not in ("", NO_ROLE):
+        yield "slipway_user_namespace names no namespace. For a role in the whole cluster, leave it out or give `*`."
     for name in sorted(unmatched) if operation.takes_tags else ():
         yield f"{name}: its pattern matches no file. To remove all that it has listed, set it to an empty list."
 

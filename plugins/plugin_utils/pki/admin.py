@@ -1,4 +1,4 @@
-"""The administrator's kubeconfig on the controller."""
+"""The kubeconfigs on the controller: the administrator's, and those of users."""
 
 from __future__ import annotations
 
@@ -7,8 +7,7 @@ import contextlib
 import os
 import tempfile
 import time
-from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import yaml
@@ -34,6 +33,25 @@ class Target:
         return shares_ca and not set(self.servers).isdisjoint(other.servers)
 
 
+@dataclass(frozen=True)
+class Login:
+    """In PEM."""
+
+    authorities: str
+    certificate: str
+    key: str = field(repr=False)
+
+
+def read_login(path: Path) -> Login | None:
+    try:
+        content = yaml.safe_load(path.read_bytes())
+        cluster, user = content["clusters"][0]["cluster"], content["users"][0]["user"]
+        encoded = cluster["certificate-authority-data"], user["client-certificate-data"], user["client-key-data"]
+        return Login(*(base64.b64decode(each).decode() for each in encoded))
+    except (OSError, ValueError, LookupError, TypeError, yaml.YAMLError):
+        return None
+
+
 def read(path: Path) -> Target | None:
     try:
         clusters = [each["cluster"] for each in yaml.safe_load(path.read_bytes())["clusters"]]
@@ -43,10 +61,16 @@ def read(path: Path) -> Target | None:
         return None
 
 
-def kubeconfig(cluster_name: str, servers: list[list[str]], credentials: Mapping[str, str]) -> str:
-    """`servers` holds pairs of a context's name and its URL. The first is the current one."""
-    ca, certificate, key = (base64.b64encode(credentials[path].encode()).decode() for path in PATHS)
-    user = f"{cluster_name}-admin"
+def kubeconfig(cluster_name: str, servers: list[list[str]], login: Login, user: str = "", namespace: str = "") -> str:
+    """`servers` holds pairs of a name and a URL. The first is the current one.
+
+    A user's contexts have names of their own, so that the file can be merged with others.
+    """
+    pems = login.authorities, login.certificate, login.key
+    ca, certificate, key = (base64.b64encode(pem.encode()).decode() for pem in pems)
+    prefix = f"{user}@" if user else ""
+    who = f"{prefix}{cluster_name}" if user else f"{cluster_name}-admin"
+    context = {"user": who, **({"namespace": str(namespace)} if namespace else {})}
     content = {
         "apiVersion": "v1",
         "kind": "Config",
@@ -54,9 +78,9 @@ def kubeconfig(cluster_name: str, servers: list[list[str]], credentials: Mapping
             {"name": str(name), "cluster": {"server": str(url), "certificate-authority-data": ca}}
             for name, url in servers
         ],
-        "users": [{"name": user, "user": {"client-certificate-data": certificate, "client-key-data": key}}],
-        "contexts": [{"name": str(name), "context": {"cluster": str(name), "user": user}} for name, _url in servers],
-        "current-context": str(servers[0][0]),
+        "users": [{"name": who, "user": {"client-certificate-data": certificate, "client-key-data": key}}],
+        "contexts": [{"name": f"{prefix}{name}", "context": {"cluster": str(name), **context}} for name, _ in servers],
+        "current-context": f"{prefix}{servers[0][0]}",
     }
     return yaml.safe_dump(content, sort_keys=False)
 

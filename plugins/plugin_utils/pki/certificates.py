@@ -105,6 +105,21 @@ def common_name(pem: str) -> str:
     return next((str(each.value) for each in _first(pem).subject.get_attributes_for_oid(NameOID.COMMON_NAME)), "")
 
 
+def groups(pem: str) -> list[str]:
+    try:
+        return [str(each.value) for each in _first(pem).subject.get_attributes_for_oid(NameOID.ORGANIZATION_NAME)]
+    except ValueError:
+        return []
+
+
+def is_pair(pem: str, key_pem: str) -> bool:
+    """Of several certificates and keys, the first."""
+    try:
+        return serialization.load_pem_private_key(key_pem.encode(), None).public_key() == _first(pem).public_key()
+    except (ValueError, TypeError, UnsupportedAlgorithm):
+        return False
+
+
 def expiry(pem: str) -> datetime | None:
     try:
         return _first(pem).not_valid_after_utc

@@ -5,13 +5,12 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 
 import yaml
-from cryptography import x509
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 
 from ...module_utils import layout
 from ...module_utils.errors import SlipwayError
-from . import authority
+from . import authority, certificates
 
 # A public file -> the key that its first block belongs to.
 PAIRS = {
@@ -34,10 +33,10 @@ def check(contents: Mapping[str, str], changed: Collection[str]) -> None:
 
 
 def _is_pair(path: str, public: str, private: str) -> bool:
+    if path.endswith(".crt"):
+        return certificates.is_pair(public, private)
     try:
         own = serialization.load_pem_private_key(private.encode(), None).public_key()
-        if path.endswith(".crt"):
-            return own == x509.load_pem_x509_certificates(public.encode())[0].public_key()
         return own == serialization.load_pem_public_key(public.encode())
     except (ValueError, TypeError, UnsupportedAlgorithm):
         return False

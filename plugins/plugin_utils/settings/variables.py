@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...module_utils import layout
-from . import values
+from . import users, values
 from .files import Placed
 from .files import parse as parse_file
 from .hooks import Hook
@@ -289,6 +289,11 @@ class ClusterSettings:
         "For `cleanup`, `restore` and `rotate_ca`: the cluster's name. For `site`: changed key files to accept.",
     )
     kubeconfig: str = variable("", PATH, "For `convert` and `revert` on a cluster that Slipway did not build.")
+    user: str = variable("", users.NAME, "For `kubeconfig`: the person or job. See [Users](users.md).")
+    user_role: str = variable("", users.ROLE, "That user's role, such as `view`. `none` takes it away.")
+    user_namespace: str = variable("", users.NAMESPACE, "Where the role holds. Unset, or `*`: in the whole cluster.")
+    user_groups: list[str] = variable([], users.GROUPS, "The user's groups, for bindings of your own.")
+    user_life: float = variable(8 * 3600.0, users.LIFE, "How long the user's kubeconfig works, in seconds if no unit.")
     eggo_config: str = variable("", PATH, "For `import_eggo`: eggo's deploy file.")
     clean_failed_hosts: bool = variable(False, BOOLEAN, "Return hosts whose first installation fails to bare.")
     break_lease: bool = variable(False, BOOLEAN, "Go on though another run holds the lease. Be sure that it has ended.")

@@ -118,7 +118,7 @@ def test_bootstrap_tokens_have_the_form_that_kubernetes_demands():
 
 
 def test_the_kubeconfig_stands_alone_and_starts_at_the_first_server():
-    credentials = {layout.CA: CA, layout.certificate("admin"): PEM, layout.key("admin"): KEY}
+    credentials = admin.Login(CA, PEM, KEY)
     config = yaml.safe_load(admin.kubeconfig("no", [["no", "https://vip"], ["1.10", "https://a"]], credentials))
     assert config["current-context"] == "no"
     assert config["contexts"][1] == {"name": "1.10", "context": {"cluster": "1.10", "user": "no-admin"}}

@@ -37,8 +37,7 @@ class Client:
     def __init__(self, call: Call) -> None:
         self.deadline: Deadline = call.deadline
         self.dry_run = call.check_mode
-        self._configuration, self._pool = connect(call.params["kubeconfig"])
-        self._server = (call.params.get("server") or self._configuration.host).rstrip("/")
+        self._server = self._connect(call)
         if not self._server.startswith(("https://", "http://")):
             raise SlipwayError(f"The API server '{self._server}' is not a URL such as https://192.0.2.1:6443.")
         self._date: str | None = None
@@ -177,6 +176,11 @@ class Client:
     def server_time(self) -> datetime:
         """The server's clock at its last answer."""
         return parsedate_to_datetime(self._date) if self._date else datetime.now(timezone.utc)
+
+    def _connect(self, call: Call) -> str:
+        """Returns the server's URL."""
+        self._configuration, self._pool = connect(call.params["kubeconfig"])
+        return str(call.params.get("server") or self._configuration.host).rstrip("/")
 
     def _send(self, method: str, url: str, payload: bytes | None, content_type: str) -> tuple[int, bytes]:
         import urllib3

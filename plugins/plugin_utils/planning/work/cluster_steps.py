@@ -64,16 +64,23 @@ def _awaits_network(cluster: Cluster, controller: Controller) -> bool:
     return changes and all(host.serves("kubelet") for host in nodes)
 
 
-def _api_access(cluster: Cluster, servers: list[Host], output_dir: str) -> dict[str, object]:
+def contexts(cluster: Cluster, servers: list[Host]) -> list[list[str]]:
+    """A kubeconfig's names and URLs: the cluster's, then each control-plane host's, with `servers` first."""
     name = cluster.settings.cluster_name
     ordered = {host.name: host for host in (*servers, *cluster.having(CONTROL_PLANE))}.values()
     direct = [[f"{name}-{host.node_name}", layout.url(host.address, layout.API_PORT)] for host in ordered]
+    return [[name, layout.url(*cluster.shared_endpoint) if cluster.shared_endpoint else direct[0][1]], *direct]
+
+
+def _api_access(cluster: Cluster, servers: list[Host], output_dir: str) -> dict[str, object]:
     return {
         "mode": cluster.settings.api_access,
-        "cluster_name": name,
+        "cluster_name": cluster.settings.cluster_name,
         "output_dir": output_dir,
-        "server": direct[0][1],
-        "servers": [[name, layout.url(*cluster.shared_endpoint) if cluster.shared_endpoint else direct[0][1]], *direct],
+        "server": layout.url(servers[0].address, layout.API_PORT),
+        "servers": contexts(cluster, servers),
+        "life": cluster.settings.certificate_life,
+        "anew": cluster.restoring,
         "host_has_client": "kube-client" in servers[0].seen.host.ledger,
     }
 

@@ -1,0 +1,101 @@
+"""Which bindings are kept, and which group goes into a certificate."""
+
+from urllib.parse import unquote
+
+import pytest
+from ansible_collections.slipway.k8s.plugins.module_utils.errors import SlipwayError
+from ansible_collections.slipway.k8s.plugins.module_utils.kube import grants
+from ansible_collections.slipway.k8s.plugins.module_utils.kube.api.changes import Changes
+from ansible_collections.slipway.k8s.plugins.module_utils.kube.api.client import Client
+
+ROLES = {"clusterroles": ["view", "edit", "both"], "roles": ["own", "both"]}
+
+
+@pytest.fixture
+def held():
+    """The server's bindings, by their paths."""
+    return {}
+
+
+@pytest.fixture
+def client(api, held):
+    def answer(method, url, body):
+        path = unquote(url.partition("?")[0])
+        last = path.rpartition("/")[2]
+        if path.startswith("/api/v1/namespaces/"):
+            return (200, {"metadata": {}}) if last == "shop" else (404, {})
+        if method == "POST":
+            body["metadata"]["uid"] = "1"
+            return (201, body) if held.setdefault(f"{path}/{body['metadata']['name']}", body) is body else (409, {})
+        if last in ROLES:
+            return 200, {"metadata": {}, "items": [{"metadata": {"name": name}} for name in ROLES[last]]}
+        if last.endswith("rolebindings"):
+            return 200, {"metadata": {}, "items": [each for place, each in held.items() if f"/{last}/" in place]}
+        if path not in held:
+            return 404, {}
+        if method == "PATCH":
+            held[path]["metadata"].update(body["metadata"])
+        return 200, held.pop(path) if method == "DELETE" else held[path]
+
+    return Client(api.call(answer))
+
+
+def grant(client, role, namespace="", user="alice", seconds=3600):
+    return grants.grant_user(client, Changes(False), user, role, namespace, seconds)
+
+
+def admins(client, anew=False):
+    return grants.admin_group(client, Changes(False), anew)
+
+
+def test_the_administrators_group_lasts_as_long_as_its_binding(client, held):
+    first = admins(client)
+    assert admins(client) == first
+    held.clear()
+    assert len({first, admins(client), admins(client, anew=True)}) == 3
+    assert len(held) == 1
+
+
+def test_only_the_same_role_in_the_same_place_keeps_its_group(client, held):
+    first = grant(client, "edit")
+    assert grant(client, "ClusterRole/edit") == first
+    later = [grant(client, "edit", "shop"), grant(client, "own", "shop"), grant(client, "edit")]
+    assert len({first, *later}) == 4
+    assert len(held) == 1
+    assert grant(client, "none") == "" and not held
+
+
+@pytest.mark.parametrize("group", ["system:masters", "slipway:admins:" + "0" * 16, "slipway:user:bob:" + "0" * 16])
+def test_a_group_that_was_edited_into_a_binding_is_never_signed(client, held, group):
+    grant(client, "edit", "shop")
+    (binding,) = held.values()
+    binding["subjects"][0]["name"] = group
+    assert grant(client, "edit", "shop").startswith("slipway:user:alice:")
+    assert group not in str(held)
+
+
+def test_a_binding_goes_only_when_its_longest_lived_file_has_expired(client, held):
+    grant(client, "view", user="carol")
+    grant(client, "view", user="carol", seconds=-10)
+    grant(client, "view", user="bob", seconds=-10)
+    grant(client, "view")
+    assert sorted(path.rpartition(":")[2] for path in held) == ["alice", "carol"]
+    admins(client)
+    assert grants.end_users(client, Changes(False)) == ["alice", "carol"]
+    assert len(held) == 1
+
+
+@pytest.mark.parametrize(
+    ("role", "namespace", "saying"),
+    [
+        ("veiw", "shp", "shp, which does not exist.*The nearest is view"),
+        ("own", "", "no such ClusterRole"),
+        ("both", "shop", "Write ClusterRole/both or Role/both"),
+        ("", "", "alice has the role edit in the whole cluster"),
+    ],
+)
+def test_a_refusal_leaves_the_earlier_role(client, held, role, namespace, saying):
+    group = grant(client, "edit")
+    with pytest.raises(SlipwayError, match=saying):
+        grant(client, role, namespace)
+    assert group in str(held)
