@@ -8,6 +8,7 @@ import time
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
 
 from ..module_utils.errors import DeadlineExceeded
+from ..module_utils.host.inspection import requested
 from ..module_utils.tasks.survey import survey as survey_host
 from ..plugin_utils import steps
 from ..plugin_utils.actions.base import Action, Json, message_of
@@ -49,6 +50,7 @@ class ActionModule(Action):
             "inspect_kubelet": self._operation.inspects_kubelet,
             "paths": [*named, *placed_files.to_survey(files)],
             "owners": sorted({file.owner for file in files}),
+            "requested": {name: self.setting(PREFIX + name) for name in requested.VARIABLES},
             "backup_schedule": None if schedule == DEFAULT_SCHEDULE else schedule,
         }
         sent = time.time()

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from ..module_utils.kube.nodes import drain
     from ..module_utils.kube.nodes import proof_pods
     from ..module_utils.kube.nodes import registration
+    from ..module_utils.kube.nodes import runtime_classes
     from ..module_utils.kube.nodes import stale_pods
     from ..module_utils.kube.nodes import tokens
 

@@ -34,9 +34,10 @@ END = (s.UNDO, s.UNDO_NODES, s.RELEASE)
 PROGRAMS = (
     s.BINARIES, s.SOFTWARE, s.OPEN_PORTS,
     Together("Install packages, and run the container runtime and the node's proxy",
-        (s.PREPARATION, s.RUNTIME, s.LOCAL_PROXY)),
+        (s.PREPARATION, s.KERNEL, s.RUNTIME, s.LOCAL_PROXY)),
 )
-PREPARE = (s.CLUSTER_ANNOUNCE, s.ANNOUNCE, s.LEND_KEYS, s.AUTHORITY, s.CREDENTIALS, For(groups.near, PROGRAMS))
+PREPARE = (s.CLUSTER_ANNOUNCE, s.ANNOUNCE, s.LEND_KEYS, s.AUTHORITY, s.CREDENTIALS, For(groups.near, PROGRAMS),
+    s.MEMBER_KERNEL)
 PREHOOKS = (s.CLUSTER_PREHOOKS, For(groups.near, (s.PREHOOKS,)))
 POSTHOOKS = (s.POSTHOOKS, s.CLUSTER_POSTHOOKS)
 
@@ -57,7 +58,8 @@ RUN_NODE = (
         (s.WORKER, s.NETWORK, s.BACKUP_SCHEDULE)),
 )
 # On a node that works, these wait until the canaries are proved.
-CHANGE = Together("Make the change that has waited for its turn", (s.PREPARATION, s.RUNTIME, s.WORKER, s.NETWORK))
+CHANGE = Together("Make the change that has waited for its turn",
+    (s.PREPARATION, s.KERNEL, s.RUNTIME, s.WORKER, s.NETWORK))
 TURN: tuple[Step | Together, ...] = (s.EVICTIONS, s.DRAIN, CHANGE, s.REBOOT, s.UNCORDON, *s.CANARY)
 TURNS = For(groups.near_turns, TURN, "turns", in_turn=True)
 # Edge hosts may be behind slow links. Those that need programs come after the others, each at its own pace.
@@ -77,6 +79,7 @@ NODES_AND_DNS: tuple[Entry, ...] = (
     FAR_HOSTS, *EDGE,
     # Pods of CoreDNS may need the edge nodes.
     When(groups.dns_in_pods, (s.DNS,)),
+    s.RUNTIME_CLASSES,
 )
 
 COPY_BACKUPS = (s.BACKUP_OFFER, s.BACKUP_TAKE)

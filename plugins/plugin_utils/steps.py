@@ -7,6 +7,7 @@ from dataclasses import replace
 from ..module_utils.components import (
     backup_schedule,
     control_plane,
+    kernel,
     kube_client,
     open_ports,
     preparation,
@@ -15,7 +16,7 @@ from ..module_utils.components import (
 )
 from ..module_utils.components import loadbalance as haproxy_component
 from ..module_utils.components import network as network_component
-from ..module_utils.kube.nodes import departures, drain, proof_pods, registration, stale_pods, tokens
+from ..module_utils.kube.nodes import departures, drain, proof_pods, registration, runtime_classes, stale_pods, tokens
 from ..module_utils.tasks import (
     cleanup,
     credentials,
@@ -114,6 +115,8 @@ OPEN_PORTS = Step("open_ports", "Open the ports", "prepare", open_ports, needs_p
 PREPARATION = Step(
     "preparation", "Install packages and set the kernel", "prepare", preparation, needs_proof=True, awaits=PACKAGES
 )
+KERNEL = Step("kernel", "Load the inventory's kernel modules and set its sysctls", "prepare", kernel, needs_proof=True)
+MEMBER_KERNEL = replace(KERNEL, name="member_kernel", rolls=True, needs_proof=False)
 RUNTIME = Step(
     "runtime", "Run the container runtime", "prepare", runtime, needs_proof=True, awaits="containerd and its images"
 )
@@ -243,6 +246,14 @@ NODES = Step(
     {"far": False},
     on=API,
     awaits="the nodes to register and be Ready",
+)
+RUNTIME_CLASSES = Step(
+    "runtime_classes",
+    "Publish the RuntimeClasses, and label the nodes that have them",
+    "addons",
+    runtime_classes.publish,
+    objects.handlers,
+    on=API,
 )
 DNS = Step("dns", "Publish cluster DNS", "dns", coredns, on=API, awaits=COREDNS.awaits)
 VERIFY = Step(

@@ -11,15 +11,17 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
 import pytest
-from ansible_collections.slipway.k8s.plugins.module_utils import layout
+from ansible_collections.slipway.k8s.plugins.module_utils import containerd_config, layout
 from ansible_collections.slipway.k8s.plugins.module_utils.components import coredns, etcd, runtime
 from ansible_collections.slipway.k8s.plugins.module_utils.components.pieces import hub_clients, registries
 from ansible_collections.slipway.k8s.plugins.module_utils.deadline import Deadline
 from ansible_collections.slipway.k8s.plugins.module_utils.host.reconcile.probes import Resolves
 from ansible_collections.slipway.k8s.plugins.module_utils.host.services import kubelet
+from ansible_collections.slipway.k8s.plugins.module_utils.host.services.containerd import objections
 from ansible_collections.slipway.k8s.plugins.plugin_utils.artifacts import retired_flags as retired
+from ansible_collections.slipway.k8s.plugins.plugin_utils.settings.runtime import RESERVED, parse_config
 from harness import programs
-from labkit import upstream
+from labkit import debian, upstream
 
 pytestmark = pytest.mark.full
 
@@ -75,7 +77,7 @@ def leaves(table, path=()):
 
 def test_containerd_2_loads_every_setting_that_slipway_writes(tmp_path):
     folder = programs.release("containerd", "2.3")
-    spec = runtime.Spec("1.9.1", folder.name, "1.5.1", "near/pause:1", restrict_oom_score=True, selinux=True)
+    spec = runtime.Spec("1.9.1", folder.name, "1.5.1", "near/pause:1", restrict_oom_score=True, confined=True)
     (text,) = (file.content for each in runtime.components(spec) for file in each.files if file.path == runtime.CONFIG)
     text += registries.logins(folder.name, {"near": ("ann", "secret")})
     (tmp_path / "config.toml").write_text(text)
@@ -85,6 +87,45 @@ def test_containerd_2_loads_every_setting_that_slipway_writes(tmp_path):
     written = {path: value for path, value in leaves(tomllib.loads(text)) if path != ("version",)}
     assert {path: loaded.get(path) for path in written} == written
     assert "unknown key" not in dumped.stderr
+
+
+@pytest.fixture(params=["Debian's", "2.3"])
+def containerd(request):
+    """Its path and its version."""
+    if request.param == "2.3":
+        folder = programs.release("containerd", "2.3")
+        return str(folder / "containerd"), folder.name
+    return str(debian.fetch() / "unpacked/usr/bin/containerd"), debian.version_of(debian.fetch(), "containerd")
+
+
+def test_containerd_takes_its_own_defaults_and_the_names_of_either_version(containerd):
+    defaults = dict(leaves(tomllib.loads(said(containerd[0], "config", "default"))))
+    free = {key: value for key, value in defaults.items() if containerd_config.modern(key) not in RESERVED}
+    given = {containerd_config.spelled(key): value for key, value in free.items()}
+    assert len(given) > 100
+    assert list(objections(*containerd, parse_config(given))) == []
+    old = {"containerd": {"snapshotter": "native", "runtimes": {"x": {"sandbox_mode": "podsandbox"}}}}
+    new = {"io.containerd.cri.v1.images": {"max_concurrent_downloads": 9}}
+    both = {"plugins": {"io.containerd.grpc.v1.cri": old, **new}, "metrics": {"address": "127.0.0.1:1338"}}
+    assert list(objections(*containerd, parse_config(both))) == []
+
+
+@pytest.mark.parametrize(
+    ("key", "words"),
+    [
+        ("oom_scor", "ignore oom_scor (the nearest is oom_score)"),
+        ("metrics.adress", "ignore metrics.adress"),
+        ("plugins.io.containerd.grpc.v1.cri.enable_cid", "enable_cdi)"),
+        ("plugins.io.containerd.cri.v1.runtime.snapshotter", "snapshotter)"),
+        ("plugins.io.containerd.cri.v1.runtime.containerd.runtimes.x.pod_annotation", "x.pod_annotations)"),
+        ("plugins.io.containerd.nothing.v1.x.y", "would ignore"),
+        ("timeouts.io.containerd.timeout.nothing", "would ignore"),
+        ("plugins.io.containerd.grpc.v1.cri.max_concurrent_downloads", "rejects it"),
+    ],
+)
+def test_what_containerd_would_ignore_or_reject_is_found(containerd, key, words):
+    (objection,) = objections(*containerd, parse_config({key: "1s"}))
+    assert words in objection
 
 
 class OfflineHub(BaseHTTPRequestHandler):

@@ -36,11 +36,15 @@ class Spec:
     network_manager: bool = False
 
 
-def components(spec: Spec) -> list[Component]:
+def sysctls_of(spec: Spec) -> dict[str, str]:
     # A host that forwards would stop taking its default route from the router's advertisements.
     # In a setting's name, a slash stands for a dot.
     adverts = {f"net.ipv6.conf.{name.replace('.', '/')}.accept_ra": "2" for name in spec.advertised_interfaces}
-    sysctls = {**SYSCTLS, **adverts, **(IPV6_SYSCTLS if spec.ipv6 else {})}
+    return {**SYSCTLS, **adverts, **(IPV6_SYSCTLS if spec.ipv6 else {})}
+
+
+def components(spec: Spec) -> list[Component]:
+    sysctls = sysctls_of(spec)
     # A leading dash tolerates failure: a module may be built in, and the probes test for the feature.
     commands = [["-modprobe", "overlay"], ["-modprobe", "br_netfilter"], ["/lib/systemd/systemd-sysctl", SYSCTL_FILE]]
     if spec.disable_swap:

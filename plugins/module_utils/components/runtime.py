@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-import json
 from dataclasses import dataclass, field
 from typing import Any
 
+from .. import containerd_config as toml
 from .. import layout
 from ..flags import named
 from ..host.inspection import lasting
-from ..host.reconcile.probes import Exists, Prints
+from ..host.reconcile.probes import Exists, Prints, Probe
 from ..host.reconcile.resources import Component, Delivered, File, Unit
+from ..host.services.containerd import HasProgram, Takes
 from ..host.services.kubelet import NodeReady
 from ..host.system.files import STATE_DIR
 from .pieces import parts, registries, selinux_policy
@@ -65,6 +66,9 @@ class Spec:
     no_proxy: list[str] = field(default_factory=list)
     await_node: str = ""
     extra_args: dict[str, Any] = field(default_factory=dict)
+    # slipway_containerd_config and slipway_runtime_classes, as they are parsed.
+    config: dict[str, Any] = field(default_factory=dict)
+    classes: dict[str, Any] = field(default_factory=dict)
 
 
 def components(spec: Spec) -> list[Component]:
@@ -128,42 +132,39 @@ def _containerd(spec: Spec) -> Component:
             environment_files=(PROXY, NO_PROXY) if direct else (),
             before_start=(joining,) if spec.has_logins else (),
         ),
+        prerequisites=_prerequisites(spec),
         probes=(Exists(layout.RUNTIME_SOCKET, "containerd is not serving"),),
         gates=(NodeReady(spec.await_node),) if spec.await_node else (),
     )
 
 
 def _config(spec: Spec) -> str:
-    version, pause = spec.containerd_version, json.dumps(spec.pause_image)
-    split = parts.at_least(version, 2)
-    runtime = 'plugins."io.containerd.cri.v1.runtime"' if split else registries.images_plugin(version)
-    sandbox = f"\n[{registries.images_plugin(version)}.pinned_images]\nsandbox" if split else "sandbox_image"
-    plugins = json.dumps(layout.CNI_BIN_DIR)
-    confinement = "enable_selinux = true\n" if spec.confined else ""
-    return f"""\
-version = {3 if split else 2}
-# Without this, containerd runs on when its CRI plugin rejects a setting.
-required_plugins = ["io.containerd.grpc.v1.cri"]
+    version, cni, runc = spec.containerd_version, (*toml.RUNTIME, "cni"), (*toml.HANDLERS, "runc")
+    plugins = {"bin_dirs": [layout.CNI_BIN_DIR]} if parts.at_least(version, 2, 1) else {"bin_dir": layout.CNI_BIN_DIR}
+    keys: dict[toml.Key, Any] = {
+        ("required_plugins",): [toml.CRI[1]],
+        (*toml.RUNTIME, "restrict_oom_score_adj"): spec.restrict_oom_score,
+        **({(*toml.RUNTIME, "enable_selinux"): True} if spec.confined else {}),
+        (*toml.IMAGES, "pinned_images", "sandbox"): spec.pause_image,
+        **toml.flat({**plugins, "conf_dir": layout.CNI_CONFIG_DIR}, cni),
+        (*runc, "runtime_type"): toml.RUNC_TYPE,
+        **toml.flat({"BinaryName": layout.binary("runc"), "SystemdCgroup": True}, (*runc, "options")),
+        (*toml.IMAGES, "registry", "config_path"): registries.HOSTS_DIR,
+        **toml.of_classes(spec.classes),
+        **toml.flat(spec.config),
+    }
+    comments = {
+        ("required_plugins",): "Without this, containerd runs on when its CRI plugin rejects a setting.",
+        cni: "Distributions build containerd with other defaults.",
+    }
+    return toml.text(keys, version, comments)
 
-[{runtime}]
-restrict_oom_score_adj = {json.dumps(spec.restrict_oom_score)}
-{confinement}{sandbox} = {pause}
 
-# Distributions build containerd with other defaults.
-[{runtime}.cni]
-{f"bin_dirs = [{plugins}]" if parts.at_least(version, 2, 1) else f"bin_dir = {plugins}"}
-conf_dir = {json.dumps(layout.CNI_CONFIG_DIR)}
-
-[{runtime}.containerd.runtimes.runc]
-runtime_type = "io.containerd.runc.v2"
-
-[{runtime}.containerd.runtimes.runc.options]
-BinaryName = {json.dumps(layout.binary("runc"))}
-SystemdCgroup = true
-
-[{registries.images_plugin(version)}.registry]
-config_path = {json.dumps(registries.HOSTS_DIR)}
-"""
+def _prerequisites(spec: Spec) -> tuple[Probe, ...]:
+    """containerd would start without any of these."""
+    programs = (HasProgram(name, toml.program_of(each)) for name, each in spec.classes.items())
+    takes = Takes(layout.binary("containerd"), spec.containerd_version, spec.config)
+    return (*programs, *([takes] if spec.config else []))
 
 
 def _images(spec: Spec) -> list[Component]:

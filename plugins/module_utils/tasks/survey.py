@@ -12,8 +12,9 @@ from typing import Any
 from .. import layout
 from ..agents import api
 from ..components import backup_schedule, control_plane, etcd
+from ..containerd_config import HANDLER_LABEL
 from ..entry import Call
-from ..host.inspection import facts
+from ..host.inspection import facts, requested
 from ..host.reconcile import probes
 from ..host.reconcile.observation import Observation, observe
 from ..host.records import identity, kept, lease, pending_hooks, salvage, shapes, state, unproved
@@ -49,6 +50,7 @@ def survey(call: Call) -> dict[str, Any]:
         for name, entry in host.ledger.items()
         if not entry.unit or host.units[entry.unit].active
     }
+    asked = call.params["requested"] or {}
     record = identity.load() if machine.root else None
     for name, entry in host.ledger.items():
         if entry.salvaged:
@@ -80,6 +82,7 @@ def survey(call: Call) -> dict[str, Any]:
             "pending_hooks": pending_hooks.load() if machine.root else [],
             "kept": {name: settings for name in host.ledger if (settings := kept.load(name))},
             "unknown_owners": [owner for owner in call.params["owners"] or () if not accounts.exists(owner)],
+            "requested": requested.survey(asked, host, machine.ufw_enabled) if usable else {},
             "unproved": unproved.is_marked(),
             "proved_network": unproved.network() if machine.root else "",
             "time": time.time(),
@@ -136,7 +139,14 @@ def _nodes() -> dict[str, dict[str, Any]] | None:
         nodes = client.call("GET", "/api/v1/nodes?resourceVersion=0", seconds=10)["items"]
     except api.FAILURES:
         return None
-    return {node["metadata"]["name"]: {**api.glance(node), "boot_id": _boot_id(node)} for node in nodes}
+    return {
+        node["metadata"]["name"]: {**api.glance(node), "boot_id": _boot_id(node), **_handlers(node)} for node in nodes
+    }
+
+
+def _handlers(node: dict[str, Any]) -> dict[str, bool]:
+    labels = node["metadata"].get("labels", {})
+    return {"has_handlers": True} if any(key.startswith(HANDLER_LABEL) for key in labels) else {}
 
 
 def _boot_id(node: dict[str, Any]) -> str:

@@ -51,6 +51,11 @@ def hubs(run: Carrier, arguments: Json) -> Json:
     return _on_nodes(run, arguments, arguments["nodes"])
 
 
+def handlers(run: Carrier, arguments: Json) -> Json:
+    """A host that has failed may not have its new handlers, so its labels stay as they are."""
+    return _on_nodes(run, arguments, arguments["nodes"])
+
+
 def undone(run: Carrier, arguments: Json) -> Json:
     """After failed first installations, the nodes whose hosts were returned to bare."""
     hosts = run.progress.done_with("undo")

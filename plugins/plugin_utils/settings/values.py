@@ -32,6 +32,11 @@ def is_unset(value: Any) -> bool:
     return value is None or (isinstance(value, str) and not value.strip())
 
 
+def is_off(value: Any) -> bool:
+    """For a map or a list, `false` and either empty one say the same."""
+    return str(value).strip().lower() in ("false", "[]", "{}")
+
+
 def expect(condition: object, expected: str) -> None:
     if not condition:
         raise ValueError(f"it must be {expected}")

@@ -13,6 +13,7 @@ from .files import Placed
 from .files import parse as parse_file
 from .hooks import Hook
 from .hooks import parse as parse_hook
+from .kernel import parse_modules, parse_sysctls
 from .kinds import (
     ADDRESS,
     BOOLEAN,
@@ -31,6 +32,7 @@ from .kinds import (
 )
 from .registries import Registry
 from .registries import parse as parse_registries
+from .runtime import parse_classes, parse_config
 from .software import Item, parse_item, parse_ports, parse_source
 from .values import Kind
 
@@ -330,11 +332,26 @@ class HostSettings:
         Kind("list", values.list_of(parse_file, r"\n")),
         "Your own files on the host: see [Files](files.md). Only `[]` removes all.",
     )
+    sysctls: dict[str, str] = variable(
+        {}, Kind("map", parse_sysctls), "[Kernel settings](kernel.md), on a host of any role.", kept_by=("kernel",)
+    )
+    kernel_modules: list[str] = variable(
+        [], Kind("list", parse_modules), "[Modules](kernel.md) to load now and at every boot.", kept_by=("kernel",)
+    )
     images: list[str] = variable(
         [], Kind("list", values.list_of(values.text, LINES)), "Image archives on the controller, to load on the node."
     )
     runtime_endpoint: str = variable("", Kind("socket", _socket), "Your own CRI runtime, in place of containerd.")
     image_loader: list[str] = variable([], COMMAND, "How it loads an archive, such as `isula load --input`.")
+    containerd_config: dict[str, Any] = variable(
+        {}, Kind("map", parse_config), "Merged into [containerd's configuration](runtime.md).", kept_by=("containerd",)
+    )
+    runtime_classes: dict[str, dict[str, Any]] = variable(
+        {},
+        Kind("map", parse_classes),
+        "More runtimes, each with [its RuntimeClass](runtime.md): `{NAME: {binary, type, options}}`.",
+        kept_by=("containerd",),
+    )
 
     yurt_mode: str = variable(
         "edge", values.choice("edge", "cloud"), "For `convert`: the mode of a host that is in neither group."

@@ -12,7 +12,7 @@ from ansible_collections.slipway.k8s.plugins.module_utils.flags import Named
 from ansible_collections.slipway.k8s.plugins.module_utils.host.reconcile import ledger, named_files, staging
 from ansible_collections.slipway.k8s.plugins.module_utils.host.reconcile.probes import Prints
 from ansible_collections.slipway.k8s.plugins.module_utils.host.reconcile.reconciler import Reconciler
-from ansible_collections.slipway.k8s.plugins.module_utils.host.reconcile.resources import Component, Delivered
+from ansible_collections.slipway.k8s.plugins.module_utils.host.reconcile.resources import Component, Delivered, File
 from ansible_collections.slipway.k8s.plugins.module_utils.host.system import files
 from unit.state_folder import use_empty_state
 
@@ -151,3 +151,15 @@ def test_a_full_disk_before_any_replacement_is_no_failed_rollback(path, monkeypa
         "No file of kubectl had been replaced, so there was nothing to undo.",
     ]
     assert (path.read_text(), ledger.load("kubectl").settled) == ("old", True)
+
+
+def test_a_dispensable_component_whose_first_installation_fails_is_removed_but_a_healthy_one_stays(path):
+    def saying(text):
+        probes = (Prints(["cat", str(path)], ["good"], "it lacks"),)
+        return Component("extra", files=(File(str(path), text),), probes=probes, health_seconds=0, dispensable=True)
+
+    assert "extra was rolled back: it is removed again" in failure(saying("bad"))
+    assert (path.exists(), ledger.load_all()) == (False, {})
+    ensure(saying("good"))
+    assert "extra was rolled back to its previous files" in failure(saying("bad"))
+    assert path.read_text() == "good"

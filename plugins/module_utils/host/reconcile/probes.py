@@ -10,9 +10,10 @@ import struct
 from dataclasses import dataclass
 from typing import Any
 
+from ...agents import tuning
 from ...agents.tls import client_context
 from ...deadline import for_answer
-from ..system import kernel, process
+from ..system import process
 
 SECONDS = 2.0
 A, AAAA = 1, 28
@@ -138,8 +139,20 @@ class Sysctl(Probe):
         return f"sysctl {self.name}"
 
     def _fault(self) -> str | None:
-        actual = kernel.read_all([self.name]).get(self.name, "missing")
-        return None if actual == self.value else f"is {actual}, not {self.value}"
+        actual = tuning.read(self.name)
+        shown = "missing" if actual is None else actual
+        return None if tuning.is_same(actual, self.value) else f"is {shown}, not {self.value}"
+
+
+@dataclass(frozen=True)
+class Module(Probe):
+    name: str
+
+    def __str__(self) -> str:
+        return f"the kernel module {self.name}"
+
+    def _fault(self) -> str | None:
+        return None if tuning.is_loaded(self.name) else "is not loaded"
 
 
 @dataclass(frozen=True)

@@ -50,6 +50,7 @@ class Reconciler:
                 self._apply(component, changes, host, arriving)
         except (SlipwayError, OSError) as failure:
             notes = [] if self.check_mode else roll_back([component.name for component in started], self.deadline)
+            notes += [note for each in started if each.dispensable for note in self._withdraw(each.name)]
             raise reworded(failure, "\n".join([str(failure), *notes])) from None
         if self.wait and not self.check_mode:
             for component in started:
@@ -65,6 +66,19 @@ class Reconciler:
                 if not self.check_mode:
                     self.tolerated += removal.remove(entry, self.deadline, with_data)
                     self._remove_unused()
+
+    def _withdraw(self, name: str) -> list[str]:
+        """After a rollback, only a component that has never been healthy is unsettled and without a snapshot."""
+        entry = None if self.check_mode else ledger.load(name)
+        if entry is None or entry.settled or entry.salvaged or Snapshot(name).exists():
+            return []
+        try:
+            return [
+                *removal.remove(entry, self.deadline.for_undoing()),
+                f"{name} was rolled back: it is removed again.",
+            ]
+        except (SlipwayError, OSError) as failure:
+            return [f"{name} could not be removed again: {failure}"]
 
     def _remove_unused(self) -> None:
         if emptied := named_files.remove_unused():
@@ -113,6 +127,8 @@ class Reconciler:
         if lacking := [each for each in component.named if each.required and not os.path.exists(each.path)]:
             listed = ", ".join(f"{each.path} (by {each.by})" for each in lacking)
             raise SlipwayError(f"{component.name} would read {listed}, which this host lacks. Put each there first.")
+        if changes.restart and (obstacle := probes.first_problem(component.prerequisites)):
+            raise SlipwayError(f"{component.name} was not started with its new files, because of {obstacle}.")
         if component.unit:
             try:
                 self._run(component.unit.name, component, bool(changes.restart), settled)

@@ -110,6 +110,8 @@ class Component:
     bootstrap: tuple[File | Delivered, ...] = ()
     unit: Unit | None = None
     ports: tuple[Port, ...] = ()
+    # Must pass once its files are in place, before the unit is started with them.
+    prerequisites: tuple[Probe, ...] = ()
     probes: tuple[Probe, ...] = ()
     # Must also pass after a restart, but say nothing about this host's health later.
     gates: tuple[Probe, ...] = ()
@@ -123,6 +125,8 @@ class Component:
     teardown: tuple[str, ...] = ()
     # Run once its files are gone.
     afterwards: tuple[str, ...] = ()
+    # The host does without it, so a first installation that fails is taken away again.
+    dispensable: bool = False
 
     @cached_property
     def watched(self) -> list[str]:

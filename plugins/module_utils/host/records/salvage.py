@@ -28,6 +28,7 @@ UNITS = {
     **{name: f"slipway-{name}" for name in ("dns-guard", "hub-guard", "hub-relay", "node-guard")},
     **{f"{name}-selinux": f"slipway-{name}-selinux" for name in ("containerd", "haproxy", "local-proxy")},
     "firewalld-ports": "slipway-firewalld",
+    "kernel": "slipway-kernel",
     "network": "slipway-routes",
     "preparation": "slipway-prepare",
     "ufw-ports": "slipway-ufw",

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
+from ...agents import tuning
 from . import files
 
 # Named to be read last: a distribution's and a baseline's files go up to 99-sysctl.conf.
@@ -33,17 +34,20 @@ def ignoring_routers(interfaces: Iterable[str]) -> list[str]:
     return [name for name in names if files.read_text(f"/proc/sys/net/ipv6/conf/{name}/accept_ra").strip() == "0"]
 
 
-def later_settings(ufw_enabled: bool, root: str = "") -> dict[str, list[str]]:
-    """Network setting -> the file and the value that have the last word after Slipway's file."""
+def later_settings(ufw_enabled: bool, root: str = "", names: Collection[str] = ()) -> dict[str, list[str]]:
+    """Setting -> the file and the value that have the last word after Slipway's. Without `names`, of forwarding."""
     merged = files.merged_folders([f"{root}{each}/sysctl.d" for each in ROOTS], ".conf")
     later = [path for path in merged if os.path.basename(path) > os.path.basename(SYSCTL_FILE)]
     # `sysctl --system` reads this one last, whatever the names of the others. ufw applies its own as it starts.
     later += [f"{root}/etc/sysctl.conf", *([f"{root}/etc/ufw/sysctl.conf"] if ufw_enabled else [])]
     found = {}
     for path in later:
-        for name, value in re.findall(r"(?m)^[ \t]*-?/?(net[./]\S+?)[ \t]*=[ \t]*(\S+)", files.read_text(path)):
-            if re.search("forward|bridge-nf-call", name):
-                found[_swapped(name) if name[3] == "/" else name] = [path, value]
+        for spelled, value in re.findall(r"(?m)^[ \t]*-?/?(\w+[./]\S+?)[ \t]*=[ \t]*(\S.*)", files.read_text(path)):
+            name = _swapped(spelled) if re.match(r"\w+/", spelled) else spelled
+            if name in names:
+                found[name] = [path, value.strip()]
+            elif not names and re.match(r"net\..*(forward|bridge-nf-call)", name):
+                found[name] = [path, value.split()[0]]
     return found
 
 
@@ -54,12 +58,16 @@ def barred_modules(root: str = "") -> dict[str, str]:
         lacking.remove("overlay")
     # Only a module that was loaded has this file, and the next boot must load it again.
     lacking += [name for name in MODULES if os.path.exists(f"{root}/sys/module/{name}/initstate")]
+    return bars_on(lacking, root)
+
+
+def bars_on(modules: Collection[str], root: str = "") -> dict[str, str]:
     stub = r"(?m)^[ \t]*install\s+(\S+)[ \t]+\S*\b(?:true|false)[ \t]*$"
     return {
         name: path
-        for path in (files.merged_folders([f"{root}{each}/modprobe.d" for each in ROOTS], ".conf") if lacking else [])
+        for path in (files.merged_folders([f"{root}{each}/modprobe.d" for each in ROOTS], ".conf") if modules else [])
         for name in (each.replace("-", "_") for each in re.findall(stub, files.read_text(path)))
-        if name in lacking
+        if name in modules
     }
 
 
@@ -68,4 +76,4 @@ def _swapped(name: str) -> str:
 
 
 def _path(name: str) -> str:
-    return "/proc/sys/" + _swapped(name)
+    return str(tuning.path_of(name))

@@ -76,6 +76,8 @@ class Survey:
     kept: dict[str, dict[str, Any]] = field(default_factory=dict)
     # Those that slipway_files names and the host lacks.
     unknown_owners: list[str] = field(default_factory=list)
+    # What it has of the things that its variables ask for: see `inspection/requested.py`.
+    requested: dict[str, Any] = field(default_factory=dict)
     # The node has changed since a pod last proved it.
     unproved: bool = False
     # The digest of the pod network's manifests at that proof.

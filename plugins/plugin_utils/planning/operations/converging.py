@@ -16,6 +16,7 @@ from ..checks import (
     confirming,
     flag_checks,
     host_checks,
+    kernel_checks,
     network_checks,
     notices,
     version_checks,
@@ -122,6 +123,7 @@ def is_plannable(cluster: Cluster, answers: Answers, controller: Controller, pro
     problems += [*blocking, *network_checks.refusals(cluster), *_supplied_cas(cluster, controller)]
     problems += () if blocking else [*version_checks.refusals(cluster, controller), *flag_checks.refusals(cluster)]
     problems += [*confinement_checks.refusals(cluster, controller), *keeping.refusals(cluster)]
+    problems += () if blocking else kernel_checks.refusals(cluster)
     return not blocking
 
 

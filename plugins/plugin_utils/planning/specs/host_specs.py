@@ -11,7 +11,7 @@ from ...settings.roles import CONTROL_PLANE, WORKER
 from ..model import keeping, resolvers
 from ..model.cluster import Cluster, Host
 from ..plan import Controller
-from . import anonymous, backup_specs, member_specs, preparation_specs, runtime_specs, site_specs
+from . import anonymous, backup_specs, kernel_specs, member_specs, preparation_specs, runtime_specs, site_specs
 from .slices import Slice, common_slice, slice_of
 
 CONTROL_PLANE_ROLE = "node-role.kubernetes.io/control-plane"
@@ -19,6 +19,7 @@ CONTROL_PLANE_ROLE = "node-role.kubernetes.io/control-plane"
 
 def slices(cluster: Cluster, host: Host, controller: Controller) -> list[Slice]:
     own = [*_members(cluster, host, controller), *(_node(cluster, host, controller) if host.is_node else ())]
+    own.append(kernel_specs.kernel_slice(host))
     components = [component for each in own for component in each.components]
     software = site_specs.software(cluster, host, controller, components)
     kept = keeping.texts(cluster, host)

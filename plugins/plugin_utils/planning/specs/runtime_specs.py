@@ -42,8 +42,19 @@ def runtime(cluster: Cluster, host: Host, controller: Controller) -> Slice:
         registry_files=[path for path in staying if path != containers.LOGINS],
         no_proxy=_no_proxy(cluster, host) if settings.http_proxy else [],
         extra_args=host.settings.containerd_args,
+        config=host.settings.containerd_config,
+        classes=host.settings.runtime_classes,
     )
     return common_slice("runtime", containers, spec)
+
+
+def handlers(cluster: Cluster) -> dict[str, dict[str, object]]:
+    """Those of each node of this run, by host. Nothing in a cluster that has no use for RuntimeClasses."""
+    nodes = [host for host in cluster.surveyed if host.is_node and host.selected]
+    is_used = any(host.settings.runtime_classes or "runtime_classes" in host.given for host in nodes)
+    if not (is_used or any(node.get("has_handlers") for node in (cluster.nodes or {}).values())):
+        return {}
+    return {host.name: {"name": host.node_name, "handlers": list(host.settings.runtime_classes)} for host in nodes}
 
 
 def _no_proxy(cluster: Cluster, host: Host) -> list[str]:

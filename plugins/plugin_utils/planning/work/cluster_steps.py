@@ -15,7 +15,7 @@ from ..model.cluster import Cluster, Host
 from ..model.identities import OF_A_NODE
 from ..model.serving import api_servers, working
 from ..plan import Controller, Plan, Work
-from ..specs import deliveries, host_specs, member_specs
+from ..specs import deliveries, host_specs, member_specs, runtime_specs
 from . import edge_steps
 
 # Those with which a node's programs come to the API.
@@ -51,6 +51,8 @@ def add_api_steps(plan: Plan, controller: Controller, names: Collection[str]) ->
         waits = _awaits_network(cluster, controller)
         steps["network_objects"] = compare({"name": "slipway-network", "wait": waits}, separable=waits)
     plan.cluster_steps.update({name: step for name, step in steps.items() if name in names})
+    if "nodes" in names and (handlers := runtime_specs.handlers(cluster)):
+        plan.cluster_steps["runtime_classes"] = compare({"nodes": handlers}, separable=True)
     # Whenever a node may get a certificate, since that is refused under a once deleted name until it is on record.
     if "cluster_access" in names or any("credentials" in own for own in plan.host_steps.values()):
         plan.cluster_steps["cluster_access"] = Work({"nodes": _holdings(cluster), "readmit": "nodes" in names})

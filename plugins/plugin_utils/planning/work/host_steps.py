@@ -11,7 +11,7 @@ from ....module_utils.host.reconcile.changes import compare
 from ....module_utils.host.reconcile.ledger import Entry
 from ....module_utils.host.reconcile.named_files import LINGERING, PROVIDERS
 from ....module_utils.host.records.identity import FORMING
-from ..checks import host_checks, orphans, protections, proxy_checks
+from ..checks import host_checks, orphans, protections, proxy_checks, runtime_checks
 from ..model import identities, membership, unset
 from ..model.cluster import Cluster, Host
 from ..plan import Controller, Work
@@ -43,6 +43,7 @@ def steps_for(
         *preparation_specs.refusals(cluster, host, controller),
         *protections.refusals(host, components),
         *proxy_checks.refusals(cluster, host, components),
+        *runtime_checks.refusals(cluster, host, components),
     ]
     problems += host_checks.left_without_dns(cluster, host)
     due = deliveries.needed(cluster, host, components, controller)

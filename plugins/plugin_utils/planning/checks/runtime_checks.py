@@ -1,0 +1,95 @@
+"""Refusals of slipway_containerd_config and slipway_runtime_classes that depend on the host."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+
+from ....module_utils import containerd_config as config
+from ....module_utils import flags, layout
+from ....module_utils.components import runtime
+from ....module_utils.host.reconcile.resources import Component
+from ...settings.inventory import listing
+from ..model.cluster import Cluster, Host
+
+
+def refusals(cluster: Cluster, host: Host, components: list[Component]) -> Iterator[str]:
+    if not host.is_node:
+        return
+    problems = list(_in_use(host))
+    if used := [f"slipway_{name}" for name in ("containerd_config", "runtime_classes") if getattr(host.settings, name)]:
+        problems += _without_effect(host, " and ".join(used))
+        problems += [*_config(cluster, host), *_classes(cluster, host, components)] if host.has_our_runtime else []
+    yield from (f"{host.name}: {problem}" for problem in problems)
+
+
+def _without_effect(host: Host, used: str) -> Iterator[str]:
+    arguments = flags.given("containerd", host.settings.containerd_args)
+    if not host.has_our_runtime:
+        yield f"{used} cannot configure the runtime in slipway_runtime_endpoint. Give this host `{{}}` there."
+    elif own := next(
+        (path for path in map(arguments.get, ("config", "c")) if path not in (None, runtime.CONFIG)), None
+    ):
+        yield f"containerd would not read {used}, since slipway_containerd_args gives it {own}. Use only one of them."
+    if ("debug", "level") in config.flat(host.settings.containerd_config) and arguments.keys() & {"log-level", "l"}:
+        yield "--log-level in slipway_containerd_args would win over debug.level in slipway_containerd_config. Set one."
+
+
+def _config(cluster: Cluster, host: Host) -> Iterator[str]:
+    version, keys = cluster.version_on(host, "containerd"), config.flat(host.settings.containerd_config)
+    # A version that is not on the host yet is asked as it arrives, before the restart.
+    if version == host.seen.version_of("containerd"):
+        for objection in host.seen.requested.get("containerd_config", ()):
+            yield f"slipway_containerd_config is not valid: {objection}."
+    if keys.get(("imports",)) and not config.is_second(version):
+        yield (
+            f"slipway_containerd_config has imports, and containerd {version} lets an imported file replace a plugin's "
+            "whole section. Put that file's settings in the variable."
+        )
+    of_classes = config.of_classes(host.settings.runtime_classes)
+    for key in keys:
+        is_handlers = config.starts(key, config.HANDLERS) and key[4:5] and key[4] in host.settings.runtime_classes
+        if is_handlers and (key[5:6] in ((), ("options",)) or of_classes.get(key, keys[key]) != keys[key]):
+            yield f"slipway_containerd_config has {config.spelled(key)}, which slipway_runtime_classes sets. Move it."
+
+
+def _classes(cluster: Cluster, host: Host, components: list[Component]) -> Iterator[str]:
+    found, observed = host.seen.requested, host.seen.host
+    coming = {file.path for each in components for file in each.files}
+    coming |= {item.path for each in components for item in each.delivered}
+    stated = [observed.ledger.get(name) for name in {"software", "files"} & (cluster.given | host.given)]
+    leaving = {path for entry in stated if entry for path in entry.files} - coming
+    # What a package holds is not known here, so the host looks again before containerd restarts.
+    software = [each for each in components if each.name == "software"]
+    may_bring = any(
+        not set(each.packages) <= set(observed.packages) or not all(map(observed.intact, each.package_files))
+        for each in software
+    )
+    for name, each in host.settings.runtime_classes.items():
+        program = config.program_of(each)
+        places = {os.path.join(folder, program) for folder in layout.SYSTEM_PATH.split(":")}
+        if found.get("programs", {}).get(program) is False and not (may_bring or places & coming):
+            yield (
+                f"slipway_runtime_classes has {name}, but the host has no program {program}. Bring it with "
+                "slipway_software or slipway_files, or set the variable only for the nodes that have it."
+            )
+        elif places & leaving and not places & coming:
+            yield f"slipway_runtime_classes has {name}, but this run would remove its program {program}. Keep it listed."
+        if (handler := (found.get("handlers") or {}).get("classes", {}).get(name, name)) != name:
+            yield (
+                f"slipway_runtime_classes has {name}, but the cluster's RuntimeClass of that name has the handler "
+                f"{handler}. Delete it, or use another name."
+            )
+
+
+def _in_use(host: Host) -> Iterator[str]:
+    """Without its handler, containerd could not restart a pod's containers."""
+    staying = {key[4:5] for key in config.flat(host.settings.containerd_config) if config.starts(key, config.HANDLERS)}
+    had = host.seen.kept.get("containerd", {}).get("runtime_classes", {})
+    answer = host.seen.requested.get("handlers", {})
+    for name in (name for name in had if name not in host.settings.runtime_classes and (name,) not in staying):
+        start = f"slipway_runtime_classes no longer has {name}, but"
+        if answer is None:
+            yield f"{start} the node cannot ask the API whether pods use it. Keep it until the node is Ready."
+        elif pods := answer.get("users", {}).get(name):
+            yield f"{start} these pods use it there: {listing(pods)}. Delete them first, or drain the node."
