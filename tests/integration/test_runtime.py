@@ -96,6 +96,12 @@ def test_a_handler_in_use_is_not_removed_by_any_run(lab, before):
     assert published(lab) == [["crun", "theirs"], ["w1"]]
 
 
+def test_a_node_is_not_labelled_while_tags_keep_the_handler_from_it(lab, before):
+    run = lab.play("site", "--tags", "addons", "--limit", "cp1", runtime_classes=CRUN)
+    assert "Left pending by the tags" in run.text
+    assert published(lab) == [["crun", "theirs"], ["w1"]]
+
+
 def test_bad_values_are_rolled_back(lab, before):
     pids, values = lab.pids(*HOSTS), sysctls(lab)
     saying = ["the kernel rejects net.ipv4.ip_default_ttl = 999: Invalid argument", "kernel was rolled back"]

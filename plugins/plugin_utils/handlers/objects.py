@@ -52,8 +52,9 @@ def hubs(run: Carrier, arguments: Json) -> Json:
 
 
 def handlers(run: Carrier, arguments: Json) -> Json:
-    """A host that has failed may not have its new handlers, so its labels stay as they are."""
-    return _on_nodes(run, arguments, arguments["nodes"])
+    """A node's labels stay as they are if its runtime's change has failed, or tags have left that out."""
+    waiting = set(arguments["changing"]) - run.progress.done_with("runtime")
+    return _on_nodes(run, {}, {host: node for host, node in arguments["nodes"].items() if host not in waiting})
 
 
 def undone(run: Carrier, arguments: Json) -> Json:

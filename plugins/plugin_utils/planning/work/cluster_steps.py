@@ -52,7 +52,8 @@ def add_api_steps(plan: Plan, controller: Controller, names: Collection[str]) ->
         steps["network_objects"] = compare({"name": "slipway-network", "wait": waits}, separable=waits)
     plan.cluster_steps.update({name: step for name, step in steps.items() if name in names})
     if "nodes" in names and (handlers := runtime_specs.handlers(cluster)):
-        plan.cluster_steps["runtime_classes"] = compare({"nodes": handlers}, separable=True)
+        changing = [host for host in handlers if "runtime" in plan.host_steps.get(host, ())]
+        plan.cluster_steps["runtime_classes"] = compare({"nodes": handlers, "changing": changing}, separable=True)
     # Whenever a node may get a certificate, since that is refused under a once deleted name until it is on record.
     if "cluster_access" in names or any("credentials" in own for own in plan.host_steps.values()):
         plan.cluster_steps["cluster_access"] = Work({"nodes": _holdings(cluster), "readmit": "nodes" in names})
