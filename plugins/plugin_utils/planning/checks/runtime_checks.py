@@ -74,7 +74,7 @@ def _classes(cluster: Cluster, host: Host, components: list[Component]) -> Itera
                 "slipway_software or slipway_files, or set the variable only for the nodes that have it."
             )
         elif places & leaving and not places & coming:
-            yield f"slipway_runtime_classes has {name}, but this run would remove its program {program}. Keep it listed."
+            yield f"slipway_runtime_classes has {name}, but this run would remove its program {program}. Keep that."
         if (handler := (found.get("handlers") or {}).get("classes", {}).get(name, name)) != name:
             yield (
                 f"slipway_runtime_classes has {name}, but the cluster's RuntimeClass of that name has the handler "
