@@ -10,7 +10,8 @@ short_description: Grant the identities that Slipway issues their permissions
 description:
   - Applies the set C(slipway-access).
   - It lets the API server reach kubelets, CoreDNS watch Services and their endpoints, the route keeper watch Nodes,
-    new kubelets obtain a client certificate with a bootstrap token, and nodes renew theirs.
+    kube-router watch NetworkPolicies and what they select, new kubelets obtain a client certificate with a bootstrap
+    token, and nodes renew theirs.
   - Keeps the record of deleted nodes, the admission policy C(slipway-revocations).
 author: The Slipway maintainers (!UNKNOWN)
 extends_documentation_fragment:

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from ..module_utils.components import kube_client
     from ..module_utils.components import loadbalance
     from ..module_utils.components import network
+    from ..module_utils.components import network_policy
     from ..module_utils.components import open_ports
     from ..module_utils.components import preparation
     from ..module_utils.components import runtime

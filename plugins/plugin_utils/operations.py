@@ -59,13 +59,13 @@ RUN_NODE = (
 )
 # On a node that works, these wait until the canaries are proved.
 CHANGE = Together("Make the change that has waited for its turn",
-    (s.PREPARATION, s.KERNEL, s.RUNTIME, s.WORKER, s.NETWORK))
+    (s.PREPARATION, s.KERNEL, s.RUNTIME, s.WORKER, s.NETWORK, s.NETWORK_POLICY))
 TURN: tuple[Step | Together, ...] = (s.EVICTIONS, s.DRAIN, CHANGE, s.REBOOT, s.UNCORDON, *s.CANARY)
 TURNS = For(groups.near_turns, TURN, "turns", in_turn=True)
 # Edge hosts may be behind slow links. Those that need programs come after the others, each at its own pace.
 FAR_HOSTS = When(groups.has_far_hosts, (
     For(groups.far, (Together("Bring up the edge host", (*steps_in(*PROGRAMS, s.PREHOOKS, *RUN_NODE),)),), "edge"),
-    s.NODES.giving(far=True).during("edge"),
+    s.NODES.giving(far=True).during("edge"), For(groups.far, (s.NETWORK_POLICY,), "edge"),
     For(groups.far_turns, TURN, "edge", in_turn=True),
 ))
 EDGE = (
@@ -73,7 +73,8 @@ EDGE = (
     s.EDGE_NETWORK, s.EDGE_PROXY, s.EDGE_DNS, s.KUBELET_REDIRECT, s.EDGE_NODES,
 )
 NODES_AND_DNS: tuple[Entry, ...] = (
-    For(groups.near, RUN_NODE), s.NODES,
+    # kube-router ends unless its Node is registered.
+    For(groups.near, RUN_NODE), s.NODES, For(groups.near, (s.NETWORK_POLICY,)),
     When(groups.members_go_first, (TURNS,)), For(groups.after_canary, (CHANGE,), "turns", in_turn=True),
     s.COREDNS, When(groups.dns_on_hosts, (s.DNS,)),
     FAR_HOSTS, *EDGE,
@@ -91,7 +92,7 @@ SITE = Operation("site", converging.site, (
     # No kubelet may be newer than an API server, so an upgrade is backed out of the nodes first.
     When(groups.nodes_go_first, (*OPEN_API, TURNS)),
     *MEMBERS, *OPEN_API, s.BOOTSTRAP_TOKEN, s.NETWORK_OBJECTS, *NODES_AND_DNS, s.ADDONS,
-    *VERIFY, *POSTHOOKS, *END,
+    s.POLICY_WARNING, *VERIFY, *POSTHOOKS, *END,
 ), lists_nodes=True, fails_silent_hosts=True, reads_manifests=True, takes_tags=True, changes_versions=True,
     has_canary=True, copies_backups=True, owes_backups=True)
 

@@ -9,6 +9,7 @@ from ..module_utils.components import (
     control_plane,
     kernel,
     kube_client,
+    network_policy,
     open_ports,
     preparation,
     runtime,
@@ -16,6 +17,7 @@ from ..module_utils.components import (
 )
 from ..module_utils.components import loadbalance as haproxy_component
 from ..module_utils.components import network as network_component
+from ..module_utils.kube import policy_warning
 from ..module_utils.kube.nodes import departures, drain, proof_pods, registration, runtime_classes, stale_pods, tokens
 from ..module_utils.tasks import (
     cleanup,
@@ -255,6 +257,13 @@ RUNTIME_CLASSES = Step(
     objects.handlers,
     on=API,
 )
+POLICY_WARNING = Step(
+    "policy_warning",
+    "Have the API warn of NetworkPolicies that have no effect",
+    "verify",
+    policy_warning.reconcile,
+    on=API,
+)
 DNS = Step("dns", "Publish cluster DNS", "dns", coredns, on=API, awaits=COREDNS.awaits)
 VERIFY = Step(
     "verify",
@@ -277,6 +286,9 @@ WORKER = Step(
 )
 NETWORK = Step(
     "network", "Run the pod network", "nodes", network_component, needs_proof=True, awaits="the node's pod range"
+)
+NETWORK_POLICY = Step(
+    "network_policy", "Enforce NetworkPolicies", "nodes", network_policy, needs_proof=True, awaits="kube-router's rules"
 )
 BACKUP_SCHEDULE = Step("backup_schedule", "Run the backup timer", "nodes", backup_schedule, awaits="the backup timer")
 DRAIN = Step(

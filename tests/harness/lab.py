@@ -94,6 +94,15 @@ class Lab:
         self.variables = {name: value for name, value in merged.items() if value is not None}
         (FOLDER / "inventory/group_vars/all/test.yml").write_text(yaml.safe_dump(self.variables))
 
+    def drop_default(self, name):
+        """For an earlier release, which refuses a variable that it does not know."""
+        self.defaults.pop(f"slipway_{name}", None)
+        (FOLDER / "inventory/group_vars/all/lab.yml").write_text(yaml.safe_dump(self.defaults))
+
+    @property
+    def enforces_policies(self):
+        return self.defaults.get("slipway_network_policy", True)
+
     def power(self, verb, *hosts):
         for host in hosts:
             call(LAB, verb, host)

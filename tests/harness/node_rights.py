@@ -19,6 +19,7 @@ HUB_READS = (
     ["endpointslices.discovery.k8s.io", "--all-namespaces"],
 )
 REQUESTS = "/apis/certificates.k8s.io/v1/certificatesigningrequests"
+OF_A_NODE = ("kube-proxy", "kube-router", "routes")
 REVOKED = "this certificate is revoked"
 
 
@@ -129,11 +130,11 @@ def keep_credentials(lab, node, folder, server="cp1"):
     sources = {
         "kubelet": "/var/lib/kubelet/pki/kubelet-client-current.pem",
         "hub": "/var/lib/yurthub/pki/yurthub-current.pem",
-        **{name: f"/etc/kubernetes/pki/{name}.crt /etc/kubernetes/pki/{name}.key" for name in ("kube-proxy", "routes")},
+        **{name: f"/etc/kubernetes/pki/{name}.crt /etc/kubernetes/pki/{name}.key" for name in OF_A_NODE},
     }
     certificates = {}
     for whose, paths in sources.items():
-        if pair := lab.ssh(node, f"cat {paths}", check=whose != "hub"):
+        if pair := lab.ssh(node, f"cat {paths}", check=whose not in ("hub", "kube-router")):
             (folder / whose).write_text(pair + "\n")
             certificates[whose] = [f"--client-certificate={folder / whose}", f"--client-key={folder / whose}"]
     token = lab.kubectl(

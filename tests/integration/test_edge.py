@@ -191,6 +191,7 @@ def test_neither_a_flush_nor_the_guards_death_opens_the_hub(lab, plain):
     eventually(lambda: lab.ssh("w1", "ss -Hltn 'sport = 10261'"), "another user has the port")
     assert ports.ask(lab, "w1", request) == [""]
     lab.ssh("w1", "systemctl stop squatter; systemctl start yurthub slipway-hub-relay; systemctl restart kube-proxy")
+    lab.ssh("w1", "systemctl restart 'kube-router*'")
     ports.assert_hub_is_roots(lab, "w1")
 
 

@@ -33,7 +33,7 @@ def test_a_boot_without_the_api_and_then_a_flush_change_nothing(lab):
     assert all(ports.ask(lab, "w1", *requests))
     assert not any(ports.ask(lab, None, *requests))
     lab.ssh("cp1", "systemctl kill slipway-dns-guard --signal CONT; systemctl enable --now kube-apiserver")
-    lab.ssh("cp1", "systemctl restart kube-proxy slipway-routes")
+    lab.ssh("cp1", "systemctl restart kube-proxy slipway-routes 'kube-router*'")
 
 
 def test_coredns_in_pods_answers_no_neighbour_either(lab):

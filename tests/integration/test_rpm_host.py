@@ -14,6 +14,7 @@ pytestmark = [pytest.mark.full, pytest.mark.skipif(os.geteuid() != 0, reason="ne
 LAB_OPTIONS = ("--control-plane", "1", "--workers", "1")
 VIRTUAL_IP = "172.30.0.200"
 LIBRARIES = ("libip4tc2", "libip6tc2", "libnetfilter-conntrack3", "libnfnetlink0", "libnftnl11", "libnftables1")
+IPSET = ("ipset", "libipset13t64")
 ALTERNATIVES = "for n in ip ip6; do for v in '' -save -restore; do ln -s xtables-nft-multi ${n}tables$v; done; done"
 LIKE_RHEL = r"""
 set -e
@@ -55,12 +56,13 @@ def repository():
             *("Provides: iptables", "Requires: netfilter-libs"),
             then=f"cd usr/sbin; {ALTERNATIVES}",
         ),
+        repackaged("ipset", IPSET, "Requires: netfilter-libs"),
         spec("sample-release", "10", "Provides: system-release(releasever) = 10"),
         spec("own-firewall", "1", "Requires: nftables"),
         *map(spec, ("haproxy", "keepalived", "openssl")),
     ]
     debs = debian.fetch() / "repository"
-    sources = [next(debs.glob(f"{name}_*.deb")) for name in (*LIBRARIES, "iptables", "nftables")]
+    sources = [next(debs.glob(f"{name}_*.deb")) for name in (*LIBRARIES, *IPSET, "iptables", "nftables")]
     return rpms.repository("node-rpms", specs, sources=sources)
 
 
@@ -93,6 +95,7 @@ def installed_rpms(lab):
 
 def test_a_kernel_whose_list_lacks_a_module_is_refused(lab):
     listing = "printf 'kernel/%s.ko\\n' overlay br_netfilter veth nf_tables nft_compat xt_conntrack"
+    listing += " ip_set xt_set xt_physdev xt_NFLOG xt_limit"
     lab.ssh("w1", f"folder=/lib/modules/$(uname -r); mkdir -p $folder; {listing} > $folder/modules.builtin")
     try:
         if existing(lab, "w1", "/sys/module/xt_comment"):
@@ -117,7 +120,8 @@ def test_it_makes_a_bundle_and_becomes_a_node_from_it(lab, tmp_path_factory):
     lab.ssh("w1", "mv /srv/rpms /srv/away; rm -r /var/cache/dnf")
     lab.set(bundle=str(folder / "bundle.tar"))
     lab.play("site", hooks=[{"script": str(folder / "hook.sh"), "type": "prehook", "operations": ["deploy"]}])
-    assert installed_rpms(lab) == {"sample-release", "iptables-nft", "nftables", "netfilter-libs"}
+    for_policies = ["ipset"] * lab.enforces_policies
+    assert installed_rpms(lab) == {"sample-release", "iptables-nft", "nftables", "netfilter-libs", *for_policies}
     assert lab.ssh("w1", "cat /run/found") == "/usr/local/bin/ctr"
     workloads.prove_pods(lab, "w1", "cp1")
     assert "The bundle lacks python3-kubernetes" in made.text

@@ -23,6 +23,7 @@ def bare(old, lab):
 
 @pytest.fixture(scope="module", autouse=True)
 def cluster(old, lab, bare):
+    lab.drop_default("network_policy")
     (old / "addon.json").write_text(json.dumps(ADDON))
     lab.set(addons=[str(old / "addon.json")], node_labels={"tier": "front"}, backup_passphrase=PASSPHRASE)
     lab.play(f"{old}/site.yml", kubernetes_version="1.33.4")
@@ -44,7 +45,7 @@ def held(lab):
 def test_the_cluster_is_taken_over_with_its_bundle_and_loses_nothing(lab, old):
     before, pids = held(lab), lab.pids(*HOSTS)
     variables = {"bundle": str(old / "bundle.tar"), "kubernetes_version": "1.33.4"}
-    lab.play("site", **variables)
+    assert "slipway_bundle lacks kube-router" in lab.play("site", **variables).text
     assert held(lab) == before
     assert lab.ssh("cp1", "cd /var/lib/slipway; diff -r ledger copies/ledger") == ""
     assert not {unit for _host, unit in restarted(pids, lab.pids(*HOSTS))} & {"etcd", "containerd", "kubelet"}

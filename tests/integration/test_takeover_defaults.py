@@ -24,6 +24,7 @@ def cluster(old, lab, tmp_path_factory):
     mirrors.add_yurthub(folder, hubs.program([EDGE]))
     lab.set(bundle=str(folder))
     lab.arrange(control_plane=SERVERS, worker=[PLAIN], yurt_edge=[EDGE])
+    lab.drop_default("network_policy")
     lab.play(f"{old}/site.yml")
     workloads.prove_pods(lab, EDGE, PLAIN)
     workloads.start_pod(lab, "asker", PLAIN)

@@ -113,6 +113,8 @@ class Site:
         # Address -> name, and name -> address.
         self.etcd_members: dict[str, str] = {}
         self.nodes: dict[str, str] = {}
+        self.network_policies: list[str] = []
+        self.policy_warning = ""
 
     @classmethod
     def of(cls, control_plane: int = 3, workers: int = 2, **variables: Any) -> Self:
@@ -197,6 +199,9 @@ class Site:
                 survey = replace(survey, etcd_members=members)
             if survey.serves("kube-apiserver") and survey.nodes is None:
                 survey = replace(survey, nodes=nodes)
+            if survey.serves("kube-apiserver"):
+                held = {"names": self.network_policies, "more": False, "warning": self.policy_warning}
+                survey = replace(survey, network_policies=held)
             answers[name] = Silence("Connection timed out") if name in self.unreachable else survey
         return answers
 
@@ -219,6 +224,7 @@ class Site:
         for step in ("etcd_prune", "etcd_leave"):
             for address in _arguments(plan, step).get("remove", ()):
                 del self.etcd_members[address]
+        self.policy_warning = _arguments(plan, "policy_warning").get("message", self.policy_warning)
         if any("restore_swap" in plan.host_steps[host.name] for host in hosts):
             self.etcd_members = {}
         for host in hosts:

@@ -43,6 +43,8 @@ def fetch(release: str) -> Artifacts:
         "slipway_coredns_image": images.coredns_name(versions["coredns"]),
         "slipway_images": [str(folder / f"{image}.tar") for image in ("pause", "busybox")],
     }
+    if not any(each.project == "kube_router" for each in sources.more):
+        variables["slipway_network_policy"] = False
     return Artifacts(sources.debian, sources.kubernetes[upstream.KUBERNETES_VERSIONS[-1]] / "kubectl", variables)
 
 

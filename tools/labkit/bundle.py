@@ -49,6 +49,12 @@ def add_coredns(bundle: Path, version: str, programs: Path) -> None:
     _pack(archive, {"coredns": programs / "coredns"}, f"{archive.name}.sha256")
 
 
+def add_kube_router(bundle: Path, version: str, programs: Path) -> None:
+    name = f"kube-router_{version}_linux_{machine.architecture()}.tar.gz"
+    release = bundle / github_release("cloudnativelabs/kube-router", version)
+    _pack(release / name, {"kube-router": programs / "kube-router"}, "checksums.txt")
+
+
 # By the name in `slipway_NAME_version`.
 ADD = {
     "etcd": add_etcd,
@@ -56,6 +62,7 @@ ADD = {
     "runc": add_runc,
     "cni_plugins": add_cni_plugins,
     "coredns": add_coredns,
+    "kube_router": add_kube_router,
 }
 
 

@@ -27,12 +27,12 @@ REQUESTS = "/apis/certificates.k8s.io/v1/certificatesigningrequests"
 MARKS = {"kubernetes.io/kube-apiserver-client-kubelet": "K", "kubernetes.io/kube-apiserver-client": "H"}
 CREDENTIAL = "authentication.kubernetes.io/credential-id"
 NODE_USER = "system:node:"
-# The group in the certificates of a node's kube-proxy and route agent.
+# The group in the certificates of a node's kube-proxy, kube-router and route agent.
 NODE_GROUP = "slipway:node:"
 # Of a credential's id, `X509SHA256=HEX`. Its holder cannot have further certificates signed, so few digits will do.
 ID_START, ID_END = 11, 27
-# By mark, so that no program's renewals push out another's certificate. A run vouches for four and may sign four.
-KEPT = {"K": 2, "H": 2, "": 8}
+# By mark, so that no program's renewals push out another's certificate. A run vouches for five and may sign five.
+KEPT = {"K": 2, "H": 2, "": 10}
 # The API server takes expressions of 100,000 characters. Beyond this, the oldest deletions are forgotten.
 LONGEST_RECORD = 98_000
 INTERVAL_SECONDS = 1

@@ -19,6 +19,15 @@ DNS_RULES = [
 ]
 
 
+POLICY_RULES = [
+    # It waits for its lists of Services and their endpoints, though it uses neither for policies.
+    _watching("", "namespaces", "nodes", "pods", "services"),
+    _watching("discovery.k8s.io", "endpointslices"),
+    _watching("networking.k8s.io", "networkpolicies"),
+    {"apiGroups": [""], "resources": ["nodes"], "verbs": ["get"]},
+]
+
+
 def access_objects() -> list[Json]:
     """system:kube-proxy is absent because Kubernetes binds it by itself."""
 
@@ -32,6 +41,8 @@ def access_objects() -> list[Json]:
         binding("slipway:coredns", "slipway:coredns", subject("User", "slipway:coredns")),
         cluster_role("slipway:routes", [_watching("", "nodes")]),
         binding("slipway:routes", "slipway:routes", subject("User", "slipway:routes")),
+        cluster_role("slipway:kube-router", POLICY_RULES),
+        binding("slipway:kube-router", "slipway:kube-router", subject("User", "slipway:kube-router")),
         *_dns_endpoints_role(subject("User", "slipway:dns-endpoints")),
         binding("slipway:node-bootstrap", "system:node-bootstrapper", subject("Group", BOOTSTRAP_GROUP)),
         binding("slipway:node-client-approval", f"{_CSR_ROLE}:nodeclient", subject("Group", BOOTSTRAP_GROUP)),

@@ -21,7 +21,7 @@ from ..host.services import pods
 from ..host.system import files, firewall, links, lock, mounts, packages, systemd
 
 PACKAGES = "packages"
-NODE = ("network", "kube-proxy", "kubelet", "images", "containerd")
+NODE = ("policy-memory", "kube-router", "network", "kube-proxy", "kubelet", "images", "containerd")
 SERVICES = (
     "backup-schedule",
     "dns-endpoints",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import glob
 import os
@@ -18,7 +19,7 @@ from ..host.inspection import facts, requested
 from ..host.reconcile import probes
 from ..host.reconcile.observation import Observation, observe
 from ..host.records import identity, kept, lease, pending_hooks, salvage, shapes, state, unproved
-from ..host.services import etcd_data, hub, kubelet
+from ..host.services import etcd_data, hub, kubelet, network_policies
 from ..host.services.etcd_api import EtcdApi, Refused
 from ..host.system import accounts, files
 from .backups import backup, backup_survey, restore
@@ -31,6 +32,7 @@ SHARED_UNIT_NAMES = (
     "kube-apiserver",
     "kube-controller-manager",
     "kube-proxy",
+    "kube-router",
     "kube-scheduler",
     "kubelet",
     "yurthub",
@@ -77,7 +79,7 @@ def survey(call: Call) -> dict[str, Any]:
             "kubelet": _kubelet(call) if call.params["inspect_kubelet"] and usable else None,
             "hub_joined_at": hub.joined_at() if machine.root else "",
             "hub_has_old_ca": machine.root and hub.has_old_ca(),
-            "nodes": _nodes() if call.params["list_nodes"] and _runs(host, "kube-apiserver") else None,
+            **(_from_api() if call.params["list_nodes"] and _runs(host, "kube-apiserver") else {}),
             "lease": lease.load() if machine.root else None,
             "pending_hooks": pending_hooks.load() if machine.root else [],
             "kept": {name: settings for name in host.ledger if (settings := kept.load(name))},
@@ -133,15 +135,18 @@ def _etcd() -> dict[str, Any]:
     return {"etcd_members": listed, "etcd_status": status}
 
 
-def _nodes() -> dict[str, dict[str, Any]] | None:
-    try:
+def _from_api() -> dict[str, Any]:
+    """As far as it answers."""
+    found: dict[str, Any] = {}
+    with contextlib.suppress(*api.FAILURES):
         client = api.Api(control_plane.LOCAL_API, layout.CA, layout.certificate("admin"), layout.key("admin"))
         nodes = client.call("GET", "/api/v1/nodes?resourceVersion=0", seconds=10)["items"]
-    except api.FAILURES:
-        return None
-    return {
-        node["metadata"]["name"]: {**api.glance(node), "boot_id": _boot_id(node), **_handlers(node)} for node in nodes
-    }
+        found["nodes"] = {
+            node["metadata"]["name"]: {**api.glance(node), "boot_id": _boot_id(node), **_handlers(node)}
+            for node in nodes
+        }
+        found["network_policies"] = network_policies.survey(client)
+    return found
 
 
 def _handlers(node: dict[str, Any]) -> dict[str, bool]:

@@ -30,6 +30,8 @@ class Release:
     checksums: str
     # Path on a host -> member of the archive; None when the file is the program itself.
     programs: dict[str, str | None]
+    # How a cluster can do without it, should it not be had.
+    without: str = ""
 
     def location(self, template: str, version: str, architecture: str) -> str:
         return f"{self.folder}/{template}".format(v=version, a=architecture, file=self.file).format(
@@ -78,6 +80,14 @@ RELEASES = {
     ),
     "coredns": Release(
         "coredns", _github("coredns/coredns"), "coredns_{v}_linux_{a}.tgz", "{file}.sha256", _archived("coredns")
+    ),
+    "kube-router": Release(
+        "kube_router",
+        _github("cloudnativelabs/kube-router"),
+        "kube-router_{v}_linux_{a}.tar.gz",
+        "checksums.txt",
+        _archived("kube-router"),
+        without="To go without NetworkPolicies instead, set slipway_network_policy to false.",
     ),
     "yurthub": Release(
         "yurthub",

@@ -55,6 +55,7 @@ TABLE = (
     Series("runc", "1.5.1", is_default=True),
     Series("cni_plugins", "1.9.1", is_default=True),
     Series("coredns", "1.14.7", is_default=True),
+    Series("kube_router", "2.11.1", is_default=True),
     Series("yurthub", "1.6.1", kubernetes="1.30"),
     Series("yurthub", "1.7.0", is_default=True, kubernetes="1.34"),
 )

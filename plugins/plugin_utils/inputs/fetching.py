@@ -30,7 +30,7 @@ def fetch_programs(plan: Plan, store: Store) -> Files:
             try:
                 file = {"path": path, **dataclasses.asdict(store.programs(*release)[path])}
             except SlipwayError as error:
-                problems.append(str(error))
+                problems.append(f"{error} {BUILDS[release[0]].without}".rstrip())
                 continue
             if settings.pull_from_mirror:
                 file.update(url=store.url_of(*release), member=BUILDS[release[0]].programs[path])

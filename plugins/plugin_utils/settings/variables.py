@@ -59,7 +59,7 @@ PHASES = (
     "posthooks",
     "clean",
 )
-PROJECTS = ("kubernetes", "etcd", "containerd", "runc", "cni_plugins", "coredns")
+PROJECTS = ("kubernetes", "etcd", "containerd", "runc", "cni_plugins", "coredns", "kube_router")
 
 
 def _phase_deadlines(value: Any) -> dict[str, float]:
@@ -126,6 +126,7 @@ class ClusterSettings:
     runc_version: str = variable("", VERSION, "Likewise.")
     cni_plugins_version: str = variable("", VERSION, "Likewise.")
     coredns_version: str = variable("", VERSION, "Likewise.")
+    kube_router_version: str = variable("", VERSION, "Likewise.")
     yurthub_version: str = variable("", VERSION, "Likewise.")
     batch_size: int = variable(1, values.whole(1, 10000), "Workers that are upgraded or rebooted at once.")
     drain: bool = variable(True, BOOLEAN, "Drain a node before it is upgraded or rebooted.")
@@ -192,6 +193,12 @@ class ClusterSettings:
         "Manifests of a `custom` network, or your own copy of Flannel's or Calico's.",
     )
     network_interface: str = variable("", TEXT, "For Flannel and Calico. Unset: the one with the node's address.")
+    network_policy: bool = variable(
+        True,
+        BOOLEAN,
+        "Enforce [NetworkPolicies](network-policy.md) beside `bridge` or `flannel`. Once false, it stays so if unset.",
+        kept_by=("kube-apiserver",),
+    )
     proxy_mode: str = variable("iptables", values.choice("iptables", "nftables"), "How kube-proxy forwards.")
 
     api_endpoint: tuple[str, int | None] | None = variable(
@@ -415,6 +422,12 @@ class HostSettings:
         "Flags of the kubelet.",
     )
     kube_proxy_args: dict[str, Any] = variable({}, values.flags(), "Flags of kube-proxy.")
+    kube_router_args: dict[str, Any] = variable(
+        {},
+        values.flags(hostname_override="slipway_node_name", run_firewall="slipway_network_policy"),
+        "Flags of kube-router.",
+        kept_by=("kube-router",),
+    )
     containerd_args: dict[str, Any] = variable({}, values.flags(), "Flags of containerd.")
     coredns_args: dict[str, Any] = variable({}, values.flags(), "Flags of CoreDNS, in `binary` mode.")
     keepalived_args: dict[str, Any] = variable({}, values.flags(), "Flags of keepalived.")

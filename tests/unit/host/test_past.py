@@ -70,7 +70,9 @@ def test_harmless_drop_ins_are_no_faults(tmp_path, put):
 
 def test_drop_ins_apply_by_the_start_of_a_name_and_to_all_services(tmp_path, put):
     put("etc/kube-.service.d/user.conf", "User=kube")
-    assert set(faults(tmp_path)) == {"kube-apiserver", "kube-controller-manager", "kube-proxy", "kube-scheduler"}
+    assert set(faults(tmp_path)) == {
+        f"kube-{name}" for name in ("apiserver", "controller-manager", "proxy", "router", "scheduler")
+    }
     put("usr/service.d/all.conf", "RootDirectory=/jail")
     assert set(faults(tmp_path)) == set(drop_ins.UNITS)
 

@@ -66,7 +66,7 @@ def test_years_of_runs_keep_the_entry_short_and_what_the_host_holds():
     entry = Entry(DELETED)
     for number in range(100):
         entry = entry.admitting(["proxy", f"routes{number}"])
-    assert len(entry.certificates) == 8
+    assert len(entry.certificates) == 10
     assert entry.admits("proxy") and entry.admits("routes99") and not entry.admits("routes0")
 
 

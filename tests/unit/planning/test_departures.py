@@ -8,7 +8,7 @@ def test_a_run_vouches_for_the_certificates_of_the_hosts_that_it_is_for():
     site = deployed()
     arguments = site.plan("join", nodes="w2").cluster_steps["cluster_access"].arguments
     held = site.surveys["w2"].certificates
-    paths = (layout.KUBELET_CLIENT_CERTIFICATE, layout.certificate("kube-proxy"), layout.certificate("routes"))
+    paths = (layout.KUBELET_CLIENT_CERTIFICATE, *map(layout.certificate, ("kube-proxy", "kube-router", "routes")))
     assert (list(arguments["nodes"]), arguments["readmit"]) == (["w2"], True)
     assert set(arguments["nodes"]["w2"]["certificates"]) == {fingerprint(held[path]) for path in paths}
 

@@ -15,7 +15,9 @@ def marks(plan):
     return {name: node["mode"] for name, node in plan.cluster_steps["edge_nodes"].arguments["nodes"].items()}
 
 
-@pytest.mark.parametrize(("mode", "more"), [("edge", {"edge_proxy", "edge_dns", "edge_network"}), ("cloud", set())])
+@pytest.mark.parametrize(
+    ("mode", "more"), [("edge", {"edge_proxy", "edge_dns", "edge_network", "network_policy"}), ("cloud", set())]
+)
 @pytest.mark.parametrize(("version", "kubelet"), [("1.34.3", set()), ("1.36.0", {"worker"})])
 def test_convert_changes_only_its_node_and_site_keeps_it(mode, more, version, kubelet):
     site = deployed(kubernetes_version=version)

@@ -53,7 +53,8 @@ def test_a_module_counts_if_it_is_built_in_loaded_or_on_disk(tmp_path):
     (folder / "modules.builtin").write_text("kernel/fs/overlayfs/overlay.ko\nkernel/drivers/net/veth.ko\n")
     (folder / "modules.dep").write_text("kernel/xt_comment.ko.xz:\nkernel/nft_compat.ko.xz: kernel/nf_tables.ko.xz\n")
     (folder / "kernel/xt_comment.ko.xz").touch()
-    assert kernel_modules.lacking(RELEASE, str(tmp_path)) == ["br_netfilter", "xt_conntrack", "nft_compat"]
+    absent = ["br_netfilter", "xt_conntrack", "nft_compat", *kernel_modules.POLICIES]
+    assert kernel_modules.lacking(RELEASE, str(tmp_path)) == absent
 
 
 def test_the_modules_come_with_iptables_on_that_node_only():

@@ -19,12 +19,12 @@ ETCD_MEMBERSHIP = "/etc/etcd/membership.env"
 # Those that are named after their program.
 PROGRAMS = (
     *("containerd", "coredns", "etcd", "kube-apiserver", "kube-controller-manager", "kube-proxy", "kube-scheduler"),
-    *("kubelet", "yurthub"),
+    *("kube-router", "kubelet", "yurthub"),
 )
 UNITS = {
     **{name: name for name in PROGRAMS},
     **{name: f"slipway-{name}" for name in ("backup-schedule", "dns-endpoints", "images", "revocations")},
-    **{name: f"slipway-{name}" for name in ("haproxy", "keepalived", "local-proxy")},
+    **{name: f"slipway-{name}" for name in ("haproxy", "keepalived", "local-proxy", "policy-memory")},
     **{name: f"slipway-{name}" for name in ("dns-guard", "hub-guard", "hub-relay", "node-guard")},
     **{f"{name}-selinux": f"slipway-{name}-selinux" for name in ("containerd", "haproxy", "local-proxy")},
     "firewalld-ports": "slipway-firewalld",

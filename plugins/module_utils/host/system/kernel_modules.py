@@ -14,7 +14,9 @@ ALWAYS = ("overlay", "br_netfilter", "veth", "nf_tables")
 # What the iptables rules of kube-proxy and the CNI plugins need, and what carries those on nftables.
 MATCHES = ("xt_comment", "xt_conntrack")
 TRANSLATOR = "nft_compat"
-KNOWN = (*ALWAYS, *MATCHES, TRANSLATOR)
+# What kube-router's rules need besides. It starts without some, and then fails with the first pod.
+POLICIES = ("ip_set", "xt_set", "xt_physdev", "xt_NFLOG", "xt_limit")
+KNOWN = (*ALWAYS, *MATCHES, TRANSLATOR, *POLICIES)
 
 
 def survey(deadline: Deadline) -> dict[str, Any]:

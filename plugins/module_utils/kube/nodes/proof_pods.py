@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 
 from ...agents.api import glance
@@ -14,6 +15,8 @@ from ..api.refusals import ApiError
 from .losses import PROOF_LABEL as LABEL
 
 PODS = "/api/v1/namespaces/kube-system/pods"
+POLICIES = "/apis/networking.k8s.io/v1/namespaces/kube-system/networkpolicies"
+POLICY = "slipway-proof"
 DNS_SLICES = "/apis/discovery.k8s.io/v1/namespaces/kube-system/endpointslices"
 START_SECONDS = 180
 # Should the controller die, the pod ends by itself, and the next run deletes it.
@@ -26,6 +29,7 @@ def start(call: Call) -> Json:
     """By node: its running pod, or its problem, or why it cannot be proved."""
     client = Client(call)
     remove_all(client)
+    _let_through(client)
     launch, patience = _Launch(client, call.params), call.deadline.patience(START_SECONDS)
     client.wait(
         "a pod on each node", lambda: obstacle if (obstacle := launch.advance()) and patience.remaining() else None
@@ -58,6 +62,19 @@ def end(call: Call) -> Json:
 def remove_all(client: Client) -> None:
     if _by_node(client):
         client.request("DELETE", PODS, "deleting the proof's pods", query={"labelSelector": LABEL})
+    if policy := client.get(f"{POLICIES}/{POLICY}", "reading the proof's NetworkPolicy"):
+        client.delete(f"{POLICIES}/{POLICY}", policy, "deleting the proof's NetworkPolicy")
+
+
+def _let_through(client: Client) -> None:
+    """Policies only add to each other, so this one outweighs the operator's that cover kube-system."""
+    if any(client.items(POLICIES, "listing the NetworkPolicies of kube-system")):
+        spec = {"podSelector": {"matchLabels": {LABEL: "true"}}, "ingress": [{}], "egress": [{}]}
+        metadata = {"name": POLICY, "labels": {LABEL: "true"}}
+        body = {"apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy", "metadata": metadata, "spec": spec}
+        # Admission may refuse so open a policy, and the operator's own may let the pods through.
+        with contextlib.suppress(ApiError):
+            client.apply(f"{POLICIES}/{POLICY}", body, "slipway", "making the proof's NetworkPolicy")
 
 
 def why_closed(node: Json | None) -> str | None:

@@ -23,7 +23,7 @@ KNOWN_NETWORKS = ("bridge", *pod_networks.UPSTREAM)
 def refusals(cluster: Cluster, examined: set[str]) -> Iterator[str]:
     """Of the connections that have one of the `examined` hosts at either end."""
     for host in cluster.surveyed if examined else ():
-        if host.address and host.link() and not _awaits_prehook(cluster, host) and (found := _filters(cluster, host)):
+        if host.address and host.link() and not _awaits_prehook(cluster, host) and (found := filters_of(cluster, host)):
             dropped = defaultdict(list)
             for peer, purpose, packet in _needs(cluster, host):
                 for each in found if host.name in examined or peer in examined else ():
@@ -50,11 +50,16 @@ def _awaits_prehook(cluster: Cluster, host: Host) -> bool:
     return is_owed and any({"deploy", "join"} & set(hook.operations) for hook in hooks)
 
 
-def _filters(cluster: Cluster, host: Host) -> list[Filter]:
+def is_of_usual_backend(found: Filter, host: Host) -> bool:
+    """Whether the program iptables shows it, and so the cluster's rules are in the same table."""
+    return f"tables-{host.seen.facts.iptables_backend} " in found.command
+
+
+def filters_of(cluster: Cluster, host: Host) -> list[Filter]:
     """As they will be with Slipway's own rules."""
     found = []
     for each in packet_paths.filters(host.seen.facts.packet_filters):
-        if f"tables-{host.seen.facts.iptables_backend} " in each.command:
+        if is_of_usual_backend(each, host):
             if host.seen.firewall != "none":
                 continue
             if each.hook == "forward":

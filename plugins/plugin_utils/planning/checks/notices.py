@@ -13,7 +13,7 @@ from ...settings.roles import CONTROL_PLANE, ETCD, YURT_MODES
 from ..model import keeping, mending, resolvers, unset, versions
 from ..model.cluster import Cluster
 from ..specs import named_files
-from . import confinement_checks, kernel_checks, plugin_checks, proxy_checks, version_checks
+from . import confinement_checks, kernel_checks, plugin_checks, policy_checks, proxy_checks, version_checks
 
 CA_NOTICE = timedelta(days=180)
 
@@ -37,6 +37,7 @@ def warnings(cluster: Cluster, left_out: list[str], now: datetime) -> Iterator[s
     yield from mending.warnings(cluster)
     yield from confinement_checks.warnings(cluster)
     yield from plugin_checks.warnings(cluster)
+    yield from policy_checks.warnings(cluster)
     yield from kernel_checks.warnings(cluster)
     if left_out:
         yield f"{listing(left_out)}: left out of this run, and still in need of one."

@@ -98,10 +98,15 @@ class Filter:
 
     def dropping(self, packet: Packet) -> str | None:
         """The rule or policy that surely drops the packet."""
+        return None if PASSES in (ends := self._fates(packet)) else ends[-1]
+
+    def may_drop(self, packet: Packet) -> list[str]:
+        return [end for end in self._fates(packet) if end != PASSES]
+
+    def _fates(self, packet: Packet) -> list[str]:
         if packet.hook != self.hook or packet.family not in self.families:
-            return None
-        ends = [self.policy or PASSES if end == RETURNS else end for end in self._ends(self.entry, packet, {})]
-        return None if PASSES in ends else ends[-1]
+            return [PASSES]
+        return [self.policy or PASSES if end == RETURNS else end for end in self._ends(self.entry, packet, {})]
 
     def _ends(self, chain: str, packet: Packet, known: dict[str, list[str]]) -> list[str]:
         """All that may become of the packet. A chain is followed once, however many ways lead to it."""

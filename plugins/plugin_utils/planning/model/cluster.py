@@ -52,6 +52,8 @@ class Survey:
     etcd_lacks_room: str = ""
     # Node -> {"address", "ready", "boot_id"}, if that was asked for and this host runs an API server.
     nodes: dict[str, dict[str, Any]] | None = None
+    # With those: the `names` of the first few, whether there are `more`, and the `warning` that a new one gets.
+    network_policies: dict[str, Any] | None = None
     # {"obstacles", "static_pod_dir", "server"}, for a conversion.
     kubelet: dict[str, Any] | None = None
     # The API server at which a hub joined by a token.

@@ -13,13 +13,14 @@ from ..specs import anonymous
 from .cluster import Cluster, Host
 
 BOTH = ("server", "client")
-OF_A_NODE = ("kube-proxy", "routes")
+OF_A_NODE = ("kube-proxy", "kube-router", "routes")
 CLIENTS = (
     Leaf("admin", "ca", "kubernetes-admin", ("system:masters",)),
     Leaf("apiserver-kubelet-client", "ca", "kube-apiserver-kubelet-client"),
     Leaf("controller-manager", "ca", "system:kube-controller-manager"),
     Leaf("scheduler", "ca", "system:kube-scheduler"),
     Leaf("kube-proxy", "ca", "system:kube-proxy"),
+    Leaf("kube-router", "ca", "slipway:kube-router"),
     Leaf("coredns", "ca", "slipway:coredns"),
     Leaf("dns-endpoints", "ca", "slipway:dns-endpoints"),
     Leaf("revocations", "ca", "slipway:revocations"),

@@ -8,6 +8,7 @@ from ....module_utils.host.records.identity import FORMED, FORMING
 from ...artifacts import version_table
 from ...settings.inventory import CLUSTER_FIELDS
 from ...settings.roles import ESSENTIAL_ROLES
+from . import enforcement
 from .cluster import Cluster, Host
 
 FIXED = {name: each.name for name, each in CLUSTER_FIELDS.items() if each.metadata["fixed"]}
@@ -53,6 +54,7 @@ def record_for(cluster: Cluster, host: Host) -> dict[str, Any]:
         record["kept"] = {project: cluster.versions[project] for project in version_table.UNRECORDED}
         record["kept"]["pause_image"] = cluster.pause_image
         record["kept"].update({"network": cluster.network_version} if cluster.network_version else {})
+        record["kept"].update(enforcement.for_record(cluster))
         is_news = any(previous.get(part) != record[part] for part in ("members", "kept"))
         record["revision"] = previous.get("revision", 0) + is_news
     return record

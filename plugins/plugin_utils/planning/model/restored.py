@@ -20,6 +20,8 @@ def as_restored(cluster: Cluster, backup: Backup) -> Cluster:
     hosts = {name: _stopped(host) for name, host in cluster.hosts.items() if host.listed_roles}
     holders = [hosts[host.name] for host in cluster.key_holders if is_same and host.name in hosts]
     named = {project: getattr(cluster.settings, f"{project}_version") for project in cluster.versions}
+    # An older backup does not know every program.
+    saved = {**cluster.versions, **backup.versions}
     restored = dataclasses.replace(
         cluster,
         id=backup.record["id"],
@@ -29,7 +31,7 @@ def as_restored(cluster: Cluster, backup: Backup) -> Cluster:
             "state": FORMED,
         },
         versions={
-            project: version if named[project] or versions.running(cluster, project) else backup.versions[project]
+            project: version if named[project] or versions.running(cluster, project) else saved[project]
             for project, version in cluster.versions.items()
         },
         hosts=hosts,

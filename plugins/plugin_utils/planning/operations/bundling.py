@@ -5,6 +5,7 @@ from __future__ import annotations
 from ...artifacts import bundle
 from ...artifacts.releases import RELEASES, build_for
 from ..checks import host_checks
+from ..model import enforcement
 from ..model.cluster import Answers, Cluster, Host
 from ..plan import Controller, Plan, Work
 from ..specs import host_specs
@@ -24,7 +25,12 @@ def plan(cluster: Cluster, answers: Answers, controller: Controller, problems: l
     if not cluster.surveyed:
         problems.append("No host has answered, so it is not known which architectures and distributions to bundle.")
     repo = {name for item in settings.software if item.type == "repo" for name in item.names}
-    packages = sorted({*PACKAGES, *repo, *([KUBE_CLIENT] if settings.api_access == "host" else [])})
+    has_policies = enforcement.is_wanted(cluster) and not enforcement.bundle_lacks_it(cluster)
+    versions = {name: each for name, each in cluster.versions.items() if has_policies or name != enforcement.PROJECT}
+    if enforcement.is_wanted(cluster) and not has_policies:
+        result.warnings.append("slipway_bundle lacks kube-router, and so will the bundle that is made from it.")
+    for_cluster = [*([KUBE_CLIENT] if settings.api_access == "host" else []), *(["ipset"] if has_policies else [])]
+    packages = sorted({*PACKAGES, *repo, *for_cluster})
     optional = [KUBE_CLIENT] if settings.api_access == "auto" else []
     platforms = {_member(host): host for host in cluster.surveyed if host.selected}
     for member, host in platforms.items():
@@ -37,7 +43,7 @@ def plan(cluster: Cluster, answers: Answers, controller: Controller, problems: l
     releases = {
         build_for(name, cluster.versions[release.project], host.seen.facts.glibc)
         for name, release in RELEASES.items()
-        if release.project not in settings.packaged and (name != "yurthub" or "service" in forms)
+        if release.project in versions.keys() - settings.packaged and (name != "yurthub" or "service" in forms)
         for host in platforms.values()
     }
     with_pods = (host for host in cluster.hosts.values() if host.yurt_mode and host.settings.yurthub_form == "pod")
@@ -50,7 +56,7 @@ def plan(cluster: Cluster, answers: Answers, controller: Controller, problems: l
     result.cluster_steps["bundle"] = Work(
         {
             "file": bundle.destination(settings.bundle_file, controller.output_dir),
-            "versions": cluster.versions,
+            "versions": versions,
             "releases": sorted(releases),
             "architectures": sorted({host.seen.architecture for host in cluster.surveyed}),
             "images": images,

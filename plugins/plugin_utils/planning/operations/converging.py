@@ -19,13 +19,14 @@ from ..checks import (
     kernel_checks,
     network_checks,
     notices,
+    policy_checks,
     version_checks,
 )
 from ..model import backup_policy, keeping, membership, mending, versions
 from ..model.cluster import Answers, Cluster, Host, Silence
 from ..model.records import record_for
 from ..plan import Controller, Plan, Work
-from ..work import cluster_steps, edge_steps, hook_steps, host_steps, key_steps, turns, upkeep
+from ..work import cluster_steps, edge_steps, hook_steps, host_steps, key_steps, policy_steps, turns, upkeep
 from . import cleanup, saving
 
 JOIN_API_STEPS = ("cluster_access", "nodes", "dns", "verify")
@@ -39,6 +40,7 @@ def site(
     if not problems:
         saving.add_before_upgrade(plan, controller)
         upkeep.add_defragmentation(plan)
+        policy_steps.add_warning(plan)
     return plan
 
 
@@ -124,6 +126,7 @@ def is_plannable(cluster: Cluster, answers: Answers, controller: Controller, pro
     problems += () if blocking else [*version_checks.refusals(cluster, controller), *flag_checks.refusals(cluster)]
     problems += [*confinement_checks.refusals(cluster, controller), *keeping.refusals(cluster)]
     problems += () if blocking else kernel_checks.refusals(cluster)
+    problems += () if blocking else policy_checks.refusals(cluster)
     return not blocking
 
 

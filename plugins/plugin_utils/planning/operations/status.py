@@ -7,7 +7,7 @@ from typing import Any
 
 from ....module_utils.components import backup_schedule
 from ...pki import certificates
-from ..checks import notices, version_checks
+from ..checks import notices, policy_checks, version_checks
 from ..model import backup_policy
 from ..model.cluster import Answers, Cluster, Host, Silence
 from ..plan import Controller, Plan
@@ -40,7 +40,7 @@ def plan(cluster: Cluster, answers: Answers, controller: Controller, problems: l
     if cluster.formed and cluster.nodes is None:
         attention.append("No API server answers.")
     attention += notices.about_keys(cluster, controller.now)
-    warnings = list(version_checks.warnings(cluster, controller.now.date()))
+    warnings = [*version_checks.warnings(cluster, controller.now.date()), *policy_checks.shortfall(cluster)]
     name = cluster.settings.cluster_name
     status = {"format": FORMAT, "cluster": name, "hosts": hosts, "attention": attention, "warnings": warnings}
     return Plan(cluster, read_only=True, status=status, shortfalls=attention, warnings=warnings)

@@ -11,7 +11,16 @@ from ...settings.roles import CONTROL_PLANE, WORKER
 from ..model import keeping, resolvers
 from ..model.cluster import Cluster, Host
 from ..plan import Controller
-from . import anonymous, backup_specs, kernel_specs, member_specs, preparation_specs, runtime_specs, site_specs
+from . import (
+    anonymous,
+    backup_specs,
+    kernel_specs,
+    member_specs,
+    policy_specs,
+    preparation_specs,
+    runtime_specs,
+    site_specs,
+)
 from .slices import Slice, common_slice, slice_of
 
 CONTROL_PLANE_ROLE = "node-role.kubernetes.io/control-plane"
@@ -48,6 +57,7 @@ def _node(cluster: Cluster, host: Host, controller: Controller) -> Iterator[Slic
     if cluster.settings.network == "bridge":
         # On an edge node after the hub, so that one that fails changes nothing for the pods.
         yield slice_of("edge_network" if is_edge else "network", network, _network(cluster, host))
+    yield from policy_specs.slices(cluster, host)
     if host.yurt_mode:
         yield from hub_slices(cluster, host, _api_urls(cluster), node_agents.STATIC_PODS)
     if is_edge:

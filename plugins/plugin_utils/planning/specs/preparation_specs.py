@@ -10,6 +10,7 @@ from ....module_utils.components import preparation
 from ....module_utils.host.system import kernel_modules
 from ...artifacts.software import Piece
 from ...settings.inventory import listing
+from ..model import enforcement
 from ..model.cluster import Cluster, Host
 from ..plan import Controller
 
@@ -33,7 +34,8 @@ def refusals(cluster: Cluster, host: Host, controller: Controller) -> Iterator[s
     is_examined = "kubelet" not in host.seen.host.ledger or (cluster.changes_versions and not cluster.restoring)
     if host.is_node and is_examined and (names := _lacking(cluster, host)) and (why := _obstacle(host, controller)):
         release = host.seen.facts.kernel_release
-        yield f"{host.name}: its kernel {release} lacks {listing(names)}, which a node needs. {why}"
+        without = " Or set slipway_network_policy to false." * (set(names) <= set(kernel_modules.POLICIES))
+        yield f"{host.name}: its kernel {release} lacks {listing(names)}, which a node needs. {why}{without}"
 
 
 def _lacking(cluster: Cluster, host: Host) -> list[str]:
@@ -41,6 +43,7 @@ def _lacking(cluster: Cluster, host: Host) -> list[str]:
     needed = {*kernel_modules.ALWAYS}
     if settings.proxy_mode == "iptables" or settings.network not in ("custom", "none"):
         needed.update(kernel_modules.MATCHES, [kernel_modules.TRANSLATOR] if facts.iptables_backend == "nft" else [])
+    needed.update(kernel_modules.POLICIES if enforcement.runs_on(cluster, host) else ())
     return [name for name in facts.lacking_modules.get("names", []) if name in needed]
 
 

@@ -8,7 +8,7 @@ from ..plan import Controller, Plan
 from . import turns
 from .host_steps import moves_endpoint
 
-NODE_COMPONENTS = ("preparation", "containerd", "kubelet", "kube-proxy", "network")
+NODE_COMPONENTS = ("preparation", "containerd", "kubelet", "kube-proxy", "network", "kube-router")
 
 
 def choose(plan: Plan, nodes: list[Host], controller: Controller, operation: Operation) -> list[Host]:
