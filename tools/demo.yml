@@ -1,5 +1,6 @@
 ---
 # A web server and its client for `make demo`, on different workers when there are two.
+# They meet the Pod Security level `restricted`.
 apiVersion: v1
 kind: Namespace
 metadata:
@@ -46,6 +47,7 @@ spec:
       labels: {app: hello}
     spec:
       terminationGracePeriodSeconds: 1
+      securityContext: {runAsNonRoot: true, runAsUser: 65534, seccompProfile: {type: RuntimeDefault}}
       affinity:
         podAntiAffinity:
           preferredDuringSchedulingIgnoredDuringExecution:
@@ -58,12 +60,15 @@ spec:
         - name: hello
           image: lab.local/busybox:1
           command: [sh, /demo/serve-hello]
+          securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
           env:
             - {name: NODE, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
           volumeMounts:
             - {name: scripts, mountPath: /demo}
+            - {name: tmp, mountPath: /tmp}
       volumes:
         - {name: scripts, configMap: {name: scripts}}
+        - {name: tmp, emptyDir: {}}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -78,6 +83,7 @@ spec:
       labels: {app: client}
     spec:
       terminationGracePeriodSeconds: 1
+      securityContext: {runAsNonRoot: true, runAsUser: 65534, seccompProfile: {type: RuntimeDefault}}
       affinity:
         podAntiAffinity:
           preferredDuringSchedulingIgnoredDuringExecution:
@@ -90,9 +96,12 @@ spec:
         - name: client
           image: lab.local/busybox:1
           command: [sleep, "2147483647"]
+          securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
           env:
             - {name: NODE, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
           volumeMounts:
             - {name: scripts, mountPath: /demo}
+            - {name: tmp, mountPath: /tmp}
       volumes:
         - {name: scripts, configMap: {name: scripts}}
+        - {name: tmp, emptyDir: {}}

@@ -27,6 +27,7 @@ Set them wherever Ansible takes variables. An unknown `slipway_` name is refused
 | duration | `90`, `45s`, `1m30s`, `2h`, `7d` |
 | list | A YAML list, or items separated by commas or lines |
 | path | On the controller. A relative one is looked for beside the inventory, then in the current folder. |
+| document | A Kubernetes document as a map, as text, or as a path on the controller. `false` undoes it. |
 | ranges | One range, or an IPv4 and an IPv6 one: `10.244.0.0/16,fd00:10:244::/56` |
 | command | A list of words, or one line with shell-style quotes. No shell runs it. |
 | secret | Never shown in output or reports. Keep it in Ansible Vault. |

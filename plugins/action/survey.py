@@ -9,14 +9,17 @@ from ansible.errors import AnsibleConnectionFailure, AnsibleError
 
 from ..module_utils.errors import DeadlineExceeded
 from ..module_utils.host.inspection import requested
+from ..module_utils.host.services import issuers
 from ..module_utils.tasks.survey import survey as survey_host
 from ..plugin_utils import steps
 from ..plugin_utils.actions.base import Action, Json, message_of
-from ..plugin_utils.inputs import backups
+from ..plugin_utils.ansible_compat import vault_secrets
+from ..plugin_utils.inputs import api_documents, backups
+from ..plugin_utils.inputs.controller_files import Locator
 from ..plugin_utils.operations import OPERATIONS
 from ..plugin_utils.planning.checks import host_checks
 from ..plugin_utils.planning.model.backup_policy import DEFAULT_SCHEDULE
-from ..plugin_utils.planning.specs import named_files, placed_files
+from ..plugin_utils.planning.specs import admission_specs, named_files, placed_files
 from ..plugin_utils.settings.roles import CONTROL_PLANE, ETCD, roles_in
 from ..plugin_utils.settings.variables import PREFIX
 
@@ -42,15 +45,23 @@ class ActionModule(Action):
         is_holder = self._operation.opens_backup and roles_in(self.variables["group_names"]) & {CONTROL_PLANE, ETCD}
         return backups.name_on_hosts(self.setting("slipway_backup_file")) if is_holder else ""
 
+    def _document(self, name: str) -> Json:
+        """Of the API server's, if this host has one."""
+        if not (self._operation.needs_files and CONTROL_PLANE in roles_in(self.variables["group_names"])):
+            return {}
+        reader = api_documents.Reader(Locator([self.variables.get("inventory_dir")]), vault_secrets(self._loader))
+        return reader.if_sound(name, self.setting(PREFIX + name))
+
     def perform(self, _arguments: Json) -> Json:
         key, schedule = ("survey", self.target), self.setting("slipway_backup_schedule")
         named, files = named_files.to_survey(lambda name: self.setting(PREFIX + name)), self.setting("slipway_files")
         arguments = {
             "list_nodes": self._operation.lists_nodes,
             "inspect_kubelet": self._operation.inspects_kubelet,
-            "paths": [*named, *placed_files.to_survey(files)],
+            "paths": [*named, *placed_files.to_survey(files), *admission_specs.referred(self._document("admission"))],
             "owners": sorted({file.owner for file in files}),
             "requested": {name: self.setting(PREFIX + name) for name in requested.VARIABLES},
+            "issuers": issuers.listed(self._document("authentication")),
             "backup_schedule": None if schedule == DEFAULT_SCHEDULE else schedule,
         }
         sent = time.time()

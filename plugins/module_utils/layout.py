@@ -19,6 +19,9 @@ FRONT_PROXY_CA = f"{PKI_DIR}/front-proxy-ca.crt"
 SERVICE_ACCOUNT_KEY = f"{PKI_DIR}/sa.key"
 SERVICE_ACCOUNT_PUBLIC_KEY = f"{PKI_DIR}/sa.pub"
 ENCRYPTION_CONFIG = f"{CONFIG_DIR}/encryption-config.yaml"
+# Named unlike the files that operators put there for their own flags.
+AUTHENTICATION_CONFIG = f"{CONFIG_DIR}/slipway-authentication.json"
+ADMISSION_CONFIG = f"{CONFIG_DIR}/slipway-admission.json"
 ADMIN_KUBECONFIG = f"{CONFIG_DIR}/admin.conf"
 KUBELET_CONFIG = f"{KUBELET_DIR}/config.yaml"
 # yurthub has this path built in, and those of CA and KUBELET_CLIENT_CERTIFICATE.

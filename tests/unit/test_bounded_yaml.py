@@ -6,7 +6,7 @@ from ansible_collections.slipway.k8s.plugins.module_utils.errors import SlipwayE
 from ansible_collections.slipway.k8s.plugins.plugin_utils import bounded_yaml
 from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.sources import documents
 from ansible_collections.slipway.k8s.plugins.plugin_utils.importing.eggo import document
-from ansible_collections.slipway.k8s.plugins.plugin_utils.inputs.manifest_text import parse
+from ansible_collections.slipway.k8s.plugins.plugin_utils.manifest_text import parse
 
 ENCODINGS = ["utf-8", "utf-16-le", "utf-16-be"]
 READERS = {

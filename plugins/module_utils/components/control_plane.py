@@ -13,7 +13,7 @@ from ..host.reconcile.probes import Exists, Http, Probe
 from ..host.reconcile.resources import Component, Delivered, File, Peers, Port, Unit
 from ..host.services.ways import Reaches
 from ..host.system.files import STATE_DIR
-from .pieces import hardening, parts
+from .pieces import api_documents, hardening, parts
 from .pieces.agent import Agent
 
 NAMES = ("kubectl", "revocations", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
@@ -48,6 +48,11 @@ class Spec:
     # The files that the API server's configurations name.
     referred: list[str] = field(default_factory=list)
     hardened: bool = False
+    # Those that slipway_admission names, which must be there.
+    admission_files: list[str] = field(default_factory=list)
+    authentication: dict[str, Any] = field(default_factory=dict)
+    audit_policy: dict[str, Any] = field(default_factory=dict)
+    admission_plugins: list[dict[str, Any]] = field(default_factory=list)
     apiserver_args: dict[str, Any] = field(default_factory=dict)
     controller_manager_args: dict[str, Any] = field(default_factory=dict)
     scheduler_args: dict[str, Any] = field(default_factory=dict)
@@ -107,7 +112,10 @@ def _apiserver(spec: Spec) -> Component:
         name="kube-apiserver",
         version=spec.version,
         directories={AUDIT_LOG_DIR: 0o700},
-        files=(File(AUDIT_POLICY, parts.document(_audit_policy()), 0o600),),
+        files=(
+            File(AUDIT_POLICY, parts.document(_audit_policy(spec)), 0o600),
+            *api_documents.files(spec.version, spec.authentication, spec.admission_plugins),
+        ),
         delivered=tuple(delivered),
         reads=(
             layout.CA,
@@ -120,6 +128,7 @@ def _apiserver(spec: Spec) -> Component:
         named=(
             *named("kube-apiserver", spec.apiserver_args),
             *(Named(path, "a configuration", required=False) for path in spec.referred),
+            *(Named(path, api_documents.ADMISSION_VARIABLE) for path in spec.admission_files),
         ),
         unit=Unit(
             "kube-apiserver",
@@ -156,7 +165,9 @@ def _apiserver_flags(spec: Spec) -> dict[str, Any]:
         "allow-privileged": True,
         "profiling": False,
         **_authorizers(spec),
-        "enable-admission-plugins": ["NodeRestriction", *(hardening.ADMISSION_PLUGINS if spec.hardened else ())],
+        "enable-admission-plugins": _admission_plugins(spec),
+        "admission-control-config-file": layout.ADMISSION_CONFIG if spec.admission_plugins else None,
+        "authentication-config": layout.AUTHENTICATION_CONFIG if spec.authentication else None,
         "enable-bootstrap-token-auth": True,
         "encryption-provider-config": layout.ENCRYPTION_CONFIG,
         "audit-policy-file": AUDIT_POLICY,
@@ -193,6 +204,12 @@ def _apiserver_flags(spec: Spec) -> dict[str, Any]:
     }
 
 
+def _admission_plugins(spec: Spec) -> list[str]:
+    """The API server would ignore the configuration of one that is not enabled."""
+    own = ["NodeRestriction", *(hardening.ADMISSION_PLUGINS if spec.hardened else ())]
+    return list(dict.fromkeys([*own, *(each["name"] for each in spec.admission_plugins)]))
+
+
 def _authorizers(spec: Spec) -> dict[str, str]:
     """The API server refuses a configuration file beside the older flags. A null must not leave it with neither."""
     theirs = given("kube-apiserver", spec.apiserver_args)
@@ -203,13 +220,15 @@ def _authorizers(spec: Spec) -> dict[str, str]:
     return {"authorization-config": AUTHORIZATION_CONFIG}
 
 
-def _audit_policy() -> dict[str, Any]:
+def _audit_policy(spec: Spec) -> dict[str, Any]:
+    return {"apiVersion": "audit.k8s.io/v1", "kind": "Policy", **(spec.audit_policy or _default_audit_rules())}
+
+
+def _default_audit_rules() -> dict[str, Any]:
     """Who did what, but no bodies (they hold Secrets) and none of the cluster's own chatter."""
     components = ["system:apiserver", "system:kube-controller-manager", "system:kube-scheduler", "system:kube-proxy"]
     leases = {"group": "coordination.k8s.io", "resources": ["leases"]}
     return {
-        "apiVersion": "audit.k8s.io/v1",
-        "kind": "Policy",
         "omitStages": ["RequestReceived"],
         "rules": [
             {"level": "Metadata", "resources": [{"group": "", "resources": ["secrets"]}]},

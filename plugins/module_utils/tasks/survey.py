@@ -19,7 +19,7 @@ from ..host.inspection import facts, requested
 from ..host.reconcile import probes
 from ..host.reconcile.observation import Observation, observe
 from ..host.records import identity, kept, lease, pending_hooks, salvage, shapes, state, unproved
-from ..host.services import etcd_data, hub, kubelet, network_policies
+from ..host.services import etcd_data, hub, issuers, kubelet, network_policies
 from ..host.services.etcd_api import EtcdApi, Refused
 from ..host.system import accounts, files
 from .backups import backup, backup_survey, restore
@@ -85,6 +85,7 @@ def survey(call: Call) -> dict[str, Any]:
             "kept": {name: settings for name in host.ledger if (settings := kept.load(name))},
             "unknown_owners": [owner for owner in call.params["owners"] or () if not accounts.exists(owner)],
             "requested": requested.survey(asked, host, machine.ufw_enabled) if usable else {},
+            "issuers": _issuers(call.params.get("issuers")) if usable else {},
             "unproved": unproved.is_marked(),
             "proved_network": unproved.network() if machine.root else "",
             "time": time.time(),
@@ -114,6 +115,11 @@ def _backups(call: Call, host: Observation, record: dict[str, Any] | None) -> di
     if name:
         found["named_backup"] = backup_survey.described(name, backup.secrets_of(call).get("passphrase", ""))
     return found
+
+
+def _issuers(wanted: list[dict[str, str]] | None) -> dict[str, dict[str, str]]:
+    running = (kept.load("kube-apiserver") or {}).get("authentication", {})
+    return issuers.survey(wanted or [], issuers.listed(running))
 
 
 def _kubelet(call: Call) -> dict[str, Any]:

@@ -29,7 +29,7 @@ from ..run.run_state import RunState
 from ..settings.inventory import Inventory, default_output_dir
 from ..settings.roles import CONTROL_PLANE
 from ..settings.variables import ClusterSettings
-from . import addon_sources, backups, foreign, output_folder, placed_files
+from . import addon_sources, api_documents, backups, foreign, output_folder, placed_files
 from .controller_files import Locator
 from .manifests import Render
 from .scripts import read_scripts
@@ -51,11 +51,13 @@ class Gathering:
         inventory = read_inventory(variables, task, surveyed, self.problems, unmatched)
         self.problems += _blanks(variables, inventory, operation, unmatched)
         self.locate = Locator([variables.get("inventory_dir")])
+        vaults = ansible_compat.vault_secrets(task.get_loader())
+        reader = api_documents.Reader(self.locate, vaults)
+        inventory = reader.filled(inventory, self.problems if operation.needs_files else [])
         self.supplies = Supplies(
             self._with_source(inventory.settings), self.locate, self.problems if operation.needs_files else []
         )
         self.blaming = functools.partial(blaming, self.problems)
-        vaults = ansible_compat.vault_secrets(task.get_loader())
         inventory = placed_files.with_contents(
             inventory, self.locate, vaults, self.problems if operation.needs_files else []
         )

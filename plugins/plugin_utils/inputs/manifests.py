@@ -20,7 +20,7 @@ from ansible.module_utils.urls import open_url
 
 from ...module_utils.errors import SlipwayError
 from ...module_utils.kube.api.objects import ORIGIN, WAIT_ANNOTATION, Json, Ref, annotations_of, check, flatten
-from .manifest_text import parse, text_of
+from ..manifest_text import parse, text_of
 
 MAX_BYTES = 32 * 1024 * 1024
 DOWNLOAD_SECONDS = 60

@@ -105,6 +105,8 @@ def _shown(name: str, value: Any) -> str | None:
     entries = ("slipway_addons", "slipway_files", "slipway_hooks", "slipway_network_manifests", "slipway_software")
     if FIELDS[name].metadata["kind"].name in ("map", "flags", "secret", "command") or name in entries:
         return None
+    if FIELDS[name].metadata["kind"].name in ("document", "level or map") and not str(value).strip().isalnum():
+        return None
     return "a map" if isinstance(value, Mapping) else values.without_login(repr(value))[:200]
 
 

@@ -5,17 +5,16 @@ from __future__ import annotations
 import re
 from typing import Any
 
+from ...module_utils.components.pieces.api_documents import RESERVED_PREFIXES
 from . import values
 from .values import Kind
 
-# Kubernetes, Slipway, kubeadm and OpenYurt give rights to such names by themselves.
-RESERVED = ("system:", "slipway:", "kubeadm:", "openyurt:")
 WHOLE_CLUSTER = "*"
 
 
 def _unreserved(value: Any) -> str:
     name = values.text(value)
-    prefix = next((each for each in RESERVED if name.lower().startswith(each)), "")
+    prefix = next((each for each in RESERVED_PREFIXES if name.lower().startswith(each)), "")
     values.expect(not prefix, f"a name that does not begin with `{prefix}`, which is for the cluster's own identities")
     return name
 

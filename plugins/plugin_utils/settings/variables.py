@@ -9,6 +9,7 @@ from typing import Any
 
 from ...module_utils import layout
 from . import users, values
+from .api_documents import admission, audit, authentication, pod_security
 from .files import Placed
 from .files import parse as parse_file
 from .hooks import Hook
@@ -229,6 +230,31 @@ class ClusterSettings:
         Kind("`default` or `cis`", _hardening),
         "`cis` turns on what [the CIS benchmark](hardening.md) asks for.",
         kept_by=("kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet"),
+    )
+
+    authentication: dict[str, Any] = variable(
+        {},
+        Kind("document", authentication.DOCUMENT.parse),
+        "An AuthenticationConfiguration, for single sign-on: see [Who may enter](access.md).",
+        kept_by=("kube-apiserver",),
+    )
+    audit_policy: dict[str, Any] = variable(
+        {},
+        Kind("document", audit.DOCUMENT.parse),
+        "An audit Policy, in place of the default one.",
+        kept_by=("kube-apiserver",),
+    )
+    admission: dict[str, Any] = variable(
+        {},
+        Kind("document", admission.DOCUMENT.parse),
+        "An AdmissionConfiguration. The plugins that it names are enabled.",
+        kept_by=("kube-apiserver",),
+    )
+    pod_security: dict[str, Any] = variable(
+        {},
+        Kind("level or map", pod_security.parse),
+        "`privileged`, `baseline` or `restricted`, or [a map with exemptions](access.md#pod-security).",
+        kept_by=("kube-apiserver",),
     )
 
     ca_dir: str = variable(

@@ -10,7 +10,7 @@ import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils.errors import SlipwayError
 from ansible_collections.slipway.k8s.plugins.module_utils.kube.api.objects import ORIGIN
 from ansible_collections.slipway.k8s.plugins.plugin_utils.inputs import manifests
-from ansible_collections.slipway.k8s.plugins.plugin_utils.inputs.manifest_text import parse
+from ansible_collections.slipway.k8s.plugins.plugin_utils.manifest_text import parse
 
 SECRET = "apiVersion: v1\nkind: Secret\nmetadata: {name: s}\n"
 

@@ -13,7 +13,15 @@ from ...settings.roles import CONTROL_PLANE, ETCD, YURT_MODES
 from ..model import keeping, mending, resolvers, unset, versions
 from ..model.cluster import Cluster
 from ..specs import named_files
-from . import confinement_checks, kernel_checks, plugin_checks, policy_checks, proxy_checks, version_checks
+from . import (
+    api_document_checks,
+    confinement_checks,
+    kernel_checks,
+    plugin_checks,
+    policy_checks,
+    proxy_checks,
+    version_checks,
+)
 
 CA_NOTICE = timedelta(days=180)
 
@@ -34,6 +42,7 @@ def warnings(cluster: Cluster, left_out: list[str], now: datetime) -> Iterator[s
     yield from unset.warnings(cluster)
     yield from keeping.warnings(cluster)
     yield from named_files.warnings(cluster)
+    yield from api_document_checks.warnings(cluster)
     yield from mending.warnings(cluster)
     yield from confinement_checks.warnings(cluster)
     yield from plugin_checks.warnings(cluster)

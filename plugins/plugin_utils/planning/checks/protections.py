@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 
-from ....module_utils import flags
-from ....module_utils.components.pieces import hardening
+from ....module_utils import flags, layout
+from ....module_utils.components.pieces import api_documents, hardening
 from ....module_utils.host.inspection import lasting
 from ....module_utils.host.reconcile.resources import Component
 from ...settings.inventory import listing
@@ -40,7 +40,15 @@ def _forgotten(host: Host, component: Component) -> dict[str, list[str]]:
 
 def _slipways_own(host: Host, component: str, setting: lasting.Setting) -> Iterator[str]:
     """The values that came from a kept variable. That goes only when the operator says so."""
-    if host.seen.kept.get(component, {}).get("hardening"):
+    kept = host.seen.kept.get(component, {})
+    if setting.flag in ("authentication-config", "admission-control-config-file"):
+        yield from (layout.AUTHENTICATION_CONFIG, layout.ADMISSION_CONFIG)
+    if setting.flag == "enable-admission-plugins" and kept:
+        yield from (
+            api_documents.POD_SECURITY,
+            *(each["name"] for each in kept.get("admission", {}).get("plugins", ())),
+        )
+    if kept.get("hardening"):
         if (value := hardening.SETTINGS[component].get(setting.flag)) is not None:
             yield lasting.spelled(value) if setting.key else flags.spelled(value)
         if setting.flag == "enable-admission-plugins":

@@ -80,6 +80,8 @@ class Survey:
     unknown_owners: list[str] = field(default_factory=list)
     # What it has of the things that its variables ask for: see `inspection/requested.py`.
     requested: dict[str, Any] = field(default_factory=dict)
+    # For the `wanted` and the `running` OIDC issuers: URL -> why the host cannot use it, or nothing.
+    issuers: dict[str, dict[str, str]] = field(default_factory=dict)
     # The node has changed since a pod last proved it.
     unproved: bool = False
     # The digest of the pod network's manifests at that proof.

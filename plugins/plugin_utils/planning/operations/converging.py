@@ -11,6 +11,7 @@ from ...pki.authority import CA_SUBJECTS
 from ...settings.inventory import listing
 from ...settings.roles import ETCD
 from ..checks import (
+    api_document_checks,
     cluster_checks,
     confinement_checks,
     confirming,
@@ -127,6 +128,7 @@ def is_plannable(cluster: Cluster, answers: Answers, controller: Controller, pro
     problems += [*confinement_checks.refusals(cluster, controller), *keeping.refusals(cluster)]
     problems += () if blocking else kernel_checks.refusals(cluster)
     problems += () if blocking else policy_checks.refusals(cluster)
+    problems += () if blocking else api_document_checks.refusals(cluster)
     return not blocking
 
 

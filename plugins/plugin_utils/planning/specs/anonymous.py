@@ -23,22 +23,23 @@ def check_identity(cluster: Cluster, host: Host, component: str) -> dict[str, An
     """For the spec of a balancer or a proxy. One that has it keeps it, since it changes before the servers do."""
     name, entry = leaf_name(component), host.seen.host.ledger.get(component)
     has_it = entry is not None and layout.certificate(name) in entry.files
-    if has_it or any(_will_refuse(server) or _refuses(server) for server in cluster.having(CONTROL_PLANE)):
+    if has_it or any(_will_refuse(cluster, each) or _refuses(each) for each in cluster.having(CONTROL_PLANE)):
         return {"check_cert_file": layout.certificate(name), "check_key_file": layout.key(name)}
     return {}
 
 
 def refusals(cluster: Cluster, host: Host) -> Iterator[str]:
     """The last server that answers anonymous checks must stay so while any host may depend on those."""
-    if not (host.serves("kube-apiserver") and _will_refuse(host) and not _refuses(host)):
+    if not (host.serves("kube-apiserver") and _will_refuse(cluster, host) and not _refuses(host)):
         return
     servers = cluster.having(CONTROL_PLANE)
-    if not all(_will_refuse(each) if each.survey and each.selected else _refuses(each) for each in servers):
+    if not all(_will_refuse(cluster, each) if each.survey and each.selected else _refuses(each) for each in servers):
         return
     if behind := [each.name for each in cluster.hosts.values() if _is_left_behind(cluster, each)]:
+        variable = "authentication" if _closes(cluster.settings.authentication) else "apiserver_args"
         yield (
             f"{listing(behind)}: unreachable or left out of this run, and their HAProxy would have no server once "
-            "slipway_apiserver_args can turn anonymous requests off on all. Run `site` with these hosts, or `delete` "
+            f"slipway_{variable} can turn anonymous requests off on all. Run `site` with these hosts, or `delete` "
             "them."
         )
 
@@ -52,14 +53,26 @@ def _is_left_behind(cluster: Cluster, host: Host) -> bool:
     return host.survey is None or path not in host.seen.host.files
 
 
-def _will_refuse(server: Host) -> bool:
-    return _may_refuse(flags.given("kube-apiserver", server.settings.apiserver_args))
+def _will_refuse(cluster: Cluster, server: Host) -> bool:
+    given = flags.given("kube-apiserver", server.settings.apiserver_args)
+    return _may_refuse(given) or _closes(cluster.settings.authentication)
 
 
 def _refuses(server: Host) -> bool:
-    return server.survey is not None and _may_refuse(server.seen.host.settings.get("kube-apiserver", {}))
+    if server.survey is None:
+        return False
+    document = server.seen.kept.get("kube-apiserver", {}).get("authentication", {})
+    return _may_refuse(server.seen.host.settings.get("kube-apiserver", {})) or _closes(document)
+
+
+def _closes(authentication: Mapping[str, Any]) -> bool:
+    """Whether it keeps anonymous requests from the path that HAProxy asks for."""
+    anonymous = authentication.get("anonymous", {"enabled": True})
+    paths = [each["path"] for each in anonymous.get("conditions", [])]
+    return not anonymous["enabled"] or bool(paths and "/readyz" not in paths)
 
 
 def _may_refuse(given: Mapping[str, Any]) -> bool:
-    """An authentication configuration can turn them off too."""
-    return str(given.get("anonymous-auth")).lower() in ("false", "f", "0") or bool(given.get("authentication-config"))
+    """An authentication configuration of the operator's, which Slipway does not read, can turn them off too."""
+    is_theirs = given.get("authentication-config") not in (None, "", layout.AUTHENTICATION_CONFIG)
+    return is_theirs or str(given.get("anonymous-auth")).lower() in ("false", "f", "0")

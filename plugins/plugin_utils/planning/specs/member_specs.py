@@ -9,7 +9,7 @@ from ....module_utils.components import control_plane, etcd, loadbalance
 from ...settings.roles import CONTROL_PLANE, ETCD, LOADBALANCE
 from ..model.cluster import Cluster, Host
 from ..plan import Controller
-from . import anonymous, named_files
+from . import admission_specs, anonymous, named_files
 from .slices import Slice, slice_of
 
 
@@ -77,6 +77,7 @@ def etcd_urls(members: list[Host]) -> list[str]:
 def _control_plane(cluster: Cluster, host: Host, controller: Controller) -> control_plane.Spec:
     # Beside a member, only that one: a dead host then stalls no other host's API server.
     members = [host] if ETCD in host.roles else cluster.having(ETCD)
+    named = admission_specs.referred(cluster.settings.admission)
     return control_plane.Spec(
         version=cluster.version_on(host, "kube-apiserver"),
         address=host.address,
@@ -93,7 +94,12 @@ def _control_plane(cluster: Cluster, host: Host, controller: Controller) -> cont
         balancers=_balancer_urls(cluster, host),
         node_name=host.node_name,
         python=host.seen.facts.python,
-        referred=named_files.referred(host, controller.payload.get(host.name, [])),
+        referred=[*named_files.referred(host, controller.payload.get(host.name, [])), *named],
+        # Only a host that has the variable was asked for them.
+        admission_files=named if "admission" in host.given else [],
+        authentication=cluster.settings.authentication,
+        audit_policy=cluster.settings.audit_policy,
+        admission_plugins=admission_specs.plugins(cluster.settings),
         hardened=cluster.settings.hardening == "cis",
         apiserver_args=host.settings.apiserver_args,
         controller_manager_args=host.settings.controller_manager_args,

@@ -86,6 +86,8 @@ def refusals(cluster: Cluster, host: Host, components: list[Component]) -> Itera
 
 
 def _where(component: Component, named: flags.Named) -> str:
+    if named.by.startswith("slipway_"):
+        return named.by
     variables = VARIABLES if named.by.startswith("-") else CONFIGS
     return f"{named.by} in slipway_{variables.get(component.name, 'haproxy_args')}"
 

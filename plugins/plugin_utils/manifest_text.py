@@ -7,8 +7,8 @@ import math
 import re
 from typing import Any
 
-from ...module_utils.errors import SlipwayError
-from .. import bounded_yaml
+from ..module_utils.errors import SlipwayError
+from . import bounded_yaml
 
 _WORDS: dict[str, bool | None] = {
     spelling: value
@@ -27,7 +27,7 @@ def text_of(content: bytes) -> str:
         return stream.decode(json.detect_encoding(stream))
 
 
-def parse(content: bytes) -> list[tuple[int, Any]]:
+def parse(content: bytes, may_render: bool = True) -> list[tuple[int, Any]]:
     """Each document with its first line."""
     text = text_of(content)
     if text.lstrip().startswith(("{", "[")) and (documents := _json_documents(text)) is not None:
@@ -35,7 +35,8 @@ def parse(content: bytes) -> list[tuple[int, Any]]:
     try:
         return bounded_yaml.documents(content, bounded_yaml.Dialect(_scalar, depth=150, growth=16 * 2**20))
     except bounded_yaml.BadSyntax as error:
-        hint = "; if this is a template, name it .j2 or set 'template: true'" if re.search(r"\{[{%]", text) else ""
+        way = "name it .j2 or set 'template: true'" if may_render else "read it with lookup('template', ...)"
+        hint = f"; if this is a template, {way}" if re.search(r"\{[{%]", text) else ""
         raise SlipwayError(f"{error}{hint}") from None
 
 
