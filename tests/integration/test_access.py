@@ -1,14 +1,12 @@
 """Who may enter: single sign-on, an audit policy, admission plugins and Pod Security, on two API servers."""
 
 import json
-import os
-import subprocess
 
 import pytest
 import yaml
 from ansible_collections.slipway.k8s.plugins.module_utils import layout
-from harness import oidc, workloads
-from harness.lab import ROOT, eventually, restarted
+from harness import oidc
+from harness.lab import ROOT, call, eventually, restarted
 
 pytestmark = pytest.mark.full
 
@@ -41,13 +39,7 @@ def issuer(lab, tmp_path_factory):
     (folder / "sso.yaml").write_text(yaml.safe_dump({"jwt": [sso.entry()], "anonymous": {"enabled": False}}))
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("ANSIBLE_VAULT_PASSWORD_FILE", str(folder / "password"))
-        subprocess.run(
-            ["ansible-vault", "encrypt", folder / "sso.yaml"],
-            check=True,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            env=os.environ,
-        )
+        call("ansible-vault", "encrypt", str(folder / "sso.yaml"))
         lab.arrange(control_plane=SERVERS, worker=SERVERS)
         lab.set(
             files=[{"src": str(folder / "limits.yaml"), "dest": "/etc/mine/limits.yaml", "roles": ["control_plane"]}]
@@ -69,10 +61,8 @@ def as_user(lab, token, server, *words):
 
 
 def creating_privileged(lab, namespace):
-    spec = workloads.pod_spec()
-    spec["containers"][0]["securityContext"] = {"privileged": True}
-    pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "root", "namespace": namespace}, "spec": spec}
-    done = lab.run("kubectl", "create", "--dry-run=server", "--filename=-", stdin=json.dumps(pod), check=False)
+    pod = ["root", f"--namespace={namespace}", "--image=busybox", "--privileged"]
+    done = lab.run("kubectl", "run", *pod, "--dry-run=server", check=False)
     return done.stdout + done.stderr
 
 
@@ -97,9 +87,14 @@ def test_a_privileged_pod_is_refused_and_a_named_plugin_is_on(lab, issuer):
     lab.kubectl("create", "namespace", "legacy")
     for namespace in ("legacy", "kube-system"):
         eventually(lambda at=namespace: "pod/root created" in creating_privileged(lab, at), "an exempt pod", 30)
-    service = ["create", "service", "clusterip", "out", "--tcp=80"]
-    lab.kubectl(*service)
-    patch = ["patch", "service", "out", "--patch", '{"spec": {"externalIPs": ["192.0.2.9"]}}']
+    patch = [
+        "patch",
+        "service",
+        "kubernetes",
+        "--dry-run=server",
+        "--patch",
+        '{"spec": {"externalIPs": ["192.0.2.9"]}}',
+    ]
     assert "external IPs is denied" in lab.run("kubectl", *patch, check=False).stderr
 
 
