@@ -5,8 +5,8 @@ import json
 import pytest
 import yaml
 from ansible_collections.slipway.k8s.plugins.module_utils import layout
-from harness import oidc
-from harness.lab import ROOT, call, eventually, restarted
+from harness import flannel, oidc, workloads
+from harness.lab import OUTPUT, ROOT, call, eventually, restarted
 
 pytestmark = pytest.mark.full
 
@@ -105,6 +105,12 @@ def test_the_demo_runs(lab, issuer):
     assert "Hello from" in called.stdout
 
 
+def test_the_job_connection_reaches_a_node(lab, issuer):
+    way = {"slipway_kubeconfig": str(OUTPUT / "admin.conf"), "slipway_job_image": workloads.IMAGE}
+    way["ansible_connection"] = "slipway.k8s.job"
+    assert "pong" in lab.run("ansible", "cp2", "--module-name=ping", "--extra-vars", json.dumps(way)).stdout
+
+
 def test_a_second_run_and_one_without_the_variables_change_nothing(lab, issuer):
     assert not lab.play("site").changed
     run = lab.play("site", **dict.fromkeys(VARIABLES, ""))
@@ -141,3 +147,14 @@ def test_switching_off_undoes_all(lab, issuer):
         assert "slipway-" not in lab.ssh(host, f"ls {layout.CONFIG_DIR}/*.json", check=False)
         assert "system:kube-scheduler" in lab.ssh(host, f"cat {layout.CONFIG_DIR}/audit-policy.yaml")
         assert lab.ssh(host, ANONYMOUS) == "200"
+
+
+def test_flannel_and_coredns_pods_start_under_restricted(lab, issuer, tmp_path):
+    flannel.supply(lab, tmp_path)
+    lab.play("cleanup", confirm="slipway", network="bridge")
+    lab.arrange(control_plane=["cp1"], worker=["cp1"])
+    lab.set(authentication=None, dns_mode="pod", images=[*lab.variables["slipway_images"], lab.artifact("coredns.tar")])
+    lab.play("site", coredns_image=f"lab.local/coredns:{lab.defaults['slipway_coredns_version']}")
+    pods = lab.get("pods", "--all-namespaces", "--field-selector=status.phase=Running")["items"]
+    assert {"flannel", "coredns"} <= {word for pod in pods for word in pod["metadata"]["name"].split("-")}
+    assert "violates PodSecurity" in creating_privileged(lab, "default")
