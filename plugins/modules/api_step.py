@@ -26,6 +26,7 @@ from ..module_utils.named_call import main
 # Ansible sends a host the files that a module imports. It then loads only those that the step needs.
 # `make derive` writes this list.
 if TYPE_CHECKING:
+    from ..module_utils.kube import metrics
     from ..module_utils.kube.nodes import departures
     from ..module_utils.kube.nodes import drain
     from ..module_utils.kube.nodes import proof_pods

@@ -40,6 +40,20 @@ options:
       - Addresses of the name servers for all other names.
     type: list
     elements: str
+  zones:
+    description:
+      - Zones that have name servers of their own, as a map from the zone to a list of addresses, each with an
+        optional port. A range stands for its reverse zones.
+    type: dict
+  hosts:
+    description:
+      - Fixed names, as a map from the name to an address or a list of them.
+    type: dict
+  extra:
+    description:
+      - Corefile text, with plugins for the main server block, and server blocks of your own.
+      - A Corefile that has O(zones), O(hosts) or O(extra) is first tried in a CoreDNS that serves nobody.
+    type: str
   extra_args:
     description:
       - Flags of CoreDNS, for V(binary), as a map from name to value. A null value removes a default flag.
@@ -83,6 +97,10 @@ options:
   pod_cidr:
     description:
       - The pods' ranges. Required for V(edge). V(binary) also learns the nodes and pods from the API.
+    type: str
+  service_cidr:
+    description:
+      - The Services' ranges. Their reverse names, and those of O(pod_cidr), stay the cluster's inside O(zones).
     type: str
 """
 

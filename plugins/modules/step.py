@@ -28,9 +28,11 @@ from ..module_utils.named_call import main
 if TYPE_CHECKING:
     from ..module_utils.components import backup_schedule
     from ..module_utils.components import control_plane
+    from ..module_utils.components import dns_settings
     from ..module_utils.components import kernel
     from ..module_utils.components import kube_client
     from ..module_utils.components import loadbalance
+    from ..module_utils.components import metrics
     from ..module_utils.components import network
     from ..module_utils.components import network_policy
     from ..module_utils.components import open_ports

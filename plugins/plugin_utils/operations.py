@@ -32,7 +32,7 @@ BEGIN = (s.EVICTIONS, s.LEASE)
 END = (s.UNDO, s.UNDO_NODES, s.RELEASE)
 
 PROGRAMS = (
-    s.BINARIES, s.SOFTWARE, s.OPEN_PORTS,
+    s.RETIRE_METRICS, s.BINARIES, s.SOFTWARE, s.OPEN_PORTS,
     Together("Install packages, and run the container runtime and the node's proxy",
         (s.PREPARATION, s.KERNEL, s.RUNTIME, s.LOCAL_PROXY)),
 )
@@ -79,7 +79,9 @@ NODES_AND_DNS: tuple[Entry, ...] = (
     s.COREDNS, When(groups.dns_on_hosts, (s.DNS,)),
     FAR_HOSTS, *EDGE,
     # Pods of CoreDNS may need the edge nodes.
-    When(groups.dns_in_pods, (s.DNS,)),
+    When(groups.dns_in_pods, (s.DNS,)), s.DNS_SETTINGS,
+    # A guard on an etcd host gets its rights with the Services.
+    s.METRICS_SERVICES, s.METRICS,
     s.RUNTIME_CLASSES,
 )
 

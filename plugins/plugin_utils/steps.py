@@ -7,8 +7,10 @@ from dataclasses import replace
 from ..module_utils.components import (
     backup_schedule,
     control_plane,
+    dns_settings,
     kernel,
     kube_client,
+    metrics,
     network_policy,
     open_ports,
     preparation,
@@ -17,6 +19,7 @@ from ..module_utils.components import (
 )
 from ..module_utils.components import loadbalance as haproxy_component
 from ..module_utils.components import network as network_component
+from ..module_utils.kube import metrics as metrics_objects
 from ..module_utils.kube import policy_warning
 from ..module_utils.kube.nodes import departures, drain, proof_pods, registration, runtime_classes, stale_pods, tokens
 from ..module_utils.tasks import (
@@ -265,6 +268,11 @@ POLICY_WARNING = Step(
     on=API,
 )
 DNS = Step("dns", "Publish cluster DNS", "dns", coredns, on=API, awaits=COREDNS.awaits)
+DNS_SETTINGS = Step("dns_settings", "Remember the settings of CoreDNS's pods", "dns", dns_settings)
+METRICS_SERVICES = Step(
+    "metrics_services", "Publish the Services for metrics", "metrics", metrics_objects.publish, on=API
+)
+METRICS = Step("metrics", "Expose the host's metrics", "metrics", metrics, awaits="the metrics to be reached")
 VERIFY = Step(
     "verify",
     "See that etcd, the API and DNS answer",
@@ -465,6 +473,7 @@ BUNDLE = Step("bundle", "Write the bundle", "begin", None, bundling.write, secon
 
 # Removal
 RETIRE_LOCAL_PROXY = Step("retire_local_proxy", "Remove the node's proxy", "verify", loadbalance, needs_all=True)
+RETIRE_METRICS = Step("retire_metrics", "Stop exposing the host's metrics", "prepare", metrics, given=ABSENT)
 RETIRE_COREDNS = Step("retire_coredns", "Remove CoreDNS", "verify", coredns, needs_all=True)
 RETIRE_YURTHUB = Step("retire_yurthub", "Remove yurthub", "verify", yurthub, needs_all=True)
 ETCD_LEAVE = replace(ETCD_PRUNE, name="etcd_leave", title="Remove the etcd members", phase="remove")

@@ -13,6 +13,7 @@ from ..host.reconcile.probes import Exists, Http, Probe
 from ..host.reconcile.resources import Component, Delivered, File, Peers, Port, Unit
 from ..host.services.ways import Reaches
 from ..host.system.files import STATE_DIR
+from ..scraping import serving_identity
 from .pieces import api_documents, hardening, parts
 from .pieces.agent import Agent
 
@@ -53,6 +54,7 @@ class Spec:
     authentication: dict[str, Any] = field(default_factory=dict)
     audit_policy: dict[str, Any] = field(default_factory=dict)
     admission_plugins: list[dict[str, Any]] = field(default_factory=list)
+    exposes_metrics: bool = False
     apiserver_args: dict[str, Any] = field(default_factory=dict)
     controller_manager_args: dict[str, Any] = field(default_factory=dict)
     scheduler_args: dict[str, Any] = field(default_factory=dict)
@@ -290,11 +292,14 @@ def _leader_elected(
         "profiling": False,
         **hardening.of(name, spec.hardened),
     }
+    # Left to itself, it serves with a certificate that no scraper could verify.
+    serving = parts.key_pair(serving_identity(name)) if spec.exposes_metrics else ()
+    common.update(zip(("tls-cert-file", "tls-private-key-file"), (item.path for item in serving)))
     return Component(
         name=name,
         version=spec.version,
         files=(kubeconfig,),
-        delivered=(parts.program(name), *parts.key_pair(identity)),
+        delivered=(parts.program(name), *parts.key_pair(identity), *serving),
         reads=(layout.CA, *reads),
         named=named(name, extra),
         unit=Unit(

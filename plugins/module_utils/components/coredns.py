@@ -1,8 +1,10 @@
-"""CoreDNS as a service of a control-plane host, and the Corefile that pods use too."""
+"""CoreDNS as a service of a host, and the Corefile of each mode."""
 
 from __future__ import annotations
 
+import ipaddress
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,7 +14,7 @@ from ..agents.port_rules import CLUSTER
 from ..flags import named
 from ..host.reconcile.probes import Exists, Resolves
 from ..host.reconcile.resources import Component, File, Port, Unit
-from .pieces import checks, guard, hub_clients, parts
+from .pieces import checks, corefile, dns_names, guard, hub_clients, parts
 from .pieces.agent import Agent
 
 GUARD = "dns-guard"
@@ -31,18 +33,20 @@ class Spec:
     mode: str = "binary"
     domain: str = "cluster.local"
     upstreams: list[str] = field(default_factory=list)
+    zones: dict[str, Any] = field(default_factory=dict)
+    hosts: dict[str, Any] = field(default_factory=dict)
+    extra: str = ""
+    pod_cidr: str = ""
+    service_cidr: str = ""
+    service_address: str = "10.96.0.10"
     extra_args: dict[str, Any] = field(default_factory=dict)
     # For `binary`.
     version: str = ""
     address: str = ""
     endpoint: str = ""
     python: str = ""
-    # For `binary` and `edge`.
-    pod_cidr: str = ""
     # For `binary` and `service`.
     servers: list[str] = field(default_factory=list)
-    # For `pod` and `service`.
-    service_address: str = "10.96.0.10"
     # For `pod`.
     image: str = ""
     replicas: int = 2
@@ -52,11 +56,12 @@ class Spec:
         checks.addresses("upstreams", *self.upstreams)
         checks.addresses("servers", *self.servers)
         checks.addresses("service_address", self.service_address)
+        for option in ("pod_cidr", "service_cidr"):
+            if ranges := getattr(self, option):
+                checks.networks(option, ranges)
         if self.mode == "binary":
             checks.addresses("address", self.address)
             checks.require(self.endpoint.startswith("https://"), "endpoint", self.endpoint, "an https:// URL")
-            if self.pod_cidr:
-                checks.networks("pod_cidr", self.pod_cidr)
         elif self.mode == "edge":
             checks.addresses("address", self.address)
             checks.networks("pod_cidr", self.pod_cidr)
@@ -65,32 +70,34 @@ class Spec:
         else:
             checks.require(bool(self.servers), "servers", self.servers, "at least one address")
 
+    @property
+    def is_customised(self) -> bool:
+        return bool(self.zones or self.hosts or self.extra)
+
+
+def content(spec: Spec) -> corefile.Content:
+    ranges = [each for each in [*spec.pod_cidr.split(","), *spec.service_cidr.split(",")] if each]
+    zones, hosts = dns_names.zones(spec.zones), dns_names.hosts(spec.hosts)
+    return corefile.Content(spec.domain, spec.upstreams, zones, hosts, spec.extra, ranges or [spec.service_address])
+
+
+def own_servers(service_address: str, hosts: Iterable[str]) -> set[tuple[str, int]]:
+    """Where the cluster's DNS is asked."""
+    places = [(service_address, 53), *((host, HOST_PORT) for host in hosts if host)]
+    return {(str(ipaddress.ip_address(address)), port) for address, port in places}
+
 
 def pod_corefile(spec: Spec) -> str:
-    serving = [
-        f"health :{HEALTH_PORT} {{",
-        "    lameduck 5s",
-        "}",
-        f"ready :{READY_PORT}",
-        f"prometheus :{METRICS_PORT}",
-    ]
-    return _corefile(spec, POD_PORT, serving, [])
+    serving = [f"ready :{READY_PORT}", f"prometheus :{METRICS_PORT}"]
+    health = f"health :{HEALTH_PORT} {{\n    lameduck 5s\n}}"
+    return corefile.text(content(spec), corefile.Place(POD_PORT, serving, [health]))
 
 
-def _corefile(spec: Spec, port: int, serving: list[str], kubernetes: list[str]) -> str:
-    # Upstreams are named, never read from a resolv.conf, whose loopback stub would make CoreDNS ask itself.
-    forward = [f"forward . {' '.join(spec.upstreams)}"] if spec.upstreams else []
-    lines = [
-        "errors",
-        *serving,
-        f"kubernetes {spec.domain} in-addr.arpa ip6.arpa {{",
-        *(f"    {line}" for line in [*kubernetes, "pods insecure", "fallthrough in-addr.arpa ip6.arpa", "ttl 30"]),
-        "}",
-        *forward,
-        "cache 30",
-        "loadbalance",
-    ]
-    return f".:{port} {{\n" + "".join(f"    {line}\n" for line in lines) + "}\n"
+def host_corefile(spec: Spec, address: str, port: int, metrics: bool = False) -> str:
+    serving = [f"bind {address}", *[f"prometheus {layout.host_port(address, METRICS_PORT)}"] * metrics]
+    kubeconfig = parts.kubeconfig("coredns", spec.endpoint).path
+    access = f"endpoint {layout.HUB_URL}" if spec.mode == "edge" else f"kubeconfig {kubeconfig} default"
+    return corefile.text(content(spec), corefile.Place(port, serving, access=[access]))
 
 
 def components(spec: Spec) -> list[Component]:
@@ -120,12 +127,10 @@ def _guard(spec: Spec, server: Component) -> Component:
 
 def _server(spec: Spec) -> Component:
     kubeconfig = parts.kubeconfig("coredns", spec.endpoint)
-    serving = [f"bind {spec.address}", f"prometheus {layout.host_port(spec.address, METRICS_PORT)}"]
-    corefile = _corefile(spec, HOST_PORT, serving, [f"kubeconfig {kubeconfig.path} default"])
     return Component(
         name="coredns",
         version=spec.version,
-        files=(kubeconfig, File(COREFILE, corefile)),
+        files=(kubeconfig, File(COREFILE, host_corefile(spec, spec.address, HOST_PORT, metrics=True))),
         delivered=(parts.program("coredns"), *parts.key_pair("coredns")),
         reads=(layout.CA,),
         named=named("coredns", spec.extra_args),
@@ -162,11 +167,10 @@ def _edge_guard(spec: Spec, server: Component) -> Component:
 
 def _edge_server(spec: Spec) -> Component:
     """Reads through yurthub."""
-    corefile = _corefile(spec, HOST_PORT, [f"bind {spec.address}"], [f"endpoint {layout.HUB_URL}"])
     return Component(
         name="coredns",
         version=spec.version,
-        files=(File(COREFILE, corefile),),
+        files=(File(COREFILE, host_corefile(spec, spec.address, HOST_PORT)),),
         delivered=(parts.program("coredns"),),
         named=named("coredns", spec.extra_args),
         unit=Unit(

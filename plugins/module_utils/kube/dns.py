@@ -27,7 +27,7 @@ def service_objects(
     hosts = {
         "apiVersion": "discovery.k8s.io/v1",
         "kind": "EndpointSlice",
-        "metadata": _metadata("kube-dns-hosts", labels),
+        "metadata": metadata("kube-dns-hosts", labels),
         "addressType": family,
         "endpoints": [
             {"addresses": [address], "conditions": {"ready": address not in down}} for address in sorted(set(endpoints))
@@ -37,35 +37,44 @@ def service_objects(
     return [_service(service_ip, port), hosts]
 
 
+def account_objects() -> dict[str, Json]:
+    """The pods' identity and rights, by their paths in the API."""
+    role, rbac = "slipway:coredns-pods", "/apis/rbac.authorization.k8s.io/v1"
+    account = {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata("coredns")}
+    subject = {"kind": "ServiceAccount", "name": "coredns", "namespace": "kube-system"}
+    return {
+        "/api/v1/namespaces/kube-system/serviceaccounts/coredns": account,
+        f"{rbac}/clusterroles/{role}": cluster_role(role, DNS_RULES),
+        f"{rbac}/clusterrolebindings/{role}": binding(role, role, subject),
+    }
+
+
 def pod_objects(service_ip: str, image: str, replicas: int, corefile: str) -> list[Json]:
     """The Corefile must serve DNS on 5353, `health` on 8080, `ready` on 8181 and `prometheus` on 9153."""
     service = _service(service_ip, DNS_PORT)
     service["spec"]["selector"] = _LABELS
-    account = {"kind": "ServiceAccount", "name": "coredns", "namespace": "kube-system"}
     digest = hashlib.sha256(corefile.encode()).hexdigest()
     return [
-        {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": _metadata("coredns")},
-        cluster_role("slipway:coredns-pods", DNS_RULES),
-        binding("slipway:coredns-pods", "slipway:coredns-pods", account),
-        {"apiVersion": "v1", "kind": "ConfigMap", "metadata": _metadata("coredns"), "data": {"Corefile": corefile}},
+        *account_objects().values(),
+        {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata("coredns"), "data": {"Corefile": corefile}},
         {
             "apiVersion": "apps/v1",
             "kind": "Deployment",
-            "metadata": _metadata("coredns"),
+            "metadata": metadata("coredns"),
             "spec": {
                 "replicas": replicas,
                 "selector": {"matchLabels": _LABELS},
                 "strategy": {"type": "RollingUpdate", "rollingUpdate": {"maxUnavailable": 0, "maxSurge": 1}},
                 "template": {
                     "metadata": {"labels": _LABELS, "annotations": {"slipway.k8s/corefile-sha256": digest}},
-                    "spec": _pod_spec(image),
+                    "spec": pod_spec(image),
                 },
             },
         },
         {
             "apiVersion": "policy/v1",
             "kind": "PodDisruptionBudget",
-            "metadata": _metadata("coredns"),
+            "metadata": metadata("coredns"),
             # Unlike minAvailable, this lets a lone replica go; a broken one can always go.
             "spec": {
                 "selector": {"matchLabels": _LABELS},
@@ -77,7 +86,7 @@ def pod_objects(service_ip: str, image: str, replicas: int, corefile: str) -> li
     ]
 
 
-def _pod_spec(image: str) -> Json:
+def pod_spec(image: str) -> Json:
     container = {
         "name": "coredns",
         "image": image,
@@ -130,7 +139,7 @@ def _service(service_ip: str, target_port: int) -> Json:
     return {
         "apiVersion": "v1",
         "kind": "Service",
-        "metadata": _metadata("kube-dns", labels),
+        "metadata": metadata("kube-dns", labels),
         "spec": {"clusterIP": service_ip, "ports": ports},
     }
 
@@ -140,7 +149,7 @@ def _ports(key: str, dns_port: int) -> list[Json]:
     return [{"name": name, "protocol": protocol, key: number} for name, protocol, number in ports]
 
 
-def _metadata(name: str, labels: dict[str, str] | None = None) -> Json:
+def metadata(name: str, labels: dict[str, str] | None = None) -> Json:
     return {"name": name, "namespace": "kube-system", "labels": {**_LABELS, **(labels or {})}}
 
 

@@ -24,6 +24,8 @@ PACKAGES = "packages"
 NODE = ("policy-memory", "kube-router", "network", "kube-proxy", "kubelet", "images", "containerd")
 SERVICES = (
     "backup-schedule",
+    "metrics-relay",
+    "metrics-guard",
     "dns-endpoints",
     "coredns",
     "dns-guard",

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...module_utils import layout
-from . import users, values
+from . import dns, users, values
 from .api_documents import admission, audit, authentication, pod_security
 from .files import Placed
 from .files import parse as parse_file
@@ -54,6 +54,7 @@ PHASES = (
     "turns",
     "edge",
     "dns",
+    "metrics",
     "addons",
     "verify",
     "remove",
@@ -297,8 +298,19 @@ class ClusterSettings:
     dns_upstreams: list[str] = variable(
         [], Kind("list", values.list_of(values.address)), "Name servers for other names. Unset: the hosts' own."
     )
+    dns_zones: dict[str, list[str]] = variable(
+        {}, dns.ZONES, "Forwarded zones, `{zone: [servers]}`: see [DNS](dns.md).", kept_by=dns.CARRIERS
+    )
+    dns_hosts: dict[str, list[str]] = variable({}, dns.HOSTS, "Fixed names, `{name: address}`.", kept_by=dns.CARRIERS)
+    dns_extra: str = variable("", dns.EXTRA, "Corefile text: more plugins and server blocks.", kept_by=dns.CARRIERS)
     dns_replicas: int = variable(2, values.whole(1, 100), "CoreDNS pods, in `pod` mode.")
     coredns_image: str = variable("", IMAGE, "For `pod` mode. Unset: `registry.k8s.io/coredns/coredns:vVERSION`.")
+    expose_metrics: bool = variable(
+        False,
+        BOOLEAN,
+        "Let pods scrape etcd, the controller manager, the scheduler and kube-proxy: see [Metrics](metrics.md).",
+        kept_by=("metrics-relay",),
+    )
     confine_pods: bool = variable(
         True, BOOLEAN, "Let [SELinux](selinux.md) confine pods. Unset, nodes that run without that stay so."
     )

@@ -6,17 +6,16 @@ import dataclasses
 import http.client
 import os
 import socket
-import struct
 from dataclasses import dataclass
 from typing import Any
 
+from ... import dns_messages
 from ...agents import tuning
 from ...agents.tls import client_context
 from ...deadline import for_answer
 from ..system import process
 
 SECONDS = 2.0
-A, AAAA = 1, 28
 NAME_KINDS = ("DNS", "IP Address")
 
 
@@ -106,16 +105,13 @@ class Resolves(Probe):
         return f"DNS at {self.host} port {self.port}"
 
     def _fault(self) -> str | None:
-        labels = b"".join(bytes([len(label)]) + label for label in self.name.rstrip(".").encode().split(b"."))
-        kind = AAAA if ":" in self.host else A
-        query = os.urandom(2) + struct.pack("!5H", 0x0100, 1, 0, 0, 0) + labels + b"\0" + struct.pack("!2H", kind, 1)
+        query = dns_messages.question(self.name, ipv6=":" in self.host)
         with socket.socket(socket.AF_INET6 if ":" in self.host else socket.AF_INET, socket.SOCK_DGRAM) as channel:
             channel.settimeout(for_answer(SECONDS / 2))
             channel.connect((self.host, self.port))
             channel.send(query)
             reply = channel.recv(512)
-        answered = len(reply) >= 12 and reply[:2] == query[:2] and not reply[3] & 0x0F and reply[6:8] != b"\0\0"
-        return None if answered else f"no address for {self.name}"
+        return None if dns_messages.answers(reply, query) else f"no address for {self.name}"
 
 
 @dataclass(frozen=True)

@@ -27,6 +27,7 @@ UNITS = {
     **{name: f"slipway-{name}" for name in ("haproxy", "keepalived", "local-proxy", "policy-memory")},
     **{name: f"slipway-{name}" for name in ("dns-guard", "hub-guard", "hub-relay", "node-guard")},
     **{f"{name}-selinux": f"slipway-{name}-selinux" for name in ("containerd", "haproxy", "local-proxy")},
+    **{name: f"slipway-{name}" for name in ("metrics-guard", "metrics-relay")},
     "firewalld-ports": "slipway-firewalld",
     "kernel": "slipway-kernel",
     "network": "slipway-routes",
@@ -36,6 +37,7 @@ UNITS = {
 # A component without a unit -> one that is installed after it, and a file of its own.
 COMPANIONS = {
     "cni-plugins": ("kubelet", f"{layout.CNI_BIN_DIR}/portmap"),
+    "dns-settings": ("kube-apiserver", kept.path_of("dns-settings")),
     "kubectl": ("kube-apiserver", layout.binary("kubectl")),
     "runc": ("containerd", layout.binary("runc")),
     "trust": ("kubelet", layout.CA),

@@ -5,12 +5,13 @@ from __future__ import annotations
 import copy
 import json
 import re
+import socket
 import time
 from collections.abc import Iterator
 from datetime import datetime, timezone
 from email.utils import parsedate_to_datetime
 from typing import Any, Callable
-from urllib.parse import urlencode
+from urllib.parse import urlencode, urlsplit
 
 from ...deadline import Deadline
 from ...entry import Call
@@ -182,14 +183,26 @@ class Client:
         self._configuration, self._pool = connect(call.params["kubeconfig"])
         return str(call.params.get("server") or self._configuration.host).rstrip("/")
 
+    def upgrade(self, path: str, headers: dict[str, str]) -> socket.socket:
+        """A connection on which a request for another protocol has been sent. May raise OSError."""
+        url = urlsplit(self._server)
+        context = self._pool.connection_pool_kw["ssl_context"]
+        with socket.create_connection((url.hostname, url.port or 443), CONNECT_SECONDS) as plain:
+            link: socket.socket = context.wrap_socket(plain, server_hostname=url.hostname)
+        fields = {"Host": url.netloc, "Connection": "Upgrade", **headers, **self._identity()}
+        lines = [f"GET {url.path}{path} HTTP/1.1", *(f"{name}: {value}" for name, value in fields.items()), "", ""]
+        link.sendall("\r\n".join(lines).encode())
+        return link
+
+    def _identity(self) -> dict[str, str]:
+        settings = self._configuration.auth_settings().values()
+        credentials = {setting["key"]: setting["value"] for setting in settings if setting["value"]}
+        return {"User-Agent": "slipway", **self._more_headers, **credentials}
+
     def _send(self, method: str, url: str, payload: bytes | None, content_type: str) -> tuple[int, bytes]:
         import urllib3
 
-        headers = {"Accept": "application/json", "Content-Type": content_type, "User-Agent": "slipway"}
-        headers.update(self._more_headers)
-        for setting in self._configuration.auth_settings().values():
-            if setting["value"]:
-                headers[setting["key"]] = setting["value"]
+        headers = {"Accept": "application/json", "Content-Type": content_type, **self._identity()}
         left = max(self.deadline.remaining(), 0.01)
         timeout = urllib3.Timeout(total=left, connect=CONNECT_SECONDS, read=READ_SECONDS)
         try:

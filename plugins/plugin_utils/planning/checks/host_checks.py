@@ -192,7 +192,7 @@ def conflicts(host: Host, components: list[Component], packaged: Collection[str]
     ours = {(port["number"], port["protocol"]) for entry in running for port in entry.ports}
     # A program of ours may have ports that its entry does not list.
     programs = {entry.name.removesuffix("-pod") for entry in running if entry.ports}
-    claimed: dict[tuple[int, str], str] = {}
+    claimed: dict[tuple[int, str], dict[str, str]] = {}
     for component in components:
         unit = observed.units.get(component.unit.name) if component.unit else None
         # The package that brings a program may bring a unit too, which ours replaces.
@@ -211,9 +211,15 @@ def conflicts(host: Host, components: list[Component], packaged: Collection[str]
             continue
         for port in component.ports:
             key = (port.number, port.protocol)
-            if claimed.setdefault(key, component.name) != component.name:
+            others = claimed.setdefault(key, {})
+            rivals = (
+                name for address, name in others.items() if not (address and port.address) or address == port.address
+            )
+            rival = next((name for name in rivals if name != component.name), None)
+            others[port.address] = component.name
+            if rival:
                 yield (
-                    f"{host.name}: {claimed[key]} and {component.name} would both use port {port.number}. "
+                    f"{host.name}: {rival} and {component.name} would both use port {port.number}. "
                     "Change slipway_loadbalancer_port."
                 )
             elif key not in ours and (program := _listener(host.seen, port)) and program not in programs:

@@ -6,6 +6,7 @@ import dataclasses
 
 from ....module_utils import layout
 from ....module_utils.components.worker import RENEWED
+from ....module_utils.scraping import TARGETS, serving_identity
 from ...pki import authority
 from ...pki.certificates import Leaf
 from ...settings.roles import CONTROL_PLANE, ETCD
@@ -23,6 +24,7 @@ CLIENTS = (
     Leaf("kube-router", "ca", "slipway:kube-router"),
     Leaf("coredns", "ca", "slipway:coredns"),
     Leaf("dns-endpoints", "ca", "slipway:dns-endpoints"),
+    Leaf("metrics-guard", "ca", "slipway:metrics-guard"),
     Leaf("revocations", "ca", "slipway:revocations"),
     Leaf("routes", "ca", "slipway:routes"),
     *(Leaf(anonymous.leaf_name(name), "ca", "slipway:health-check") for name in ("haproxy", "local-proxy")),
@@ -41,6 +43,8 @@ def leaves(cluster: Cluster, host: Host) -> dict[str, Leaf]:
         found.append(
             Leaf("apiserver", "ca", "kube-apiserver", (), ("server",), tuple(sorted({*own, *cluster.api_names})))
         )
+        scraped = (name for name, target in TARGETS.items() if target.authenticates)
+        found += [Leaf(serving_identity(name), "ca", name, (), ("server",), tuple(sorted(own))) for name in scraped]
         if cluster.manages_etcd:
             found.append(Leaf("apiserver-etcd-client", "etcd/ca", "kube-apiserver-etcd-client"))
     if ETCD in host.roles:
@@ -64,6 +68,9 @@ def kubelet_leaves(host: Host) -> dict[str, Leaf]:
 def trust_paths(cluster: Cluster, host: Host) -> list[str]:
     """Keys go to control-plane hosts only."""
     paths = {*([layout.CA] if host.is_node else []), *([layout.ETCD_CA] if ETCD in host.roles else [])}
+    if ETCD in host.roles and cluster.settings.expose_metrics:
+        # Its guard asks the API for the nodes.
+        paths.add(layout.CA)
     if CONTROL_PLANE in host.roles:
         paths |= {*authority.paths(cluster.manages_etcd), layout.ETCD_CA}
     return sorted(paths)

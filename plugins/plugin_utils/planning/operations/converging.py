@@ -27,10 +27,11 @@ from ..model import backup_policy, keeping, membership, mending, versions
 from ..model.cluster import Answers, Cluster, Host, Silence
 from ..model.records import record_for
 from ..plan import Controller, Plan, Work
+from ..specs import dns_specs, metrics_specs
 from ..work import cluster_steps, edge_steps, hook_steps, host_steps, key_steps, policy_steps, turns, upkeep
 from . import cleanup, saving
 
-JOIN_API_STEPS = ("cluster_access", "nodes", "dns", "verify")
+JOIN_API_STEPS = ("cluster_access", "nodes", "dns", "metrics_services", "verify")
 
 
 def site(
@@ -129,6 +130,7 @@ def is_plannable(cluster: Cluster, answers: Answers, controller: Controller, pro
     problems += () if blocking else kernel_checks.refusals(cluster)
     problems += () if blocking else policy_checks.refusals(cluster)
     problems += () if blocking else api_document_checks.refusals(cluster)
+    problems += [*dns_specs.refusals(cluster), *metrics_specs.refusals(cluster)]
     return not blocking
 
 

@@ -37,7 +37,7 @@ def plan(cluster: Cluster, answers: Answers, controller: Controller, problems: l
         result.shortfalls += converging.unreachable(result.cluster, answers)
     if problems:
         return result
-    cluster_steps.add_api_steps(result, controller, ("dns", "verify") if repoints else ())
+    cluster_steps.add_api_steps(result, controller, ("metrics_services", *(("dns", "verify") if repoints else ())))
     if repoints and "api_access" in result.cluster_steps:
         edge_steps.add_cluster_side(result)
     key_steps.add_keys(result)

@@ -14,8 +14,10 @@ from ..plan import Controller
 from . import (
     anonymous,
     backup_specs,
+    dns_specs,
     kernel_specs,
     member_specs,
+    metrics_specs,
     policy_specs,
     preparation_specs,
     runtime_specs,
@@ -29,6 +31,7 @@ CONTROL_PLANE_ROLE = "node-role.kubernetes.io/control-plane"
 def slices(cluster: Cluster, host: Host, controller: Controller) -> list[Slice]:
     own = [*_members(cluster, host, controller), *(_node(cluster, host, controller) if host.is_node else ())]
     own.append(kernel_specs.kernel_slice(host))
+    own += metrics_specs.slices(cluster, host)
     components = [component for each in own for component in each.components]
     software = site_specs.software(cluster, host, controller, components)
     kept = keeping.texts(cluster, host)
@@ -40,6 +43,7 @@ def _members(cluster: Cluster, host: Host, controller: Controller) -> Iterator[S
     if CONTROL_PLANE in host.roles:
         if cluster.settings.dns_mode == "binary":
             yield slice_of("coredns", coredns, _coredns(cluster, host))
+        yield dns_specs.memory(cluster)
         yield from backup_specs.slices(cluster, host)
 
 
@@ -172,18 +176,17 @@ def _network(cluster: Cluster, host: Host) -> network.Spec:
 
 def _coredns(cluster: Cluster, host: Host) -> coredns.Spec:
     return coredns.Spec(
-        domain=cluster.settings.dns_domain,
+        **dns_specs.shared(cluster),
         upstreams=resolvers.upstreams(cluster, host)[:15],
         extra_args=host.settings.coredns_args,
         version=cluster.version_on(host, "coredns"),
         address=host.address,
         endpoint=cluster.endpoint,
         python=host.seen.facts.python,
-        pod_cidr=cluster.settings.pod_cidr,
         servers=list(member_specs.backends(cluster).values()),
     )
 
 
 def _edge_dns(cluster: Cluster, host: Host) -> coredns.Spec:
-    own = {"mode": "edge", "servers": [], "service_address": cluster.dns_address}
+    own = {"mode": "edge", "servers": []}
     return coredns.Spec(**{**vars(_coredns(cluster, host)), **own})

@@ -101,6 +101,7 @@ def _control_plane(cluster: Cluster, host: Host, controller: Controller) -> cont
         audit_policy=cluster.settings.audit_policy,
         admission_plugins=admission_specs.plugins(cluster.settings),
         hardened=cluster.settings.hardening == "cis",
+        exposes_metrics=cluster.settings.expose_metrics,
         apiserver_args=host.settings.apiserver_args,
         controller_manager_args=host.settings.controller_manager_args,
         scheduler_args=host.settings.scheduler_args,

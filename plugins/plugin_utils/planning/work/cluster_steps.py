@@ -15,7 +15,7 @@ from ..model.cluster import Cluster, Host
 from ..model.identities import OF_A_NODE
 from ..model.serving import api_servers, working
 from ..plan import Controller, Plan, Work
-from ..specs import deliveries, host_specs, member_specs, runtime_specs
+from ..specs import deliveries, dns_specs, host_specs, member_specs, metrics_specs, runtime_specs
 from . import edge_steps
 
 # Those with which a node's programs come to the API.
@@ -54,6 +54,8 @@ def add_api_steps(plan: Plan, controller: Controller, names: Collection[str]) ->
     if "nodes" in names and (handlers := runtime_specs.handlers(cluster)):
         changing = [host for host in handlers if "runtime" in plan.host_steps.get(host, ())]
         plan.cluster_steps["runtime_classes"] = compare({"nodes": handlers, "changing": changing}, separable=True)
+    if "metrics_services" in names:
+        metrics_specs.add_services(plan)
     # Whenever a node may get a certificate, since that is refused under a once deleted name until it is on record.
     if "cluster_access" in names or any("credentials" in own for own in plan.host_steps.values()):
         plan.cluster_steps["cluster_access"] = Work({"nodes": _holdings(cluster), "readmit": "nodes" in names})
@@ -131,10 +133,9 @@ def _dns(cluster: Cluster) -> coredns.Spec:
     settings = cluster.settings
     return coredns.Spec(
         mode="service" if settings.dns_mode == "binary" else "pod",
-        domain=settings.dns_domain,
+        **dns_specs.shared(cluster),
         upstreams=resolvers.shared_upstreams(cluster),
         servers=[host.address for host in cluster.having(CONTROL_PLANE)],
-        service_address=cluster.dns_address,
         image=dns_image(cluster),
         replicas=settings.dns_replicas,
     )
