@@ -161,7 +161,7 @@ def test_on_a_host_bad_text_never_stops_coredns(lab):
 
 def dns_pods(lab):
     pods = lab.get("pods", "--namespace=kube-system", "--selector=k8s-app=kube-dns")["items"]
-    return {pod["metadata"]["name"]: pod["status"]["podIP"] for pod in pods}
+    return {pod["metadata"]["name"]: pod["status"].get("podIP") for pod in pods}
 
 
 def test_the_names_and_the_scraping_follow_coredns_into_pods(lab):
@@ -176,6 +176,14 @@ def test_in_pods_bad_text_never_reaches_those_that_serve(lab, text):
     before = dns_pods(lab), lab.get("configmap", "coredns", "--namespace=kube-system")
     lab.fail("site", dns_extra=text, saying=["failed its trial", BAD[text]])
     assert (dns_pods(lab), lab.get("configmap", "coredns", "--namespace=kube-system")) == before
+
+
+def test_pods_that_do_not_come_up_get_their_corefile_back(lab):
+    before = dns_pods(lab), lab.get("configmap", "coredns", "--namespace=kube-system")["data"]
+    change = {"dns_zones": {}, "dns_hosts": {}, "dns_extra": False, "coredns_image": "lab.local/absent:1"}
+    lab.fail("site", phase_deadlines={"dns": "6s"}, saying="rolled back to its previous Corefile", **change)
+    assert lab.get("configmap", "coredns", "--namespace=kube-system")["data"] == before[1]
+    eventually(lambda: dns_pods(lab) == before[0], "only the earlier pods are left", 60)
 
 
 @hubs.needs_real

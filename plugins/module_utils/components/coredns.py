@@ -93,8 +93,10 @@ def pod_corefile(spec: Spec) -> str:
     return corefile.text(content(spec), corefile.Place(POD_PORT, serving, [health]))
 
 
-def host_corefile(spec: Spec, address: str, port: int, metrics: bool = False) -> str:
-    serving = [f"bind {address}", *[f"prometheus {layout.host_port(address, METRICS_PORT)}"] * metrics]
+def host_corefile(spec: Spec, address: str, port: int) -> str:
+    # A trial, at another port, keeps the line as a comment, so that CoreDNS's messages have the true line numbers.
+    metrics = "# " * (port != HOST_PORT) + f"prometheus {layout.host_port(address, METRICS_PORT)}"
+    serving = [f"bind {address}", *([] if spec.mode == "edge" else [metrics])]
     kubeconfig = parts.kubeconfig("coredns", spec.endpoint).path
     access = f"endpoint {layout.HUB_URL}" if spec.mode == "edge" else f"kubeconfig {kubeconfig} default"
     return corefile.text(content(spec), corefile.Place(port, serving, access=[access]))
@@ -130,7 +132,7 @@ def _server(spec: Spec) -> Component:
     return Component(
         name="coredns",
         version=spec.version,
-        files=(kubeconfig, File(COREFILE, host_corefile(spec, spec.address, HOST_PORT, metrics=True))),
+        files=(kubeconfig, File(COREFILE, host_corefile(spec, spec.address, HOST_PORT))),
         delivered=(parts.program("coredns"), *parts.key_pair("coredns")),
         reads=(layout.CA,),
         named=named("coredns", spec.extra_args),
