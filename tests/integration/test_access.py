@@ -5,12 +5,13 @@ import json
 import pytest
 import yaml
 from ansible_collections.slipway.k8s.plugins.module_utils import layout
-from harness import flannel, oidc, workloads
+from harness import flannel, hubs, mirrors, oidc, workloads
 from harness.lab import OUTPUT, ROOT, call, eventually, restarted
+from labkit import images
 
 pytestmark = pytest.mark.full
 
-LAB_OPTIONS = ("--control-plane", "2", "--workers", "0", "--loadbalancers", "0")
+LAB_OPTIONS = ("--control-plane", "2", "--workers", "0", "--spare", "1")
 SERVERS = ("cp1", "cp2")
 VARIABLES = ("authentication", "audit_policy", "admission", "pod_security")
 POLICY = """apiVersion: audit.k8s.io/v1
@@ -108,7 +109,8 @@ def test_the_demo_runs(lab, issuer):
 def test_the_job_connection_reaches_a_node(lab, issuer):
     way = {"slipway_kubeconfig": str(OUTPUT / "admin.conf"), "slipway_job_image": workloads.IMAGE}
     way["ansible_connection"] = "slipway.k8s.job"
-    assert "pong" in lab.run("ansible", "cp2", "--module-name=ping", "--extra-vars", json.dumps(way)).stdout
+    ansible = ["env", f"ANSIBLE_COLLECTIONS_PATH={ROOT / 'collections'}", "ansible"]
+    assert "pong" in lab.run(*ansible, "cp2", "--module-name=ping", "--extra-vars", json.dumps(way)).stdout
 
 
 def test_a_second_run_and_one_without_the_variables_change_nothing(lab, issuer):
@@ -137,6 +139,27 @@ def test_a_bad_expression_is_rolled_back_and_stays_on_no_host(lab, issuer):
     assert {host for host, unit in restarted(before, lab.pids(*SERVERS)) if unit == "kube-apiserver"} == {"cp1"}
     assert [lab.ssh(host, f"cat {layout.AUTHENTICATION_CONFIG}") for host in SERVERS] == texts
     eventually(lambda: "oidc:ann" in as_user(lab, issuer.token("ann"), "cp1", "auth whoami"), "a login", 30)
+
+
+def test_a_bad_edit_on_a_host_is_reported_and_undone(lab, issuer):
+    text = lab.ssh("cp2", f"cat {layout.AUTHENTICATION_CONFIG}")
+    lab.ssh("cp2", f"echo 'jwt: [' > {layout.AUTHENTICATION_CONFIG}")
+    assert layout.AUTHENTICATION_CONFIG in lab.attempt("status").text
+    assert lab.play("site").changed == {"cp2"}
+    assert lab.ssh("cp2", f"cat {layout.AUTHENTICATION_CONFIG}") == text
+
+
+@hubs.needs_real
+def test_an_edge_node_joins_with_its_hub_in_a_static_pod(lab, issuer, tmp_path):
+    image, archive = "lab.local/yurthub:v1.7.0", tmp_path / "hub.tar"
+    archive.write_bytes(images.around(image, "yurthub", hubs.program([])))
+    releases = mirrors.copy_of_releases(lab, tmp_path / "releases")
+    mirrors.add_yurthub(releases, hubs.program([]))
+    lab.arrange(control_plane=SERVERS, worker=SERVERS, yurt_edge=["spare1"])
+    lab.set(bundle=str(releases), images=[*lab.defaults["slipway_images"], str(archive)])
+    lab.set(yurthub_form="pod", yurthub_image=image, yurthub_bootstrap="token")
+    lab.play("join", nodes="spare1")
+    eventually(lambda: lab.get("pod", "yurthub-spare1", "--namespace=kube-system"), "the hub's mirror pod", 60)
 
 
 def test_switching_off_undoes_all(lab, issuer):
