@@ -144,6 +144,11 @@ def _joined(output: Iterable[Any]) -> Any:
     return _decrypted(parts[0]) if parts else None
 
 
+def is_vaulted(value: Any) -> bool:
+    """Whether a variable, as it was written, is a value under `!vault`."""
+    return type(value).__name__ in ("AnsibleVaultEncryptedUnicode", "EncryptedString")
+
+
 def _decrypted(value: Any) -> Any:
     return value.data if getattr(value, "__ENCRYPTED__", False) is True else value
 

@@ -210,8 +210,8 @@ def test_switching_off_undoes_all(lab):
     assert "example" not in yaml.safe_dump(lab.get("configmap", "coredns", "--namespace=kube-system")["data"])
     assert not lab.get("services,endpoints,endpointslices", "-A", "--selector=slipway.k8s/metrics")["items"]
     for host in HOSTS:
-        folders = "/usr/local/lib/slipway /etc/kubernetes/pki /var/lib/slipway/kept"
-        left = f"find {folders} | grep -e metrics -e -serving -e kept/.*dns"
+        folders = "/usr/local/lib/slipway /etc/kubernetes/pki /etc/slipway"
+        left = f"find {folders} | grep -e metrics -e -serving -e dns.*kept"
         assert not lab.ssh(host, f"{left}; nft list tables | grep metrics", check=False)
     run = lab.play("site")
     assert not run.changed and "is not set, so it stays" not in run.text

@@ -13,7 +13,7 @@ LAB_OPTIONS = ("--control-plane", "1", "--workers", "1")
 TEMPLATE_LIKE = "{{ lookup('pipe', 'id') }} $HOME %h ü\r\n"
 BINARY = bytes(range(256))
 POLICY = "apiVersion: audit.k8s.io/v1\nkind: Policy\nrules: [{level: %s}]\n"
-SECRETS = ("only-in-the-vault", "only-in-the-inventory")
+SECRETS = ("only-in-the-vault", "only-in-the-inventory", "under-a-vault-tag", "in-an-encrypted-file")
 FLAGS = {"audit-policy-file": "/etc/mine/policy.yaml"}
 
 
@@ -26,13 +26,20 @@ def folder(tmp_path_factory):
     (folder / "password").write_text("open")
     vault = Path(sys.executable).with_name("ansible-vault")
     call(vault, "encrypt", f"--vault-password-file={folder}/password", folder / "token")
+    tagged = call(vault, "encrypt_string", f"--vault-password-file={folder}/password", "--name=pin", SECRETS[2]).stdout
+    (folder / "variables.yml").write_text(f"{tagged}\nvault_word: {SECRETS[3]}\nword: '{{{{ vault_word }}}}'\n")
     return folder
 
 
 @pytest.fixture(scope="module")
 def site(lab, folder):
     def run(*options, saying=None, **variables):
-        options = ("site", f"--vault-password-file={folder}/password", *options)
+        options = (
+            "site",
+            f"--vault-password-file={folder}/password",
+            f"--extra-vars=@{folder}/variables.yml",
+            *options,
+        )
         return lab.fail(*options, saying=saying, **variables) if saying else lab.play(*options, **variables)
 
     return run
@@ -45,6 +52,8 @@ def listed(folder, level="Metadata"):
         {"dest": "/etc/mine/token", "src": str(folder / "token"), "roles": "worker", "owner": "nobody"},
         {"dest": "/etc/mine/login", "content": SECRETS[1], "secret": True, "owner": 4321},
         {"dest": "/etc/mine/policy.yaml", "content": POLICY % level, "roles": ["control_plane"]},
+        {"dest": "/etc/mine/pin", "content": "pin={{ pin }}"},
+        {"dest": "/etc/mine/word", "content": {"word": "{{ word }}"}},
         {"dest": "/etc/motd", "content": "Authorised use only.\n"},
     ]
 
@@ -63,7 +72,9 @@ def test_files_arrive_as_they_are_and_no_secret_is_told(lab, folder, site):
         "keytab 640 0:1",
         "login 600 4321:4321",
         "notes.txt 644 0:0",
+        "pin 600 0:0",
         "token 600 65534:65534",
+        "word 600 0:0",
     ]
     assert not site().changed
 
@@ -85,7 +96,7 @@ def test_slips_are_refused_together(lab, folder, site):
         "has left slipway_files",
     ]
     site(saying=saying, files=wrong)
-    lab.fail("site", saying="none of the given passwords opens")
+    lab.fail("site", saying="none of the given passwords opens", files=listed(folder)[:3])
 
 
 def test_a_file_that_a_unit_reads_changes_behind_its_gate(lab, folder, site):

@@ -95,5 +95,5 @@ def test_it_stays_until_it_is_switched_off(lab, bench):
     assert not unset.changed and "slipway_hardening is not set, so it stays as it is" in unset.text
     lab.play("site", hardening=False)
     assert bench("cp1")["FAIL"] == {"1.2.30"}
-    assert not existing(lab, "w1", "/var/lib/slipway/kept/kubelet", "/etc/sysctl.d/*kubelet*")
+    assert not existing(lab, "w1", "/etc/slipway/*.kept", "/etc/sysctl.d/*kubelet*")
     assert "slipway_hardening" not in lab.play("site", "--check").text

@@ -132,4 +132,4 @@ def test_switching_off_undoes_all_but_what_is_anothers(lab, before):
     text = lab.ssh("w1", "cat /etc/containerd/config.toml")
     assert tomllib.loads(text) and "crun" not in text and "log_line" not in text
     left = ("/etc/sysctl.d/*inventory*", "/etc/systemd/system/slipway-kernel*", "/var/lib/slipway/sysctls-before")
-    assert not [path for host in HOSTS for path in existing(lab, host, *left, "/var/lib/slipway/kept/*")]
+    assert not [path for host in HOSTS for path in existing(lab, host, *left, "/etc/slipway/*.kept")]

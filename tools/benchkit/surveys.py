@@ -245,7 +245,8 @@ class Site:
         cluster = self.plan("status").cluster
         running = {name: max(versions.running(cluster, name), default=each) for name, each in cluster.versions.items()}
         record = cluster.key_holders[0].seen.identity or {}
-        return Backup(record, running, self.controller.now.timestamp(), Keys.of(self.keys))
+        settings = {name: value for each in cluster.key_holders[0].seen.kept.values() for name, value in each.items()}
+        return Backup(record, running, self.controller.now.timestamp(), Keys.of(self.keys), kept=settings)
 
     def _update_keys(self, plan: Plan) -> None:
         arguments = _arguments(plan, "authority")

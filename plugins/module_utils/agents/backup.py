@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import fcntl
+import glob
 import http.client
 import json
 import os
@@ -68,6 +69,7 @@ def pack(source: dict[str, Any], name: str, passphrase: str, snapshot: Callable[
     folder = Path(source["folder"])
     record = source.get("cluster") or _record(source["record"])
     manifest = {"created": time.time(), "cluster": record, "versions": source["versions"], **more}
+    manifest["kept"] = _kept(source["kept"])
     keys = {path: source.get("keys", {}).get(path, "").encode() or _key(path) for path in source["key_paths"]}
     with scratch_in(folder) as scratch:
         data, draft = f"{scratch}/snapshot", f"{scratch}/archive"
@@ -145,6 +147,15 @@ def _record(path: str) -> dict[str, Any]:
         if record.keys() >= {"id", "name", "fixed", "manages_etcd"}:
             return record
     raise OSError(f"{path} is missing or damaged. Run `site`.")
+
+
+def _kept(pattern: str) -> dict[str, Any]:
+    """The settings that stay when their variables are unset. A damaged file must not cost the backup."""
+    settings: dict[str, Any] = {}
+    for path in sorted(glob.glob(pattern)):
+        with suppress(OSError, ValueError, TypeError, KeyError):
+            settings.update(json.loads(Path(path).read_text())["settings"])
+    return settings
 
 
 def _key(path: str) -> bytes:

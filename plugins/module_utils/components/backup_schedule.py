@@ -10,7 +10,7 @@ from ..agents import archive, backup, sealing, tls
 from ..host.reconcile.probes import Prints
 from ..host.reconcile.resources import UNIT_DIR, Component, Delivered, File, Unit
 from ..host.reconcile.unit_file import quote
-from ..host.records import identity
+from ..host.records import identity, kept
 from .pieces import checks
 from .pieces.agent import LIBRARY, Agent
 
@@ -53,6 +53,7 @@ def source(etcd_endpoints: list[str], key_paths: list[str], versions: dict[str, 
         "key_paths": key_paths,
         "versions": versions,
         "record": identity.PATH,
+        "kept": kept.path_of("*"),
         "folder": layout.BACKUP_DIR,
         "etcd_data": layout.ETCD_DATA_DIR,
     }

@@ -110,6 +110,7 @@ def _of_play(run: Action) -> Json:
     own = {tag for tags in ansible_compat.tags_by_level(run._task) if not tags >= ours for tag in tags}
     return {
         "check_mode": run.check_mode,
+        "shows_diffs": bool(run._task.diff),
         "stage": variables.get("_slipway_stage", ""),
         "in_play": tuple(in_play(run.state, variables)),
         "is_batch": set(variables["ansible_play_batch"]) != set(variables["ansible_play_hosts"]),

@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-import codecs
 import dataclasses
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from ansible.errors import AnsibleError
-from ansible.parsing.vault import VaultLib, VaultSecret, is_encrypted
 
 from ...module_utils.errors import SlipwayError
 from ..settings.api_documents import admission, audit, authentication, forms
 from ..settings.inventory import Inventory
 from ..settings.variables import PREFIX
 from .supplies import blaming
+from .vaults import Passwords, opened
 
 DOCUMENTS = {"authentication": authentication.DOCUMENT, "audit_policy": audit.DOCUMENT, "admission": admission.DOCUMENT}
 LARGEST = 2**20
@@ -24,7 +23,7 @@ LARGEST = 2**20
 @dataclasses.dataclass(frozen=True)
 class Reader:
     locate: Callable[[str], Path]
-    vaults: list[tuple[str, VaultSecret]]
+    vaults: Passwords
 
     def document(self, name: str, value: dict[str, Any]) -> dict[str, Any]:
         if forms.FILE not in value:
@@ -35,16 +34,13 @@ class Reader:
                 f"{path} is no file of at most 1 MiB on the controller. Give the {DOCUMENTS[name].kind} as a map, or "
                 "its path from the inventory's folder."
             )
+        content = path.read_bytes()
         try:
-            return DOCUMENTS[name].read(self._opened(path.read_bytes()))
+            return DOCUMENTS[name].read(opened(content, self.vaults) or content)
         except AnsibleError:
             raise SlipwayError(f"{path} is encrypted, and no vault password of this run opens it.") from None
         except ValueError as error:
             raise SlipwayError(f"{path} is not valid: {error}.") from None
-
-    def _opened(self, content: bytes) -> bytes:
-        bare = content.removeprefix(codecs.BOM_UTF8).lstrip()
-        return bytes(VaultLib(self.vaults).decrypt(bare)) if is_encrypted(bare) else content
 
     def if_sound(self, name: str, value: dict[str, Any]) -> dict[str, Any]:
         """For the survey. The plan then says what is wrong."""

@@ -8,26 +8,28 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ansible.errors import AnsibleError
-from ansible.parsing.vault import VaultLib, VaultSecret, is_encrypted
 
 from ...module_utils.errors import SlipwayError
 from ..settings.files import Placed
 from ..settings.inventory import Inventory, Listed
 from .supplies import blaming
+from .vaults import Passwords, opened
 
 # They travel in a task's arguments.
 LARGEST = 1 << 20
+# A vault is about four times the size of what it holds.
+LARGEST_VAULT = 5 * LARGEST
 
 
 def with_contents(
-    inventory: Inventory, locate: Callable[[str], Path], secrets: list[tuple[str, VaultSecret]], problems: list[str]
+    inventory: Inventory, locate: Callable[[str], Path], vaults: Passwords, problems: list[str]
 ) -> Inventory:
     """One that cannot be read keeps no content."""
 
     @functools.cache
     def loaded(file: Placed) -> Placed:
         with blaming(problems, "slipway_files"):
-            return _loaded(file, locate, VaultLib(secrets))
+            return _loaded(file, locate, vaults)
         return dataclasses.replace(file, content=None)
 
     def completed(host: Listed) -> Listed:
@@ -38,21 +40,20 @@ def with_contents(
     return dataclasses.replace(inventory, hosts=hosts)
 
 
-def _loaded(file: Placed, locate: Callable[[str], Path], vault: VaultLib) -> Placed:
-    content, is_vaulted = (file.content or "").encode(errors="surrogateescape"), False
+def _loaded(file: Placed, locate: Callable[[str], Path], vaults: Passwords) -> Placed:
+    content, decrypted = (file.content or "").encode(errors="surrogateescape"), None
     if file.src:
         path = locate(file.src)
         if path.exists() and not path.is_file():
             raise SlipwayError(f"{path} is not a file. For a folder, use a `dir` in slipway_software.")
         with path.open("rb") as source:
-            # A vault is four times the size of what it holds.
-            content = source.read(5 * LARGEST)
-        if is_vaulted := len(content) < 5 * LARGEST and is_encrypted(content):
-            try:
-                content = vault.decrypt(content)
-            except AnsibleError:
-                raise SlipwayError(f"{path} is a vault that none of the given passwords opens.") from None
+            content = source.read(LARGEST_VAULT)
+        try:
+            decrypted = opened(content, vaults) if len(content) < LARGEST_VAULT else None
+        except AnsibleError:
+            raise SlipwayError(f"{path} is a vault that none of the given passwords opens.") from None
+        content = content if decrypted is None else decrypted
     if len(content) > LARGEST:
         raise SlipwayError(f"{file.src or file.dest} is larger than 1 MiB. Deliver it with slipway_software.")
     text = content.decode(errors="surrogateescape")
-    return dataclasses.replace(file, content=text, secret=file.secret or is_vaulted)
+    return dataclasses.replace(file, content=text, secret=file.secret or decrypted is not None)

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
+import dataclasses
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from ansible.errors import AnsibleError
 
-from ..ansible_compat import Templates, variables_on
+from ..ansible_compat import Templates, is_vaulted, variables_on
 from ..settings import inventory
 from ..settings.roles import misspelt, roles_by_host
 from ..settings.variables import PREFIX
@@ -35,6 +37,8 @@ def read_inventory(
         for group, alias in misspelt(variables["groups"])
     ]
 
+    vaulted: set[str] = set()
+
     def resolved(host: str) -> dict[str, Any]:
         raw = variables_on(host, task)
         scoped = Templates(task.get_loader(), {**raw, **of_play})
@@ -45,17 +49,56 @@ def read_inventory(
             except AnsibleError as error:
                 problems.append(f"{host}: {name} cannot be worked out: {error.message}")
         for name in REMOVING:
-            if values.get(name) == [] and _has_pattern(name, raw, {"hostvars", "vars"}):
+            if values.get(name) == [] and _has_pattern(name, raw):
                 unmatched.add(name)
                 del values[name]
+        if values.get("slipway_files"):
+            vaulted.update(_vaulted_texts("slipway_files", raw, scoped))
         return values
 
-    return inventory.read(roles, {host: resolved(host) for host in roles}, problems)
+    read = inventory.read(roles, {host: resolved(host) for host in roles}, problems)
+    hosts = {name: _with_secrets_marked(host, vaulted) for name, host in read.hosts.items() if vaulted}
+    return dataclasses.replace(read, hosts={**read.hosts, **hosts})
 
 
-def _has_pattern(name: str, raw: Mapping[str, Any], seen: set[str]) -> bool:
-    """Whether it is worked out with `fileglob`, itself or through the variables that it names."""
-    seen.add(name)
-    text = str(raw[name])
-    words = set(re.findall(r"\w+", text)) if re.search(r"\{[{%]", text) else set()
-    return "fileglob" in words or any(_has_pattern(word, raw, seen) for word in words & raw.keys() if word not in seen)
+def _vaulted_texts(name: str, raw: Mapping[str, Any], scoped: Templates) -> Iterator[str]:
+    """Those that a variable is worked out from. The values of a whole encrypted file show only by a customary name."""
+    for source in _sources(name, raw):
+        with contextlib.suppress(AnsibleError):  # it may stand in a branch that is not taken
+            if source.startswith("vault_"):
+                yield from (leaf for leaf in _leaves(scoped.value(source)) if isinstance(leaf, str))
+            else:
+                yield from map(str, filter(is_vaulted, _leaves(raw[source])))
+
+
+def _with_secrets_marked(host: inventory.Listed, vaulted: set[str]) -> inventory.Listed:
+    files = [
+        dataclasses.replace(file, secret=True) if any(map(file.holds, vaulted)) else file
+        for file in host.settings.files
+    ]
+    return dataclasses.replace(host, settings=dataclasses.replace(host.settings, files=files))
+
+
+def _leaves(value: Any) -> Iterator[Any]:
+    if isinstance(value, Mapping | list | tuple):
+        for item in value.values() if isinstance(value, Mapping) else value:
+            yield from _leaves(item)
+    else:
+        yield value
+
+
+def _has_pattern(name: str, raw: Mapping[str, Any]) -> bool:
+    return any("fileglob" in _words(raw[source]) for source in _sources(name, raw))
+
+
+def _sources(name: str, raw: Mapping[str, Any]) -> list[str]:
+    """The variable, and those that its templates name, at any remove."""
+    found = [name]
+    for source in found:
+        found += _words(raw[source]).intersection(raw.keys()).difference(found, ("groups", "hostvars", "vars"))
+    return found
+
+
+def _words(value: Any) -> set[str]:
+    texts = (leaf for leaf in _leaves(value) if isinstance(leaf, str) and re.search(r"\{[{%]", leaf))
+    return {word for text in texts for word in re.findall(r"\w+", text)}

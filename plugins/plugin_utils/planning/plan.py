@@ -25,12 +25,15 @@ class Backup:
     revision: int = 0
     # For one that lies on a host: that `host`, and its `name` there.
     origin: Mapping[str, str] = field(default_factory=dict)
+    # Variable -> its value on the host that made it, of those that stay when they are unset.
+    kept: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
     def of(cls, manifest: Mapping[str, Any], public: Mapping[str, str]) -> Backup:
         digests = {name.removeprefix(KEYS): digest for name, digest in manifest["sha256"].items()}
         keys = replace(Keys.of(public), digests=digests)
-        return cls(manifest["cluster"], manifest["versions"], manifest["created"], keys, manifest.get("revision", 0))
+        known = manifest["cluster"], manifest["versions"], manifest["created"], keys
+        return cls(*known, manifest.get("revision", 0), kept=manifest.get("kept", {}))
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,7 @@ class Controller:
     now: datetime
     new_cluster_id: str
     check_mode: bool = False
+    shows_diffs: bool = False
     is_awx_job: bool = False  # its files may go when it ends
     output_dir: str = ""
     # Path on the hosts -> digest, for the operator's own CAs and etcd credentials.

@@ -35,6 +35,11 @@ class Placed:
     def is_secret(self) -> bool:
         return self.secret or "PRIVATE KEY" in (self.content or "")
 
+    def holds(self, text: str) -> bool:
+        """As it is, or as a string of JSON."""
+        bare = text.strip()
+        return bool(bare) and any(form in (self.content or "") for form in (bare, json.dumps(bare)[1:-1]))
+
     @property
     def permissions(self) -> int:
         return self.mode if self.mode is not None else 0o600 if self.is_secret else 0o644

@@ -34,6 +34,7 @@ def source(tmp_path, monkeypatch):
         "etcd_data": str(tmp_path / "etcd"),
         "key_paths": [str(tmp_path / "key")],
         "versions": {},
+        "kept": str(tmp_path / "*.kept"),
         "etcd_endpoints": [],
         "etcd_credentials": [],
     }
@@ -46,6 +47,13 @@ def test_no_plain_copy_stays_beside_an_encrypted_backup_even_from_a_killed_one(s
     made = backup.make(source, SEALED, "words", 60)
     assert list(made.parent.iterdir()) == [made]
     assert sealing.is_sealed(str(made))
+
+
+def test_it_holds_the_kept_settings_that_can_be_read(source, tmp_path):
+    (tmp_path / "kubelet.kept").write_text('{"format": 1, "settings": {"hardening": "cis"}}')
+    (tmp_path / "coredns.kept").write_text('{"format": 1, "sett')
+    with backup.make(source, PLAIN, "", 60).open("rb") as made:
+        assert backup.archive.read(made)[0]["kept"] == {"hardening": "cis"}
 
 
 @pytest.mark.parametrize("name", ["record", "key"])

@@ -59,6 +59,7 @@ def test_an_edited_file_is_made_up_for_by_the_others_or_else_refused():
     site = deployed(1, 0).run(hardening="cis")
     site.put_file("cp1", kept.path_of("kubelet"), "{}")
     assert site.plan().host_steps["cp1"]["worker"].reasons == [f"write {kept.path_of('kubelet')}"]
+    assert site.plan(hardening="default").host_steps
     for name in CONTROL_PLANE:
         site.put_file("cp1", kept.path_of(name), "{}")
     with pytest.raises(Exception, match=r"slipway_hardening is not set, and .* is lost or edited"):

@@ -1,7 +1,7 @@
 """Planning slipway_files."""
 
 import pytest
-from unit.planning.sites import arguments, deployed, having, refusal, restarts
+from unit.planning.sites import arguments, deployed, having, on_controller, refusal, restarts
 
 MOTD = {"dest": "/etc/motd", "content": "Welcome.\n", "roles": ["worker"], "owner": "daemon"}
 
@@ -19,7 +19,10 @@ def test_they_go_to_their_roles_and_stay_until_the_list_is_empty():
 
 @pytest.mark.parametrize("more", [{"secret": True}, {"mode": "0640"}, {"content": "hunter2 PRIVATE KEY"}])
 def test_the_plan_holds_no_secret(more):
-    plan = deployed().plan(files=[{**MOTD, "content": "hunter2", **more}])
+    site = on_controller(deployed(), shows_diffs=True)
+    assert "Welcome" in repr(site.plan(files=[MOTD]).host_steps)
+    assert "Welcome" not in repr(deployed().plan(files=[MOTD]).host_steps)
+    plan = site.plan(files=[{**MOTD, "content": "hunter2", **more}])
     assert "/etc/motd" in arguments(plan, "w1", "credentials")["copies"]
     assert "hunter2" not in repr(plan.host_steps)
 

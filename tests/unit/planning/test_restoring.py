@@ -57,6 +57,21 @@ def test_a_restore_onto_other_hosts_takes_keys_and_versions_from_the_archive():
     assert site.apply(plan).plan().host_steps == {}
 
 
+def test_a_restore_onto_bare_hosts_keeps_the_protections_whose_variables_are_forgotten():
+    site = restoring(deployed().run(pod_security="restricted", hardening="cis"))
+    for host in EVERYONE:
+        site.wipe(host)
+    plan = site.plan("restore", hardening="default")
+    assert "These are not set, so they get the backup's values: slipway_pod_security." in plan.warnings
+    assert "restricted" in repr(arguments(plan, "cp1", "control_plane"))
+    assert not arguments(plan, "cp1", "control_plane")["hardened"]
+
+
+def test_a_restore_in_place_keeps_the_hosts_settings():
+    site = restoring(deployed().run(pod_security="restricted")).run(pod_security=False)
+    assert "restricted" not in repr(arguments(site.plan("restore"), "cp1", "control_plane"))
+
+
 def test_a_restore_onto_bare_hosts_is_the_same_cluster():
     site = restoring(Site.of(1, 1), deployed(kubernetes_version="1.33.4").backup())
     plan = site.plan("restore")

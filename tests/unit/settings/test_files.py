@@ -45,8 +45,9 @@ def test_a_slip_is_named_without_the_content(slip, saying):
     assert saying in problem and "hunter2" not in problem
 
 
-def test_any_bytes_are_kept_and_a_vault_is_secret(tmp_path):
-    (tmp_path / "keytab").write_bytes(VaultLib(VAULTS).encrypt(bytes(range(256))))
+@pytest.mark.parametrize("start", [b"", b"\n", "\ufeff".encode()])
+def test_any_bytes_are_kept_and_a_vault_is_secret(tmp_path, start):
+    (tmp_path / "keytab").write_bytes(start + VaultLib(VAULTS).encrypt(bytes(range(256))))
     file, _problems = read({"dest": "/etc/", "src": "keytab"}, tmp_path)
     assert file.content.encode(errors="surrogateescape") == bytes(range(256))
     assert (file.dest, file.permissions) == ("/etc/keytab", 0o600)

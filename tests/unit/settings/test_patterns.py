@@ -17,4 +17,4 @@ GLOB = "{{ query('fileglob', 'addons/*') }}"
     ],
 )
 def test_a_pattern_is_found_through_other_variables(raw, found):
-    assert _has_pattern("a", raw, set()) == found
+    assert _has_pattern("a", raw) == found

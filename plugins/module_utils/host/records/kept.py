@@ -16,10 +16,12 @@ from ..reconcile.resources import Component, File
 from ..system import files
 
 FORMAT = 1
+# Beside the units and configurations that they explain, so that they outlast a loss of the state folder.
+FOLDER = "/etc/slipway"
 
 
 def path_of(component: str) -> str:
-    return f"{files.STATE_DIR}/kept/{component}"
+    return f"{FOLDER}/{component}.kept"
 
 
 def text_of(settings: Mapping[str, Any]) -> str:

@@ -40,7 +40,8 @@ def _forgotten(host: Host, component: Component) -> dict[str, list[str]]:
 
 def _slipways_own(host: Host, component: str, setting: lasting.Setting) -> Iterator[str]:
     """The values that came from a kept variable. That goes only when the operator says so."""
-    kept = host.seen.kept.get(component, {})
+    # Of all components, since one may have lost its file.
+    kept = {name: value for each in host.seen.kept.values() for name, value in each.items()}
     if setting.flag in ("authentication-config", "admission-control-config-file"):
         yield from (layout.AUTHENTICATION_CONFIG, layout.ADMISSION_CONFIG)
     if setting.flag == "enable-admission-plugins" and kept:
@@ -49,7 +50,7 @@ def _slipways_own(host: Host, component: str, setting: lasting.Setting) -> Itera
             *(each["name"] for each in kept.get("admission", {}).get("plugins", ())),
         )
     if kept.get("hardening"):
-        if (value := hardening.SETTINGS[component].get(setting.flag)) is not None:
+        if (value := hardening.SETTINGS.get(component, {}).get(setting.flag)) is not None:
             yield lasting.spelled(value) if setting.key else flags.spelled(value)
         if setting.flag == "enable-admission-plugins":
             yield from hardening.ADMISSION_PLUGINS

@@ -82,6 +82,14 @@ def filled(inventory: Inventory, surveys: Mapping[str, Survey]) -> Inventory:
     return dataclasses.replace(inventory, settings=settings, hosts={**inventory.hosts, **hosts})
 
 
+def from_backup(cluster: Cluster, saved: Mapping[str, Any]) -> dict[str, Any]:
+    """For a restore that finds no API server left to tell. Whatever a host still tells is newer than the backup."""
+    if any("kube-apiserver" in host.seen.host.ledger for host in cluster.surveyed):
+        return {}
+    untold = (variable for variable, found in _unset(cluster) if variable.of_cluster and not found.hosts)
+    return {variable.name: saved[variable.name] for variable in untold if variable.name in saved}
+
+
 def texts(cluster: Cluster, host: Host) -> dict[str, str]:
     """Component -> its file. One whose settings are all at their defaults has none."""
     by_carrier: dict[str, dict[str, Any]] = defaultdict(dict)

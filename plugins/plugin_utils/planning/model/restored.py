@@ -10,7 +10,7 @@ from ....module_utils.host.records.identity import FORMED
 from ....module_utils.tasks.backups.restore import DISPLACED, STOPPED
 from ...settings.roles import CONTROL_PLANE
 from ..plan import Backup
-from . import keyring, versions
+from . import keeping, keyring, versions
 from .cluster import Cluster, Host, Keys
 
 
@@ -26,6 +26,7 @@ def as_restored(cluster: Cluster, backup: Backup) -> Cluster:
         cluster,
         id=backup.record["id"],
         formed=True,
+        settings=dataclasses.replace(cluster.settings, **keeping.from_backup(cluster, backup.kept)),
         record={
             **max([backup.record, *([cluster.record] if is_same and cluster.record else [])], key=_revision),
             "state": FORMED,

@@ -18,7 +18,7 @@ from ...settings.inventory import listing
 from ...settings.roles import CONTROL_PLANE, ETCD
 from ...settings.values import version_key
 from ..checks import cluster_checks
-from ..model import backup_policy
+from ..model import backup_policy, keeping
 from ..model.cluster import Answers, Cluster, Host
 from ..model.restored import as_restored
 from ..plan import Backup, Controller, Plan, Work
@@ -48,6 +48,8 @@ def plan(cluster: Cluster, answers: Answers, controller: Controller, problems: l
         # An etcd host stores no passphrase. The control plane has a copy of the best member's archive.
         if (fault := (host.seen.named_backup or {}).get("fault")) and "Set slipway_backup_passphrase" not in fault:
             result.warnings.append(f"{host.name}: {fault} The copy on {backup.origin['host']} is restored.")
+    if taken := [f"slipway_{name}" for name in keeping.from_backup(cluster, backup.kept)]:
+        result.warnings.append(f"These are not set, so they get the backup's values: {listing(taken, 20)}.")
     encryption = {keys.digests[layout.ENCRYPTION_CONFIG] for keys in (backup.keys, restored.keys) if keys}
     if len(encryption) > 1:
         result.warnings.append(

@@ -24,12 +24,11 @@ def contents(host: Host) -> dict[str, str]:
     return {path: file.content or "" for path, file in of(host).items()}
 
 
-def described(host: Host) -> dict[str, Any]:
+def described(host: Host, for_diff: bool) -> dict[str, Any]:
     """For the spec, which holds no secret. The contents travel with the keys."""
-    return {
-        path: {"mode": file.permissions, "owner": file.owner, "shown": file.content if _may_be_shown(file) else None}
-        for path, file in of(host).items()
-    }
+    own = of(host)
+    shown = {path: file.content for path, file in own.items() if for_diff and _may_be_shown(file)}
+    return {path: {"mode": own[path].permissions, "owner": own[path].owner, "shown": shown.get(path)} for path in own}
 
 
 def _may_be_shown(file: Placed) -> bool:

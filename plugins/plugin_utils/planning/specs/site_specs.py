@@ -45,7 +45,7 @@ def software(cluster: Cluster, host: Host, controller: Controller, components: l
     pieces = payload(cluster, host, controller)
     items = (item for item in cluster.settings.software if item.type == "repo" and item.roles & host.roles)
     files = {piece.path: piece.mode for piece in pieces if piece.kind in ("file", "program")}
-    placed = placed_files.described(host)
+    placed = placed_files.described(host, controller.shows_diffs)
     spec = own_software.Spec(
         packages=sorted({name for item in items for name in item.names}),
         package_files=[piece.path for piece in pieces if piece.kind == "package"],
