@@ -126,7 +126,7 @@ BACKUP = Operation("backup", saving.plan, (s.LEND_KEYS.during("backup"), s.BACKU
 RESTORE = Operation("restore", restoring.plan, (
     *BEGIN, s.RESTORE_OFFER, *PREPARE, *PREHOOKS, s.RESTORE_KEYS, s.RESTORE_UNPACK, s.RESTORE_SWAP,
     *MEMBERS, *OPEN_API, s.BOOTSTRAP_TOKEN, s.DELETE_NODES.during("api"), *NODES_AND_DNS, *VERIFY, *POSTHOOKS,
-    s.RESTORE_FINISH, *END,
+    s.END_GRANTS, s.RESTORE_FINISH, *END,
 ), opens_backup=True, refuses_limit=True, changes_versions=True, copies_backups=True)
 BUNDLE = Operation("bundle", bundling.plan, (s.COLLECT_PACKAGES, s.BUNDLE),
     reads_manifests=True, planning_seconds=7200, changes_versions=True)

@@ -192,12 +192,14 @@ API_ACCESS = Step(
     "api_access",
     "Write the kubeconfig and find a way to the API",
     "api",
-    secrets.read_secrets,
+    granting.grant_admins,
     access.open_api,
     on="api_server",
     secret=True,
     always=True,
 )
+# Its work is cancelled unless the API has refused it at first.
+END_GRANTS = replace(API_ACCESS.giving(last_try=True), name="end_grants", title="End the backup's kubeconfigs")
 LEND_SIGNER = replace(LEND_KEYS, title="Borrow the CA's key", phase="api")
 USER_ACCESS = Step(
     "user_access",

@@ -1,11 +1,12 @@
 """Kubeconfigs of users, and the administrator's: what each may do, and that access stays away once it is taken."""
 
+import json
 import shutil
 import stat
 
 import pytest
 from harness.inspection import secrets_in
-from harness.lab import OUTPUT
+from harness.lab import OUTPUT, eventually
 
 pytestmark = pytest.mark.full
 LAB_OPTIONS = ("--control-plane", "1", "--workers", "0")
@@ -32,8 +33,8 @@ def may(lab, file, *words):
 
 
 def groups(lab, file):
-    query = "--output=jsonpath={.status.userInfo.groups[*]}"
-    return lab.kubectl(f"--kubeconfig={file}", "auth", "whoami", query).split()
+    answer = lab.kubectl(f"--kubeconfig={file}", "auth", "whoami", "--output=json")
+    return json.loads(answer)["status"]["userInfo"]["groups"]
 
 
 def bindings(lab):
@@ -78,3 +79,47 @@ def test_a_renewal_leaves_the_earlier_file_and_a_smaller_role_does_not(lab, copy
     assert bindings(lab) == {("slipway:user:alice", "pod-lister")}
     assert may(lab, ALICE) and not may(lab, ALICE, "get", "nodes")
     assert not may(lab, larger, "get", "pods", "--namespace=shop") and not may(lab, first)
+
+
+def test_the_controller_keeps_its_file_and_a_second_one_shares_the_binding(lab, tmp_path):
+    before = ADMIN.read_text()
+    assert not lab.play("site").changed and ADMIN.read_text() == before
+    assert "system:masters" not in groups(lab, ADMIN)
+    assert not lab.play("site", output_dir=str(tmp_path)).changed
+    assert groups(lab, tmp_path / "admin.conf") == groups(lab, ADMIN) and may(lab, ADMIN)
+
+
+def test_removed_access_stays_dead_through_site_and_a_restore(lab, copy, tmp_path):
+    lab.play("backup", backup_file=str(tmp_path / "backup"), backup_plaintext=True)
+    admin, alice = copy(ADMIN), copy(ALICE)
+    assert lab.play("kubeconfig", user="alice", user_role="none").changed
+    lab.kubectl("delete", "clusterrolebinding", "slipway:admins")
+    eventually(lambda: not may(lab, admin) and not may(lab, alice), "both files are dead", 20)
+
+    run = lab.play("site", "--check")
+    assert "would create ClusterRoleBinding slipway:admins" in run.text and "not compared" not in run.text
+    assert not may(lab, ADMIN)
+    assert lab.play("site").changed
+    assert may(lab, ADMIN) and not may(lab, admin)
+
+    run = lab.play("restore", backup_file=str(tmp_path / "backup"), confirm="slipway")
+    assert "alice has lost the role pod-lister in shop" in run.text
+    assert may(lab, ADMIN) and not may(lab, admin) and not may(lab, alice)
+
+
+def test_an_earlier_releases_file_is_replaced(lab):
+    ADMIN.write_text(lab.ssh("cp1", "kubectl --kubeconfig /etc/kubernetes/admin.conf config view --flatten --raw"))
+    assert "only `rotate_ca` revokes them" in lab.play("site").text
+    assert may(lab, ADMIN) and "system:masters" not in groups(lab, ADMIN)
+
+
+def test_a_rotation_ends_every_file_and_writes_a_working_one(lab, copy):
+    lab.play("kubeconfig", **READER)
+    earlier = [copy(ADMIN), copy(ALICE)]
+    lab.play("rotate_ca", confirm="slipway")
+    assert may(lab, ADMIN) and "system:masters" not in groups(lab, ADMIN)
+    for file in earlier:
+        done = lab.run("kubectl", f"--kubeconfig={file}", "--insecure-skip-tls-verify", "get", "pods", check=False)
+        assert "must be logged in" in done.stderr
+    lab.play("kubeconfig", **READER)
+    assert may(lab, ALICE)

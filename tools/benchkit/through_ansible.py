@@ -11,8 +11,6 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from ansible_collections.slipway.k8s.plugins.plugin_utils.pki import admin
-
 from .cluster import ROOT
 from .surveys import Site
 
@@ -47,8 +45,16 @@ def measure(hosts: int) -> float:
 def write_inventory(site: Site, folder: Path) -> Path:
     for name, survey in site.surveys.items():
         answer = {key: value for key, value in asdict(survey).items() if key != "clock_offset"}
-        secrets = {"contents": dict.fromkeys(admin.PATHS, "simulated")}
-        (folder / name).write_text(json.dumps({"survey": {"survey": {**answer, "time": "NOW"}}, "step": secrets}))
+        grant = {
+            "changed": False,
+            "changes": [],
+            "ca": "simulated",
+            "group": "g",
+            "refusal": "",
+            "works": True,
+            "told": [],
+        }
+        (folder / name).write_text(json.dumps({"survey": {"survey": {**answer, "time": "NOW"}}, "step": grant}))
     variables = {
         **{f"slipway_{name}": value for name, value in site.variables.items()},
         "slipway_output_dir": str(folder / "out"),

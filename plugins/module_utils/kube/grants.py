@@ -30,30 +30,37 @@ EXPIRES = "slipway.k8s/expires"
 NO_ROLE = "none"
 
 
-def admin_group(client: Client, changes: Changes, anew: bool) -> str:
+def admin_group(client: Client, changes: Changes) -> str:
     """Makes the binding if it is missing."""
-    wanted = _grant(ADMINS, "admin", "ClusterRole", "cluster-admin", "")
+    wanted = _of_admins()
     live = client.get(_path_of(wanted), f"reading {Ref.of(wanted)}")
-    if live and not anew and (group := _group_if_like(live, wanted)):
+    if live and (group := _group_if_like(live, wanted)):
         return group
-    if live:
-        _delete(client, changes, {**wanted, **live})
+    end_admins(client, changes)
     return _create(client, changes, wanted)
 
 
-def may_do_all(client: Client, group: str) -> bool:
-    spec = {"groups": [group], "resourceAttributes": {"group": "*", "resource": "*", "verb": "*"}}
-    review = {"apiVersion": "authorization.k8s.io/v1", "kind": "SubjectAccessReview", "spec": spec}
-    path = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
-    return bool(client.request("POST", path, f"trying the rights of {ADMINS}", review)["status"].get("allowed"))
+def has_rights(client: Client, group: str) -> bool:
+    """By a read, which no admission webhook can hold up."""
+    try:
+        client.as_user("kubernetes-admin", group).request("GET", _path_of(_of_admins()), f"trying {ADMINS}")
+    except ApiError as error:
+        if error.status not in (403, 404):
+            raise
+        return False
+    return True
 
 
-def end_users(client: Client, changes: Changes) -> list[str]:
-    """Returns those whose kubeconfigs had not expired."""
-    grants = _of_users(client)
-    for each in grants:
+def end_admins(client: Client, changes: Changes) -> None:
+    if live := client.get(_path_of(_of_admins()), f"reading {ADMINS}"):
+        _delete(client, changes, live)
+
+
+def end_users(client: Client, changes: Changes) -> None:
+    for each in _of_users(client):
         _delete(client, changes, each)
-    return sorted({_user(each) for each in grants if not _has_expired(client, each)})
+        if not _has_expired(client, each):
+            changes.warn(f"{_user(each)} has lost {_describe(each)}, and needs a new kubeconfig.")
 
 
 def grant_user(client: Client, changes: Changes, user: str, role: str, namespace: str, seconds: float) -> str:
@@ -122,6 +129,10 @@ def _kind_of(client: Client, role: str, namespace: str, problems: list[str]) -> 
     return kinds[0] if kinds else ""
 
 
+def _of_admins() -> Json:
+    return _grant(ADMINS, "admin", "ClusterRole", "cluster-admin", "")
+
+
 def _grant(name: str, label: str, role_kind: str, role: str, namespace: str) -> Json:
     body = binding(name, role, {"apiGroup": RBAC, "kind": "Group", "name": f"{name}:{secrets.token_hex(8)}"})
     body["roleRef"]["kind"] = role_kind
@@ -133,7 +144,7 @@ def _grant(name: str, label: str, role_kind: str, role: str, namespace: str) -> 
 
 def _group_if_like(live: Json, wanted: Json) -> str:
     """Whoever may edit a binding must not choose the group that goes into a certificate, so it must have our form."""
-    if _path_of({**wanted, **live}) != _path_of(wanted) or live["roleRef"] != wanted["roleRef"]:
+    if _path_of(live) != _path_of(wanted) or live["roleRef"] != wanted["roleRef"]:
         return ""
     form = re.escape(wanted["metadata"]["name"]) + ":[0-9a-f]{16}"
     groups = (each["name"] for each in live.get("subjects") or [] if each["kind"] == "Group")

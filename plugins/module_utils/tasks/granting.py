@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
+import time
 from typing import Any
 
 from .. import layout
 from ..deadline import Deadline
 from ..entry import Call
-from ..errors import DeadlineExceeded
+from ..errors import DeadlineExceeded, reworded
 from ..kube import grants
 from ..kube.api.changes import Changes
+from ..kube.api.client import Client
 from ..kube.api.local import LocalClient
+from ..kube.api.refusals import ApiError
 from .secrets import exactly
 
 # The API server's authorizer hears of a new binding within moments.
@@ -19,19 +21,44 @@ EFFECT_SECONDS = 10
 
 
 def grant_admins(call: Call) -> dict[str, Any]:
-    """After a restore, bindings that were removed may be back, and nothing tells which. So all start `anew`."""
+    """After a restore, bindings that were removed may be back, and nothing tells which. So all start `anew`.
+
+    A policy or a webhook may be in the way, and only the rest of the run may bring that webhook's pods back. So a
+    refusal is told, and fails nothing before the `last_try`.
+    """
     client, changes, anew = LocalClient(call), Changes(False), bool(call.params["anew"])
-    group = grants.admin_group(client, changes, anew)
-    is_new = bool(changes.lines)
-    ended = grants.end_users(client, changes) if anew else []
-    works = False
-    with suppress(DeadlineExceeded):
-        patience = Deadline(EFFECT_SECONDS if is_new and not call.check_mode else 0)
-        patience.wait("the binding", lambda: None if grants.may_do_all(client, group) else "it gives no rights")
-        works = True
-    call.deadline.check(f"trying the rights of {grants.ADMINS}")
-    found = {"group": group, "is_new": is_new, "works": works, "ended": ended, "ca": exactly(layout.CA)}
-    return changes.result(**found, time=client.server_time().timestamp())
+    hasty = client.without_patience_for_webhooks()
+    group = refusal = ""
+    with changes.told_on_failure():
+        if call.params["last_try"]:
+            _end_all(client, changes)
+            anew = False
+        try:
+            if anew:
+                _end_all(hasty, changes)
+            group = grants.admin_group(hasty, changes)
+        except ApiError as error:
+            refusal = str(error)
+    works = bool(group) and _takes_effect(client, group, EFFECT_SECONDS if changes.lines and not call.check_mode else 0)
+    found = {"group": group, "refusal": refusal, "works": works, "ca": exactly(layout.CA)}
+    # Ansible would hide warnings with the rest of the result.
+    return {**changes.result(**found, time=client.server_time().timestamp()), "warnings": [], "told": changes.warnings}
+
+
+def _end_all(client: Client, changes: Changes) -> None:
+    try:
+        grants.end_admins(client, changes)
+        grants.end_users(client, changes)
+    except DeadlineExceeded as error:
+        way_out = f"Delete the bindings with the label {grants.LABEL} yourself, and run `site`."
+        raise reworded(error, f"Access that was taken away after the backup may be back. {way_out} {error}") from None
+
+
+def _takes_effect(client: Client, group: str, seconds: float) -> bool:
+    patience = Deadline(seconds)
+    while not (works := grants.has_rights(client, group)) and patience.remaining():
+        time.sleep(0.1)
+    return works
 
 
 def grant_user(call: Call) -> dict[str, Any]:

@@ -12,10 +12,8 @@ from pathlib import Path
 
 import yaml
 
-from ...module_utils import layout
 from .certificates import blocks
 
-PATHS = [layout.CA, layout.certificate("admin"), layout.key("admin")]
 # A draft that is older is that of a killed run.
 DRAFT_SECONDS = 5
 

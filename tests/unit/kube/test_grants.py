@@ -7,6 +7,7 @@ from ansible_collections.slipway.k8s.plugins.module_utils.errors import SlipwayE
 from ansible_collections.slipway.k8s.plugins.module_utils.kube import grants
 from ansible_collections.slipway.k8s.plugins.module_utils.kube.api.changes import Changes
 from ansible_collections.slipway.k8s.plugins.module_utils.kube.api.client import Client
+from ansible_collections.slipway.k8s.plugins.module_utils.tasks import granting
 
 ROLES = {"clusterroles": ["view", "edit", "both"], "roles": ["own", "both"]}
 
@@ -44,15 +45,15 @@ def grant(client, role, namespace="", user="alice", seconds=3600):
     return grants.grant_user(client, Changes(False), user, role, namespace, seconds)
 
 
-def admins(client, anew=False):
-    return grants.admin_group(client, Changes(False), anew)
+def admins(client):
+    return grants.admin_group(client, Changes(False))
 
 
 def test_the_administrators_group_lasts_as_long_as_its_binding(client, held):
     first = admins(client)
     assert admins(client) == first
-    held.clear()
-    assert len({first, admins(client), admins(client, anew=True)}) == 3
+    grants.end_admins(client, Changes(False))
+    assert admins(client) != first
     assert len(held) == 1
 
 
@@ -81,8 +82,23 @@ def test_a_binding_goes_only_when_its_longest_lived_file_has_expired(client, hel
     grant(client, "view")
     assert sorted(path.rpartition(":")[2] for path in held) == ["alice", "carol"]
     admins(client)
-    assert grants.end_users(client, Changes(False)) == ["alice", "carol"]
+    grants.end_users(client, changes := Changes(False))
+    assert sorted(warning.split()[0] for warning in changes.warnings) == ["alice", "carol"]
     assert len(held) == 1
+
+
+def test_a_webhook_that_is_down_holds_up_only_the_last_try_of_a_restore(api, monkeypatch):
+    live = {"apiVersion": "v1", "kind": "ClusterRoleBinding", "metadata": {"name": grants.ADMINS, "uid": "1"}}
+
+    def answer(method, _url, _body):
+        return (200, live) if method == "GET" else (500, {"message": 'failed calling webhook "policy.example"'})
+
+    monkeypatch.setattr(granting, "LocalClient", Client)
+    monkeypatch.setattr(granting, "exactly", str)
+    result = granting.grant_admins(api.call(answer, anew=True, last_try=False))
+    assert "policy.example" in result["refusal"] and not (result["group"] or result["works"])
+    with pytest.raises(SlipwayError, match=r"may be back.*policy.example"):
+        granting.grant_admins(api.call(answer, seconds=0.5, anew=True, last_try=True))
 
 
 @pytest.mark.parametrize(

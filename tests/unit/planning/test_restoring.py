@@ -33,6 +33,11 @@ def test_a_restore_in_place_unpacks_before_it_stops_and_starts_all_together():
     assert site.apply(plan).plan().host_steps == {}
 
 
+def test_only_a_restore_replaces_the_bindings_of_kubeconfigs():
+    plans = deployed().plan(), restoring(deployed()).plan("restore")
+    assert [plan.cluster_steps["api_access"].arguments["anew"] for plan in plans] == [False, True]
+
+
 def test_a_restore_needs_no_quorum():
     site = restoring(deployed())
     site.wipe("cp1")

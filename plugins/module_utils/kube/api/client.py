@@ -48,8 +48,11 @@ class Client:
         self.notices: list[str] = []
 
     def as_node(self, name: str) -> Client:
+        return self.as_user(f"system:node:{name}", "system:nodes")
+
+    def as_user(self, name: str, group: str) -> Client:
         other = copy.copy(self)
-        other._more_headers = {"Impersonate-User": f"system:node:{name}", "Impersonate-Group": "system:nodes"}
+        other._more_headers = {"Impersonate-User": name, "Impersonate-Group": group}
         return other
 
     def with_time(self, seconds: float) -> Client:

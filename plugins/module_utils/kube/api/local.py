@@ -20,6 +20,7 @@ class LocalClient(Client):
     def _send(self, method: str, url: str, payload: bytes | None, content_type: str) -> tuple[int, bytes]:
         seconds = min(READ_SECONDS, max(self.deadline.remaining(), 0.01))
         headers = {"Accept": "application/json", "Content-Type": content_type, "User-Agent": "slipway"}
+        headers.update(self._more_headers)
         connection = http.client.HTTPSConnection(urlsplit(url).netloc, timeout=seconds, context=self._context)
         try:
             with closing(connection):

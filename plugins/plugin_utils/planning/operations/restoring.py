@@ -50,6 +50,10 @@ def plan(cluster: Cluster, answers: Answers, controller: Controller, problems: l
             result.warnings.append(f"{host.name}: {fault} The copy on {backup.origin['host']} is restored.")
     if taken := [f"slipway_{name}" for name in keeping.from_backup(cluster, backup.kept)]:
         result.warnings.append(f"These are not set, so they get the backup's values: {listing(taken, 20)}.")
+    result.warnings.append(
+        "The backup may hold access that was taken away since. So a restore ends every copy of admin.conf, and writes "
+        "a new one; and it takes away every role that the playbook `kubeconfig` has given."
+    )
     encryption = {keys.digests[layout.ENCRYPTION_CONFIG] for keys in (backup.keys, restored.keys) if keys}
     if len(encryption) > 1:
         result.warnings.append(
@@ -184,6 +188,8 @@ def _add_steps(result: Plan, before: Cluster, backup: Backup, controller: Contro
             result.add(host, "restore_swap", Work(meant, ["stop its services"]))
         if ETCD in host.roles or host.name in lenders:
             result.add(host, "restore_finish", Work(meant, ["end the restore, once the cluster is healthy"]))
+    if access := result.cluster_steps.get("api_access"):
+        result.cluster_steps["end_grants"] = Work(access.arguments, separable=True)
     present = {host.node_name for host in cluster.hosts.values()}
     if (gone := sorted(backup.record.get("members", {}).keys() - present)) and "api_access" in result.cluster_steps:
         result.cluster_steps["delete_nodes"] = Work({"nodes": gone}, [f"forget the former members {listing(gone)}"])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ....module_utils.components.backup_schedule import PASSPHRASE
-from ...pki import admin, authority
+from ...pki import authority
 from ...settings.roles import CONTROL_PLANE
 from ..model import backup_policy, keyring
 from ..model.cluster import Cluster
@@ -33,13 +33,9 @@ def _add_authority(plan: Plan, with_passphrase: bool, options: dict[str, object]
     lenders = keyring.lenders(cluster, holder) if keys else {}
     if with_passphrase and (lender := backup_policy.of(cluster).lender):
         lenders.setdefault(lender.name, []).append(PASSPHRASE)
-    paths = list(authority.paths(cluster.manages_etcd))
-    # That spares `api_access` a call to the same host.
-    if plan.helpers.get("api_server") == [holder.name] and holder.name not in plan.host_steps:
-        paths += [path for path in admin.PATHS if path not in paths]
     accepted = list(cluster.keys.accepted) if cluster.keys else []
     arguments = {
-        "paths": paths,
+        "paths": authority.paths(cluster.manages_etcd),
         "source": _source_of_keys(cluster),
         "lent": add_lending(plan, lenders),
         **({"rebuilt": dict(keys.rebuilt), "accepted": accepted} if keys else {}),
