@@ -66,5 +66,7 @@ def test_any_serving_host_will_do_and_only_the_cas_key_is_read():
     assert list(plan.cluster_steps["lend_keys"].arguments["paths"].values()) == [[layout.key("ca")]]
 
 
-def test_taking_a_role_away_reads_no_key():
-    assert order(deployed().plan("kubeconfig", user="alice", user_role="none")) == ["user_access"]
+@pytest.mark.parametrize("groups", ["", "ops"])
+def test_taking_a_role_away_reads_no_key_and_issues_nothing(groups):
+    plan = deployed().plan("kubeconfig", user="alice", user_role="none", user_groups=groups)
+    assert order(plan) == ["user_access"] and plan.cluster_steps["user_access"].arguments["file"] is None

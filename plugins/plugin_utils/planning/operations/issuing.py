@@ -20,7 +20,7 @@ OWN_NAMES = {leaf.common_name for leaf in identities.CLIENTS} | {"kube-apiserver
 def plan(cluster: Cluster, _answers: Answers, controller: Controller, problems: list[str]) -> Plan:
     settings = cluster.settings
     user, role, groups = settings.user, settings.user_role, list(dict.fromkeys(settings.user_groups))
-    issues = role != NO_ROLE or bool(groups)
+    issues = role != NO_ROLE
     heading = f"issue a kubeconfig for {user}" if issues else f"take the role of {user} away"
     result = Plan(cluster, heading, read_only=True)
     problems += list(_of_variables(cluster, controller, issues, problems))
@@ -86,6 +86,6 @@ def _advice(cluster: Cluster, issues: bool) -> list[str]:
     user, role = cluster.settings.user, cluster.settings.user_role
     if not issues:
         return [f"Until they expire, the kubeconfigs of {user} keep what you have bound to that name or their groups."]
-    if role in ("", NO_ROLE):
+    if not role:
         return [f"To take the access of {user} away, delete the bindings that you have made for it."]
     return [f"To take the role away again, run this playbook with `-e slipway_user={user} -e slipway_user_role=none`."]
