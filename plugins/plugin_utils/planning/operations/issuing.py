@@ -7,14 +7,13 @@ from collections.abc import Iterator
 from ....module_utils import layout
 from ....module_utils.kube.grants import NO_ROLE
 from ...settings.inventory import listing
+from ...settings.roles import CONTROL_PLANE
 from ..checks import cluster_checks, confirming
 from ..model import identities, keyring
 from ..model.cluster import Answers, Cluster
 from ..model.serving import api_servers
 from ..plan import Controller, Plan, Work
 from ..work import cluster_steps, key_steps
-
-OWN_NAMES = {leaf.common_name for leaf in identities.CLIENTS} | {"kube-apiserver", "kube-apiserver-etcd-client"}
 
 
 def plan(cluster: Cluster, _answers: Answers, controller: Controller, problems: list[str]) -> Plan:
@@ -61,12 +60,20 @@ def _of_variables(cluster: Cluster, controller: Controller, issues: bool, earlie
 
     if is_unset("user"):
         yield "slipway_user is not set. Name the person or the job, such as `-e slipway_user=alice`."
-    elif settings.user.lower() in OWN_NAMES:
+    elif settings.user.lower() in _own_names(cluster):
         yield f"slipway_user is {settings.user}, which is one of the cluster's own identities. Choose another name."
     if settings.user_role.startswith("Role/") and not settings.user_namespace:
         yield f"slipway_user_role is {settings.user_role}, and a Role is in a namespace. Set slipway_user_namespace."
     if issues and controller.is_awx_job and not settings.output_dir.startswith("/"):
         yield "An AWX job's files do not last, and its output has no key. Set slipway_output_dir to a mounted path."
+
+
+def _own_names(cluster: Cluster) -> set[str]:
+    """Only etcd, which has a CA of its own, knows a host by its bare name."""
+    leaves = (
+        (host, leaf) for host in cluster.having(CONTROL_PLANE) for leaf in identities.leaves(cluster, host).values()
+    )
+    return {leaf.common_name for host, leaf in leaves if leaf.common_name != host.node_name}
 
 
 def _warnings(cluster: Cluster, groups: list[str]) -> Iterator[str]:
