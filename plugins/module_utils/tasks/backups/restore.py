@@ -34,7 +34,10 @@ UNFINISHED = f"{files.STATE_DIR}/restoring"
 DISPLACED = f"{UNFINISHED}-key"
 # A kubelet registers only as it starts, and the backup may be older than its Node.
 # kube-proxy would see the API's Service lose its endpoints, and may wait a minute before it asks again.
-STOPPED = ("kubelet", "kube-proxy", "kube-scheduler", "kube-controller-manager", "kube-apiserver", "etcd")
+STOPPED = (
+    *("kubelet", "kube-proxy", "kube-router"),
+    *("kube-scheduler", "kube-controller-manager", "kube-apiserver", "etcd"),
+)
 # The revision moves on by at least this, even if the controller's clock has gone back.
 LEAST_BUMP = 10_000_000
 KEPT_FROM_ATTEMPTS = 3
