@@ -64,7 +64,7 @@ def for_version(key: Key, version: str) -> Key:
 def flat(config: Mapping[str, Any], above: Key = ()) -> dict[Key, Any]:
     """Sorted, so that the order of an inventory restarts nothing."""
     keys: dict[Key, Any] = {}
-    for name, value in sorted(config.items()):
+    for name, value in sorted(config.items(), key=lambda item: (isinstance(item[1], Mapping), item[0])):
         keys.update(flat(value, (*above, name)) if isinstance(value, Mapping) else {(*above, name): value})
     return keys
 

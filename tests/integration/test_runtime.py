@@ -63,7 +63,7 @@ def test_a_pod_runs_under_crun_on_the_node_that_has_it(lab, before):
     give_w1(lab, CRUN)
     lab.set(containerd_config=CONFIG, software=[{"type": "pkg", "name": debs, "roles": ["worker"]}])
     foreseen = lab.play("site", "--check", "--diff").output
-    assert '+BinaryName = "/usr/bin/crun"' in foreseen and "create RuntimeClass crun" in foreseen
+    assert '+BinaryName = "/usr/bin/crun"' in foreseen and "+++ after: RuntimeClass crun" in foreseen
     lab.play("site")
     assert published(lab) == [["crun", "theirs"], ["w1"]]
 
