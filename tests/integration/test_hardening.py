@@ -1,54 +1,34 @@
 """slipway_hardening on a live cluster, as kube-bench judges it."""
 
-import json
+import functools
 import re
-import sys
 
 import pytest
 import yaml
-from harness import programs, workloads
+from harness import kube_bench, workloads
 from harness.inspection import existing
-from harness.lab import LAB, ROOT, call
+from harness.kube_bench import BENCHMARK, TARGETS
+from harness.lab import ROOT
 
 pytestmark = pytest.mark.full
 LAB_OPTIONS = ("--control-plane", "1", "--workers", "1")
-TARGETS = {"cp1": "master,etcd,controlplane,node,policies", "w1": "node"}
-BENCHMARK = "cis-1.12"
 
 
 @pytest.fixture(scope="module")
-def release():
-    return programs.release("kube-bench", "0")
+def configuration(lab, tmp_path_factory):
+    return kube_bench.install(lab, tmp_path_factory.mktemp("kube-bench"))
 
 
 @pytest.fixture(scope="module")
-def configuration(release, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("kube-bench") / "cfg"
-    call(sys.executable, ROOT / "extensions/kube-bench/configure.py", release / "cfg", folder)
-    return folder
-
-
-@pytest.fixture(scope="module")
-def bench(lab, release, configuration):
-    for host in TARGETS:
-        send = 'tar -c -C "$1" kube-bench -C "$2" cfg | "$3" ssh "$4" tar -x -C /root'
-        call("sh", "-c", send, "-", release, configuration.parent, LAB, host)
+def bench(lab, configuration):
+    lab.arrange(control_plane=["cp1"], worker=["cp1", "w1"])
     lab.play("site")
-
-    def run(host):
-        """Status -> the numbers of its checks."""
-        options = f"--config-dir cfg --benchmark {BENCHMARK} --targets {TARGETS[host]} --json"
-        report = json.loads(lab.ssh(host, f"KUBECONFIG=/etc/kubernetes/admin.conf ./kube-bench run {options}"))
-        found = {status: set() for status in ("PASS", "FAIL", "WARN", "INFO")}
-        for result in (each for part in report["Controls"] for group in part["tests"] for each in group["results"]):
-            found[result["status"]].add(result["test_number"])
-        print(host, {status: len(each) if status == "PASS" else sorted(each) for status, each in found.items()})
-        return found
-
-    return run
+    return functools.partial(kube_bench.run, lab)
 
 
-def test_the_configuration_changes_no_demand(release, configuration):
+def test_the_configuration_changes_no_demand(configuration):
+    release = kube_bench.release()
+
     def demands(path):
         checks = (check for group in yaml.safe_load(path.read_text())["groups"] for check in group["checks"])
         return [{key: value for key, value in check.items() if not key.startswith("audit")} for check in checks]
