@@ -7,6 +7,7 @@ import time
 
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
 
+from ..module_utils.data_folders import KINDS
 from ..module_utils.errors import DeadlineExceeded
 from ..module_utils.host.inspection import requested
 from ..module_utils.host.services import issuers
@@ -62,6 +63,11 @@ class ActionModule(Action):
             "owners": sorted({file.owner for file in files}),
             "requested": {name: self.setting(PREFIX + name) for name in requested.VARIABLES},
             "issuers": issuers.listed(self._document("authentication")),
+            "data_folders": {
+                name: self.setting(variable)
+                for name in KINDS
+                if (variable := f"{PREFIX}{name}_data_dir") in self.variables
+            },
             "backup_schedule": None if schedule == DEFAULT_SCHEDULE else schedule,
         }
         sent = time.time()

@@ -196,6 +196,21 @@ def named(program: str, extra: Mapping[str, Any]) -> tuple[Named, ...]:
     )
 
 
+def below(program: str, extra: Mapping[str, Any], folder: str) -> dict[str, Any]:
+    """The same flags, for a program that finds a copy of each file at that file's path below `folder`."""
+
+    def moved(found: re.Match[str]) -> str:
+        path = found.group(found.re.groups)
+        return found.group().removesuffix(path) + (path if path == os.devnull else folder + _absolute(path, "/"))
+
+    return {
+        name: re.sub(PATHS_WITHIN.get(name, r"(?s).+"), moved, spelled(value))
+        if name in PROGRAMS[program].files and value is not None
+        else value
+        for name, value in given(program, extra).items()
+    }
+
+
 def _paths_in(name: str, text: str) -> list[str]:
     # Domain names may follow a key pair.
     return re.findall(PATHS_WITHIN.get(name, r"(?s).+"), text.partition(":")[0] if name == SNI else text)

@@ -8,7 +8,8 @@ DOCUMENTATION = r"""
 module: etcd
 short_description: Run one member of an etcd cluster
 description:
-  - Runs etcd under systemd, with mutual TLS towards clients and peers, and its data in C(/var/lib/etcd).
+  - Runs etcd under systemd, with mutual TLS towards clients and peers, as the user C(etcd), which it makes if
+    the host has none. The certificates may be for root alone, since etcd reads copies that are made at each start.
   - A healthy member restarts only while the others hold quorum without it. If it does not become healthy again, its
     previous files are put back.
   - The programs C(etcd), C(etcdctl) and C(etcdutl) must be in C(/usr/local/bin), or sent by M(slipway.k8s.binaries).
@@ -51,6 +52,11 @@ options:
         C(healthcheck-client).
     type: str
     default: /etc/kubernetes/pki/etcd
+  data_dir:
+    description:
+      - The folder for the data. If the data is elsewhere, it is moved while the member is stopped. Unset, it stays
+        where it is, which for a new member is C(/var/lib/etcd).
+    type: str
   extra_args:
     description:
       - Flags of etcd, as a map from name to value. A null value removes a default flag.

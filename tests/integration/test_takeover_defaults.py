@@ -43,7 +43,7 @@ def test_one_run_restarts_no_pod_and_the_next_changes_nothing(lab):
     assert len(before) == 8
     lab.play("site")
     eventually(lambda: containers(lab, EDGE, PLAIN) == before, "the proof's pods are gone, and the others as they were")
-    assert not {unit for _host, unit in restarted(pids, lab.pids(*HOSTS))} & {"etcd", "containerd", "kubelet"}
+    assert not {unit for _host, unit in restarted(pids, lab.pids(*HOSTS))} & {"containerd", "kubelet"}
     workloads.reaches(lab, "client", "server")
     workloads.reaches(lab, "asker", "client")
     assert not lab.play("site").changed

@@ -98,7 +98,7 @@ def put(draft: str, target: Path) -> Path:
 def require_room(source: dict[str, Any], needed: int, reserve: int, may_thin: bool = False) -> None:
     """`reserve` must stay free, if the disk is etcd's. Older scheduled backups give way, where that is enough."""
     folder, data = Path(source["folder"]), Path(source["etcd_data"])
-    is_shared = folder.stat().st_dev == (data if data.is_dir() else data.parent).stat().st_dev
+    is_shared = folder.stat().st_dev == next(filter(Path.is_dir, (data, *data.parents))).stat().st_dev
     needed += reserve * is_shared
     free = shutil.disk_usage(folder).free
     older = _of_kind(folder, SCHEDULED)[:-1] if may_thin else []

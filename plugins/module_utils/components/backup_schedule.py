@@ -38,13 +38,14 @@ class Spec:
     withheld: bool = False
     encrypted: bool = False
     python: str = ""
+    etcd_data: str = layout.ETCD_DATA_DIR
 
     def __post_init__(self) -> None:
         plain = self.schedule.isprintable() and not set(self.schedule) & set("%\\")
         checks.require(plain, "schedule", self.schedule, "a systemd time such as daily")
 
 
-def source(etcd_endpoints: list[str], key_paths: list[str], versions: dict[str, str]) -> dict[str, Any]:
+def source(etcd_endpoints: list[str], key_paths: list[str], versions: dict[str, str], etcd_data: str) -> dict[str, Any]:
     """What a control-plane host makes a backup of."""
     client = "apiserver-etcd-client"
     return {
@@ -55,7 +56,7 @@ def source(etcd_endpoints: list[str], key_paths: list[str], versions: dict[str, 
         "record": identity.PATH,
         "kept": kept.path_of("*"),
         "folder": layout.BACKUP_DIR,
-        "etcd_data": layout.ETCD_DATA_DIR,
+        "etcd_data": etcd_data,
     }
 
 
@@ -63,7 +64,7 @@ def components(spec: Spec) -> list[Component]:
     if spec.schedule == NEVER:
         return [Component(NEVER_NAME, files=(File(NEVER_MARK, "slipway_backup_schedule is `never`.\n"),))]
     settings = {
-        "source": source(spec.etcd_endpoints, spec.key_paths, spec.versions),
+        "source": source(spec.etcd_endpoints, spec.key_paths, spec.versions, spec.etcd_data),
         "schedule": spec.schedule,
         "keep": spec.keep,
         "command": spec.command,

@@ -12,14 +12,13 @@ from ..host.reconcile.probes import Http, Probe
 from ..host.reconcile.resources import Component, Delivered, File, Peers, Port, Unit
 from ..host.reconcile.unit_file import RUN_DIR
 from ..host.services.etcd_version import METRICS_PORT
-from .pieces import checks, parts
+from .pieces import checks, parts, store
 
 NAMES = ("etcd",)
 MEMBERSHIP = "/etc/etcd/membership.env"
 # In /run and removed once the member is healthy, so that a member that loses its data cannot found a new cluster.
 FIRST_START = f"{RUN_DIR}/etcd-first-start.env"
 PKI_DIR = f"{layout.PKI_DIR}/etcd"
-WRITE_AHEAD_LOG = f"{layout.ETCD_DATA_DIR}/member/wal"
 
 
 @dataclass(frozen=True)
@@ -31,11 +30,13 @@ class Spec:
     cluster_token: str = "slipway"
     pki_dir: str = PKI_DIR
     serves_api: bool = False
+    data_dir: str = ""
     extra_args: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         checks.require(self.name in self.members, "name", self.name, "one of the members")
         checks.word("cluster_token", self.cluster_token)
+        store.require_folder("etcd", self.data_dir)
         for name, address in self.members.items():
             checks.word("a member's name", name)
             checks.addresses(f"the address of {name}", address)
@@ -72,25 +73,28 @@ def components(spec: Spec) -> list[Component]:
         for suffix, mode in (("crt", 0o644), ("key", 0o600))
     )
     tools = (parts.program("etcdctl", watched=False), parts.program("etcdutl", watched=False))
+    folder = spec.data_dir or layout.ETCD_DATA_DIR
+    unit = Unit(
+        "etcd",
+        "etcd key-value store",
+        [[layout.binary("etcd")]],
+        settings={**parts.HARDENED, "OOMScoreAdjust": "-998"},
+        environment_files=(MEMBERSHIP, f"-{FIRST_START}"),
+    )
     return [
         Component(
             name="etcd",
             version=spec.version,
-            directories={layout.ETCD_DATA_DIR: 0o700},
-            data=(layout.ETCD_DATA_DIR,),
+            store=folder,
+            directories={folder: 0o700},
+            data=(folder,) if folder == layout.ETCD_DATA_DIR else (),
             # etcd reads the membership only while it has no data, so a change needs no restart.
             files=(File(MEMBERSHIP, _membership(spec), watched=False),),
             delivered=(parts.program("etcd"), *tools, *credentials),
             reads=(f"{spec.pki_dir}/ca.crt",),
             named=named("etcd", spec.extra_args),
             bootstrap=(File(FIRST_START, "ETCD_INITIAL_CLUSTER_STATE=new\n"),) if spec.bootstrap else (),
-            unit=Unit(
-                "etcd",
-                "etcd key-value store",
-                [parts.command(layout.binary("etcd"), _flags(spec, address), spec.extra_args)],
-                settings={**parts.HARDENED, "OOMScoreAdjust": "-998"},
-                environment_files=(MEMBERSHIP, f"-{FIRST_START}"),
-            ),
+            unit=store.as_user(store.guarded(unit, folder), folder, _flags(spec, address), spec.extra_args),
             ports=(
                 Port(layout.ETCD_CLIENT_PORT, address=address),
                 Port(layout.ETCD_CLIENT_PORT, address="127.0.0.1"),
@@ -125,7 +129,7 @@ def _flags(spec: Spec, address: str) -> dict[str, Any]:
     client_url = layout.url(address, layout.ETCD_CLIENT_PORT)
     return {
         "name": spec.name,
-        "data-dir": layout.ETCD_DATA_DIR,
+        "data-dir": spec.data_dir or layout.ETCD_DATA_DIR,
         "listen-client-urls": sorted({client_url, layout.url("127.0.0.1", layout.ETCD_CLIENT_PORT)}),
         "advertise-client-urls": client_url,
         "listen-peer-urls": peer_url(address),

@@ -14,7 +14,7 @@ from ..host.reconcile.resources import Component, Delivered, File, Unit
 from ..host.services.containerd import HasProgram, Takes
 from ..host.services.kubelet import NodeReady
 from ..host.system.files import STATE_DIR
-from .pieces import parts, registries, selinux_policy
+from .pieces import parts, registries, selinux_policy, store
 
 POLICY = selinux_policy.name_of("containerd")
 NAMES = (POLICY, "runc", "cni-plugins", "containerd", "images")
@@ -65,6 +65,8 @@ class Spec:
     # Given if there is a proxy.
     no_proxy: list[str] = field(default_factory=list)
     await_node: str = ""
+    # Given on a host that has, or once had, a folder named for it.
+    data_dir: str = ""
     extra_args: dict[str, Any] = field(default_factory=dict)
     # slipway_containerd_config and slipway_runtime_classes, as they are parsed.
     config: dict[str, Any] = field(default_factory=dict)
@@ -99,10 +101,29 @@ def _containerd(spec: Spec) -> Component:
     joining = ["/bin/sh", "-c", 'umask 077; cat -- "$1" "$2" > "$0"', loaded, CONFIG, LOGINS]
     secrets = [*([LOGINS] if spec.has_logins else []), *([PROXY] if spec.no_proxy else [])]
     direct = ",".join(spec.no_proxy)
+    flags = {"config": loaded, "root": spec.data_dir or None}
+    usual = [layout.CONTAINERD_DATA_DIR] if spec.data_dir in ("", layout.CONTAINERD_DATA_DIR) else []
+    unit = Unit(
+        "containerd",
+        "containerd container runtime",
+        [parts.command(layout.binary("containerd"), flags, spec.extra_args)],
+        after=("slipway-prepare.service",),
+        # KillMode: containers outlive a restart of the daemon.
+        settings={
+            "Type": "notify",
+            "Delegate": "yes",
+            "KillMode": "process",
+            "OOMScoreAdjust": "-999",
+            "TasksMax": "infinity",
+        },
+        environment_files=(PROXY, NO_PROXY) if direct else (),
+        before_start=(joining,) if spec.has_logins else (),
+    )
     return Component(
         name="containerd",
         version=spec.containerd_version,
-        data=("/var/lib/containerd", "/run/containerd", "/opt/containerd"),
+        store=spec.data_dir,
+        data=(*usual, "/run/containerd", "/opt/containerd"),
         files=(
             File(CONFIG, _config(spec)),
             *registries.files(spec.registries),
@@ -116,22 +137,7 @@ def _containerd(spec: Spec) -> Component:
             *(Delivered(path, 0o644, watched=False) for path in spec.registry_files),
         ),
         named=named("containerd", spec.extra_args),
-        unit=Unit(
-            "containerd",
-            "containerd container runtime",
-            [parts.command(layout.binary("containerd"), {"config": loaded}, spec.extra_args)],
-            after=("slipway-prepare.service",),
-            # KillMode: containers outlive a restart of the daemon.
-            settings={
-                "Type": "notify",
-                "Delegate": "yes",
-                "KillMode": "process",
-                "OOMScoreAdjust": "-999",
-                "TasksMax": "infinity",
-            },
-            environment_files=(PROXY, NO_PROXY) if direct else (),
-            before_start=(joining,) if spec.has_logins else (),
-        ),
+        unit=store.guarded(unit, spec.data_dir),
         prerequisites=_prerequisites(spec),
         probes=(Exists(layout.RUNTIME_SOCKET, "containerd is not serving"),),
         gates=(NodeReady(spec.await_node),) if spec.await_node else (),

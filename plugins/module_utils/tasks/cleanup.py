@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from .. import pod_networks
-from ..components import etcd
 from ..deadline import Deadline
 from ..entry import Call
 from ..errors import DeadlineExceeded, SlipwayError
@@ -17,7 +16,7 @@ from ..host.reconcile import ledger, removal
 from ..host.reconcile.ledger import Entry
 from ..host.reconcile.unit_file import RUN_DIR
 from ..host.records import identity
-from ..host.services import pods
+from ..host.services import etcd_data, pods
 from ..host.system import files, firewall, links, lock, mounts, packages, systemd
 
 PACKAGES = "packages"
@@ -77,7 +76,7 @@ def _check(params: dict[str, Any]) -> None:
     if record is None and ledger.load_all():
         raise SlipwayError("The host was not cleaned, since this run has not installed what is on it.")
     server = ledger.load("kube-apiserver")
-    if os.path.isdir(etcd.WRITE_AHEAD_LOG) or (server and (server.settled or server.salvaged)):
+    if os.path.isdir(f"{etcd_data.member()}/wal") or (server and (server.settled or server.salvaged)):
         raise SlipwayError("The host was not cleaned, since the cluster may depend on it by now. Use `delete` for it.")
 
 

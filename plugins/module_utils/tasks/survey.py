@@ -15,7 +15,7 @@ from ..agents import api
 from ..components import backup_schedule, control_plane, etcd
 from ..containerd_config import HANDLER_LABEL
 from ..entry import Call
-from ..host.inspection import facts, requested
+from ..host.inspection import facts, requested, stores
 from ..host.reconcile import probes
 from ..host.reconcile.observation import Observation, observe
 from ..host.records import identity, kept, lease, pending_hooks, salvage, shapes, state, unproved
@@ -72,6 +72,7 @@ def survey(call: Call) -> dict[str, Any]:
             "problems": {name: problem for name, problem in problems.items() if problem},
             "certificates": _certificates() if machine.root else {},
             "has_etcd_data": etcd_data.is_there(),
+            **(facts.findings({"folder_obstacles": lambda: _obstacles(call, host)}) if usable else {}),
             "has_state": os.path.isdir(files.STATE_DIR) or bool(host.ledger),
             **(_etcd() or _etcd_damage() if _is_tried(host, "etcd") else {}),
             "rotation": state.load(layout.ROTATION, shapes.ROTATION) if host.intact(layout.ROTATION) else None,
@@ -91,6 +92,10 @@ def survey(call: Call) -> dict[str, Any]:
             "time": time.time(),
         },
     }
+
+
+def _obstacles(call: Call, host: Observation) -> dict[str, dict[str, str]]:
+    return stores.survey(call.params["data_folders"] or {}, host.ledger)
 
 
 def _runs(host: Observation, name: str) -> bool:

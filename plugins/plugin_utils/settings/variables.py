@@ -10,6 +10,7 @@ from typing import Any
 from ...module_utils import layout
 from . import dns, users, values
 from .api_documents import admission, audit, authentication, pod_security
+from .data_folders import folder_of
 from .files import Placed
 from .files import parse as parse_file
 from .hooks import Hook
@@ -398,6 +399,16 @@ class HostSettings:
         kept_by=("containerd",),
     )
 
+    etcd_data_dir: str = variable(
+        "", folder_of("etcd"), "The [folder](disks.md) for etcd's data. `false`: `/var/lib/etcd`.", kept_by=("etcd",)
+    )
+    containerd_data_dir: str = variable(
+        "",
+        folder_of("containerd"),
+        "The [folder](disks.md) for images and containers. `false`: `/var/lib/containerd`.",
+        kept_by=("containerd",),
+    )
+
     yurt_mode: str = variable(
         "edge", values.choice("edge", "cloud"), "For `convert`: the mode of a host that is in neither group."
     )
@@ -422,7 +433,7 @@ class HostSettings:
         {},
         values.flags(
             name="slipway_node_name",
-            data_dir="a mount at /var/lib/etcd",
+            data_dir="slipway_etcd_data_dir",
             wal_dir="",
             config_file="",
             initial_cluster="the etcd group",

@@ -11,6 +11,7 @@ from ansible_collections.slipway.k8s.plugins.module_utils.agents import backup, 
 from ansible_collections.slipway.k8s.plugins.module_utils.components import backup_schedule
 from ansible_collections.slipway.k8s.plugins.module_utils.deadline import Deadline
 from ansible_collections.slipway.k8s.plugins.module_utils.entry import Call
+from ansible_collections.slipway.k8s.plugins.module_utils.host.services import etcd_data
 from ansible_collections.slipway.k8s.plugins.module_utils.tasks.backups import backup as task
 from ansible_collections.slipway.k8s.plugins.module_utils.tasks.backups import backup_copy
 
@@ -131,7 +132,7 @@ def test_the_backup_before_an_upgrade_falls_back_to_the_schedules_passphrase(
 @pytest.fixture
 def host(source, monkeypatch):
     monkeypatch.setattr(layout, "BACKUP_DIR", source["folder"])
-    monkeypatch.setattr(layout, "ETCD_DATA_DIR", source["etcd_data"])
+    monkeypatch.setattr(etcd_data, "folder", lambda: source["etcd_data"])
     monkeypatch.setattr(backup_copy.files, "STATE_DIR", os.path.dirname(source["folder"]))
     for module in (task, backup_copy):
         monkeypatch.setattr(module, "host_lock", nullcontext)

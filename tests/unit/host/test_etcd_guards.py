@@ -33,7 +33,7 @@ def test_the_member_meant_goes_even_if_it_never_started(name, monkeypatch):
 
 
 def deletion(folder, monkeypatch, entry, unit_state):
-    monkeypatch.setattr(member, "MEMBER_DATA", str(folder))
+    monkeypatch.setattr(member.etcd_data, "member", lambda: str(folder))
     monkeypatch.setattr(member, "_reconcile", lambda _call: {"changes": []})
     monkeypatch.setattr(ledger, "load", lambda _name: entry)
     monkeypatch.setattr(systemd, "state", lambda *_: systemd.UnitState(exists=True, state=unit_state))

@@ -42,7 +42,7 @@ def faults(tmp_path):
         ("kubelet", "ExecStartPre=+/opt/agent/gone now", "needs /opt/agent/gone"),
         ("kubelet", "EnvironmentFile=/etc/gone.env", "needs /etc/gone.env"),
         ("kubelet", "Requires=network.target docker.service", "requires docker.service"),
-        ("etcd", "User=etcd", "sets User"),
+        ("etcd", "User=store", "sets User"),
         ("coredns", "PrivateNetwork=yes", "sets PrivateNetwork"),
         ("coredns", "DynamicUser=True", "sets DynamicUser"),
         ("containerd", "KillMode=mixed", "sets KillMode"),

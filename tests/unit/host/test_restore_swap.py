@@ -29,13 +29,12 @@ def swap(tmp_path, monkeypatch):
         params.update(restored_from=restored_from, secrets=json.dumps({"keys": {"/key": "k"}, "displaced": {}}))
         return restore._swap(Call(params, False, False, Deadline(60)))
 
-    places = {"LIVE": "member", "DATABASE": "member/snap/db", "UNPACKED": "restored", "OLD": "old"}
-    for name, place in {**places, "UNFINISHED": "restoring", "DISPLACED": "key"}.items():
+    for name, place in {"UNFINISHED": "restoring", "DISPLACED": "key"}.items():
         monkeypatch.setattr(restore, name, str(tmp_path / place))
     monkeypatch.setattr(restore, "STOPPED", ())
     monkeypatch.setattr(restore, "_revision", lambda path, _deadline: int(Path(path).read_text()))
     monkeypatch.setattr(layout, "BACKUP_DIR", str(tmp_path / "backups"))
-    monkeypatch.setattr(layout, "ETCD_DATA_DIR", str(tmp_path))
+    monkeypatch.setattr(restore.etcd_data, "folder", lambda: str(tmp_path))
     monkeypatch.setattr(identity, "PATH", str(tmp_path / "record"))
     (tmp_path / "record").write_text(json.dumps({"id": "1", "name": "a", "fixed": {}, "manages_etcd": True}))
     return run
@@ -70,6 +69,6 @@ def test_without_room_the_restore_goes_on_and_the_old_data_stays_in_place(swap, 
     monkeypatch.setattr("shutil.disk_usage", lambda _folder: SimpleNamespace(free=1))
     (warning,) = swap()["warnings"]
     restore._finish(None)
-    (kept,) = tmp_path.glob("old-*")
+    (kept,) = tmp_path.glob("member.before-restore-*")
     assert str(kept) in warning and (kept / "snap/db").read_text() == "500"
     assert (tmp_path / "member/snap/db").read_text() == str(RESTORED)

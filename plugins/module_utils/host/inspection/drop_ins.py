@@ -9,6 +9,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 
+from ...data_folders import KINDS
 from ..records import salvage
 from ..system import files
 
@@ -88,7 +89,8 @@ def _fault(unit: str, key: str, value: str, folders: Sequence[str]) -> str:
         return "sets ExecStart, so Slipway's program and flags would not be the ones that run"
     if key == "ExecStartPre" and not value:
         return "clears ExecStartPre, by which Slipway knows what the unit has loaded"
-    if (key == "User" and value not in ("", "root", "0")) or (key == "DynamicUser" and value.lower() in TRUE):
+    users = ("", "root", "0", *([KINDS[unit].user] if unit in KINDS else []))
+    if (key == "User" and value not in users) or (key == "DynamicUser" and value.lower() in TRUE):
         return f"sets {key}, but the unit's files are for root alone"
     if (key in ("RootDirectory", "RootImage") and value) or (key == "PrivateNetwork" and value.lower() in TRUE):
         return f"sets {key}, which cuts the unit off from the host"

@@ -36,7 +36,7 @@ class Setting:
 
 SETTINGS = {
     "containerd": (
-        Setting("root", "/var/lib/containerd"),
+        Setting("root", layout.CONTAINERD_DATA_DIR),
         Setting("state", "/run/containerd"),
         Setting("address", layout.RUNTIME_SOCKET, short="a"),
         Setting("config", CONTAINERD_CONFIG, short="c"),
@@ -111,6 +111,10 @@ def _map_in(text: str) -> dict[str, Any] | None:
         return dict(json.loads(text))
     except (ValueError, TypeError):
         return None
+
+
+def flag_in(unit: str, flag: str) -> str:
+    return _value(Setting(flag), unit, {})
 
 
 def _value(setting: Setting, unit: str, config: dict[str, Any]) -> str:

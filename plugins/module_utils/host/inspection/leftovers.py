@@ -10,6 +10,7 @@ import re
 from typing import Any
 
 from ... import layout
+from ..records import placement
 from ..system import files, process
 from . import lasting
 
@@ -24,7 +25,8 @@ KUBELET_STATE = (
 )
 # Each has a folder for every namespace that has run a container. Only the second outlasts a reboot.
 TASKS = "/run/containerd/io.containerd.runtime.v2.task"
-PAST_TASKS = "/var/lib/containerd/io.containerd.runtime.v2.task"
+# This is in its data folder.
+PAST_TASKS = "io.containerd.runtime.v2.task"
 ASKING_SECONDS = 3
 
 
@@ -54,8 +56,9 @@ def runtime_lacks_cri(config: str = lasting.CONTAINERD_CONFIG) -> bool:
     return re.search(disabled, files.read_text(config)) is not None
 
 
-def runtime_guests(tasks: str = TASKS, past_tasks: str = PAST_TASKS) -> list[str]:
+def runtime_guests(tasks: str = TASKS, past_tasks: str = "") -> list[str]:
     """The namespaces, such as Docker's `moby`, in which containerd runs or keeps containers that are not pods."""
+    past_tasks = past_tasks or f"{placement.of('containerd').folder}/{PAST_TASKS}"
     running = {path.split("/")[-2] for path in glob.glob(f"{tasks}/*/*")} - {"k8s.io"}
     idle = {os.path.basename(path) for path in glob.glob(f"{past_tasks}/*")} - running - {"k8s.io"}
     return sorted(running | set(filter(_keeps_images, idle)))

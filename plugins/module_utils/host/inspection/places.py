@@ -14,7 +14,7 @@ from ..system import files, mounts
 TARGETS = (
     *("/", layout.BIN_DIR, "/usr/local/lib/slipway", "/usr/sbin", layout.CNI_BIN_DIR, layout.CNI_CONFIG_DIR),
     *(layout.CONFIG_DIR, layout.PKI_DIR, UNIT_DIR, "/etc/containerd", "/etc/sysctl.d", "/etc/slipway", "/etc/etcd"),
-    *(files.STATE_DIR, layout.ETCD_DATA_DIR, layout.KUBELET_DIR, "/var/lib/containerd", "/var/log", "/var/cache"),
+    *(files.STATE_DIR, layout.ETCD_DATA_DIR, layout.KUBELET_DIR, layout.CONTAINERD_DATA_DIR, "/var/log", "/var/cache"),
 )
 # What is mounted in these grows with the pods, or is the kernel's.
 CROWDED = ("/proc/", "/sys/", "/dev/", "/run/", "/snap/", "/var/lib/docker/", "/var/lib/containers/")

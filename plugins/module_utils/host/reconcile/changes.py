@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from ...data_folders import KINDS
 from ..system.systemd import UnitState
-from .observation import Observation
+from .observation import Observation, StoreState
 from .resources import Component, Delivered, File
 from .unit_file import all_files, definition_digest
 
@@ -27,6 +28,8 @@ class Changes:
     permissions: list[File | Delivered] = field(default_factory=list)
     labels: list[str] = field(default_factory=list)
     remove: list[str] = field(default_factory=list)
+    # Of its data's folder and its user, in words.
+    store: list[str] = field(default_factory=list)
     reload: bool = False
     enable: str = ""
     restart: str = ""  # the reason
@@ -35,6 +38,7 @@ class Changes:
         return [
             # First and as one, since a plan in short shows only the first few.
             *([f"remove {', '.join(self.remove)}"] if self.remove else []),
+            *self.store,
             *(f"install package {name}" for name in self.packages),
             *(f"install the package in {path}" for path in self.package_files),
             *(f"create {path}" for path in self.directories),
@@ -85,4 +89,16 @@ def compare(component: Component, host: Observation, arriving: Mapping[str, str]
             changes.restart = f"start {unit.name}"
         elif stale or running.started.get("definition") != definition_digest(unit):
             changes.restart = f"restart {unit.name} to load {', '.join(stale or [unit.path])}"
+    if component.store and (store := host.stores.get(component.name)):
+        changes.store = _of_store(component.name, component.store, store)
+        if store.folder != component.store:
+            changes.restart = changes.restart or f"restart {component.name}"
     return changes
+
+
+def _of_store(name: str, folder: str, found: StoreState) -> list[str]:
+    changes = [f"create the user {KINDS[name].user}"] * found.lacks_user
+    if found.folder != folder:
+        return [*changes, f"move the data of {name} from {found.folder} to {folder}"]
+    changes += [f"delete what a move has left in {found.other}"] * bool(found.other)
+    return changes + [f"let {name} start only while {found.new_disk} is mounted"] * bool(found.new_disk)

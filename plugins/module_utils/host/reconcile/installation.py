@@ -8,7 +8,7 @@ from collections.abc import Mapping
 
 from ...deadline import Deadline
 from ..system import accounts, files, kernel, packages, selinux, systemd
-from . import ledger, probes, staging
+from . import ledger, moving, probes, staging
 from .changes import Changes
 from .ledger import Entry
 from .observation import Observation
@@ -20,12 +20,13 @@ from .unit_file import all_files
 def install(
     component: Component, changes: Changes, host: Observation, arriving: Mapping[str, str], deadline: Deadline
 ) -> None:
-    before = host.ledger.get(component.name)
+    before = moving.located(component, host.ledger.get(component.name))
     replaced = [file.path for file in changes.write] + [item.path for item in changes.promote]
     Snapshot(component.name).take(before, [*replaced, *changes.remove])
     entry = _announce(component, changes, before or Entry(component.name), arriving)
     if not component.package_files:
         _install_packages(component, entry, changes, deadline)
+    moving.announce(entry, deadline)
     for path, mode in component.directories.items():
         files.make_directory(path, mode)
     for file in changes.write:
@@ -55,6 +56,7 @@ def install(
     if component.package_files:
         _install_packages(component, entry, changes, deadline)
     _load_unit(changes, host, deadline)
+    moving.move(component.name, component.store, deadline)
 
 
 def _load_unit(changes: Changes, host: Observation, deadline: Deadline) -> None:
@@ -70,6 +72,12 @@ def _load_unit(changes: Changes, host: Observation, deadline: Deadline) -> None:
 
 def settle(component: Component) -> None:
     """The component is healthy as it is now: there is no going back from here."""
+    _settle_entry(component)
+    if component.store:
+        moving.finish(component.name, component.store)
+
+
+def _settle_entry(component: Component) -> None:
     entry = ledger.load(component.name)
     if entry is None or entry.settled:
         return
@@ -93,6 +101,7 @@ def _announce(component: Component, changes: Changes, before: Entry, arriving: M
         if owned.get(path, {}).get("digest") != digest:
             owned[path] = {"digest": digest, "stamp": None}
     folders = [*component.directories, *map(os.path.dirname, digests)]
+    folders += [component.store] if component.store else []
     created = {path for folder in folders for path in files.missing_directories(folder)}
     entry = Entry(
         name=component.name,
@@ -113,6 +122,9 @@ def _announce(component: Component, changes: Changes, before: Entry, arriving: M
         probes=[probes.to_record(probe) for probe in component.probes],
         teardown=list(component.teardown),
         afterwards=list(component.afterwards),
+        folder=component.store if component.store else "",
+        found_as=dict(before.found_as),
+        accounts=before.accounts,
     )
     ledger.save(entry)
     return entry

@@ -45,6 +45,12 @@ class Entry:
     settled: bool = False
     # The entry was lost, and this is what the host showed. The files that it lacks are ours too, not the operator's.
     salvaged: bool = False
+    # That of its store.
+    folder: str = ""
+    # A store's folder that was there -> its owner, group and mode beforehand.
+    found_as: dict[str, list[int]] = field(default_factory=dict)
+    # The users and groups that were not there before.
+    accounts: list[str] = field(default_factory=list)
 
 
 def load(name: str) -> Entry | None:

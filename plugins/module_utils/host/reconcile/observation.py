@@ -9,9 +9,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ... import flags
+from ...data_folders import KINDS
 from ...deadline import Deadline
-from ..inspection import lasting
-from ..system import accounts, files, packages, selinux, systemd
+from ..inspection import lasting, stores
+from ..records import placement
+from ..system import accounts, files, packages, selinux, systemd, users
 from ..system.systemd import UnitState
 from . import ledger, staging
 from .ledger import Entry
@@ -32,6 +34,17 @@ class FileState:
 
 
 @dataclass(frozen=True)
+class StoreState:
+    folder: str
+    is_recorded: bool = False
+    # The disk that the folder is on, if the record does not have it yet.
+    new_disk: str = ""
+    # The other folder of a move that is not finished.
+    other: str = ""
+    lacks_user: bool = False
+
+
+@dataclass(frozen=True)
 class Observation:
     ledger: dict[str, Entry] = field(default_factory=dict)
     files: dict[str, FileState] = field(default_factory=dict)
@@ -43,6 +56,8 @@ class Observation:
     settings: dict[str, dict[str, str]] = field(default_factory=dict)
     # A configuration of the API server's -> the files that it names.
     references: dict[str, list[str]] = field(default_factory=dict)
+    # Of the installed components that can have one.
+    stores: dict[str, StoreState] = field(default_factory=dict)
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> Observation:
@@ -55,6 +70,7 @@ class Observation:
             staged=record["staged"],
             settings=record["settings"],
             references=record["references"],
+            stores={name: StoreState(**state) for name, state in record["stores"].items()},
         )
 
     def digest(self, path: str) -> str | None:
@@ -108,7 +124,15 @@ def observe(
             if name in lasting.NAMES and entry.unit
         },
         references=references,
+        stores={name: _store(name) for name in entries if name in KINDS},
     )
+
+
+def _store(name: str) -> StoreState:
+    now = placement.of(name)
+    disk = stores.disk_for(now.folder, now)
+    is_recorded, lacks_user = placement.recorded(name) is not None, bool(users.lacking(KINDS[name].user))
+    return StoreState(now.folder, is_recorded, disk * (disk != now.disk), now.other, lacks_user)
 
 
 def _references(paths: list[str]) -> dict[str, list[str]]:

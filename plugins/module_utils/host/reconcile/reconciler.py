@@ -10,7 +10,7 @@ from typing import Any
 from ...deadline import Deadline
 from ...errors import DeadlineExceeded, SlipwayError, reworded
 from ..system import files, systemd
-from . import gates, installation, ledger, named_files, probes, removal, staging
+from . import gates, installation, ledger, moving, named_files, probes, removal, staging
 from .changes import UNKNOWN, Changes, compare
 from .named_files import NamedFiles
 from .observation import Observation, observe
@@ -36,6 +36,8 @@ class Reconciler:
     tolerated: list[str] = field(default_factory=list)
 
     def ensure(self, components: Sequence[Component]) -> None:
+        for component in (each for each in components if each.store):
+            moving.require(component.name, component.store)
         host = observe(self.deadline, components)
         work = [(component, self._arriving(component, host)) for component in components]
         started: list[Component] = []

@@ -6,8 +6,8 @@ import contextlib
 import os
 
 from ...deadline import Deadline
-from ..system import files, kernel, mounts, packages, process, systemd
-from . import ledger, staging
+from ..system import files, kernel, mounts, packages, process, systemd, users
+from . import ledger, moving, staging
 from .ledger import Entry
 from .named_files import NamedFiles
 from .snapshot import Snapshot
@@ -19,6 +19,7 @@ def describe(entry: Entry) -> list[str]:
         *([f"stop {entry.unit}"] if entry.unit else []),
         *(f"remove {path}" for path in entry.files),
         *(f"remove package {name}" for name in entry.packages),
+        *(f"remove the user {name}" for name in entry.accounts if not name.startswith(users.GROUP)),
     ]
 
 
@@ -28,8 +29,10 @@ def remove(entry: Entry, deadline: Deadline, with_data: bool = False) -> list[st
         systemd.retire(entry.unit, deadline)
         files.remove(start_record_path(entry.unit))
     tolerated = _undo(entry.name, entry.teardown, deadline)
+    tolerated += moving.release(entry, with_data, deadline)
     if with_data:
         _remove_data(entry)
+    tolerated += users.remove(entry.accounts, deadline)
     kernel.restore(entry.sysctls)
     for path in entry.files:
         ledger.give_back(path)

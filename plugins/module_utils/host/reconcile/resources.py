@@ -100,6 +100,8 @@ class Component:
     # Folders that the program fills, and kernel settings that it changes. A cleanup undoes both.
     data: tuple[str, ...] = ()
     sysctls: tuple[str, ...] = ()
+    # For a program of `data_folders`: where its data is to be. If that is elsewhere, it is moved.
+    store: str = ""
     files: tuple[File, ...] = ()
     delivered: tuple[Delivered, ...] = ()
     # Files of other owners that the unit loads when it starts.

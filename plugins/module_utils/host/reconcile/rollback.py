@@ -9,7 +9,7 @@ from ...deadline import Deadline
 from ...errors import SlipwayError
 from ..services import etcd_version
 from ..system import files, systemd
-from . import gates, ledger, probes
+from . import gates, ledger, moving, probes
 from .ledger import Entry
 from .named_files import NamedFiles
 from .resources import UNIT_DIR
@@ -29,7 +29,7 @@ def roll_back(names: Sequence[str], deadline: Deadline) -> list[str]:
     allowance = deadline.for_undoing()
     notes: list[str] = []
     # All files first: if the allowance ends early, the units still come back as they were.
-    restored = [entry for name in names if (entry := _restore(name, notes))]
+    restored = [entry for name in names if (entry := _restore(name, notes, allowance))]
     try:
         if any(entry.unit for entry in restored):
             systemd.reload(allowance)
@@ -42,11 +42,14 @@ def roll_back(names: Sequence[str], deadline: Deadline) -> list[str]:
     return [*notes, *_await_dependants(restored, allowance)]
 
 
-def _restore(name: str, notes: list[str]) -> Entry | None:
+def _restore(name: str, notes: list[str], allowance: Deadline) -> Entry | None:
     """The component's entry, if it had to get any file back."""
     snapshot, named = Snapshot(name), NamedFiles(name)
     was_changing = snapshot.exists()
     try:
+        # The program may have written in the new folder, so the copy in the old one is of no use.
+        if folder := snapshot.folder():
+            notes += moving.take_back(name, folder, allowance)
         put_back = named.put_back()
         notes += put_back
         if was_changing and (converted := _converted(name)):

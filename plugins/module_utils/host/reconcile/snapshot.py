@@ -27,6 +27,10 @@ class Snapshot:
     def exists(self) -> bool:
         return state.load(self._index) is not None
 
+    def folder(self) -> str:
+        """Where the data was then."""
+        return str((state.load(self._index) or {}).get("folder", ""))
+
     def take(self, entry: Entry | None, about_to_change: list[str]) -> None:
         """Keep the files that are about to change. A component that was never healthy has nothing to go back to."""
         if entry and entry.settled:
@@ -60,8 +64,9 @@ class Snapshot:
                 ledger.keep_original(path)
             if path in replaced:
                 files.preserve(self._copy(path), path)
-        # Packages and folders stay, so they must stay listed.
-        ledger.save(dataclasses.replace(previous, packages=current.packages, directories=current.directories))
+        # Packages, folders and users stay, so they must stay listed.
+        staying = {name: getattr(current, name) for name in ("packages", "directories", "found_as", "accounts")}
+        ledger.save(dataclasses.replace(previous, **staying))
         ledger.drop_originals(added)
         self.drop()
         return differs

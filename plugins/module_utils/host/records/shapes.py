@@ -46,7 +46,7 @@ ENTRY = Fields(
         "probes": [Fields({"kind": str})],
         "settled": bool,
     },
-    {"salvaged": bool},
+    {"salvaged": bool, "folder": str, "found_as": {str: [int]}, "accounts": NAMES},
     closed=True,
 )
 IDENTITY = Fields(

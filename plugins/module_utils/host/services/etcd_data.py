@@ -6,10 +6,10 @@ import glob
 import os
 import re
 
-from ... import layout
+from ..inspection import disks
+from ..records import placement
 from ..system import process
 
-MEMBER = f"{layout.ETCD_DATA_DIR}/member"
 # A new member allocates two log segments of 64 MB, besides its database.
 ROOM = 160 << 20
 DEATH = re.compile(r'^(panic: |fatal error: |\{"level":"(panic|fatal)")')
@@ -29,8 +29,17 @@ OTHER_CAUSES = re.compile(
 )
 
 
+def folder() -> str:
+    return placement.of("etcd").folder
+
+
+def member() -> str:
+    return f"{folder()}/member"
+
+
 def is_there() -> bool:
-    return bool(glob.glob(f"{MEMBER}/wal/*.wal"))
+    """What lies beneath the mount point of its disk is not the member's data."""
+    return not disks.is_absent(placement.of("etcd").disk) and bool(glob.glob(f"{member()}/wal/*.wal"))
 
 
 def damage() -> str:
@@ -56,10 +65,10 @@ def damage_in(log: str) -> str:
 
 def lack_of_room() -> str:
     """Why a second copy of the data, beside the one that is set aside, would not fit."""
-    database = f"{MEMBER}/snap/db"
+    database = f"{member()}/snap/db"
     needed = ROOM + (os.path.getsize(database) if os.path.isfile(database) else 0)
-    if not os.path.isdir(layout.ETCD_DATA_DIR):
+    if not os.path.isdir(folder()):
         return ""
-    disk = os.statvfs(layout.ETCD_DATA_DIR)
+    disk = os.statvfs(folder())
     free = disk.f_bavail * disk.f_frsize
-    return f"{layout.ETCD_DATA_DIR} has {free >> 20} MiB free and needs {needed >> 20}" if free < needed else ""
+    return f"{folder()} has {free >> 20} MiB free and needs {needed >> 20}" if free < needed else ""

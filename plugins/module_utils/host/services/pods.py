@@ -11,6 +11,7 @@ from collections.abc import Callable
 
 from ...deadline import Deadline
 from ...errors import SlipwayError
+from ..records import placement
 from ..system import files, mounts, process
 
 GRACE_SECONDS = 5
@@ -23,7 +24,6 @@ POD_MOUNTS = (
     "/var/lib/kubelet/plugins",
     "/run/containerd/io.containerd.grpc.v1.cri",
     "/run/containerd/io.containerd.runtime.v2.task/k8s.io",
-    "/var/lib/containerd/tmpmounts",
     "/run/calico",
 )
 
@@ -107,7 +107,8 @@ def _signal(pids: list[int], number: int) -> None:
 
 
 def _unmount(deadline: Deadline) -> None:
-    roots = tuple(os.path.realpath(root) + "/" for root in POD_MOUNTS)
+    unpacking = f"{placement.of('containerd').folder}/tmpmounts"
+    roots = tuple(os.path.realpath(root) + "/" for root in (*POD_MOUNTS, unpacking))
     ours = (*roots, f"{NAMESPACES}/cni-")
     complaints = []
     # Podman and nerdctl name their network namespaces alike. Ours have no process left.

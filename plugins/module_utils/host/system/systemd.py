@@ -72,11 +72,15 @@ def restart(name: str, deadline: Deadline) -> None:
     process.run(["systemctl", "restart", _service(name)], deadline)
 
 
+def stop(name: str, deadline: Deadline) -> None:
+    process.run(["systemctl", "stop", _service(name)], deadline)
+
+
 def retire(name: str, deadline: Deadline) -> None:
     """Stop and disable a unit, whether or not its file is still there."""
     current = state(name, deadline)
     if current.state != "inactive":
-        process.run(["systemctl", "stop", _service(name)], deadline)
+        stop(name, deadline)
         process.attempt(["systemctl", "reset-failed", _service(name)], deadline)
     if current.enabled:
         process.run(["systemctl", "disable", "--no-reload", _service(name)], deadline)

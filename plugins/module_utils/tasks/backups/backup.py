@@ -16,6 +16,7 @@ from ...entry import Call
 from ...errors import SlipwayError
 from ...host.reconcile.reconciler import Reconciler
 from ...host.reconcile.resources import Component
+from ...host.services import etcd_data
 from ...host.system import files
 from ...host.system.lock import host_lock
 from .handover import hand_over
@@ -48,7 +49,9 @@ def back_up(call: Call) -> dict[str, Any]:
 
 def _make(call: Call) -> None:
     params, secrets = call.params, secrets_of(call)
-    source = backup_schedule.source(params["etcd_endpoints"], params["key_paths"], params["versions"])
+    source = backup_schedule.source(
+        params["etcd_endpoints"], params["key_paths"], params["versions"], etcd_data.folder()
+    )
     source.update(cluster=params["cluster"], keys=secrets.get("keys", {}))
     passphrase = passphrase_for(params["name"], secrets, call.deadline)
     try:
@@ -68,7 +71,7 @@ def hand_over_copy(path: Path, target: str, passphrase: str, reserve: int) -> No
 
 
 def require_room_in(folder: str, size: int, reserve: int) -> None:
-    backup.require_room({"folder": folder, "etcd_data": layout.ETCD_DATA_DIR}, size, reserve)
+    backup.require_room({"folder": folder, "etcd_data": etcd_data.folder()}, size, reserve)
 
 
 def path_of(name: str) -> Path:

@@ -17,17 +17,16 @@ from ...components import backup_schedule, etcd
 from ...deadline import Deadline
 from ...entry import Call
 from ...errors import SlipwayError
-from ...host.reconcile import ledger, staging
+from ...host.reconcile import ledger, moving, staging
 from ...host.records import identity
+from ...host.services import etcd_data
 from ...host.system import files, mounts, process, systemd
 from ...host.system.lock import host_lock
 from .backup import passphrase_for, path_of, provide_openssl, secrets_of
 
 SNAPSHOT = f"{files.STATE_DIR}/snapshot.db"
-LIVE = f"{layout.ETCD_DATA_DIR}/member"
-DATABASE = f"{LIVE}/snap/db"
-UNPACKED = f"{layout.ETCD_DATA_DIR}/restored"
-OLD = f"{layout.ETCD_DATA_DIR}/member.before-restore"
+# These four are in etcd's folder.
+LIVE, DATABASE, UNPACKED, OLD = "member", "member/snap/db", "restored", "member.before-restore"
 # There from the swap until the cluster is healthy. In between, members may hold different data.
 UNFINISHED = f"{files.STATE_DIR}/restoring"
 # The encryption configuration of the old data, if the restore has brought another.
@@ -67,6 +66,10 @@ def progress() -> dict[str, Any]:
     }
 
 
+def _at(name: str) -> str:
+    return f"{etcd_data.folder()}/{name}"
+
+
 def _mark() -> dict[str, Any]:
     with suppress(ValueError, TypeError):
         return dict(json.loads(files.read_text(UNFINISHED).partition("\n")[2]))
@@ -75,14 +78,14 @@ def _mark() -> dict[str, Any]:
 
 def _unpack(call: Call) -> dict[str, Any]:
     params = call.params
-    ledger.claim("etcd", "etcd", {layout.ETCD_DATA_DIR: ledger.names_in(layout.ETCD_DATA_DIR)})
-    files.make_directory(layout.ETCD_DATA_DIR, 0o700)
-    mounts.remove_directory(UNPACKED)
+    # Data that is in another folder is replaced there, and moves when its member starts.
+    moving.claim("etcd", params["data_dir"])
+    mounts.remove_directory(_at(UNPACKED))
     try:
         _extract(call)
         flags = {
             "name": params["name"],
-            "data-dir": UNPACKED,
+            "data-dir": _at(UNPACKED),
             "initial-cluster": ",".join(
                 f"{name}={etcd.peer_url(each)}" for name, each in sorted(params["members"].items())
             ),
@@ -96,11 +99,11 @@ def _unpack(call: Call) -> dict[str, Any]:
         process.run([_etcdutl(), "snapshot", "restore", SNAPSHOT, *words], call.deadline)
         files.remove(SNAPSHOT)
         # For the old data's archive; now, while nothing has stopped.
-        if os.path.isfile(DATABASE) and params["keep_as"]["name"].endswith(".enc"):
+        if os.path.isfile(_at(DATABASE)) and params["keep_as"]["name"].endswith(".enc"):
             provide_openssl(call.deadline)
     except (SlipwayError, OSError, archive.Unusable):
         files.remove(SNAPSHOT)
-        mounts.remove_directory(UNPACKED)
+        mounts.remove_directory(_at(UNPACKED))
         raise
     finally:
         # A run that was killed meanwhile no longer clears Ansible's folder.
@@ -137,8 +140,8 @@ def _revision(database: str, deadline: Deadline) -> int:
 
 def _swap(call: Call) -> dict[str, Any]:
     params, is_member = call.params, bool(call.params["name"])
-    if is_member and not os.path.isdir(f"{UNPACKED}/member"):
-        raise SlipwayError(f"{UNPACKED} is missing, so nothing was stopped. Run again.")
+    if is_member and not os.path.isdir(f"{_at(UNPACKED)}/member"):
+        raise SlipwayError(f"{_at(UNPACKED)} is missing, so nothing was stopped. Run again.")
 
     mark = {"swapped": False, "revision": 0, **_mark(), "keep_as": params["keep_as"]}
     if is_member:
@@ -148,9 +151,9 @@ def _swap(call: Call) -> dict[str, Any]:
             process.run(["systemctl", "stop", f"{name}.service"], call.deadline)
     if not is_member:
         return {}
-    kept, has_data, obstacle = path_of(params["keep_as"]["name"]), os.path.isdir(LIVE), ""
+    kept, has_data, obstacle = path_of(params["keep_as"]["name"]), os.path.isdir(_at(LIVE)), ""
     if has_data:
-        revision = _revision(DATABASE, call.deadline)
+        revision = _revision(_at(DATABASE), call.deadline)
         # A member on which an earlier attempt has finished has no mark, but its revision tells.
         is_restored = mark["swapped"] or kept.exists() or 0 < (params["restored_from"] or 0) <= revision
         try:
@@ -159,11 +162,11 @@ def _swap(call: Call) -> dict[str, Any]:
         except (OSError, archive.Unusable) as error:  # a full disk may be the very reason for the restore
             obstacle = str(error)
     files.write(UNFINISHED, f"{params['backup'] or ''}\n{json.dumps({**mark, 'swapped': True})}\n", 0o600)
-    aside = f"{OLD}-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}{'.kept' * bool(obstacle)}"
+    aside = f"{_at(OLD)}-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}{'.kept' * bool(obstacle)}"
     if has_data:
-        os.rename(LIVE, aside)
-    os.rename(f"{UNPACKED}/member", LIVE)
-    mounts.remove_directory(UNPACKED)
+        os.rename(_at(LIVE), aside)
+    os.rename(f"{_at(UNPACKED)}/member", _at(LIVE))
+    mounts.remove_directory(_at(UNPACKED))
     warnings = [f"{params['name']}: its old data stays in {aside}, and is in no archive: {obstacle}"] * bool(obstacle)
     return {"kept": kept.is_file(), "revision": mark["revision"], "warnings": warnings}
 
@@ -180,13 +183,13 @@ def _archive(call: Call, revision: int, is_restored: bool) -> None:
         keys, versions = secrets["keys"], call.params["versions"]
 
     def snapshot(target: str) -> None:
-        backup.require_room(source, 2 * os.path.getsize(DATABASE), backup.RESERVE)
-        shutil.copyfile(DATABASE, target)
+        backup.require_room(source, 2 * os.path.getsize(_at(DATABASE)), backup.RESERVE)
+        shutil.copyfile(_at(DATABASE), target)
         digest = bytes.fromhex(files.file_digest(target))
         with open(target, "ab") as file:
             file.write(digest)
 
-    source = {**backup_schedule.source([], sorted(keys), versions), "keys": keys}
+    source = {**backup_schedule.source([], sorted(keys), versions, etcd_data.folder()), "keys": keys}
     made = backup.pack(source, name, passphrase_for(name, secrets, call.deadline), snapshot, revision=revision)
     if is_restored:
         backup.thin_out(made, KEPT_FROM_ATTEMPTS)
@@ -195,6 +198,6 @@ def _archive(call: Call, revision: int, is_restored: bool) -> None:
 def _finish(_call: Call) -> dict[str, Any]:
     files.remove(DISPLACED)
     files.remove(UNFINISHED)
-    for folder in glob.glob(f"{OLD}-*Z"):
+    for folder in glob.glob(f"{_at(OLD)}-*Z"):
         mounts.remove_directory(folder)
     return {}

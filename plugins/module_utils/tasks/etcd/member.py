@@ -8,24 +8,21 @@ import os
 import time
 from typing import Any
 
-from ... import layout
 from ...components import etcd
 from ...deadline import Deadline
 from ...entry import Call
 from ...errors import DeadlineExceeded, SlipwayError
-from ...host.reconcile import gates, ledger
+from ...host.reconcile import gates, ledger, moving
 from ...host.reconcile.reconciler import Reconciler
 from ...host.reconcile.resources import Component
 from ...host.reconcile.snapshot import Snapshot
-from ...host.records import kept
+from ...host.records import kept, placement
 from ...host.services import etcd_data
 from ...host.services.etcd_api import EtcdApi
 from ...host.system import mounts, systemd
 from ...host.system.lock import host_lock
 from ..component import reconcile, spec_of
 from . import etcd_members
-
-MEMBER_DATA = etcd_data.MEMBER
 
 
 def manage(call: Call) -> dict[str, Any]:
@@ -42,14 +39,15 @@ def manage(call: Call) -> dict[str, Any]:
         # The plan has not named this.
         result = {**_reconcile(call), "warnings": [f"{call.params['name']}: {'; '.join(changes[:2])}."]}
     changes += result["changes"]
-    if not present and call.params["delete_data"] and os.path.isdir(MEMBER_DATA):
+    if not present and call.params["delete_data"] and os.path.isdir(data := etcd_data.member()):
         if ledger.load("etcd") is None and systemd.state("etcd", call.deadline).active:
-            raise SlipwayError(f"An etcd.service that Slipway did not install is running, so {MEMBER_DATA} stays.")
+            raise SlipwayError(f"An etcd.service that Slipway did not install is running, so {data} stays.")
         if not call.check_mode:
-            mounts.remove_directory(MEMBER_DATA)
+            mounts.remove_directory(data)
+            placement.forget("etcd")
             with contextlib.suppress(OSError):  # it may be a mount point, or hold the operator's files
-                os.rmdir(layout.ETCD_DATA_DIR)
-        changes.append(f"delete the data in {layout.ETCD_DATA_DIR}")
+                os.rmdir(os.path.dirname(data))
+        changes.append(f"delete the data in {os.path.dirname(data)}")
     return {**result, "changed": bool(changes), "changes": changes}
 
 
@@ -67,7 +65,7 @@ def _rebuild(call: Call, damage: str) -> list[str]:
     spec = spec_of(etcd.Spec, call.params)
     address = spec.members[spec.name]
     others = [other for other in spec.members.values() if other != address]
-    cause = f"etcd's data in {MEMBER_DATA} is damaged ({damage})"
+    cause = f"etcd's data in {etcd_data.member()} is damaged ({damage})"
     if shortage := etcd_data.lack_of_room():
         raise SlipwayError(f"{cause}. To rebuild it, make room: {shortage}.")
     down = [each for each in others if etcd.health(each, *etcd.client_files(spec.pki_dir)).problem()]
@@ -80,8 +78,14 @@ def _rebuild(call: Call, damage: str) -> list[str]:
     return [f"rebuild the member from the others: {cause}", *_join(call)]
 
 
-def _components(call: Call) -> list[Component]:
+def _spec(call: Call) -> etcd.Spec:
+    """Unless a folder is named, the data stays where it is."""
     spec = spec_of(etcd.Spec, call.params)
+    return dataclasses.replace(spec, data_dir=spec.data_dir or etcd_data.folder())
+
+
+def _components(call: Call) -> list[Component]:
+    spec = _spec(call)
     entry = ledger.load("etcd")
     has_served = entry is not None and (entry.settled or entry.salvaged or Snapshot("etcd").exists())
     founds = spec.bootstrap and not has_served and not call.params["join"]
@@ -90,10 +94,11 @@ def _components(call: Call) -> list[Component]:
 
 def _join(call: Call) -> list[str]:
     """As a learner, which has no vote until it has caught up, so that a failed join cannot cost the quorum."""
-    spec, deadline = spec_of(etcd.Spec, call.params), call.deadline
+    spec, deadline = _spec(call), call.deadline
     address = spec.members[spec.name]
     others = [other for other in spec.members.values() if other != address]
     with host_lock(deadline):
+        moving.require("etcd", spec.data_dir)
         api = etcd_members.connect(others, spec.pki_dir)
         own = etcd_members.member_at(api.await_members(deadline), address)
         has_data = etcd_data.is_there()
@@ -103,6 +108,7 @@ def _join(call: Call) -> list[str]:
             return []
         changes = []
         if own is None:
+            moving.start_afresh("etcd", spec.data_dir)
             changes += _set_data_aside(deadline)
             etcd_members.add_learner(api, address, deadline)
         try:
@@ -117,13 +123,13 @@ def _set_data_aside(deadline: Deadline) -> list[str]:
     """What a member held when it was removed is of no use to the cluster, but may be to the operator."""
     if ledger.load("etcd"):
         systemd.retire("etcd", deadline)
-    if not os.path.isdir(MEMBER_DATA):
+    if not os.path.isdir(data := etcd_data.member()):
         return []
-    aside = f"{MEMBER_DATA}.removed"
+    aside = f"{data}.removed"
     # What an earlier attempt set aside may be the only data worth having.
     if os.path.lexists(aside):
         aside += time.strftime("-%Y%m%dT%H%M%SZ", time.gmtime())
-    os.rename(MEMBER_DATA, aside)
+    os.rename(data, aside)
     return [f"move the old data to {aside}"]
 
 

@@ -12,9 +12,9 @@ from ....module_utils.host.inspection import places
 from ....module_utils.host.reconcile.resources import UNIT_DIR, Component, Delivered, File
 from ....module_utils.host.system import files
 from ..model.cluster import Host
+from ..specs import data_folders
 
 MEGABYTE = 1_000_000
-RUNTIME_DIR = "/var/lib/containerd"
 # For ledgers, units and certificates.
 MARGIN = 2 * MEGABYTE
 # etcd allocates two log files of 64 MB as it first starts.
@@ -113,9 +113,10 @@ def _needs(host: Host, steps: Mapping[str, Any], sizes: Mapping[str, int]) -> It
     yield from largest.items()
     if not host.settings.runtime_endpoint:
         # containerd keeps an image both as it came and unpacked.
-        yield RUNTIME_DIR, 2 * sum(size for path, size in sizes.items() if path.startswith(layout.IMAGE_DIR))
+        images = sum(size for path, size in sizes.items() if path.startswith(layout.IMAGE_DIR))
+        yield data_folders.wanted(host, "containerd"), 2 * images
     if steps.keys() & {"etcd", "etcd_join"} and not host.seen.has_etcd_data:
-        yield layout.ETCD_DATA_DIR, ETCD_START
+        yield data_folders.wanted(host, "etcd"), ETCD_START
 
 
 def _shortages(

@@ -19,6 +19,7 @@ from ...settings.inventory import listing
 from ...settings.roles import ETCD, YURT_MODES
 from ...settings.values import version_key
 from ..model.cluster import Cluster, Host, Silence, Survey
+from ..specs import data_folders
 from . import disk_checks, past_checks
 
 # Fresh certificates are backdated by five minutes, so this leaves a wide margin.
@@ -185,6 +186,7 @@ def _names(cluster: Cluster) -> Iterator[str]:
 def conflicts(host: Host, components: list[Component], packaged: Collection[str]) -> Iterator[str]:
     """Units, ports and files that the components need and someone else has."""
     yield from _clashing_files(host, components)
+    yield from data_folders.refusals(host, components)
     for checks in (past_checks, disk_checks):
         yield from (f"{host.name}: {problem}" for problem in checks.of_new_components(host, components))
     observed = host.seen.host

@@ -49,6 +49,9 @@ def _differences(host: Host, component: Component) -> Iterator[tuple[lasting.Set
 
 def _containers(host: Host, component: Component) -> Iterator[str]:
     for setting, old, new in _differences(host, component):
+        # A store is moved, and has refusals of its own.
+        if setting.flag == "root" and component.store:
+            continue
         variables = f"slipway_{VARIABLES[component.name]}" + " or slipway_kubelet_config" * bool(setting.key)
         if setting.flag == "container-runtime-endpoint":
             variables = f"slipway_runtime_endpoint, {variables}"

@@ -42,6 +42,8 @@ class Survey:
     problems: dict[str, str] = field(default_factory=dict)
     certificates: dict[str, str] = field(default_factory=dict)
     has_etcd_data: bool = False
+    # Program -> folder -> why its data cannot be there.
+    folder_obstacles: dict[str, dict[str, str]] = field(default_factory=dict)
     has_state: bool = False
     # Address -> {"name", "learner"}, if this host runs a member.
     etcd_members: dict[str, dict[str, Any]] | None = None

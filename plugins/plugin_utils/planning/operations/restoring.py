@@ -22,6 +22,7 @@ from ..model import backup_policy, keeping
 from ..model.cluster import Answers, Cluster, Host
 from ..model.restored import as_restored
 from ..plan import Backup, Controller, Plan, Work
+from ..specs import data_folders
 from . import converging, saving
 
 # More than any cluster writes. Counted from 1970, each restore ends above every revision that a client has seen.
@@ -179,7 +180,7 @@ def _add_steps(result: Plan, before: Cluster, backup: Backup, controller: Contro
     for host in cluster.surveyed:
         meant = {"cluster_id": cluster.id, "node_name": host.node_name}
         if ETCD in host.roles:
-            own = {**meant, "name": host.node_name, "keep_as": keep_as}
+            own = {**meant, "name": host.node_name, "keep_as": keep_as, "data_dir": data_folders.wanted(host, "etcd")}
             keeps = [f"keep its data as {keep_as['name']}"] * (host.seen.has_etcd_data and not begun)
             reasons = ["stop its services", *keeps, "swap etcd's data"]
             result.add(host, "restore_unpack", Work({**unpacking, **own}, ["unpack the snapshot beside the data"]))

@@ -10,6 +10,7 @@ from ...pki import authority
 from ...settings.roles import ETCD
 from ..model import backup_policy
 from ..model.cluster import Cluster, Host
+from . import data_folders
 from .member_specs import etcd_urls
 from .slices import Slice, slice_of
 
@@ -39,4 +40,5 @@ def _spec(cluster: Cluster, host: Host, policy: backup_policy.Policy) -> backup_
         withheld=policy.withholds_command and not command,
         encrypted=policy.encrypted,
         python=host.seen.facts.python,
+        etcd_data=data_folders.wanted(host, "etcd"),
     )

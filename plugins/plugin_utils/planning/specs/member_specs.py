@@ -9,7 +9,7 @@ from ....module_utils.components import control_plane, etcd, loadbalance
 from ...settings.roles import CONTROL_PLANE, ETCD, LOADBALANCE
 from ..model.cluster import Cluster, Host
 from ..plan import Controller
-from . import admission_specs, anonymous, named_files
+from . import admission_specs, anonymous, data_folders, named_files
 from .slices import Slice, slice_of
 
 
@@ -31,6 +31,7 @@ def _etcd(cluster: Cluster, host: Host) -> etcd.Spec:
         bootstrap=not cluster.formed,
         cluster_token=cluster.id,
         serves_api=host.serves("kube-apiserver") and host.serves("etcd"),
+        data_dir=data_folders.wanted(host, "etcd"),
         extra_args=host.settings.etcd_args,
     )
 

@@ -9,7 +9,7 @@ from ...settings.roles import CONTROL_PLANE, ETCD, LOADBALANCE
 from ..model import unset
 from ..model.cluster import Cluster, Host
 from ..plan import Controller
-from . import site_specs
+from . import data_folders, site_specs
 from .slices import Slice, common_slice
 
 
@@ -41,6 +41,7 @@ def runtime(cluster: Cluster, host: Host, controller: Controller) -> Slice:
         has_logins=containers.LOGINS in staying or any(each.username for each in settings.registries.values()),
         registry_files=[path for path in staying if path != containers.LOGINS],
         no_proxy=_no_proxy(cluster, host) if settings.http_proxy else [],
+        data_dir=data_folders.of_containerd(host),
         extra_args=host.settings.containerd_args,
         config=host.settings.containerd_config,
         classes=host.settings.runtime_classes,
