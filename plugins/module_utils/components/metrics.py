@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import dataclasses
 from dataclasses import dataclass, field
 
 from .. import layout
 from ..agents import members, metrics_relay, passes, tls
 from ..agents.port_rules import CLUSTER
 from ..host.reconcile.probes import Exists, Http, Listening, Probe
-from ..host.reconcile.resources import Component, Delivered, Port, Unit
+from ..host.reconcile.resources import Component, Port, Unit
 from ..scraping import TARGETS
 from .pieces import guard, parts
 from .pieces.agent import Agent
@@ -37,7 +36,7 @@ def components(spec: Spec) -> list[Component]:
 
 def _guard(spec: Spec, relay: Component) -> Component:
     """A pod reaches another host from its node's address."""
-    is_node = "kube-proxy" in spec.programs
+    has_proxy = "kube-proxy" in spec.programs
     component = guard.component(
         GUARD,
         "Keep metrics to the cluster's nodes and pods",
@@ -46,11 +45,9 @@ def _guard(spec: Spec, relay: Component) -> Component:
         rules={"ports": guard.restricted(relay.ports)},
         pod_ranges=spec.pod_cidr.split(","),
         follows=[members.NODES],
-        api=guard.access(spec.endpoint, "kube-proxy" if is_node else GUARD),
+        api=guard.access(spec.endpoint, "kube-proxy" if has_proxy else GUARD),
     )
-    # It reads them anew for each request.
-    own = (Delivered(item.path, item.mode, watched=False) for item in parts.key_pair(GUARD))
-    return component if is_node else dataclasses.replace(component, delivered=tuple(own))
+    return component if has_proxy else guard.with_own_certificate(component)
 
 
 def _relay(spec: Spec) -> Component:

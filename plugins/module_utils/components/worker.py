@@ -79,7 +79,8 @@ class Spec:
 
 
 def components(spec: Spec) -> list[Component]:
-    return [build(spec) for name, build in zip(NAMES, (_kubelet, _guard, _kube_proxy)) if name in names(spec.only)]
+    wanted = [name for name in names(spec.only) if name != "kube-proxy" or spec.proxy_mode != "none"]
+    return [build(spec) for name, build in zip(NAMES, (_kubelet, _guard, _kube_proxy)) if name in wanted]
 
 
 def names(only: str | None) -> tuple[str, ...]:
@@ -188,7 +189,8 @@ def _guard(spec: Spec) -> Component:
     # An edge node has a CoreDNS of its own.
     own_pass = {} if spec.through_hub else {"dns_port": dns_port, "certificate": layout.KUBELET_CLIENT_CERTIFICATE}
     follows = [members.SERVERS, members.NODES] if spec.dns_in_pods else [members.SERVERS] if own_pass else []
-    return guard.component(
+    has_proxy = spec.proxy_mode != "none"
+    component = guard.component(
         GUARD,
         "Keep other machines from cluster DNS and from the loopback",
         spec.python,
@@ -196,11 +198,12 @@ def _guard(spec: Spec) -> Component:
         rules={"services": [spec.dns_address]},
         pod_ranges=spec.pod_cidr.split(","),
         follows=follows,
-        api=guard.access(spec.endpoint, "kube-proxy"),
+        api=guard.access(spec.endpoint, "kube-proxy" if has_proxy else GUARD),
         own_pass=own_pass,
         dns_pod_ports=pod_ports if spec.dns_in_pods else [],
         pass_port=POD_PASS_PORT if spec.dns_in_pods else 0,
     )
+    return component if has_proxy else guard.with_own_certificate(component)
 
 
 def _kube_proxy(spec: Spec) -> Component:

@@ -26,7 +26,7 @@ def publish(call: Call) -> Json:
     """`members` maps a program to its hosts, each as address -> the name of its Node, if it is one."""
     objects = []
     if call.params["exposed"]:
-        nodes = _own_nodes(Client(call), call.params["leaving"])
+        nodes = _own_nodes(Client(call), call.params["leaving"]) if call.params["has_proxy"] else {}
         objects = all_objects({**call.params["members"], "kube-proxy": nodes})
     result = reconcile_set(call, SET, objects)
     # Prometheus still reads Endpoints by default, and to lose an object of this set is no news.
@@ -63,7 +63,7 @@ def _roles() -> list[Json]:
     return [
         cluster_role(READER, [{"nonResourceURLs": ["/metrics", "/metrics/slis"], "verbs": ["get"]}]),
         {"apiVersion": f"{rbac}/v1", "kind": "Role", "metadata": _metadata(READER, {}), "rules": discovery},
-        # For the guards of etcd hosts that are no nodes.
+        # For the guards of hosts without kube-proxy.
         cluster_role(GUARD, [{"apiGroups": [""], "resources": ["nodes"], "verbs": ["list", "watch"]}]),
         binding(GUARD, GUARD, {"apiGroup": rbac, "kind": "User", "name": GUARD}),
     ]

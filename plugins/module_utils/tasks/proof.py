@@ -17,6 +17,7 @@ from ..components.yurthub import GUARDED
 from ..deadline import Deadline
 from ..entry import Call
 from ..errors import DeadlineExceeded, SlipwayError
+from ..host.reconcile import ledger
 from ..host.reconcile.probes import Listening, Resolves
 from ..host.reconcile.unit_file import RUN_DIR
 from ..host.records import unproved
@@ -87,7 +88,8 @@ def _lasting(pid: int, check: Callable[[], str | None], patience: Deadline) -> s
 
 def _service(address: str) -> Callable[[], str | None]:
     setting = "net.ipv6.conf.all.forwarding" if ":" in address else "net.ipv4.ip_forward"
-    cause = "a firewall rule or a route here stops the pods' packets, or kube-proxy has no rule for the Service"
+    proxy = "kube-proxy" if ledger.load("kube-proxy") else "the network, which is to replace kube-proxy,"
+    cause = f"a firewall rule or a route here stops the pods' packets, or {proxy} has no rule for the Service"
     if kernel.read_all([setting]).get(setting) == "0":
         cause = f"{setting} is 0"
     return _explained(Listening(address, 443).problem, cause)

@@ -202,7 +202,11 @@ class ClusterSettings:
         "Enforce [NetworkPolicies](network-policy.md) beside `bridge` or `flannel`. Once false, it stays so if unset.",
         kept_by=("kube-apiserver",),
     )
-    proxy_mode: str = variable("iptables", values.choice("iptables", "nftables"), "How kube-proxy forwards.")
+    proxy_mode: str = variable(
+        "iptables",
+        values.choice("iptables", "nftables", "none"),
+        "How kube-proxy forwards. `none`: [your own network](networks.md#without-kube-proxy) does that in its place.",
+    )
 
     api_endpoint: tuple[str, int | None] | None = variable(
         None,

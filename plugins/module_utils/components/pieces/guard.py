@@ -8,8 +8,9 @@ from typing import Any
 
 from ... import layout
 from ...agents import api, guard, members, nft, passes, port_rules, tls
-from ...host.reconcile.resources import Component, File, Port, Unit
+from ...host.reconcile.resources import Component, Delivered, File, Port, Unit
 from ...host.system.files import STATE_DIR
+from . import parts
 from .agent import Agent
 
 IMPORTS = (api, members, nft, passes, port_rules, tls)
@@ -30,6 +31,12 @@ def access(endpoint: str, identity: str) -> dict[str, str]:
         "certificate": layout.certificate(identity),
         "key": layout.key(identity),
     }
+
+
+def with_own_certificate(own: Component) -> Component:
+    """For a guard on a host without kube-proxy, whose certificate the others use. It is read anew for each request."""
+    pair = (Delivered(item.path, item.mode, watched=False) for item in parts.key_pair(own.name))
+    return dataclasses.replace(own, delivered=tuple(pair))
 
 
 def restricted(ports: Iterable[Port]) -> list[dict[str, Any]]:

@@ -53,12 +53,13 @@ def _clashes(cluster: Cluster, host: Host) -> Iterator[str]:
     spec, proxy = preparation_specs.spec(cluster, host), host.settings.kube_proxy_config
     needed = {**preparation.sysctls_of(spec), **FOR_IPV4, **(FOR_IPV6 if spec.ipv6 else {}), **worker.KUBELET_SYSCTLS}
     conntrack, iptables = _section(proxy, "conntrack"), _section(proxy, "iptables")
+    set_by_proxy = CONNTRACK if cluster.proxies(host) else {}
     opens_loopback = cluster.settings.proxy_mode == "iptables" and iptables.get("localhostNodePorts") is not False
     for name, value in host.settings.sysctls.items():
         start = f"slipway_sysctls sets {name} to {value}, but"
         if name in needed and not tuning.is_same(value, needed[name]):
             yield f"{start} a node needs {needed[name]}. Take it out, or set it only on hosts that are no nodes."
-        elif (key := CONNTRACK.get(name)) and not re.fullmatch("(0[hms]?)+", str(conntrack.get(key))):
+        elif (key := set_by_proxy.get(name)) and not re.fullmatch("(0[hms]?)+", str(conntrack.get(key))):
             yield (
                 f"{start} kube-proxy sets that whenever it starts. To keep it from doing so, put "
                 f"`conntrack: {{{key}: {'0' if key == 'maxPerCore' else '0s'}}}` in slipway_kube_proxy_config."

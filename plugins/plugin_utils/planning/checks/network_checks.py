@@ -10,7 +10,7 @@ from typing import Any
 from ...settings.inventory import listing
 from ...settings.roles import LOADBALANCE
 from ..model.cluster import Cluster, Host
-from . import past_checks, plugin_checks
+from . import past_checks, plugin_checks, proxy_checks
 
 # By family: the shortest prefix that the API server takes for Services.
 LARGEST_SERVICE_RANGE = {4: 12, 6: 108}
@@ -26,6 +26,7 @@ def refusals(cluster: Cluster) -> Iterator[str]:
     yield from _balancers(cluster)
     yield from past_checks.refusals(cluster)
     yield from plugin_checks.refusals(cluster)
+    yield from proxy_checks.of_cluster(cluster)
     if cluster.settings.network == "bridge":
         yield from _one_subnet(cluster, "address")
         yield from _one_subnet(cluster, "second_address")

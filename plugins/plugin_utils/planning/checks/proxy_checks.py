@@ -1,16 +1,47 @@
-"""Whether kube-proxy's mode suits its host and its version."""
+"""Whether kube-proxy's mode suits its cluster, its host and its version."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
+from ....module_utils import layout
 from ....module_utils.components.pieces import parts
+from ....module_utils.components.worker import GUARD
 from ....module_utils.host.reconcile.resources import Component
 from ...settings.inventory import listing
 from ..model.cluster import Cluster, Host
 
 NFTABLES_KERNEL = [5, 13]
 IPVS_DEPRECATED = (1, 35)
+
+
+def of_cluster(cluster: Cluster) -> Iterator[str]:
+    """About the mode `none`."""
+    ledgers = {host.name: host.seen.host.ledger for host in cluster.surveyed}
+    if cluster.settings.proxy_mode != "none":
+        own = layout.certificate(GUARD)
+        without = [name for name, ledger in ledgers.items() if GUARD in ledger and own in ledger[GUARD].files]
+        if without and "proxy_mode" not in cluster.given:
+            yield (
+                f"{listing(without)}: slipway_proxy_mode is not set, but the cluster runs without kube-proxy. Set it "
+                "to none again; or, to install kube-proxy, to iptables or nftables."
+            )
+        return
+    if cluster.settings.network not in ("custom", "none"):
+        yield (
+            f"slipway_proxy_mode is none, but the network {cluster.settings.network} needs kube-proxy for Services. "
+            "Set it to iptables or nftables; or set slipway_network to custom, with a network that replaces kube-proxy."
+        )
+    elif running := [name for name, ledger in ledgers.items() if "kube-proxy" in ledger]:
+        yield (
+            f"{listing(running)}: slipway_proxy_mode cannot change to none where kube-proxy is installed, since its "
+            "rules would stay and send Services to pods that are gone. Set it to iptables or nftables."
+        )
+    if edge := [host.name for host in cluster.hosts.values() if host.yurt_mode == "edge"]:
+        yield (
+            f"{listing(edge)}: an edge node needs kube-proxy, which reads Services through its hub, but "
+            "slipway_proxy_mode is none. Set it to iptables or nftables, or take the node out of yurt_edge."
+        )
 
 
 def refusals(cluster: Cluster, host: Host, components: list[Component]) -> Iterator[str]:
@@ -31,7 +62,7 @@ def refusals(cluster: Cluster, host: Host, components: list[Component]) -> Itera
 
 
 def warnings(cluster: Cluster) -> Iterator[str]:
-    using = [host for host in cluster.surveyed if host.is_node and _mode(cluster, host) == "ipvs"]
+    using = [host for host in cluster.surveyed if cluster.proxies(host) and _mode(cluster, host) == "ipvs"]
     if names := [h.name for h in using if parts.at_least(cluster.version_on(h, "kube-proxy"), *IPVS_DEPRECATED)]:
         yield (
             f"{listing(names)}: Kubernetes has deprecated kube-proxy's ipvs mode, and is to remove it. Take mode out "

@@ -250,6 +250,10 @@ class Cluster:
         is_wanted = runtime.POLICY in host.seen.host.ledger if self.left_unconfined else self.settings.confine_pods
         return host.could_confine and is_wanted
 
+    def proxies(self, host: Host) -> bool:
+        """Whether the host is to run kube-proxy."""
+        return host.is_node and self.settings.proxy_mode != "none"
+
     def version_on(self, host: Host, component: str) -> str:
         kept = "" if self.changes_versions or host.survey is None else host.survey.version_of(component)
         return kept or self.versions[RELEASES[component].project]

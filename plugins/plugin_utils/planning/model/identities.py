@@ -14,13 +14,15 @@ from ..specs import anonymous
 from .cluster import Cluster, Host
 
 BOTH = ("server", "client")
-OF_A_NODE = ("kube-proxy", "kube-router", "routes")
+OF_A_NODE = ("kube-proxy", "kube-router", "node-guard", "routes")
 CLIENTS = (
     Leaf("admin", "ca", "kubernetes-admin", ("system:masters",)),
     Leaf("apiserver-kubelet-client", "ca", "kube-apiserver-kubelet-client"),
     Leaf("controller-manager", "ca", "system:kube-controller-manager"),
     Leaf("scheduler", "ca", "system:kube-scheduler"),
     Leaf("kube-proxy", "ca", "system:kube-proxy"),
+    # It stands in for the certificate above on a node without kube-proxy.
+    Leaf("node-guard", "ca", "system:kube-proxy"),
     Leaf("kube-router", "ca", "slipway:kube-router"),
     Leaf("coredns", "ca", "slipway:coredns"),
     Leaf("dns-endpoints", "ca", "slipway:dns-endpoints"),

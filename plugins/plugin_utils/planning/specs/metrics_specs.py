@@ -26,7 +26,7 @@ PLACES = {
 def programs(cluster: Cluster, host: Host) -> list[str]:
     """Those whose metrics the host exposes."""
     of_role = {"etcd": ETCD, "kube-controller-manager": CONTROL_PLANE, "kube-scheduler": CONTROL_PLANE}
-    own = [*(name for name, role in of_role.items() if role in host.roles), *["kube-proxy"] * host.is_node]
+    own = [*(name for name, role in of_role.items() if role in host.roles), *["kube-proxy"] * cluster.proxies(host)]
     return own if cluster.settings.expose_metrics else []
 
 
@@ -60,6 +60,7 @@ def add_services(plan: Plan) -> None:
             for program in [*programs(cluster, host), *["coredns"] * has_dns]:
                 members.setdefault(program, {})[host.address] = host.node_name if host.is_node else ""
         arguments = {"exposed": cluster.settings.expose_metrics, "members": members}
+        arguments["has_proxy"] = cluster.settings.proxy_mode != "none"
         leaving = [host.node_name for host in plan.leaving]
         plan.cluster_steps["metrics_services"] = Work({**arguments, "leaving": leaving}, can_wait=cluster.formed)
 

@@ -144,7 +144,7 @@ def _dns(cluster: Cluster) -> coredns.Spec:
 def _verify(cluster: Cluster) -> dict[str, object]:
     settings = cluster.settings
     servers = working(cluster.having(CONTROL_PLANE), "kube-apiserver")
-    dns_can_run = settings.dns_mode == "binary" or settings.network != "none"
+    dns_can_run = settings.network != "none" or (settings.dns_mode == "binary" and settings.proxy_mode != "none")
     return {
         "etcd_endpoints": member_specs.etcd_urls(working(cluster.having(ETCD), "etcd")),
         "api_servers": [host.address for host in servers],
