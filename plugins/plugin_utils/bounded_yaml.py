@@ -31,6 +31,8 @@ class Dialect:
     growth: int  # what aliases may add, counting a value as its characters plus _VALUE_WEIGHT
     values: float = math.inf  # with aliases expanded
     repeatable: tuple[type, ...] = (object,)  # a key may come again with an equal value of these types
+    last_wins: bool = False  # or with any value, as in Helm
+    tags: tuple[str, ...] = ()  # besides the standard ones
 
 
 class TextError(SlipwayError):
@@ -96,7 +98,7 @@ class _Builder:
             raise refusal(event, f"it is nested more than {self._dialect.depth} levels deep")
         if isinstance(event, yaml.AliasEvent):
             return self._alias(event)
-        if event.tag and not _STANDARD_TAG.fullmatch(event.tag):
+        if event.tag and event.tag not in self._dialect.tags and not _STANDARD_TAG.fullmatch(event.tag):
             raise refusal(event, "YAML tags are not supported; put a value that starts with '!' in quotes")
         values, size = self._values, self._size
         self._count(event, 1, _VALUE_WEIGHT + len(getattr(event, "value", "")))
@@ -143,6 +145,8 @@ class _Builder:
                     if not isinstance(parent, dict):
                         raise refusal(event, "'<<' can merge only maps")
                     inherited = {**parent, **inherited}
+            elif self._dialect.last_wins:
+                own[key] = value
             elif key in own and not (isinstance(value, self._dialect.repeatable) and own[key] == value):
                 raise refusal(event, "a key is repeated; keep one, or add the '---' that is missing above it")
             else:

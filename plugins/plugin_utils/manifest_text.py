@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import math
 import re
+from dataclasses import replace
 from typing import Any
 
 from ..module_utils.errors import SlipwayError
@@ -27,16 +28,31 @@ def text_of(content: bytes) -> str:
         return stream.decode(json.detect_encoding(stream))
 
 
-def parse(content: bytes, may_render: bool = True) -> list[tuple[int, Any]]:
-    """Each document with its first line."""
+def scalar(event: Any) -> Any:
+    text: str = event.value
+    if event.tag.endswith(":str") if event.tag else event.style:
+        return text
+    if not text or text in _WORDS:
+        return _WORDS.get(text)
+    digits = text if text.startswith("_") else text.replace("_", "")
+    if _OCTAL.fullmatch(digits) and len(digits) < 22:
+        return int(digits, 8)
+    if _INTEGER.fullmatch(digits):
+        return int(digits, 0)
+    if _FLOAT.fullmatch(digits) and math.isfinite(number := float(digits)):
+        return int(number) if number.is_integer() and abs(number) < 2**53 else number
+    return text
+
+
+def parse(content: bytes, way: str = "name it .j2 or set 'template: true'", **changes: Any) -> list[tuple[int, Any]]:
+    """Each document with its first line. `way` is how to have a template rendered. `changes` are to the dialect."""
     text = text_of(content)
     if text.lstrip().startswith(("{", "[")) and (documents := _json_documents(text)) is not None:
         return documents
     try:
-        return bounded_yaml.documents(content, bounded_yaml.Dialect(_scalar, depth=150, growth=16 * 2**20))
+        return bounded_yaml.documents(content, replace(bounded_yaml.Dialect(scalar, 150, 16 * 2**20), **changes))
     except bounded_yaml.BadSyntax as error:
-        way = "name it .j2 or set 'template: true'" if may_render else "read it with lookup('template', ...)"
-        hint = f"; if this is a template, {way}" if re.search(r"\{[{%]", text) else ""
+        hint = f"; if this is a template, {way}" if way and re.search(r"\{[{%]", text) else ""
         raise SlipwayError(f"{error}{hint}") from None
 
 
@@ -58,19 +74,3 @@ def _json_documents(text: str) -> list[tuple[int, Any]] | None:
         documents.append((line + space.group().count("\n"), value))
         line += text.count("\n", space.start(), position)
     return documents
-
-
-def _scalar(event: Any) -> Any:
-    text: str = event.value
-    if event.tag.endswith(":str") if event.tag else event.style:
-        return text
-    if not text or text in _WORDS:
-        return _WORDS.get(text)
-    digits = text if text.startswith("_") else text.replace("_", "")
-    if _OCTAL.fullmatch(digits) and len(digits) < 22:
-        return int(digits, 8)
-    if _INTEGER.fullmatch(digits):
-        return int(digits, 0)
-    if _FLOAT.fullmatch(digits) and math.isfinite(number := float(digits)):
-        return int(number) if number.is_integer() and abs(number) < 2**53 else number
-    return text

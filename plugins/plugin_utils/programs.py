@@ -13,6 +13,12 @@ from ..module_utils.errors import SlipwayError
 SECONDS = 120.0
 
 
+class Failed(SlipwayError):
+    def __init__(self, name: str, output: bytes, errors: bytes) -> None:
+        self.output, self.errors = output.decode(errors="replace").strip(), errors.decode(errors="replace").strip()
+        super().__init__(f"{name} failed: {self.errors}")
+
+
 def output_of(
     name: str, command: Sequence[str], environment: Mapping[str, str], stdin: str = "", seconds: float = SECONDS
 ) -> bytes:
@@ -24,6 +30,8 @@ def output_of(
         )
     except FileNotFoundError:
         raise SlipwayError(f"{name} is not installed on the controller.") from None
+    except OSError as error:
+        raise SlipwayError(f"{command[0]} cannot be run on the controller: {error.strerror}.") from None
     with process:
         try:
             output, errors = process.communicate(stdin.encode(), seconds)
@@ -32,7 +40,7 @@ def output_of(
                 os.killpg(process.pid, signal.SIGKILL)
             raise SlipwayError(f"{name} did not finish within {seconds:g} s.") from None
     if process.returncode:
-        raise SlipwayError(f"{name} failed: {errors.decode(errors='replace').strip()}")
+        raise Failed(name, output, errors)
     return output
 
 

@@ -29,6 +29,7 @@ class Sources(NamedTuple):
     debian: Path
     kubernetes: dict[str, Path]
     coredns: Path
+    tools: dict[str, Path]
     more: list[programs.Release]
 
 
@@ -48,13 +49,25 @@ def fetch(release: str) -> Artifacts:
     return Artifacts(sources.debian, sources.kubernetes[upstream.KUBERNETES_VERSIONS[-1]] / "kubectl", variables)
 
 
+def tools_mirror() -> Path:
+    """A mirror's folder with just helm and kustomize, for tests that need no lab."""
+    tools = {name: upstream.fetch_tool(name) for name in upstream.TOOL_VERSIONS}
+
+    def build(folder: Path) -> None:
+        for name, place in tools.items():
+            bundle.ADD[name](folder, upstream.TOOL_VERSIONS[name], place)
+
+    return cached("tools", (REVISION, tools), build)
+
+
 def _fetch_sources(release: str) -> Sources:
     more = programs.found()
     with ThreadPoolExecutor(1) as background:
         debian_folder = background.submit(debian.fetch, release)
         kubernetes = {version: upstream.fetch_kubernetes(version) for version in upstream.KUBERNETES_VERSIONS}
         coredns = upstream.fetch_coredns()
-        return Sources(debian_folder.result(), kubernetes, coredns, more)
+        tools = {name: upstream.fetch_tool(name) for name in upstream.TOOL_VERSIONS}
+        return Sources(debian_folder.result(), kubernetes, coredns, tools, more)
 
 
 def _build(sources: Sources, folder: Path) -> None:
@@ -65,6 +78,7 @@ def _build(sources: Sources, folder: Path) -> None:
     usr = sources.debian / "unpacked/usr"
     own = {"etcd": usr / "bin", "containerd": usr / "bin", "runc": usr / "sbin", "cni_plugins": usr / "lib/cni"}
     packed = {(project, versions[project]): place for project, place in {**own, "coredns": sources.coredns}.items()}
+    packed.update({(name, upstream.TOOL_VERSIONS[name]): place for name, place in sources.tools.items()})
     packed.update({(each.project, each.version): each.folder for each in sources.more})
     for version, place in sources.kubernetes.items():
         bundle.add_kubernetes(folder / "bundle", version, place)

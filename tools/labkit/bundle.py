@@ -55,6 +55,16 @@ def add_kube_router(bundle: Path, version: str, programs: Path) -> None:
     _pack(release / name, {"kube-router": programs / "kube-router"}, "checksums.txt")
 
 
+def add_helm(bundle: Path, version: str, programs: Path) -> None:
+    place, checksums = upstream.tool_archive("helm", version)
+    _pack(bundle / place, {f"linux-{machine.architecture()}/helm": programs / "helm"}, checksums)
+
+
+def add_kustomize(bundle: Path, version: str, programs: Path) -> None:
+    place, checksums = upstream.tool_archive("kustomize", version)
+    _pack(bundle / place, {"kustomize": programs / "kustomize"}, checksums)
+
+
 # By the name in `slipway_NAME_version`.
 ADD = {
     "etcd": add_etcd,
@@ -63,11 +73,13 @@ ADD = {
     "cni_plugins": add_cni_plugins,
     "coredns": add_coredns,
     "kube_router": add_kube_router,
+    "helm": add_helm,
+    "kustomize": add_kustomize,
 }
 
 
 def _pack(archive: Path, members: Mapping[str, Path], checksum_file: str) -> None:
-    archive.parent.mkdir(parents=True)
+    archive.parent.mkdir(parents=True, exist_ok=True)
     with tarfile.open(archive, "w:gz", compresslevel=1, dereference=True) as tar:
         for name, program in members.items():
             tar.add(program, name)

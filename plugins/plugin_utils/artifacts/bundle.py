@@ -49,6 +49,15 @@ def url_member(url: str) -> str:
     return f"downloads/{hashlib.sha256(url.encode()).hexdigest()}"
 
 
+def chart_member(repo: str, name: str, version: str) -> str:
+    return f"charts/{name}-{hashlib.sha256(json.dumps([repo, name, version]).encode()).hexdigest()[:32]}.tgz"
+
+
+def base_member(url: str, field: str) -> str:
+    """For a remote base or file of a kustomization."""
+    return f"bases/{hashlib.sha256(json.dumps([url, field]).encode()).hexdigest()[:32]}.tar"
+
+
 def readers(file: Path, top: Path) -> int:
     """Whether its group and others may read a file, as bits of a mode. A closed folder up to `top` keeps them out."""
     bits = file.stat().st_mode & 0o044
@@ -85,7 +94,7 @@ def held_versions(folder: Path, manifest: Manifest) -> dict[str, list[str]]:
     for build in BUILDS.values():
         for file in folder.glob(build.location("{file}", "*", "*")):
             held.setdefault(build.project, set()).update(
-                re.findall(r"/v(\d+\.\d+\.\d+)/", str(file.relative_to(folder)))
+                re.findall(r"(?:/|/helm-)v(\d+\.\d+\.\d+)(?:/|-linux)", str(file.relative_to(folder)))
             )
     return {project: sorted(versions) for project, versions in held.items()}
 

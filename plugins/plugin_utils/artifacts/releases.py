@@ -97,9 +97,21 @@ RELEASES = {
         _archived("yurthub"),
     ),
 }
+# For addons. They are no part of a cluster.
+TOOLS = {
+    "helm": Release("helm", "get.helm.sh", "helm-v{v}-linux-{a}.tar.gz", "{file}.sha256sum", _archived("helm")),
+    "kustomize": Release(
+        "kustomize",
+        "github.com/kubernetes-sigs/kustomize/releases/download/kustomize/v{v}",
+        "kustomize_v{v}_linux_{a}.tar.gz",
+        "checksums.txt",
+        _archived("kustomize"),
+    ),
+}
 # Also the other builds of a release.
 BUILDS = {
     **RELEASES,
+    **TOOLS,
     "containerd-static": replace(RELEASES["containerd"], file="containerd-static-{v}-linux-{a}.tar.gz"),
 }
 

@@ -115,6 +115,21 @@ class Store:
                 Path(scratch, "download").replace(kept)
         return kept
 
+    def keep(self, name: str, file: Path) -> None:
+        entry = self._entry(["kept", name])
+        with _alone_in(entry):
+            shutil.copyfile(file, entry / "draft")
+            (entry / "draft").replace(entry / "content")
+            (entry / "digest").write_text(file_digest(str(file)))
+
+    def kept(self, name: str) -> Path | None:
+        """The last file that `keep` was given under this name, unless it has been damaged."""
+        entry = self._entry(["kept", name])
+        with suppress(OSError, ValueError):
+            if (entry / "digest").read_text() == file_digest(str(entry / "content")):
+                return entry / "content"
+        return None
+
     def url_of(self, name: str, version: str, architecture: str) -> str:
         return self._address(BUILDS[name].location("{file}", version, architecture))
 
@@ -224,6 +239,8 @@ def _unpack(release: Release, download: Path, address: str) -> dict[str, Path]:
                     unpacked[wanted[name]] = download.with_name(name)
                     with download.with_name(name).open("wb") as copy:
                         shutil.copyfileobj(content, copy, 1 << 20)
+                    # Some run on the controller.
+                    download.with_name(name).chmod(0o755)
     except (tarfile.TarError, EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise SlipwayError(f"{address} is not a readable archive: {error}.") from None
     if missing := [name for name, path in wanted.items() if path not in unpacked]:

@@ -35,6 +35,14 @@ class Series:
         return self.newest.rpartition(".")[0]
 
 
+@dataclass(frozen=True)
+class Tool:
+    default: str
+    oldest: str
+
+
+TOOLS = {"helm": Tool("4.2.4", oldest="4.0.0"), "kustomize": Tool("5.8.1", oldest="5.4.3")}
+
 # fmt: off
 TABLE = (
     Series("kubernetes", "1.32.13", date(2026, 2, 28), containerd="1.7.0"),

@@ -78,6 +78,8 @@ def _plan(run: Action, operation: Operation) -> Json:
         state.put(dataclasses.asdict(contents), "bundle_manifest")
     state.put(dataclasses.asdict(limits), "limits")
     state.put(manifests, "manifests")
+    Sealed(state).put([chart.as_json() for chart in gathered.addons.charts], "charts", "addons")
+    Sealed(state).put(dataclasses.asdict(gathered.supplies.tools), "tools")
     state.put(controller.backup_file, "backup_file")
     state.put(gathered.supplied_sources, "supplied")
     state.put(gathered.script_contents, "scripts")
@@ -85,7 +87,7 @@ def _plan(run: Action, operation: Operation) -> Json:
         state.put({"on_controller": True, "kubeconfig": controller.foreign.kubeconfig, "server": None}, "api")
     publish(state, result, operation, controller.in_play)
     kept = [output_folder.keep_if_anothers(path, gathered.addresses()) for path in _replaced(result, folder)]
-    for warning in filter(None, [why_there, *kept, *result.warnings]):
+    for warning in filter(None, [why_there, *kept, *gathered.addons.warnings, *result.warnings]):
         run.warn(warning)
     if result.status:
         (folder / "status.json").write_text(json.dumps(result.status, indent=1) + "\n")

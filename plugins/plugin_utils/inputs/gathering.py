@@ -30,11 +30,13 @@ from ..settings.inventory import Inventory, default_output_dir
 from ..settings.roles import CONTROL_PLANE
 from ..settings.variables import ClusterSettings
 from . import addon_sources, api_documents, backups, foreign, output_folder, placed_files
+from .addons.model import Addons
+from .addons.sources import Sources
 from .controller_files import Locator
 from .manifests import Render
 from .scripts import read_scripts
 from .supplies import Supplies, blaming
-from .variables import read_inventory
+from .variables import read_inventory, vaulted_texts
 
 
 class Gathering:
@@ -51,7 +53,8 @@ class Gathering:
         inventory = read_inventory(variables, task, surveyed, self.problems, unmatched)
         self.problems += _blanks(variables, inventory, operation, unmatched)
         self.locate = Locator([variables.get("inventory_dir")])
-        vaults = ansible_compat.vault_secrets(task.get_loader())
+        self._variables, self._task = variables, task
+        self._vaults = vaults = ansible_compat.vault_secrets(task.get_loader())
         reader = api_documents.Reader(self.locate, vaults)
         inventory = reader.filled(inventory, self.problems if operation.needs_files else [])
         self.supplies = Supplies(
@@ -63,6 +66,7 @@ class Gathering:
         )
         self.inventory = dataclasses.replace(inventory, settings=self.supplies.with_software())
         self.now = datetime.now(UTC)
+        self.addons = Addons()
         self.supplied_sources: dict[str, str] = {}
         self.script_contents: dict[str, str] = {}
 
@@ -102,17 +106,38 @@ class Gathering:
         )
 
     def manifests(self, answers: Mapping[str, Survey | Silence]) -> dict[str, dict[str, Any]]:
-        """By the step that applies them: its `objects`, and what it must `keep`."""
+        """By the step that applies them: its `objects`, and what it must `keep`. This also reads `addons`."""
         sets = {}
         if self.operation.reads_manifests:
             with self.blaming("slipway_addons"):
-                objects = self.supplies.addons(self.render)
+                self.addons = self.supplies.addons(self.sources(answers))
                 keep = addon_sources.kept_by_site(self.inventory.given)
-                sets["addons"] = {"objects": objects, "keep": keep}
+                entries = [dataclasses.asdict(entry) for entry in self.addons.entries]
+                sets["addons"] = {"objects": self.addons.objects, "keep": keep, "entries": entries}
             with self.blaming("slipway_network_manifests"):
                 objects = self.supplies.network(self.render, modelling.record_of(self.inventory, answers))
                 sets["network_objects"] = {"objects": objects, "keep": addon_sources.kept_by_module()}
         return sets
+
+    def sources(self, answers: Mapping[str, Survey | Silence]) -> Sources:
+        def kubernetes_version() -> str:
+            controller = Controller(self.now, new_cluster_id="", held_versions=self.supplies.held_versions)
+            cluster = modelling.build(
+                self.inventory, answers, set(answers), controller, self.operation.changes_versions
+            )
+            return cluster.versions["kubernetes"]
+
+        templates = ansible_compat.Templates(self._task.get_loader(), self._variables)
+
+        return dataclasses.replace(
+            self.supplies.sources(self.render, self.state.path("addon_sources")),
+            vaults=self._vaults,
+            registries=self.inventory.settings.registries,
+            kubernetes_version=kubernetes_version,
+            vaulted=self._vaulted,
+            vaulted_in=lambda template: vaulted_texts(template, self._variables, templates),
+            is_bundling=self.operation.name == "bundle",
+        )
 
     def output_dir(self, answers: Mapping[str, Survey | Silence]) -> tuple[Path, str | None]:
         """And why, if it is not the usual one."""
@@ -130,6 +155,15 @@ class Gathering:
     def addresses(self) -> list[str]:
         """Of the control plane, as the inventory has them."""
         return [host.ansible_host for host in self.inventory.hosts.values() if CONTROL_PLANE in host.roles]
+
+    def _vaulted(self) -> Iterator[str]:
+        """The texts in `slipway_addons`. It may be set on any host, but is the same on all that have it."""
+        of_play = {name: self._variables[name] for name in self._variables if name.startswith("ansible_play_")}
+        for host in self.inventory.hosts:
+            if addon_sources.ADDONS in (raw := ansible_compat.variables_on(host, self._task)):
+                templates = ansible_compat.Templates(self._task.get_loader(), {**raw, **of_play})
+                yield from vaulted_texts("{{ slipway_addons }}", raw, templates)
+                return
 
     def _with_source(self, settings: ClusterSettings) -> ClusterSettings:
         """One inventory may name an archive both for `bundle` to write and for `site` to read."""

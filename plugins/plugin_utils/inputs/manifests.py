@@ -1,4 +1,4 @@
-"""Reading the entries of `slipway_addons` into Kubernetes objects, on the controller."""
+"""Reading manifests into Kubernetes objects, on the controller."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import re
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from http.client import HTTPException
 from pathlib import Path
@@ -26,9 +26,9 @@ MAX_BYTES = 32 * 1024 * 1024
 DOWNLOAD_SECONDS = 60
 SILENCE_SECONDS = 20
 SUFFIXES = (".yml", ".yaml", ".json", ".j2")
-_OPTIONS = ("src", "definition", "namespace", "wait", "checksum", "template", "vars")
-_URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://")
-_NAMESPACE = re.compile(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?")
+OPTIONS = ("src", "definition", "namespace", "wait", "checksum", "template", "vars")
+URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://")
+NAMESPACE = re.compile(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?")
 
 Locate = Callable[[str], Path]
 # A URL, and whether a checksum vouches for its content.
@@ -40,35 +40,33 @@ def read_entries(entries: list[Any], *, locate: Locate, render: Render, fetch: F
     """Each object has the key ORIGIN. One SlipwayError names every bad entry."""
     if not isinstance(entries, list | tuple):
         raise SlipwayError("The manifests must be a list of paths, URLs or maps.")
-    reader = _Reader(locate, render, fetch or download)
+    reader = Reader(locate, render, fetch or download)
     for position, given in enumerate(entries, 1):
         with reader.blaming(f"entry {position}"):
-            reader.origin = {"entry": position, "file": reader.origin["file"] + 1}
-            reader.read(_entry(given), f"entry {position}")
-    if reader.problems:
-        raise SlipwayError("\n- ".join(["These manifests cannot be used:", *reader.problems]))
-    return [{**body, ORIGIN: origin} for _, body, origin in reader.objects.values()]
+            reader.begin(position)
+            reader.read(parse_entry(given), f"entry {position}")
+    return reader.result()
 
 
 @dataclass(frozen=True)
-class _Entry:
-    src: str | None
-    definition: Any
-    namespace: str | None
-    wait: bool
-    checksum: str | None
-    template: bool | None
-    variables: dict[str, Any]
+class Manifest:
+    src: str | None = None
+    definition: Any = None
+    namespace: str | None = None
+    wait: bool = True
+    checksum: str | None = None
+    template: bool | None = None
+    variables: dict[str, Any] = field(default_factory=dict)
 
 
-def _entry(given: Any) -> _Entry:
+def parse_entry(given: Any) -> Manifest:
     given = {"src": str(given)} if isinstance(given, str | Path) else given
     if not isinstance(given, Mapping):
         raise SlipwayError("give a path, a URL, or a map with 'src' or 'definition'")
     if "apiVersion" in given or "kind" in given:
         raise SlipwayError("put an inline object under 'definition'")
-    if unknown := [str(key) for key in given if key not in _OPTIONS]:
-        raise SlipwayError(f"unknown option {', '.join(unknown)}; the options are {', '.join(_OPTIONS)}")
+    if unknown := [str(key) for key in given if key not in OPTIONS]:
+        raise SlipwayError(f"unknown option {', '.join(unknown)}; the options are {', '.join(OPTIONS)}")
     options = {key: value for key, value in given.items() if value is not None and value != ""}
     if ("src" in options) == ("definition" in options):
         raise SlipwayError("give either 'src' (a path or URL) or 'definition'")
@@ -77,9 +75,9 @@ def _entry(given: Any) -> _Entry:
     if not isinstance(options.get("vars", {}), Mapping):
         raise SlipwayError("'vars' must be a map")
     namespace = str(options["namespace"]) if "namespace" in options else None
-    if namespace and not _NAMESPACE.fullmatch(namespace):
+    if namespace and not NAMESPACE.fullmatch(namespace):
         raise SlipwayError(f"the namespace '{namespace}' must be lower-case letters, digits and inner hyphens")
-    return _Entry(
+    return Manifest(
         src=str(options["src"]).strip() if "src" in options else None,
         definition=options.get("definition"),
         namespace=namespace,
@@ -106,7 +104,7 @@ def _checksum(options: Json) -> str | None:
     return digest
 
 
-class _Reader:
+class Reader:
     def __init__(self, locate: Locate, render: Render, fetch: Fetch) -> None:
         self._fetch = fetch
         self._locate = locate
@@ -114,6 +112,14 @@ class _Reader:
         self.problems: list[str] = []
         self.objects: dict[Ref, tuple[str, Json, Json]] = {}
         self.origin = {"entry": 0, "file": 0}
+
+    def begin(self, position: int) -> None:
+        self.origin = {"entry": position, "file": self.origin["file"] + 1}
+
+    def result(self) -> list[Json]:
+        if self.problems:
+            raise SlipwayError("\n- ".join(["These manifests cannot be used:", *self.problems]))
+        return [{**body, ORIGIN: origin} for _, body, origin in self.objects.values()]
 
     @contextmanager
     def blaming(self, where: str) -> Iterator[None]:
@@ -126,38 +132,36 @@ class _Reader:
         except RecursionError:
             self.problems.append(f"{where}: it is nested too deeply")
 
-    def read(self, entry: _Entry, where: str) -> None:
+    def read(self, entry: Manifest, where: str) -> None:
         if entry.src is None:
             if isinstance(entry.definition, str):
-                self._add_text(entry, where, _encoded(entry.definition), bool(entry.template))
+                self.add_text(entry, where, encoded(entry.definition), bool(entry.template))
             else:
-                self._add(entry, where, _plain(entry.definition))
-        elif _URL.match(entry.src):
-            # Credentials travel before the host or in the query.
-            shown = re.sub(r"(?<=//)[^/]*@|[?#].*", "", entry.src)
-            with self.blaming(shown):
+                self._add(entry, where, plain(entry.definition, "definition"))
+        elif URL.match(entry.src):
+            with self.blaming(shown(entry.src)):
                 # A template can run commands on the controller, so a download is one only when the entry says so.
-                content = _verified(entry, self._fetch(entry.src, bool(entry.checksum)))
-                self._add_text(entry, shown, content, bool(entry.template))
+                content = verified(self._fetch(entry.src, bool(entry.checksum)), entry.checksum)
+                self.add_text(entry, shown(entry.src), content, bool(entry.template))
         else:
-            path = Path(entry.src).expanduser() if entry.src.startswith("~/") else Path(entry.src)
-            self._read_path(entry, path if path.is_absolute() else self._locate(entry.src))
+            self._read_path(entry, located(entry.src, self._locate))
 
-    def _read_path(self, entry: _Entry, path: Path) -> None:
+    def _read_path(self, entry: Manifest, path: Path) -> None:
         in_folder = path.is_dir()
         for file in _folder_files(entry, path) if in_folder else [path]:
             self.origin = {**self.origin, "file": self.origin["file"] + 1}
             with self.blaming(str(file)):
                 is_template = file.suffix.lower() == ".j2" if entry.template is None else entry.template
-                self._add_text(entry, str(file), _verified(entry, _file_content(file)), is_template, in_folder)
+                self.add_text(entry, str(file), verified(file_content(file), entry.checksum), is_template, in_folder)
 
-    def _add_text(self, entry: _Entry, where: str, content: bytes, is_template: bool, in_folder: bool = False) -> None:
+    def add_text(self, entry: Manifest, where: str, content: bytes, is_template: bool, in_folder: bool = False) -> None:
         may_be_empty = False
         if is_template:
             text = text_of(content)
             # A template may choose to give nothing.
             may_be_empty = bool(re.search(r"\{[{%]", text))
-            content, where = _encoded(self._rendered(text, entry.variables)), f"{where} (as rendered)"
+            is_secret = bool(re.search(r"\bSecret\b", text))
+            content, where = encoded(rendered(self._render, text, entry.variables, is_secret)), f"{where} (as rendered)"
         elif entry.variables and not in_folder:
             raise SlipwayError("'vars' is given, but this is no template; set 'template: true'")
         with self.blaming(where):
@@ -169,18 +173,7 @@ class _Reader:
             for line, document in documents:
                 self._add(entry, f"{where}: line {line}", document)
 
-    def _rendered(self, text: str, variables: dict[str, Any]) -> str:
-        try:
-            return str(self._render(text, variables) or "")
-        except Exception as error:
-            # Filters raise anything, and may quote the value that they failed on.
-            cause = str(error).strip().partition("\n")[0]
-            if re.search(r"\bSecret\b", text):
-                harmless = re.search(r"'\w+' is undefined|has no attribute '\w+'|No filter named '[\w.]+'", cause)
-                cause = harmless.group() if harmless else f"{type(error).__name__} (it may quote a Secret)"
-            raise SlipwayError(f"the template fails: {cause}") from None
-
-    def _add(self, entry: _Entry, where: str, document: Any) -> None:
+    def _add(self, entry: Manifest, where: str, document: Any) -> None:
         for given in flatten([document]):
             with self.blaming(where):
                 check(given)
@@ -195,12 +188,34 @@ class _Reader:
                     raise SlipwayError(f"{Ref.of(body)} is defined differently in {first_place}")
 
 
-def _encoded(text: str) -> bytes:
+def shown(url: str) -> str:
+    """Credentials travel before the host or in the query."""
+    return re.sub(r"(?<=//)[^/]*@|[?#].*", "", url)
+
+
+def located(name: str, locate: Locate) -> Path:
+    path = Path(name).expanduser() if name.startswith("~/") else Path(name)
+    return path if path.is_absolute() else locate(name)
+
+
+def rendered(render: Render, text: str, variables: dict[str, Any], is_secret: bool) -> str:
+    try:
+        return str(render(text, variables) or "")
+    except Exception as error:
+        # Filters raise anything, and may quote the value that they failed on.
+        cause = str(error).strip().partition("\n")[0]
+        if is_secret:
+            harmless = re.search(r"'\w+' is undefined|has no attribute '\w+'|No filter named '[\w.]+'", cause)
+            cause = harmless.group() if harmless else f"{type(error).__name__} (it may quote a Secret)"
+        raise SlipwayError(f"the template fails: {cause}") from None
+
+
+def encoded(text: str) -> bytes:
     """What is no character is left for the reader to name by its line."""
     return text.encode(errors="surrogatepass")
 
 
-def _plain(definition: Any) -> Any:
+def plain(given: Any, option: str) -> Any:
     """Inventory values are subclasses of the plain types, and an unquoted date is a date."""
 
     def convert(value: Any) -> Any:
@@ -211,12 +226,12 @@ def _plain(definition: Any) -> Any:
         raise TypeError
 
     try:
-        return json.loads(json.dumps(definition, default=convert, allow_nan=False))
+        return json.loads(json.dumps(given, default=convert, allow_nan=False))
     except (TypeError, ValueError):
-        raise SlipwayError("'definition' holds a value that JSON cannot express") from None
+        raise SlipwayError(f"'{option}' holds a value that JSON cannot express") from None
 
 
-def _folder_files(entry: _Entry, folder: Path) -> list[Path]:
+def _folder_files(entry: Manifest, folder: Path) -> list[Path]:
     if entry.checksum:
         raise SlipwayError(f"{folder} is a folder, which has no checksum")
     visible = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
@@ -230,19 +245,19 @@ def _folder_files(entry: _Entry, folder: Path) -> list[Path]:
     return files
 
 
-def _file_content(path: Path) -> bytes:
+def file_content(path: Path) -> bytes:
     if not path.is_file():
         raise SlipwayError("it is not a regular file" if path.exists() else "there is no such file or folder")
     with path.open("rb") as file:
         return file.read(MAX_BYTES + 1)
 
 
-def _verified(entry: _Entry, content: bytes) -> bytes:
+def verified(content: bytes, checksum: str | None) -> bytes:
     if len(content) > MAX_BYTES:
         raise SlipwayError(f"it is larger than {MAX_BYTES // 2**20} MiB")
     digest = hashlib.sha256(content).hexdigest()
-    if entry.checksum and digest != entry.checksum:
-        raise SlipwayError(f"its SHA-256 is {digest}, not {entry.checksum}")
+    if checksum and digest != checksum:
+        raise SlipwayError(f"its SHA-256 is {digest}, not {checksum}")
     if content.lstrip()[:14].lower().startswith((b"<!doctype html", b"<html")):
         raise SlipwayError("it is a web page; use the address of the raw file")
     return content

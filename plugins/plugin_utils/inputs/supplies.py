@@ -10,13 +10,16 @@ from pathlib import Path
 
 from ...module_utils.errors import SlipwayError
 from ...module_utils.kube.api.objects import ORIGIN, Json
-from ..artifacts import bundle, network_releases
+from ..artifacts import bundle, network_releases, tools
 from ..artifacts.software import Piece, Software, image_piece, is_url, offline_piece
 from ..artifacts.store import Store, default_cache
 from ..settings import hooks
 from ..settings.software import ARCHITECTURES
 from ..settings.variables import ClusterSettings
 from . import addon_sources, manifests, networks
+from .addons.model import Addons
+from .addons.reading import read_addons
+from .addons.sources import Sources
 from .controller_files import Locator
 
 
@@ -50,6 +53,10 @@ class Supplies:
                 self.held_versions = bundle.held_versions(self.folder, self.manifest)
                 self.held_versions.update(network_releases.held_in(self.folder))
         self.store = Store(default_cache(), settings.mirror, self.folder)
+        named = {"helm": settings.helm_version, "kustomize": settings.kustomize_version}
+        self.tools = tools.Tools(tools.chosen(named, self.held_versions), settings.mirror, str(self.folder or ""))
+        # Member of a bundle -> the file, of the charts and the remote bases that were read.
+        self.taken: dict[str, Path] = {}
         self.software = Software(self.store, locate, settings.software_source, self.folder)
         self.payload = functools.cache(self._payload)
 
@@ -87,13 +94,15 @@ class Supplies:
         bundled = self.manifest.archives.get(entry)
         return self.folder / bundled if self.folder and bundled else self._locate(entry)
 
-    def addons(self, render: manifests.Render) -> list[Json]:
-        entries = [*self._software_manifests, *self._settings.addons]
-        objects = manifests.read_entries(entries, locate=self._locate, render=render, fetch=self._fetch)
-        for body in objects:
+    def sources(self, render: manifests.Render, scratch: Path) -> Sources:
+        return Sources(self._locate, render, self.tools, scratch, self._fetch, bundle=self.folder, taken=self.taken)
+
+    def addons(self, sources: Sources) -> Addons:
+        addons = read_addons([*self._software_manifests, *self._settings.addons], sources)
+        for body in addons.objects:
             is_software = body[ORIGIN]["entry"] <= len(self._software_manifests)
             body[ORIGIN] = {**body[ORIGIN], "variable": addon_sources.SOFTWARE if is_software else addon_sources.ADDONS}
-        return objects
+        return addons
 
     def network(self, render: manifests.Render, record: Json | None) -> list[Json]:
         """`record` is the cluster's, if it exists."""

@@ -53,7 +53,7 @@ def read_inventory(
                 unmatched.add(name)
                 del values[name]
         if values.get("slipway_files"):
-            vaulted.update(_vaulted_texts("slipway_files", raw, scoped))
+            vaulted.update(vaulted_texts("{{ slipway_files }}", raw, scoped))
         return values
 
     read = inventory.read(roles, {host: resolved(host) for host in roles}, problems)
@@ -61,9 +61,9 @@ def read_inventory(
     return dataclasses.replace(read, hosts={**read.hosts, **hosts})
 
 
-def _vaulted_texts(name: str, raw: Mapping[str, Any], scoped: Templates) -> Iterator[str]:
-    """Those that a variable is worked out from. The values of a whole encrypted file show only by a customary name."""
-    for source in _sources(name, raw):
+def vaulted_texts(template: str, raw: Mapping[str, Any], scoped: Templates) -> Iterator[str]:
+    """Those that a template is worked out from. The values of a whole encrypted file show only by a customary name."""
+    for source in _sources(_named(template, raw), raw):
         with contextlib.suppress(AnsibleError):  # it may stand in a branch that is not taken
             if source.startswith("vault_"):
                 yield from (leaf for leaf in _leaves(scoped.value(source)) if isinstance(leaf, str))
@@ -88,15 +88,19 @@ def _leaves(value: Any) -> Iterator[Any]:
 
 
 def _has_pattern(name: str, raw: Mapping[str, Any]) -> bool:
-    return any("fileglob" in _words(raw[source]) for source in _sources(name, raw))
+    return any("fileglob" in _words(raw[source]) for source in _sources([name], raw))
 
 
-def _sources(name: str, raw: Mapping[str, Any]) -> list[str]:
-    """The variable, and those that its templates name, at any remove."""
-    found = [name]
+def _sources(names: Iterable[str], raw: Mapping[str, Any]) -> list[str]:
+    """The variables, and those that their templates name, at any remove."""
+    found = list(names)
     for source in found:
-        found += _words(raw[source]).intersection(raw.keys()).difference(found, ("groups", "hostvars", "vars"))
+        found += _named(raw[source], raw).difference(found)
     return found
+
+
+def _named(value: Any, raw: Mapping[str, Any]) -> set[str]:
+    return _words(value).intersection(raw.keys()).difference(("groups", "hostvars", "vars"))
 
 
 def _words(value: Any) -> set[str]:

@@ -131,6 +131,8 @@ class ClusterSettings:
     coredns_version: str = variable("", VERSION, "Likewise.")
     kube_router_version: str = variable("", VERSION, "Likewise.")
     yurthub_version: str = variable("", VERSION, "Likewise.")
+    helm_version: str = variable("", VERSION, "For charts. Unset: the bundle's, or [the default](versions.md).")
+    kustomize_version: str = variable("", VERSION, "Likewise, for kustomizations.")
     batch_size: int = variable(1, values.whole(1, 10000), "Workers that are upgraded or rebooted at once.")
     drain: bool = variable(True, BOOLEAN, "Drain a node before it is upgraded or rebooted.")
     drain_force: bool = variable(
@@ -324,7 +326,9 @@ class ClusterSettings:
     )
 
     addons: list[Any] = variable(
-        [], Kind("list", values.list_of(values.plain, LINES)), "Manifests to apply: see [Addons](addons.md)."
+        [],
+        Kind("list", values.list_of(values.plain, LINES)),
+        "Manifests, charts and kustomizations: see [Addons](addons.md).",
     )
     addons_prune_protected: bool = variable(
         False, BOOLEAN, "Also prune Namespaces, CRDs, volumes and volume claims that left the list."

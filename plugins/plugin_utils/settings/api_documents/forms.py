@@ -60,7 +60,8 @@ def is_written_out(spelled: str) -> bool:
 
 def only_map(content: bytes) -> Mapping[str, Any]:
     try:
-        found = [document for _line, document in manifest_text.parse(content, may_render=False) if document is not None]
+        documents = manifest_text.parse(content, way="read it with lookup('template', ...)")
+        found = [document for _line, document in documents if document is not None]
     except SlipwayError as error:
         raise ValueError(str(error)) from None
     if not found:

@@ -1,0 +1,110 @@
+"""Reading a list of addons on the controller: manifests, kustomizations and charts, and their order."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
+
+from ....module_utils.errors import SlipwayError
+from .. import manifests
+from . import chart_values, charts, forms, kustomizations, order
+from .forms import ChartForm, Form, KustomizationForm
+from .model import Addons, Chart, Entry
+from .sources import Sources
+
+# Each may wait for a server.
+AT_ONCE = 4
+
+# The entries that one of the operator's stands for.
+Expand = Callable[[Any], Sequence[Any]]
+
+
+def read_addons(given: Any, sources: Sources, expand: Expand = lambda entry: [entry]) -> Addons:
+    """One SlipwayError names every bad entry."""
+    if not isinstance(given, list | tuple):
+        raise SlipwayError("The manifests must be a list of paths, URLs or maps.")
+    reading = _Reading(sources)
+    for number, entry in enumerate(given, 1):
+        with reading.blaming(forms.name_in(entry) or f"entry {number}"):
+            were_all_named, reading.are_all_named = reading.are_all_named, False
+            entries = expand(entry)
+            reading.are_all_named = were_all_named
+            for each in entries:
+                reading.parse(each, f"entry {number}")
+    pool = ThreadPoolExecutor(AT_ONCE)
+    try:
+        reading.read(reading.start(pool))
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+    return reading.result()
+
+
+class _Reading:
+    def __init__(self, sources: Sources) -> None:
+        self._sources = sources
+        self._reader = manifests.Reader(sources.locate, sources.render, sources.fetch)
+        self.blaming = self._reader.blaming
+        self.are_all_named = True
+        self._named: dict[int, order.Named] = {}
+        self._forms: dict[int, Form] = {}
+        self._charts: list[Chart] = []
+        self._warnings: list[str] = []
+
+    def parse(self, given: Any, place: str) -> None:
+        position, name = len(self._named) + 1, forms.name_in(given)
+        self._named[position] = order.Named(name or place, name)
+        with self.blaming(name or place):
+            form = self._forms[position] = forms.parse(given)
+            namespace = form.content.namespace if isinstance(form.content, ChartForm) else ""
+            self._named[position] = order.Named(form.name or place, form.name, form.after, namespace)
+        self.are_all_named &= bool(name) or position in self._forms
+
+    def start(self, pool: ThreadPoolExecutor) -> dict[int, Future[Any]]:
+        """Templates are worked out here, since Ansible's are not made for threads."""
+        sources, started = self._sources, dict[int, Future[Any]]()
+        vaulted = functools.cache(lambda: set(sources.vaulted()))
+        kubernetes = functools.cache(sources.kubernetes_version)
+        has_helm, has_kustomize = self._has("helm", "chart"), self._has("kustomize", "kustomization")
+        for position, form in self._forms.items():
+            with self.blaming(self._named[position].label):
+                if isinstance(content := form.content, ChartForm) and has_helm:
+                    values = chart_values.read(content.values, sources, vaulted())
+                    arguments = (position, form.name, content, values, kubernetes(), sources, self._warnings)
+                    started[position] = pool.submit(charts.prepare, *arguments)
+                elif isinstance(content, KustomizationForm) and has_kustomize:
+                    started[position] = pool.submit(kustomizations.build, content.source, sources)
+        return started
+
+    def read(self, started: dict[int, Future[Any]]) -> None:
+        for position, form in self._forms.items():
+            named, content = self._named[position], form.content
+            self._reader.begin(position)
+            with self.blaming(named.label):
+                if isinstance(content, manifests.Manifest):
+                    self._reader.read(content, named.label)
+                elif isinstance(content, KustomizationForm) and position in started:
+                    built = manifests.Manifest(namespace=content.namespace, wait=content.wait)
+                    self._reader.add_text(built, f"{named.label} (as built)", started[position].result(), False)
+                elif position in started:
+                    self._charts.append(chart := started[position].result())
+                    self._named[position] = dataclasses.replace(named, label=chart.name, name=chart.name)
+            self.are_all_named &= form.kind != "chart" or bool(self._named[position].name)
+
+    def result(self) -> Addons:
+        self._reader.problems += order.faults(self._named, self.are_all_named)
+        objects, after = self._reader.result(), order.resolved(self._named)
+        entries = [
+            Entry(position, named.name, after[position], form.kind, named.label, form.images)
+            for (position, named), form in zip(self._named.items(), self._forms.values(), strict=True)
+        ]
+        return Addons(entries, objects, self._charts, sorted(set(self._warnings)))
+
+    def _has(self, tool: str, kind: str) -> bool:
+        """Fetches it if any entry needs it, so that its lack is said once."""
+        if needing := [self._named[position].label for position, form in self._forms.items() if form.kind == kind]:
+            with self.blaming(", ".join(needing)):
+                return bool(self._sources.tools.program(tool))
+        return False
