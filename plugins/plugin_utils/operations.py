@@ -72,9 +72,10 @@ EDGE = (
     s.HUB_TOKEN, s.YURTHUB_START, s.HUB_CERTIFICATES, s.YURTHUB,
     s.EDGE_NETWORK, s.EDGE_PROXY, s.EDGE_DNS, s.KUBELET_REDIRECT, s.EDGE_NODES,
 )
-NODES_AND_DNS: tuple[Entry, ...] = (
+KUBELETS = For(groups.near, RUN_NODE)
+AFTER_KUBELETS: tuple[Entry, ...] = (
     # kube-router ends unless its Node is registered.
-    For(groups.near, RUN_NODE), s.NODES, For(groups.near, (s.NETWORK_POLICY,)),
+    s.NODES, For(groups.near, (s.NETWORK_POLICY,)),
     When(groups.members_go_first, (TURNS,)), For(groups.after_canary, (CHANGE,), "turns", in_turn=True),
     s.COREDNS, When(groups.dns_on_hosts, (s.DNS,)),
     FAR_HOSTS, *EDGE,
@@ -84,6 +85,7 @@ NODES_AND_DNS: tuple[Entry, ...] = (
     s.METRICS_SERVICES, s.METRICS,
     s.RUNTIME_CLASSES,
 )
+NODES_AND_DNS = (KUBELETS, *AFTER_KUBELETS)
 
 COPY_BACKUPS = (s.BACKUP_OFFER, s.BACKUP_TAKE)
 VERIFY = (s.RETIRE_LOCAL_PROXY, s.RETIRE_COREDNS, s.RETIRE_YURTHUB, s.VERIFY, *s.PROOF, *COPY_BACKUPS)
@@ -93,8 +95,9 @@ SITE = Operation("site", converging.site, (
     *BEGIN, *PREPARE, *PREHOOKS, s.UPGRADE_BACKUP,
     # No kubelet may be newer than an API server, so an upgrade is backed out of the nodes first.
     When(groups.nodes_go_first, (*OPEN_API, TURNS)),
-    *MEMBERS, *OPEN_API, s.BOOTSTRAP_TOKEN, s.NETWORK_OBJECTS, *NODES_AND_DNS, s.ADDONS,
-    s.POLICY_WARNING, *VERIFY, *POSTHOOKS, *END,
+    *MEMBERS, *OPEN_API, s.BOOTSTRAP_TOKEN, When(groups.network_goes_first, (s.NETWORK_OBJECTS,)),
+    KUBELETS, When(groups.network_follows_kubelets, (s.NETWORK_OBJECTS.during("nodes"),)), *AFTER_KUBELETS,
+    s.ADDONS, s.POLICY_WARNING, *VERIFY, *POSTHOOKS, *END,
 ), lists_nodes=True, fails_silent_hosts=True, reads_manifests=True, takes_tags=True, changes_versions=True,
     has_canary=True, copies_backups=True, owes_backups=True)
 

@@ -51,7 +51,7 @@ def pause() -> bytes:
     )
 
 
-def busybox(program: Path) -> bytes:
+def busybox(program: Path, name: str = BUSYBOX) -> bytes:
     applets = [applet for applet in call(program, "--list").split() if applet != "busybox"]
     files = [
         *(_folder(name) for name in ("bin", "etc", "root")),
@@ -61,7 +61,7 @@ def busybox(program: Path) -> bytes:
         _file("bin/busybox", program.read_bytes(), 0o755),
         *(_link(f"bin/{applet}", "busybox") for applet in applets),
     ]
-    return _image(BUSYBOX, files, {"Cmd": ["sh"], "Env": ["PATH=/bin"]})
+    return _image(name, files, {"Cmd": ["sh"], "Env": ["PATH=/bin"]})
 
 
 def coredns(program: Path, version: str) -> bytes:
@@ -74,6 +74,12 @@ def coredns(program: Path, version: str) -> bytes:
 def around(name: str, program: str, content: bytes) -> bytes:
     """For a static program."""
     return _image(name, [_folder("bin"), _file(f"bin/{program}", content, 0o755)], {"Env": ["PATH=/bin"]})
+
+
+def starting(name: str, program: Path) -> bytes:
+    """Like an image without a distribution: one static program, which is its entry point."""
+    members = [_folder("bin"), _folder("tmp", 0o1777), _file(f"bin/{program.name}", program.read_bytes(), 0o755)]
+    return _image(name, members, {"Entrypoint": [f"/bin/{program.name}"], "Env": ["PATH=/bin"]})
 
 
 def of_files(name: str, files: dict[str, Path]) -> bytes:

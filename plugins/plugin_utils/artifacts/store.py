@@ -130,6 +130,16 @@ class Store:
                 return entry / "content"
         return None
 
+    @contextmanager
+    def reading(self, location: str) -> Iterator[tuple[str, IO[bytes]]]:
+        """Its address and its content, which the caller must verify."""
+        address = self._address(location)
+        try:
+            with self._open(address) as source:
+                yield address, source
+        except READ_FAILURES as error:
+            raise self._unreadable(address, error) from None
+
     def url_of(self, name: str, version: str, architecture: str) -> str:
         return self._address(BUILDS[name].location("{file}", version, architecture))
 

@@ -23,14 +23,17 @@ class Tools:
     mirror: str = ""
     folder: str = ""
 
+    @property
+    def store(self) -> Store:
+        return Store(default_cache(), self.mirror, Path(self.folder) if self.folder else None)
+
     def program(self, name: str, architecture: str = "") -> Artifact:
         """For a host's architecture, or else for the controller's."""
         version, oldest = self.versions[name], version_table.TOOLS[name].oldest
         if version_key(version) < version_key(oldest):
             raise SlipwayError(f"slipway_{name}_version is {version}, but Slipway needs {oldest} or later.")
-        store = Store(default_cache(), self.mirror, Path(self.folder) if self.folder else None)
         try:
-            (program,) = store.programs(name, version, architecture or controller_architecture()).values()
+            (program,) = self.store.programs(name, version, architecture or controller_architecture()).values()
         except SlipwayError as error:
             lacking = f" A bundle has {name} if it was made for addons that need it, or with slipway_{name}_version."
             raise SlipwayError(f"{name} {version} is needed, but {error}{lacking if self.folder else ''}") from None

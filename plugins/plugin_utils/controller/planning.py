@@ -65,9 +65,7 @@ def _plan(run: Action, operation: Operation) -> Json:
             operation=operation.name, cluster=settings.cluster_name, output_dir=str(folder)
         )
         manifests = gathered.manifests(answers)
-        controller = gathered.controller(
-            answers, folder, manifests.get("network_objects", {}).get("objects", []), **of_play
-        )
+        controller = gathered.controller(answers, folder, **of_play)
         result = planner.plan(operation, gathered.inventory, answers, chosen, controller, gathered.problems)
         _require_client(result)
         for host, files in fetch_programs(result, gathered.supplies.store).items():
@@ -78,7 +76,8 @@ def _plan(run: Action, operation: Operation) -> Json:
         state.put(dataclasses.asdict(contents), "bundle_manifest")
     state.put(dataclasses.asdict(limits), "limits")
     state.put(manifests, "manifests")
-    Sealed(state).put([chart.as_json() for chart in gathered.addons.charts], "charts", "addons")
+    for step, read in (("addons", gathered.addons), ("network_objects", gathered.network)):
+        Sealed(state).put([chart.as_json() for chart in read.charts], "charts", step)
     Sealed(state).put(dataclasses.asdict(gathered.supplies.tools), "tools")
     state.put(controller.backup_file, "backup_file")
     state.put(gathered.supplied_sources, "supplied")
@@ -87,7 +86,9 @@ def _plan(run: Action, operation: Operation) -> Json:
         state.put({"on_controller": True, "kubeconfig": controller.foreign.kubeconfig, "server": None}, "api")
     publish(state, result, operation, controller.in_play)
     kept = [output_folder.keep_if_anothers(path, gathered.addresses()) for path in _replaced(result, folder)]
-    for warning in filter(None, [why_there, *kept, *gathered.addons.warnings, *result.warnings]):
+    for warning in filter(
+        None, [why_there, *kept, *gathered.network.warnings, *gathered.addons.warnings, *result.warnings]
+    ):
         run.warn(warning)
     if result.status:
         (folder / "status.json").write_text(json.dumps(result.status, indent=1) + "\n")

@@ -5,7 +5,6 @@ from __future__ import annotations
 import base64
 import dataclasses
 import functools
-import json
 import os
 import uuid
 from collections.abc import Iterator, Mapping
@@ -66,7 +65,7 @@ class Gathering:
         )
         self.inventory = dataclasses.replace(inventory, settings=self.supplies.with_software())
         self.now = datetime.now(UTC)
-        self.addons = Addons()
+        self.addons, self.network = Addons(), Addons()
         self.supplied_sources: dict[str, str] = {}
         self.script_contents: dict[str, str] = {}
 
@@ -79,10 +78,8 @@ class Gathering:
                 answers[host] = Silence("Ansible could not start it; see the error above.", unreachable=False)
         return answers
 
-    def controller(
-        self, answers: Mapping[str, Survey | Silence], output_dir: Path, network: list[Any], **of_play: Any
-    ) -> Controller:
-        """`of_play` are the fields that Ansible's play and options give."""
+    def controller(self, answers: Mapping[str, Survey | Silence], output_dir: Path, **of_play: Any) -> Controller:
+        """After `manifests`. `of_play` are the fields that Ansible's play and options give."""
         holders = [each.lease["holder"] for each in answers.values() if isinstance(each, Survey) and each.lease]
         return Controller(
             now=self.now,
@@ -93,7 +90,9 @@ class Gathering:
             payload=self._payload(answers),
             registry_cas=self._registry_cas(),
             held_versions=self.supplies.held_versions,
-            network_digest=digest_of(json.dumps(network)) if network else "",
+            network_digest=self.network.digest,
+            network_has_chart=bool(self.network.charts),
+            pools={**self.network.pools, **self.addons.pools},
             backup_file=self._backup_file(),
             backup=self._backup(),
             foreign=self._foreign(answers),
@@ -106,20 +105,21 @@ class Gathering:
         )
 
     def manifests(self, answers: Mapping[str, Survey | Silence]) -> dict[str, dict[str, Any]]:
-        """By the step that applies them: its `objects`, and what it must `keep`. This also reads `addons`."""
+        """By their step: its `objects`, its `entries` and what it must `keep`. This sets `addons` and `network`."""
         sets = {}
         if self.operation.reads_manifests:
             with self.blaming("slipway_addons"):
                 self.addons = self.supplies.addons(self.sources(answers))
-                keep = addon_sources.kept_by_site(self.inventory.given)
-                entries = [dataclasses.asdict(entry) for entry in self.addons.entries]
-                sets["addons"] = {"objects": self.addons.objects, "keep": keep, "entries": entries}
+                sets["addons"] = _for_step(self.addons, addon_sources.kept_by_site(self.inventory.given))
             with self.blaming("slipway_network_manifests"):
-                objects = self.supplies.network(self.render, modelling.record_of(self.inventory, answers))
-                sets["network_objects"] = {"objects": objects, "keep": addon_sources.kept_by_module()}
+                record = modelling.record_of(self.inventory, answers)
+                self.network = self.supplies.network(self.sources(answers, "slipway_network_manifests"), record)
+                sets["network_objects"] = _for_step(self.network, addon_sources.kept_by_module())
         return sets
 
-    def sources(self, answers: Mapping[str, Survey | Silence]) -> Sources:
+    def sources(self, answers: Mapping[str, Survey | Silence], variable: str = addon_sources.ADDONS) -> Sources:
+        """For the entries of that variable."""
+
         def kubernetes_version() -> str:
             controller = Controller(self.now, new_cluster_id="", held_versions=self.supplies.held_versions)
             cluster = modelling.build(
@@ -134,7 +134,7 @@ class Gathering:
             vaults=self._vaults,
             registries=self.inventory.settings.registries,
             kubernetes_version=kubernetes_version,
-            vaulted=self._vaulted,
+            vaulted=lambda: self._vaulted(variable),
             vaulted_in=lambda template: vaulted_texts(template, self._variables, templates),
             is_bundling=self.operation.name == "bundle",
         )
@@ -156,13 +156,13 @@ class Gathering:
         """Of the control plane, as the inventory has them."""
         return [host.ansible_host for host in self.inventory.hosts.values() if CONTROL_PLANE in host.roles]
 
-    def _vaulted(self) -> Iterator[str]:
-        """The texts in `slipway_addons`. It may be set on any host, but is the same on all that have it."""
+    def _vaulted(self, variable: str) -> Iterator[str]:
+        """The vaulted texts in it. It may be set on any host, but is the same on all that have it."""
         of_play = {name: self._variables[name] for name in self._variables if name.startswith("ansible_play_")}
         for host in self.inventory.hosts:
-            if addon_sources.ADDONS in (raw := ansible_compat.variables_on(host, self._task)):
+            if variable in (raw := ansible_compat.variables_on(host, self._task)):
                 templates = ansible_compat.Templates(self._task.get_loader(), {**raw, **of_play})
-                yield from vaulted_texts("{{ slipway_addons }}", raw, templates)
+                yield from vaulted_texts(f"{{{{ {variable} }}}}", raw, templates)
                 return
 
     def _with_source(self, settings: ClusterSettings) -> ClusterSettings:
@@ -245,6 +245,10 @@ class Gathering:
                 scripts[hook.script] = list(contents)
                 self.script_contents.update({path: base64.b64encode(text).decode() for path, text in contents.items()})
         return scripts
+
+
+def _for_step(addons: Addons, keep: dict[str, str]) -> dict[str, Any]:
+    return {"objects": addons.objects, "keep": keep, "entries": [dataclasses.asdict(each) for each in addons.entries]}
 
 
 def _blanks(

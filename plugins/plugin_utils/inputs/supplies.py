@@ -104,19 +104,21 @@ class Supplies:
             body[ORIGIN] = {**body[ORIGIN], "variable": addon_sources.SOFTWARE if is_software else addon_sources.ADDONS}
         return addons
 
-    def network(self, render: manifests.Render, record: Json | None) -> list[Json]:
+    def network(self, sources: Sources, record: Json | None) -> Addons:
         """`record` is the cluster's, if it exists."""
         settings = self._settings
         entries = settings.network_manifests
         version = network_releases.chosen(settings.network, record, self.held_versions)
         if bool(entries) != (settings.network == "custom") and not version:
-            raise SlipwayError("the network `custom` needs them, and `bridge` and `none` take none.")
+            raise SlipwayError(
+                "the network `custom` needs its manifests or its chart here, and `bridge` and `none` take none."
+            )
         if not entries and version:
             location, digest = network_releases.pin(settings.network, version)
             self.pinned[location] = self.store.pinned(location, digest)
             entries = [str(self.pinned[location])]
-        objects = manifests.read_entries(entries, locate=self._locate, render=render, fetch=self._fetch)
-        return networks.fill_in(objects, settings)
+        network = read_addons(entries, sources)
+        return dataclasses.replace(network, objects=networks.fill_in(network.objects, settings))
 
     def _fetch(self, url: str, has_checksum: bool) -> bytes:
         bundled = self.folder / bundle.url_member(url) if self.folder else None

@@ -63,8 +63,11 @@ class Controller:
     registry_cas: Mapping[str, str] = field(default_factory=dict)
     # Project -> the versions of it that slipway_bundle holds.
     held_versions: Mapping[str, list[str]] = field(default_factory=dict)
-    # Of the pod network's manifests, if this run applies any.
+    # Of the pod network's manifests and charts, if this run applies any.
     network_digest: str = ""
+    network_has_chart: bool = False
+    # An addon -> the addresses that it hands out.
+    pools: Mapping[str, list[str]] = field(default_factory=dict)
     # The stage of a rotation that this pass of `rotate_ca` is for.
     stage: str = ""
     backup_file: str = ""
@@ -134,6 +137,8 @@ class Plan:
     far: set[str] = field(default_factory=set)
     # An upgrade is backed out, so the nodes take their turns before the control plane changes.
     nodes_go_first: bool = False
+    # The network has a chart, whose hooks need nodes to run on, and some kubelets are yet to start.
+    network_follows_kubelets: bool = False
     # These change first and are proved. Until then, the steps in `held` wait on the others.
     canaries: list[str] = field(default_factory=list)
     held: dict[str, tuple[str, ...]] = field(default_factory=dict)

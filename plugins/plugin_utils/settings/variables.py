@@ -195,7 +195,8 @@ class ClusterSettings:
     network_manifests: list[Any] = variable(
         [],
         Kind("list", values.list_of(values.plain, LINES)),
-        "Manifests of a `custom` network, or your own copy of Flannel's or Calico's.",
+        "Manifests or [the chart](networks.md#a-chart-as-the-network) of a `custom` network, "
+        "or your own copy of Flannel's or Calico's.",
     )
     network_interface: str = variable("", TEXT, "For Flannel and Calico. Unset: the one with the node's address.")
     network_policy: bool = variable(

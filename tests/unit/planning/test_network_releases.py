@@ -48,7 +48,7 @@ def applied(network, tmp_path):
         supplies = Supplies(ClusterSettings(network=network, bundle=str(tmp_path / bundle)), Path, [])
         listed = inventory.read(roles_by_host(site.groups), site.raw_variables(), [])
         record = modelling.record_of(listed, site.answers())
-        version = supplies.network(None, record)[0]["metadata"]["name"]
+        version = supplies.network(supplies.sources(None, tmp_path), record).objects[0]["metadata"]["name"]
         assert list(supplies.pinned) == [network_releases.LOCATIONS[network].format(version)]
         assert on_controller(site, held_versions=supplies.held_versions).plan().cluster.network_version == version
         return version

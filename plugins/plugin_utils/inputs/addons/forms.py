@@ -148,12 +148,12 @@ def _check_options(given: Mapping[Any, Any], kind: str) -> None:
     """Without a `kind`, the option that tells it is missing or misspelt."""
     known = [*(OPTIONS[kind] if kind else dict.fromkeys(key for own in OPTIONS.values() for key in own)), *SHARED]
     if unknown := [str(key) for key in given if key not in known]:
-        near = difflib.get_close_matches(unknown[0], known, 1, 0.7)
-        listed = known if kind else ("src", "definition", "chart", "kustomization")
+        near = difflib.get_close_matches(unknown[0], known if kind else [*known, "catalogue"], 1, 0.7)
+        listed = known if kind else ("src", "definition", "chart", "kustomization", "catalogue")
         advice = f"did you mean '{near[0]}'?" if near else f"the options are {', '.join(listed)}"
         raise SlipwayError(f"unknown option {', '.join(unknown)}; {advice}")
     if not kind:
-        raise SlipwayError("give one of 'src' (a path or URL), 'definition', 'chart' and 'kustomization'")
+        raise SlipwayError("give one of 'src' (a path or URL), 'definition', 'chart', 'kustomization' and 'catalogue'")
 
 
 def _option(options: Mapping[str, Any], key: str, read: Callable[[Any], Any], default: Any = None) -> Any:

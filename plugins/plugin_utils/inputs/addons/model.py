@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import json
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ....module_utils.host.reconcile.resources import digest_of
 from ....module_utils.kube.api.objects import Json
 
 
@@ -55,3 +57,11 @@ class Addons:
     objects: list[Json] = field(default_factory=list, repr=False)
     charts: list[Chart] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    # An entry's name -> the addresses that it hands out.
+    pools: dict[str, list[str]] = field(default_factory=dict)
+
+    @property
+    def digest(self) -> str:
+        """Empty if there is nothing to apply. What a chart renders may differ each time, so that does not count."""
+        parts = [*self.objects, *([each.namespace, each.name, each.digest, each.values] for each in self.charts)]
+        return digest_of(json.dumps(parts)) if parts else ""

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 from ....module_utils.errors import SlipwayError
 from .. import manifests
 from . import chart_values, charts, forms, kustomizations, order
+from .catalogue.expanding import Catalogue
 from .forms import ChartForm, Form, KustomizationForm
 from .model import Addons, Chart, Entry
 from .sources import Sources
@@ -18,19 +18,16 @@ from .sources import Sources
 # Each may wait for a server.
 AT_ONCE = 4
 
-# The entries that one of the operator's stands for.
-Expand = Callable[[Any], Sequence[Any]]
 
-
-def read_addons(given: Any, sources: Sources, expand: Expand = lambda entry: [entry]) -> Addons:
+def read_addons(given: Any, sources: Sources) -> Addons:
     """One SlipwayError names every bad entry."""
     if not isinstance(given, list | tuple):
         raise SlipwayError("The manifests must be a list of paths, URLs or maps.")
-    reading = _Reading(sources)
+    reading, catalogue = _Reading(sources), Catalogue(given, sources)
     for number, entry in enumerate(given, 1):
-        with reading.blaming(forms.name_in(entry) or f"entry {number}"):
+        with reading.blaming(forms.name_in(entry) or catalogue.name_of(entry) or f"entry {number}"):
             were_all_named, reading.are_all_named = reading.are_all_named, False
-            entries = expand(entry)
+            entries = catalogue.expand(entry)
             reading.are_all_named = were_all_named
             for each in entries:
                 reading.parse(each, f"entry {number}")
@@ -39,7 +36,7 @@ def read_addons(given: Any, sources: Sources, expand: Expand = lambda entry: [en
         reading.read(reading.start(pool))
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
-    return reading.result()
+    return dataclasses.replace(reading.result(), pools=catalogue.pools)
 
 
 class _Reading:

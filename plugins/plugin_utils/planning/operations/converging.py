@@ -21,6 +21,7 @@ from ..checks import (
     network_checks,
     notices,
     policy_checks,
+    pool_checks,
     version_checks,
 )
 from ..model import backup_policy, keeping, membership, mending, versions
@@ -38,8 +39,10 @@ def site(
     cluster: Cluster, answers: Answers, controller: Controller, problems: list[str], with_addons: bool = True
 ) -> Plan:
     api_steps = (*JOIN_API_STEPS, "network_objects", *["addons"] * with_addons)
+    problems += pool_checks.refusals(cluster, controller.pools)
     plan = converge(cluster, answers, controller, problems, api_steps, far_last=True)
     if not problems:
+        plan.warnings += pool_checks.warnings(cluster, controller.pools)
         saving.add_before_upgrade(plan, controller)
         upkeep.add_defragmentation(plan)
         policy_steps.add_warning(plan)

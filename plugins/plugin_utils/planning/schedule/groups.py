@@ -81,6 +81,16 @@ def members_go_first(plan: Plan) -> bool:
     return not nodes_go_first(plan)
 
 
+def network_follows_kubelets(plan: Plan) -> bool:
+    """if it has a chart, and kubelets are yet to start"""
+    return plan.network_follows_kubelets
+
+
+def network_goes_first(plan: Plan) -> bool:
+    """unless it follows the kubelets"""
+    return not network_follows_kubelets(plan)
+
+
 def dns_in_pods(plan: Plan) -> bool:
     """if CoreDNS runs in pods"""
     return plan.cluster.settings.dns_mode == "pod"

@@ -50,6 +50,8 @@ def add_api_steps(plan: Plan, controller: Controller, names: Collection[str]) ->
     if cluster.settings.network not in ("bridge", "none"):
         waits = _awaits_network(cluster, controller)
         steps["network_objects"] = compare({"name": "slipway-network", "wait": waits}, separable=waits)
+        is_starting = not all(host.serves("kubelet") for host in cluster.surveyed if host.is_node and host.selected)
+        plan.network_follows_kubelets = controller.network_has_chart and is_starting
     plan.cluster_steps.update({name: step for name, step in steps.items() if name in names})
     if "nodes" in names and (handlers := runtime_specs.handlers(cluster)):
         changing = [host for host in handlers if "runtime" in plan.host_steps.get(host, ())]
@@ -66,7 +68,9 @@ def _awaits_network(cluster: Cluster, controller: Controller) -> bool:
     nodes = [host for host in cluster.hosts.values() if host.is_node]
     digest = "" if controller.check_mode else controller.network_digest
     changes = any(host.survey and host.selected and digest not in ("", host.seen.proved_network) for host in nodes)
-    return changes and all(host.serves("kubelet") for host in nodes)
+    # Helm takes back what does not become ready, and a network's pods may need the DNS that follows Ready nodes.
+    is_up = all((cluster.nodes or {}).get(host.node_name, {}).get("ready") for host in nodes)
+    return changes and all(host.serves("kubelet") for host in nodes) and (is_up or not controller.network_has_chart)
 
 
 def contexts(cluster: Cluster, servers: list[Host]) -> list[list[str]]:
