@@ -37,6 +37,15 @@ or if it is more than one safe step away, the run is refused and names the versi
 
 A host whose glibc is too old for containerd's usual build gets the static build of the same release.
 
+## helm and kustomize
+
+These serve [charts](chart-sources.md) and [kustomizations](kustomizations.md). A cluster does not keep their versions.
+A run takes the one that you name, else the newest that `slipway_bundle` holds, else the default.
+
+| Variable | Default | Oldest accepted |
+|---|---|---|
+{tools}
+
 ## Warnings and refusals
 
 The plan and [`status`](status.md) warn about a series that has ended, one that is newer than this table, and a release
@@ -56,6 +65,7 @@ def page() -> str:
     return PAGE.format(
         pause=f"{table.PAUSE_REPOSITORY}:{table.PAUSE}",
         rows="\n".join(map(_row, table.TABLE)),
+        tools="\n".join(f"| `slipway_{name}_version` | {t.default} | {t.oldest} |" for name, t in table.TOOLS.items()),
         oldest=", ".join(f"{project} {version}" for project, version in table.OLDEST.items()),
         last_on_v1=".".join(map(str, table.LAST_ON_CGROUP_V1)),
     )

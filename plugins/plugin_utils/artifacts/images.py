@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import json
+import re
 import shutil
 import subprocess
 import tarfile
@@ -16,11 +17,14 @@ from ...module_utils.errors import SlipwayError
 from ..settings.registries import Registry
 
 PULL_SECONDS = 3600
+# No image: Istio's webhook puts the real one in its place.
+INJECTED = "auto"
 
 
 def full_name(name: str) -> str:
-    """As containerd spells it."""
-    first, slash, rest = name.partition("/")
+    """As containerd spells it. Beside a digest it ignores a tag, and skopeo refuses one."""
+    name = re.sub(r":[^:/@]+@", "@", name.strip())
+    first, slash, rest = re.sub(r"^index\.docker\.io/", "docker.io/", name).partition("/")
     if not slash or not ("." in first or ":" in first or first == "localhost"):
         first, rest = "docker.io", name
     rest = f"library/{rest}" if first == "docker.io" and "/" not in rest else rest
@@ -50,12 +54,26 @@ def names_in(archive: Path) -> list[str]:
 
 def named_in(value: Any) -> Iterator[str]:
     """The images of the containers in Kubernetes objects."""
+    return (container["image"] for container in _containers(value))
+
+
+def always_pulled(value: Any) -> Iterator[str]:
+    """Without a policy, Kubernetes always pulls the tag `latest`."""
+    for container in _containers(value):
+        implied = "Always" if full_name(container["image"]).endswith(":latest") else ""
+        if (container.get("imagePullPolicy") or implied) == "Always":
+            yield full_name(container["image"])
+
+
+def _containers(value: Any) -> Iterator[Mapping[str, Any]]:
     if isinstance(value, Mapping):
         for key in ("containers", "initContainers"):
-            listed = value[key] if isinstance(value.get(key), list) else []
-            yield from (each["image"] for each in listed if isinstance(each, Mapping) and each.get("image"))
+            for each in value[key] if isinstance(value.get(key), list) else ():
+                image = each.get("image") if isinstance(each, Mapping) else None
+                if isinstance(image, str) and image not in ("", INJECTED):
+                    yield each
     for inner in value.values() if isinstance(value, Mapping) else value if isinstance(value, list) else ():
-        yield from named_in(inner)
+        yield from _containers(inner)
 
 
 def pull(name: str, architecture: str, registries: Mapping[str, Registry], target: Path) -> None:

@@ -72,7 +72,8 @@ def _plan(run: Action, operation: Operation) -> Json:
             state.put(files, "files", host)
     if "bundle" in result.cluster_steps and not run.check_mode:
         with run.bounded("collecting the bundle"):
-            contents = collect(gathered, manifests, result.cluster_steps["bundle"].arguments, state.path("bundle"))
+            wanted = result.cluster_steps["bundle"].arguments
+            contents = collect(gathered, manifests, wanted, state.path("bundle"), run.warn)
         state.put(dataclasses.asdict(contents), "bundle_manifest")
     state.put(dataclasses.asdict(limits), "limits")
     state.put(manifests, "manifests")

@@ -90,6 +90,18 @@ def test_a_channels_paths_become_absolute(fleet):
     }
 
 
+def test_the_paths_of_a_channels_charts_and_kustomizations_become_absolute(fleet):
+    remote = [{"chart": "shop", "repo": "https://a.test", "values": {"src": "a"}}, {"kustomization": "github.com/a/b"}]
+    local = [{"chart": "shop", "values": ["a.yml", {"b": "c"}]}, {"kustomization": "shop"}]
+    checkout = fleet.write("checkout/channel.yml", {"slipway_addons": [*remote, *local]}).parent
+    (checkout / "shop").mkdir()
+    assert variables.of_channel(checkout)["slipway_addons"] == [
+        *remote,
+        {"chart": f"{checkout}/shop", "values": [f"{checkout}/a.yml", {"b": "c"}]},
+        {"kustomization": f"{checkout}/shop"},
+    ]
+
+
 @pytest.mark.parametrize(
     ("name", "text", "words"),
     [

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import re
 from collections.abc import Callable
@@ -22,6 +23,7 @@ CHANNEL_FILES = ("channel.yml", "channel.yaml")
 ADDITIVE = {"slipway_addons": ("src", LINES), "slipway_hooks": ("script", r"\n")}
 _OF_ONE_CLUSTER = ("slipway_cluster_name", "slipway_confirm", "slipway_nodes", "slipway_output_dir")
 _OTHER_PATHS = {"slipway_network_manifests": "src", "slipway_files": "src", "slipway_images": ""}
+_OF_ADDONS = ("slipway_addons", "slipway_network_manifests")
 _NOT_RELATIVE = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://|[/~]|\{[{%]")
 
 Variables = dict[str, Any]
@@ -39,12 +41,7 @@ def of_channel(checkout: Path) -> Variables:
     if refused := [name for name in _OF_ONE_CLUSTER if name in shared]:
         raise SlipwayError(f"{file.name}: a channel cannot set {', '.join(refused)}.")
 
-    def always(path: str) -> str:
-        return path if _NOT_RELATIVE.match(path) else os.path.join(checkout, path)
-
-    def if_there(path: str) -> str:
-        return always(path) if os.path.exists(checkout / path) else path
-
+    always, if_there = functools.partial(_always, checkout), functools.partial(_if_there, checkout)
     for name, value in shared.items():
         if name in ADDITIVE:
             shared[name] = [_anchored(entry, ADDITIVE[name][0], always) for entry in _entries(name, value)]
@@ -56,6 +53,8 @@ def of_channel(checkout: Path) -> Variables:
             shared[name] = {machine: _anchored(each, "", if_there) for machine, each in value.items()}
         elif name in FIELDS and FIELDS[name].metadata["kind"].name == "path":
             shared[name] = _anchored(value, "", if_there)
+    for name in (name for name in _OF_ADDONS if name in shared):
+        shared[name] = _with_charts_anchored(checkout, shared[name])
     return shared
 
 
@@ -97,7 +96,29 @@ def _entries(name: str, value: Any) -> list[Any]:
         raise SlipwayError(f"{name} is not valid: {error}.") from None
 
 
-def _anchored(value: Any, key: str, anchor: Callable[[str], str]) -> Any:
+def _always(checkout: Path, path: str) -> str:
+    return path if _NOT_RELATIVE.match(path) else os.path.join(checkout, path)
+
+
+def _if_there(checkout: Path, path: str) -> str:
+    return _always(checkout, path) if os.path.exists(checkout / path) else path
+
+
+def _with_charts_anchored(checkout: Path, entry: Any) -> Any:
+    """A chart beside a `repo` is a name, and a kustomization may be a URL without a scheme."""
+    if isinstance(entry, list):
+        return [_with_charts_anchored(checkout, each) for each in entry]
+    if not isinstance(entry, dict):
+        return entry
+    anchors = {"values": _always, "ca_file": _always, "kustomization": _if_there}
+    anchors.update({} if entry.get("repo") else {"chart": _if_there})
+    return {
+        key: _anchored(value, None, functools.partial(anchors[key], checkout)) if key in anchors else value
+        for key, value in entry.items()
+    }
+
+
+def _anchored(value: Any, key: str | None, anchor: Callable[[str], str]) -> Any:
     if isinstance(value, list):
         return [_anchored(item, key, anchor) for item in value]
     if isinstance(value, dict) and key in value:

@@ -22,9 +22,7 @@ def package(folder: Path, sources: Sources, warnings: list[str], within: tuple[P
     helm, whole = Helm(sources.tools.program("helm").source, sources.new_folder()), folder
     if lacking := _lacking(folder):
         whole = helm.home / "copy" / folder.name
-        shutil.copytree(folder, whole, ignore=shutil.ignore_patterns(".git"), ignore_dangling_symlinks=True)
-        for each in (whole, *whole.glob("charts")):
-            each.chmod(0o700)
+        sources.copy(folder, whole, keeps_links=False)
         (whole / "charts").mkdir(exist_ok=True)
         for number, dependency in enumerate(lacking):
             try:

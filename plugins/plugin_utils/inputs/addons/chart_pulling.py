@@ -27,7 +27,7 @@ _UNREACHABLE = re.compile(
 _REFUSED = re.compile(r"(?i)\b40[13]\b[ :]+(unauth|forbid|denied)|credential not found")
 _ALIAS = "source"
 # The alias is Slipway's own, and so is the updating.
-_OF_ALIAS = re.compile(rf"^Unable to get an update from .*?\): |\s*\(try 'helm repo update'\)| {_ALIAS}(?= index)")
+_OF_ALIAS = re.compile(rf"^Unable to get an update from .*?\): |\. \(try 'helm repo update'\)| {_ALIAS}(?= index)")
 
 
 def pull(remote: Remote, checksum: str, sources: Sources, warnings: list[str]) -> Path:

@@ -21,6 +21,7 @@ from .sources import Sources
 HIDDEN = "(hidden)"
 # Hiding a shorter text wherever it occurs would garble every message, and show what it is.
 SHORTEST_SECRET = 4
+_TO_ESCAPE = re.compile(r"[\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff]")
 _SECRET_KEY = re.compile(
     r"(?i)(password|passwd|passphrase|secret|token|credentials?|(api|access|private|secret)_?key)$"
 )
@@ -56,7 +57,7 @@ def read(layers: Iterable[Any], sources: Sources, vaulted: Iterable[str]) -> Val
 def as_text(merged: Json) -> str:
     """For Helm, which reads it as YAML. That has no surrogate pairs, and takes some characters only if escaped."""
     text = json.dumps(merged, ensure_ascii=False)
-    return re.sub("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]", lambda found: f"\\u{ord(found.group()):04x}", text)
+    return _TO_ESCAPE.sub(lambda found: f"\\u{ord(found.group()):04x}", text)
 
 
 def hidden(text: str, secrets: Iterable[str]) -> str:

@@ -13,6 +13,7 @@ def build(source: str, sources: Sources) -> bytes:
     folder = manifests.located(source, sources.locate)
     is_remote = remote_bases.REMOTE.match(source) and not folder.exists()
     where = kustomize.without_logins(source) if is_remote else folder
+    top = sources.new_folder()
     try:
         if is_remote:
             folder = remote_bases.wrapping(source, "resources", sources)
@@ -21,7 +22,7 @@ def build(source: str, sources: Sources) -> bytes:
         elif not folder.is_dir():
             raise SlipwayError("give the folder that has kustomization.yaml" if folder.exists() else "no such folder")
         if sources.bundle or sources.is_bundling:
-            folder = remote_bases.localized(folder, sources)
+            folder = remote_bases.localized(folder, top, sources)
         return kustomize.run(sources, "build", folder)
     except SlipwayError as error:
-        raise SlipwayError(f"{where}: {error}") from None
+        raise SlipwayError(f"{where}: {str(error).replace(str(top), '')}") from None

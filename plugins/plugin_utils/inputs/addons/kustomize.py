@@ -35,7 +35,8 @@ def _reason(errors: str) -> str:
     lines = (line.strip().removeprefix("Error: ") for line in errors.splitlines() if not line.startswith("# Warning"))
     text = without_logins(" ".join(filter(None, lines)))
     # It quotes whole objects, patches and the literals of generators, any of which may be a Secret's.
-    text = re.sub(r"(?s)(map\[|\{\"|\[patch: |literal sources? |invalid trans?former: ).*", r"\1(not shown)", text)
+    text = re.sub(r" with config: `.*`(?=: )", "", text)
+    text = re.sub(r"(?s)(map\[|\{\"|\[patch: |literal sources? ).*", r"\1(not shown)", text)
     advice = ". List a chart as an entry of its own" if "--enable-helm" in errors else ""
     # The cause comes last.
     return (text if len(text) <= LONGEST_REASON else f"... {text[-LONGEST_REASON:]}") + advice

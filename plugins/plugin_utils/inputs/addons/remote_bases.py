@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import os
 import re
-import shutil
 import tarfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -30,20 +29,18 @@ _FOR_FILES = "crds"
 Reference = tuple[Any, Any, str]
 
 
-def localized(folder: Path, sources: Sources) -> Path:
-    """The folder itself, if it needs nothing that is remote."""
+def localized(folder: Path, top: Path, sources: Sources) -> Path:
+    """The copy has the same path within `top`. A folder that needs nothing remote is given back as it is."""
     tree: dict[Path, tuple[str, Any]] = {}
     _walk(folder.resolve(), tree)
     places = ((each, holder[key]) for each, (_, body) in tree.items() for holder, key, _field in _references(body))
     if not any(_url_in(text, each) for each, text in places):
         return folder
-    top = sources.new_folder()
     for each in (each for each in tree if not any(parent in tree for parent in each.parents)):
         # Links stay links, so kustomize refuses the same ones as in the folder itself.
-        shutil.copytree(each, _within(top, each), symlinks=True, ignore=_not_needed(top))
+        sources.copy(each, _within(top, each), keeps_links=True)
     for each, (file_name, body) in tree.items():
-        copy = _within(top, each)
-        copy.chmod(0o700)
+        copy, as_written = _within(top, each), chart_values.as_text(body)
         for number, (holder, key, field) in enumerate(_references(body)):
             text = holder[key]
             if url := _url_in(text, each):
@@ -51,8 +48,9 @@ def localized(folder: Path, sources: Sources) -> Path:
                 holder[key] = text.removesuffix(url) + os.path.relpath(local, copy)
             elif (base := _base(text, each)) in tree:
                 holder[key] = os.path.relpath(base, each)
-        (copy / file_name).unlink()
-        (copy / file_name).write_text(chart_values.as_text(body), "utf-8")
+        if (changed := chart_values.as_text(body)) != as_written:
+            (copy / file_name).unlink()
+            (copy / file_name).write_text(changed, "utf-8")
     return _within(top, folder.resolve())
 
 
@@ -67,28 +65,14 @@ def _within(top: Path, folder: Path) -> Path:
     return top / folder.relative_to(folder.anchor)
 
 
-def _not_needed(top: Path) -> Any:
-    def ignored(folder: str, names: list[str]) -> list[str]:
-        paths = (Path(folder, name) for name in names)
-        return [
-            path.name
-            for path in paths
-            if path.name == ".git"
-            or path == top.parent
-            or not (path.is_symlink() or ((path.is_dir() or path.is_file()) and os.access(path, os.R_OK)))
-        ]
-
-    return ignored
-
-
 def _walk(folder: Path, tree: dict[Path, tuple[str, Any]]) -> None:
     file = next((folder / name for name in kustomize.FILE_NAMES if (folder / name).is_file()), None)
     if folder in tree or not file:
         return
     try:
         tree[folder] = file.name, _read(file)
-    except SlipwayError as error:
-        raise SlipwayError(f"{file}: {error}") from None
+    except SlipwayError:
+        tree[folder] = file.name, None  # kustomize says what is wrong with it
     for holder, key, field in _references(tree[folder][1]):
         if field != _FOR_FILES and (base := _base(holder[key], folder)):
             _walk(base, tree)

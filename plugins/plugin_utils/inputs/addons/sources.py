@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import shutil
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,7 +11,7 @@ from tempfile import mkdtemp
 
 from ...artifacts.tools import Tools
 from ...settings.registries import Registry
-from ..manifests import Fetch, Locate, Render, download
+from ..manifests import MAX_BYTES, Fetch, Locate, Render, download
 from ..vaults import Passwords
 
 
@@ -36,6 +38,23 @@ class Sources:
     def new_folder(self) -> Path:
         self.scratch.mkdir(mode=0o700, exist_ok=True)
         return Path(mkdtemp(dir=self.scratch))
+
+    def copy(self, folder: Path, target: Path, keeps_links: bool) -> None:
+        """One that can be added to, and removed with the run, whatever the modes of the folder."""
+
+        def left_out(parent: str, names: list[str]) -> list[str]:
+            return [name for name in names if not self._is_copied(Path(parent, name), keeps_links)]
+
+        shutil.copytree(folder, target, symlinks=keeps_links, ignore=left_out)
+        for each, _folders, _files in os.walk(target):
+            os.chmod(each, 0o700)
+
+    def _is_copied(self, path: Path, keeps_links: bool) -> bool:
+        """The folder may be a whole project's, with its history and a bundle."""
+        if keeps_links and path.is_symlink():
+            return True
+        is_small = path.is_dir() or (path.is_file() and path.stat().st_size <= MAX_BYTES)
+        return is_small and os.access(path, os.R_OK) and path.name != ".git" and path != self.scratch
 
     def bundled(self, member: str) -> Path | None:
         return self.bundle / member if self.bundle and (self.bundle / member).is_file() else None
