@@ -20,7 +20,7 @@ from .gathering import Gathering
 def collect(
     gathered: Gathering, objects: dict[str, Any], wanted: dict[str, Any], folder: Path, warn: Callable[[str], None]
 ) -> bundle.Manifest:
-    supplies, settings, lists = gathered.supplies, gathered.inventory.settings, [gathered.addons]
+    supplies, settings, lists = gathered.supplies, gathered.inventory.settings, [gathered.addons, gathered.network]
     manifest = bundle.Manifest(
         versions={**wanted["versions"], **_tools(gathered, lists, wanted["architectures"], folder)}
     )

@@ -53,7 +53,7 @@ def read_inventory(
                 unmatched.add(name)
                 del values[name]
         if values.get("slipway_files"):
-            vaulted.update(vaulted_texts("{{ slipway_files }}", raw, scoped))
+            vaulted.update(vaulted_texts("{{ slipway_files }}", raw, scoped, numbers=False))
         return values
 
     read = inventory.read(roles, {host: resolved(host) for host in roles}, problems)
@@ -61,12 +61,14 @@ def read_inventory(
     return dataclasses.replace(read, hosts={**read.hosts, **hosts})
 
 
-def vaulted_texts(template: str, raw: Mapping[str, Any], scoped: Templates) -> Iterator[str]:
+def vaulted_texts(template: str, raw: Mapping[str, Any], scoped: Templates, numbers: bool = True) -> Iterator[str]:
     """Those that a template is worked out from. The values of a whole encrypted file show only by a customary name."""
     for source in _sources(_named(template, raw), raw):
         with contextlib.suppress(AnsibleError):  # it may stand in a branch that is not taken
             if source.startswith("vault_"):
-                yield from (leaf for leaf in _leaves(scoped.value(source)) if isinstance(leaf, str))
+                kinds = (str, int) if numbers else str
+                leaves = (leaf for leaf in _leaves(scoped.value(source)) if not isinstance(leaf, bool))
+                yield from (str(leaf) for leaf in leaves if isinstance(leaf, kinds))
             else:
                 yield from map(str, filter(is_vaulted, _leaves(raw[source])))
 
