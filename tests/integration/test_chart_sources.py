@@ -231,6 +231,31 @@ def test_a_chart_may_render_what_helm_tolerates(reader):
     assert (odd.crds, nothing.objects) == ([WIDGETS], [])
 
 
+def test_a_folder_as_people_keep_it(reader, monkeypatch):
+    described = b"\xef\xbb\xbfapiVersion: v2\r\nname: shop\r\nversion: 1.10.0\r\nappVersion: 1.10\r\n"
+    folder = write(reader.folder / "my charts, é/-main", {**SHOP, "Chart.yaml": described, ".helmignore": "*.md"})
+    (reader.folder / "linked").symlink_to(folder)
+    monkeypatch.setenv("HELM_NAMESPACE", "elsewhere")
+    (first,) = reader.read({"chart": "my charts, é/-main/", "version": "1.10.0"}).charts
+    write(folder, {"notes.md": "ignored"})
+    addons = reader.read({"chart": "linked"}, {"definition": WIDGETS, "after": "shop"})
+    assert (first.name, first.digest, addons.entries[1].after) == ("shop", addons.charts[0].digest, (1,))
+    assert data_of(addons)["place"] == "default v1.34.3"
+    assert "2 entries have this name" in reader.refusal({"chart": "linked"}, {"chart": str(folder)})
+
+
+def test_an_index_may_send_helm_on_to_a_registry_or_to_any_file(reader, site, registry, tmp_path):
+    server, access, _digest = registry
+    places = {"1.0.0": f"oci://{server.address}/charts/shop:1.0.0", "1.2.0": "assets/17"}
+    listed = [{"name": "shop", "version": version, "urls": [place]} for version, place in places.items()]
+    files = {"index.yaml": {"apiVersion": "v1", "entries": {"shop": listed}}}
+    with web_server(write(tmp_path / "index", {**files, "assets/17": (site / "shop-1.2.0.tgz").read_bytes()})) as url:
+        entry = {"chart": "shop", "repo": url, **{key: value for key, value in access.items() if key not in LOGIN}}
+        for version in places:
+            addons = reader.read({**entry, "version": version}, registries={server.address: Registry(**LOGIN)})
+            assert data_of(addons)["version"] == version
+
+
 def test_a_folder_gets_its_dependencies_and_stays_as_it_is(reader, site):
     chart(reader.folder / "near", {**SHOP, "crds/w.yaml": WIDGETS})
     with web_server(site) as url:

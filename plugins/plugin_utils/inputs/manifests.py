@@ -148,6 +148,8 @@ class Reader:
 
     def _read_path(self, entry: Manifest, path: Path) -> None:
         in_folder = path.is_dir()
+        if (in_folder and (path / "Chart.yaml").is_file()) or (not in_folder and path.suffix == ".tgz"):
+            raise SlipwayError(f"{path} is a chart; list it as {{chart: PATH}}")
         for file in _folder_files(entry, path) if in_folder else [path]:
             self.origin = {**self.origin, "file": self.origin["file"] + 1}
             with self.blaming(str(file)):

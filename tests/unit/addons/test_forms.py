@@ -5,6 +5,7 @@ from ansible_collections.slipway.k8s.plugins.module_utils.errors import SlipwayE
 from ansible_collections.slipway.k8s.plugins.module_utils.kube.api.objects import ORIGIN
 from ansible_collections.slipway.k8s.plugins.plugin_utils.artifacts import tools
 from ansible_collections.slipway.k8s.plugins.plugin_utils.inputs.addons import forms, order
+from ansible_collections.slipway.k8s.plugins.plugin_utils.inputs.addons.catalogue.expanding import Catalogue
 from ansible_collections.slipway.k8s.plugins.plugin_utils.inputs.addons.reading import read_addons
 from ansible_collections.slipway.k8s.plugins.plugin_utils.inputs.addons.sources import Sources
 from ansible_collections.slipway.k8s.plugins.plugin_utils.inputs.manifests import read_entries
@@ -28,9 +29,9 @@ def sources(tmp_path, monkeypatch):
 
 @pytest.fixture
 def faults(sources):
-    def read(*entries, **more):
+    def read(*entries):
         with pytest.raises(SlipwayError) as caught:
-            read_addons(list(entries), sources, **more)
+            read_addons(list(entries), sources)
         return str(caught.value).split("\n- ")[1:]
 
     return read
@@ -151,16 +152,20 @@ def test_a_faulty_entry_is_not_also_blamed_on_those_that_follow_it(faults):
     assert len(faults({"chart": "./shop"}, manifest("a", after="shop"))) == 1
 
 
-def test_an_entry_that_stands_for_several_keeps_its_number(sources, faults):
-    def expand(entry):
-        return [manifest("a"), manifest("b")] if entry == "both" else [entry]
+def test_an_entry_that_stands_for_several_keeps_its_number(sources, faults, monkeypatch):
+    both = [manifest("a"), manifest("b")]
+    monkeypatch.setattr(Catalogue, "expand", lambda _self, entry: both if entry == "both" else [entry])
+    assert [body[ORIGIN]["entry"] for body in read_addons(["both", manifest("c")], sources).objects] == [1, 2, 3]
+    assert faults("both", {"src": 7}) == ["entry 2: 'src' must be one path or URL"]
 
-    assert [body[ORIGIN]["entry"] for body in read_addons(["both", manifest("c")], sources, expand).objects] == [
-        1,
-        2,
-        3,
-    ]
-    assert faults("both", {"src": 7}, expand=expand) == ["entry 2: 'src' must be one path or URL"]
+
+def test_a_chart_or_a_kustomization_in_a_manifests_place_is_told_its_form(faults, tmp_path):
+    kustomization = "apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization"
+    for name, text in {"a/Chart.yaml": "name: a", "b/kustomization.yaml": kustomization}.items():
+        (tmp_path / name).parent.mkdir()
+        (tmp_path / name).write_text(text)
+    forms_told = [fault.rpartition(" as ")[2] for fault in faults("a", "a-1.0.0.tgz", "b")]
+    assert forms_told == ["{chart: PATH}", "{chart: PATH}", "{kustomization: PATH}"]
 
 
 def test_a_missing_program_is_said_once(faults):

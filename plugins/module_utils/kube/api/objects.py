@@ -117,7 +117,7 @@ def check(body: Any) -> None:
     if not isinstance(body, dict):
         raise SlipwayError("this is not a Kubernetes object, which is a map with apiVersion, kind and metadata")
     if body.get("kind") == "Kustomization" and str(body.get("apiVersion")).startswith("kustomize.config.k8s.io"):
-        raise SlipwayError("a Kustomization is not an API object; give the output of 'kubectl kustomize'")
+        raise SlipwayError("a Kustomization is not an API object; list its folder as {kustomization: PATH}")
     metadata = body["metadata"] if isinstance(body.get("metadata"), dict) else {}
     required = {"apiVersion": body.get("apiVersion"), "kind": body.get("kind"), "metadata.name": metadata.get("name")}
     for key, value in required.items():

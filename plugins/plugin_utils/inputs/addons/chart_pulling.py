@@ -25,6 +25,7 @@ _UNREACHABLE = re.compile(
     r"dial tcp|Client\.Timeout|i/o timeout|handshake timeout|connection reset|did not finish|\b50[234]\b[ :]+[A-Z]"
 )
 _REFUSED = re.compile(r"(?i)\b40[13]\b[ :]+(unauth|forbid|denied)|credential not found")
+_WITHOUT_TLS = "HTTP response to HTTPS client"
 _ALIAS = "source"
 # The alias is Slipway's own, and so is the updating.
 _OF_ALIAS = re.compile(rf"^Unable to get an update from .*?\): |\. \(try 'helm repo update'\)| {_ALIAS}(?= index)")
@@ -67,8 +68,7 @@ def _pulled(remote: Remote, sources: Sources) -> Path:
     for place, access in _places(remote, sources):
         helm = Helm(sources.tools.program("helm").source, sources.new_folder())
         try:
-            (_from_registry if remote.is_oci else _from_repository)(helm, place, access, sources)
-            return next(helm.home.glob("*.tgz"))
+            return (_from_registry if remote.is_oci else _from_repository)(helm, place, access, sources)
         except SlipwayError as error:
             reasons.append(str(error))
         finally:
@@ -95,7 +95,7 @@ def _places(remote: Remote, sources: Sources) -> Iterator[tuple[Remote, Registry
     yield remote, Registry((), own.insecure or listed.insecure, ca_file, login.username, login.password)
 
 
-def _from_repository(helm: Helm, remote: Remote, access: Registry, sources: Sources) -> None:
+def _from_repository(helm: Helm, remote: Remote, access: Registry, sources: Sources) -> Path:
     """Logins go in files, since a command line is public. The index may send Helm on to a registry."""
     known = {"name": _ALIAS, "url": remote.repo, "username": access.username, "password": access.password}
     trust = {"caFile": access.ca_file, "insecure_skip_tls_verify": access.insecure}
@@ -103,32 +103,33 @@ def _from_repository(helm: Helm, remote: Remote, access: Registry, sources: Sour
     secrets = _write_logins(helm, dict(sources.registries)) + _secrets(access)
     try:
         helm.run("repo", "update", _ALIAS, secrets=secrets)
-        helm.run("pull", f"{_ALIAS}/{remote.name}", *_wanted(helm, remote), *_trust(access), secrets=secrets)
+        return _download(helm, _ALIAS, remote, access, secrets)
     except SlipwayError as error:
         raise SlipwayError(_OF_ALIAS.sub("", str(error))) from None
 
 
-def _from_registry(helm: Helm, remote: Remote, access: Registry, _sources: Sources) -> None:
+def _from_registry(helm: Helm, remote: Remote, access: Registry, _sources: Sources) -> Path:
     secrets = _write_logins(helm, {urlsplit(remote.repo).netloc: access})
-    reference = f"{remote.repo}/{remote.name}" + (f"@{remote.digest}" if remote.digest else "")
-    command = ["pull", reference, *_wanted(helm, remote)]
+    return _download(helm, remote.repo, remote, access, secrets)
+
+
+def _download(helm: Helm, place: str, remote: Remote, access: Registry, secrets: list[str]) -> Path:
+    """Helm names the file after its URL, so it gets a folder to itself."""
+    (folder := helm.home / "pulled").mkdir()
+    command = ["pull", f"--destination={folder}"]
+    if remote.digest:
+        command.append(f"{place}/{remote.name}@{remote.digest}")
+    else:
+        command += [f"{place}/{remote.name}", f"--version={remote.version}"]
+    trust = ["--insecure-skip-tls-verify"] if access.insecure else []
+    trust += [f"--ca-file={access.ca_file}"] if access.ca_file else []
     try:
-        helm.run(*command, *_trust(access), secrets=secrets)
+        helm.run(*command, *trust, secrets=secrets)
     except SlipwayError as error:
-        if not (access.insecure and "HTTP response to HTTPS client" in str(error)):
+        if not (access.insecure and _WITHOUT_TLS in str(error)):
             raise
         helm.run(*command, "--plain-http", secrets=secrets)
-
-
-def _wanted(helm: Helm, remote: Remote) -> list[str]:
-    return [f"--destination={helm.home}", *([] if remote.digest else [f"--version={remote.version}"])]
-
-
-def _trust(access: Registry) -> list[str]:
-    return [
-        *(["--insecure-skip-tls-verify"] * access.insecure),
-        *([f"--ca-file={access.ca_file}"] * bool(access.ca_file)),
-    ]
+    return next(folder.iterdir())
 
 
 def _write_logins(helm: Helm, registries: dict[str, Registry]) -> list[str]:
@@ -146,7 +147,7 @@ def _secrets(access: Registry) -> list[str]:
 
 
 def _advice(reason: str) -> str:
-    if "HTTP response to HTTPS client" in reason:
+    if _WITHOUT_TLS in reason:
         return ". For a registry without TLS, set 'insecure: true'"
     if "unknown authority" in reason:
         return ". Name the server's CA in 'ca_file'"
