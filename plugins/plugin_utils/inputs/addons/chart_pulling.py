@@ -137,6 +137,7 @@ def _write_logins(helm: Helm, registries: dict[str, Registry]) -> list[str]:
     # Docker Hub's logins are looked up under its first address.
     hosts = {host: "https://index.docker.io/v1/" if host.endswith("docker.io") else host for host in registries}
     logins = {hosts[host]: {"auth": _secrets(each)[1]} for host, each in registries.items() if each.username}
+    helm.logins.parent.mkdir(parents=True)
     helm.logins.write_text(json.dumps({"auths": logins}))
     return [secret for each in registries.values() for secret in _secrets(each)]
 

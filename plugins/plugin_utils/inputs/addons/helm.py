@@ -20,12 +20,13 @@ class Helm:
         self._program = program
         self.home = home
         self.repositories = home / "repositories.yaml"
-        self.logins = home / "logins.json"
+        # In its usual place, the only one that Helm reads when an index sends it on to a registry.
+        self.logins = home / "config/registry/config.json"
 
     def run(self, *arguments: str | Path, stdin: str = "", secrets: Iterable[str] = ()) -> bytes:
         environment = {name: value for name, value in os.environ.items() if not name.startswith("HELM_")}
         environment.update({f"HELM_{kind}_HOME": str(self.home / kind.lower()) for kind in ("CACHE", "CONFIG", "DATA")})
-        environment.update(HELM_REPOSITORY_CONFIG=str(self.repositories), HELM_REGISTRY_CONFIG=str(self.logins))
+        environment.update(HELM_REPOSITORY_CONFIG=str(self.repositories))
         environment.update(KUBECONFIG=os.devnull, TMPDIR=str(self.home))
         try:
             return programs.output_of("helm", [self._program, *map(str, arguments)], environment, stdin, SECONDS)
