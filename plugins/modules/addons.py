@@ -1,12 +1,12 @@
 #!/usr/bin/python
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""Keep a set of manifests applied."""
+"""Keep a set of manifests and charts applied."""
 
 from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: addons
-short_description: Keep a set of Kubernetes manifests applied
+short_description: Keep a set of Kubernetes manifests and Helm charts applied
 description:
   - Applies manifests by server-side apply, in an order that works, and waits until their workloads are ready.
   - All objects pass a server-side dry run first. Those that need the set's own Namespaces or CRDs pass it once these
@@ -14,6 +14,8 @@ description:
   - A Job runs once for each change of its template. Helm's install and upgrade hooks run on those occasions, and its
     other hooks are left out.
   - Deletes the objects that the set created and no longer lists, and names each in a warning.
+  - Installs and upgrades charts as Helm releases, and removes those that it installed and no longer lists. It brings
+    helm along, as C(site) does.
 author: The Slipway maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - slipway.k8s.common
@@ -31,11 +33,30 @@ options:
       - A map has either C(src), which is one of those, or an inline C(definition). It may also have C(namespace)
         (for objects that name none), C(wait), C(checksum) (SHA-256), C(template) and C(vars).
       - A folder gives its C(.yml), C(.yaml), C(.json) and C(.j2) files in order of name. C(.j2) files are templates.
+      - A map may instead have C(chart) or C(kustomization), and any map may have C(name) and C(after), as in
+        C(slipway_addons).
     type: list
     elements: raw
   objects:
     description:
       - The objects as a JSON list. The action plugin fills this in from O(manifests).
+    type: str
+  order:
+    description:
+      - The charts, and which entry follows which, as JSON. The action plugin fills this in from O(manifests).
+    type: str
+  helm:
+    description:
+      - The path of helm on the host. The action plugin fills this in once a release must change.
+    type: path
+  without_helm:
+    description:
+      - Leave the releases alone. The action plugin fills this in if it cannot get helm for O(state=absent).
+    type: bool
+    default: false
+  variable:
+    description:
+      - The inventory variable that lists the charts. Slipway's playbooks fill this in.
     type: str
   keep:
     description:
@@ -90,8 +111,8 @@ spared:
 """
 
 from ..module_utils.entry import STATE_OPTION, run_module
+from ..module_utils.kube.addons.module import reconcile_addons
 from ..module_utils.kube.api.client import KUBE_OPTIONS
-from ..module_utils.kube.sets.addons import reconcile_addons
 
 OPTIONS = {
     **KUBE_OPTIONS,
@@ -99,6 +120,10 @@ OPTIONS = {
     "name": {"type": "str", "default": "addons"},
     "manifests": {"type": "list", "elements": "raw"},
     "objects": {"type": "str", "no_log": True},
+    "order": {"type": "str", "no_log": True},
+    "helm": {"type": "path"},
+    "without_helm": {"type": "bool", "default": False},
+    "variable": {"type": "str"},
     "keep": {"type": "dict"},
     "wait": {"type": "bool", "default": True},
     "prune_protected": {"type": "bool", "default": False},

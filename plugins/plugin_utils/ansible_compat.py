@@ -217,6 +217,11 @@ def _before_censoring(told: Any) -> Any:
     return told._result
 
 
+def as_written(task: Any) -> Any:
+    """The task before its templates were worked out."""
+    return task.get_ds()
+
+
 def vault_secrets(loader: Any) -> list[tuple[str, Any]]:
     return list(loader._vault.secrets or [])
 

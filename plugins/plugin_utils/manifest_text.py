@@ -3,23 +3,14 @@
 from __future__ import annotations
 
 import json
-import math
 import re
 from dataclasses import replace
 from typing import Any
 
 from ..module_utils.errors import SlipwayError
+from ..module_utils.kube.api.scalars import unquoted
 from . import bounded_yaml
 
-_WORDS: dict[str, bool | None] = {
-    spelling: value
-    for words, value in (("true yes on", True), ("false no off", False), ("null ~", None))
-    for word in words.split()
-    for spelling in (word, word.title(), word.upper())
-}
-_OCTAL = re.compile(r"[-+]?0[0-7]+")
-_INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,18}|0x[0-9a-fA-F]{1,16}|0o[0-7]{1,21}|0b[01]{1,64})")
-_FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 _JSON_SPACE = re.compile(r"\s*")
 
 
@@ -32,16 +23,7 @@ def scalar(event: Any) -> Any:
     text: str = event.value
     if event.tag.endswith(":str") if event.tag else event.style:
         return text
-    if not text or text in _WORDS:
-        return _WORDS.get(text)
-    digits = text if text.startswith("_") else text.replace("_", "")
-    if _OCTAL.fullmatch(digits) and len(digits) < 22:
-        return int(digits, 8)
-    if _INTEGER.fullmatch(digits):
-        return int(digits, 0)
-    if _FLOAT.fullmatch(digits) and math.isfinite(number := float(digits)):
-        return int(number) if number.is_integer() and abs(number) < 2**53 else number
-    return text
+    return unquoted(text)
 
 
 def parse(content: bytes, way: str = "name it .j2 or set 'template: true'", **changes: Any) -> list[tuple[int, Any]]:

@@ -15,6 +15,7 @@ from ..agents import api
 from ..components import backup_schedule, control_plane, etcd
 from ..containerd_config import HANDLER_LABEL
 from ..entry import Call
+from ..errors import SlipwayError
 from ..host.inspection import facts, requested, stores
 from ..host.reconcile import probes
 from ..host.reconcile.observation import Observation, observe
@@ -22,6 +23,8 @@ from ..host.records import identity, kept, lease, pending_hooks, salvage, shapes
 from ..host.services import etcd_data, hub, issuers, kubelet, network_policies
 from ..host.services.etcd_api import EtcdApi, Refused
 from ..host.system import accounts, files
+from ..kube.api.local import LocalClient
+from ..kube.charts import history
 from .backups import backup, backup_survey, restore
 
 # A unit by one of these names that the ledger does not know is someone else's.
@@ -80,7 +83,7 @@ def survey(call: Call) -> dict[str, Any]:
             "kubelet": _kubelet(call) if call.params["inspect_kubelet"] and usable else None,
             "hub_joined_at": hub.joined_at() if machine.root else "",
             "hub_has_old_ca": machine.root and hub.has_old_ca(),
-            **(_from_api() if call.params["list_nodes"] and _runs(host, "kube-apiserver") else {}),
+            **(_from_api(call) if call.params["list_nodes"] and _runs(host, "kube-apiserver") else {}),
             "lease": lease.load() if machine.root else None,
             "pending_hooks": pending_hooks.load() if machine.root else [],
             "kept": {name: settings for name in host.ledger if (settings := kept.load(name))},
@@ -146,10 +149,10 @@ def _etcd() -> dict[str, Any]:
     return {"etcd_members": listed, "etcd_status": status}
 
 
-def _from_api() -> dict[str, Any]:
+def _from_api(call: Call) -> dict[str, Any]:
     """As far as it answers."""
     found: dict[str, Any] = {}
-    with contextlib.suppress(*api.FAILURES):
+    with contextlib.suppress(*api.FAILURES, SlipwayError):
         client = api.Api(control_plane.LOCAL_API, layout.CA, layout.certificate("admin"), layout.key("admin"))
         nodes = client.call("GET", "/api/v1/nodes?resourceVersion=0", seconds=10)["items"]
         found["nodes"] = {
@@ -157,6 +160,7 @@ def _from_api() -> dict[str, Any]:
             for node in nodes
         }
         found["network_policies"] = network_policies.survey(client)
+        found["releases"] = history.survey(LocalClient(call).with_time(10))
     return found
 
 

@@ -96,7 +96,7 @@ def _plan(run: Action, operation: Operation) -> Json:
         run.say(table(result.status))
         return {"changed": False, "hosts_to_change": [], "status": result.status}
     addon_objects = len(manifests.get("addons", {}).get("objects", []))
-    run.say(outline(result, run.check_mode or run._display.verbosity > 0, addon_objects))
+    run.say(outline(result, run.check_mode or run._display.verbosity > 0, addon_objects, len(gathered.addons.charts)))
     return {"changed": False, "hosts_to_change": list(result.host_steps)}
 
 

@@ -9,6 +9,8 @@ import time
 from ...module_utils.agents.revocations import fingerprint, is_a_nodes
 from ..actions.base import Json, as_result
 from ..actions.carrier import Carrier
+from ..artifacts.tools import Tools
+from .charts import call_with_helm
 
 
 def rights(run: Carrier, arguments: Json) -> Json:
@@ -26,7 +28,18 @@ def token(run: Carrier, arguments: Json) -> Json:
 
 def manifests(run: Carrier, arguments: Json) -> Json:
     planned = run.state.get("manifests").get(run.step.name, {})
-    return run.call({**arguments, "objects": json.dumps(planned.get("objects", [])), "keep": planned.get("keep")})
+    arguments = {**arguments, "objects": json.dumps(planned.get("objects", [])), "keep": planned.get("keep")}
+    # It is part of the step's deadline by now.
+    arguments.pop("ready_seconds", None)
+    return call_with_helm(
+        run,
+        run.call,
+        arguments,
+        entries=planned.get("entries", []),
+        charts=run.sealed.get("charts", run.step.name) or [],
+        tools=lambda: Tools(**run.sealed.get("tools")),
+        is_here=bool((run.state.get("api") or {}).get("on_controller")),
+    )
 
 
 def nodes(run: Carrier, arguments: Json) -> Json:

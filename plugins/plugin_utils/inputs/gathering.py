@@ -22,13 +22,14 @@ from ..declarations import Operation
 from ..pki import admin, supplied
 from ..planning.model import modelling
 from ..planning.model.cluster import Silence, Survey
-from ..planning.plan import Backup, Controller, ForeignCluster
+from ..planning.plan import Backup, Controller, ForeignCluster, ListedCharts
 from ..run import controller_process
 from ..run.run_state import RunState
 from ..settings.inventory import Inventory, default_output_dir
 from ..settings.roles import CONTROL_PLANE
 from ..settings.variables import ClusterSettings
 from . import addon_sources, api_documents, backups, foreign, output_folder, placed_files
+from .addons.listing import listed_charts
 from .addons.model import Addons
 from .addons.sources import Sources
 from .controller_files import Locator
@@ -66,6 +67,7 @@ class Gathering:
         self.inventory = dataclasses.replace(inventory, settings=self.supplies.with_software())
         self.now = datetime.now(UTC)
         self.addons, self.network = Addons(), Addons()
+        self._charts: dict[str, ListedCharts] = {}
         self.supplied_sources: dict[str, str] = {}
         self.script_contents: dict[str, str] = {}
 
@@ -93,6 +95,7 @@ class Gathering:
             network_digest=self.network.digest,
             network_has_chart=bool(self.network.charts),
             pools={**self.network.pools, **self.addons.pools},
+            charts=self._charts,
             backup_file=self._backup_file(),
             backup=self._backup(),
             foreign=self._foreign(answers),
@@ -115,6 +118,8 @@ class Gathering:
                 record = modelling.record_of(self.inventory, answers)
                 self.network = self.supplies.network(self.sources(answers, "slipway_network_manifests"), record)
                 sets["network_objects"] = _for_step(self.network, addon_sources.kept_by_module())
+            read = {"addons": self.addons, "network_objects": self.network}
+            self._charts = {step: listed_charts(read[step], each["keep"]) for step, each in sets.items()}
         return sets
 
     def sources(self, answers: Mapping[str, Survey | Silence], variable: str = addon_sources.ADDONS) -> Sources:

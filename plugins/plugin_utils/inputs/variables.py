@@ -10,7 +10,7 @@ from typing import Any
 
 from ansible.errors import AnsibleError
 
-from ..ansible_compat import Templates, is_vaulted, variables_on
+from ..ansible_compat import Templates, as_written, is_vaulted, variables_on
 from ..settings import inventory
 from ..settings.roles import misspelt, roles_by_host
 from ..settings.variables import PREFIX
@@ -71,6 +71,14 @@ def vaulted_texts(template: str, raw: Mapping[str, Any], scoped: Templates, numb
                 yield from (str(leaf) for leaf in leaves if isinstance(leaf, kinds))
             else:
                 yield from map(str, filter(is_vaulted, _leaves(raw[source])))
+
+
+def vaulted_in_task(task: Any, raw: Mapping[str, Any], scoped: Templates) -> Iterator[str]:
+    """Those that its arguments hold, or are worked out from."""
+    for leaf in _leaves(as_written(task)):
+        yield from (
+            [str(leaf)] if is_vaulted(leaf) else vaulted_texts(leaf, raw, scoped) if isinstance(leaf, str) else ()
+        )
 
 
 def _with_secrets_marked(host: inventory.Listed, vaulted: set[str]) -> inventory.Listed:

@@ -10,6 +10,7 @@ from typing import Any
 
 from ...module_utils.agents.archive import KEYS
 from ...module_utils.errors import SlipwayError
+from ...module_utils.kube.charts.model import Release
 from ..artifacts.software import Piece
 from ..declarations import Step
 from .model.cluster import Cluster, Host, Keys
@@ -44,6 +45,18 @@ class ForeignCluster:
     version: str
     servers: list[str]
     nodes: dict[str, dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class ListedCharts:
+    """Of one set."""
+
+    # Each release, and whether its entry may take it over.
+    take_over: Mapping[Release, bool]
+    # The variables whose releases stay although they are not listed.
+    keep: frozenset[str] = frozenset()
+    # What the charts, and the entries that follow others, add to the step's time.
+    seconds: float = 0
 
 
 @dataclass(frozen=True)
@@ -85,6 +98,8 @@ class Controller:
     is_batch: bool = False
     # The phases that --tags and --skip-tags leave out.
     left_out: frozenset[str] = frozenset()
+    # By the step that applies them, if this run has read the lists.
+    charts: Mapping[str, ListedCharts] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -108,6 +123,8 @@ class Work:
     is_down: bool = False
     # The components that it answers for. Those that its spec does not make are removed.
     owns: tuple[str, ...] = ()
+    # It needs the cluster's lease, though only the step itself can tell whether it will change anything.
+    leased: bool = False
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,18 @@ from __future__ import annotations
 from typing import Any
 
 HEADINGS = ("HOST", "ROLES", "NODE", "KUBERNETES", "UNITS", "ETCD", "CERTIFICATES", "BACKUP", "DRIFT")
+RELEASE_HEADINGS = ("RELEASE", "NAMESPACE", "REVISION", "STATUS")
+RELEASE_FIELDS = ("name", "namespace", "revision", "status")
 
 
 def table(status: dict[str, Any]) -> str:
-    rows = [HEADINGS, *map(_row, status["hosts"])]
-    widths = [max(len(row[column]) for row in rows) for column in range(len(HEADINGS))]
+    hosts = _aligned([HEADINGS, *map(_row, status["hosts"])])
+    releases = [tuple(str(each[field]) for field in RELEASE_FIELDS) for each in status["releases"]]
+    return f"{hosts}\n\n{_aligned([RELEASE_HEADINGS, *releases])}" if releases else hosts
+
+
+def _aligned(rows: list[tuple[str, ...]]) -> str:
+    widths = [max(len(row[column]) for row in rows) for column in range(len(rows[0]))]
     return "\n".join(
         "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in rows
     )

@@ -4,8 +4,8 @@ import copy
 import json
 
 import pytest
+from ansible_collections.slipway.k8s.plugins.module_utils.kube.addons.module import reconcile_addons
 from ansible_collections.slipway.k8s.plugins.module_utils.kube.api.objects import ORIGIN
-from ansible_collections.slipway.k8s.plugins.module_utils.kube.sets.addons import reconcile_addons
 from ansible_collections.slipway.k8s.plugins.plugin_utils.inputs.addon_sources import kept_by_module, kept_by_site
 from harness.addons import definition, hook, job, thing
 
@@ -28,7 +28,13 @@ class Cluster:
         self.interfere = lambda _method, _name, _body: None
 
     def run(self, *objects, keep=None, state="present"):
-        params = {"manifests": None, "objects": json.dumps(objects), "wait": True, "prune_protected": False}
+        params = {
+            "manifests": None,
+            "objects": json.dumps(objects),
+            "order": None,
+            "wait": True,
+            "prune_protected": False,
+        }
         return reconcile_addons(
             self._api.call(self._answer, seconds=5, name="addons", keep=keep, state=state, **params)
         )
@@ -41,7 +47,7 @@ class Cluster:
             return 200, {
                 "resources": [{"kind": it, "name": f"{it.lower()}s", "namespaced": scoped[it]} for it in scoped]
             }
-        if name.endswith("webhookconfigurations"):
+        if name.endswith("webhookconfigurations") or path == "/api/v1/secrets":
             return 200, {"metadata": {}}
         if answer := self.interfere(method, name, body):
             return answer

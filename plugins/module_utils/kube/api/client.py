@@ -28,6 +28,7 @@ CONNECT_SECONDS = 5.0
 # Longer than the 30 seconds that an admission webhook may take, so that its own error arrives.
 READ_SECONDS = 35.0
 PAGE_SIZE = 500
+ONLY_METADATA = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 # The field manager of patches.
 AMENDER = "slipway"
 
@@ -64,6 +65,12 @@ class Client:
     def as_dry_run(self) -> Client:
         other = copy.copy(self)
         other.dry_run = True
+        return other
+
+    def for_metadata(self) -> Client:
+        """Its lists leave out the objects' content."""
+        other = copy.copy(self)
+        other._more_headers = {**self._more_headers, "Accept": ONLY_METADATA}
         return other
 
     def without_patience_for_webhooks(self) -> Client:

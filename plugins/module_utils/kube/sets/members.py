@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+import copy
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ...errors import SlipwayError
@@ -11,22 +13,41 @@ from ..api.objects import CRD, ORIGIN, Json, Ref, applicable, check, flatten, st
 from . import habits, helm_hooks
 
 
+@dataclass(frozen=True)
+class Outlook:
+    """What the set's charts, and the order of its entries, mean for its objects."""
+
+    # The entries that follow others, and so may use kinds that the cluster does not serve yet.
+    later: Collection[int] = ()
+    # By their type, the kinds that charts define: the chart's name, and whether the kind is namespaced.
+    kinds: Mapping[tuple[str, str], tuple[str, bool]] = field(default_factory=dict)
+
+
 class Members:
-    def __init__(self, set_name: str, bodies: list[Json], discovery: Discovery) -> None:
+    def __init__(self, set_name: str, bodies: list[Json], discovery: Discovery, outlook: Outlook | None = None) -> None:
         self._discovery = discovery
+        self.outlook = outlook or Outlook()
         self.left_out = [body for body in bodies if helm_hooks.is_left_out(body)]
         bodies = [body for body in bodies if not helm_hooks.is_left_out(body)]
-        self._definitions = {_defined_type(body): body for body in bodies if Ref.of(body).type == CRD}
+        self._definitions = {defined_type(body): body for body in bodies if Ref.of(body).type == CRD}
         self._has_workloads = any(Ref.of(body).group in ("apps", "batch") for body in bodies)
         self._origins: dict[Ref, Json] = {}
         self.bodies: dict[Ref, Json] = {}
         for given in sorted(bodies, key=lambda body: stage(Ref.of(body))):
-            body = habits.tidied(applicable(given, self._namespace(Ref.of(given))))
+            body = habits.tidied(applicable(given, self._namespace(Ref.of(given), entry_of(given))))
             if self.bodies.setdefault(Ref.of(body), body) != body:
                 raise SlipwayError(f"{Ref.of(body)} is in the set {set_name} twice, with different content.")
             self._origins[Ref.of(body)] = given.get(ORIGIN) or {}
         self.hooks = [ref for ref, body in self.bodies.items() if helm_hooks.is_hook(body)]
         self.ordinary = [ref for ref, body in self.bodies.items() if not helm_hooks.is_hook(body)]
+
+    def of_entries(self, entries: Collection[int]) -> Members:
+        part = copy.copy(self)
+        part.bodies = {ref: body for ref, body in self.bodies.items() if self._origins[ref].get("entry") in entries}
+        part.hooks, part.ordinary = (
+            [ref for ref in refs if ref in part.bodies] for refs in (self.hooks, self.ordinary)
+        )
+        return part
 
     def variables(self) -> dict[Ref, str]:
         """The variable that lists each. An earlier release has put those that are left out on record too."""
@@ -54,7 +75,7 @@ class Members:
                 return beside
         return None
 
-    def _namespace(self, ref: Ref) -> str:
+    def _namespace(self, ref: Ref, entry: int) -> str:
         if ref.type in self._definitions:
             spec = self._definitions[ref.type]["spec"]
             if ref.version not in _served_versions(spec):
@@ -62,11 +83,24 @@ class Members:
             namespaced = spec.get("scope") != "Cluster"
         elif resource := self._discovery.find(ref):
             namespaced = resource.namespaced
-        elif self._has_workloads and "." in ref.group and not self._discovery.find_in_any_version(ref):
+        elif ref.type in self.outlook.kinds:
+            chart, namespaced = self.outlook.kinds[ref.type]
+            if entry not in self.outlook.later:
+                raise SlipwayError(f"{ref}: its kind comes with the chart {chart}. Give its entry `after: [{chart}]`.")
+        elif (
+            (self._has_workloads or entry in self.outlook.later)
+            and "." in ref.group
+            and not self._discovery.find_in_any_version(ref)
+        ):
             namespaced = True
         else:
             raise unserved(ref)
         return (ref.namespace or "default") if namespaced else ""
+
+
+def entry_of(body: Json) -> int:
+    position: int = (body.get(ORIGIN) or {}).get("entry", 0)
+    return position
 
 
 def checked(set_name: str, objects: list[Json]) -> list[Json]:
@@ -86,7 +120,7 @@ def unserved(ref: Ref) -> SlipwayError:
     )
 
 
-def _defined_type(definition: Json) -> tuple[str, str]:
+def defined_type(definition: Json) -> tuple[str, str]:
     try:
         return str(definition["spec"]["group"]), str(definition["spec"]["names"]["kind"])
     except (KeyError, TypeError):

@@ -56,6 +56,16 @@ def release_patch(live: Json, set_name: str) -> Json:
     return {"metadata": {"annotations": {SET_ANNOTATION_PREFIX + set_name: None}, "managedFields": others}}
 
 
+def handover_patch(live: Json, set_name: str, heir: str) -> Json | None:
+    """Makes the set's fields another manager's, whose next apply removes those that it lacks, the mark included."""
+    managers, own = live["metadata"].get("managedFields") or [], field_manager(set_name)
+    if not any(entry.get("manager") == own for entry in managers):
+        return None
+    others = [entry for entry in managers if (entry.get("manager"), entry.get("operation")) != (heir, "Apply")]
+    renamed = [{**entry, "manager": heir} if entry.get("manager") == own else entry for entry in others]
+    return {"metadata": {"managedFields": renamed}}
+
+
 def _marks(live: Json) -> dict[str, str]:
     return {
         key[len(SET_ANNOTATION_PREFIX) :]: origin

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import threading
 from collections import defaultdict
 from dataclasses import asdict, dataclass, field
 
@@ -40,8 +41,14 @@ class Record:
             self._parse(self._live.get("data") or {})
         self.has_notes = bool(self.notes)
         self._saved = self._data(self.members)
+        # Entries that go side by side share the record.
+        self._saving = threading.Lock()
 
     def save(self, members: list[Ref]) -> None:
+        with self._saving:
+            self._save(members)
+
+    def _save(self, members: list[Ref]) -> None:
         data = self._data(members)
         if self._client.dry_run or data == self._saved:
             return

@@ -17,6 +17,10 @@ from .members import Members
 
 Send = Callable[[Client, Ref], Outcome]
 _ABSENT = re.compile(r"not found|no \w+ with name|(does not|doesn't) exist")
+_BY_OTHERS = re.compile("webhook|ValidatingAdmissionPolicy|is already allocated")
+_BUILT_IN_GROUPS = [
+    f"{name}.k8s.io" for name in ("admissionregistration", "networking", "rbac.authorization", "scheduling", "storage")
+]
 _GOVERNED_BY = {
     "exceeded quota": "ResourceQuota",
     "usage per": "LimitRange",
@@ -26,7 +30,9 @@ _GOVERNED_BY = {
 
 
 class Rehearsal:
-    def __init__(self, client: Client, members: Members, send: Send) -> None:
+    def __init__(self, client: Client, members: Members, send: Send, expected: Collection[Ref] = ()) -> None:
+        """`expected` are made before the objects, though not by the set."""
+        self._expected = expected
         self._client = client.as_dry_run()
         self._members = members
         self._send = send
@@ -65,11 +71,19 @@ class Rehearsal:
                     self._problems[ref] += " If it needs another of the set's changes, leave it as it was for one run."
         return "- " + some_of(list(self._problems.values()), "\n- ") if self._problems else None
 
+    def faults(self) -> str | None:
+        """Only the problems that nothing which comes first could mend."""
+        problems, pending = dict(self._problems), [*self._expected, *self._pending()]
+        for ref, outcome in self.outcomes.items():
+            if outcome.refusal and is_malformed(ref, outcome.refusal, pending):
+                problems[ref] = with_way_out(self._client, outcome.refusal)
+        return "- " + some_of(list(problems.values()), "\n- ") if problems else None
+
     def _pending(self) -> list[Ref]:
         return [ref for ref, outcome in self.outcomes.items() if outcome.verb]
 
     def _lacks_earlier_change(self, ref: Ref, error: ApiError) -> bool:
-        pending = [each for each in self._pending() if each != ref]
+        pending = [each for each in (*self._expected, *self._pending()) if each != ref]
         return self._members.definition(ref) in pending or is_premature(ref, error, pending)
 
     def _awaits_admission(self, ref: Ref, error: ApiError, leaving: Collection[Ref]) -> bool:
@@ -103,6 +117,13 @@ def is_premature(ref: Ref, error: ApiError, pending: list[Ref]) -> bool:
     words = set(re.findall(r"[\w:.-]*\w", error.cause)) - {ref.name}
     quoted = set(re.findall(r'"([^" ]*)" not found', error.cause))
     return bool(_ABSENT.search(error.cause)) and any(each.name in words | quoted for each in pending)
+
+
+def is_malformed(ref: Ref, error: ApiError, pending: list[Ref]) -> bool:
+    """Whether the API server itself refuses the object's content. A definition or a policy may be about to change."""
+    is_built_in = "." not in ref.group or ref.group in _BUILT_IN_GROUPS
+    is_invalid = error.status in (400, 422) or (error.status == 500 and not error.transient)
+    return is_built_in and is_invalid and not _BY_OTHERS.search(error.cause) and not is_premature(ref, error, pending)
 
 
 def with_way_out(client: Client, error: ApiError) -> str:

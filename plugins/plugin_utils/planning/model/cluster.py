@@ -56,6 +56,8 @@ class Survey:
     nodes: dict[str, dict[str, Any]] | None = None
     # With those: the `names` of the first few, whether there are `more`, and the `warning` that a new one gets.
     network_policies: dict[str, Any] | None = None
+    # And the newest revision of each Helm release, as `module_utils/kube/charts/history.py` describes it.
+    releases: list[dict[str, Any]] | None = None
     # {"obstacles", "static_pod_dir", "server"}, for a conversion.
     kubelet: dict[str, Any] | None = None
     # The API server at which a hub joined by a token.

@@ -29,7 +29,17 @@ from ..model.cluster import Answers, Cluster, Host, Silence
 from ..model.records import record_for
 from ..plan import Controller, Plan, Work
 from ..specs import dns_specs, metrics_specs
-from ..work import cluster_steps, edge_steps, hook_steps, host_steps, key_steps, policy_steps, turns, upkeep
+from ..work import (
+    cluster_steps,
+    edge_steps,
+    hook_steps,
+    host_steps,
+    key_steps,
+    policy_steps,
+    release_steps,
+    turns,
+    upkeep,
+)
 from . import cleanup, saving
 
 JOIN_API_STEPS = ("cluster_access", "nodes", "dns", "metrics_services", "verify")
@@ -46,6 +56,7 @@ def site(
         saving.add_before_upgrade(plan, controller)
         upkeep.add_defragmentation(plan)
         policy_steps.add_warning(plan)
+        release_steps.add(plan, controller, problems)
     return plan
 
 

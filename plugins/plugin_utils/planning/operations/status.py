@@ -11,7 +11,7 @@ from ..checks import notices, policy_checks, version_checks
 from ..model import backup_policy
 from ..model.cluster import Answers, Cluster, Host, Silence
 from ..plan import Controller, Plan
-from ..work import backup_copies
+from ..work import backup_copies, release_steps
 from . import converging
 
 FORMAT = 1
@@ -39,10 +39,21 @@ def plan(cluster: Cluster, answers: Answers, controller: Controller, problems: l
     ]
     if cluster.formed and cluster.nodes is None:
         attention.append("No API server answers.")
+    releases = [
+        {key: each[key] for key in ("namespace", "name", "revision", "status")}
+        for each in release_steps.surveyed(cluster).values()
+        if each["set"]
+    ]
+    attention += [
+        "the Helm release {namespace}/{name}: its revision {revision} is {status}".format(**each)
+        for each in releases
+        if each["status"] != "deployed"
+    ]
     attention += notices.about_keys(cluster, controller.now)
     warnings = [*version_checks.warnings(cluster, controller.now.date()), *policy_checks.shortfall(cluster)]
     name = cluster.settings.cluster_name
     status = {"format": FORMAT, "cluster": name, "hosts": hosts, "attention": attention, "warnings": warnings}
+    status["releases"] = releases
     return Plan(cluster, read_only=True, status=status, shortfalls=attention, warnings=warnings)
 
 

@@ -12,7 +12,7 @@ REASONS_SHOWN = 4
 LOSSES = ("remove ", "delete ", "forget ")
 
 
-def outline(plan: Plan, complete: bool, addon_objects: int = 0) -> str:
+def outline(plan: Plan, complete: bool, addon_objects: int = 0, charts: int = 0) -> str:
     """Hosts that need the same share a line. Only the step of the addons can tell which of their objects differ."""
     lines = []
     names = dict.fromkeys(step.name for task in plan.tasks for step in task.steps)
@@ -31,7 +31,8 @@ def outline(plan: Plan, complete: bool, addon_objects: int = 0) -> str:
             lines.append(f"  once: {'; '.join(plan.cluster_steps[name].reasons)}")
     idle = "no host needs a change" + " in these phases" * bool(plan.pending)
     heading = plan.heading or ("" if lines else idle)
-    if addon_objects and "addons" in names:
-        objects = f"{addon_objects} object{'s' * (addon_objects > 1)}"
-        lines.append(f"  once: compare the addons ({objects}) with the cluster, and apply what differs")
+    if (addon_objects or charts) and "addons" in names:
+        counts = ((charts, "chart"), (addon_objects, "object"))
+        listed = " and ".join(f"{count} {noun}{'s' * (count > 1)}" for count, noun in counts if count)
+        lines.append(f"  once: compare the addons ({listed}) with the cluster, and apply what differs")
     return "\n".join([f"Plan for the cluster {plan.cluster.settings.cluster_name}: {heading}".strip(), *lines])

@@ -34,7 +34,9 @@ def add_lease(plan: Plan, controller: Controller, problems: list[str]) -> None:
                 f"{notice} Wait for it. If it is dead, the lease expires in {lease['remaining']:.0f} s; "
                 "`-e slipway_break_lease=true` breaks it."
             ]
-    has_work = plan.host_steps or plan.leaving or any(step.reasons for step in plan.cluster_steps.values())
+    has_work = (
+        plan.host_steps or plan.leaving or any(step.reasons or step.leased for step in plan.cluster_steps.values())
+    )
     if controller.check_mode or plan.read_only or not (has_work or held):
         return
     # Cleaning must not leave a lease on a host that has nothing else.
@@ -52,4 +54,8 @@ def add_lease(plan: Plan, controller: Controller, problems: list[str]) -> None:
 def _seconds(plan: Plan) -> int:
     turns = math.ceil(len(plan.turns) / plan.cluster.settings.batch_size) + 2 * ("stale_pods" in plan.cluster_steps)
     transfers = min(FAR_TOKEN_SECONDS, SECONDS_PER_FAR_HOST * len(plan.far))
-    return BASE_SECONDS + SECONDS_PER_HOST * len(plan.host_steps) + SECONDS_PER_TURN * turns + transfers
+    # Nothing renews it while charts are awaited.
+    limit = max((host.settings.task_timeout or 0 for host in plan.hosts.values()), default=0)
+    charts = sum(max(limit, step.arguments["ready_seconds"]) for step in plan.cluster_steps.values() if step.leased)
+    hosts = SECONDS_PER_HOST * len(plan.host_steps)
+    return BASE_SECONDS + hosts + SECONDS_PER_TURN * turns + transfers + math.ceil(charts)
