@@ -471,6 +471,25 @@ def test_a_delete_hook_that_fails_has_a_way_out_that_spares_the_crd(site):
     assert site.has_crd() and not site.get("configmap", "settings")
 
 
+def test_a_release_whose_dead_webhook_guards_its_history_can_be_removed(site):
+    webhook = dead_webhook(site.name, "secrets", "configmaps")
+    webhook["webhooks"][0]["namespaceSelector"] = {"matchLabels": {"guarded": site.name}}
+    site.run(site.chart(SETTINGS, webhook))
+    site.plane.kubectl("label", "namespace", site.name, f"guarded={site.name}")
+    attempt = ("create", "configmap", "x", f"--namespace={site.name}", "--dry-run=server")
+    eventually(lambda: not site.plane.kubectl(*attempt, check=False), "the webhook to be in the way")
+    assert f"Deleted ValidatingWebhookConfiguration {site.name} first" in site.run(seconds=40)["warnings"][0]
+    assert not site.history() and not site.get("configmap", "settings")
+
+
+def test_a_chart_may_have_only_crds_or_its_own_namespace(site):
+    entries = [site.chart(name="crds", crds=[site.crd]), site.chart(thing("Namespace", site.name), SETTINGS)]
+    site.run(*entries)
+    assert not site.run(*entries)["changed"]
+    site.run(prune_protected=True)
+    assert site.has_crd() and site.get("namespace", site.name) and not site.history("crds")
+
+
 def test_the_module_brings_helm_and_hides_vaulted_values(site):
     entry = site.chart(SETTINGS, values={"word": "{{ vault_word }}"})
     arguments = {"kubeconfig": str(site.plane.kubeconfig), "name": site.name}

@@ -62,6 +62,8 @@ def reconcile(call: Call, client: Client, changes: Changes, listing: Listing, fo
     first, turn = roster(found), Turn(client, params["name"])
     if not (first.charts or first.leaving):
         return _Run(call, client, changes, listing, first, turn).run()
+    for past in filter(removal.is_installed_by_slipway, first.leaving):
+        removal.clear_the_way(client, changes, past)
     with turn.held(overrule=params["from_plan"]):
         # Another run may have gone on since.
         return _Run(call, client, changes, listing, roster(found) if turn.was_contested else first, turn).run()

@@ -6,9 +6,9 @@ from ...errors import reworded
 from ..api.changes import Changes, some_of
 from ..api.client import Client
 from ..api.discovery import Discovery
-from ..api.objects import SET_ANNOTATION_PREFIX, Json, annotations_of
-from ..sets.ownership import CREATED, is_in_set
-from . import contents, history, keeping
+from ..api.objects import ADMISSION, SET_ANNOTATION_PREFIX, Json, annotations_of
+from ..sets.ownership import CREATED, is_in_set, is_protected
+from . import contents, history, keeping, webhooks
 from .contents import Items
 from .helm import Failed, Helm, briefly
 from .history import History
@@ -29,6 +29,19 @@ def let_go(changes: Changes, past: History) -> None:
     changes.warn(
         f"Not removed: {past.release}, which Slipway did not install. `helm uninstall -n {namespace} {name}` does that."
     )
+
+
+def clear_the_way(client: Client, changes: Changes, past: History) -> None:
+    """Deletes its dead webhooks, which could block the rest of the run, and Helm's own writing of the history."""
+    bodies = [body for each in past.in_effect for body in contents.parse(past.content(each).get("manifest") or "")]
+    own = [body for body in bodies if str(body.get("apiVersion")).startswith(f"{ADMISSION}/")]
+    for ref, item in contents.located(own, past.release.namespace, Discovery(client)).items():
+        live = item.live(client)
+        is_ours = live is not None and contents.owner(live) == past.release and not is_protected(ref, live)
+        if live and is_ours and (why := webhooks.lack(client, live)):
+            client.delete(item.path, live, f"deleting {ref}")
+            done = "Would delete" if client.dry_run else "Deleted"
+            changes.warn(f"{done} {ref} first, since {past.release} is to be removed and {why}.")
 
 
 def uninstall(client: Client, changes: Changes, helm: Helm, past: History, neighbours: Neighbours, wait: bool) -> None:

@@ -17,13 +17,18 @@ def await_served(client: Client, objects: dict[str, Json]) -> None:
         reasons = []
         for path, ref in list(pending.items()):
             live = client.get(path, f"reading {ref}")
-            if reason := live and next(filter(None, (_lack(client, each) for each in _callers(live))), None):
+            if reason := live and lack(client, live):
                 reasons.append(f"{ref}: {reason}")
             else:
                 del pending[path]
         return some_of(reasons, "; ") or None
 
     client.wait("its webhooks", obstacle)
+
+
+def lack(client: Client, live: Json) -> str | None:
+    """Why one of the object's webhooks cannot be called."""
+    return next(filter(None, (_lack(client, each) for each in _callers(live))), None)
 
 
 def _callers(live: Json) -> Iterator[Json]:
