@@ -39,7 +39,7 @@ def supply(lab, folder):
     own = {f"opt/bin/{name}": release / name for name in ("flanneld", "install-conf")}
     archives = {
         "plugin.tar": (plugin, copier),
-        "daemon.tar": (daemon, {**own, **_rule_tools(sources, folder / "debs")}),
+        "daemon.tar": (daemon, {**own, **rule_tools(sources, folder / "debs")}),
     }
     for name, (image, files) in archives.items():
         (folder / name).write_bytes(images.of_files(image, files))
@@ -47,7 +47,7 @@ def supply(lab, folder):
     lab.set(network="flannel", bundle=str(bundle), images=all_images)
 
 
-def _rule_tools(sources, unpacked):
+def rule_tools(sources, unpacked):
     """Debian's iptables and nft, with all that they load."""
     for package in PACKAGES:
         (deb,) = (sources / "repository").glob(f"{package}_*.deb")
