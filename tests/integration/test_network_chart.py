@@ -30,7 +30,11 @@ def revisions(lab):
 
 
 def proved(run):
-    return {host for host in ("cp1", "w1") if any("was proved" in task["name"] for task in run.tasks(host))}
+    return {
+        host
+        for host in ("cp1", "w1")
+        if any("was proved" in t["name"] and t["outcome"] == "ok" for t in run.tasks(host))
+    }
 
 
 @pytest.fixture(scope="module", autouse=True)
