@@ -33,7 +33,7 @@ def proved(run):
     return {
         host
         for host in ("cp1", "w1")
-        if any("was proved" in t["name"] and t["outcome"] == "ok" for t in run.tasks(host))
+        if any("was proved" in t["name"] and t["outcome"] == "succeeded" for t in run.tasks(host))
     }
 
 
