@@ -32,7 +32,7 @@ def call_with_helm(
     sources = {chart["position"]: chart["archive"] for chart in charts}
     sent = dict(sources) if is_here else {}
     run.grace = Action.grace + GRACE_SECONDS * bool(charts)
-    for _ in range(CALLS_AT_MOST):
+    for _call in range(CALLS_AT_MOST):
         if charts or any(entry["after"] for entry in entries):
             placed = [{**chart, "archive": sent.get(chart["position"], "")} for chart in charts]
             arguments = {**arguments, "order": json.dumps({"entries": entries, "charts": placed})}

@@ -39,7 +39,7 @@ class Helm:
         command += [*(["--values=-"] if values is not None else []), release.name, *arguments]
         with contextlib.ExitStack() as stack:
             home = stack.enter_context(tempfile.TemporaryDirectory(prefix="slipway-helm-"))
-            given, output, errors = (stack.enter_context(tempfile.TemporaryFile()) for _ in range(3))
+            given, output, errors = (stack.enter_context(tempfile.TemporaryFile()) for _file in range(3))
             given.write(as_yaml(values).encode())
             given.seek(0)
             self._turn.check()

@@ -64,10 +64,10 @@ class Releaser:
         self.refs = [*crds, *items]
 
     def _keep_up(self, past: History) -> Items:
-        assert past.last is not None
-        client, items = self._client, self._stored(past, [past.last])
-        if past.last.labels.get(history.VARIABLE, "") != self._neighbours.variable:
-            past.label(past.last, {history.VARIABLE: self._neighbours.variable})
+        client, last = self._client, past.revisions[-1]
+        items = self._stored(past, [last])
+        if last.labels.get(history.VARIABLE, "") != self._neighbours.variable:
+            past.label(last, {history.VARIABLE: self._neighbours.variable})
             self._changes.note("update", f"the labels of {self._release}")
         live, restored = upkeep.restore(client, items, self._release)
         self._tell(restored)

@@ -45,8 +45,7 @@ def clear_the_way(client: Client, changes: Changes, past: History) -> None:
 
 
 def uninstall(client: Client, changes: Changes, helm: Helm, past: History, neighbours: Neighbours, wait: bool) -> None:
-    assert past.last is not None
-    release, secrecy, bodies = past.release, Secrecy({}, (), ()), []
+    release, last, secrecy, bodies = past.release, past.revisions[-1], Secrecy({}, (), ()), []
     for content in map(past.content, past.in_effect):
         own = contents.parse(content.get("manifest") or "")
         secrecy.add_former(content.get("config") or {}, own)
@@ -56,7 +55,7 @@ def uninstall(client: Client, changes: Changes, helm: Helm, past: History, neigh
     names = some_of([str(item.ref) for item, _live in parting.doomed]) or "no object"
     if not client.dry_run:
         keeping.save_claims(client, parting.doomed)
-        past.set_manifest(past.last, contents.as_manifest(_for_uninstall(items, parting)))
+        past.set_manifest(last, contents.as_manifest(_for_uninstall(items, parting)))
         for item, live in parting.passing:
             if is_in_set(live, neighbours.set_name):
                 client.amend(item.path, live, lambda it: _bequest(it, release, neighbours), f"releasing {item.ref}")
@@ -66,7 +65,7 @@ def uninstall(client: Client, changes: Changes, helm: Helm, past: History, neigh
             helm.run("uninstall", release, f"--wait={'watcher' if wait else 'hookOnly'}", seconds=seconds)
         except Failed as error:
             command = f"helm uninstall -n {release.namespace} {release.name} --no-hooks"
-            has_hooks = History(client.with_time(10), release).last and past.content(past.last).get("hooks")
+            has_hooks = History(client.with_time(10), release).last and past.content(last).get("hooks")
             way_out = f". If a hook is in the way, `{command}` spares the same objects." if has_hooks else ""
             reason = briefly(secrecy.text(str(error)))
             raise reworded(error, f"The removal of {release}, with {names}, has failed: {reason}{way_out}") from None
