@@ -20,10 +20,12 @@ class Kind:
     user: str = ""
     # Its loss costs only downloads.
     expendable: bool = False
+    # A pattern of the files without which the rest is of no use.
+    vital: str = ""
 
 
 KINDS = {
-    "etcd": Kind(layout.ETCD_DATA_DIR, "data-dir", 0o700, r"member(\..+)?|restored", user="etcd"),
+    "etcd": Kind(layout.ETCD_DATA_DIR, "data-dir", 0o700, r"member(\..+)?|restored", "etcd", vital="member/wal/*.wal"),
     "containerd": Kind(layout.CONTAINERD_DATA_DIR, "root", 0o711, r"io\.containerd\..+|tmpmounts", expendable=True),
 }
 # Others keep their folders in these.

@@ -84,3 +84,18 @@ def test_etcd_reads_copies_of_all_that_its_flags_name_and_of_nothing_else():
     (copying,) = (command for command in member.unit.before_start if copies in command)
     own = [f"{etcd.PKI_DIR}/{name}" for name in ("ca.crt", "peer.crt", "peer.key", "server.crt", "server.key")]
     assert copying[copying.index(copies) + 1 :] == ["/etc/j.key", "/etc/j.pub", *own, "/etc/my list"]
+
+
+def test_members_that_only_lack_their_disks_are_not_sent_to_restore():
+    site = deployed()
+    stores = {"etcd": StoreState("/data/etcd", is_recorded=True, absent_disk="/data")}
+    for host in SERVERS:
+        site.change(host, has_etcd_data=False, host=replace(site.surveys[host].host, stores=stores))
+    told = " ".join(refusals(site))
+    assert "cp1: /data, which has its data, is not mounted" in told and "only if they are lost" in told
+
+
+@pytest.mark.parametrize("empty", ["", " ", None])
+def test_an_empty_variable_moves_nothing(empty):
+    site = with_store(deployed().run(etcd_data_dir="/data/mine"), "etcd", "/data/mine")
+    assert not restarts(site.plan(etcd_data_dir=empty))

@@ -6,6 +6,7 @@ import glob
 import os
 import re
 from collections.abc import Collection
+from pathlib import Path
 
 from ..reconcile.resources import UNIT_DIR
 from ..system import files, mounts
@@ -50,3 +51,7 @@ def mount_of(folder: str) -> str:
 def is_same(one: str, other: str) -> bool:
     """Also by way of a link or a bind mount."""
     return one == other or (os.path.isdir(one) and os.path.isdir(other) and os.path.samefile(one, other))
+
+
+def is_within(inner: str, outer: str) -> bool:
+    return any(is_same(str(each), os.path.realpath(outer)) for each in Path(os.path.realpath(inner)).parents)

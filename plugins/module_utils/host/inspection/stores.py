@@ -35,6 +35,12 @@ def own_names(name: str, folder: str) -> list[str]:
     return [each for each in names if re.fullmatch(KINDS[name].own, each)]
 
 
+def has_data(name: str, folder: str, disk: str) -> bool:
+    """What lies beneath the mount point of a disk is not the program's data."""
+    vital = KINDS[name].vital
+    return bool(vital and not disks.is_absent(disk) and glob.glob(f"{glob.escape(folder)}/{vital}"))
+
+
 def has_containers() -> bool:
     return bool(glob.glob(f"{leftovers.TASKS}/*/*"))
 
@@ -106,7 +112,7 @@ def _of_move(name: str, folder: str, now: Placement) -> Iterator[str]:
     if disks.is_same(folder, now.folder) or disks.is_absent(now.disk):
         return
     source = os.path.realpath(now.folder)
-    if data_folders.overlap(os.path.realpath(folder), source):
+    if disks.is_within(folder, source) or disks.is_within(source, folder):
         yield f"the data is in {now.folder}, and one of the two is within the other. Name a folder beside it"
     for point in mounts.mounted():
         if any(mounts.within(point, f"{source}/{each}") for each in own_names(name, source)):

@@ -9,11 +9,12 @@ from __future__ import annotations
 import contextlib
 import os
 import stat
+import time
 from dataclasses import replace
 
 from ...data_folders import KINDS
 from ...deadline import Deadline
-from ...errors import SlipwayError
+from ...errors import SlipwayError, reworded
 from ..inspection import disks, stores
 from ..records import placement
 from ..records.placement import Placement
@@ -38,9 +39,10 @@ def start_afresh(name: str, folder: str) -> None:
         placement.save(name, Placement(folder, stores.disk_for(folder, now)))
 
 
-def claim(name: str, folder: str) -> None:
-    """For data that is written before its component is installed, should the run end in between."""
+def claim(name: str, folder: str) -> list[str]:
+    """For data that is written before its component is installed, should the run end in between. Returns warnings."""
     require(name, folder)
+    spared = _spare_last_copy(name)
     start_afresh(name, folder)
     now, entry = placement.of(name), ledger.load(name) or Entry(name, unit=name)
     if now.folder == KINDS[name].default:
@@ -48,6 +50,19 @@ def claim(name: str, folder: str) -> None:
     entry.directories = sorted({*entry.directories, *files.missing_directories(now.folder)})
     ledger.save(entry)
     files.make_directory(now.folder, KINDS[name].mode)
+    return spared
+
+
+def _spare_last_copy(name: str) -> list[str]:
+    """If the copy that counts is gone, the outdated one gets a name that no move deletes. Says where it is."""
+    now = placement.of(name)
+    if not (now.other and stores.has_data(name, now.other, now.other_disk)):
+        return []
+    if stores.has_data(name, now.folder, now.disk):
+        return []
+    aside = f"{now.other}/outdated-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}"
+    os.rename(f"{now.other}/{KINDS[name].vital.partition('/')[0]}", aside)
+    return [f"{name}'s data in {now.folder} is gone. A copy from before its move stays in {aside}."]
 
 
 def located(component: Component, before: Entry | None) -> Entry | None:
@@ -91,15 +106,22 @@ def move(name: str, folder: str, deadline: Deadline) -> None:
     if disks.is_absent(disk) or (disks.is_absent(now.disk) and not KINDS[name].expendable):
         absent = disk if disks.is_absent(disk) else now.disk
         raise SlipwayError(f"{name}'s data cannot move from {now.folder} to {folder}, since {absent} is not mounted.")
+    _require_idle(name, now.folder)
     systemd.stop(name, deadline)
-    if name == "containerd" and stores.has_containers():
-        raise SlipwayError(f"containerd's data cannot move, since {stores.BUSY.format(folder=now.folder)}.")
+    # The kubelet may have started a pod meanwhile.
+    _require_idle(name, now.folder)
     if not (disks.is_same(now.folder, folder) or disks.is_absent(now.disk)):
         if folder != now.other and stores.own_names(name, folder):
             raise SlipwayError(f"{name}'s data cannot move to {folder}, which holds other data.")
+        _spare_last_copy(name)
         placement.save(name, replace(now, other=folder, other_disk=disk))
         _copy(name, now.folder, folder, deadline)
     placement.save(name, Placement(folder, disk, now.folder, now.disk))
+
+
+def _require_idle(name: str, folder: str) -> None:
+    if name == "containerd" and stores.has_containers():
+        raise SlipwayError(f"containerd's data cannot move, since {stores.BUSY.format(folder=folder)}.")
 
 
 def _copy(name: str, source: str, target: str, deadline: Deadline) -> None:
@@ -133,18 +155,30 @@ def _delete(name: str, folder: str, with_draft: bool = True) -> None:
 
 def take_back(name: str, folder: str, deadline: Deadline) -> list[str]:
     """Says what it did."""
-    has_left = placement.of(name).folder != folder
-    move(name, folder, deadline)
+    present = placement.of(name).folder
+    try:
+        move(name, folder, deadline)
+    except (SlipwayError, OSError) as failure:
+        # Its unit is still the one for that folder, and what has failed may not be the program at all.
+        systemd.resume(name)
+        raise reworded(failure, f"{str(failure).rstrip('.')}. Its data stays in {present}") from None
     # A disk that fails must not keep the program from starting. The next run tries again.
     with contextlib.suppress(SlipwayError, OSError):
         _clear_other(name)
-    return [f"The data of {name} was moved back to {folder}."] * has_left
+    return [f"The data of {name} was moved back to {folder}."] * (present != folder)
 
 
 def finish(name: str, folder: str) -> None:
     """Once the program is healthy in this folder."""
-    if placement.of(name).folder == folder:
+    if (now := placement.of(name)).folder != folder:
+        return
+    try:
         _clear_other(name)
+    except OSError as error:
+        raise SlipwayError(
+            f"{name} is healthy in {folder}, but the old copy in {now.other} could not be deleted: {error}. Mend or "
+            "unmount that disk, and run again."
+        ) from None
 
 
 def _clear_other(name: str) -> None:
@@ -153,6 +187,7 @@ def _clear_other(name: str) -> None:
         return
     is_separate = not (disks.is_same(now.other, now.folder) or disks.is_absent(now.other_disk))
     if is_separate:
+        _spare_last_copy(name)
         _delete(name, now.other)
     if entry:
         if is_separate:
@@ -166,11 +201,15 @@ def _clear_other(name: str) -> None:
 
 
 def _give_back(entry: Entry, folder: str) -> None:
-    if os.path.isdir(folder):
+    if os.path.isdir(folder) and (folder in entry.found_as or folder in entry.directories):
         user, group, mode = entry.found_as.get(folder) or (0, 0, stat.S_IMODE(os.stat(folder).st_mode))
         os.chown(folder, user, group)
         os.chmod(folder, mode)
-    for made in sorted((path for path in entry.directories if mounts.within(folder, path)), reverse=True):
+    # These two are of the usual folder, which the program may have made or changed before it had a store.
+    if os.path.isdir(folder) and folder in entry.data_modes:
+        os.chmod(folder, entry.data_modes[folder])
+    created = {*entry.directories, *(path for path, earlier in entry.data.items() if earlier is None)}
+    for made in sorted((path for path in created if mounts.within(folder, path)), reverse=True):
         with contextlib.suppress(OSError):
             os.rmdir(made)
 
@@ -185,9 +224,14 @@ def release(entry: Entry, with_data: bool, deadline: Deadline) -> list[str]:
     placement.save(name, now)
     _clear_other(name)
     entry.data.pop(now.other, None)
+    # An entry that was lost takes the usual folder for the program's, wherever the data is.
+    if entry.salvaged and now.folder != KINDS[name].default:
+        entry.data.pop(KINDS[name].default, None)
     tolerated = []
     if disks.is_absent(now.disk):
         entry.data.pop(now.folder, None)
+        # The data would belong to the next user that gets this one's number.
+        entry.accounts = []
         tolerated.append(f"{now.disk} is not mounted, so {name}'s data stays on that disk, in {now.folder}.")
     elif with_data:
         # The usual folder is emptied with the entry's other data.

@@ -11,7 +11,7 @@ from typing import Any
 from ... import flags
 from ...data_folders import KINDS
 from ...deadline import Deadline
-from ..inspection import lasting, stores
+from ..inspection import disks, lasting, stores
 from ..records import placement
 from ..system import accounts, files, packages, selinux, systemd, users
 from ..system.systemd import UnitState
@@ -42,6 +42,8 @@ class StoreState:
     # The other folder of a move that is not finished.
     other: str = ""
     lacks_user: bool = False
+    # The disk that the folder needs, if that is not mounted.
+    absent_disk: str = ""
 
 
 @dataclass(frozen=True)
@@ -132,7 +134,8 @@ def _store(name: str) -> StoreState:
     now = placement.of(name)
     disk = stores.disk_for(now.folder, now)
     is_recorded, lacks_user = placement.recorded(name) is not None, bool(users.lacking(KINDS[name].user))
-    return StoreState(now.folder, is_recorded, disk * (disk != now.disk), now.other, lacks_user)
+    new, absent = disk * (disk != now.disk), disk * disks.is_absent(disk)
+    return StoreState(now.folder, is_recorded, new, now.other, lacks_user, absent)
 
 
 def _references(paths: list[str]) -> dict[str, list[str]]:

@@ -47,14 +47,15 @@ def _restore(name: str, notes: list[str], allowance: Deadline) -> Entry | None:
     snapshot, named = Snapshot(name), NamedFiles(name)
     was_changing = snapshot.exists()
     try:
+        # First, since only a member that runs can tell, and a move stops it.
+        if was_changing and (converted := _converted(name)):
+            snapshot.adopt_programs(converted)
+            notes.append(f"{name} stays at {converted.version}: {converted.previous_version} would refuse its data.")
         # The program may have written in the new folder, so the copy in the old one is of no use.
         if folder := snapshot.folder():
             notes += moving.take_back(name, folder, allowance)
         put_back = named.put_back()
         notes += put_back
-        if was_changing and (converted := _converted(name)):
-            snapshot.adopt_programs(converted)
-            notes.append(f"{name} stays at {converted.version}: {converted.previous_version} would refuse its data.")
         replaced = was_changing and snapshot.restore()
         entry = ledger.load(name)
         named.keep_only(entry.reads if entry else ())

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import glob
 import os
 import re
 
-from ..inspection import disks
+from ..inspection import stores
 from ..records import placement
 from ..system import process
 
@@ -38,8 +37,8 @@ def member() -> str:
 
 
 def is_there() -> bool:
-    """What lies beneath the mount point of its disk is not the member's data."""
-    return not disks.is_absent(placement.of("etcd").disk) and bool(glob.glob(f"{member()}/wal/*.wal"))
+    now = placement.of("etcd")
+    return stores.has_data("etcd", now.folder, now.disk)
 
 
 def damage() -> str:

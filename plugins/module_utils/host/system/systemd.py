@@ -76,6 +76,11 @@ def stop(name: str, deadline: Deadline) -> None:
     process.run(["systemctl", "stop", _service(name)], deadline)
 
 
+def resume(name: str) -> None:
+    """After a failure, which may be that of a deadline. It neither waits nor fails."""
+    process.run_for(10, ["systemctl", "start", "--no-block", _service(name)])
+
+
 def retire(name: str, deadline: Deadline) -> None:
     """Stop and disable a unit, whether or not its file is still there."""
     current = state(name, deadline)

@@ -79,7 +79,7 @@ def _mark() -> dict[str, Any]:
 def _unpack(call: Call) -> dict[str, Any]:
     params = call.params
     # Data that is in another folder is replaced there, and moves when its member starts.
-    moving.claim("etcd", params["data_dir"])
+    warnings = [f"{params['name']}: {each}" for each in moving.claim("etcd", params["data_dir"])]
     mounts.remove_directory(_at(UNPACKED))
     try:
         _extract(call)
@@ -109,7 +109,7 @@ def _unpack(call: Call) -> dict[str, Any]:
         # A run that was killed meanwhile no longer clears Ansible's folder.
         if params["upload"]:
             files.remove(params["upload"])
-    return {}
+    return {"warnings": warnings}
 
 
 def _extract(call: Call) -> None:

@@ -26,7 +26,14 @@ def why_join(cluster: Cluster, host: Host) -> str | None:
         return "it is not a member"
     if host.seen.etcd_damage:
         return f"its data is damaged ({host.seen.etcd_damage})"
-    return None if host.seen.has_etcd_data else "it has lost its data"
+    if host.seen.has_etcd_data:
+        return None
+    return f"{disk}, which has its data, is not mounted" if (disk := _absent_disk(host)) else "it has lost its data"
+
+
+def _absent_disk(host: Host) -> str:
+    store = host.survey.host.stores.get("etcd") if host.survey else None
+    return store.absent_disk if store else ""
 
 
 def names_at(cluster: Cluster, addresses: Collection[str]) -> dict[str, str]:
@@ -66,7 +73,7 @@ def _no_quorum(cluster: Cluster, absent: list[str], able: int) -> str:
     for address in absent:
         host = next((each for each in cluster.having(ETCD) if each.address == address), None)
         lost = host and why_join(cluster, host)
-        recoverable += not lost
+        recoverable += not lost or bool(host and _absent_disk(host))
         if host is None or not host.listed_roles:
             causes.append(f"{voters(cluster)[address] or address} is not in the inventory")
         elif lost:
