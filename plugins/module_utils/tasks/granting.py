@@ -8,7 +8,7 @@ from typing import Any
 from .. import layout
 from ..deadline import Deadline
 from ..entry import Call
-from ..errors import DeadlineExceeded, reworded
+from ..errors import DeadlineExceeded, SlipwayError, reworded
 from ..kube import grants
 from ..kube.api.changes import Changes
 from ..kube.api.client import Client
@@ -31,11 +31,11 @@ def grant_admins(call: Call) -> dict[str, Any]:
     group = refusal = ""
     with changes.told_on_failure():
         if call.params["last_try"]:
-            _end_all(client, changes)
+            _end_all(client, changes, SlipwayError)
             anew = False
         try:
             if anew:
-                _end_all(hasty, changes)
+                _end_all(hasty, changes, DeadlineExceeded)
             group = grants.admin_group(hasty, changes)
         except ApiError as error:
             refusal = str(error)
@@ -45,11 +45,12 @@ def grant_admins(call: Call) -> dict[str, Any]:
     return {**changes.result(**found, time=client.server_time().timestamp()), "warnings": [], "told": changes.warnings}
 
 
-def _end_all(client: Client, changes: Changes) -> None:
+def _end_all(client: Client, changes: Changes, final: type[SlipwayError]) -> None:
+    """After an error that is `final`, no step tries again."""
     try:
         grants.end_admins(client, changes)
         grants.end_users(client, changes)
-    except DeadlineExceeded as error:
+    except final as error:
         way_out = f"Delete the bindings with the label {grants.LABEL} yourself, and run `site`."
         raise reworded(error, f"Access that was taken away after the backup may be back. {way_out} {error}") from None
 

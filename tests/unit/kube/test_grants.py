@@ -101,6 +101,18 @@ def test_a_webhook_that_is_down_holds_up_only_the_last_try_of_a_restore(api, mon
         granting.grant_admins(api.call(answer, seconds=0.5, anew=True, last_try=True))
 
 
+def test_a_restore_says_that_access_is_back_if_a_policy_forbids_ending_it(api, client, held, monkeypatch):
+    admins(client)
+    (binding,) = held.values()
+    denial = {"message": "ValidatingAdmissionPolicy 'keep' denied request"}
+    monkeypatch.setattr(granting, "LocalClient", Client)
+    call = api.call(
+        lambda method, *_: (422, denial) if method == "DELETE" else (200, binding), anew=True, last_try=True
+    )
+    with pytest.raises(SlipwayError, match=r"may be back.*yourself.*'keep' denied"):
+        granting.grant_admins(call)
+
+
 @pytest.mark.parametrize(
     ("role", "namespace", "saying"),
     [
