@@ -9,12 +9,8 @@ from . import values
 from .values import Kind
 
 
-def _is_off(value: Any) -> bool:
-    return str(value).strip().lower() in ("false", "[]", "{}")
-
-
 def _zones(value: Any) -> dict[str, list[str]]:
-    zones = {} if _is_off(value) else dns_names.zones(values.mapping(value))
+    zones = {} if values.is_off(value) else dns_names.zones(values.mapping(value))
     for server in (server for servers in zones.values() for server in servers):
         try:
             values.address(dns_names.split_server(server)[0])
@@ -24,15 +20,14 @@ def _zones(value: Any) -> dict[str, list[str]]:
 
 
 def _hosts(value: Any) -> dict[str, list[str]]:
-    return {} if _is_off(value) else dict(sorted(dns_names.hosts(values.mapping(value)).items()))
+    return {} if values.is_off(value) else dict(sorted(dns_names.hosts(values.mapping(value)).items()))
 
 
 def _extra(value: Any) -> str:
-    if _is_off(value):
+    if values.is_off(value):
         return ""
     values.expect(isinstance(value, str), "Corefile text, written in YAML after a `|`")
-    # A survey's text has the line ends of a browser.
-    text: str = values.plain(value).replace("\r\n", "\n").strip()
+    text = corefile_text.tidied(values.plain(value))
     corefile_text.parse(text)
     return text
 

@@ -53,8 +53,14 @@ class Extra:
     snippets: tuple[Entry, ...]
 
 
+def tidied(text: str) -> str:
+    """Without the byte order mark and the line ends that an editor or a browser may have given it."""
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").strip()
+
+
 @functools.lru_cache(maxsize=8)
 def parse(text: str) -> Extra:
+    text = tidied(text)
     if odd := re.search(r"[\x00-\x08\x0b-\x1f\x7f]", text):
         raise ValueError(f"it has the control character {odd[0]!r}")
     plugins: list[Entry] = []
