@@ -86,7 +86,9 @@ NODES_AND_DNS: tuple[Entry, ...] = (
 )
 
 COPY_BACKUPS = (s.BACKUP_OFFER, s.BACKUP_TAKE)
-VERIFY = (s.RETIRE_LOCAL_PROXY, s.RETIRE_COREDNS, s.RETIRE_YURTHUB, s.VERIFY, *s.PROOF, *COPY_BACKUPS)
+VERIFY = (
+    s.POLICY_WARNING, s.RETIRE_LOCAL_PROXY, s.RETIRE_COREDNS, s.RETIRE_YURTHUB, s.VERIFY, *s.PROOF, *COPY_BACKUPS,
+)
 REMOVE = (For(groups.workers_first, (s.REMOVE_SERVICES,)), s.ETCD_LEAVE, s.DELETE_NODES, s.REMOVE_ETCD)
 
 SITE = Operation("site", converging.site, (
@@ -94,7 +96,7 @@ SITE = Operation("site", converging.site, (
     # No kubelet may be newer than an API server, so an upgrade is backed out of the nodes first.
     When(groups.nodes_go_first, (*OPEN_API, TURNS)),
     *MEMBERS, *OPEN_API, s.BOOTSTRAP_TOKEN, s.NETWORK_OBJECTS, *NODES_AND_DNS, s.ADDONS,
-    s.POLICY_WARNING, *VERIFY, *POSTHOOKS, *END,
+    *VERIFY, *POSTHOOKS, *END,
 ), lists_nodes=True, fails_silent_hosts=True, reads_manifests=True, takes_tags=True, changes_versions=True,
     has_canary=True, copies_backups=True, owes_backups=True)
 

@@ -11,9 +11,9 @@ NAMES = ("dns-settings",)
 
 @dataclass(frozen=True)
 class Spec:
-    is_customised: bool
+    is_needed: bool
 
 
 def components(spec: Spec) -> list[Component]:
-    """Its only file is that of its kept settings."""
-    return [Component(name=NAMES[0])] if spec.is_customised else []
+    """Its only file is that of its kept settings, while there are any."""
+    return [Component(name=NAMES[0])] if spec.is_needed else []

@@ -310,7 +310,8 @@ class ClusterSettings:
         False,
         BOOLEAN,
         "Let pods scrape etcd, the controller manager, the scheduler and kube-proxy: see [Metrics](metrics.md).",
-        kept_by=("metrics-relay",),
+        # A host without the relay cannot say that it is off. The scheduler can.
+        kept_by=("metrics-relay", "kube-scheduler"),
     )
     confine_pods: bool = variable(
         True, BOOLEAN, "Let [SELinux](selinux.md) confine pods. Unset, nodes that run without that stay so."

@@ -119,3 +119,9 @@ def test_a_diff_hides_a_credential_that_was_pasted_in(path):
     assert [(each["before"], each["after"]) for each in ensure(app(path, "good too"))["diff"]] == [("good", "good too")]
     path.write_text("password: hunter2")
     assert "hunter2" not in str(ensure(app(path, "good")))
+
+
+def test_a_component_that_has_lost_its_last_file_stays_in_the_ledger(path):
+    ensure(app(path, "good"))
+    assert ensure(Component("app"))["changed"] and not path.exists()
+    assert ledger.load("app").settled and not ensure(Component("app"))["changed"]

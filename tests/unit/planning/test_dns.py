@@ -147,3 +147,29 @@ def test_they_outlast_a_change_of_mode(before, after):
     site.variables["dns_mode"] = after
     plan = site.run().plan()
     assert not plan.host_steps and plan.cluster.settings.dns_mode == after and plan.cluster.settings.dns_extra == "log"
+
+
+def test_an_edge_node_that_missed_their_removal_does_not_bring_them_back_to_the_pods():
+    site = deployed(dns_mode="pod").add("e1", "yurt_edge").run(dns_extra="log")
+    site.unreachable = {"e1"}
+    site.run(dns_extra=False)
+    site.unreachable = set()
+    assert "slipway_dns_extra is not set, and its last change is not finished" in refusal(site)
+    assert not site.run(dns_extra=False).plan().host_steps
+
+
+@pytest.mark.parametrize(("before", "after"), [("", "log"), ("log", False), ("log", "whoami")])
+def test_the_pods_change_only_in_a_run_that_can_remember_it(before, after):
+    site = deployed(dns_mode="pod").run(dns_extra=before)
+    limited = site.plan(limit=["w1"], dns_extra=after)
+    joining = site.copy().add("w3", "worker").plan("join", nodes="w3", dns_extra=after)
+    for plan in (limited, joining):
+        assert plan.cluster_steps["dns"].arguments["extra"] == before
+        assert any("cp1, cp2, cp3" in warning for warning in plan.warnings)
+    assert site.plan(limit=["cp1"], dns_extra=after).cluster_steps["dns"].arguments["extra"] == (after or "")
+
+
+@pytest.mark.parametrize("text", ["log\ncache 5", "a.example {\n whoami\n}"])
+def test_text_is_taken_as_an_editor_on_windows_saves_it(text):
+    saved = "\ufeff" + text.replace("\n", "\r\n") + "\r\n"
+    assert corefile(extra=dns.EXTRA.parse(saved)) == corefile(extra=saved) == corefile(extra=text)

@@ -186,3 +186,41 @@ def test_only_an_edge_node_keeps_its_rules_for_a_boot():
     site = deployed().run("convert", nodes="w1")
     assert [name for name, each in site.surveys.items() if "policy-memory" in each.host.ledger] == ["w1"]
     assert not site.run("revert", nodes="w1").surveys["w1"].serves("policy-memory")
+
+
+@pytest.mark.parametrize(
+    ("operation", "more"),
+    [("join", {"nodes": "cp3"}), ("delete", {"nodes": "cp3"}), ("rotate_ca", {"confirm": "slipway"})],
+)
+def test_the_api_warns_whichever_run_takes_it_away(operation, more):
+    site = on_controller(deployed(), stage="trust").run(operation, network_policy=False, **more)
+    assert (enforcing(site), site.policy_warning) == ([], UNENFORCED)
+
+
+@pytest.mark.parametrize(("is_on", "warning"), [(False, UNENFORCED), (True, "")])
+def test_a_restore_does_not_leave_the_warning_as_the_backup_had_it(is_on, warning):
+    site = deployed().run(network_policy=not is_on)
+    on_controller(site, backup=site.backup()).run(network_policy=is_on)
+    plan = site.plan("restore", backup_file="saved", confirm="slipway")
+    assert plan.cluster_steps["policy_warning"].arguments == {"message": warning} and "policy_warning" in order(plan)
+
+
+def test_the_api_does_not_call_a_policy_harmless_while_some_nodes_still_enforce_it():
+    site = deployed()
+    assert site.apply(site.plan(limit=["w1"], network_policy=False)).policy_warning == PARTLY
+    assert site.run(network_policy=False).policy_warning == UNENFORCED
+
+
+def test_a_node_that_the_first_run_left_out_does_not_lose_its_rules_unasked():
+    site = with_rules(earlier(), "-A FORWARD -d 192.0.2.0/24 -j DROP")
+    site.apply(site.plan(limit=["cp1"]))
+    assert "w1: with kube-router, the traffic of a node's own pods no longer meets" in refusal(site)
+    assert "w1" in having(site.plan(network_policy=True), "network_policy")
+
+
+def test_a_first_deploy_that_was_cut_short_is_finished_in_spite_of_such_rules():
+    site = with_rules(Site.of(), "-A FORWARD -d 192.0.2.0/24 -j DROP")
+    plan = site.plan()
+    del plan.host_steps["w1"]["network_policy"]
+    site.apply(plan).change("w1", unproved=True)
+    assert having(site.plan(), "network_policy") == ["w1"]

@@ -89,3 +89,11 @@ def test_a_large_cluster_gets_several_slices_and_coredns_pods_are_selected():
     assert [(each["addressType"], len(each["endpoints"])) for each in slices] == [("IPv6", 1000), ("IPv6", 501)]
     assert objects["Service", "slipway-coredns"]["spec"]["selector"] == {"k8s-app": "kube-dns"}
     assert ("Service", "slipway-etcd") not in objects
+
+
+@pytest.mark.parametrize(("before", "reached"), [(True, [*SERVERS, "w1"]), (False, ["w2"])])
+def test_one_host_that_differs_never_opens_the_ports_of_the_others(before, reached):
+    site = deployed().run(expose_metrics=before)
+    site.apply(site.plan(expose_metrics=not before, limit=reached))
+    assert "its last change is not finished: these differ: cp1, cp2, cp3; w2" in refusal(site)
+    assert not site.run(expose_metrics=False).plan().host_steps

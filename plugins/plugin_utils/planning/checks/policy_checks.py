@@ -24,13 +24,17 @@ def refusals(cluster: Cluster) -> Iterator[str]:
     getting = _getting_it(cluster)
     for host in getting:
         yield from (f"{host.name}: {obstacle}, or {WAY_OUT}." for obstacle in _obstacles(cluster, host))
-    if getting and not is_stated and enforcement.is_live(cluster) and not enforcement.has_begun(cluster):
-        if names := _policies(cluster):
-            yield (
-                f"The cluster holds NetworkPolicies that Slipway has not enforced so far, and enforcing them may cut "
-                f"traffic, also that to DNS: {names}. {CHOICE}"
-            )
-        yield from (f"{each} {CHOICE}" for each in _overtaken(cluster, getting))
+    if is_stated or not (getting and enforcement.is_live(cluster)):
+        return
+    is_first = not enforcement.has_begun(cluster)
+    if is_first and (names := _policies(cluster)):
+        yield (
+            f"The cluster holds NetworkPolicies that Slipway has not enforced so far, and enforcing them may cut "
+            f"traffic, also that to DNS: {names}. {CHOICE}"
+        )
+    # Also a node that the first run has left out. One that has never been proved is still being set up.
+    in_use = [host for host in getting if is_first or ("kubelet" in host.seen.host.ledger and not host.seen.unproved)]
+    yield from (f"{each} {CHOICE}" for each in _overtaken(cluster, in_use))
 
 
 def warnings(cluster: Cluster) -> Iterator[str]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -88,6 +88,13 @@ def from_backup(cluster: Cluster, saved: Mapping[str, Any]) -> dict[str, Any]:
         return {}
     untold = (variable for variable, found in _unset(cluster) if variable.of_cluster and not found.hosts)
     return {variable.name: saved[variable.name] for variable in untold if variable.name in saved}
+
+
+def on_hosts(hosts: list[Host], names: Collection[str]) -> dict[str, Any]:
+    """The values that these hosts run with, whatever is set now. One that they cannot agree on is left out."""
+    surveys = {host.name: host.seen for host in hosts if host.survey}
+    told = ((each, _found(each, surveys)) for each in VARIABLES if each.name in names)
+    return {each.name: found.value(each.default) for each, found in told if len(found.hosts) < 2 and not found.lost}
 
 
 def texts(cluster: Cluster, host: Host) -> dict[str, str]:

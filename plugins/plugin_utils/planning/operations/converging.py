@@ -28,10 +28,10 @@ from ..model.cluster import Answers, Cluster, Host, Silence
 from ..model.records import record_for
 from ..plan import Controller, Plan, Work
 from ..specs import dns_specs, metrics_specs
-from ..work import cluster_steps, edge_steps, hook_steps, host_steps, key_steps, policy_steps, turns, upkeep
+from ..work import cluster_steps, edge_steps, hook_steps, host_steps, key_steps, turns, upkeep
 from . import cleanup, saving
 
-JOIN_API_STEPS = ("cluster_access", "nodes", "dns", "metrics_services", "verify")
+JOIN_API_STEPS = ("cluster_access", "nodes", "dns", "metrics_services", "policy_warning", "verify")
 
 
 def site(
@@ -42,7 +42,6 @@ def site(
     if not problems:
         saving.add_before_upgrade(plan, controller)
         upkeep.add_defragmentation(plan)
-        policy_steps.add_warning(plan)
     return plan
 
 

@@ -37,7 +37,8 @@ def plan(cluster: Cluster, answers: Answers, controller: Controller, problems: l
         result.shortfalls += converging.unreachable(result.cluster, answers)
     if problems:
         return result
-    cluster_steps.add_api_steps(result, controller, ("metrics_services", *(("dns", "verify") if repoints else ())))
+    api_steps = ("metrics_services", *(("dns", "policy_warning", "verify") if repoints else ()))
+    cluster_steps.add_api_steps(result, controller, api_steps)
     if repoints and "api_access" in result.cluster_steps:
         edge_steps.add_cluster_side(result)
     key_steps.add_keys(result)

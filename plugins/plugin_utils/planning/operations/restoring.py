@@ -27,7 +27,7 @@ from . import converging, saving
 
 # More than any cluster writes. Counted from 1970, each restore ends above every revision that a client has seen.
 REVISIONS_PER_SECOND = 100_000
-API_STEPS = ("cluster_access", "nodes", "dns", "metrics_services", "verify")
+API_STEPS = ("cluster_access", "nodes", "dns", "metrics_services", "policy_warning", "verify")
 
 
 def plan(cluster: Cluster, answers: Answers, controller: Controller, problems: list[str]) -> Plan:

@@ -44,7 +44,7 @@ def plan(cluster: Cluster, answers: Answers, controller: Controller, problems: l
     problems += _refusals(cluster, cluster.keys, controller, advances)
     keys = _next_keys(cluster.keys, stage, cluster.manages_etcd) if advances else cluster.keys
     members = cluster.without([host.name for host in cluster.hosts.values() if cluster.is_new(host)])
-    api_steps = () if keys.stage == "idle" else ("nodes", "verify")
+    api_steps = () if keys.stage == "idle" else ("nodes", "policy_warning", "verify")
     rotated, options = dataclasses.replace(members, keys=keys), {"advance": stage} if advances else {}
     result = converging.converge(rotated, answers, controller, problems, api_steps, key_options=options)
     result.heading = HEADINGS[keys.stage]

@@ -10,8 +10,11 @@ from ....module_utils.components import coredns, dns_settings
 from ....module_utils.components.pieces import corefile
 from ...settings.inventory import listing
 from ...settings.roles import CONTROL_PLANE
+from ..model import keeping
 from ..model.cluster import Cluster, Host
 from .slices import Slice, slice_of
+
+SETTINGS = ("dns_zones", "dns_hosts", "dns_extra")
 
 
 def shared(cluster: Cluster) -> dict[str, Any]:
@@ -28,13 +31,23 @@ def shared(cluster: Cluster) -> dict[str, Any]:
     }
 
 
+def published(cluster: Cluster) -> dict[str, Any]:
+    """`shared`, for the pods. A run without the hosts that would remember a change must not make one."""
+    servers = cluster.having(CONTROL_PLANE)
+    is_remembered = any(host.survey and host.selected for host in servers)
+    staying = {} if is_remembered else keeping.on_hosts(servers, SETTINGS)
+    return {**shared(cluster), **{name.removeprefix("dns_"): value for name, value in staying.items()}}
+
+
 def _variables(cluster: Cluster) -> list[str]:
-    return [f"slipway_dns_{name}" for name in ("zones", "hosts", "extra") if getattr(cluster.settings, f"dns_{name}")]
+    return [f"slipway_{name}" for name in SETTINGS if getattr(cluster.settings, name)]
 
 
-def memory(cluster: Cluster) -> Slice:
+def memory(cluster: Cluster, host: Host) -> Slice:
     """For a control-plane host. Where CoreDNS runs on it, that component remembers."""
-    is_needed = cluster.settings.dns_mode == "pod" and bool(_variables(cluster))
+    # Once there, it also says that they are undone, against an edge node that has missed that.
+    has_it = not host.seen.host.ledger.keys().isdisjoint(dns_settings.NAMES)
+    is_needed = cluster.settings.dns_mode == "pod" and (has_it or bool(_variables(cluster)))
     return slice_of("dns_settings", dns_settings, dns_settings.Spec(is_needed))
 
 

@@ -43,7 +43,7 @@ def _members(cluster: Cluster, host: Host, controller: Controller) -> Iterator[S
     if CONTROL_PLANE in host.roles:
         if cluster.settings.dns_mode == "binary":
             yield slice_of("coredns", coredns, _coredns(cluster, host))
-        yield dns_specs.memory(cluster)
+        yield dns_specs.memory(cluster, host)
         yield from backup_specs.slices(cluster, host)
 
 

@@ -16,7 +16,7 @@ from ..model.identities import OF_A_NODE
 from ..model.serving import api_servers, working
 from ..plan import Controller, Plan, Work
 from ..specs import deliveries, dns_specs, host_specs, member_specs, metrics_specs, runtime_specs
-from . import edge_steps
+from . import edge_steps, policy_steps
 
 # Those with which a node's programs come to the API.
 NODE_CERTIFICATES = (
@@ -56,6 +56,8 @@ def add_api_steps(plan: Plan, controller: Controller, names: Collection[str]) ->
         plan.cluster_steps["runtime_classes"] = compare({"nodes": handlers, "changing": changing}, separable=True)
     if "metrics_services" in names:
         metrics_specs.add_services(plan)
+    if "policy_warning" in names:
+        policy_steps.add_warning(plan)
     # Whenever a node may get a certificate, since that is refused under a once deleted name until it is on record.
     if "cluster_access" in names or any("credentials" in own for own in plan.host_steps.values()):
         plan.cluster_steps["cluster_access"] = Work({"nodes": _holdings(cluster), "readmit": "nodes" in names})
@@ -133,7 +135,7 @@ def _dns(cluster: Cluster) -> coredns.Spec:
     settings = cluster.settings
     return coredns.Spec(
         mode="service" if settings.dns_mode == "binary" else "pod",
-        **dns_specs.shared(cluster),
+        **dns_specs.published(cluster),
         upstreams=resolvers.shared_upstreams(cluster),
         servers=[host.address for host in cluster.having(CONTROL_PLANE)],
         image=dns_image(cluster),

@@ -14,10 +14,12 @@ PARTLY = "This NetworkPolicy has no effect on the nodes that have no kube-router
 
 def add_warning(plan: Plan) -> None:
     """Only where the survey has not found it as it should be."""
-    cluster, held = plan.cluster, enforcement.held(plan.cluster)
+    cluster = plan.cluster
+    # A restore brings back the warning of the backup's time.
+    held = None if cluster.restoring else enforcement.held(cluster)
     found = held["warning"] if held else None if cluster.formed else ""
     message = _message(cluster, found or "")
-    if "api_access" in plan.cluster_steps and message != found:
+    if message != found:
         reason = f"have the API {'warn' if message else 'no longer warn'} that NetworkPolicies have no effect"
         plan.cluster_steps["policy_warning"] = Work({"message": message}, [reason] * (found is not None), can_wait=True)
 
@@ -25,6 +27,8 @@ def add_warning(plan: Plan) -> None:
 def _message(cluster: Cluster, found: str) -> str:
     by, settings = enforcement.of(cluster).by, cluster.settings
     if not by:
+        if any(enforcement.has_it(host) and not host.selected for host in cluster.hosts.values()):
+            return PARTLY
         return UNENFORCED if settings.network in enforcement.BRIDGES or not settings.network_policy else UNKNOWN
     nodes = [host for host in cluster.hosts.values() if host.is_node and by == PROGRAM]
     passed_over = [host for host in nodes if not (enforcement.has_it(host) or (host.survey and host.selected))]
