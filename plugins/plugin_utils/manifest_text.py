@@ -20,6 +20,8 @@ _OCTAL = re.compile(r"[-+]?0[0-7]+")
 _INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,18}|0x[0-9a-fA-F]{1,16}|0o[0-7]{1,21}|0b[01]{1,64})")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 _JSON_SPACE = re.compile(r"\s*")
+# Likely causes of bad syntax that an editor does not show.
+_UNSEEN = {r"(?m)^ *\t": "a tab in its indent, where YAML takes only spaces", r"(?m)(^ *|[:-])\xa0": "a no-break space"}
 
 
 def text_of(content: bytes) -> str:
@@ -37,7 +39,12 @@ def parse(content: bytes, may_render: bool = True) -> list[tuple[int, Any]]:
     except bounded_yaml.BadSyntax as error:
         way = "name it .j2 or set 'template: true'" if may_render else "read it with lookup('template', ...)"
         hint = f"; if this is a template, {way}" if re.search(r"\{[{%]", text) else ""
-        raise SlipwayError(f"{error}{hint}") from None
+        unseen = (
+            f"; line {text.count(chr(10), 0, found.start()) + 1} has {what}"
+            for pattern, what in _UNSEEN.items()
+            if (found := re.search(pattern, text))
+        )
+        raise SlipwayError(f"{error}{hint or next(unseen, '')}") from None
 
 
 def _json_documents(text: str) -> list[tuple[int, Any]] | None:

@@ -33,7 +33,8 @@ class Placed:
 
     @property
     def is_secret(self) -> bool:
-        return self.secret or "PRIVATE KEY" in (self.content or "")
+        # Without its NULs, UTF-16 reads as ASCII. PowerShell saves a command's output so.
+        return self.secret or "PRIVATE KEY" in (self.content or "").replace("\0", "")
 
     def holds(self, text: str) -> bool:
         """As it is, or as a string of JSON."""

@@ -54,6 +54,9 @@ def grouped(findings: Iterable[tuple[str, str]]) -> Iterator[str]:
 def parse_variable(name: str, value: Any) -> Any:
     """The typed value, or the default if it is unset."""
     field = FIELDS[name]
+    # A lookup leaves a file's byte order mark in its text. A secret is taken to the letter.
+    if isinstance(value, str) and field.metadata["kind"].name != "secret":
+        value = value.removeprefix("\ufeff")
     if values.is_unset(value):
         return field.default_factory()  # type: ignore[operator]
     return field.metadata["kind"].parse(value)

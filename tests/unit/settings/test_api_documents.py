@@ -146,3 +146,20 @@ def test_an_issuers_url_and_an_empty_prefix_stay_as_they_are():
 )
 def test_a_level_in_each_of_its_forms(value):
     assert parse("pod_security", value) == {"defaults": {"enforce": "baseline"}, "exemptions": {}}
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("rules:\n\t- level: None\n", "line 2 has a tab"),
+        ("kind:\xa0Policy\nrules: []\n", "line 1 has a no-break space"),
+    ],
+)
+def test_a_cause_that_an_editor_hides_is_named(tmp_path, content, cause):
+    with pytest.raises(SlipwayError, match=cause):
+        read(tmp_path, content.encode())
+
+
+def test_groups_with_a_prefix_and_no_claim_are_refused():
+    with pytest.raises(ValueError, match="a prefix needs a claim"):
+        parse("authentication", sso({**NAMES, "groups": {"claim": None, "prefix": "oidc:"}}))

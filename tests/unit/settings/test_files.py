@@ -57,3 +57,11 @@ def test_any_bytes_are_kept_and_a_vault_is_secret(tmp_path, start):
 @pytest.mark.parametrize(("name", "saying"), [("lost", "No such file"), (".", "is not a file")])
 def test_a_source_that_is_no_file(tmp_path, name, saying):
     assert saying in read({"dest": "/a", "src": name}, tmp_path)[1][0]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_key_is_secret_in_any_encoding_and_keeps_its_bytes(tmp_path, encoding):
+    content = "-----BEGIN PRIVATE KEY-----\r\n".encode(encoding)
+    (tmp_path / "key").write_bytes(content)
+    file, _problems = read({"dest": "/a", "src": "key"}, tmp_path)
+    assert (file.permissions, file.content.encode(errors="surrogateescape")) == (0o600, content)

@@ -55,6 +55,8 @@ def _name_faults(given: dict[str, Any]) -> Iterator[str]:
         yield 'claim needs a prefix, such as "oidc:", or "" for none'
     elif given.get("expression") and "prefix" in given:
         yield "an expression takes no prefix"
+    elif given.get("prefix") and not given.get("claim"):
+        yield "a prefix needs a claim, or nothing is read from the token"
     elif given.get("prefix", "").startswith(RESERVED_PREFIXES):
         yield f'the prefix {given["prefix"]} is for the cluster\'s own users and groups, so use one such as "oidc:"'
 
