@@ -16,6 +16,7 @@ CRI = ("plugins", "io.containerd.grpc.v1.cri")
 RUNTIME = ("plugins", "io.containerd.cri.v1.runtime")
 IMAGES = ("plugins", "io.containerd.cri.v1.images")
 HANDLERS = (*RUNTIME, "containerd", "runtimes")
+DEFAULT_HANDLER = (*RUNTIME, "containerd", "default_runtime_name")
 RUNC_TYPE = "io.containerd.runc.v2"
 # With a handler's name, the label of the Nodes that have it.
 HANDLER_LABEL = "runtime.slipway.k8s/"

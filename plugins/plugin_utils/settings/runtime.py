@@ -45,6 +45,8 @@ RUNC_OPTIONS = {
 # In these tables, a name has dots of its own.
 DOTTED = (("timeouts",), ("stream_processors",))
 PLUGIN = r"io\.containerd\.[\w.-]+?\.v\d+\.[\w-]+"
+# Docker's packages ship a file that disables the first.
+CRI_PLUGINS = r"cri|io\.containerd\.(grpc\.v1\.cri|cri\.v1\.(runtime|images))"
 CLASS_KEYS = ("binary", "type", "options")
 
 
@@ -56,6 +58,8 @@ def parse_config(value: Any) -> dict[str, Any]:
         # Slipway writes the version that the node's containerd needs.
         if key != ("version",) and not _is_slipways(key, item, config.spelled(written)):
             values.expect(keys.setdefault(key, item) == item, f"given {config.spelled(key)} only once, by either name")
+        if [name.lower() for name in key] == ["disabled_plugins"]:
+            _check_disabled(item)
     nested: dict[str, Any] = {}
     for key, item in sorted(keys.items()):
         table = nested
@@ -118,6 +122,12 @@ def _is_slipways(key: Key, value: Any, shown: str) -> bool:
             values.expect(len(key) >= len(reserved), f"given a map for {shown}")
             raise ValueError(f"Slipway sets {values.without_login(shown)} itself" + (f"; {way}" if way else ""))
     return False
+
+
+def _check_disabled(plugins: Any) -> None:
+    values.expect(isinstance(plugins, list), "given a list for disabled_plugins")
+    if needed := [name for name in plugins if re.fullmatch(CRI_PLUGINS, str(name))]:
+        raise ValueError(f"disabled_plugins has {needed[0]}, through which the kubelet runs every pod. Take it out")
 
 
 def _check_runc_options(options: Mapping[str, Any]) -> None:

@@ -105,3 +105,21 @@ def test_a_runtime_that_would_not_read_them_is_refused(own):
     site = deployed().add("w3", "worker", containerd_config=DEBUG, **own)
     site.put_file("w3", "/etc/mine.toml", "")
     assert "slipway_containerd_config" in refusal(site)
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "words"),
+    [
+        ("default_runtime_name", "crun", "default_runtime_name 'crun', but the node would have no such handler"),
+        ("runtimes.crun.pod_annotations", ["run.oci.*"], "the handler crun, which nothing gives a runtime_type"),
+    ],
+)
+def test_a_class_stays_while_the_configuration_builds_on_it(key, value, words):
+    table = "plugins.io.containerd.grpc.v1.cri.containerd"
+    site, config = deployed(1, 0), {f"{table}.{key}": value}
+    assert words in refusal(site, containerd_config=config)
+    assert site.plan(containerd_config={**config, f"{table}.runtimes.crun.runtime_type": "io.containerd.runc.v2"})
+    site.run(containerd_config=config, runtime_classes=CRUN)
+    problem = refusal(site, runtime_classes={})
+    assert words in problem and "stays while unset" in problem
+    assert having(site.plan(runtime_classes={}, containerd_config={}), "runtime") == ["cp1"]

@@ -4,6 +4,7 @@ import tomllib
 
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils.components import runtime
+from ansible_collections.slipway.k8s.plugins.plugin_utils.settings.inventory import parse_variable
 from ansible_collections.slipway.k8s.plugins.plugin_utils.settings.runtime import parse_classes, parse_config
 
 CRI, RUNTIME, IMAGES = (f"io.containerd.{name}" for name in ("grpc.v1.cri", "cri.v1.runtime", "cri.v1.images"))
@@ -44,6 +45,19 @@ def test_it_is_merged_and_text_stays_text():
     assert (config["timeouts"], config["x"]) == (given["timeouts"], given["x"])
 
 
+@pytest.mark.parametrize(
+    "text", ["# mine\n[debug]\nlevel = 'info'\n", "debug.level = 'info'\n", "debug:\n  level: info\n"]
+)
+def test_text_may_be_as_windows_saves_it(text):
+    saved = "\ufeff" + text.replace("\n", "\r\n")
+    assert parse_variable("slipway_containerd_config", saved) == {"debug": {"level": "info"}}
+
+
+def test_a_plugin_that_the_kubelet_does_not_need_may_be_disabled():
+    given = {"disabled_plugins": ["io.containerd.snapshotter.v1.zfs"]}
+    assert parse_config(given) == given
+
+
 def test_what_repeats_slipways_own_changes_nothing():
     assert parse_config({f"plugins.{CRI}.containerd.runtimes.runc.options.SystemdCgroup": True, "version": 2}) == {}
 
@@ -60,6 +74,9 @@ def test_what_repeats_slipways_own_changes_nothing():
         ({f"plugins.{CRI}.containerd.runtimes.runc.options.SystemdCgroup": False}, "the kubelet needs"),
         ({f"plugins.{CRI}.containerd.runtimes.runc.options.NoNewKeyRing": True}, "nearest is NoNewKeyring"),
         ({"plugins": {CRI: {"enable_cdi": True}, RUNTIME: {"enable_cdi": False}}}, "only once"),
+        ('disabled_plugins = ["cri"]', "disabled_plugins has cri"),
+        *(({"disabled_plugins": ["x", name]}, "the kubelet runs every pod") for name in (CRI, RUNTIME, IMAGES)),
+        ({"disabled_plugins": CRI}, "a list for disabled_plugins"),
         ({"plugins": 1}, "a map for plugins"),
         ({"debug": 1, "debug.level": "info"}, "not as both"),
         ({"debug": {"level": None}}, "no null"),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
+from typing import Any
 
 from ....module_utils import containerd_config as config
 from ....module_utils import flags, layout
@@ -51,6 +52,22 @@ def _config(cluster: Cluster, host: Host) -> Iterator[str]:
         is_handlers = config.starts(key, config.HANDLERS) and key[4:5] and key[4] in host.settings.runtime_classes
         if is_handlers and (key[5:6] in ((), ("options",)) or of_classes.get(key, keys[key]) != keys[key]):
             yield f"slipway_containerd_config has {config.spelled(key)}, which slipway_runtime_classes sets. Move it."
+    # An imported file may define any handler.
+    if not keys.get(("imports",)):
+        yield from _undefined_handlers(host, keys)
+
+
+def _undefined_handlers(host: Host, keys: dict[config.Key, Any]) -> Iterator[str]:
+    """As when a class is taken away, and the configuration, which may only be kept, still builds on it."""
+    own = [key[len(config.HANDLERS) :] for key in keys if config.starts(key, config.HANDLERS)]
+    typed = (key[0] for key in own if key[1:] in (("runtime_type",), ("runtime_path",)))
+    defined = {"runc", *host.settings.runtime_classes, *typed}
+    start = "slipway_containerd_config" + ("" if "containerd_config" in host.given else ", which stays while unset,")
+    way = "Put it in slipway_runtime_classes, or set slipway_containerd_config without it."
+    if (default := str(keys.get(config.DEFAULT_HANDLER, "runc"))) not in defined:
+        yield f"{start} has the default_runtime_name {default!r}, but the node would have no such handler. {way}"
+    for name in sorted({key[0] for key in own if key} - defined):
+        yield f"{start} has settings for the handler {name}, which nothing gives a runtime_type. {way}"
 
 
 def _classes(cluster: Cluster, host: Host, components: list[Component]) -> Iterator[str]:
