@@ -11,11 +11,12 @@ from ..module_utils.data_folders import KINDS
 from ..module_utils.errors import DeadlineExceeded
 from ..module_utils.host.inspection import requested
 from ..module_utils.host.services import issuers
+from ..module_utils.tasks.survey import look_for
 from ..module_utils.tasks.survey import survey as survey_host
 from ..plugin_utils import steps
 from ..plugin_utils.actions.base import Action, Json, message_of
 from ..plugin_utils.ansible_compat import vault_secrets
-from ..plugin_utils.inputs import api_documents, backups
+from ..plugin_utils.inputs import api_documents, backups, second_look
 from ..plugin_utils.inputs.controller_files import Locator
 from ..plugin_utils.operations import OPERATIONS
 from ..plugin_utils.planning.checks import host_checks
@@ -53,13 +54,23 @@ class ActionModule(Action):
         reader = api_documents.Reader(Locator([self.variables.get("inventory_dir")]), vault_secrets(self._loader))
         return reader.if_sound(name, self.setting(PREFIX + name))
 
-    def perform(self, _arguments: Json) -> Json:
+    def perform(self, arguments: Json) -> Json:
+        return self._look_for(arguments["paths"]) if "paths" in arguments else self._first_look()
+
+    def _look_for(self, paths: list[str]) -> Json:
+        result = self.call_function(look_for, {"paths": paths}, "survey")
+        if not result.get("failed"):
+            second_look.add(self.state, self.target, result.pop("found"))
+        return result
+
+    def _first_look(self) -> Json:
+        admission_files = admission_specs.referred(self._document("admission"))
         key, schedule = ("survey", self.target), self.setting("slipway_backup_schedule")
         named, files = named_files.to_survey(lambda name: self.setting(PREFIX + name)), self.setting("slipway_files")
         arguments = {
             "list_nodes": self._operation.lists_nodes,
             "inspect_kubelet": self._operation.inspects_kubelet,
-            "paths": [*named, *placed_files.to_survey(files), *admission_specs.referred(self._document("admission"))],
+            "paths": [*named, *placed_files.to_survey(files), *admission_files],
             "owners": sorted({file.owner for file in files}),
             "requested": {name: self.setting(PREFIX + name) for name in requested.VARIABLES},
             "issuers": issuers.listed(self._document("authentication")),
@@ -87,7 +98,7 @@ class ActionModule(Action):
         # The host read its clock at some time during the call, so only the excess is sure.
         clock = survey.pop("time")
         survey["clock_offset"] = clock - min(max(clock, sent), time.time())
-        self.state.put({"survey": survey}, *key)
+        self.state.put({"survey": survey, "admission_files": admission_files}, *key)
         return result
 
     def _survey(self, arguments: Json, backup: str) -> Json:

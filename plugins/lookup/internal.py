@@ -27,13 +27,14 @@ from ..module_utils.host.records.identity import FORMED
 from ..plugin_utils.ansible_compat import Templates
 from ..plugin_utils.controller import planning
 from ..plugin_utils.declarations import Operation
+from ..plugin_utils.inputs import second_look
 from ..plugin_utils.operations import OPERATIONS
 from ..plugin_utils.run import conclusion, partial_runs
 from ..plugin_utils.run.progress import Progress
 from ..plugin_utils.run.rounds import Rounds
 from ..plugin_utils.run.run_state import RunState
 from ..plugin_utils.settings.inventory import parse_variable
-from ..plugin_utils.settings.roles import ESSENTIAL_ROLES, concerned_by_join, roles_by_host, roles_in
+from ..plugin_utils.settings.roles import CONTROL_PLANE, ESSENTIAL_ROLES, concerned_by_join, roles_by_host, roles_in
 
 
 class LookupModule(LookupBase):
@@ -85,6 +86,11 @@ class Questions:
         records = [answer["survey"]["identity"] or {} for answer in answers if "survey" in answer]
         may_found = self._operation.is_role and records and all(each.get("state") != FORMED for each in records)
         return [host for host in (roles if may_found else self._essential()) if host not in inside]
+
+    def second_looks(self) -> list[dict[str, Any]]:
+        servers = (host for host, own in roles_by_host(self._variables["groups"]).items() if CONTROL_PLANE in own)
+        owed = second_look.owed(RunState.current(), servers) if self._operation.needs_files else {}
+        return [{"host": host, "paths": paths} for host, paths in owed.items()]
 
     def has_all_work(self) -> bool:
         state = RunState.current()

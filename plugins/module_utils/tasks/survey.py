@@ -94,6 +94,12 @@ def survey(call: Call) -> dict[str, Any]:
     }
 
 
+def look_for(call: Call) -> dict[str, Any]:
+    """More `paths`, after the survey."""
+    host = dataclasses.asdict(observe(call.deadline, [], more_paths=call.params["paths"]))
+    return {"changed": False, "found": {name: host[name] for name in ("files", "directories", "references")}}
+
+
 def _obstacles(call: Call, host: Observation) -> dict[str, dict[str, str]]:
     return stores.survey(call.params["data_folders"] or {}, host.ledger)
 

@@ -24,6 +24,14 @@
           ignore_unreachable: true
           # Without it, `run_once` would end the play at an unreachable host, and Ansible would call that a success.
           ignore_errors: true # noqa: ignore-errors
+        - name: Look for the files that only other hosts have named
+          slipway.k8s.survey: {paths: "{{ _slipway_look.paths }}"}
+          delegate_to: "{{ _slipway_look.host }}"
+          loop: "{{ query('slipway.k8s.internal', 'second_looks') }}"
+          loop_control: {loop_var: _slipway_look, label: "{{ _slipway_look.host }}"}
+          run_once: true
+          ignore_unreachable: true
+          ignore_errors: true # noqa: ignore-errors
         - name: Plan
           slipway.k8s.controller: {work: plan}
           run_once: true

@@ -148,6 +148,33 @@ def test_a_file_that_a_plugin_names_must_be_there_and_its_change_rolls(plugin, p
     assert restarts(site.plan()) == {"cp1": {"kube-apiserver"}}
 
 
+def test_a_file_of_the_kept_document_must_be_on_a_joining_host_and_stay_on_the_others():
+    site, path = Site.of(1, 0).run(), "/etc/kubernetes/limits.yaml"
+    files = [{"dest": path, "content": "one"}]
+    site.run(admission={"plugins": [{"name": "EventRateLimit", "path": path}]}, files=files)
+    assert f"cp1: slipway_admission names {path}, which has left slipway_files" in refusal(site, files=[])
+    site.add("cp2", "control_plane")
+    assert f"cp2: slipway_admission names {path}, which is not on the host" in refusal(site, "join", nodes="cp2")
+    assert "cp2" in site.plan("join", nodes="cp2", files=files).host_steps
+    site.put_file("cp2", path, "one")
+    assert "cp2" in site.plan("join", nodes="cp2").host_steps
+
+
+@pytest.mark.parametrize("own", [{}, {"path": "/etc/mine"}, {"configuration": {"defaults": {"enforce": "baseline"}}}])
+@pytest.mark.parametrize("level", [{"pod_security": "restricted"}, {"hardening": "cis"}])
+@pytest.mark.parametrize("is_kept", [False, True])
+def test_a_plugin_entry_does_not_replace_a_level(own, level, is_kept):
+    site = Site.of(1, 0).run(**level)
+    site.put_file("cp1", "/etc/mine", "")
+    problem = refusal(site, admission={"plugins": [{"name": "PodSecurity", **own}]}, **({} if is_kept else level))
+    assert "PodSecurity in slipway_admission" in problem and f"slipway_{next(iter(level))}" in problem
+
+
+def test_a_plugin_entry_may_agree_with_hardening():
+    theirs = {"plugins": [{"name": "PodSecurity", "configuration": {"defaults": {"enforce": "restricted"}}}]}
+    assert pod_security(admission=theirs, hardening="cis")["defaults"] == {"enforce": "restricted"}
+
+
 @pytest.mark.parametrize(
     ("anonymous", "closes"),
     [

@@ -36,10 +36,18 @@ NARROWING = ("users", "userGroups", "verbs", "namespaces")
 
 def refusals(cluster: Cluster) -> Iterator[str]:
     settings = cluster.settings
-    if settings.pod_security and _their_pod_security(settings):
+    theirs = _their_pod_security(settings)
+    if theirs and settings.pod_security:
         yield (
             "slipway_pod_security and the plugin PodSecurity in slipway_admission both configure Pod Security. Take "
             "the plugin out, or set slipway_pod_security to false."
+        )
+    elif (
+        theirs and _enforces(settings) and _level_of(theirs) != (level := admission_specs.pod_security_level(settings))
+    ):
+        yield (
+            f"The plugin PodSecurity in slipway_admission would replace the level {level} of slipway_hardening. Take "
+            "the plugin out, and give any other level and the exemptions in slipway_pod_security."
         )
     servers = (host for host in cluster.having(CONTROL_PLANE) if host.survey and host.selected)
     yield from grouped((host.name, text) for host in servers for text in _misfits(cluster, host))
@@ -56,6 +64,11 @@ def _misfits(cluster: Cluster, host: Host) -> Iterator[str]:
 
 def _their_pod_security(settings: ClusterSettings) -> dict[str, Any] | None:
     return next((each for each in settings.admission.get("plugins", []) if each["name"] == POD_SECURITY), None)
+
+
+def _level_of(plugin: Mapping[str, Any]) -> str:
+    """That of a `path` is not known here, so it counts as enforcing nothing."""
+    return str(plugin.get("configuration", {}).get("defaults", {}).get("enforce", "privileged"))
 
 
 def _clashes(settings: ClusterSettings, given: Mapping[str, Any]) -> Iterator[str]:
@@ -148,9 +161,9 @@ def warnings(cluster: Cluster) -> Iterator[str]:
             f"slipway_audit_policy: rules[{position}] writes the content of Secrets to the audit log. To prevent that, "
             "put this rule before it: {level: Metadata, resources: [{group: '', resources: [secrets]}]}"
         )
-    theirs = (_their_pod_security(settings) or {}).get("configuration", {})
-    is_enforced = theirs.get("defaults", {}).get("enforce", "privileged") != "privileged"
-    if is_enforced and admission_specs.OWN_NAMESPACE not in theirs.get("exemptions", {}).get("namespaces", ()):
+    theirs = _their_pod_security(settings) or {}
+    exempt = theirs.get("configuration", {}).get("exemptions", {}).get("namespaces", ())
+    if _level_of(theirs) != "privileged" and admission_specs.OWN_NAMESPACE not in exempt:
         yield (
             "slipway_admission: PodSecurity does not exempt kube-system, so it may refuse the pods of Calico, of the "
             "hub and of the `job` connection. Exempt it, or use slipway_pod_security, which does."

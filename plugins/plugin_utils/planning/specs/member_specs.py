@@ -96,8 +96,7 @@ def _control_plane(cluster: Cluster, host: Host, controller: Controller) -> cont
         node_name=host.node_name,
         python=host.seen.facts.python,
         referred=[*named_files.referred(host, controller.payload.get(host.name, [])), *named],
-        # Only a host that has the variable was asked for them.
-        admission_files=named if "admission" in host.given else [],
+        admission_files=named,
         authentication=cluster.settings.authentication,
         audit_policy=cluster.settings.audit_policy,
         admission_plugins=admission_specs.plugins(cluster.settings),

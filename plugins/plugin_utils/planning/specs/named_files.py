@@ -7,6 +7,7 @@ from typing import Any
 
 from ....module_utils import flags
 from ....module_utils.components import worker
+from ....module_utils.components.pieces.api_documents import ADMISSION_VARIABLE
 from ....module_utils.host.reconcile.named_files import FILES, LINGERING, SOFTWARE
 from ....module_utils.host.reconcile.resources import Component
 from ....module_utils.host.reconcile.unit_file import all_files
@@ -82,7 +83,18 @@ def refusals(cluster: Cluster, host: Host, components: list[Component]) -> Itera
             variable = "files" if any(each.name == FILES and path in each.files for each in entries) else "software"
             yield f"{start} {path}, which has left slipway_{variable} and would be removed. List it, or drop the flag."
         elif not (is_coming or is_there or _may_be_made(cluster, host, components)):
-            yield f"{start} {path}, which is not on the host. Put it there, or deliver it with slipway_files."
+            yield f"{start} {path}, {_lack(cluster, host, each)}"
+
+
+def _lack(cluster: Cluster, host: Host, named: flags.Named) -> str:
+    is_kept = named.by == ADMISSION_VARIABLE and "admission" not in cluster.given
+    # The backup is read only after the survey.
+    if is_kept and cluster.restoring and not any("kube-apiserver" in each.seen.kept for each in cluster.surveyed):
+        return (
+            "as the backup has it. Deliver that file with slipway_files; or, if it is on the host already, set "
+            "slipway_admission again."
+        )
+    return "which is not on the host. Put it there, or deliver it with slipway_files."
 
 
 def _where(component: Component, named: flags.Named) -> str:
