@@ -107,9 +107,21 @@ def test_bad_values_are_rolled_back(lab, before):
     saying = ["the kernel rejects net.ipv4.ip_default_ttl = 999: Invalid argument", "kernel was rolled back"]
     lab.fail("site", saying=saying, sysctls={KEEPALIVE: 602, "net.ipv4.ip_default_ttl": 999})
     assert (sysctls(lab), restarted(pids, lab.pids(*HOSTS))) == (values, set())
-    unknown = {"plugins": {"io.containerd.cri.v1.runtime": {"containerd": {"default_runtime_name": "nothing"}}}}
+    unknown = {"plugins": {"io.containerd.cri.v1.images": {"snapshotter": "nothing"}}}
     lab.fail("site", saying="containerd was rolled back", containerd_config=unknown)
     assert len([host for host, unit in restarted(pids, lab.pids(*HOSTS)) if unit == "containerd"]) == 1
+
+
+def test_members_take_a_sysctl_in_turn_after_the_canary(lab, before):
+    pids = lab.pids(*HOSTS)
+    for seconds in ("603", "601"):
+        lab.play("site", sysctls={**SYSCTLS, KEEPALIVE: seconds})
+        assert sysctls(lab) == {host: [seconds, "33000", "60000"] for host in HOSTS}
+    assert {unit for _host, unit in restarted(pids, lab.pids(*HOSTS))} <= {"slipway-kernel"}
+    times = [
+        int(lab.ssh(host, "date -r /etc/sysctl.d/zz-slipway-inventory.conf +%s%N")) for host in ("w1", "cp1", "etcd1")
+    ]
+    assert times == sorted(times)
 
 
 def test_sysctls_last_over_a_reboot_and_win_over_other_files(lab, before):

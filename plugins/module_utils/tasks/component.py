@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from ..entry import STATE_OPTION, Call
 from ..errors import SlipwayError
+from ..host.reconcile import gates
 from ..host.reconcile.reconciler import Reconciler
 from ..host.reconcile.resources import Component
 from ..host.records import identity, kept, unproved
@@ -64,6 +65,8 @@ def reconcile(
     reconciler = Reconciler(call.deadline, call.check_mode, **gate)
     with contextlib.nullcontext() if call.check_mode else host_lock(call.deadline):
         components = kept.attached(build(), call.params.get("kept")) if call.params["state"] == "present" else []
+        if not call.check_mode:
+            gates.await_spared(call.params.get("spared_by") or {}, call.deadline)
         if call.params.get("needs_proof") and not call.check_mode:
             unproved.note_change(becomes_node="kubelet" in names)
         if components:

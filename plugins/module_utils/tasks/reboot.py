@@ -8,7 +8,6 @@ from typing import Any
 from ..deadline import Deadline
 from ..entry import Call
 from ..host.reconcile import gates, ledger, probes
-from ..host.reconcile.resources import Peers
 from ..host.records import unproved
 from ..host.services.kubelet import NodeReady
 from ..host.system import files, process, systemd
@@ -28,9 +27,7 @@ def reboot(call: Call) -> dict[str, Any]:
 
 def _go_down(call: Call) -> None:
     with host_lock(call.deadline):
-        for name, gate in call.params["peers"].items():
-            peers = Peers([probes.from_record(record) for record in gate["probes"]], gate["needed"])
-            gates.await_peers(name, peers, call.deadline)
+        gates.await_spared(call.params["peers"], call.deadline)
         unproved.note_change()
         # A moment later, so that this answer gets out.
         later = ["systemd-run", "--on-active=2", "--timer-property=AccuracySec=100ms"]

@@ -99,6 +99,8 @@ class Work:
     best_effort: bool = False
     # It waits for its host's turn.
     in_turn: bool = False
+    # It waits for a turn too, but only so that no other member changes beside it. A worker may still be its canary.
+    alone: bool = False
     # Nothing builds on it, so tags may leave it out while later steps run.
     can_wait: bool = False
     # One of its components does not serve yet, or no longer.
@@ -163,12 +165,13 @@ class Plan:
         self.helpers.update({name: [host.name for host in hosts] for name, hosts in helpers.items()})
 
     def waits(self, host: str, step: str) -> bool:
-        return self.host_steps[host][step].in_turn or step in self.held.get(host, ())
+        work = self.host_steps[host][step]
+        return work.in_turn or work.alone or step in self.held.get(host, ())
 
     @property
     def turns(self) -> list[str]:
         """The hosts that take turns, in order."""
-        hosts = [name for name, own in self.host_steps.items() if any(work.in_turn for work in own.values())]
+        hosts = [name for name, own in self.host_steps.items() if any(w.in_turn or w.alone for w in own.values())]
         others = sorted(set(hosts) - set(self.canaries), key=lambda name: (not self.hosts[name].essential, name))
         return [*self.canaries, *others]
 

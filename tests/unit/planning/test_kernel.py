@@ -3,7 +3,7 @@
 import pytest
 from ansible_collections.slipway.k8s.plugins.plugin_utils.settings.inventory import parse_variable
 from benchkit.surveys import Site
-from unit.planning.sites import EVERYONE, arguments, deployed, having, order, refusal, restarts, tasks_of
+from unit.planning.sites import EVERYONE, SERVERS, arguments, deployed, having, order, refusal, restarts, tasks_of
 
 SWAPPINESS = {"vm.swappiness": 10}
 
@@ -15,6 +15,9 @@ SWAPPINESS = {"vm.swappiness": 10}
         ({"a.b": [1, 2], "a.c": "1\t2"}, {"a.b": "1 2", "a.c": "1 2"}),
         ({"net/ipv4/conf/eth0.7/rp_filter": 2}, {"net.ipv4.conf.eth0/7.rp_filter": "2"}),
         ("# mine\na.b = 1 2\na.c=|/bin/x --y=z\n", {"a.b": "1 2", "a.c": "|/bin/x --y=z"}),
+        ("\ufeff# mine\r\na.b = 1 2\r\n", {"a.b": "1 2"}),
+        ("\ufeffa.b = 1\r\na.c = 2\r\n", {"a.b": "1", "a.c": "2"}),
+        ("\ufeff", {}),
         ("a.b: x=y", {"a.b": "x=y"}),
         *((off, {}) for off in (False, "false", {}, [], "{}")),
     ],
@@ -39,6 +42,7 @@ def test_a_bad_sysctl_is_refused(given):
 
 def test_modules_are_names():
     assert parse_variable("slipway_kernel_modules", "ip_vs, dm-crypt ip-vs") == ["ip_vs", "dm_crypt"]
+    assert parse_variable("slipway_kernel_modules", "\ufeffip_vs\r\ndummy\r\n") == ["ip_vs", "dummy"]
     for bad in ("--remove", "ip_vs conn_tab_bits=20", "/tmp/x.ko"):
         with pytest.raises(ValueError, match="a module's name"):
             parse_variable("slipway_kernel_modules", [bad])
@@ -51,7 +55,8 @@ def test_a_cluster_without_them_gets_nothing():
 def test_nodes_follow_a_canary_and_nothing_else_restarts():
     site = deployed()
     plan = site.plan(sysctls=SWAPPINESS)
-    assert tasks_of(plan, "kernel") == [["w1"], [name for name in EVERYONE if name != "w1"]]
+    assert tasks_of(plan, "kernel") == [["w1"], ["cp1"], ["cp2"], ["cp3"], ["w2"]]
+    assert plan.canaries == ["w1"]
     assert [probe["port"] for probe in arguments(plan, "cp1", "kernel")["serving"]][:1] == [2379]
     site.apply(plan)
     assert restarts(site.plan(sysctls={"vm.swappiness": 20})) == {name: {"kernel"} for name in EVERYONE}
@@ -66,6 +71,60 @@ def test_other_hosts_change_one_at_a_time_and_before_their_programs_start():
     steps = order(plan)
     assert steps.index("preparation") < steps.index("kernel") < steps.index("member_kernel") < steps.index("etcd")
     assert site.apply(plan).plan().host_steps == {}
+
+
+def needed(plan, host, step="kernel"):
+    return {name: gate["needed"] for name, gate in arguments(plan, host, step)["spared_by"].items()}
+
+
+def test_a_first_deploy_sets_them_on_all_nodes_at_once():
+    plan = Site.of(3, 2, sysctls=SWAPPINESS, hardening="cis").plan()
+    assert (tasks_of(plan, "kernel"), tasks_of(plan, "worker"), plan.turns) == ([EVERYONE], [EVERYONE], [])
+
+
+@pytest.mark.parametrize("change", [{"sysctls": {"vm.swappiness": 20}}, {"sysctls": {}}, {"kernel_modules": ["dummy"]}])
+def test_live_members_take_turns_if_the_others_can_spare_them(change):
+    plan = deployed(3, 0).run(sysctls=SWAPPINESS).plan(**change)
+    assert tasks_of(plan, "kernel") == [[name] for name in SERVERS]
+    assert all(needed(plan, name) == {"etcd": 2, "kube-apiserver": 1} for name in SERVERS)
+
+
+def test_hosts_that_are_no_nodes_have_that_gate_too():
+    site = Site.of(1, 0)
+    for name in ("e1", "e2", "e3"):
+        site.add(name, "etcd")
+    plan = site.run().plan(sysctls=SWAPPINESS)
+    assert tasks_of(plan, "member_kernel", "turns") == [["e1"], ["e2"], ["e3"]]
+    assert needed(plan, "e2", "member_kernel") == {"etcd": 2}
+
+
+def test_in_a_join_they_take_turns_once_the_new_member_is_there():
+    plan = deployed(3, 0).add("cp4", "control_plane").plan("join", nodes="cp4", sysctls=SWAPPINESS)
+    assert tasks_of(plan, "kernel") == [["cp4"], ["cp1"], ["cp2"], ["cp3"]]
+    assert tasks_of(plan, "kernel", "turns") == [["cp1"], ["cp2"], ["cp3"]]
+
+
+def test_the_sysctls_of_hardening_reach_one_member_at_a_time():
+    site = deployed()
+    for level in ("cis", "default"):
+        plan = site.plan(hardening=level)
+        assert tasks_of(plan, "worker") == [["w1"], ["cp1"], ["cp2"], ["cp3"], ["w2"]]
+        site.apply(plan)
+
+
+def test_a_member_that_needs_a_repair_gets_them_first_and_alone():
+    site = deployed()
+    site.stop("cp2", "kubelet")
+    site.stop("cp3", "kubelet")
+    assert tasks_of(site.plan(sysctls=SWAPPINESS), "member_kernel", "prepare") == [["cp2"], ["cp3"]]
+
+
+def test_with_a_dead_member_a_change_is_refused_and_a_drift_is_mended():
+    site = deployed().run(sysctls=SWAPPINESS)
+    site.unreachable.add("cp3")
+    assert "etcd cannot spare a member while cp3 is down" in refusal(site, sysctls={"vm.swappiness": 20})
+    site.change("cp1", problems={"kernel": "vm.swappiness is 60"})
+    assert having(site.plan(sysctls=SWAPPINESS), "kernel") == ["cp1"]
 
 
 def test_unset_they_stay_and_switched_off_they_go():

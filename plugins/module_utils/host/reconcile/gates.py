@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 from ...deadline import Deadline
 from ...errors import SlipwayError
 from ..system import systemd
-from .probes import Probe, first_problem
+from .probes import Probe, first_problem, from_record
 from .resources import Peers
 
 PEERS_SECONDS = 20
@@ -28,6 +29,12 @@ def await_peers(name: str, peers: Peers, deadline: Deadline) -> None:
     seconds = deadline.own_limit(PEERS_SECONDS)
     if obstacle := _outlasting(shortfall, seconds, f"the other members of {name}", deadline):
         raise SlipwayError(f"{name} was left as it is, since the cluster cannot spare it: {obstacle}.")
+
+
+def await_spared(peers: Mapping[str, Any], deadline: Deadline) -> None:
+    """Before a change of the whole host. `peers` has the `probes` and the count `needed` for each of its members."""
+    for name, gate in peers.items():
+        await_peers(name, Peers([from_record(record) for record in gate["probes"]], gate["needed"]), deadline)
 
 
 def await_health(unit: str, probes: Sequence[Probe], deadline: Deadline, seconds: float = HEALTH_SECONDS) -> None:

@@ -90,11 +90,20 @@ def restart_refusals(cluster: Cluster, steps: Mapping[str, Mapping[str, Work]]) 
     members = cluster.having(ETCD)
     up = {host.address for host in members if host.serves("etcd") or (host.survey and host.selected)}
     size = len(up | voters(cluster).keys()) if cluster.formed else len(members)
-    due = [host for host in members if host.serves("etcd") and "etcd" in steps.get(host.name, {})]
-    due = [host for host in due if steps[host.name]["etcd"].restarts]
-    if due and len(up) - 1 < min(quorum(size), size - 1):
+    if len(up) - 1 >= min(quorum(size), size - 1):
+        return
+    serving = {host.name: steps.get(host.name, {}) for host in members if host.serves("etcd")}
+    causes = {
+        "etcd is due for a restart, but": [
+            name for name, own in serving.items() if "etcd" in own and own["etcd"].restarts
+        ],
+        "the kernel's settings are to change, but etcd": [
+            name for name, own in serving.items() if any("spared_by" in work.arguments for work in own.values())
+        ],
+    }
+    for cause in filter(causes.get, causes):
         yield (
-            f"{listing(host.name for host in due)}: etcd is due for a restart, but cannot spare a member while "
+            f"{listing(causes[cause])}: {cause} cannot spare a member while "
             f"{_names(cluster, voters(cluster).keys() - up)} is down. Bring that back, or undo the change."
         )
 

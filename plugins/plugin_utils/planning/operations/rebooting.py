@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ....module_utils.host.reconcile.probes import to_record
 from ...settings.inventory import listing
 from ..checks import cluster_checks, confirming, host_checks
 from ..model.cluster import Answers, Cluster, Host
@@ -62,9 +61,5 @@ def _named(cluster: Cluster, problems: list[str]) -> tuple[set[str], bool]:
 
 def _arguments(cluster: Cluster, host: Host, controller: Controller) -> dict[str, object]:
     components = (component for each in host_specs.slices(cluster, host, controller) for component in each.components)
-    peers = {
-        each.name: {"probes": [to_record(probe) for probe in each.peers.probes], "needed": each.peers.needed}
-        for each in components
-        if each.peers and each.name in host.seen.host.ledger
-    }
+    peers = turns.peers(host, components)
     return {"peers": peers, "node_name": host.node_name if host.is_node and cluster.settings.network != "none" else ""}

@@ -5,10 +5,9 @@ from __future__ import annotations
 from ...declarations import Operation, steps_in_turn
 from ..model.cluster import Host
 from ..plan import Controller, Plan
+from ..specs.kernel_specs import NODE_COMPONENTS
 from . import turns
 from .host_steps import moves_endpoint
-
-NODE_COMPONENTS = ("preparation", "containerd", "kubelet", "kube-proxy", "network", "kube-router")
 
 
 def choose(plan: Plan, nodes: list[Host], controller: Controller, operation: Operation) -> list[Host]:
@@ -16,7 +15,8 @@ def choose(plan: Plan, nodes: list[Host], controller: Controller, operation: Ope
     if plan.nodes_go_first:
         return []
     held = tuple({step.name: None for step in steps_in_turn(*operation.order) if step.needs_proof})
-    in_turn = {name: at for at, name in enumerate(plan.turns)}
+    disturbed = (name for name in plan.turns if any(work.in_turn for work in plan.host_steps[name].values()))
+    in_turn = {name: at for at, name in enumerate(disturbed)}
     near = [host for host in nodes if host.name not in plan.far]
     waiting = [
         host

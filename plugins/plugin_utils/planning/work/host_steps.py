@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import dataclasses
+from collections.abc import Iterator
 from typing import Any
 
 from ....module_utils import layout
 from ....module_utils.components import coredns, loadbalance, trust
+from ....module_utils.components.worker import KERNEL_DEFAULTS
 from ....module_utils.host.reconcile.changes import compare
 from ....module_utils.host.reconcile.ledger import Entry
 from ....module_utils.host.reconcile.named_files import LINGERING, PROVIDERS
@@ -15,7 +17,16 @@ from ..checks import host_checks, orphans, protections, proxy_checks, runtime_ch
 from ..model import identities, membership, unset
 from ..model.cluster import Cluster, Host
 from ..plan import Controller, Work
-from ..specs import anonymous, deliveries, host_specs, named_files, placed_files, preparation_specs, site_specs
+from ..specs import (
+    anonymous,
+    deliveries,
+    host_specs,
+    kernel_specs,
+    named_files,
+    placed_files,
+    preparation_specs,
+    site_specs,
+)
 from ..specs.deliveries import Deliveries
 from ..specs.slices import Slice
 from . import edge_steps, turns
@@ -54,6 +65,8 @@ def steps_for(
         "binaries": binaries(due),
         **{each.step: component_step(host, each, due, each.step == marker, in_turn.get(each.step)) for each in slices},
     }
+    if kernel_specs.is_whole_member(host):
+        steps.update(_kernel_changes(steps, turns.peers(host, components)))
     steps.update(edge_steps.around_hub(cluster, host, steps.get("yurthub"), layout.CA in due.copies, controller.now))
     if "etcd" in steps and (reason := membership.why_join(cluster, host)):
         member = steps.pop("etcd")
@@ -63,6 +76,18 @@ def steps_for(
     if not steps.keys() & {"coredns", "edge_dns"}:
         steps["retire_coredns"] = _retirement(host, coredns.NAMES, {})
     return {name: step for name, step in steps.items() if step.reasons}
+
+
+def _kernel_changes(steps: dict[str, Work], peers: dict[str, Any]) -> Iterator[tuple[str, Work]]:
+    """A kernel is under all that its host serves, so members take turns. The repair of a drift does not wait."""
+    for name in steps.keys() & kernel_specs.STEPS:
+        work = steps[name]
+        if not all(reason.startswith("repair ") for reason in work.reasons):
+            yield name, dataclasses.replace(work, arguments={**work.arguments, "spared_by": peers}, alone=True)
+    # The sysctls of slipway_hardening come with the kubelet.
+    agents = steps.get("worker")
+    if agents and agents.can_wait and not moves_endpoint(agents) and KERNEL_DEFAULTS in " ".join(agents.reasons):
+        yield "worker", dataclasses.replace(agents, alone=True)
 
 
 def _credentials(cluster: Cluster, host: Host, due: Deliveries, record: dict[str, Any]) -> Work:

@@ -2,7 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from typing import Any
+
 from ....module_utils import layout
+from ....module_utils.host.reconcile.probes import to_record
+from ....module_utils.host.reconcile.resources import Component
 from ...pki import certificates
 from ..model import versions
 from ..model.cluster import Cluster, Host
@@ -29,6 +34,15 @@ def awaited(cluster: Cluster, host: Host) -> dict[str, dict[str, object]]:
     if cluster.settings.network == "none":
         return {"runtime": {}, "worker": {}}
     return {"runtime": {"await_node": host.node_name}, "worker": {"await_ready": True}}
+
+
+def peers(host: Host, components: Iterable[Component]) -> dict[str, dict[str, Any]]:
+    """Who must be healthy elsewhere before all that the host serves is put at risk."""
+    return {
+        each.name: {"probes": [to_record(probe) for probe in each.peers.probes], "needed": each.peers.needed}
+        for each in components
+        if each.peers and each.peers.needed and each.name in host.seen.host.ledger
+    }
 
 
 def add_drains(plan: Plan, hosts: list[Host]) -> None:
