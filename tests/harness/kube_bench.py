@@ -9,6 +9,8 @@ from harness.lab import LAB, ROOT, call
 BENCHMARK = "cis-1.12"
 TARGETS = {"cp1": "master,etcd,controlplane,node,policies", "w1": "node"}
 FOLDER = "/root/kube-bench"
+# With kubectl's cache where a portrait of the host does not see it.
+AS_ADMIN = "KUBECONFIG=/etc/kubernetes/admin.conf KUBECACHEDIR=/run/kubectl-cache"
 
 
 def release():
@@ -27,7 +29,7 @@ def install(lab, scratch):
 def run(lab, host):
     """Status -> the numbers of its checks."""
     options = f"--config-dir cfg --benchmark {BENCHMARK} --targets {TARGETS[host]} --json"
-    report = json.loads(lab.ssh(host, f"cd {FOLDER}; KUBECONFIG=/etc/kubernetes/admin.conf ./kube-bench run {options}"))
+    report = json.loads(lab.ssh(host, f"cd {FOLDER}; {AS_ADMIN} ./kube-bench run {options}"))
     found = {status: set() for status in ("PASS", "FAIL", "WARN", "INFO")}
     for result in (each for part in report["Controls"] for group in part["tests"] for each in group["results"]):
         found[result["status"]].add(result["test_number"])

@@ -34,7 +34,7 @@ def bare(lab, tmp_path_factory):
 def assert_protected(lab):
     assert [kube_bench.run(lab, host)["FAIL"] for host in kube_bench.TARGETS] == [set(), set()]
     privileged = "run root --image=x --privileged --dry-run=server --namespace=kube-public 2>&1"
-    answer = lab.ssh("cp1", f"kubectl --kubeconfig /etc/kubernetes/admin.conf {privileged}", check=False)
+    answer = lab.ssh("cp1", f"{kube_bench.AS_ADMIN} kubectl {privileged}", check=False)
     assert 'violates PodSecurity "restricted' in answer
     flags = lab.ssh("cp1", "pgrep -ax kube-apiserver")
     assert "--authentication-config" in flags and "LimitPodHardAntiAffinityTopology" in flags

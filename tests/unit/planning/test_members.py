@@ -271,12 +271,10 @@ def test_a_run_that_changes_nothing_is_only_told_of_a_lease():
         assert "Another run holds" in plan.warnings[-1]
 
 
-def test_the_administrators_key_comes_with_the_others_only_from_a_host_that_stays_as_it_is():
-    def fetches(plan):
-        return "/etc/kubernetes/pki/admin.key" in plan.cluster_steps["authority"].arguments["paths"]
-
-    assert fetches(deployed().add("w3", "worker").plan())
-    assert not fetches(deployed().plan(api_sans=["api.example.test"]))
+def test_the_key_in_system_masters_does_not_come_with_the_authorities():
+    for plan in (deployed().add("w3", "worker").plan(), deployed().plan(api_sans=["api.example.test"])):
+        paths = plan.cluster_steps["authority"].arguments["paths"]
+        assert "/etc/kubernetes/pki/ca.key" in paths and "/etc/kubernetes/pki/admin.key" not in paths
 
 
 def test_a_join_of_workers_asks_no_other_worker():
