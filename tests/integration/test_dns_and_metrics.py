@@ -76,7 +76,7 @@ def lookup(lab, pod, name, kind="a"):
 def assert_own_names(lab, pod="asker"):
     for name, address in OWN_NAMES.items():
         eventually(lambda: f"Address: {address}" in lookup(lab, pod, f"{name}."), f"{name} resolves", 30)  # noqa: B023
-    assert "kubernetes.default.svc.cluster.local" in lookup(lab, pod, "10.96.0.1", "ptr")
+    assert "kubernetes.default.svc.cluster.local" in lookup(lab, pod, "1.0.96.10.in-addr.arpa.", "ptr")
 
 
 def assert_scraped(lab, **more):
