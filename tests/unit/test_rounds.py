@@ -1,5 +1,6 @@
 """How the plan's tasks reach Ansible, which must run them in order."""
 
+import itertools
 import json
 import os
 import re
@@ -41,9 +42,16 @@ def test_the_first_host_with_work_includes_all_tasks_and_the_others_their_own(tm
 
 def test_a_long_run_has_few_rounds_and_those_after_a_halt_are_empty(tmp_path):
     rounds, progress = turns(tmp_path, 1000)
-    assert len(rounds.of("w0")) < 15 and rounds.of(f"w{FIRST_ROUND}") == [1]
+    assert len(rounds.of("w999")) < 15 and rounds.of(f"w{FIRST_ROUND}") == [0, 1] and rounds.of("idle") == []
     progress.fail(progress.due("w0", "worker"), "no disk")
     assert numbers(rounds, f"w{FIRST_ROUND}", 1) == []
+
+
+def test_the_rounds_are_heard_of_in_order_whichever_host_answers_first(tmp_path):
+    rounds, _progress = turns(tmp_path, 3 * FIRST_ROUND)
+    answers = [rounds.of(f"w{number * FIRST_ROUND}") for number in range(3)]
+    for arrival in itertools.permutations(answers):
+        assert list(dict.fromkeys(itertools.chain(*arrival))) == [0, 1, 2]
 
 
 def test_a_task_that_comes_too_early_is_refused(tmp_path):

@@ -48,14 +48,16 @@ class Rounds:
         return all(each["hosts"] == [host] for each in self._all())
 
     def of(self, host: str) -> list[int]:
-        return self._share(host, {number: each["hosts"] for number, each in enumerate(self._all())}, "rounds")
+        """All up to its last, so that Ansible hears of them in order, whichever host answers first."""
+        own = [number for number, each in enumerate(self._all()) if host in each["hosts"]]
+        return list(range(max(own, default=-1) + 1))
 
     def tasks_of(self, host: str, round_number: int) -> list[Json]:
         key = ("rounds/chosen", str(round_number))
         if self._state.get(*key) is None:
             self._state.put_once(self._choose(self._all()[round_number]), *key)
         chosen = self._state.get(*key)
-        own = self._share(host, {at: each.pop("hosts") for at, each in enumerate(chosen)}, str(round_number))
+        own = self._share(host, {at: each.pop("hosts") for at, each in enumerate(chosen)}, round_number)
         return [chosen[at] for at in own]
 
     def leave(self, host: str, number: int) -> None:
@@ -75,12 +77,13 @@ class Rounds:
             raise SlipwayError("Nothing was changed. Slipway's survey and plan were skipped, and its steps need them.")
         return list(rounds)
 
-    def _share(self, host: str, hosts_of: dict[int, list[str]], name: str) -> list[int]:
+    def _share(self, host: str, hosts_of: dict[int, list[str]], round_number: int) -> list[int]:
         """The host's own numbers; or all of them, if it is the first to ask that has any."""
         own = [number for number, hosts in hosts_of.items() if host in hosts]
+        key = ("rounds/first", str(round_number))
         if own:
-            self._state.put_once(host, "rounds/first", name)
-        return list(hosts_of) if self._state.get("rounds/first", name) == host else own
+            self._state.put_once(host, *key)
+        return list(hosts_of) if self._state.get(*key) == host else own
 
     def _choose(self, round_: Json) -> list[Json]:
         chosen: list[Json] = []

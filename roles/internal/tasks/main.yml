@@ -45,6 +45,7 @@
           ansible.builtin.include_tasks: round.yml
           loop: "{{ query('slipway.k8s.internal', 'rounds') }}"
           loop_control: {loop_var: _slipway_round}
+          # Ansible ignores `throttle` beside this, even where it is false.
           run_once: "{{ lookup('slipway.k8s.internal', 'has_all_work') }}"
 
     - name: See that all of the plan was done
