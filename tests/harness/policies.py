@@ -55,7 +55,8 @@ def start_pods(lab, **nodes):
 
 def targets_of(lab, pod):
     """Each of its addresses, and its Service."""
-    own = [f"{each['ip']}:8080" for each in lab.get("pod", pod)["status"]["podIPs"]]
+    own = [f"{each['ip']}:8080" for each in lab.get("pod", pod)["status"].get("podIPs", ())]
+    assert own, f"{pod} has no address"
     return [*own, f"{lab.get('service', pod)['spec']['clusterIP']}:80"]
 
 
