@@ -12,6 +12,8 @@ from ..module_utils.kube.api.scalars import unquoted
 from . import bounded_yaml
 
 _JSON_SPACE = re.compile(r"\s*")
+# Likely causes of bad syntax that an editor does not show.
+_UNSEEN = {r"(?m)^ *\t": "a tab in its indent, where YAML takes only spaces", r"(?m)(^ *|[:-])\xa0": "a no-break space"}
 
 
 def text_of(content: bytes) -> str:
@@ -35,7 +37,12 @@ def parse(content: bytes, way: str = "name it .j2 or set 'template: true'", **ch
         return bounded_yaml.documents(content, replace(bounded_yaml.Dialect(scalar, 150, 16 * 2**20), **changes))
     except bounded_yaml.BadSyntax as error:
         hint = f"; if this is a template, {way}" if way and re.search(r"\{[{%]", text) else ""
-        raise SlipwayError(f"{error}{hint}") from None
+        unseen = (
+            f"; line {text.count(chr(10), 0, found.start()) + 1} has {what}"
+            for pattern, what in _UNSEEN.items()
+            if (found := re.search(pattern, text))
+        )
+        raise SlipwayError(f"{error}{hint or next(unseen, '')}") from None
 
 
 def _json_documents(text: str) -> list[tuple[int, Any]] | None:

@@ -60,7 +60,7 @@ RUN_NODE = (
 # On a node that works, these wait until the canaries are proved.
 CHANGE = Together("Make the change that has waited for its turn",
     (s.PREPARATION, s.KERNEL, s.RUNTIME, s.WORKER, s.NETWORK, s.NETWORK_POLICY))
-TURN: tuple[Step | Together, ...] = (s.EVICTIONS, s.DRAIN, CHANGE, s.REBOOT, s.UNCORDON, *s.CANARY)
+TURN: tuple[Step | Together, ...] = (s.EVICTIONS, s.DRAIN, s.MEMBER_KERNEL, CHANGE, s.REBOOT, s.UNCORDON, *s.CANARY)
 TURNS = For(groups.near_turns, TURN, "turns", in_turn=True)
 # Edge hosts may be behind slow links. Those that need programs come after the others, each at its own pace.
 FAR_HOSTS = When(groups.has_far_hosts, (
@@ -88,7 +88,9 @@ AFTER_KUBELETS: tuple[Entry, ...] = (
 NODES_AND_DNS = (KUBELETS, *AFTER_KUBELETS)
 
 COPY_BACKUPS = (s.BACKUP_OFFER, s.BACKUP_TAKE)
-VERIFY = (s.RETIRE_LOCAL_PROXY, s.RETIRE_COREDNS, s.RETIRE_YURTHUB, s.VERIFY, *s.PROOF, *COPY_BACKUPS)
+VERIFY = (
+    s.POLICY_WARNING, s.RETIRE_LOCAL_PROXY, s.RETIRE_COREDNS, s.RETIRE_YURTHUB, s.VERIFY, *s.PROOF, *COPY_BACKUPS,
+)
 REMOVE = (For(groups.workers_first, (s.REMOVE_SERVICES,)), s.ETCD_LEAVE, s.DELETE_NODES, s.REMOVE_ETCD)
 
 SITE = Operation("site", converging.site, (
@@ -97,7 +99,7 @@ SITE = Operation("site", converging.site, (
     When(groups.nodes_go_first, (*OPEN_API, TURNS)),
     *MEMBERS, *OPEN_API, s.BOOTSTRAP_TOKEN, When(groups.network_goes_first, (s.NETWORK_OBJECTS,)),
     KUBELETS, When(groups.network_follows_kubelets, (s.NETWORK_OBJECTS.during("nodes"),)), *AFTER_KUBELETS,
-    s.ADDONS, s.POLICY_WARNING, *VERIFY, *POSTHOOKS, *END,
+    s.ADDONS, *VERIFY, *POSTHOOKS, *END,
 ), lists_nodes=True, fails_silent_hosts=True, reads_manifests=True, takes_tags=True, changes_versions=True,
     has_canary=True, copies_backups=True, owes_backups=True)
 

@@ -26,7 +26,14 @@ def why_join(cluster: Cluster, host: Host) -> str | None:
         return "it is not a member"
     if host.seen.etcd_damage:
         return f"its data is damaged ({host.seen.etcd_damage})"
-    return None if host.seen.has_etcd_data else "it has lost its data"
+    if host.seen.has_etcd_data:
+        return None
+    return f"{disk}, which has its data, is not mounted" if (disk := _absent_disk(host)) else "it has lost its data"
+
+
+def _absent_disk(host: Host) -> str:
+    store = host.survey.host.stores.get("etcd") if host.survey else None
+    return store.absent_disk if store else ""
 
 
 def names_at(cluster: Cluster, addresses: Collection[str]) -> dict[str, str]:
@@ -66,7 +73,7 @@ def _no_quorum(cluster: Cluster, absent: list[str], able: int) -> str:
     for address in absent:
         host = next((each for each in cluster.having(ETCD) if each.address == address), None)
         lost = host and why_join(cluster, host)
-        recoverable += not lost
+        recoverable += not lost or bool(host and _absent_disk(host))
         if host is None or not host.listed_roles:
             causes.append(f"{voters(cluster)[address] or address} is not in the inventory")
         elif lost:
@@ -83,11 +90,20 @@ def restart_refusals(cluster: Cluster, steps: Mapping[str, Mapping[str, Work]]) 
     members = cluster.having(ETCD)
     up = {host.address for host in members if host.serves("etcd") or (host.survey and host.selected)}
     size = len(up | voters(cluster).keys()) if cluster.formed else len(members)
-    due = [host for host in members if host.serves("etcd") and "etcd" in steps.get(host.name, {})]
-    due = [host for host in due if steps[host.name]["etcd"].restarts]
-    if due and len(up) - 1 < min(quorum(size), size - 1):
+    if len(up) - 1 >= min(quorum(size), size - 1):
+        return
+    serving = {host.name: steps.get(host.name, {}) for host in members if host.serves("etcd")}
+    causes = {
+        "etcd is due for a restart, but": [
+            name for name, own in serving.items() if "etcd" in own and own["etcd"].restarts
+        ],
+        "the kernel's settings are to change, but etcd": [
+            name for name, own in serving.items() if any("spared_by" in work.arguments for work in own.values())
+        ],
+    }
+    for cause in filter(causes.get, causes):
         yield (
-            f"{listing(host.name for host in due)}: etcd is due for a restart, but cannot spare a member while "
+            f"{listing(causes[cause])}: {cause} cannot spare a member while "
             f"{_names(cluster, voters(cluster).keys() - up)} is down. Bring that back, or undo the change."
         )
 
