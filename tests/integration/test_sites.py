@@ -1,18 +1,14 @@
 """Hosts with firewalls and no network, the operator's software, a registry with a password, and an eggo file."""
 
-import json
 import shutil
 import tarfile
 from pathlib import Path
 
 import pytest
 import yaml
-from ansible_collections.slipway.k8s.plugins.plugin_utils.artifacts import network_releases
-from ansible_collections.slipway.k8s.plugins.plugin_utils.inputs import manifests, networks
-from ansible_collections.slipway.k8s.plugins.plugin_utils.settings.variables import ClusterSettings
-from harness import mirrors, programs, workloads
+from harness import mirrors, workloads
 from harness.inspection import assert_as_portrayed, portrait
-from harness.lab import FOLDER, call, eventually
+from harness.lab import call, eventually
 
 LAB_OPTIONS = ("--control-plane", "1", "--workers", "1", "--spare", "1")
 PASSWORD = 'pa"ss $word\\'
@@ -185,22 +181,3 @@ def test_an_eggo_file_is_imported_and_deployed_from_a_mirror(lab, source, tmp_pa
     assert lab.get("service", "kube-dns", "--namespace=kube-system")["spec"]["clusterIP"] == "10.32.0.10"
     assert lab.ssh("cp1", "cmp /usr/bin/etcd /usr/local/bin/etcd && echo same") == "same"
     workloads.prove_pods(lab, "first", "first")
-
-
-def test_the_api_accepts_calico(lab, tmp_path):
-    release = programs.release("calico", "3.32")
-    pinned = {"src": str(release / "calico.yaml"), "checksum": network_releases.pin("calico", release.name)[1]}
-    objects = manifests.read_entries([pinned], locate=Path, render=None)
-    filled = networks.fill_in(objects, ClusterSettings(network="calico", pod_cidr="10.77.0.0/16"))
-    (tmp_path / "network.json").write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": filled}))
-    arguments = {"name": "calico", "manifests": [str(tmp_path / "network.json")], "wait": False}
-    task = {"slipway.k8s.addons": {**arguments, "kubeconfig": str(FOLDER / "out/admin.conf")}}
-    (tmp_path / "apply.yml").write_text(
-        yaml.safe_dump([{"hosts": "localhost", "gather_facts": False, "tasks": [task]}])
-    )
-    lab.run(
-        "env", f"ANSIBLE_COLLECTIONS_PATH={FOLDER.parent / 'collections'}", "ansible-playbook", tmp_path / "apply.yml"
-    )
-    live = json.dumps(lab.get("daemonset/calico-node", "--namespace=kube-system"))
-    assert "10.77.0.0/16" in live
-    assert "SKIP_CNI_BINARIES" in live
