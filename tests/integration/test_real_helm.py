@@ -195,6 +195,45 @@ def test_a_claim_that_is_a_hook_is_not_made_anew(site):
     assert site.history() == ["deployed"]
 
 
+def test_nor_by_a_rollback_or_a_removal(site):
+    farewell = hook(thing("ConfigMap", "farewell"), "post-delete")
+    entry = site.chart(WEB, hook(CLAIM, "pre-install,pre-rollback,post-delete"), farewell)
+    site.run(entry)
+    claim = site.uid("pvc", "data")
+    assert "rolled back" in site.fail({**entry, "values": {"replicas": 1}, "timeout": 2})
+    assert site.uid("pvc", "data") == claim
+    assert not site.run(entry)["changed"]
+    site.run()
+    second = site.chart(hook(thing("PersistentVolumeClaim", "more", spec=CLAIM_SPEC), "pre-install,pre-delete"))
+    site.run(second)
+    more = site.uid("pvc", "more")
+    site.run()
+    assert (site.uid("pvc", "data"), site.uid("pvc", "more")) == (claim, more)
+    assert site.get("configmap", "farewell")
+
+
+def test_a_hook_does_not_replace_an_object_of_others(site):
+    login = thing("Secret", "login", namespace=site.name, stringData={"a": "mine"})
+    site.plane.apply(thing("Namespace", site.name), login)
+    entry = site.chart(SETTINGS, hook(thing("Secret", "login"), "pre-install,pre-upgrade"))
+    assert f"Helm would replace Secret {site.name}/login" in site.fail(entry)
+    assert site.get("secret", "login")["data"]
+    site.run({**entry, "take_over": True})
+    site.plane.kubectl("annotate", "secret/login", "helm.sh/hook-", f"--namespace={site.name}")
+    site.run({**entry, "values": {"word": "two"}})
+    assert "both a hook of the chart and in another entry" in site.fail(entry, site.manifest(login))
+
+
+def test_a_renamed_release_runs_no_delete_hook(site):
+    entry = site.chart(SETTINGS, hook(thing("ConfigMap", "wiped"), "pre-delete"))
+    site.run(entry)
+    for check in (True, False):
+        assert "delete hooks of the Helm release" in site.run({**entry, "name": "new"}, check=check)["warnings"][-1]
+    assert not (site.history() or site.get("configmap", "wiped"))
+    site.run()
+    assert site.get("configmap", "wiped")
+
+
 def test_a_failed_install_is_an_install_again(site):
     seed = hook(thing("ConfigMap", "seed"), "post-install")
     entry = site.chart(WEB, seed, when("replicas", thing("ConfigMap", "extra")))

@@ -115,8 +115,8 @@ class History:
 
         self._amend(revision, patch)
 
-    def set_manifest(self, revision: Revision, manifest: str) -> None:
-        self._amend(revision, lambda it: {"data": {"release": encoded({**self._decoded(it), "manifest": manifest})}})
+    def rewrite(self, revision: Revision, **parts: Any) -> None:
+        self._amend(revision, lambda it: {"data": {"release": encoded({**self._decoded(it), **parts})}})
 
     def label(self, revision: Revision, labels: dict[str, Any]) -> None:
         self._amend(revision, lambda _secret: {"metadata": {"labels": labels}})

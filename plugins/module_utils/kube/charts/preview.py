@@ -10,7 +10,7 @@ from ..api.changes import essence, some_of
 from ..api.client import Client
 from ..api.objects import ADMISSION, NAMESPACE, Json, Ref
 from ..api.refusals import ApiError, unreachable_webhook
-from ..sets.ownership import PROTECTED, Fate, fate, is_in_set
+from ..sets.ownership import Fate, fate, is_in_set
 from ..sets.rehearsal import is_malformed, with_way_out
 from .contents import MANAGER, Item, Items, owner
 from .keeping import Found
@@ -63,14 +63,6 @@ def of(client: Client, chart: Chart, items: Items, neighbours: Neighbours, *, is
     if problems:
         raise SlipwayError("nothing of its templates was applied:\n- " + some_of(problems, "\n- "))
     return preview
-
-
-def refuse_losses(client: Client, hooks: Items) -> None:
-    """`hooks` are those that Helm deletes before it makes them anew."""
-    if lost := [str(ref) for ref, item in hooks.items() if ref.type in PROTECTED and item.live(client)]:
-        raise SlipwayError(
-            f"Helm would delete {some_of(lost)}, which the chart makes as a hook. If that is meant, delete it yourself."
-        )
 
 
 def _half(client: Client) -> float:

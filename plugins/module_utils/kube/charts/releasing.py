@@ -13,7 +13,7 @@ from ..api.discovery import Discovery
 from ..api.objects import CRD, SECRET, Json, Ref
 from ..api.waiting import await_ready, troubles
 from ..sets.ownership import ADOPTED, CREATED, handover_patch
-from . import contents, definitions, history, keeping, preview, upkeep
+from . import contents, definitions, history, hooks, keeping, preview, upkeep
 from .contents import Items
 from .helm import Failed, Helm, briefly
 from .history import History, Revision
@@ -30,7 +30,6 @@ RESERVE_SECONDS = 20
 OVERTIME_SECONDS = 50
 # Manifests are applied so too, and a failed upgrade must not stay for a field that somebody has edited.
 _FORCE = ("--server-side=true", "--force-conflicts")
-_ANEW = "before-hook-creation"
 
 
 class Releaser:
@@ -82,10 +81,10 @@ class Releaser:
     def _revise(self, past: History, is_premature: bool) -> Items:
         client, chart, good = self._client, self._chart, past.good
         known, standing = self._stored(past, past.in_effect), self._stored(past, [good] if good else [])
-        items, hooks = self._render(past, is_premature)
-        due = [hook for hook in hooks if set(hook.get("events") or ()) & set(_events(good))]
-        preview.refuse_losses(client, self._replaced(due))
-        is_plain = not any(_events(good)[0] in hook["events"] for hook in due)
+        items, records = self._render(past, is_premature)
+        events = hooks.UPGRADE if good else hooks.INSTALL
+        hooks.refuse_losses(client, hooks.due(records, events), past, chart, self._neighbours)
+        is_plain = not hooks.due(records, events[:1])
         is_strict = is_plain and (good is None or past.content(good).get("apply_method") == "ssa")
         seen = preview.of(client, chart, items, self._neighbours, is_strict=is_strict)
         gone = [item for ref, item in known.items() if ref not in items]
@@ -106,12 +105,12 @@ class Releaser:
 
     def _render(self, past: History, is_premature: bool) -> tuple[Items, list[Json]]:
         """Its objects, and Helm's records of its hooks."""
-        chart, hooks = self._chart, list[Json]()
+        chart, records = self._chart, list[Json]()
         try:
             flags = ("--dry-run=server", "--output=json", "--take-ownership")
             seconds = min(self._client.deadline.own_limit(RENDER_SECONDS), self._client.deadline.remaining())
             rendered = json.loads(self._call(past, *flags, seconds=seconds))
-            bodies, hooks = contents.parse(rendered.get("manifest") or ""), rendered.get("hooks") or []
+            bodies, records = contents.parse(rendered.get("manifest") or ""), rendered.get("hooks") or []
         except Failed as error:
             is_unfinished = past.last is not None and past.last.status in history.UNFINISHED
             if not (self._client.dry_run and (is_premature or is_unfinished)):
@@ -120,13 +119,8 @@ class Releaser:
                 self._changes.warn(f"The objects of {self._release} cannot be compared before what it needs is there.")
                 return self._stored(past, past.in_effect), []
             bodies = contents.without_hooks(chart.objects)
-        self._secrecy.add_rendered([*bodies, *(it for hook in hooks for it in contents.parse(hook["manifest"]))])
-        return self._located(bodies), hooks
-
-    def _replaced(self, hooks: list[Json]) -> Items:
-        # Without a policy, a hook is deleted before it is made. Helm never deletes one that is a CRD.
-        anew = [hook for hook in hooks if _ANEW in (hook.get("delete_policies") or [_ANEW]) and hook["kind"] != CRD[1]]
-        return self._located(body for hook in anew for body in contents.parse(hook["manifest"]))
+        self._secrecy.add_rendered([*bodies, *(it for hook in records for it in contents.parse(hook["manifest"]))])
+        return self._located(bodies), records
 
     def _take(self, seen: Preview) -> None:
         set_name = self._neighbours.set_name
@@ -175,6 +169,7 @@ class Releaser:
             shielded = keeping.shield(client, parting.passing)
             keeping.shield(client, parting.protected)
             keeping.save_claims(client, parting.doomed)
+            hooks.disarm(client, now, past.good, hooks.ROLLBACK)
             flags = (*_FORCE, *self._waiting(), f"--history-max={history.REVISIONS_KEPT}")
             seconds = client.deadline.remaining()
             self._helm.run("rollback", self._release, str(past.good.number), *flags, seconds=seconds)
@@ -252,7 +247,3 @@ class Releaser:
             if each.ref.type != SECRET:
                 before, after = self._secrecy.body(before), self._secrecy.body(after, is_update=bool(before))
             self._changes.note_object(each.verb, each.ref, before, after)
-
-
-def _events(good: Revision | None) -> tuple[str, str]:
-    return ("pre-upgrade", "post-upgrade") if good else ("pre-install", "post-install")

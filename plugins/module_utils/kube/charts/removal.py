@@ -6,9 +6,9 @@ from ...errors import reworded
 from ..api.changes import Changes, some_of
 from ..api.client import Client
 from ..api.discovery import Discovery
-from ..api.objects import ADMISSION, SET_ANNOTATION_PREFIX, Json, annotations_of
+from ..api.objects import ADMISSION, NAMESPACE, SET_ANNOTATION_PREFIX, Json, annotations_of
 from ..sets.ownership import CREATED, is_in_set, is_protected
-from . import contents, history, keeping, webhooks
+from . import contents, history, hooks, keeping, webhooks
 from .contents import Items
 from .helm import Failed, Helm, briefly
 from .history import History
@@ -53,16 +53,21 @@ def uninstall(client: Client, changes: Changes, helm: Helm, past: History, neigh
     items = contents.located(bodies, release.namespace, Discovery(client))
     parting = keeping.part(client, items.values(), release, neighbours)
     names = some_of([str(item.ref) for item, _live in parting.doomed]) or "no object"
+    # Its delete hooks would tear down what lives on under another name.
+    heirlooms = [str(item.ref) for item, _live in parting.passing if item.ref.type != NAMESPACE]
+    skips_hooks = bool(heirlooms and hooks.due(past.content(last).get("hooks"), hooks.DELETE))
     if not client.dry_run:
         keeping.save_claims(client, parting.doomed)
-        past.set_manifest(last, contents.as_manifest(_for_uninstall(items, parting)))
+        past.rewrite(last, manifest=contents.as_manifest(_for_uninstall(items, parting)))
+        hooks.disarm(client, past, last, hooks.DELETE)
         for item, live in parting.passing:
             if is_in_set(live, neighbours.set_name):
                 client.amend(item.path, live, lambda it: _bequest(it, release, neighbours), f"releasing {item.ref}")
         seconds = min(client.deadline.own_limit(READY_SECONDS), client.deadline.remaining())
         client.deadline.check(f"about to remove {release}")
         try:
-            helm.run("uninstall", release, f"--wait={'watcher' if wait else 'hookOnly'}", seconds=seconds)
+            flags = [f"--wait={'watcher' if wait else 'hookOnly'}", *["--no-hooks"] * skips_hooks]
+            helm.run("uninstall", release, *flags, seconds=seconds)
         except Failed as error:
             command = f"helm uninstall -n {release.namespace} {release.name} --no-hooks"
             has_hooks = History(client.with_time(10), release).last and past.content(last).get("hooks")
@@ -75,6 +80,8 @@ def uninstall(client: Client, changes: Changes, helm: Helm, past: History, neigh
         changes.note("delete", item.ref)
     done = "Would remove" if client.dry_run else "Removed"
     changes.warn(f"{done} {release}, with {names}: it has left the set {neighbours.set_name}.")
+    if skips_hooks:
+        changes.warn(f"The delete hooks of {release} are left out, since it has passed on {some_of(heirlooms)}.")
     parting.tell_the_protected(changes, release)
 
 
