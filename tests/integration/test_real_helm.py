@@ -345,6 +345,24 @@ def test_somebody_elses_object_is_refused_taken_over_and_never_deleted(site):
     assert site.word() == "one" and not site.get("deployment", "web")
 
 
+def test_another_name_does_not_make_a_taken_release_slipways(site):
+    entry = site.chart(SETTINGS)
+    site.helm("install", "shop", entry["chart"], f"--namespace={site.name}", "--create-namespace")
+    site.run({**entry, "take_over": True})
+    assert f"belongs to the Helm release {site.name}/shop" in site.fail({**entry, "name": "new"})
+    site.run({**entry, "name": "new", "take_over": True})
+    site.run()
+    assert site.word() == "one"
+
+
+def test_a_renamed_release_goes_on_upgrading_its_crds(site):
+    site.run(site.chart(SETTINGS, crds=[site.crd]))
+    site.run(site.chart(SETTINGS, name="new", crds=[site.crd]))
+    newer = definition(site.kind, size={"type": "integer"}, colour={"type": "string"})
+    changes = site.run(site.chart(SETTINGS, name="new", crds=[newer]))["changes"]
+    assert f"update CustomResourceDefinition {newer['metadata']['name']}" in changes
+
+
 def test_silence_removes_no_release(site):
     entry = site.chart(SETTINGS)
     site.run(entry, variable="slipway_addons")

@@ -89,9 +89,10 @@ class _Run:
         options = {name: params[name] for name in ("wait", "prune_protected")}
         self._set = Reconciler(client, changes, self._name, listing.bodies, outlook=outlook, **options)
         self._forecast = roster.forecast()
-        releases = [*roster.pasts, *(past.release for past in roster.leaving)]
+        leaving = [past.release for past in roster.leaving if removal.is_installed_by_slipway(past)]
+        staying = [release for release, past in roster.pasts.items() if removal.is_installed_by_slipway(past)]
         claims = roster.claims(self._forecast, self._set.wanted)
-        self._neighbours = Neighbours(self._name, params["variable"] or "", releases, claims)
+        self._neighbours = Neighbours(self._name, params["variable"] or "", [*staying, *leaving], leaving, claims)
         self._followed = {position for after in listing.after.values() for position in after}
         self._batches: dict[After, Batch] = {}
         # Each chart has its own, so that its lines stay together.

@@ -19,10 +19,12 @@ MADE_BY = "slipway.k8s/release"
 def apply(client: Client, changes: Changes, chart: Chart, neighbours: Neighbours, update: bool) -> Items:
     """Makes those that are missing. With `update`, the release's own are brought up to date."""
     items, mark, applied = located(chart.crds, chart.namespace, Discovery(client)), "/".join(chart.release), {}
+    # A release that is leaving may be this one under its old name.
+    marks = {mark, *map("/".join, neighbours.leaving)}
     for ref, item in items.items():
         live = item.live(client)
         is_inherited = live is not None and is_in_set(live, neighbours.set_name)
-        is_own = live is not None and (annotations_of(live).get(MADE_BY) == mark or is_inherited or chart.take_over)
+        is_own = live is not None and (annotations_of(live).get(MADE_BY) in marks or is_inherited or chart.take_over)
         if ref in neighbours.claims and neighbours.claims[ref] is None:
             continue
         if live is not None and not (is_own and update):

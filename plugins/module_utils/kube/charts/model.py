@@ -62,8 +62,9 @@ class Neighbours:
     set_name: str
     # The inventory variable that lists its charts, if one does.
     variable: str
-    # Those that are listed or leaving. Objects may pass from one to another.
+    # Those that Slipway has installed, listed or leaving. Their objects may pass to another.
     releases: Collection[Release]
+    leaving: Collection[Release]
     # Object -> the release that is to have it, or None if a manifest is.
     claims: dict[Ref, Release | None]
 
