@@ -244,6 +244,15 @@ def test_a_failed_install_is_an_install_again(site):
     assert site.get("configmap", "seed") and not site.get("configmap", "extra")
 
 
+def test_an_undone_change_makes_no_revision_once_the_first_is_forgotten(site):
+    entry = site.chart(SETTINGS, WEB)
+    site.run(entry)
+    assert "rolled back" in site.fail({**entry, "values": {"replicas": 1}, "timeout": 2})
+    # As Helm does after ten revisions.
+    site.plane.kubectl("delete", "secret/sh.helm.release.v1.shop.v1", f"--namespace={site.name}")
+    assert not site.run(entry)["changed"]
+
+
 def test_what_the_server_refuses_makes_no_revision(site):
     entry = site.chart(SETTINGS, WEB)
     site.run(entry)

@@ -93,9 +93,13 @@ class History:
         last = self.last
         if last is None or last.status != DEPLOYED or last.labels.get(WANTED) != chart.wanted:
             return False
-        made = next((each for each in self.revisions if str(each.number) == last.labels.get(REVISION)), None)
+        return self.is_as_made(last)
+
+    def is_as_made(self, revision: Revision) -> bool:
+        """Whether it equals the one of Slipway's that its labels come from."""
+        made = next((each for each in self.revisions if str(each.number) == revision.labels.get(REVISION)), None)
         parts = ("manifest", "config")
-        return made is not None and all(self.content(made).get(it) == self.content(last).get(it) for it in parts)
+        return made is not None and all(self.content(made).get(it) == self.content(revision).get(it) for it in parts)
 
     def content(self, revision: Revision) -> Json:
         if revision.number not in self._contents:

@@ -162,7 +162,7 @@ class Releaser:
             if past.good is None:
                 then = "waits for them" if now.good else "installs it"
                 return f"Its objects stay for you to look at. The next run {then} again."
-            standing = self._stored(now, [past.good], client)
+            standing, is_as_made = self._stored(now, [past.good], client), now.is_as_made(past.good)
             made = [item for ref, item in self._stored(now, [now.last], client).items() if ref not in standing]
             older = [item.ref for item, _live in seen.taken]
             parting = keeping.part(client, made, self._release, self._neighbours, older)
@@ -173,7 +173,12 @@ class Releaser:
             flags = (*_FORCE, *self._waiting(), f"--history-max={history.REVISIONS_KEPT}")
             seconds = client.deadline.remaining()
             self._helm.run("rollback", self._release, str(past.good.number), *flags, seconds=seconds)
-            keeping.unshield(client.with_time(RESERVE_SECONDS), shielded)
+            client = client.with_time(RESERVE_SECONDS)
+            keeping.unshield(client, shielded)
+            if is_as_made:
+                # The revision that it repeats drops out of the history after a few more failures.
+                now = History(client, self._release)
+                now.label(now.revisions[-1], {history.REVISION: str(now.revisions[-1].number)})
         except Overruled:
             raise
         except SlipwayError as error:
