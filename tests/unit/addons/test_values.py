@@ -71,6 +71,16 @@ def test_a_key_may_tell_a_secret(read):
     assert (values.secrets, values.secret_paths) == (("first",), [["auth", "rootPassword"]])
 
 
+def test_what_a_diff_hides_is_hidden_while_planning_too(read):
+    given = {"secrets": {"db": "first"}, "env": [{"name": "DB_PASSWORD", "value": "second"}], "url": "db://a:third@db"}
+    assert read(given).secrets == ("db://a:third@db", "first", "second")
+
+
+def test_a_bare_letter_is_a_boolean_as_for_helm(read):
+    merged = read("a.yml", files={"a.yml": "a: n\nb: Y\nc: 'n'\nn: 1"}).merged
+    assert merged == {"a": False, "b": True, "c": "n", "n": 1}
+
+
 @pytest.mark.parametrize(
     ("name", "content", "words"),
     [

@@ -12,6 +12,8 @@ _WORDS: dict[str, bool | None] = {
     for word in words.split()
     for spelling in (word, word.title(), word.upper())
 }
+# To Helm, these are booleans too.
+LETTERS = {"y": True, "Y": True, "n": False, "N": False}
 _OCTAL = re.compile(r"[-+]?0[0-7]+")
 _INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,18}|0x[0-9a-fA-F]{1,16}|0o[0-7]{1,21}|0b[01]{1,64})")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")

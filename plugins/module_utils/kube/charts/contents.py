@@ -12,7 +12,7 @@ from ...errors import SlipwayError
 from ..api.client import Client
 from ..api.discovery import Discovery
 from ..api.objects import CRD, Json, Ref, annotations_of, applicable, check, flatten
-from ..api.scalars import unquoted
+from ..api.scalars import LETTERS, unquoted
 from ..sets.helm_hooks import HOOK
 from ..sets.members import defined_type
 from .model import Release
@@ -22,7 +22,6 @@ MANAGER = "helm"
 POLICY = "helm.sh/resource-policy"
 MANAGED_BY = "app.kubernetes.io/managed-by"
 OWNER = ("meta.helm.sh/release-namespace", "meta.helm.sh/release-name")
-_LETTERS = {"y": True, "Y": True, "n": False, "N": False}
 
 
 @dataclass(frozen=True)
@@ -109,7 +108,7 @@ def _value(node: Any) -> Any:
         return [_value(each) for each in node.value]
     if node.id == "scalar":
         is_typed = node.tag == "plain" or node.tag.endswith((":int", ":float", ":bool", ":null"))
-        return _LETTERS.get(node.value, unquoted(node.value)) if is_typed else node.value
+        return LETTERS.get(node.value, unquoted(node.value)) if is_typed else node.value
     found: Json = {}
     for key, inner in node.value:
         value = _value(inner)

@@ -27,7 +27,7 @@ class Secrecy:
         self._paths = [tuple(path) for path in paths]
         self._present = {path for path, _text in _leaves(values)}
         self._old: set[str] = set()
-        self._new = _forms([*vaulted, *(text for path, text in _leaves(values) if _looks_secret(path, text))])
+        self._new = _forms([*vaulted, *evident(values)])
 
     def add_former(self, values: Json, bodies: Iterable[Json]) -> None:
         """Of a stored revision. Nothing says any more whether a value that has gone came from a vault."""
@@ -66,6 +66,11 @@ class Secrecy:
             return text
         pattern = "|".join(map(re.escape, sorted(found, key=len, reverse=True)))
         return re.sub(pattern, lambda match: CHANGED if match.group() in changed else HIDDEN, text)
+
+
+def evident(values: Json) -> set[str]:
+    """The values that are secret by their keys or their form."""
+    return {text for path, text in _leaves(values) if _looks_secret(path, text)}
 
 
 def _looks_secret(path: Path, text: str) -> bool:

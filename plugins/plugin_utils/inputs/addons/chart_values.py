@@ -13,6 +13,8 @@ from ansible.errors import AnsibleError
 
 from ....module_utils.errors import SlipwayError
 from ....module_utils.kube.api.objects import Json
+from ....module_utils.kube.api.scalars import LETTERS
+from ....module_utils.kube.charts.secrecy import evident
 from ... import bounded_yaml, manifest_text
 from .. import manifests
 from ..vaults import opened
@@ -22,9 +24,6 @@ HIDDEN = "(hidden)"
 # Hiding a shorter text wherever it occurs would garble every message, and show what it is.
 SHORTEST_SECRET = 4
 _TO_ESCAPE = re.compile(r"[\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff]")
-_SECRET_KEY = re.compile(
-    r"(?i)(password|passwd|passphrase|secret|token|credentials?|(api|access|private|secret)_?key)$"
-)
 
 
 @dataclass(frozen=True, repr=False)
@@ -43,11 +42,11 @@ def read(layers: Iterable[Any], sources: Sources, vaulted: Iterable[str]) -> Val
         for each in maps:
             merged = _merged(merged, each)
     secrets = {each.strip() for each in secrets} - {""}
-    used, paths = set[str](), set[tuple[str, ...]]()
-    for path, key, text in _texts(merged):
+    used, paths, told = set[str](), set[tuple[str, ...]](), evident(merged)
+    for path, text in _texts(merged):
         held = {each for each in secrets if each == text.strip() or (len(each) >= SHORTEST_SECRET and each in text)}
         # A filter may have changed a secret beyond recognition, but its key still tells.
-        if text.strip() and _SECRET_KEY.search(key) and not key.startswith("existing"):
+        if text.strip() and text in told:
             held.add(text.strip())
         used.update(each for each in held if len(each) >= SHORTEST_SECRET)
         paths.update([path] if held else [])
@@ -98,12 +97,14 @@ def _of_file(name: str, sources: Sources, secrets: set[str]) -> list[Json]:
     except OSError as error:
         raise SlipwayError(f"{path}: {error.strerror}") from None
     if decrypted is not None:
-        secrets.update(text for _path, _key, text in _texts(maps))
+        secrets.update(text for _path, text in _texts(maps))
     return maps
 
 
 def _maps(content: bytes, sources: Sources, secrets: set[str]) -> list[Json]:
     def scalar(event: Any) -> Any:
+        if not (event.tag or event.style) and event.value in LETTERS:
+            return LETTERS[event.value]
         if event.tag != "!vault":
             return manifest_text.scalar(event)
         if (decrypted := opened(event.value.encode(), sources.vaults)) is None:
@@ -124,12 +125,12 @@ def _merged(below: Json, above: Json) -> Json:
     return {**below, **{key: _merged(below[key], value) if key in both else value for key, value in above.items()}}
 
 
-def _texts(value: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], str, str]]:
-    """Each text or number, after the keys that lead to it or to its list, and the key that it is under."""
+def _texts(value: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], str]]:
+    """Each text or number, after the keys that lead to it or to its list."""
     if isinstance(value, dict):
         for name, item in value.items():
             yield from _texts(item, (*path, name))
     elif isinstance(value, list):
-        yield from ((path, key, text) for item in value for _path, key, text in _texts(item, path))
+        yield from ((path, text) for item in value for _path, text in _texts(item, path))
     elif value is not None and not isinstance(value, bool):
-        yield path, path[-1] if path else "", str(value)
+        yield path, str(value)
