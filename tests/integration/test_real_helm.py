@@ -447,6 +447,13 @@ def test_the_crds_of_a_release_are_upgraded_and_those_of_others_are_not(site):
     assert site.get(site.kind, "one")["spec"] == {"colour": "red"}
 
 
+def test_a_chart_that_needs_the_cluster_to_render_gets_the_crds_of_its_dependencies(site):
+    entry = site.chart('{{ if not (lookup "v1" "Namespace" "" "default") }}{{ fail "no cluster" }}{{ end }}', SETTINGS)
+    releases.write_chart(site.folder / "shop/charts/operator", [], crds=[site.crd])
+    site.run(entry)
+    assert site.has_crd()
+
+
 def test_a_failure_stops_only_what_follows_and_removes_nothing(site):
     site.run(site.chart(thing("ConfigMap", "old"), name="old"))
     stuck = site.chart(WEB, values={"replicas": 1}, timeout=2)

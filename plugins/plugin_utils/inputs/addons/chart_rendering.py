@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import contextlib
+import io
 import re
+import tarfile
 from collections.abc import Sequence
+from pathlib import Path
 
 from ....module_utils.errors import SlipwayError
 from ....module_utils.kube.api.objects import Json, check, flatten
@@ -37,6 +40,17 @@ def render(helm: Helm, archive: Archive, values: Values, arguments: Sequence[str
     if any(f"/{name}:" in reason and _ASKS_THE_CLUSTER.search(text) for name, text in archive.files.items()):
         return None
     raise SlipwayError(f"Helm says: {reason}")
+
+
+def without_templates(archive: Archive, target: Path) -> Archive:
+    """It renders without a cluster, to the CRDs alone."""
+    files = {name: text for name, text in archive.files.items() if not re.match(r"(charts/[^/]+/)*templates/", name)}
+    with tarfile.open(target, "w:gz") as members:
+        for name, text in files.items():
+            member = tarfile.TarInfo(f"chart/{name}")
+            member.size = len(text)
+            members.addfile(member, io.BytesIO(text))
+    return Archive(target, files, archive.metadata)
 
 
 def crds(archive: Archive, rendered: list[Json] | None) -> list[Json]:

@@ -32,7 +32,11 @@ def prepare(
         with contextlib.suppress(SlipwayError):
             later = chart_rendering.render(helm, archive, values, [*arguments, "--is-upgrade"]) or []
             objects += [body for body in later if body not in objects]
-    crds = chart_rendering.crds(archive, objects)
+    rendered = objects
+    if rendered is None:
+        bare = chart_rendering.without_templates(archive, helm.home / "bare.tgz")
+        rendered = chart_rendering.render(helm, bare, values, arguments)
+    crds = chart_rendering.crds(archive, rendered)
     return Chart(
         position=position,
         name=name,
