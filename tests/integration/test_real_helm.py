@@ -522,6 +522,16 @@ def test_no_secret_value_is_shown(site):
         assert word not in text + made
 
 
+def test_nor_in_json_in_a_url_or_within_base64(site):
+    forms = [".Values.password | toJson", ".Values.password | urlquery"]
+    forms += [f"print `{user}:` .Values.password `@db` | b64enc" for user in ("a", "ab", "abc")]
+    data = {f"form{number}": f"{{{{ {form} }}}}" for number, form in enumerate(forms)}
+    entry = site.chart(thing("ConfigMap", "uses", data=data), values={"password": "hunter&hunter <2>"})
+    shown = site.run(entry, check=True)["diff"][-1]["after"]["data"]
+    assert (shown["form0"], shown["form1"]) == ('"(hidden)"', "(hidden)")
+    assert all("(hidden)" in text and len(text) < 24 for text in shown.values())
+
+
 def test_values_arrive_as_they_are(site):
     values = {"word": "12:30", "odd": ["y", "1e3", "0o7", "\U0001f6a2\u2028\x85", "{{ x }}", 10**12, 1.5, True]}
     entry = site.chart(thing("ConfigMap", "settings", data={"word": "{{ .Values.word }}"}), values=values)

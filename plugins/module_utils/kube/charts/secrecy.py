@@ -5,9 +5,11 @@ from __future__ import annotations
 import base64
 import contextlib
 import json
+import math
 import re
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any
+from urllib.parse import quote, quote_plus
 
 from ..api.objects import Json
 
@@ -18,6 +20,7 @@ SHORTEST_LINE = 8
 _SECRET_KEY = re.compile(r"passw|passphrase|secret|token|credential|(api|access|private|license|encryption).?key", re.I)
 _NAMES_ANOTHER = re.compile(r"^existing|(name|namespace|ref|path|file)$", re.I)
 _SECRET_TEXT = re.compile(r"PRIVATE KEY-----|://[^/\s:@]*:[^/\s@]+@")
+_GO_JSON = {ord(each): f"\\u{ord(each):04x}" for each in "&<>\u2028\u2029"}
 
 Path = tuple[str, ...]
 
@@ -27,7 +30,7 @@ class Secrecy:
         self._paths = [tuple(path) for path in paths]
         self._present = {path for path, _text in _leaves(values)}
         self._old: set[str] = set()
-        self._new = _forms([*vaulted, *evident(values)])
+        self._new = forms_of([*vaulted, *evident(values)])
 
     def add_former(self, values: Json, bodies: Iterable[Json]) -> None:
         """Of a stored revision. Nothing says any more whether a value that has gone came from a vault."""
@@ -36,10 +39,10 @@ class Secrecy:
             for path, text in _leaves(values)
             if _looks_secret(path, text) or path not in self._present or any(path[: len(p)] == p for p in self._paths)
         ]
-        self._old |= _forms([*texts, *_secret_data(bodies)])
+        self._old |= forms_of([*texts, *_secret_data(bodies)])
 
     def add_rendered(self, bodies: Iterable[Json]) -> None:
-        self._new |= _forms(_secret_data(bodies))
+        self._new |= forms_of(_secret_data(bodies))
 
     def text(self, text: str) -> str:
         return self._hide(text, ())
@@ -100,11 +103,21 @@ def _secret_data(bodies: Iterable[Json]) -> Iterator[str]:
                 yield base64.b64decode(text).decode()
 
 
-def _forms(texts: Iterable[str]) -> set[str]:
+def forms_of(texts: Iterable[str]) -> set[str]:
     """As it is, encoded, quoted, and line by line, since templates indent."""
     forms = set()
     for text in filter(None, texts):
         forms |= {text, text.strip() or text, base64.b64encode(text.encode(errors="replace")).decode()}
-        forms |= {json.dumps(text, ensure_ascii=False)[1:-1], text.replace("'", "''")}
+        raw, quoted = text.encode(errors="replace"), json.dumps(text, ensure_ascii=False)[1:-1]
+        forms |= {quoted, quoted.translate(_GO_JSON), text.replace("'", "''"), text.replace("'", "\\'")}
+        forms |= {quote_plus(raw), quote(raw, safe=""), *_within_base64(raw)}
         forms |= {line.strip() for line in text.splitlines() if len(line.strip()) >= SHORTEST_LINE}
     return forms
+
+
+def _within_base64(raw: bytes) -> Iterator[str]:
+    """As part of a longer text, such as `user:password`, it may start at any of a group's three bytes."""
+    for before in range(3):
+        coded = base64.b64encode(bytes(before) + raw).decode()
+        if len(inner := coded[math.ceil(before * 4 / 3) : (before + len(raw)) * 4 // 3]) >= SHORTEST_LINE:
+            yield inner

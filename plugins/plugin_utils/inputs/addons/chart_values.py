@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import base64
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -14,7 +13,7 @@ from ansible.errors import AnsibleError
 from ....module_utils.errors import SlipwayError
 from ....module_utils.kube.api.objects import Json
 from ....module_utils.kube.api.scalars import LETTERS
-from ....module_utils.kube.charts.secrecy import evident
+from ....module_utils.kube.charts.secrecy import evident, forms_of
 from ... import bounded_yaml, manifest_text
 from .. import manifests
 from ..vaults import opened
@@ -60,19 +59,10 @@ def as_text(merged: Json) -> str:
 
 
 def hidden(text: str, secrets: Iterable[str]) -> str:
-    """Also where a secret is quoted, in base64, or cut into lines."""
-    forms = {
-        form
-        for secret in secrets
-        for form in (
-            secret,
-            json.dumps(secret, ensure_ascii=False)[1:-1],
-            secret.replace("'", "\\'"),
-            base64.b64encode(secret.encode(errors="replace")).decode(),
-            *(line.strip() for line in secret.splitlines()),
-        )
-        if len(form) >= SHORTEST_SECRET or form == secret != ""
-    }
+    """Also where a secret is quoted, encoded, or cut into lines."""
+    given = set(secrets) - {""}
+    lines = (line.strip() for secret in given for line in secret.splitlines())
+    forms = given | {form for form in (*forms_of(given), *lines) if len(form) >= SHORTEST_SECRET}
     return re.sub("|".join(map(re.escape, sorted(forms, key=len, reverse=True))), HIDDEN, text) if forms else text
 
 
