@@ -439,6 +439,15 @@ def test_custom_resources_follow_the_chart_that_defines_them(site, place):
     assert removed == ["one", "user", "two", "shop", "settings"]
 
 
+def test_the_newest_release_goes_first_whatever_the_history_has_kept(site):
+    first, second = (site.chart(thing("ConfigMap", name), name=name) for name in ("first", "second"))
+    site.run(first)
+    site.run(first, second)
+    site.run({**first, "values": {"word": "two"}}, second)
+    site.plane.kubectl("delete", "secret/sh.helm.release.v1.first.v1", f"--namespace={site.name}")
+    assert site.run()["changes"][0] == f"uninstall the Helm release {site.name}/second"
+
+
 def test_the_crds_of_a_release_are_upgraded_and_those_of_others_are_not(site):
     site.run(site.chart(SETTINGS, crds=[site.crd]))
     newer = definition(site.kind, size={"type": "integer"}, colour={"type": "string"})

@@ -46,7 +46,7 @@ class Roster:
             else:
                 self.leaving.append(past)
         # What was installed later may need what was there before it.
-        self.leaving.sort(key=_first_deployed, reverse=True)
+        self.leaving.sort(key=History.first_deployed, reverse=True)
 
     def refuse_foreign(self) -> None:
         problems = []
@@ -94,7 +94,3 @@ class Roster:
     def _refuse(self, problems: list[str]) -> None:
         if problems:
             raise SlipwayError(f"Nothing of the set {self._set_name} was applied:\n- " + some_of(problems, "\n- "))
-
-
-def _first_deployed(past: History) -> str:
-    return str(past.revisions[0].metadata["creationTimestamp"])

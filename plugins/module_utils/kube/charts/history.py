@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import gzip
 import json
+import re
 import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -25,6 +26,7 @@ SET, ORIGIN, VARIABLE, WANTED, REVISION = OWN_LABELS = tuple(
 DEPLOYED, FAILED, SUPERSEDED, UNINSTALLED = "deployed", "failed", "superseded", "uninstalled"
 UNFINISHED = ("pending-install", "pending-upgrade", "pending-rollback", "uninstalling")
 REVISIONS_KEPT = 10
+_MOMENT = re.compile(r"([\d-]{10}T[\d:]{8})(?:\.(\d+))?(Z|[-+]\d\d:\d\d)")
 
 
 @dataclass(frozen=True)
@@ -100,6 +102,14 @@ class History:
         made = next((each for each in self.revisions if str(each.number) == revision.labels.get(REVISION)), None)
         parts = ("manifest", "config")
         return made is not None and all(self.content(made).get(it) == self.content(revision).get(it) for it in parts)
+
+    def first_deployed(self) -> datetime:
+        """By Helm's own note, which outlasts the first revision and has fractions of a second."""
+        last = self.revisions[-1]
+        if not (noted := _MOMENT.fullmatch(str(self.content(last)["info"].get("first_deployed")))):
+            return last.created
+        second, fraction, zone = noted.groups()
+        return datetime.strptime(f"{second}.{(fraction or '0')[:6]}{zone}", "%Y-%m-%dT%H:%M:%S.%f%z")
 
     def content(self, revision: Revision) -> Json:
         if revision.number not in self._contents:
