@@ -187,10 +187,11 @@ def test_a_stateful_set_does_not_take_its_claims_along(site):
     assert not site.get("pvc", "data-db-0")["metadata"].get("ownerReferences")
 
 
-def test_a_claim_that_is_a_hook_is_not_made_anew(site):
+@pytest.mark.parametrize("policy", [None, "hook-succeeded"])
+def test_a_claim_that_is_a_hook_is_not_made_anew(site, policy):
     site.offer_volume()
-    entry = site.chart(SETTINGS, hook(CLAIM, "pre-install,pre-upgrade"))
-    site.run(entry)
+    site.run(site.chart(SETTINGS, hook(CLAIM, "pre-install,pre-upgrade")))
+    entry = site.chart(SETTINGS, hook(CLAIM, "pre-install,pre-upgrade", policy=policy))
     assert "Helm would delete PersistentVolumeClaim" in site.fail({**entry, "values": {"word": "two"}})
     assert site.history() == ["deployed"]
 

@@ -20,6 +20,7 @@ INSTALL, UPGRADE, ROLLBACK, DELETE = (
     (f"pre-{verb}", f"post-{verb}") for verb in ("install", "upgrade", "rollback", "delete")
 )
 _ANEW = "before-hook-creation"
+_DELETING = {_ANEW, "hook-succeeded"}
 
 
 def due(hooks: Iterable[Json] | None, events: Collection[str]) -> list[Json]:
@@ -59,8 +60,8 @@ def disarm(client: Client, past: History, revision: Revision, events: Collection
 def _lost(client: Client, hooks: list[Json], namespace: str) -> list[str]:
     # Without a policy, a hook is deleted before it is made. Helm never deletes one that is a CRD.
     kinds = {kind for _group, kind in PROTECTED} - {CRD[1]}
-    anew = [hook for hook in hooks if hook["kind"] in kinds and _ANEW in (hook.get("delete_policies") or [_ANEW])]
-    items = _objects(client, anew, namespace)
+    deleted = (hook for hook in hooks if _DELETING.intersection(hook.get("delete_policies") or [_ANEW]))
+    items = _objects(client, [hook for hook in deleted if hook["kind"] in kinds], namespace)
     return [str(ref) for ref, item in items.items() if ref.type in PROTECTED and item.live(client)]
 
 
