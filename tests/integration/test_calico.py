@@ -1,15 +1,15 @@
 """Calico's real manifest, as Slipway fills it in, before a real API server on loopback."""
 
 import json
-from pathlib import Path
 
 import pytest
 import yaml
 from ansible_collections.slipway.k8s.plugins.plugin_utils.artifacts import network_releases
-from ansible_collections.slipway.k8s.plugins.plugin_utils.inputs import manifests, networks
+from ansible_collections.slipway.k8s.plugins.plugin_utils.inputs import networks
 from ansible_collections.slipway.k8s.plugins.plugin_utils.settings.variables import ClusterSettings
 from harness import control_plane, programs
 from harness.lab import ROOT, call
+from harness.manifests import objects_of
 
 pytestmark = pytest.mark.full
 
@@ -17,7 +17,7 @@ pytestmark = pytest.mark.full
 def test_the_api_accepts_calico(tmp_path):
     release = programs.release("calico", "3.32")
     pinned = {"src": str(release / "calico.yaml"), "checksum": network_releases.pin("calico", release.name)[1]}
-    objects = manifests.read_entries([pinned], locate=Path, render=None)
+    objects = objects_of([pinned])
     filled = networks.fill_in(objects, ClusterSettings(network="calico", pod_cidr="10.77.0.0/16"))
     (tmp_path / "network.json").write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": filled}))
     with control_plane.on_loopback(tmp_path) as plane:

@@ -6,7 +6,7 @@ import hashlib
 import json
 import re
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import date
@@ -36,18 +36,6 @@ Fetch = Callable[[str, bool], bytes]
 Render = Callable[[str, dict[str, Any]], str]
 
 
-def read_entries(entries: list[Any], *, locate: Locate, render: Render, fetch: Fetch | None = None) -> list[Json]:
-    """Each object has the key ORIGIN. One SlipwayError names every bad entry."""
-    if not isinstance(entries, list | tuple):
-        raise SlipwayError("The manifests must be a list of paths, URLs or maps.")
-    reader = Reader(locate, render, fetch or download)
-    for position, given in enumerate(entries, 1):
-        with reader.blaming(f"entry {position}"):
-            reader.begin(position)
-            reader.read(parse_entry(given), f"entry {position}")
-    return reader.result()
-
-
 @dataclass(frozen=True)
 class Manifest:
     src: str | None = None
@@ -60,13 +48,12 @@ class Manifest:
 
 
 def parse_entry(given: Any) -> Manifest:
+    """Its options are known ones."""
     given = {"src": str(given)} if isinstance(given, str | Path) else given
     if not isinstance(given, Mapping):
         raise SlipwayError("give a path, a URL, or a map with 'src' or 'definition'")
     if "apiVersion" in given or "kind" in given:
         raise SlipwayError("put an inline object under 'definition'")
-    if unknown := [str(key) for key in given if key not in OPTIONS]:
-        raise SlipwayError(f"unknown option {', '.join(unknown)}; the options are {', '.join(OPTIONS)}")
     options = {key: value for key, value in given.items() if value is not None and value != ""}
     if ("src" in options) == ("definition" in options):
         raise SlipwayError("give either 'src' (a path or URL) or 'definition'")
@@ -109,28 +96,33 @@ class Reader:
         self._fetch = fetch
         self._locate = locate
         self._render = render
-        self.problems: list[str] = []
+        # Each after its entry's position.
+        self._problems: list[tuple[int, str]] = []
         self.objects: dict[Ref, tuple[str, Json, Json]] = {}
         self.origin = {"entry": 0, "file": 0}
 
     def begin(self, position: int) -> None:
         self.origin = {"entry": position, "file": self.origin["file"] + 1}
 
-    def result(self) -> list[Json]:
-        if self.problems:
-            raise SlipwayError("\n- ".join(["These manifests cannot be used:", *self.problems]))
+    def result(self, more_problems: Iterable[str]) -> list[Json]:
+        """Each object has the key ORIGIN. One SlipwayError names every bad entry."""
+        in_order = (text for _position, text in sorted(self._problems, key=lambda each: each[0]))
+        if problems := [*in_order, *more_problems]:
+            raise SlipwayError("\n- ".join(["These manifests cannot be used:", *problems]))
         return [{**body, ORIGIN: origin} for _, body, origin in self.objects.values()]
 
     @contextmanager
-    def blaming(self, where: str) -> Iterator[None]:
+    def blaming(self, where: str, position: int = 0) -> Iterator[None]:
+        """Without a `position`, it is about the entry that has begun."""
+        position = position or self.origin["entry"]
         try:
             yield
         except SlipwayError as error:
-            self.problems.append(f"{where}: {error}")
+            self._problems.append((position, f"{where}: {error}"))
         except OSError as error:
-            self.problems.append(f"{where}: {error.strerror or error}")
+            self._problems.append((position, f"{where}: {error.strerror or error}"))
         except RecursionError:
-            self.problems.append(f"{where}: it is nested too deeply")
+            self._problems.append((position, f"{where}: it is nested too deeply"))
 
     def read(self, entry: Manifest, where: str) -> None:
         if entry.src is None:

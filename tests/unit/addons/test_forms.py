@@ -8,7 +8,6 @@ from ansible_collections.slipway.k8s.plugins.plugin_utils.inputs.addons import f
 from ansible_collections.slipway.k8s.plugins.plugin_utils.inputs.addons.catalogue.expanding import Catalogue
 from ansible_collections.slipway.k8s.plugins.plugin_utils.inputs.addons.reading import read_addons
 from ansible_collections.slipway.k8s.plugins.plugin_utils.inputs.addons.sources import Sources
-from ansible_collections.slipway.k8s.plugins.plugin_utils.inputs.manifests import read_entries
 
 SHOP = {"chart": "shop", "repo": "https://charts.example.test", "version": "1.0.0"}
 DIGEST = f"sha256:{'a' * 64}"
@@ -40,7 +39,8 @@ def faults(sources):
 def test_manifests_alone_are_read_as_ever_and_need_no_program(sources, tmp_path):
     (tmp_path / "a.yml").write_text("apiVersion: v1\nkind: Namespace\nmetadata: {name: a}\n")
     entries = ["a.yml", manifest("b", namespace="a", wait=False), {"src": "a.yml", "definition": None}]
-    assert read_addons(entries, sources).objects == read_entries(entries, locate=sources.locate, render=None)
+    origins = [body[ORIGIN] for body in read_addons(entries, sources).objects]
+    assert origins == [{"entry": 1, "file": 2}, {"entry": 2, "file": 3}]
     assert [path.name for path in tmp_path.iterdir()] == ["a.yml"]
 
 

@@ -10,8 +10,8 @@ from ansible_collections.slipway.k8s.plugins.module_utils.kube.sets.apply import
 from ansible_collections.slipway.k8s.plugins.module_utils.kube.sets.ownership import Fate, fate, marked
 from ansible_collections.slipway.k8s.plugins.module_utils.kube.sets.record import Record
 from ansible_collections.slipway.k8s.plugins.plugin_utils.inputs.addon_sources import kept_by_module, kept_by_site
-from ansible_collections.slipway.k8s.plugins.plugin_utils.inputs.manifests import read_entries
 from harness.addons import thing
+from harness.manifests import objects_of
 
 # As 58ef809 wrote it.
 MEMBERS = '{"group":"","kind":"Secret","namespace":"default","name":"token","version":"v1"}\n'
@@ -58,23 +58,23 @@ def test_notes_leave_the_format_and_the_members_lines_as_they_were(api):
 @pytest.mark.parametrize("text", ["", "\n", "---\n# none\n", "[]", "{apiVersion: v1, kind: List, items: []}"])
 def test_a_file_without_an_object_is_refused_in_a_folder_too(tmp_path, name, text):
     (tmp_path / "a.yml").write_text(json.dumps(TOKEN))
-    assert read_entries([str(tmp_path)], locate=None, render=None)
+    assert objects_of([str(tmp_path)])
     (tmp_path / name).write_text(text)
     for entry in (tmp_path, tmp_path / name):
         with pytest.raises(SlipwayError, match=f"{name}.*holds no object"):
-            read_entries([str(entry)], locate=None, render=lambda text, _variables: text)
+            objects_of([str(entry)], render=lambda text, _variables: text)
 
 
 @pytest.mark.parametrize("name", ["", ".git", ".gitkeep", "README.md"])
 def test_a_folder_without_a_manifest_is_refused(tmp_path, name):
     (tmp_path / name).touch()
     with pytest.raises(SlipwayError, match=f"{tmp_path} (is empty|has no)"):
-        read_entries([str(tmp_path)], locate=None, render=None)
+        objects_of([str(tmp_path)])
 
 
 def test_a_template_may_choose_to_give_nothing(tmp_path):
     (tmp_path / "a.yml.j2").write_text("{% if wanted %}kind: x{% endif %}")
-    assert read_entries([str(tmp_path)], locate=None, render=lambda *_given: "") == []
+    assert objects_of([str(tmp_path)], render=lambda *_given: "") == []
 
 
 def test_helms_keep_policy_protects():

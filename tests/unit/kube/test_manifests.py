@@ -11,6 +11,7 @@ from ansible_collections.slipway.k8s.plugins.module_utils.errors import SlipwayE
 from ansible_collections.slipway.k8s.plugins.module_utils.kube.api.objects import ORIGIN
 from ansible_collections.slipway.k8s.plugins.plugin_utils.inputs import manifests
 from ansible_collections.slipway.k8s.plugins.plugin_utils.manifest_text import parse
+from harness.manifests import objects_of
 
 SECRET = "apiVersion: v1\nkind: Secret\nmetadata: {name: s}\n"
 
@@ -31,7 +32,7 @@ def load(tmp_path):
     def load(*entries, **files):
         for name, content in files.items():
             (tmp_path / name.replace("_", ".")).write_bytes(content if isinstance(content, bytes) else content.encode())
-        return manifests.read_entries(list(entries), locate=tmp_path.joinpath, render=render)
+        return objects_of(list(entries), locate=tmp_path.joinpath, render=render)
 
     return load
 

@@ -5,10 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from ansible_collections.slipway.k8s.plugins.module_utils.host.reconcile.resources import digest_of
-from ansible_collections.slipway.k8s.plugins.plugin_utils.inputs import manifests
 from ansible_collections.slipway.k8s.plugins.plugin_utils.inputs.supplies import Supplies
 from ansible_collections.slipway.k8s.plugins.plugin_utils.settings.variables import ClusterSettings
 from benchkit.surveys import Site
+from harness.manifests import objects_of
 from unit.planning.sites import EVERYONE, deployed, on_controller, order
 
 CHART = {"network_digest": "new", "network_has_chart": True}
@@ -57,5 +57,5 @@ def test_a_change_is_not_awaited_while_a_node_is_not_ready():
 def test_the_digest_of_manifests_is_the_one_that_nodes_have_on_record(tmp_path):
     entries = [{"definition": {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}} for name in "ab"]
     supplies = Supplies(ClusterSettings(network="custom", network_manifests=entries), Path, [])
-    before = digest_of(json.dumps(manifests.read_entries(entries, locate=Path, render=None)))
+    before = digest_of(json.dumps(objects_of(entries)))
     assert supplies.network(supplies.sources(None, tmp_path), None).digest == before

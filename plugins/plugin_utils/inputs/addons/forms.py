@@ -121,7 +121,7 @@ def check_release_name(name: str) -> None:
 
 def remote(repo: str, name: str, version: str, options: Mapping[str, Any]) -> Remote:
     """`options` may say how to get in."""
-    scheme, _, rest = repo.partition("://")
+    scheme, _slashes, rest = repo.partition("://")
     try:
         values.expect(scheme in ("http", "https", "oci"), "a URL")
         parts = urlsplit(values.web_url(f"https://{rest}"))
@@ -140,7 +140,7 @@ def remote(repo: str, name: str, version: str, options: Mapping[str, Any]) -> Re
     tag = (found["tag"] or "").replace("_", "+")
     if tag and version and tag != version:
         raise SlipwayError(f"the chart's tag is {tag}, but 'version' is {version}")
-    folder, _, last = found["name"].rpartition("/")
+    folder, _slash, last = found["name"].rpartition("/")
     return Remote(f"{repo}/{folder}".rstrip("/"), last, version or tag, found["digest"] or "", access)
 
 
@@ -169,7 +169,7 @@ def _chart(options: Mapping[str, Any]) -> ChartForm:
     if repo and "://" in chart:
         raise SlipwayError("'chart' is a whole address, so leave 'repo' out")
     if chart.startswith("oci://"):
-        repo, _, chart = chart.rstrip("/").rpartition("/")
+        repo, _slash, chart = chart.rstrip("/").rpartition("/")
     source: Remote | str = remote(repo, chart, version, options) if repo else chart
     if isinstance(source, Remote):
         if not (source.version or source.digest):

@@ -25,7 +25,7 @@ def read_addons(given: Any, sources: Sources) -> Addons:
         raise SlipwayError("The manifests must be a list of paths, URLs or maps.")
     reading, catalogue = _Reading(sources), Catalogue(given, sources)
     for number, entry in enumerate(given, 1):
-        with reading.blaming(forms.name_in(entry) or catalogue.name_of(entry) or f"entry {number}"):
+        with reading.blaming(forms.name_in(entry) or catalogue.name_of(entry) or f"entry {number}", reading.next):
             were_all_named, reading.are_all_named = reading.are_all_named, False
             entries = catalogue.expand(entry)
             reading.are_all_named = were_all_named
@@ -50,10 +50,14 @@ class _Reading:
         self._charts: list[Chart] = []
         self._warnings: list[str] = []
 
+    @property
+    def next(self) -> int:
+        return len(self._named) + 1
+
     def parse(self, given: Any, place: str) -> None:
-        position, name = len(self._named) + 1, forms.name_in(given)
+        position, name = self.next, forms.name_in(given)
         self._named[position] = order.Named(name or place, name)
-        with self.blaming(name or place):
+        with self.blaming(name or place, position):
             form = self._forms[position] = forms.parse(given)
             namespace = form.content.namespace if isinstance(form.content, ChartForm) else ""
             self._named[position] = order.Named(form.name or place, form.name, form.after, namespace)
@@ -66,7 +70,7 @@ class _Reading:
         kubernetes = functools.cache(sources.kubernetes_version)
         has_helm, has_kustomize = self._has("helm", "chart"), self._has("kustomize", "kustomization")
         for position, form in self._forms.items():
-            with self.blaming(self._named[position].label):
+            with self.blaming(self._named[position].label, position):
                 if isinstance(content := form.content, ChartForm) and has_helm:
                     values = chart_values.read(content.values, sources, vaulted())
                     arguments = (position, form.name, content, values, kubernetes(), sources, self._warnings)
@@ -91,8 +95,8 @@ class _Reading:
             self.are_all_named &= form.kind != "chart" or bool(self._named[position].name)
 
     def result(self) -> Addons:
-        self._reader.problems += order.faults(self._named, self.are_all_named)
-        objects, after = self._reader.result(), order.resolved(self._named)
+        objects = self._reader.result(order.faults(self._named, self.are_all_named))
+        after = order.resolved(self._named)
         entries = [
             Entry(position, named.name, after[position], form.kind, named.label, form.images)
             for (position, named), form in zip(self._named.items(), self._forms.values(), strict=True)

@@ -33,7 +33,7 @@ def localized(folder: Path, top: Path, sources: Sources) -> Path:
     """The copy has the same path within `top`. A folder that needs nothing remote is given back as it is."""
     tree: dict[Path, tuple[str, Any]] = {}
     _walk(folder.resolve(), tree)
-    places = ((each, holder[key]) for each, (_, body) in tree.items() for holder, key, _field in _references(body))
+    places = ((each, holder[key]) for each, (_name, body) in tree.items() for holder, key, _field in _references(body))
     if not any(_url_in(text, each) for each, text in places):
         return folder
     for each in (each for each in tree if not any(parent in tree for parent in each.parents)):
