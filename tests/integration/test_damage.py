@@ -12,6 +12,7 @@ from harness import steps
 from harness.inspection import assert_as_portrayed, existing, files_with, found, portrait, secrets_in
 from harness.lab import ROOT, eventually, restarted
 
+pytestmark = pytest.mark.full
 LAB_OPTIONS = ("--workers", "1")
 SERVERS = ("cp1", "cp2", "cp3")
 HOSTS = (*SERVERS, "w1")
@@ -88,7 +89,6 @@ def test_a_host_with_damaged_state_is_returned_to_bare(lab, bare):
     assert_as_portrayed(lab, {"w1": bare})
 
 
-@pytest.mark.full
 def test_a_stopped_member_with_a_corrupt_log_is_rebuilt_and_its_earlier_data_stays(lab):
     spoil = f"for log in {MEMBER}/wal/*.wal; do dd if=/dev/urandom of=$log bs=1 seek=30 count=3000 conv=notrunc; done"
     lab.ssh("cp2", f"systemctl kill --signal KILL etcd; systemctl stop etcd; {spoil}")
@@ -97,7 +97,6 @@ def test_a_stopped_member_with_a_corrupt_log_is_rebuilt_and_its_earlier_data_sta
     assert lab.ssh("cp2", f"cat {MEMBER}.removed/mark; cd {MEMBER}.removed-*; ls -d wal").split() == ["earlier", "wal"]
 
 
-@pytest.mark.full
 def test_a_member_that_has_started_without_its_data_is_rebuilt(lab):
     lab.make_etcd_leader("cp1")
     lab.ssh("cp3", f"systemctl kill --signal KILL etcd; systemctl stop etcd; rm -r {MEMBER}; systemctl start etcd")
@@ -105,14 +104,12 @@ def test_a_member_that_has_started_without_its_data_is_rebuilt(lab):
     assert_rebuilt(lab, "cp3", lab.play("site"))
 
 
-@pytest.mark.full
 def test_a_bad_flag_is_not_taken_for_bad_data(lab):
     before = lab.etcdctl("cp1", "member list")
     lab.fail("site", saying="etcd was rolled back", etcd_args={"log-level": "loud"})
     assert lab.etcdctl("cp1", "member list") == before
 
 
-@pytest.mark.full
 def test_a_key_file_that_was_changed_everywhere_is_named_saved_and_accepted(lab, tmp_path):
     original = lab.ssh("cp1", f"cat {ENCRYPTION}")
     for host in SERVERS:
@@ -129,7 +126,6 @@ def test_a_key_file_that_was_changed_everywhere_is_named_saved_and_accepted(lab,
     assert lab.get("secret", "kept")["data"]
 
 
-@pytest.mark.full
 def test_a_restore_that_was_killed_blocks_other_runs_until_it_is_finished(lab, tmp_path):
     lab.play("backup", backup_file=str(tmp_path / "backup"), backup_plaintext=True)
     variables = {"backup_file": str(tmp_path / "backup"), "confirm": "slipway"}
@@ -145,7 +141,6 @@ def test_a_restore_that_was_killed_blocks_other_runs_until_it_is_finished(lab, t
     assert lab.get("secret", "kept")["data"]
 
 
-@pytest.mark.full
 def test_a_host_without_any_state_is_rebuilt_from_its_units_and_its_peers(lab):
     before = lab.pids(*HOSTS)
     records = {host: json.loads(lab.ssh(host, f"cat {STATE}/cluster.json")) for host in ("cp2", "w1")}
@@ -160,7 +155,6 @@ def test_a_host_without_any_state_is_rebuilt_from_its_units_and_its_peers(lab):
     assert not lab.play("site", "--check").changed
 
 
-@pytest.mark.full
 def test_a_cleanup_after_that_gives_back_only_what_was_the_operators(lab):
     lab.ssh("cp3", f"cd {STATE}; rm -r copies ledger/etcd.json")
     lab.play("cleanup", confirm="slipway")

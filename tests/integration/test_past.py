@@ -7,6 +7,7 @@ from harness import workloads
 from harness.inspection import assert_as_portrayed, existing, found, portrait
 from harness.lab import eventually
 
+pytestmark = pytest.mark.full
 LAB_OPTIONS = ("--control-plane", "1", "--workers", "1")
 HOSTS = ("cp1", "w1")
 INSTALL = "apt-get -qq update; DEBIAN_FRONTEND=noninteractive apt-get -qq install -y --no-install-recommends"
@@ -181,21 +182,18 @@ def test_an_upgrade_that_would_fill_the_disk_is_refused(lab):
     assert not lab.play("site").changed
 
 
-@pytest.mark.full
 def test_a_reject_rule_that_comes_first_on_a_live_node_is_overtaken(lab):
     lab.ssh("w1", "iptables -I FORWARD -j REJECT")
     workloads.reaches(lab, "client", "server")
     assert lab.ssh("w1", "iptables -S FORWARD | grep -c 'comment slipway'") == "2"
 
 
-@pytest.mark.full
 def test_a_drop_in_on_a_live_host_stops_site_but_no_backup(lab, tmp_path):
     lab.ssh("w1", f"{KUBEADM} > {DROP_IN}")
     lab.fail("site", saying=f"w1: {DROP_IN} applies to kubelet.service")
     lab.play("backup", backup_file=str(tmp_path), backup_plaintext=True)
 
 
-@pytest.mark.full
 def test_cleanup_is_refused_while_a_stopped_container_of_another_engine_is_in_its_containerd(lab):
     image = lab.ssh("w1", "ctr -n k8s.io images list -q | grep -m1 pause:")
     lab.ssh("w1", f"ctr -n k8s.io images export - {image} | ctr -n guest images import -")
@@ -204,7 +202,6 @@ def test_cleanup_is_refused_while_a_stopped_container_of_another_engine_is_in_it
     lab.ssh("w1", "ctr -n guest containers delete stopped; ctr -n guest images list -q | xargs ctr -n guest images rm")
 
 
-@pytest.mark.full
 def test_cleanup_spares_what_other_engines_run(lab):
     # A container of Podman's in its network namespace, and a shim in a node of kind's.
     lab.ssh("w1", "ip netns add cni-podman; systemd-run --unit podman ip netns exec cni-podman sleep 600")
