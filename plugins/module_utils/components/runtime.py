@@ -146,7 +146,8 @@ def _containerd(spec: Spec) -> Component:
 
 def _config(spec: Spec) -> str:
     version, cni, runc = spec.containerd_version, (*toml.RUNTIME, "cni"), (*toml.HANDLERS, "runc")
-    plugins = {"bin_dirs": [layout.CNI_BIN_DIR]} if parts.at_least(version, 2, 1) else {"bin_dir": layout.CNI_BIN_DIR}
+    folder = layout.CNI_BIN_DIR
+    plugins: dict[str, Any] = {"bin_dirs": [folder]} if parts.at_least(version, 2, 1) else {"bin_dir": folder}
     keys: dict[toml.Key, Any] = {
         ("required_plugins",): [toml.CRI[1]],
         (*toml.RUNTIME, "restrict_oom_score_adj"): spec.restrict_oom_score,

@@ -77,7 +77,9 @@ def kubeconfig(cluster_name: str, servers: list[list[str]], login: Login, user: 
             for name, url in servers
         ],
         "users": [{"name": who, "user": {"client-certificate-data": certificate, "client-key-data": key}}],
-        "contexts": [{"name": f"{prefix}{name}", "context": {"cluster": str(name), **context}} for name, _ in servers],
+        "contexts": [
+            {"name": f"{prefix}{name}", "context": {"cluster": str(name), **context}} for name, _url in servers
+        ],
         "current-context": f"{prefix}{servers[0][0]}",
     }
     return yaml.safe_dump(content, sort_keys=False)

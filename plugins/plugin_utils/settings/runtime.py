@@ -135,8 +135,9 @@ def _check_runc_options(options: Mapping[str, Any]) -> None:
         if name not in RUNC_OPTIONS:
             nearest = difflib.get_close_matches(name, RUNC_OPTIONS, 1, 0)[0]
             raise ValueError(f"{RUNC_TYPE} would ignore the option {name}. The nearest is {nearest}")
-        kind = {str: "text", bool: "true or false", int: "a number"}[RUNC_OPTIONS[name]]
-        values.expect(type(value) is RUNC_OPTIONS[name], f"given {kind} for {name}")
+        kinds: dict[type, str] = {str: "text", bool: "true or false", int: "a number"}
+        kind = kinds[RUNC_OPTIONS[name]]
+        values.expect(kinds.get(type(value)) == kind, f"given {kind} for {name}")
 
 
 def parse_classes(value: Any) -> dict[str, dict[str, Any]]:

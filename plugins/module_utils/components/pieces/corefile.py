@@ -101,7 +101,7 @@ def _with(own: Sequence[str], theirs: Sequence[corefile_text.Entry]) -> list[str
 
 def _overlaps_cluster(content: Content, zone: str) -> bool:
     reverse = (name for each in content.ranges for name in dns_names.reverse_zones(ipaddress.ip_network(each)))
-    return any(is_within(name, zone) or is_within(zone, name) for name in (content.domain, *reverse))
+    return any(is_within(own, zone) or is_within(zone, own) for own in (content.domain, *reverse))
 
 
 def _hosts(content: Content, zone: str) -> list[str]:

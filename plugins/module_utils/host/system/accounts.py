@@ -11,7 +11,7 @@ from ...errors import SlipwayError
 
 def ids(owner: str) -> tuple[int, int]:
     """A user alone has that user's own group, and a number alone the group of that number."""
-    user, _, group = (owner or "0:0").partition(":")
+    user, _colon, group = (owner or "0:0").partition(":")
     try:
         uid, own_gid = (int(user), int(user)) if user.isdecimal() else pwd.getpwnam(user)[2:4]
         return uid, int(group) if group.isdecimal() else grp.getgrnam(group).gr_gid if group else own_gid

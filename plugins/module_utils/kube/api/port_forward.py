@@ -32,7 +32,7 @@ def exchange(client: Client, pod_path: str, port: int, request: bytes, is_whole:
         http.client.parse_headers(stream)
         link.sendall(_frame(bytes([DATA]) + request))
         channels = {DATA: b"", ERRORS: b""}
-        for _ in range(MOST_FRAMES):
+        for _count in range(MOST_FRAMES):
             kind, payload = _read_frame(stream)
             if kind == BINARY and payload:
                 channels[payload[0]] = channels.get(payload[0], b"") + payload[1:]

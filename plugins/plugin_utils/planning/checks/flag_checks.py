@@ -71,7 +71,7 @@ def _misfits(program: str, version: str, host: Host) -> Iterator[str]:
 def _pairs(value: Any) -> Mapping[str, str]:
     """The items of a flag's value, however it is written, each with what follows its `=`."""
     items = (item.partition("=") for item in ("" if value is None else flags.spelled(value)).split(","))
-    return {name.strip().removeprefix("kube:"): rest.strip().lower() for name, _, rest in items if name.strip()}
+    return {name.strip().removeprefix("kube:"): rest.strip().lower() for name, _sign, rest in items if name.strip()}
 
 
 def _advice(flag: str) -> str:

@@ -39,7 +39,7 @@ def warnings(cluster: Cluster) -> Iterator[str]:
     links = (host.link(each) for host in _nodes(cluster) for each in (host.address, host.second_address) if ":" in each)
     found = [(link["address"], link["prefix"]) for link in links if link]
     subnets = {ip_network(each, strict=False) for each in found}
-    is_split = len(subnets) > 1 and any(ip_address(each) not in subnet for subnet in subnets for each, _ in found)
+    is_split = len(subnets) > 1 and any(ip_address(each) not in subnet for subnet in subnets for each, _own in found)
     if is_split and not cluster.settings.network_manifests:
         yield (
             "The nodes are on several IPv6 subnets, and Calico does not tunnel IPv6. The routers between them need "

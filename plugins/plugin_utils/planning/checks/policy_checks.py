@@ -91,7 +91,7 @@ def _overtaken(cluster: Cluster, hosts: list[Host]) -> Iterator[str]:
     if found:
         yield (
             f"{listing(found)}: with kube-router, the traffic of a node's own pods no longer meets your iptables "
-            f"rules there, such as {next(iter(found.values()))}."
+            f"rules there, such as {found[min(found)]}."
         )
 
 
