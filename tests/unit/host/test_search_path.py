@@ -3,7 +3,6 @@
 import json
 import subprocess
 import sys
-from pathlib import Path
 
 MODULE = """
 import subprocess
@@ -15,7 +14,7 @@ entry.run_module({}, lambda call: {"paths": [subprocess.check_output(ask, text=T
 
 
 def test_a_module_and_its_programs_search_usr_local_and_sbin():
-    environment = {"PATH": "/usr/bin", "PYTHONPATH": str(Path(__file__).parents[3] / "collections")}
+    environment = {"PATH": "/usr/bin", "PYTHONPATH": ":".join(sys.path)}
     arguments = json.dumps({"ANSIBLE_MODULE_ARGS": {}})
     printed = subprocess.check_output([sys.executable, "-c", MODULE], input=arguments, env=environment, text=True)
     own, programs = (set(path.strip().split(":")) for path in json.loads(printed)["paths"])
