@@ -72,9 +72,10 @@ def test_new_values_are_proved_on_every_node(lab):
     assert revisions(lab) == ["superseded", "deployed"]
 
 
-def test_values_with_which_the_network_does_not_start_are_rolled_back(lab):
-    lab.fail("site", saying="lab-network", network_manifests=chart(lab, "--no-such-flag", timeout="30s"))
-    assert revisions(lab)[2:] == ["failed", "deployed"]
+@pytest.mark.parametrize("attempts", [1, 2])
+def test_values_with_which_the_network_does_not_start_are_rolled_back_each_time(lab, attempts):
+    lab.fail("site", saying="lab-network", network_manifests=chart(lab, "--no-such-flag", timeout="20s"))
+    assert (revisions(lab).count("failed"), revisions(lab)[-1]) == (attempts, "deployed")
     workloads.reaches(lab, "client", "server")
 
 

@@ -35,7 +35,9 @@ def look_out(run: Carrier, plan: Json) -> Json:
     if finding := findings.of(run.host):
         asked = {name: getattr(finding, name) for name in ("pod", "service_address", "dns_name", "listen")}
         completes = not (plan["canary"] or finding.problem or finding.stays_owed)
-        result = _on_host(run, {"completes": completes, "network": plan.get("network"), **asked})
+        # A change of the network that has failed is not the one being proved, and the next run must await it again.
+        network = plan.get("network") if run.progress.done_with("network_objects") else None
+        result = _on_host(run, {"completes": completes, "network": network, **asked})
         finding.problem = finding.problem or (message_of(result) if result.get("failed") else "")
         finding.looked_out = True
         findings.keep(run.host, finding)
