@@ -31,7 +31,9 @@ def add_sources(mirror, name):
 
 def make_images(folder, name):
     """Returns the archives."""
-    contents = [images.starting(image, programs.file(path)) for image, path in PROGRAMS[name].items()]
+    # Its chart counts on the image's own user.
+    user = "65532" if name == "cert-manager" else "0"
+    contents = [images.starting(image, programs.file(path), user) for image, path in PROGRAMS[name].items()]
     for image in (each for each in offer.load(name).images if "/busybox:" in each):
         contents.append(images.busybox(debian.fetch() / "unpacked/usr/bin/busybox", image))
     archives = [folder / f"{name}-{number}.tar" for number in range(len(contents))]

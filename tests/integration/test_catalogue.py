@@ -56,7 +56,9 @@ def listed(lab, tmp_path_factory):
             found[name] = str(lack)
     if all(found.values()):
         pytest.skip("; ".join(found.values()))
-    entries = [{"catalogue": name, **OPTIONS.get(name, {})} for name, lack in found.items() if not lack]
+    entries = [
+        {"catalogue": name, "timeout": "3m", **OPTIONS.get(name, {})} for name, lack in found.items() if not lack
+    ]
     entries += [] if found["gateway"] else [{"definition": ROUTE}]
     if not (found["gateway"] or found["cert-manager"]):
         entries.append({"definition": [ISSUER, CERTIFICATE], "after": ["cert-manager", "gateway"]})

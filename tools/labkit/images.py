@@ -76,10 +76,10 @@ def around(name: str, program: str, content: bytes) -> bytes:
     return _image(name, [_folder("bin"), _file(f"bin/{program}", content, 0o755)], {"Env": ["PATH=/bin"]})
 
 
-def starting(name: str, program: Path) -> bytes:
+def starting(name: str, program: Path, user: str) -> bytes:
     """Like an image without a distribution: one static program, which is its entry point."""
     members = [_folder("bin"), _folder("tmp", 0o1777), _file(f"bin/{program.name}", program.read_bytes(), 0o755)]
-    return _image(name, members, {"Entrypoint": [f"/bin/{program.name}"], "Env": ["PATH=/bin"]})
+    return _image(name, members, {"Entrypoint": [f"/bin/{program.name}"], "Env": ["PATH=/bin"], "User": user})
 
 
 def of_files(name: str, files: dict[str, Path]) -> bytes:
