@@ -28,7 +28,13 @@ CERTIFICATE = {
     "apiVersion": "cert-manager.io/v1",
     "kind": "Certificate",
     "metadata": {"name": "site", "namespace": "gateway"},
-    "spec": {"secretName": "site", "dnsNames": [SITE], "issuerRef": {"kind": "ClusterIssuer", "name": "own"}},
+    "spec": {
+        "secretName": "site",
+        # It is its own issuer, and curl takes none without a name.
+        "commonName": SITE,
+        "dnsNames": [SITE],
+        "issuerRef": {"kind": "ClusterIssuer", "name": "own"},
+    },
 }
 ROUTE = {
     "apiVersion": "gateway.networking.k8s.io/v1",
