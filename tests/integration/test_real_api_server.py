@@ -3,7 +3,6 @@
 import contextlib
 import http.client
 import json
-import socket
 import subprocess
 
 import pytest
@@ -15,6 +14,7 @@ from ansible_collections.slipway.k8s.plugins.plugin_utils.planning.specs import 
 from ansible_collections.slipway.k8s.plugins.plugin_utils.settings.inventory import parse_variable
 from ansible_collections.slipway.k8s.plugins.plugin_utils.settings.variables import ClusterSettings
 from harness import authorities, oidc, programs, workloads
+from harness.control_plane import free_port, running
 from harness.lab import eventually
 from labkit import upstream
 
@@ -22,20 +22,6 @@ pytestmark = pytest.mark.full
 
 OWN_FLAGS = ("--authentication-config", "--admission-control-config", "--enable-admission", "--audit-policy-file")
 LIMITS = {"name": "EventRateLimit", "configuration": {"limits": [{"type": "server", "qps": "50", "burst": 100}]}}
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        return free.getsockname()[1]
-
-
-@contextlib.contextmanager
-def running(log, *command):
-    with log.open("w") as output, subprocess.Popen(command, stdout=output, stderr=output) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
 
 
 def written(folder, version, **variables):
