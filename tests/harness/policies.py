@@ -73,7 +73,7 @@ def becomes(outcome, lab, host, pod, targets, seconds=60):
 def traces(host):
     """Of kube-router, on a host that has ipset of its own."""
     rules = "(iptables-save; ip6tables-save) | grep -E 'KUBE-(ROUTER|POD-FW|NWPLCY)'"
-    files = (
-        "find /usr/local /etc/kubernetes /etc/systemd /var/lib/slipway | grep -E 'kube-router|policy[-_](mem|rules)'"
-    )
+    # A deleted host has lost some of them.
+    folders = "$(ls -d /usr/local /etc/kubernetes /etc/systemd /var/lib/slipway 2>/dev/null)"
+    files = f"find {folders} | grep -E 'kube-router|policy[-_](mem|rules)'"
     return found(host, rules, "ipset list -name | grep -i kube", files, "pgrep -x kube-router")
