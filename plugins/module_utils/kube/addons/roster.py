@@ -74,7 +74,7 @@ class Roster:
             if chart in self.due and chart.objects is not None:
                 bodies = contents.without_hooks(chart.objects)
             else:
-                bodies = contents.parse(past.content(past.last).get("manifest") or "") if past.last else []
+                bodies = past.objects(past.last) if past.last else []
             refs[chart.release] = list(contents.located(bodies, chart.namespace, discovery, crds))
         return refs
 

@@ -17,6 +17,7 @@ from ...errors import SlipwayError
 from ..api.client import Client
 from ..api.objects import Json
 from ..sets.ownership import CREATED
+from .contents import parse
 from .model import Chart, Release
 
 # Helm carries these from a revision to the next, whoever makes that, and back in a rollback.
@@ -116,6 +117,9 @@ class History:
             secret = self._client.request("GET", self._path(revision), self._doing)
             self._contents[revision.number] = self._decoded(secret)
         return self._contents[revision.number]
+
+    def objects(self, revision: Revision) -> list[Json]:
+        return parse(self.content(revision).get("manifest") or "")
 
     def mark_failed(self, revision: Revision, why: str) -> None:
         """Helm refuses to go on from an unfinished revision, and has no command that ends one."""

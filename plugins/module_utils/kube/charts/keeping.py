@@ -28,6 +28,13 @@ class Parting:
     # Those that a manifest or another release has, or is to have.
     passing: Found = field(default_factory=list)
 
+    def secure(self, client: Client) -> Found:
+        """Before an upgrade or a rollback. Returns the objects to `unshield` after it."""
+        shielded = shield(client, self.passing)
+        shield(client, self.protected)
+        save_claims(client, self.doomed)
+        return shielded
+
     def tell_the_protected(self, changes: Changes, release: Release) -> None:
         if names := [str(item.ref) for item, _live in self.protected]:
             changes.warn(f"Not deleted, though no longer part of {release}: {some_of(names)}.")

@@ -91,9 +91,7 @@ class Releaser:
         parting = keeping.part(client, gone, self._release, self._neighbours)
         if not client.dry_run:
             self._take(seen)
-            shielded = keeping.shield(client, parting.passing)
-            keeping.shield(client, parting.protected)
-            keeping.save_claims(client, parting.doomed)
+            shielded = parting.secure(client)
             # Helm compares with the revision that last worked, and so forgets what a failed one has made.
             for item, live in parting.doomed:
                 if item.ref not in standing:
@@ -166,9 +164,7 @@ class Releaser:
             made = [item for ref, item in self._stored(now, [now.last], client).items() if ref not in standing]
             older = [item.ref for item, _live in seen.taken]
             parting = keeping.part(client, made, self._release, self._neighbours, older)
-            shielded = keeping.shield(client, parting.passing)
-            keeping.shield(client, parting.protected)
-            keeping.save_claims(client, parting.doomed)
+            shielded = parting.secure(client)
             hooks.disarm(client, now, past.good, hooks.ROLLBACK)
             flags = (*_FORCE, *self._waiting(), f"--history-max={history.REVISIONS_KEPT}")
             seconds = client.deadline.remaining()
@@ -215,9 +211,9 @@ class Releaser:
 
     def _stored(self, past: History, revisions: list[Revision], client: Client | None = None) -> Items:
         bodies = []
-        for content in map(past.content, revisions):
-            own = contents.parse(content.get("manifest") or "")
-            self._secrecy.add_former(content.get("config") or {}, own)
+        for revision in revisions:
+            own = past.objects(revision)
+            self._secrecy.add_former(past.content(revision).get("config") or {}, own)
             bodies += own
         return contents.located(bodies, self._chart.namespace, Discovery(client or self._client))
 

@@ -33,7 +33,7 @@ def let_go(changes: Changes, past: History) -> None:
 
 def clear_the_way(client: Client, changes: Changes, past: History) -> None:
     """Deletes its dead webhooks, which could block the rest of the run, and Helm's own writing of the history."""
-    bodies = [body for each in past.in_effect for body in contents.parse(past.content(each).get("manifest") or "")]
+    bodies = [body for each in past.in_effect for body in past.objects(each)]
     own = [body for body in bodies if str(body.get("apiVersion")).startswith(f"{ADMISSION}/")]
     for ref, item in contents.located(own, past.release.namespace, Discovery(client)).items():
         live = item.live(client)
@@ -46,9 +46,9 @@ def clear_the_way(client: Client, changes: Changes, past: History) -> None:
 
 def uninstall(client: Client, changes: Changes, helm: Helm, past: History, neighbours: Neighbours, wait: bool) -> None:
     release, last, secrecy, bodies = past.release, past.revisions[-1], Secrecy({}, (), ()), []
-    for content in map(past.content, past.in_effect):
-        own = contents.parse(content.get("manifest") or "")
-        secrecy.add_former(content.get("config") or {}, own)
+    for revision in past.in_effect:
+        own = past.objects(revision)
+        secrecy.add_former(past.content(revision).get("config") or {}, own)
         bodies += own
     items = contents.located(bodies, release.namespace, Discovery(client))
     parting = keeping.part(client, items.values(), release, neighbours)

@@ -14,7 +14,7 @@ from urllib.parse import quote, quote_plus
 from ..api.objects import Json
 
 HIDDEN, CHANGED = "(hidden)", "(hidden, changed)"
-# A shorter one is hidden only where it is a whole value.
+# A shorter one is hidden only where it is a whole value: elsewhere, that would garble messages and show what it is.
 SHORTEST = 4
 SHORTEST_LINE = 8
 _SECRET_KEY = re.compile(r"passw|passphrase|secret|token|credential|(api|access|private|license|encryption).?key", re.I)

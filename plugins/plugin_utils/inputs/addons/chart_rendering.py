@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import contextlib
-import io
 import re
-import tarfile
 from collections.abc import Sequence
 from pathlib import Path
 
 from ....module_utils.errors import SlipwayError
 from ....module_utils.kube.api.objects import Json, check, flatten
 from ... import manifest_text
+from ...artifacts.source_folders import packed
 from .chart_archives import Archive
 from .chart_values import Values, as_text
 from .helm import Helm
@@ -45,11 +44,7 @@ def render(helm: Helm, archive: Archive, values: Values, arguments: Sequence[str
 def without_templates(archive: Archive, target: Path) -> Archive:
     """It renders without a cluster, to the CRDs alone."""
     files = {name: text for name, text in archive.files.items() if not re.match(r"(charts/[^/]+/)*templates/", name)}
-    with tarfile.open(target, "w:gz") as members:
-        for name, text in files.items():
-            member = tarfile.TarInfo(f"chart/{name}")
-            member.size = len(text)
-            members.addfile(member, io.BytesIO(text))
+    target.write_bytes(packed(files, "chart"))
     return Archive(target, files, archive.metadata)
 
 

@@ -13,15 +13,12 @@ from ansible.errors import AnsibleError
 from ....module_utils.errors import SlipwayError
 from ....module_utils.kube.api.objects import Json
 from ....module_utils.kube.api.scalars import LETTERS
-from ....module_utils.kube.charts.secrecy import evident, forms_of
+from ....module_utils.kube.charts.secrecy import HIDDEN, SHORTEST, evident, forms_of
 from ... import bounded_yaml, manifest_text
 from .. import manifests
 from ..vaults import opened
 from .sources import Sources
 
-HIDDEN = "(hidden)"
-# Hiding a shorter text wherever it occurs would garble every message, and show what it is.
-SHORTEST_SECRET = 4
 _TO_ESCAPE = re.compile(r"[\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff]")
 
 
@@ -43,11 +40,11 @@ def read(layers: Iterable[Any], sources: Sources, vaulted: Iterable[str]) -> Val
     secrets = {each.strip() for each in secrets} - {""}
     used, paths, told = set[str](), set[tuple[str, ...]](), evident(merged)
     for path, text in _texts(merged):
-        held = {each for each in secrets if each == text.strip() or (len(each) >= SHORTEST_SECRET and each in text)}
+        held = {each for each in secrets if each == text.strip() or (len(each) >= SHORTEST and each in text)}
         # A filter may have changed a secret beyond recognition, but its key still tells.
         if text.strip() and text in told:
             held.add(text.strip())
-        used.update(each for each in held if len(each) >= SHORTEST_SECRET)
+        used.update(each for each in held if len(each) >= SHORTEST)
         paths.update([path] if held else [])
     return Values(merged, tuple(sorted(used)), sorted(map(list, paths)))
 
@@ -62,7 +59,7 @@ def hidden(text: str, secrets: Iterable[str]) -> str:
     """Also where a secret is quoted, encoded, or cut into lines."""
     given = set(secrets) - {""}
     lines = (line.strip() for secret in given for line in secret.splitlines())
-    forms = given | {form for form in (*forms_of(given), *lines) if len(form) >= SHORTEST_SECRET}
+    forms = given | {form for form in (*forms_of(given), *lines) if len(form) >= SHORTEST}
     return re.sub("|".join(map(re.escape, sorted(forms, key=len, reverse=True))), HIDDEN, text) if forms else text
 
 
