@@ -59,7 +59,7 @@ def download(url: str, target: Path, checksums: str = "") -> None:
     listing = f"{url.rpartition('/')[0]}/{checksums}" if checksums else f"{url}.sha256"
     try:
         with urllib.request.urlopen(listing, timeout=30) as response:
-            published = response.read().decode(errors="replace").split()
+            lines = response.read().decode(errors="replace").splitlines()
         with urllib.request.urlopen(url, timeout=30) as response, target.open("wb") as file:
             shutil.copyfileobj(response, file)
     except OSError as error:
@@ -67,7 +67,8 @@ def download(url: str, target: Path, checksums: str = "") -> None:
             f"the Kubernetes binaries for {machine.architecture()} are missing: cannot download {url} ({error}). "
             "The only other source is conda-forge, through micromamba, and it has them for x86-64 alone."
         ) from error
-    if sha256(target) not in published:
+    own = (line for line in lines if not checksums or line.rstrip().endswith(url.rpartition("/")[2]))
+    if " ".join(own).split()[:1] != [sha256(target)]:
         raise LabError(f"{url} does not match its published checksum")
 
 
