@@ -12,6 +12,7 @@ author: The Slipway maintainers (!UNKNOWN)
 description:
   - Prints a summary at the end of a run, and during long tasks what is being awaited.
   - Writes C(report.json) and C(report.html), also when the run fails or is interrupted.
+  - Keeps the reports of the last 20 runs in the folder C(reports).
   - Under ansible-runner and AWX, publishes the summary as the job artifact C(slipway).
 requirements:
   - Slipway's playbooks load it by themselves. For others, add C(slipway.k8s.history) to C(callbacks_enabled).

@@ -1,4 +1,4 @@
-"""Write `report.json` and `report.html`."""
+"""Write `report.json` and `report.html`, and keep those of the last runs."""
 
 from __future__ import annotations
 
@@ -6,18 +6,38 @@ import json
 import os
 import re
 import tempfile
+from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 
 from .document import Json
 
+NAMES = ("report.json", "report.html")
+RUNS_KEPT = 20
+RUN = re.compile(r"\d{8}T\d{6}\.\d{3}Z")
+
 
 def write(report: Json, folder: Path) -> list[str]:
     data = json.dumps(report, separators=(",", ":"))
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    contents = {folder / "report.json": data + "\n", folder / "report.html": _page(data)}
-    for path, text in contents.items():
-        _replace(path, text.encode())
-    return [str(path) for path in contents]
+    contents = dict(zip(NAMES, (f"{data}\n", _page(data)), strict=True))
+    started = datetime.fromisoformat(report["run"]["started"])
+    run = folder / "reports" / f"{started:%Y%m%dT%H%M%S}.{started.microsecond // 1000:03}Z"
+    for place, files in ((folder, contents), (run.parent, {}), (run, contents)):
+        place.mkdir(mode=0o700, parents=True, exist_ok=True)
+        for name, text in files.items():
+            _replace(place / name, text.encode())
+    _thin_out(run)
+    return [str(folder / name) for name in NAMES]
+
+
+def _thin_out(newest: Path) -> None:
+    """The newest stays, even if the clock has gone back. So does whatever the operator has put there."""
+    runs = {path.parent for path in newest.parent.glob(f"*/{NAMES[0]}") if RUN.fullmatch(path.parent.name)}
+    for run in sorted(runs - {newest}, reverse=True)[RUNS_KEPT - 1 :]:
+        for path in [path for name in NAMES for path in (run / name, *run.glob(f".{name}.*"))]:
+            path.unlink(missing_ok=True)
+        with suppress(OSError):
+            run.rmdir()
 
 
 def _page(data: str) -> str:

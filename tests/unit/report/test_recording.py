@@ -112,7 +112,8 @@ def test_every_outcome(project):
     assert "a: total=10 success=2 fail=0 ignore=8" in run.stdout
     assert "survey on gone: unreachable, ignored" in run.stdout
     assert "Callback dispatch" not in run.stderr
-    for text in (run.stdout.partition("PLAY RECAP")[2], *(path.read_text() for path in project.out.iterdir())):
+    reports = [path.read_text() for path in project.out.rglob("*") if path.is_file()]
+    for text in (run.stdout.partition("PLAY RECAP")[2], *reports):
         assert not [secret for secret in ("hush-hush", TOKEN, "echo oops") if secret in text]
 
 

@@ -43,8 +43,10 @@ def test_checkpoints_are_spaced_and_never_replace_the_final_report(run):
     run.reporter.close(Outcome.FAILED)
     assert stored(run.out)["run"]["outcome"] == "succeeded"
     assert len(run.said) == 1
-    modes = {path.name: path.stat().st_mode & 0o777 for path in run.out.iterdir()}
-    assert modes == {"report.json": 0o600, "report.html": 0o600}
+    modes = {str(path.relative_to(run.out)): path.stat().st_mode & 0o777 for path in run.out.rglob("*")}
+    folders = ["reports", "reports/19700101T000000.000Z"]
+    reports = [f"{folder}report.{kind}" for folder in ("", f"{folders[1]}/") for kind in ("json", "html")]
+    assert modes == {**dict.fromkeys(folders, 0o700), **dict.fromkeys(reports, 0o600)}
 
 
 def test_the_journals_folder_wins(run, tmp_path):

@@ -9,11 +9,11 @@ from collections.abc import Iterable
 from datetime import datetime
 from pathlib import Path
 
+from ...report import files
 from ...settings.inventory import listing
 from .cluster_status import Status
 from .problems import without_secrets
 
-FILES = ("report.json", "report.html")
 LOG_LENGTH = 4_000_000
 MOST_CAUSES = 3
 
@@ -21,7 +21,7 @@ MOST_CAUSES = 3
 def clear(output: Path) -> None:
     """Or a run that dies before it reports would be given the report of the one before."""
     output.mkdir(mode=0o700, exist_ok=True)
-    for name in FILES:
+    for name in files.NAMES:
         (output / name).unlink(missing_ok=True)
 
 
@@ -30,7 +30,7 @@ def keep(runs: Path, started: datetime, output: Path, log: str, secrets: Iterabl
     folder = runs / f"{started:%Y%m%dT%H%M%S.%fZ}"
     folder.mkdir(parents=True)
     (folder / "output.log").write_text(without_secrets(log, secrets, LOG_LENGTH) + "\n", "utf-8")
-    for name in FILES:
+    for name in files.NAMES:
         if (output / name).exists():
             shutil.copy(output / name, folder / name)
     return folder / ("report.html" if (folder / "report.html").exists() else "output.log")
