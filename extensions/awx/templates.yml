@@ -174,6 +174,25 @@ job_templates:
         spec: [*deadline]
 
   - <<: *job
+    name: Slipway diagnose
+    description: Write an archive of logs and states, for a colleague or a bug report. It changes nothing.
+    playbook: playbooks/diagnose.yml
+    ask_inventory_on_launch: true
+    natural_key: {type: job_template, name: Slipway diagnose, organization: *organization}
+    related:
+      credentials: [*credential]
+      survey_spec:
+        name: ""
+        description: ""
+        spec:
+          - variable: slipway_output_dir
+            question_name: Folder
+            question_description: Where the archive is written, on the jobs' volume, such as /srv/slipway/NAME.
+            type: text
+            required: true
+          - *deadline
+
+  - <<: *job
     name: Slipway reboot
     description: Drain and reboot hosts in turn.
     playbook: playbooks/reboot.yml

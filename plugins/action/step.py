@@ -26,6 +26,7 @@ LISTS = ("changes", "reasons", "diff", "hooks", "ignored_errors")
 class ActionModule(Carrier):
     def work(self, arguments: Json) -> Json:
         rounds, number = Rounds(self.state), self.variables["_slipway_task"]["number"]
+        self.precedes_plan = OPERATIONS[self.variables["_slipway_operation"]].diagnoses
         steps = self._due(rounds.task(number))
         if "failure" in arguments:
             # Ansible may have failed the task before this plugin had it.

@@ -38,8 +38,7 @@ class ActionModule(Action):
             self.state.put(True, "entered", self.host)
             if not roles_in(self.variables["group_names"]):
                 return {"skipped": True, "changed": False}
-        if self._backup_to_open():
-            self.seconds = steps.RESTORE_UNPACK.seconds
+        self.seconds = steps.RESTORE_UNPACK.seconds if self._backup_to_open() else self._operation.survey_seconds
         return super().work(arguments)
 
     def _backup_to_open(self) -> str:

@@ -45,6 +45,8 @@ if TYPE_CHECKING:
     from ..module_utils.tasks import cleanup
     from ..module_utils.tasks import components
     from ..module_utils.tasks import credentials
+    from ..module_utils.tasks.diagnosis import of_api
+    from ..module_utils.tasks.diagnosis import of_host
     from ..module_utils.tasks.etcd import etcd_members
     from ..module_utils.tasks.etcd import etcd_upkeep
     from ..module_utils.tasks import evictions

@@ -150,6 +150,7 @@ class Operation:
     spares_workers: bool = False
     # Otherwise the plan says whether a host that does not answer fails the run.
     fails_silent_hosts: bool = False
+    survey_seconds: float = TASK_SECONDS
 
     # What it reads on the controller. Taking things down, or saving them, must not depend on the operator's files.
     needs_files: bool = True
@@ -157,6 +158,8 @@ class Operation:
     planning_seconds: float = 1800.0
 
     # The plan:
+    # What would refuse another operation is a finding, and a variable that is not valid counts as unset.
+    diagnoses: bool = False
     # It needs all hosts of the cluster.
     refuses_limit: bool = False
     # Tags may leave out some of its phases.

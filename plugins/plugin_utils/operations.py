@@ -15,6 +15,7 @@ from .planning.operations import (
     converging,
     converting,
     deleting,
+    diagnosing,
     foreign_nodes,
     issuing,
     node_types,
@@ -137,6 +138,8 @@ BUNDLE = Operation("bundle", bundling.plan, (s.COLLECT_PACKAGES, s.BUNDLE),
     reads_manifests=True, planning_seconds=7200, changes_versions=True)
 KUBECONFIG = Operation("kubeconfig", issuing.plan, (s.LEND_SIGNER, s.USER_ACCESS), needs_files=False)
 STATUS = Operation("status", status.plan, (), lists_nodes=True, changes_versions=True)
+DIAGNOSE = Operation("diagnose", diagnosing.plan, (s.API_EVIDENCE, s.EVIDENCE, s.DIAGNOSIS),
+    lists_nodes=True, survey_seconds=60, reads_manifests=True, changes_versions=True, diagnoses=True)
 
 # A role is `site` for the hosts of its play, without the addons.
 ROLES = [replace(SITE, name=name, planner=node_types.planner(name), is_role=True) for name in node_types.ROLES]
@@ -144,5 +147,5 @@ ROLES = [replace(SITE, name=name, planner=node_types.planner(name), is_role=True
 OPERATIONS = {
     operation.name: operation
     for operation in (SITE, JOIN, DELETE, CLEANUP, CONVERT, REVERT, ROTATE_CA, REBOOT, BACKUP, RESTORE, BUNDLE, STATUS,
-        KUBECONFIG, *ROLES)
+        KUBECONFIG, DIAGNOSE, *ROLES)
 }

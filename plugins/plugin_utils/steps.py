@@ -36,6 +36,7 @@ from ..module_utils.tasks import (
     verify,
 )
 from ..module_utils.tasks.backups import backup, backup_copy, restore
+from ..module_utils.tasks.diagnosis import of_api, of_host
 from ..module_utils.tasks.etcd import etcd_members, etcd_upkeep
 from ..modules import (
     addons,
@@ -50,7 +51,7 @@ from ..modules import (
     yurthub,
 )
 from .declarations import API, FAILURE, Step
-from .handlers import access, archives, bundling, hosts, keys, objects, proving, restoring, sending, users
+from .handlers import access, archives, bundling, diagnosing, hosts, keys, objects, proving, restoring, sending, users
 
 ABSENT = {"state": "absent"}
 # Its success shows that etcd has had a quorum, so the host records that the cluster is formed.
@@ -472,6 +473,27 @@ COLLECT_PACKAGES = Step(
     awaits="the download of packages",
 )
 BUNDLE = Step("bundle", "Write the bundle", "begin", None, bundling.write, seconds=7200)
+
+# Diagnosis
+EVIDENCE = Step(
+    "evidence",
+    "Collect the host's logs and states",
+    "verify",
+    of_host.collect,
+    diagnosing.collect,
+    secret=True,
+    seconds=90,
+    awaits="the host's logs",
+)
+API_EVIDENCE = replace(
+    EVIDENCE,
+    name="api_evidence",
+    title="Collect the API's lists and events",
+    does=of_api.collect,
+    on="api_server",
+    awaits="the API's lists",
+)
+DIAGNOSIS = Step("diagnosis", "Write the archive", "conclude", None, diagnosing.write, closing=True)
 
 # Removal
 RETIRE_LOCAL_PROXY = Step("retire_local_proxy", "Remove the node's proxy", "verify", loadbalance, needs_all=True)

@@ -55,6 +55,7 @@ NEEDED = {
     "backup": {"slipway_backup_file", "slipway_backup_passphrase"},
     "restore": {"slipway_backup_file", "slipway_confirm"},
     "kubeconfig": {"slipway_user", "slipway_output_dir"},
+    "diagnose": {"slipway_output_dir"},
     "fleet": {"slipway_fleet_dir", "slipway_fleet_status_dir"},
 }
 

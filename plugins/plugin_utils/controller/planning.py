@@ -25,6 +25,7 @@ from ..run import collector, partial_runs
 from ..run.deadlines import Deadlines, Limits
 from ..run.rounds import Rounds
 from ..run.run_state import RunState
+from . import diagnosing
 from .publishing import publish
 
 
@@ -55,6 +56,8 @@ def selected(state: RunState, variables: Json) -> set[str]:
 
 def _plan(run: Action, operation: Operation) -> Json:
     state, of_play = run.state, _of_play(run)
+    if operation.diagnoses:
+        return diagnosing.plan(run, operation, selected(state, run.variables), of_play)
     with run.bounded("planning"), collector.paused():
         gathered = Gathering(run.variables, run._task, run.templates.render, state, operation)
         settings, chosen = gathered.inventory.settings, selected(state, run.variables)

@@ -94,7 +94,7 @@ def _parse(host: str, variables: Mapping[str, Any], complaints: dict[str, list[s
                 if not values.is_unset(value):
                     parsed[name] = parse_variable(name, value)
             except ValueError as error:
-                shown = _shown(name, value)
+                shown = shown_value(name, value)
                 complaints[f"{name} is {shown}, but {error}." if shown else f"{name} is not valid: {error}."].append(
                     host
                 )
@@ -103,7 +103,7 @@ def _parse(host: str, variables: Mapping[str, Any], complaints: dict[str, list[s
     return parsed
 
 
-def _shown(name: str, value: Any) -> str | None:
+def shown_value(name: str, value: Any) -> str | None:
     """Nothing for what may hold credentials."""
     entries = ("slipway_addons", "slipway_files", "slipway_hooks", "slipway_network_manifests", "slipway_software")
     if FIELDS[name].metadata["kind"].name in ("map", "flags", "secret", "command") or name in entries:
@@ -126,7 +126,7 @@ def _agreed(parsed: Mapping[str, Mapping[str, Any]], problems: list[str]) -> dic
         for name in own.keys() & CLUSTER_FIELDS.keys():
             other, value = first.setdefault(name, (host, own[name]))
             if value != own[name]:
-                one, another = _shown(name, value), _shown(name, own[name])
+                one, another = shown_value(name, value), shown_value(name, own[name])
                 clash = f"is {one} on {other} but {another} on {host}" if one else f"differs between {other} and {host}"
                 conflicts[name] = f"{name} {clash}. It is one for the whole cluster: set it once, for `all`."
     problems += sorted(conflicts.values())
