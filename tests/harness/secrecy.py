@@ -46,7 +46,7 @@ def forms(secret):
 
 
 def found_in(texts, secrets):
-    """(the text's name, the secret's name) for each that is in one. Any text that looks like a key or a token counts."""
+    """(the text's name, the secret's name) for each that is in one. What looks like a key or a token counts too."""
     sought = {name: forms(secret) for name, secret in secrets.items()}
     found = {(at, name) for at, text in texts.items() for name in sought if any(each in text for each in sought[name])}
     return sorted(found | {(at, look) for at, text in texts.items() for look in secrets_in(text)})

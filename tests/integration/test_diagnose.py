@@ -133,7 +133,7 @@ def test_the_archive_tells_much_and_holds_no_secret(lab, diagnose, secrets):
         "summary.txt": "Nothing looks wrong.",
         "plan.txt": "Plan for the cluster",
         "versions.txt": "kubelet 1.",
-        "variables.txt": "slipway_backup_passphrase: (set)",
+        "variables.txt": "slipway_backup_passphrase is set",
         "certificates.txt": "cp1: /etc/kubernetes/pki/apiserver.crt: 20",
         "api/nodes.txt": "Ready",
         "api/pods.txt": "talker",

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import glob
 import json
 import traceback
 from collections.abc import Iterator
 from pathlib import Path
 
 from ...module_utils.errors import SlipwayError
+from ...module_utils.tasks.diagnosis import secret_values
 from ..actions.base import Action, Json
 from ..declarations import Operation
 from ..diagnosis import pages, secret_inputs
@@ -60,6 +62,7 @@ def plan(run: Action, operation: Operation, chosen: set[str], of_play: Json) -> 
     case.warnings += filter(None, [why_there])
 
     secrets = set(secret_inputs.of_inventory(inventory, surveys.values()))
+    secrets.update(secret_values.of_settings(f"{glob.escape(str(folder))}/*.conf"))
     with run.bounded("reading the variables"):
         play = {name: run.variables[name] for name in run.variables if name.startswith("ansible_play_")}
         values = {host: secret_inputs.read_variables(host, run._task, play, secrets) for host in inventory.hosts}

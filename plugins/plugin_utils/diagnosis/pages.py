@@ -60,7 +60,7 @@ def variables(values: Mapping[str, Mapping[str, object]]) -> str:
     alike: dict[str, list[str]] = {}
     for host, own in values.items():
         for name in own.keys() & FIELDS.keys():
-            alike.setdefault(f"{name}: {shown_value(name, own[name]) or '(set)'}", []).append(host)
+            alike.setdefault(f"{name} is {shown_value(name, own[name]) or 'set'}", []).append(host)
     return "".join(
         f"{line}\n" + f"    on {listing(hosts, len(hosts))}\n" * (len(hosts) < len(values))
         for line, hosts in sorted(alike.items())

@@ -24,13 +24,13 @@ _CONTENT = re.compile(
     r'|"(?:body|data|stringData|binaryData|env|args|command|request|request content)\\{0,8}":'
     r"|\b(?:Env|Envs|Data|StringData|Args|Command|Auth):[\[&m]|&(?:\w{1,20}\.)?(?:Container|Pod|Secret|Spec)\w{0,30}\{"
     r"|\bCOMMAND=|[?&]command=|with command \[|[Ll]ifecycle hook|\b(?:cmd|execCommand|[cC]ommand)=[\[\"]"
-    r"|\b(?:output=\"?|[Pp]robe (?:failed|errored|warning)[a-z ]{0,40}: )"
+    r"|\b(?:output=\"?|[Pp]robe (?:failed|errored|warning)(?: and resulted in \w{1,20} state)?: )"
     r"(?!\"?(?:Get \\?\"http|dial tcp|HTTP probe failed with statuscode))"
 )
 _HEX_DUMP = re.compile(r"\b[0-9a-f]{8}  (?:[0-9a-f]{2} ){1,8}")
 _GO_FRAME = re.compile(r"\t[\w./@+!-]+\.(?:go|s):\d+(?: \+0x[0-9a-f]+)?$")
 _QUOTED = r"""\\*"(?:[^"\\]|\\.?)*"?|'[^']*'?"""
-_IS = r"""\\{0,8}["']?(?: ?[=:] ?)(?!"?(?:true|false)\b|\(hidden\))"""
+_IS = r"""\\{0,8}["']?(?: ?[=:] ?)(?!"?(?:true|false)\b)"""
 _NAMED = re.compile(
     # Unquoted, these may hold spaces.
     rf"((?:passw(?:or)?d|passphrase|authorization|cookie){_IS})({_QUOTED}|.+)"
@@ -43,7 +43,7 @@ _URL = re.compile(r"://\S+")
 _TOKEN = re.compile(
     r"(?<![A-Za-z0-9_-])eyJ[A-Za-z0-9_-]{8}[A-Za-z0-9_.-]*|(?<![a-z0-9])[a-z0-9]{6}\.[a-z0-9]{16}(?![a-z0-9])"
 )
-_BASE64 = re.compile(r"[A-Za-z0-9+/]{40,}={0,2}")
+_BASE64 = re.compile(r"[A-Za-z0-9+/]{24,}={0,2}")
 
 
 class Known:
@@ -132,5 +132,6 @@ def _without_login(url: re.Match[str]) -> str:
 
 def _unless_words(run: re.Match[str]) -> str:
     """Two in five of base64's letters are capitals. Digests, paths and names have few."""
-    capitals = sum(map(str.isupper, run[0]))
-    return HIDDEN if capitals * 6 >= len(run[0]) else run[0]
+    text = run[0]
+    share = sum(map(str.isupper, text)) / len(text)
+    return HIDDEN if share >= (1 / 6 if len(text) >= 40 else 1 if text.isalpha() else 1 / 4) else text

@@ -33,9 +33,8 @@ _PEM = re.compile(r"-----BEGIN ([A-Z0-9 ]{1,40})-----([A-Za-z0-9+/=\s]*)(?:-----
 
 def on_host() -> Iterator[str]:
     for text in _read(*KEYS):
-        yield from (body.strip() for label, body in _PEM.findall(text) if "PRIVATE KEY" in label)
-    for text in _read(*SETTINGS, *LOGINS):
-        yield from named_in(text)
+        yield from _keys_in(text)
+    yield from of_settings(*SETTINGS, *LOGINS)
     yield from _read(backup_schedule.PASSPHRASE)
     # A file stays on its host when slipway_files is unset, and the controller then knows nothing of it.
     with contextlib.suppress(Exception):  # the ledger may be in any state
@@ -44,9 +43,18 @@ def on_host() -> Iterator[str]:
         yield from [part for text in _read(*map(glob.escape, private)) for part in within(text)]
 
 
+def of_settings(*patterns: str) -> Iterator[str]:
+    """Of files such as kubeconfigs, which hold their keys in base64."""
+    for value in (value for text in _read(*patterns) for value in named_in(text)):
+        keys = []
+        with contextlib.suppress(ValueError):
+            keys = _keys_in(base64.b64decode(value).decode())
+        yield from keys or [value]
+
+
 def named_in(text: str) -> Iterator[str]:
     for value in named_values(text):
-        yield from {value, unquote(value)}
+        yield from {value, unquote(value), re.sub(r"\\(.)", r"\1", value)}
 
 
 def within(text: str) -> Iterator[str]:
@@ -68,6 +76,10 @@ def of_secrets(bodies: Iterable[Json]) -> Iterator[str]:
         if body.get("type") in ("kubernetes.io/service-account-token", "bootstrap.kubernetes.io/token"):
             texts = {key: text for key, text in texts.items() if key in ("token", "token-secret")}
         yield from (part for text in texts.values() for part in within(text))
+
+
+def _keys_in(text: str) -> list[str]:
+    return [body.strip() for label, body in _PEM.findall(text) if "PRIVATE KEY" in label]
 
 
 def _is_unlike_a_word(word: str) -> bool:
