@@ -193,7 +193,10 @@ def test_a_killed_run_leaves_nothing_behind(lab, point, delay):
 
 
 def test_on_the_worst_day(lab, diagnose, secrets):
-    """etcd hangs, a disk is full, state is damaged, and the inventory has a typo and a file that is not there."""
+    """etcd hangs, a disk is full, state is damaged, another run is at work, and the inventory has faults."""
+    lease = json.loads(lab.ssh("cp1", "cat /var/lib/slipway/lease.json"))
+    lease.update(released=False, expires=time.time() + 900, holder={**lease["holder"], "space": "elsewhere"})
+    lab.ssh("cp1", "cat > /var/lib/slipway/lease.json", stdin=json.dumps(lease))
     lab.ssh("cp1", "systemctl kill --signal=STOP etcd")
     lab.ssh("w1", "cd /var/lib/slipway; truncate -s 9 cluster.json ledger/* copies/*.json; systemctl stop kubelet")
     lab.ssh(
@@ -204,8 +207,9 @@ def test_on_the_worst_day(lab, diagnose, secrets):
     )
     _run, texts = diagnose(task_timeout="soon", kubelet_arg="x", hooks=[{"script": "gone.sh", "schedule": "prejoin"}])
     said = ["cp1: etcd: ", "w1: state files are damaged", "has used 100% of its space", "w1: kubelet: inactive"]
-    said += ["slipway_task_timeout", "slipway_kubelet_arg is not", "gone.sh"]
+    said += ["slipway_task_timeout", "slipway_kubelet_arg is not", "gone.sh", "Another run holds this cluster's lease"]
     assert [words for words in said if words not in texts["findings.txt"]] == []
+    assert json.loads(lab.ssh("cp1", "cat /var/lib/slipway/lease.json")) == lease
     assert "`site` would refuse" in texts["plan.txt"]
     assert "no answer from" in texts["hosts/cp1/etcd.txt"]
     assert "[-]etcd" in texts["hosts/cp1/api.txt"]

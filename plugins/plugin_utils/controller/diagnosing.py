@@ -24,6 +24,7 @@ from ..planning.model.cluster import Answers, Silence, Survey
 from ..planning.plan import Controller, Refusal
 from ..planning.schedule.outline import outline
 from ..planning.schedule.tasks import schedule
+from ..planning.work import leasing
 from ..report.status_table import table
 from ..run.deadlines import Deadlines, Limits
 from ..run.watchdog import watchdog
@@ -83,6 +84,10 @@ def plan(run: Action, operation: Operation, chosen: set[str], of_play: Json) -> 
     with _noting(run, case, "reading the hosts' records"):
         cluster = modelling.build(inventory, answers, chosen, controller)
     result = operation.planner(cluster, answers, controller, [])
+    # It takes none. If another run has it, what looks wrong may be that run's unfinished work, so this comes first.
+    leasing.add_lease(result, controller, [])
+    case.wrong[:0] = result.warnings
+    case.warnings = [each for each in case.warnings if each not in result.warnings]
     result.tasks = schedule(result, operation.order, list(controller.in_play))
     run.state.put(dataclasses.asdict(limits), "limits")
     Sealed(run.state).put({**dataclasses.asdict(case), "secrets": sorted(secrets)}, "case")
