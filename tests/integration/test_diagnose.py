@@ -169,6 +169,7 @@ def test_a_limit_narrows_it_and_still_hides_the_clusters_secrets(diagnose, secre
     _run, texts = diagnose("--limit", "w1")
     assert {name.split("/")[1] for name in texts if name.startswith("hosts/")} == {"w1"}
     assert "hosts/w1/slipway-planted.log" in texts
+    assert "--limit leaves out the logs of cp1" in texts["summary.txt"]
     assert secrecy.found_in(texts, secrets) == []
 
 

@@ -28,6 +28,7 @@ from ..planning.work import leasing
 from ..report.status_table import table
 from ..run.deadlines import Deadlines, Limits
 from ..run.watchdog import watchdog
+from ..settings.inventory import listing
 from .publishing import publish
 
 # For each part. Reading the addons may mean a download, on a day when the network is down.
@@ -40,6 +41,8 @@ class Case:
 
     heading: str
     hosts: list[str]
+    # What looks wrong: likely causes, and what `status` finds.
+    first: list[str] = dataclasses.field(default_factory=list)
     wrong: list[str] = dataclasses.field(default_factory=list)
     refusals: list[str] = dataclasses.field(default_factory=list)
     warnings: list[str] = dataclasses.field(default_factory=list)
@@ -58,7 +61,8 @@ def plan(run: Action, operation: Operation, chosen: set[str], of_play: Json) -> 
     )
     surveys = {name: each for name, each in answers.items() if isinstance(each, Survey)}
     asked = f"{len(surveys)} of {len(answers)} hosts answered"
-    asked += f", and --limit left out {len(inventory.hosts) - len(answers)}" * (len(answers) < len(inventory.hosts))
+    if left_out := inventory.hosts.keys() - chosen:
+        asked += f"; --limit leaves out the logs of {listing(left_out, 4)}"
     case = Case(f"The cluster {settings.cluster_name} at {gathered.now:%F %T} UTC: {asked}.", list(inventory.hosts))
     case.warnings += filter(None, [why_there])
 
@@ -75,7 +79,7 @@ def plan(run: Action, operation: Operation, chosen: set[str], of_play: Json) -> 
         controller = gathered.controller(answers, folder, **of_play)
     _add_plans(run, case, gathered, answers, chosen, controller)
     with _noting(run, case, "describing the hosts"):
-        case.wrong[:0] = pages.of_surveys(surveys, gathered.now)
+        case.first += pages.of_surveys(surveys, gathered.now)
         case.pages["variables.txt"] = pages.variables(values)
         case.pages["versions.txt"] = pages.versions(surveys)
         case.pages["certificates.txt"] = pages.certificate_dates(surveys)
@@ -86,7 +90,7 @@ def plan(run: Action, operation: Operation, chosen: set[str], of_play: Json) -> 
     result = operation.planner(cluster, answers, controller, [])
     # It takes none. If another run has it, what looks wrong may be that run's unfinished work, so this comes first.
     leasing.add_lease(result, controller, [])
-    case.wrong[:0] = result.warnings
+    case.first[:0] = result.warnings
     case.warnings = [each for each in case.warnings if each not in result.warnings]
     result.tasks = schedule(result, operation.order, list(controller.in_play))
     run.state.put(dataclasses.asdict(limits), "limits")

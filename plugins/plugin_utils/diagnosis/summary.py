@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable
 
 from ..settings.inventory import listing
 
+WARNINGS = "Warnings"
 MOST_LINES = 20
 LONGEST_LINE = 300
 
@@ -21,7 +22,8 @@ def merged(findings: Iterable[str], hosts: Collection[str]) -> list[str]:
 
 def page(heading: str, sections: dict[str, list[str]], is_short: bool) -> str:
     """The first section gets the most room."""
-    lines = [heading] if any(sections.values()) else [heading, "", "Nothing looks wrong."]
+    is_well = not any(findings for title, findings in sections.items() if title != WARNINGS)
+    lines = [heading, *["", "Nothing looks wrong."] * is_well]
     for at, (title, findings) in enumerate(sections.items()):
         if not findings:
             continue

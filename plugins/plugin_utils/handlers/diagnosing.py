@@ -77,9 +77,9 @@ def _findings(run: Carrier, case: Json, arguments: Json, of_api: Json) -> dict[s
             gaps.insert(0, UNKNOWN_SECRETS.format(fault))
     return {
         # What `site` would change is mostly the effect of the others.
-        "What looks wrong": sorted([*causes, *case["wrong"]], key=lambda each: "`site` would" in each),
+        "What looks wrong": sorted([*case["first"], *causes, *case["wrong"]], key=lambda each: "`site` would" in each),
         "Why `site` would refuse": case["refusals"],
-        "Warnings": case["warnings"],
+        summary.WARNINGS: case["warnings"],
         "What is missing here": gaps,
     }
 

@@ -22,7 +22,7 @@ from .dossier import Dossier
 
 FULL_PERCENT = 90
 DISKS = ("df", "--local", "--portability", "--exclude-type=devtmpfs")
-# `ps` shows no arguments, since those of pods may hold anything.
+# `ps` shows no arguments, since those of pods may hold anything. `timedatectl` would start a service.
 SYSTEM = (
     "date --utc",
     "uptime",
@@ -30,7 +30,6 @@ SYSTEM = (
     "cat /etc/os-release",
     "free --mebi",
     "cat /proc/swaps",
-    "timedatectl show",
     "ps -e --sort=-rss --format=pid,user,stat,pcpu,rss,etime,comm",
 )
 NETWORK = (
