@@ -152,6 +152,8 @@ def test_the_archive_tells_much_and_holds_no_secret(lab, diagnose, secrets):
     }
     assert {name: words for name, words in expected.items() if words not in texts.get(name, "")} == {}
     assert secrecy.found_in(texts, secrets) == []
+    # No object's content is there either: every object has the first, and the pod has the second.
+    assert [name for name, text in texts.items() if "f:spec" in text or "echo $WORD" in text] == []
     reports = {path.name: path.read_text() for path in OUTPUT.glob("report.*")}
     assert secrecy.found_in({"output": run.output, **reports}, secrets) == []
     assert "the end of the leak" not in run.output

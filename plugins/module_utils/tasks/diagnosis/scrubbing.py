@@ -20,9 +20,10 @@ _KEY_START = re.compile(r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY")
 _KEY_END = re.compile(r"-----END [A-Z0-9 ]{0,30}PRIVATE KEY[A-Z ]{0,10}-*")
 # What follows one of these on its line is an object's content, an environment, or a pod's own command or output.
 _CONTENT = re.compile(
-    r"(?:Request|Response) Body|\bcurl -v|\bbody=|last-applied-configuration"
-    r'|"(?:body|data|stringData|binaryData|env|args|command|request|request content)\\{0,8}":'
-    r"|\b(?:Env|Envs|Data|StringData|Args|Command|Auth):[\[&m]|&(?:\w{1,20}\.)?(?:Container|Pod|Secret|Spec)\w{0,30}\{"
+    r"(?:Request|Response) Body|\bcurl -v|\b(?:body|patch)=|last-applied-configuration|Exec probe response"
+    r'|"(?:body|data|stringData|binaryData|env|args|command|terminated|raftReq|request|request content)\\{0,8}":'
+    r'|\bvalue:\\{0,8}"|\b(?:Env|Envs|Data|StringData|Args|Command|Auth):[\[&m]'
+    r"|&(?:\w{1,20}\.)?(?:Container|Pod|Secret|Spec)\w{0,30}(?<!Metadata)\{"
     r"|\bCOMMAND=|[?&]command=|with command \[|[Ll]ifecycle hook|\b(?:cmd|execCommand|[cC]ommand)=[\[\"]"
     r"|\b(?:output=\"?|[Pp]robe (?:failed|errored|warning)(?: and resulted in \w{1,20} state)?: )"
     r"(?!\"?(?:Get \\?\"http|dial tcp|HTTP probe failed with statuscode))"
