@@ -245,6 +245,19 @@ job_templates:
         spec: [*confirm, *deadline]
 
   - <<: *job
+    name: Slipway rotate keys
+    description: Replace the keys that sign service-account tokens and encrypt Secrets.
+    playbook: playbooks/rotate_keys.yml
+    ask_inventory_on_launch: true
+    natural_key: {type: job_template, name: Slipway rotate keys, organization: *organization}
+    related:
+      credentials: [*credential]
+      survey_spec:
+        name: ""
+        description: ""
+        spec: [*confirm, *deadline]
+
+  - <<: *job
     name: Slipway kubeconfig
     description: Give a person or a job a short-lived kubeconfig, or take its role away.
     playbook: playbooks/kubeconfig.yml

@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from ..module_utils.kube.nodes import registration
     from ..module_utils.kube.nodes import runtime_classes
     from ..module_utils.kube.nodes import stale_pods
+    from ..module_utils.kube.nodes import stale_tokens
     from ..module_utils.kube.nodes import tokens
     from ..module_utils.kube import policy_warning
 

@@ -39,6 +39,7 @@ if TYPE_CHECKING:
     from ..module_utils.components import preparation
     from ..module_utils.components import runtime
     from ..module_utils.components import worker
+    from ..module_utils.kube.nodes import stale_tokens
     from ..module_utils.tasks.backups import backup
     from ..module_utils.tasks.backups import backup_copy
     from ..module_utils.tasks.backups import restore
@@ -53,8 +54,10 @@ if TYPE_CHECKING:
     from ..module_utils.tasks import granting
     from ..module_utils.tasks import hooks
     from ..module_utils.tasks import lease
+    from ..module_utils.tasks import pod_tokens
     from ..module_utils.tasks import proof
     from ..module_utils.tasks import reboot
+    from ..module_utils.tasks import rewriting
     from ..module_utils.tasks import secrets
     from ..module_utils.tasks import software
     from ..module_utils.tasks import verify

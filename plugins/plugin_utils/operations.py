@@ -112,8 +112,14 @@ JOIN = Operation("join", converging.join, (*CONVERGE, *POSTHOOKS, *END),
 CONVERT = Operation("convert", converting.convert, JOIN.order,
     lists_nodes=True, inspects_kubelet=True, takes_unlisted=True, foreign_planner=foreign_nodes.convert)
 REVERT = Operation("revert", converting.revert, JOIN.order, takes_unlisted=True, foreign_planner=foreign_nodes.revert)
-ROTATE_CA = Operation("rotate_ca", rotating.plan, (*CONVERGE, s.STALE_PODS, *POSTHOOKS, *END),
+ROTATE_CA = Operation("rotate_ca", rotating.authorities, (*CONVERGE, s.STALE_PODS, *POSTHOOKS, *END),
     lists_nodes=True, refuses_limit=True)
+ROTATE_KEYS = Operation("rotate_keys", rotating.keys, (
+    s.FORESEE_TOKENS, *BEGIN, s.REWRITE_FIRST, *CONVERGE[len(BEGIN):], s.REWRITE, s.STALE_TOKENS, s.TOKENS_GONE,
+    *POSTHOOKS, *END,
+), lists_nodes=True, refuses_limit=True)
+# The restore is over by then, so a failure here does not call for another.
+REKEY = (s.TOKEN_SECRETS, s.REWRITE, s.GIVE_BACK, s.RELOAD_KEYS)
 
 # The hosts that stay stop pointing at those that leave, before these are taken down.
 DELETE = Operation("delete", deleting.plan, (
@@ -132,7 +138,7 @@ BACKUP = Operation("backup", saving.plan, (s.LEND_KEYS.during("backup"), s.BACKU
 RESTORE = Operation("restore", restoring.plan, (
     *BEGIN, s.RESTORE_OFFER, *PREPARE, *PREHOOKS, s.RESTORE_KEYS, s.RESTORE_UNPACK, s.RESTORE_SWAP,
     *MEMBERS, *OPEN_API, s.BOOTSTRAP_TOKEN, s.DELETE_NODES.during("api"), *NODES_AND_DNS, *VERIFY, *POSTHOOKS,
-    s.END_GRANTS, s.RESTORE_FINISH, *END,
+    s.END_GRANTS, s.RESTORE_FINISH, *REKEY, *END,
 ), opens_backup=True, refuses_limit=True, changes_versions=True, copies_backups=True)
 BUNDLE = Operation("bundle", bundling.plan, (s.COLLECT_PACKAGES, s.BUNDLE),
     reads_manifests=True, planning_seconds=7200, changes_versions=True)
@@ -147,5 +153,5 @@ ROLES = [replace(SITE, name=name, planner=node_types.planner(name), is_role=True
 OPERATIONS = {
     operation.name: operation
     for operation in (SITE, JOIN, DELETE, CLEANUP, CONVERT, REVERT, ROTATE_CA, REBOOT, BACKUP, RESTORE, BUNDLE, STATUS,
-        KUBECONFIG, DIAGNOSE, *ROLES)
+        KUBECONFIG, DIAGNOSE, ROTATE_KEYS, *ROLES)
 }

@@ -21,7 +21,16 @@ from ..module_utils.components import loadbalance as haproxy_component
 from ..module_utils.components import network as network_component
 from ..module_utils.kube import metrics as metrics_objects
 from ..module_utils.kube import policy_warning
-from ..module_utils.kube.nodes import departures, drain, proof_pods, registration, runtime_classes, stale_pods, tokens
+from ..module_utils.kube.nodes import (
+    departures,
+    drain,
+    proof_pods,
+    registration,
+    runtime_classes,
+    stale_pods,
+    stale_tokens,
+    tokens,
+)
 from ..module_utils.tasks import (
     cleanup,
     credentials,
@@ -29,8 +38,10 @@ from ..module_utils.tasks import (
     granting,
     hooks,
     lease,
+    pod_tokens,
     proof,
     reboot,
+    rewriting,
     secrets,
     software,
     verify,
@@ -333,6 +344,41 @@ STALE_PODS = Step(
     seconds=1800,
     awaits="the pods to be replaced",
 )
+
+# The keys for tokens and Secrets
+FORESEE_TOKENS = Step(
+    "foresee_tokens", "See what holds tokens of the old key", "survey", stale_tokens.foresee, on="token_lister"
+)
+REWRITE = Step(
+    "rewrite",
+    "Rewrite what an old key has encrypted, and search etcd for more",
+    "verify",
+    rewriting.rewrite,
+    keys.rewrite,
+    on="api_server",
+    secret=True,
+    seconds=1800,
+    awaits="the Secrets to be rewritten",
+)
+REWRITE_FIRST = replace(REWRITE, name="rewrite_first", phase="prepare")
+STALE_TOKENS = replace(
+    STALE_PODS, name="stale_tokens", title="Replace the tokens of the old key", does=stale_tokens.replace_all
+)
+TOKENS_GONE = Step(
+    "tokens_gone",
+    "See that no pod has a token of the old key",
+    "verify",
+    pod_tokens.await_none,
+    hosts="token_nodes",
+    awaits="the old tokens to go",
+)
+TOKEN_SECRETS = Step(
+    "token_secrets", "Give the backup's token Secrets new tokens", "verify", stale_tokens.replace_in_secrets, on=API
+)
+GIVE_BACK = replace(
+    CREDENTIALS, name="give_back", title="Take the backup's keys away", phase="clean", handler=keys.give_back
+)
+RELOAD_KEYS = replace(CONTROL_PLANE, name="reload_keys", title="Restart the API server", phase="clean", gate="")
 
 
 def _proof(name: str) -> tuple[Step, ...]:

@@ -9,7 +9,7 @@ from dataclasses import asdict, replace
 from datetime import UTC, datetime, timedelta
 from typing import Any, Self
 
-from ansible_collections.slipway.k8s.plugins.module_utils import layout
+from ansible_collections.slipway.k8s.plugins.module_utils import layout, signed_tokens
 from ansible_collections.slipway.k8s.plugins.module_utils.components import (
     backup_schedule,
     coredns,
@@ -109,6 +109,8 @@ class Site:
         self.unreachable: set[str] = set()
         # Path -> content.
         self.keys: dict[str, str] = {}
+        # Those of the last backup.
+        self.archived: dict[str, str] = {}
         self.supplied: dict[str, str] = {}
         # Address -> name, and name -> address.
         self.etcd_members: dict[str, str] = {}
@@ -237,6 +239,9 @@ class Site:
                 self.etcd_members[host.address] = host.node_name
             if "worker" in steps:
                 self.nodes[host.node_name] = host.address
+        if only is None and (giving := [host for host in hosts if "give_back" in plan.host_steps[host.name]]):
+            self.keys = rotation.give_back(self.keys)
+            self.surveys.update({host.name: _Machine(self, plan, host).after_giving_back() for host in giving})
         for name in _arguments(plan, "delete_nodes").get("nodes", ()):
             self.nodes.pop(name, None)
         return self
@@ -246,6 +251,7 @@ class Site:
         running = {name: max(versions.running(cluster, name), default=each) for name, each in cluster.versions.items()}
         record = cluster.key_holders[0].seen.identity or {}
         settings = {name: value for each in cluster.key_holders[0].seen.kept.values() for name, value in each.items()}
+        self.archived = dict(self.keys)
         return Backup(record, running, self.controller.now.timestamp(), Keys.of(self.keys), kept=settings)
 
     def _update_keys(self, plan: Plan) -> None:
@@ -253,6 +259,13 @@ class Site:
         if arguments.get("source") == "new":
             made = _new_keys(plan.cluster.id, self.controller.now)
             self.keys = {path: made[path] for path in arguments["paths"]}
+        if arguments.get("source") == "backup":
+            kept = {path: self.keys[path] for path in arguments["lent"] if path in self.keys}
+            self.keys = {**(self.archived or self.keys), **kept, **arguments["rebuilt"]}
+        if arguments.get("archived") == "borrow":
+            self.keys = rotation.borrow(self.keys, self.archived)
+        if arguments.get("give_back"):
+            self.keys = rotation.give_back(self.keys)
         if stage := arguments.get("advance"):
             self.keys = rotation.advance(self.keys, stage, {}, self.controller.now)
 
@@ -282,7 +295,7 @@ class _Machine:
         self._certificates = dict(self._before.certificates)
         self._problems = dict(self._before.problems)
         self._identity = self._before.identity
-        self._rotation = self._before.rotation
+        self._rotation, self._token_keys = self._before.rotation, self._before.token_keys
         self._hub_joined_at = self._before.hub_joined_at
         # Path -> digest.
         self._staged: dict[str, str] = {}
@@ -311,6 +324,12 @@ class _Machine:
             self._identity = {**self._identity, "state": FORMED}
         return self._survey()
 
+    def after_giving_back(self) -> Survey:
+        reload = self._steps["reload_keys"]
+        self._receive_credentials({**self._steps["give_back"].arguments, "copies": rotation.BORROWING})
+        self._steps = {"control_plane": reload}
+        return self.after_steps()
+
     def _survey(self) -> Survey:
         entries = self._ledger.values()
         directories = sorted({path for entry in entries for path in entry.needs_directories})
@@ -327,6 +346,7 @@ class _Machine:
             backups=self._backups(),
             backup_policy=self._backup_policy(),
             rotation=self._rotation,
+            token_keys=self._token_keys,
             hub_joined_at=self._hub_joined_at,
             hub_has_old_ca=self._before.hub_has_old_ca and "yurthub_start" not in self._steps,
         )
@@ -370,6 +390,8 @@ class _Machine:
         self._certificates.update({path: content for path, content in contents.items() if path.endswith(".crt")})
         if layout.ROTATION in contents:
             self._rotation = json.loads(contents[layout.ROTATION])
+        if layout.SERVICE_ACCOUNT_PUBLIC_KEY in contents:
+            self._token_keys = signed_tokens.key_ids(contents[layout.SERVICE_ACCOUNT_PUBLIC_KEY])
         if "trust" in arguments:
             self._install(trust.component(arguments["trust"]))
 

@@ -66,7 +66,7 @@ def read(source: IO[bytes], snapshot: str = os.devnull) -> tuple[dict[str, Any],
 
 
 def without_secrets(keys: dict[str, str]) -> dict[str, str]:
-    return {path: text for path, text in keys.items() if path.endswith((".crt", "/rotation.json"))}
+    return {path: text for path, text in keys.items() if path.endswith((".crt", ".pub", "/rotation.json"))}
 
 
 def _header(name: str, size: int) -> tarfile.TarInfo:

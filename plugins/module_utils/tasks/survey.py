@@ -10,7 +10,7 @@ import re
 import time
 from typing import Any
 
-from .. import layout
+from .. import layout, signed_tokens
 from ..agents import api
 from ..components import backup_schedule, control_plane, etcd
 from ..containerd_config import HANDLER_LABEL
@@ -79,6 +79,7 @@ def survey(call: Call) -> dict[str, Any]:
             "has_state": os.path.isdir(files.STATE_DIR) or bool(host.ledger),
             **(_etcd() or _etcd_damage() if _is_tried(host, "etcd") else {}),
             "rotation": state.load(layout.ROTATION, shapes.ROTATION) if host.intact(layout.ROTATION) else None,
+            "token_keys": signed_tokens.key_ids(files.read_text(layout.SERVICE_ACCOUNT_PUBLIC_KEY)) if usable else [],
             **(_backups(call, host, record) if usable else {}),
             "kubelet": _kubelet(call) if call.params["inspect_kubelet"] and usable else None,
             "hub_joined_at": hub.joined_at() if machine.root else "",

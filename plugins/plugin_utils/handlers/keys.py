@@ -8,10 +8,11 @@ from datetime import UTC, datetime, timedelta
 from ...module_utils import layout
 from ...module_utils.components.pieces import parts
 from ...module_utils.errors import SlipwayError
-from ..actions.base import Json
+from ...module_utils.tasks.secrets import read_secrets
+from ..actions.base import Json, required
 from ..actions.carrier import Carrier
 from ..inputs import backups
-from ..pki import authority, certificates, rotation, soundness, supplied
+from ..pki import authority, certificates, encryption, rotation, soundness, supplied
 
 
 def lend(run: Carrier, arguments: Json) -> Json:
@@ -41,17 +42,22 @@ def take_up(run: Carrier, arguments: Json) -> Json:
     now = datetime.now(UTC)
     own = supplied.load(run.state.get("supplied"), now)
     contents = lent(run, arguments["lent"])
+    archive = _archived(run, arguments) if arguments["source"] == "backup" or arguments.get("archived") else {}
     if arguments["source"] == "new":
         contents.update(authority.create(own, now))
     elif arguments["source"] == "backup":
-        contents.update(_archived(run, arguments))
+        contents = {**archive, **contents, **arguments["rebuilt"]}
     else:
         own_paths = [path for path in arguments["paths"] if path not in {*contents, *arguments["rebuilt"]}]
         contents.update(run.require({"paths": own_paths})["contents"])
         contents.update(arguments["rebuilt"])
-        if archived := arguments.get("archived"):
-            contents.update({path: text for path, text in _archived(run, arguments).items() if path in archived})
         soundness.check(contents, arguments["accepted"])
+    if arguments.get("archived") == "take":
+        contents[layout.ENCRYPTION_CONFIG] = archive[layout.ENCRYPTION_CONFIG]
+    elif arguments.get("archived") == "borrow":
+        contents = rotation.borrow(contents, archive)
+    if arguments.get("give_back"):
+        contents = rotation.give_back(contents)
     if stage := arguments.get("advance"):
         contents = rotation.advance(contents, stage, own, now)
     run.sealed.put({**own, **contents}, "keys")
@@ -69,6 +75,31 @@ def send(run: Carrier, arguments: Json) -> Json:
     arguments = {"trust": [], "discard": [], "copies": [], "leaves": [], "bootstrap_endpoint": "", **arguments}
     public = {name: arguments.get(name) for name in ("identity", "trust", "discard", "set_aside")}
     return run.call({**public, "contents": json.dumps(_contents(run, arguments))})
+
+
+def give_back(run: Carrier, arguments: Json) -> Json:
+    """Each host gets the same, since this works it out from what all of them were sent."""
+    if run.check_mode:
+        return {"changed": True}
+    keys = rotation.give_back(run.sealed.get("keys"))
+    public = {"identity": arguments["identity"], "trust": arguments["trust"], "discard": []}
+    return run.call({**public, "contents": json.dumps({path: keys[path] for path in rotation.BORROWING})})
+
+
+def rewrite(run: Carrier, arguments: Json) -> Json:
+    """The host cannot read YAML, so it is told what its configuration covers."""
+    path = arguments["config"]
+    try:
+        rules = encryption.described(required(run.call_function(read_secrets, {"paths": [path]}))["contents"][path])
+    except encryption.Unreadable:
+        raise SlipwayError(f"{path} is no EncryptionConfiguration, so it is not known what to rewrite.") from None
+    result = run.call({**arguments, "rules": rules})
+    # Ansible shows nothing of this task's result.
+    for line in result.get("changes", ()):
+        run.say(f"  {line}")
+    for warning in result.get("told", ()):
+        run.warn(warning)
+    return result
 
 
 def _contents(run: Carrier, arguments: Json) -> dict[str, str]:

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-import base64
 import secrets
 import string
 from collections.abc import Mapping
 from datetime import datetime
 
+from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
 from ...module_utils import layout
 from ...module_utils.components.pieces import parts
 from ...module_utils.host.records import state
-from . import certificates
+from . import certificates, encryption
 
 CA_SUBJECTS = {"ca": "kubernetes", "front-proxy-ca": "front-proxy-ca", "etcd/ca": "etcd-ca"}
 # The first certificate of ca.crt, by itself.
@@ -32,32 +32,28 @@ def create(supplied: Mapping[str, str], now: datetime) -> dict[str, str]:
     contents = {}
     for name, subject in CA_SUBJECTS.items():
         contents[layout.certificate(name)], contents[layout.key(name)] = certificates.new_ca(subject, now)
-    # RSA, since not every consumer of service-account tokens knows another kind.
-    account_key = rsa.generate_private_key(65537, 2048)
-    contents[layout.SERVICE_ACCOUNT_KEY] = certificates.private_pem(account_key)
-    contents[layout.SERVICE_ACCOUNT_PUBLIC_KEY] = certificates.public_pem(account_key.public_key())
-    contents[layout.ENCRYPTION_CONFIG] = _encryption_config()
+    contents[layout.SERVICE_ACCOUNT_KEY] = new_account_key()
+    contents[layout.SERVICE_ACCOUNT_PUBLIC_KEY] = public_half(contents[layout.SERVICE_ACCOUNT_KEY])
+    contents[layout.ENCRYPTION_CONFIG] = encryption.created()
     contents.update(supplied)
     return {**contents, SIGNER: contents[layout.CA], layout.ROTATION: rotation_mark(0, "idle")}
 
 
-def rotation_mark(serial: int, stage: str) -> str:
-    """`serial` counts the stages that the cluster has been through."""
-    return parts.document({"format": state.FORMAT, "serial": serial, "stage": stage})
+def new_account_key() -> str:
+    # RSA, since not every consumer of service-account tokens knows another kind.
+    return certificates.private_pem(rsa.generate_private_key(65537, 2048))
+
+
+def public_half(key: str) -> str:
+    return certificates.public_pem(serialization.load_pem_private_key(key.encode(), None).public_key())
+
+
+def rotation_mark(serial: int, stage: str, borrowed: bool = False) -> str:
+    return parts.document(
+        {"format": state.FORMAT, "serial": serial, "stage": stage, **({"borrowed": True} if borrowed else {})}
+    )
 
 
 def new_bootstrap_token() -> str:
     characters = "".join(secrets.choice(string.ascii_lowercase + string.digits) for _ in range(22))
     return f"{characters[:6]}.{characters[6:]}"
-
-
-def _encryption_config() -> str:
-    # secretbox is authenticated, unlike aescbc, and needs no rotation by write count, unlike aesgcm.
-    key = {"name": "key1", "secret": base64.b64encode(secrets.token_bytes(32)).decode()}
-    return parts.document(
-        {
-            "apiVersion": "apiserver.config.k8s.io/v1",
-            "kind": "EncryptionConfiguration",
-            "resources": [{"resources": ["secrets"], "providers": [{"secretbox": {"keys": [key]}}, {"identity": {}}]}],
-        }
-    )

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 
-import yaml
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 
 from ...module_utils import layout
 from ...module_utils.errors import SlipwayError
-from . import authority, certificates
+from . import authority, certificates, encryption
 
 # A public file -> the key that its first block belongs to.
 PAIRS = {
@@ -44,7 +43,6 @@ def _is_pair(path: str, public: str, private: str) -> bool:
 
 def _is_encryption_config(text: str) -> bool:
     try:
-        document = yaml.safe_load(text)
-        return document["kind"] == "EncryptionConfiguration" and bool(document["resources"][0]["providers"])
-    except (yaml.YAMLError, LookupError, TypeError):
+        return bool(encryption.parsed(text))
+    except encryption.Unreadable:
         return False

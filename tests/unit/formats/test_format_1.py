@@ -48,7 +48,9 @@ def test_a_hosts_state_is_read_whole_and_is_not_taken_for_damaged(tmp_path, monk
 
 def test_the_mark_of_a_rotation_is_spelled_as_it_was():
     assert state.load(str(FORMAT_1 / "rotation.json"), shapes.ROTATION) == {"serial": 0, "stage": "idle"}
-    assert rotation.serial_of(stored("state/ledger/trust.json")["files"][layout.ROTATION]["digest"]) == 0
+    assert rotation.mark_of(stored("state/ledger/trust.json")["files"][layout.ROTATION]["digest"]) == rotation.Mark(
+        0, "idle"
+    )
 
 
 @pytest.mark.parametrize(("name", "passphrase"), [("backup.tar.gz", ""), ("backup.tar.gz.enc", "format one")])

@@ -51,4 +51,4 @@ def test_the_operators_ca_takes_the_place_of_a_new_one():
 
 
 def test_the_stages_form_a_ring():
-    assert [rotation.before(stage) for stage in ORDER] == ["idle", "trust", "reissue", "drop"]
+    assert [rotation.CAS.before(stage) for stage in ORDER] == ["idle", "trust", "reissue", "drop"]

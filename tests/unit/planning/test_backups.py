@@ -278,8 +278,5 @@ def test_the_key_that_a_restore_displaces_is_kept_and_comes_back():
     site.controller = replace(site.controller, backup=None)
     site.change("cp1", named_backup=described(site, 9, **{path: "edited"}))
     plan = restore(site, KEPT)
-    assert (
-        plan.cluster_steps["authority"].arguments["archived"]
-        == arguments(plan, "cp2", "credentials")["copies"]
-        == [path]
-    )
+    assert plan.cluster_steps["authority"].arguments["archived"] == "take"
+    assert arguments(plan, "cp2", "credentials")["copies"] == [path]

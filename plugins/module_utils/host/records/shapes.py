@@ -61,6 +61,7 @@ IDENTITY = Fields(
         "members": {str: Fields({"address": str, "roles": NAMES})},
         "kept": {str: str},
         "revision": int,
+        "exposed": [Fields({"host": str, "keys": {str: NAMES}})],
     },
 )
 HOLDER = Fields({"pid": int, **dict.fromkeys(("id", "operation", "user", "machine", "since", "space", "start"), str)})

@@ -1,8 +1,9 @@
-"""Replacing the pods that may have loaded the cluster's CA before it changed."""
+"""Replacing the pods that may have loaded the cluster's CA, or something else, before it changed."""
 
 from __future__ import annotations
 
 from collections import defaultdict
+from typing import Callable
 
 from ...entry import Call
 from ...errors import SlipwayError
@@ -19,29 +20,38 @@ def restart_stale_pods(call: Call) -> Json:
     if call.check_mode:
         return {"changed": True}
     published = _await_publication(client, call.params["certificates"])
-    pods = _pods(client)
-    stale = [pod for pod in pods if is_stale(pod, published)]
-    bare = {pod["metadata"]["uid"] for pod in irreplaceable(client, stale)}
-    kept = [] if call.params["force"] else [pod for pod in stale if pod["metadata"]["uid"] in bare]
-    manual = [name_of(pod) for pod in (kept if call.params["evict"] else stale)]
-    if manual:
-        why = (
-            "nothing would replace them and slipway_drain_force is not set"
-            if call.params["evict"]
-            else "slipway_restart_pods is false"
-        )
+    stale = [pod for pod in at_work(client) if is_stale(pod, published)]
+    left, why = left_to_operator(client, call.params, stale)
+    if left:
         raise SlipwayError(
-            f"Both CAs are trusted now, but these pods may know only the old one: {some_of(manual)}. "
+            f"Both CAs are trusted now, but these pods may know only the old one: {some_of(left)}. "
             f"Slipway leaves them, since {why}. Delete or replace them, and run rotate_ca again."
         )
+    replace(client, changes, lambda pod: is_stale(pod, published))
+    return changes.result()
+
+
+def left_to_operator(client: Client, params: Json, stale: list[Json]) -> tuple[list[str], str]:
+    """The names of those that may not be evicted, and why."""
+    if not params["evict"]:
+        return list(map(name_of, stale)), "slipway_restart_pods is false"
+    bare = [] if params["force"] else irreplaceable(client, stale)
+    return list(map(name_of, bare)), "nothing would replace them and slipway_drain_force is not set"
+
+
+def replace(client: Client, changes: Changes, must_go: Callable[[Json], bool]) -> None:
+    """Evicts them so that each owner keeps serving, and returns when all are gone."""
+    pods = at_work(client)
+    stale = list(filter(must_go, pods))
+    bare = {pod["metadata"]["uid"] for pod in irreplaceable(client, stale)}
     if stale:
         await_leader(client, changes)
     serving = {owner: sum(map(_is_ready, group)) for owner, group in _by_owner(pods).items()}
 
     def obstacle() -> str | None:
         reasons = []
-        for owner, group in _by_owner(_pods(client)).items():
-            left = [pod for pod in group if is_stale(pod, published)]
+        for owner, group in _by_owner(at_work(client)).items():
+            left = list(filter(must_go, group))
             if not owner or any(pod["metadata"]["uid"] in bare for pod in left):
                 # No replacement will come.
                 reasons += [evict(client, changes, pod) for pod in left]
@@ -53,7 +63,6 @@ def restart_stale_pods(call: Call) -> Json:
 
     with changes.told_on_failure():
         client.wait("the pods to restart", obstacle)
-    return changes.result()
 
 
 def is_stale(pod: Json, published: dict[str, str]) -> bool:
@@ -87,7 +96,7 @@ def _await_publication(client: Client, certificates: int) -> dict[str, str]:
     return published
 
 
-def _pods(client: Client) -> list[Json]:
+def at_work(client: Client) -> list[Json]:
     running = client.items("/api/v1/pods", "listing pods", fieldSelector="status.phase!=Succeeded,status.phase!=Failed")
     return [pod for pod in running if "kubernetes.io/config.mirror" not in annotations_of(pod)]
 

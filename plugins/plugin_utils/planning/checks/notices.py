@@ -10,7 +10,7 @@ from ...pki import certificates
 from ...pki.authority import CA_SUBJECTS
 from ...settings.inventory import listing
 from ...settings.roles import CONTROL_PLANE, ETCD, YURT_MODES
-from ..model import keeping, mending, resolvers, unset, versions
+from ..model import exposure, keeping, keyring, mending, resolvers, unset, versions
 from ..model.cluster import Cluster
 from ..specs import named_files
 from . import (
@@ -27,8 +27,7 @@ CA_NOTICE = timedelta(days=180)
 
 
 def about_keys(cluster: Cluster, now: datetime) -> Iterator[str]:
-    if cluster.keys and cluster.keys.stage != "idle":
-        yield f"A rotation of the CAs is at its stage `{cluster.keys.stage}`. `rotate_ca` finishes it."
+    yield from keyring.unfinished(cluster)
     for name in CA_SUBJECTS:
         if (end := certificates.expiry(cluster.ca(name) or "")) and end - now < CA_NOTICE:
             yield f"{layout.certificate(name)} ends on {end:%Y-%m-%d}. Run `rotate_ca` before then."
@@ -39,6 +38,7 @@ def warnings(cluster: Cluster, left_out: list[str], now: datetime) -> Iterator[s
     yield from version_checks.warnings(cluster, now.date())
     yield from proxy_checks.warnings(cluster)
     yield from about_keys(cluster, now)
+    yield from exposure.warnings(cluster)
     yield from unset.warnings(cluster)
     yield from keeping.warnings(cluster)
     yield from named_files.warnings(cluster)

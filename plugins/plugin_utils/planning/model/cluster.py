@@ -15,8 +15,10 @@ from ....module_utils.host.inspection.facts import Facts
 from ....module_utils.host.reconcile.observation import Observation
 from ....module_utils.host.reconcile.resources import digest_of
 from ....module_utils.host.records.identity import FORMED
+from ....module_utils.signed_tokens import key_ids
 from ...artifacts import network_releases, version_table
 from ...artifacts.releases import ARCHITECTURES, RELEASES
+from ...pki.rotation import Mark
 from ...settings.roles import CONTROL_PLANE, ESSENTIAL_ROLES, LOADBALANCE, WORKER, YURT_MODES
 from ...settings.variables import ClusterSettings, HostSettings
 
@@ -65,6 +67,8 @@ class Survey:
     hub_has_old_ca: bool = False
     # {"serial", "stage"}, on a host that has the cluster's keys.
     rotation: dict[str, Any] | None = None
+    # The IDs of the keys in its sa.pub.
+    token_keys: list[str] = field(default_factory=list)
     # Seconds ago.
     last_backup: float | None = None
     # The files in its folder of backups.
@@ -125,19 +129,28 @@ class Keys:
 
     digests: Mapping[str, str]
     certificates: Mapping[str, str]
-    stage: str  # of a rotation
+    mark: Mark
+    # The IDs of the keys whose tokens are trusted. The first one signs.
+    token_keys: tuple[str, ...] = ()
     # Path -> the hosts that have it so. None has those of a backup.
     sources: Mapping[str, list[str]] = field(default_factory=dict)
     # Path -> content, of what no host has but is no secret and can be worked out.
     rebuilt: Mapping[str, str] = field(default_factory=dict)
     # Changed by the operator, and taken as they are.
     accepted: tuple[str, ...] = ()
+    # What a restore does with its archive's encryption configuration: `take` it, `borrow` its keys, or nothing.
+    archived: str = ""
+
+    @property
+    def stage(self) -> str:
+        return self.mark.stage
 
     @classmethod
     def of(cls, contents: Mapping[str, str]) -> Keys:
         public = {path: content for path, content in contents.items() if path.endswith(".crt")}
         digests = {path: digest_of(content) for path, content in contents.items()}
-        return cls(digests, public, json.loads(contents[layout.ROTATION])["stage"])
+        token_keys = key_ids(contents.get(layout.SERVICE_ACCOUNT_PUBLIC_KEY, ""))
+        return cls(digests, public, Mark.of(json.loads(contents[layout.ROTATION])), tuple(token_keys))
 
 
 @dataclass(frozen=True)
@@ -224,6 +237,8 @@ class Cluster:
     restoring: bool = False
     # Host -> a file that a restore replaces -> where it is kept.
     set_aside: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    # The keys that lost hosts held: see `exposure.py`.
+    exposed: tuple[dict[str, Any], ...] = ()
     # The cluster's variables that are set, without their prefix.
     given: frozenset[str] = frozenset()
     # By the inventory, the nodes or the archives that they get.

@@ -9,30 +9,28 @@ from ....module_utils import layout
 from ....module_utils.components import trust
 from ....module_utils.host.reconcile.resources import digest_of
 from ...pki import authority, certificates, rotation
+from ...pki.rotation import Mark
 from ...settings.inventory import listing
 from ...settings.roles import CONTROL_PLANE
 from .cluster import Cluster, Host, Keys
 
 EMPTY = digest_of("")
-# No rotation changes these. If ledgers disagree on one, as after a machine's snapshot, nothing tells the newer.
+# An operator may change these. If ledgers with one serial disagree on one, as after a machine's snapshot, nothing
+# tells the newer.
 LASTING = (layout.ENCRYPTION_CONFIG, layout.SERVICE_ACCOUNT_KEY, layout.SERVICE_ACCOUNT_PUBLIC_KEY)
 
 
 def gathered(cluster: Cluster, accepted: Collection[str]) -> Cluster:
     """The cluster with its keys, or with the files that stand in the way. `accepted` may be as they now are."""
-    paths = authority.paths(cluster.record["manages_etcd"]) if cluster.record else []
-    hosts = [
-        host
-        for host in cluster.having(CONTROL_PLANE)
-        if host.survey and (host.seen.identity or {}).get("id") == cluster.id and trust.NAME in host.seen.host.ledger
-    ]
+    paths, hosts = _paths(cluster), _keepers(cluster)
     editions = _editions(hosts, paths)
     if not editions:
         return cluster
     whole = [edition for edition in editions if not _spoiled(hosts, edition[1])]
-    if disputed := [path for path in LASTING if len({digests[path] for _serial, digests in whole}) > 1]:
+    rivals = [digests for mark, digests in whole if mark == whole[0][0]]
+    if disputed := [path for path in LASTING if len({digests[path] for digests in rivals}) > 1]:
         return replace(cluster, spoiled_keys={path: _held(hosts, path) for path in disputed})
-    serial, wanted = (whole or editions)[0]
+    mark, wanted = (whole or editions)[0]
     spoiled = _spoiled(hosts, wanted)
     taken = {path: next(iter(spoiled[path].values())) for path in acceptable(spoiled) if path in accepted}
     if spoiled.keys() - taken.keys():
@@ -46,10 +44,33 @@ def gathered(cluster: Cluster, accepted: Collection[str]) -> Cluster:
         for path, names in sources.items()
         if path.endswith(".crt")
     }
-    rebuilt = {} if sources[layout.ROTATION] else {layout.ROTATION: rotation.mark(serial)}
+    rebuilt = {} if sources[layout.ROTATION] else {layout.ROTATION: mark.text}
     held = {**holders[0].seen.certificates, **public}
-    keys = Keys(wanted, held, rotation.stage_at(serial), sources, rebuilt, tuple(taken))
+    token_keys = cluster.hosts[sources[layout.SERVICE_ACCOUNT_PUBLIC_KEY][0]].seen.token_keys
+    keys = Keys(wanted, held, mark, tuple(token_keys), sources, rebuilt, tuple(taken))
     return replace(cluster, keys=keys, key_holders=holders, spoiled_keys={})
+
+
+def remains(cluster: Cluster) -> Keys | None:
+    """Of keys that are not whole any more: those of the newest that some host has intact."""
+    hosts = _keepers(cluster)
+    for mark, wanted in _editions(hosts, _paths(cluster))[:1]:
+        having = {path: [host for host in hosts if host.seen.host.digest(path) == wanted[path]] for path in wanted}
+        sources = {path: [host.name for host in own] for path, own in having.items() if own}
+        token_keys = next((host.seen.token_keys for host in having[layout.SERVICE_ACCOUNT_PUBLIC_KEY]), [])
+        return Keys(wanted, {}, mark, tuple(token_keys), sources)
+    return None
+
+
+def unfinished(cluster: Cluster) -> Iterator[str]:
+    mark = cluster.keys.mark if cluster.keys else Mark()
+    if kind := mark.rotation:
+        yield f"A rotation of {kind.subject} is at its stage `{mark.stage}`. `{kind.playbook}` finishes it."
+    if mark.borrowed and not cluster.restoring:
+        yield (
+            "The API servers still have the encryption keys of a backup that was restored, since its data was not all "
+            "rewritten. `rotate_keys` does that, and takes them away."
+        )
 
 
 def acceptable(spoiled: Mapping[str, Mapping[str, str]]) -> list[str]:
@@ -60,12 +81,13 @@ def named_in(confirm: str) -> list[str]:
     return confirm.replace(",", " ").split()
 
 
-def lenders(cluster: Cluster, host: Host) -> dict[str, list[str]]:
+def lenders(cluster: Cluster, host: Host | None) -> dict[str, list[str]]:
     """Other hosts -> the files to read there, since `host` lacks them."""
     found: dict[str, list[str]] = {}
     for path, names in (cluster.keys.sources if cluster.keys else {}).items():
-        if names and host.name not in names:
-            found.setdefault(next(each.name for each in cluster.key_holders if each.name in names), []).append(path)
+        if names and not (host and host.name in names):
+            lender = next((each.name for each in cluster.key_holders if each.name in names), names[0])
+            found.setdefault(lender, []).append(path)
     return found
 
 
@@ -105,23 +127,38 @@ def _why_spoiled(cluster: Cluster, path: str) -> str:
     )
 
 
-def _editions(hosts: list[Host], paths: list[str]) -> list[tuple[int, dict[str, str]]]:
-    """What each ledger says, with the serial of its rotation. After one that was cut short, the furthest is first."""
+def _paths(cluster: Cluster) -> list[str]:
+    return authority.paths(cluster.record["manages_etcd"]) if cluster.record else []
+
+
+def _keepers(cluster: Cluster) -> list[Host]:
+    return [
+        host
+        for host in cluster.having(CONTROL_PLANE)
+        if host.survey and (host.seen.identity or {}).get("id") == cluster.id and trust.NAME in host.seen.host.ledger
+    ]
+
+
+def _editions(hosts: list[Host], paths: list[str]) -> list[tuple[Mark, dict[str, str]]]:
+    """What each ledger says, with the mark of its rotation. After one that was cut short, the furthest is first."""
     found = []
     for host in hosts:
         entry = host.seen.host.ledger[trust.NAME]
         digests = {path: entry.files.get(path, {}).get("digest", "") for path in paths}
         if not (all(digests.values()) or entry.salvaged):
             continue
-        serial = (host.seen.rotation or {}).get("serial", rotation.serial_of(digests[layout.ROTATION]))
-        if serial is None:
-            serial = int(len(certificates.blocks(host.seen.certificates.get(layout.CA, ""))) > 1)
-            digests[layout.ROTATION] = digest_of(rotation.mark(serial))
-        found.append(((-serial, entry.salvaged, not host.seen.formed, host.name), serial, digests))
+        mark = Mark.of(host.seen.rotation) if host.seen.rotation else rotation.mark_of(digests[layout.ROTATION])
+        if mark is None:
+            has_two = len(certificates.blocks(host.seen.certificates.get(layout.CA, ""))) > 1
+            mark = Mark(1, "trust") if has_two else Mark()
+            digests[layout.ROTATION] = digest_of(mark.text)
+        found.append(((-mark.serial, entry.salvaged, not host.seen.formed, host.name), mark, digests))
     found.sort(key=lambda each: each[0])
     # A salvaged ledger only repeats the disk. Neighbouring stages trust each other, but no others do.
     return [
-        (serial, digests) for rank, serial, digests in found if serial >= found[0][1] - 1 and rank[1] <= found[0][0][1]
+        (mark, digests)
+        for rank, mark, digests in found
+        if mark.serial >= found[0][1].serial - 1 and rank[1] <= found[0][0][1]
     ]
 
 

@@ -9,7 +9,7 @@ from ...settings.inventory import Inventory, Listed
 from ...settings.roles import CONTROL_PLANE, YURT_MODES
 from ...settings.variables import ClusterSettings, HostSettings
 from ..plan import Controller
-from . import choosing, keeping, keyring, mending
+from . import choosing, exposure, keeping, keyring, mending
 from .cluster import Cluster, Host, Silence, Survey
 
 
@@ -51,6 +51,7 @@ def build(
         key_holders=[],
         changes_versions=changes_versions,
         given=inventory.given,
+        exposed=exposure.on_record(survey.identity for survey in ours.values()),
         etcd_members=next((survey.etcd_members for survey in views), None),
     )
     return keyring.gathered(cluster, accepted=keyring.named_in(inventory.settings.confirm))

@@ -47,6 +47,9 @@ def record_for(cluster: Cluster, host: Host) -> dict[str, Any]:
         "address": host.address,
         "roles": sorted(host.roles),
     }
+    if cluster.exposed:
+        # On every host, so that it outlasts the loss of the control plane.
+        record["exposed"] = list(cluster.exposed)
     if host.essential:
         previous = cluster.record or {}
         record["members"] = members(cluster)

@@ -6,11 +6,14 @@ import dataclasses
 from typing import Any
 
 from ....module_utils import layout
+from ....module_utils.host.reconcile.changes import UNKNOWN
+from ....module_utils.host.reconcile.resources import digest_of
 from ....module_utils.host.records.identity import FORMED
 from ....module_utils.tasks.backups.restore import DISPLACED, STOPPED
+from ...pki import rotation
 from ...settings.roles import CONTROL_PLANE
 from ..plan import Backup
-from . import keeping, keyring, versions
+from . import exposure, keeping, keyring, versions
 from .cluster import Cluster, Host, Keys
 
 
@@ -37,11 +40,13 @@ def as_restored(cluster: Cluster, backup: Backup) -> Cluster:
         },
         hosts=hosts,
         key_holders=holders,
-        keys=_keys(cluster.keys, backup) if holders and cluster.keys else backup.keys,
+        keys=_keys(cluster.keys, backup) if holders and cluster.keys else _mended(cluster, backup, is_same),
+        exposed=exposure.on_record([backup.record, {"exposed": cluster.exposed if is_same else ()}]),
         spoiled_keys={},
         etcd_members=None,
         restoring=True,
     )
+    restored = exposure.noting(restored, _forgotten(restored))
     set_aside = {host.name: {layout.ENCRYPTION_CONFIG: DISPLACED} for host in _displacing(cluster, restored)[:1]}
     return dataclasses.replace(restored, set_aside=set_aside)
 
@@ -49,20 +54,68 @@ def as_restored(cluster: Cluster, backup: Backup) -> Cluster:
 def _displacing(before: Cluster, after: Cluster) -> list[Host]:
     """The hosts with an encryption configuration that the restore replaces. The old data's Secrets need it."""
     path, servers = layout.ENCRYPTION_CONFIG, [host for host in after.having(CONTROL_PLANE) if host.survey]
+    is_kept = after.keys is not None and after.keys.archived == "borrow"
     return [host for host in servers if host.seen.has_displaced_key] or [
         host
         for host in servers
-        if host.seen.host.digest(path) not in (None, keyring.EMPTY, after.keys and after.keys.digests[path])
+        if not is_kept
+        and host.seen.host.digest(path) not in (None, keyring.EMPTY, after.keys and after.keys.digests[path])
         and (before.keys is None or host.name in before.keys.sources[path])
     ]
 
 
 def _keys(own: Keys, backup: Backup) -> Keys:
-    """What a restore has replaced comes back with the key to its Secrets, which that restore may have replaced too."""
+    """The hosts keep theirs, and borrow what opens the backup's Secrets."""
     path = layout.ENCRYPTION_CONFIG
-    return (
-        dataclasses.replace(own, digests={**own.digests, path: backup.keys.digests[path]}) if backup.revision else own
-    )
+    is_borrowing = own.mark.borrowed or backup.keys.mark.borrowed
+    if own.digests[path] == backup.keys.digests[path] and not is_borrowing:
+        return own
+    # What a restore has replaced comes back with its own configuration, unless a rotation has retired that since.
+    if backup.revision and not (is_borrowing or is_rotated(own, backup)):
+        return dataclasses.replace(own, digests={**own.digests, path: backup.keys.digests[path]}, archived="take")
+    return _borrowing(own)
+
+
+def is_rotated(own: Keys, backup: Backup) -> bool:
+    """Each stage of `rotate_keys` that changes the encryption configuration changes this file too."""
+    return own.digests[layout.SERVICE_ACCOUNT_PUBLIC_KEY] != backup.keys.digests[layout.SERVICE_ACCOUNT_PUBLIC_KEY]
+
+
+def _borrowing(keys: Keys) -> Keys:
+    digests = {**keys.digests, **dict.fromkeys(rotation.BORROWING, UNKNOWN)}
+    return dataclasses.replace(keys, digests=digests, mark=keys.mark.next(borrowed=True), archived="borrow")
+
+
+def _mended(cluster: Cluster, backup: Backup, is_same: bool) -> Keys:
+    """The backup's keys. The loss of a CA's file is no reason to bring back a retired key for tokens or Secrets."""
+    keys, left = backup.keys, keyring.remains(cluster) if is_same else None
+    if left and is_rotated(left, backup):
+        pair = (layout.SERVICE_ACCOUNT_KEY, layout.SERVICE_ACCOUNT_PUBLIC_KEY)
+        groups = (group for group in (pair, (layout.ENCRYPTION_CONFIG,)) if left.sources.keys() >= set(group))
+        sources = {path: left.sources[path] for group in groups for path in group}
+        stages = (
+            mark.stage
+            for mark, kind in ((keys.mark, rotation.CAS), (left.mark, rotation.KEYS))
+            if mark.rotation is kind
+        )
+        mark = rotation.Mark(max(keys.mark.serial, left.mark.serial) + 1, next(stages, rotation.IDLE))
+        keys = dataclasses.replace(
+            keys,
+            digests={
+                **keys.digests,
+                **{path: left.digests[path] for path in sources},
+                layout.ROTATION: digest_of(mark.text),
+            },
+            mark=mark,
+            token_keys=left.token_keys if layout.SERVICE_ACCOUNT_KEY in sources else keys.token_keys,
+            sources=sources,
+            rebuilt={layout.ROTATION: mark.text},
+        )
+    return _borrowing(keys) if layout.ENCRYPTION_CONFIG in keys.sources or backup.keys.mark.borrowed else keys
+
+
+def _forgotten(restored: Cluster) -> set[str]:
+    return set((restored.record or {}).get("members", {})) - {host.node_name for host in restored.hosts.values()}
 
 
 def _revision(record: dict[str, Any]) -> int:

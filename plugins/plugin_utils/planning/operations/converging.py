@@ -7,6 +7,7 @@ from typing import Any
 
 from ....module_utils import layout
 from ....module_utils.errors import SlipwayError
+from ...pki import rotation
 from ...pki.authority import CA_SUBJECTS
 from ...settings.inventory import listing
 from ...settings.roles import ETCD
@@ -168,7 +169,7 @@ def unreachable(cluster: Cluster, answers: Answers) -> Iterator[str]:
 
 
 def _supplied_cas(cluster: Cluster, controller: Controller) -> Iterator[str]:
-    if cluster.keys is None or cluster.keys.stage != "idle":
+    if cluster.keys is None or cluster.keys.mark.rotation is rotation.CAS:
         return
     for name in CA_SUBJECTS:
         path = layout.certificate(name)

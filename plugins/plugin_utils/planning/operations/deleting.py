@@ -9,7 +9,7 @@ from ...settings.inventory import listing
 from ...settings.roles import CONTROL_PLANE, ETCD, WORKER
 from ...settings.variables import HostSettings
 from ..checks import cluster_checks, confirming
-from ..model import membership
+from ..model import exposure, membership
 from ..model.cluster import Answers, Cluster, Host
 from ..model.records import record_for
 from ..plan import Controller, Plan, Work
@@ -20,6 +20,7 @@ from . import cleanup, converging
 def plan(cluster: Cluster, answers: Answers, controller: Controller, problems: list[str]) -> Plan:
     targets = _targets(cluster, problems)
     names = {host.name for host in targets}
+    cluster = exposure.noting(cluster, {host.node_name for host in targets if not (host.survey and host.seen.identity)})
     # A host that is not set up stays as it is: that is for `site`.
     rest = cluster.without(names | {host.name for host in cluster.hosts.values() if cluster.is_new(host)})
     repoints = any(host.essential for host in targets)
@@ -157,10 +158,7 @@ def _clash(host: Host, other: Host) -> bool:
 
 def _what_remains(host: Host) -> str:
     if CONTROL_PLANE in host.roles:
-        return (
-            "They are the cluster's CAs, an administrator's, and those that encrypt Secrets and sign tokens. Wipe it. "
-            "If it may be in other hands, run `rotate_ca`, and see docs/security.md for the rest."
-        )
+        return "Wipe it."
     if ETCD in host.roles:
         return (
             "With them it can read and write etcd. Wipe it. If it may be in other hands, run `rotate_ca`, which ends "
@@ -193,6 +191,7 @@ def _add_departure(result: Plan, before: Cluster) -> None:
             cleanup.add_cleaning(result, host)
         else:
             result.advice.append(f"{host.name} was not reached, so it still holds its keys. {_what_remains(host)}")
+    result.advice += exposure.warnings(cluster)
     for host in (host for host in cluster.surveyed if host.selected):
         if (record := record_for(cluster, host)) != host.seen.identity:
             result.add(host, "record", Work({"identity": record}, ["update its record of the cluster"]))

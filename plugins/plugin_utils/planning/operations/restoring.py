@@ -8,7 +8,6 @@ from datetime import UTC, datetime
 from os.path import basename
 from typing import Any
 
-from ....module_utils import layout
 from ....module_utils.agents.backup import BEFORE_RESTORE, name_of
 from ....module_utils.components.backup_schedule import PASSPHRASE
 from ....module_utils.tasks.backups.restore import DISPLACED
@@ -23,6 +22,7 @@ from ..model.cluster import Answers, Cluster, Host
 from ..model.restored import as_restored
 from ..plan import Backup, Controller, Plan, Work
 from ..specs import data_folders
+from ..work import rekeying
 from . import converging, saving
 
 # More than any cluster writes. Counted from 1970, each restore ends above every revision that a client has seen.
@@ -42,7 +42,7 @@ def plan(cluster: Cluster, answers: Answers, controller: Controller, problems: l
     problems += refusals
     if refusals:
         return Plan(cluster)
-    options = {"origin": dict(backup.origin), "archived": [layout.ENCRYPTION_CONFIG] if backup.revision else []}
+    options = {"origin": dict(backup.origin)}
     result = converging.converge(restored, answers, controller, problems, API_STEPS, key_options=options)
     result.heading = f"restore {_title(backup)}"
     for host in cluster.surveyed if backup.origin else ():
@@ -55,15 +55,10 @@ def plan(cluster: Cluster, answers: Answers, controller: Controller, problems: l
         "The backup may hold access that was taken away since. So a restore ends every copy of admin.conf, and writes "
         "a new one; and it takes away every role that the playbook `kubeconfig` has given."
     )
-    encryption = {keys.digests[layout.ENCRYPTION_CONFIG] for keys in (backup.keys, restored.keys) if keys}
-    if len(encryption) > 1:
-        result.warnings.append(
-            f"The hosts keep their {layout.ENCRYPTION_CONFIG}, which is not the backup's. The backup's Secrets can be "
-            "read only if it still lists their key."
-        )
     if not problems:
         _add_archive(result, backup)
         _add_steps(result, cluster, backup, controller)
+        rekeying.after_restore(result, cluster, backup)
     return result
 
 

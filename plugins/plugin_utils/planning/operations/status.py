@@ -8,7 +8,7 @@ from typing import Any
 from ....module_utils.components import backup_schedule
 from ...pki import certificates
 from ..checks import notices, policy_checks, version_checks
-from ..model import backup_policy
+from ..model import backup_policy, exposure
 from ..model.cluster import Answers, Cluster, Host, Silence
 from ..plan import Controller, Plan
 from ..work import backup_copies, release_steps
@@ -51,6 +51,7 @@ def plan(cluster: Cluster, answers: Answers, controller: Controller, problems: l
     ]
     attention += notices.about_keys(cluster, controller.now)
     warnings = [*version_checks.warnings(cluster, controller.now.date()), *policy_checks.shortfall(cluster)]
+    warnings += exposure.warnings(cluster)
     name = cluster.settings.cluster_name
     status = {"format": FORMAT, "cluster": name, "hosts": hosts, "attention": attention, "warnings": warnings}
     status["releases"] = releases

@@ -29,8 +29,8 @@ def add_keys(plan: Plan, **options: object) -> None:
 def _add_authority(plan: Plan, with_passphrase: bool, options: dict[str, object]) -> None:
     cluster = plan.cluster
     holder = (cluster.key_holders or cluster.having(CONTROL_PLANE))[0]
-    keys = cluster.keys if cluster.key_holders else None
-    lenders = keyring.lenders(cluster, holder) if keys else {}
+    keys = cluster.keys
+    lenders = keyring.lenders(cluster, holder if cluster.key_holders else None)
     if with_passphrase and (lender := backup_policy.of(cluster).lender):
         lenders.setdefault(lender.name, []).append(PASSPHRASE)
     accepted = list(cluster.keys.accepted) if cluster.keys else []
@@ -38,7 +38,7 @@ def _add_authority(plan: Plan, with_passphrase: bool, options: dict[str, object]
         "paths": authority.paths(cluster.manages_etcd),
         "source": _source_of_keys(cluster),
         "lent": add_lending(plan, lenders),
-        **({"rebuilt": dict(keys.rebuilt), "accepted": accepted} if keys else {}),
+        **({"rebuilt": dict(keys.rebuilt), "accepted": accepted, "archived": keys.archived} if keys else {}),
         **options,
     }
     plan.cluster_steps["authority"] = Work(

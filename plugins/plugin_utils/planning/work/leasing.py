@@ -15,6 +15,8 @@ SECONDS_PER_HOST = 5
 SECONDS_PER_TURN = 900
 # The number of forks is not known, so transfers to far hosts count one after another.
 SECONDS_PER_FAR_HOST = 1800
+# Each of these steps may last two turns.
+LONG = {"stale_pods", "stale_tokens", "rewrite", "rewrite_first"}
 
 
 def add_lease(plan: Plan, controller: Controller, problems: list[str]) -> None:
@@ -52,7 +54,7 @@ def add_lease(plan: Plan, controller: Controller, problems: list[str]) -> None:
 
 
 def _seconds(plan: Plan) -> int:
-    turns = math.ceil(len(plan.turns) / plan.cluster.settings.batch_size) + 2 * ("stale_pods" in plan.cluster_steps)
+    turns = math.ceil(len(plan.turns) / plan.cluster.settings.batch_size) + 2 * len(LONG & plan.cluster_steps.keys())
     transfers = min(FAR_TOKEN_SECONDS, SECONDS_PER_FAR_HOST * len(plan.far))
     # Nothing renews it while charts are awaited.
     limit = max((host.settings.task_timeout or 0 for host in plan.hosts.values()), default=0)

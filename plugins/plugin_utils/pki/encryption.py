@@ -1,0 +1,145 @@
+"""The API server's encryption configuration through a rotation and a restore. No message quotes its content."""
+
+from __future__ import annotations
+
+import base64
+import json
+import secrets
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any
+
+import yaml
+
+from ...module_utils.components.pieces import parts
+from ...module_utils.errors import SlipwayError
+from ...module_utils.kube.storage.coverage import covers
+
+Json = dict[str, Any]
+
+# The providers whose keys are in the file. Each takes one of this size.
+LOCAL, KEY_BYTES = ("secretbox", "aescbc", "aesgcm"), 32
+NEW = "slipway-"
+# Begins a file that also lists a backup's keys. The rest of the line is the file as it is to be again.
+BORROWING = "# Until the restored data is rewritten. Then: "
+
+
+class Unreadable(SlipwayError):
+    pass
+
+
+def created() -> str:
+    # secretbox is authenticated, unlike aescbc, and needs no rotation by write count, unlike aesgcm.
+    providers = [{"secretbox": {"keys": [_new_key("key1")]}}, {"identity": {}}]
+    rules = [{"resources": ["secrets"], "providers": providers}]
+    return parts.document(
+        {"apiVersion": "apiserver.config.k8s.io/v1", "kind": "EncryptionConfiguration", "resources": rules}
+    )
+
+
+def parsed(text: str) -> Json:
+    try:
+        # By way of JSON, so that rules that share a YAML anchor become separate.
+        document: Json = json.loads(json.dumps(yaml.safe_load(text), default=str))
+        rules = document["resources"]
+        if document["kind"] == "EncryptionConfiguration" and rules and all(map(_is_rule, rules)):
+            return document
+    except (yaml.YAMLError, LookupError, TypeError, ValueError, AttributeError):
+        pass
+    raise Unreadable("An encryption configuration of the hosts' or the backup's is no EncryptionConfiguration.")
+
+
+def with_new_keys(text: str, now: datetime) -> str:
+    """They only read. A stored value names its key, so no name may come twice, not even after a restore."""
+    document = parsed(text)
+    for keys in _writing_keys(document):
+        keys.append(_new_key(f"{NEW}{now:%Y%m%d%H%M%S}-{secrets.token_hex(3)}"))
+    return parts.document(document)
+
+
+def switched(text: str) -> str:
+    document = parsed(text)
+    for keys in _writing_keys(document):
+        if str(keys[-1]["name"]).startswith(NEW):
+            keys.insert(0, keys.pop())
+    return parts.document(document)
+
+
+def without_old_keys(text: str) -> str:
+    document = parsed(text)
+    for keys in _writing_keys(document):
+        del keys[1:]
+    for rule in document["resources"]:
+        rule["providers"][1:] = [each for each in rule["providers"][1:] if _kind(each) not in LOCAL]
+    return parts.document(document)
+
+
+def borrowing(own: str, theirs: str) -> str:
+    """It writes as `own` does, and also reads all that `theirs` could. Any key may turn up under any rule."""
+    document, other = parsed(own), parsed(theirs)
+    for rule in other["resources"]:
+        ours = [pattern for each in document["resources"] for pattern in each["resources"]]
+        if more := [name for name in rule["resources"] if not any(covers(pattern, name) for pattern in ours)]:
+            document["resources"].append({"resources": more, "providers": [{"identity": {}}]})
+    # A KMS that only read may be gone, and no API server is ready without each one that it lists.
+    offered = [
+        each
+        for rule in other["resources"]
+        for at, each in enumerate(rule["providers"])
+        if not (at and _kind(each) == "kms")
+    ]
+    offered.append({"identity": {}})
+    for rule in document["resources"]:
+        for provider in offered:
+            if not set(_keys(provider)) <= {key for each in rule["providers"] for key in _keys(each)}:
+                rule["providers"].append(provider)
+    return f"{BORROWING}{base64.b64encode(given_back(own).encode()).decode()}\n{parts.document(document)}"
+
+
+def given_back(text: str) -> str:
+    first = text.partition("\n")[0]
+    return base64.b64decode(first.removeprefix(BORROWING)).decode() if first.startswith(BORROWING) else text
+
+
+def described(text: str) -> list[Json]:
+    """What is public of each rule: its `resources`, and how a stored value begins for each key, the writer first."""
+    return [
+        {"resources": rule["resources"], "prefixes": _prefixes(rule), "has_key": _kind(rule["providers"][0]) in LOCAL}
+        for rule in parsed(text)["resources"]
+    ]
+
+
+def _prefixes(rule: Json) -> list[str]:
+    """One comes twice if two different keys share a name."""
+    return [prefix for prefix, _secret in dict.fromkeys(key for each in rule["providers"] for key in _keys(each))]
+
+
+def _is_rule(rule: Json) -> bool:
+    names, providers = rule["resources"], rule["providers"]
+    has_names = isinstance(names, list) and all(isinstance(name, str) for name in names)
+    return bool(has_names and names and providers and all(list(_keys(each)) for each in providers))
+
+
+def _kind(provider: Json) -> str:
+    return next((kind for kind in (*LOCAL, "kms") if provider.get(kind)), "identity")
+
+
+def _keys(provider: Json) -> Iterator[tuple[str, str]]:
+    """Each one's prefix and secret."""
+    kind = _kind(provider)
+    if kind in LOCAL:
+        yield from ((f"k8s:enc:{kind}:v1:{key['name']}:", key["secret"]) for key in provider[kind]["keys"])
+    elif kind == "kms":
+        yield f"k8s:enc:kms:{provider[kind].get('apiVersion') or 'v1'}:{provider[kind]['name']}:", ""
+    else:
+        yield "", ""
+
+
+def _writing_keys(document: Json) -> Iterator[list[Json]]:
+    """The keys of each rule's first provider."""
+    first = (rule["providers"][0] for rule in document["resources"])
+    return (each[_kind(each)]["keys"] for each in first if _kind(each) in LOCAL)
+
+
+def _new_key(name: str) -> Json:
+    return {"name": name, "secret": base64.b64encode(secrets.token_bytes(KEY_BYTES)).decode()}
