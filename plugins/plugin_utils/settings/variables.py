@@ -136,7 +136,7 @@ class ClusterSettings:
     batch_size: int = variable(1, values.whole(1, 10000), "Workers that are upgraded or rebooted at once.")
     drain: bool = variable(True, BOOLEAN, "Drain a node before it is upgraded or rebooted.")
     drain_force: bool = variable(
-        False, BOOLEAN, "Let drains and `rotate_ca` delete pods that no controller would bring back."
+        False, BOOLEAN, "Let drains and rotations delete pods that no controller would bring back."
     )
 
     mirror: str = variable("", Kind("URL", values.web_url), "A mirror of the official releases.")
@@ -273,7 +273,7 @@ class ClusterSettings:
         365 * 86400.0, Kind("duration", _certificate_life), "The life of new certificates, in seconds if no unit."
     )
     restart_pods: bool = variable(
-        True, BOOLEAN, "For `rotate_ca`: evict the pods that loaded the old CA. If false, it stops until you have."
+        True, BOOLEAN, "For rotations: replace the pods and tokens of the old CA or key. If false, they stop until you have."
     )
     backup_file: str = variable(
         "",
@@ -344,7 +344,7 @@ class ClusterSettings:
     confirm: str = variable(
         "",
         TEXT,
-        "For `cleanup`, `restore` and `rotate_ca`: the cluster's name. For `site`: changed key files to accept.",
+        "For `cleanup`, `restore` and rotations: the cluster's name. For `site`: changed key files to accept.",
     )
     kubeconfig: str = variable("", PATH, "For `convert` and `revert` on a cluster that Slipway did not build.")
     user: str = variable("", users.NAME, "For `kubeconfig`: the person or job. See [Users](users.md).")

@@ -57,7 +57,9 @@ def _served(client: Client) -> Iterator[tuple[str, str, str]]:
     """Each resource's group, root and plural. An aggregated API has a store of its own."""
     services = client.items("/apis/apiregistration.k8s.io/v1/apiservices", "listing the API's groups")
     local = [each["spec"] for each in services if not each["spec"].get("service")]
-    for spec in sorted(local, key=lambda each: (-each["groupPriorityMinimum"], -each["versionPriority"])):
+    local.sort(key=lambda each: (-each["groupPriorityMinimum"], -each["versionPriority"]))
+    # The list lacks its own group.
+    for spec in (*local, {"group": "apiregistration.k8s.io", "version": "v1"}):
         group = spec.get("group", "")
         root = f"/apis/{group}/{spec['version']}" if group else f"/api/{spec['version']}"
         for each in (client.get(root, f"discovering {root}") or {}).get("resources") or []:
