@@ -4,6 +4,7 @@ import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils import layout
 from ansible_collections.slipway.k8s.plugins.module_utils.components.backup_schedule import PASSPHRASE
 from ansible_collections.slipway.k8s.plugins.plugin_utils.pki import encryption
+from benchkit.surveys import Site
 from unit.planning.sites import SERVERS, deployed, on_controller, order, refusal, restarts, rolled
 
 STAGES = ("accept", "switch", "retire", "idle")
@@ -129,15 +130,21 @@ def test_a_silent_node_holds_up_only_the_end_of_the_old_signing_key(listed):
     assert refusal(on_controller(site.apply(plan), stage="retire"), "rotate_keys", confirm="slipway").startswith("w2")
 
 
+def test_so_does_an_etcd_member_that_has_missed_the_rewriting():
+    site = Site.of(2, 0)
+    for name in ("e1", "e2", "e3"):
+        site.add(name, "etcd")
+    site.run().unreachable.add("e3")
+    assert one_pass(rotated(site, ["accept"]), "switch").shortfalls[0].startswith("e3: unreachable")
+
+
 def test_the_operators_own_files_are_followed_and_left():
     flags = {
         "encryption-provider-config": "/etc/mine",
         "service-account-signing-key-file": "/etc/key",
         "etcd-prefix": "/k",
     }
-    site = deployed(1, 0).copy()
-    site.wipe("cp1")
-    site.etcd_members, site.nodes, site.variables["apiserver_args"] = {}, {}, flags
+    site = Site.of(1, 0, apiserver_args=flags)
     for path in ("/etc/mine", "/etc/key"):
         site.put_file("cp1", path, "theirs")
     plan = one_pass(site.run(), "accept")

@@ -11,7 +11,7 @@ from ...pki import rotation
 from ...pki.authority import CA_SUBJECTS
 from ...pki.rotation import CAS, IDLE, KEYS, Rotation
 from ...settings.inventory import listing
-from ...settings.roles import CONTROL_PLANE
+from ...settings.roles import CONTROL_PLANE, ETCD
 from ..checks import cluster_checks, confirming
 from ..model import exposure, keyring
 from ..model.cluster import Answers, Cluster, Host, Keys
@@ -66,8 +66,10 @@ def keys(cluster: Cluster, answers: Answers, controller: Controller, problems: l
     if refusals := list(_servers_missing(cluster, gives_back)):
         problems += refusals
         return Plan(cluster)
-    silence = _out_of_reach(cluster, [], "have pods with tokens of the old key") if rekeying.signs(cluster) else ""
-    waiting = silence and f"{silence} That key stays trusted. {_way_on(cluster, KEYS)}"
+    # An etcd member that has missed the rewriting may one day be the only one left.
+    members = [host for host in cluster.having(ETCD) if not cluster.is_new(host)]
+    silence = _out_of_reach(cluster, members, "have tokens or data that need the old keys")
+    waiting = silence and f"{silence} Those keys stay trusted. {_way_on(cluster, KEYS)}"
     if waiting and advances and reached == "retire" and not controller.check_mode:
         problems.append(waiting)
     # Only the control plane has these keys, so no other host's silence keeps the new ones from coming into use.
@@ -78,7 +80,7 @@ def keys(cluster: Cluster, answers: Answers, controller: Controller, problems: l
     if is_first:
         rekeying.add_beginning(result, gives_back, looks_ahead=reached == "accept")
     if reached == "accept" and silence:
-        result.warnings.append(f"{silence} The run will stop before it retires that key.")
+        result.warnings.append(f"{silence} The run will stop before it retires those keys.")
     if reached == "switch":
         rekeying.add_replacements(result, with_tokens=not silence)
         result.shortfalls += [waiting] if waiting else []
