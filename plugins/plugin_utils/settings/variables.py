@@ -273,7 +273,7 @@ class ClusterSettings:
         365 * 86400.0, Kind("duration", _certificate_life), "The life of new certificates, in seconds if no unit."
     )
     restart_pods: bool = variable(
-        True, BOOLEAN, "For rotations: replace the pods and tokens of the old CA or key. If false, they stop until you have."
+        True, BOOLEAN, "For rotations: replace the pods and tokens of the old key. If false, they stop for you."
     )
     backup_file: str = variable(
         "",
