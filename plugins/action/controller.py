@@ -17,10 +17,10 @@ class ActionModule(Action):
             from ..plugin_utils.controller.reconciling import fleet
 
             return fleet(self)
-        if arguments["work"] == "import_eggo":
-            from ..plugin_utils.controller.importing import import_eggo
+        if arguments["work"] in ("import_eggo", "import_inventory"):
+            from ..plugin_utils.controller.importing import imported
 
-            return import_eggo(self)
+            return imported(self, arguments["work"])
         self.precedes_plan = True
         result = as_result(lambda: planning.plan(self) if arguments["work"] == "plan" else concluding.conclude(self))
         heading, *problems = str(result.get("msg")).split("\n- ")

@@ -15,7 +15,7 @@ options:
     description: What to do. The variables say the rest.
     type: str
     required: true
-    choices: [plan, conclude, fleet, import_eggo]
+    choices: [plan, conclude, fleet, import_eggo, import_inventory]
 """
 
 EXAMPLES = r"""

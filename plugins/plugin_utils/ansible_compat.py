@@ -7,6 +7,7 @@ The fleet's resolver loads this file outside the collection, so it imports nothi
 
 from __future__ import annotations
 
+import contextlib
 import inspect
 import multiprocessing
 import os
@@ -93,14 +94,17 @@ class Templates:
 
     def render(self, text: str, more: Mapping[str, Any]) -> str:
         """`text` is the operator's own template. `more` are further variables, which are worked out already."""
+        return str(self.result(text, more, escape_backslashes=False) or "")
+
+    def result(self, text: str, more: Mapping[str, Any], **options: bool) -> Any:
+        """Like `render`, but as a variable that holds `text` would be worked out."""
         if _BEFORE_2_19:
             from ansible.utils.unsafe_proxy import wrap_var
 
             more = wrap_var(dict(more))
         else:
             text = template.trust_as_template(text)
-        scoped = Templates(self._loader, {**self._variables, **more})
-        return str(scoped._worked_out(text, escape_backslashes=False) or "")
+        return Templates(self._loader, {**self._variables, **more})._worked_out(text, **options)
 
     def _worked_out(self, value: Any, **options: bool) -> Any:
         if not _BEFORE_2_19:
@@ -147,6 +151,15 @@ def _joined(output: Iterable[Any]) -> Any:
 def is_vaulted(value: Any) -> bool:
     """Whether a variable, as it was written, is a value under `!vault`."""
     return type(value).__name__ in ("AnsibleVaultEncryptedUnicode", "EncryptedString")
+
+
+def ciphertext(vaulted: Any) -> str:
+    return os.fsdecode(vaulted._ciphertext)
+
+
+def may_be_template(text: str) -> bool:
+    """False for what is marked `!unsafe`."""
+    return not hasattr(text, "__UNSAFE__") if _BEFORE_2_19 else bool(template.is_trusted_as_template(text))
 
 
 def _decrypted(value: Any) -> Any:
@@ -224,6 +237,114 @@ def as_written(task: Any) -> Any:
 
 def vault_secrets(loader: Any) -> list[tuple[str, Any]]:
     return list(loader._vault.secrets or [])
+
+
+def loaded_files(loader: Any) -> dict[str, Any]:
+    """The files of variables that it has read, each with its content."""
+    return dict(loader._FILE_CACHE)
+
+
+def inventory_files(task: Any) -> list[str]:
+    return [str(file) for file in task.get_variable_manager()._inventory._inventory.processed_sources if file]
+
+
+def set_by_tasks(task: Any, host: str) -> set[str]:
+    """The variables that the run has given the host so far, as with `include_vars` and `set_fact`."""
+    manager = task.get_variable_manager()
+    return {*manager._vars_cache.get(host, ()), *manager._nonpersistent_fact_cache.get(host, ())}
+
+
+def extra_variables(task: Any) -> dict[str, Any]:
+    return dict(task.get_variable_manager().extra_vars)
+
+
+def in_group_vars(task: Any, group: str) -> dict[str, Any]:
+    """What the files beside the run's inventory hold for a group, even if the inventory has no such group."""
+    from ansible.inventory.group import Group
+    from ansible.vars.plugins import get_vars_from_inventory_sources
+
+    sources = task.get_variable_manager()._inventory._sources
+    return dict(get_vars_from_inventory_sources(task.get_loader(), sources, [Group(group)], "task"))
+
+
+class OtherInventory:
+    """One that is not the run's, and owes nothing to the run's options or its cache of facts."""
+
+    def __init__(self, files: list[str], passwords: list[tuple[str, Any]], recode: Callable[[bytes], bytes]) -> None:
+        """`recode` gets the content of each file before Ansible does."""
+        from ansible.inventory.manager import InventoryManager
+        from ansible.parsing.dataloader import DataLoader
+        from ansible.vars.manager import VariableManager
+
+        class Loader(DataLoader):  # type: ignore[misc]
+            def _decrypt_if_vault_data(self, content: bytes, *more: Any, **options: Any) -> Any:
+                return super()._decrypt_if_vault_data(recode(content), *more, **options)
+
+        self.loader, self._files = Loader(), files
+        self.loader.set_vault_secrets(passwords)
+        # Else the group_vars of the current folder would count, as a playbook's do.
+        self.loader.set_basedir(os.path.dirname(files[0]))
+        self.inventory = InventoryManager(self.loader, files, parse=False)
+        self._manager = VariableManager(self.loader, self.inventory)
+        self._manager._extra_vars = {}
+
+    def parse(self, file: str) -> tuple[bool, list[str]]:
+        """Whether any plugin could read it, and Ansible's warnings, which are not printed: they quote the file."""
+        with warnings_caught() as warnings:
+            return bool(self.inventory.parse_source(file)), warnings
+
+    def load(self, file: str) -> Any:
+        trust = {} if _BEFORE_2_19 else {"trusted_as_template": True}
+        return self.loader.load_from_file(file, **trust)
+
+    def settle(self) -> None:
+        """As Ansible does after the last file."""
+        from ansible.utils.vars import combine_vars
+
+        self.inventory.reconcile_inventory()
+        for entity in (*self.inventory.groups.values(), *self.inventory.hosts.values()):
+            entity.vars = combine_vars(entity.vars, self._in_files(entity, "inventory"))
+
+    def set_on(self, entity: Any) -> set[str]:
+        """The variables that a host or a group has itself."""
+        return {*entity.vars, *self._in_files(entity, "task")}
+
+    def variables_on(self, host: Any) -> dict[str, Any]:
+        return dict(self._manager.get_vars(host=host, include_hostvars=False))
+
+    def _in_files(self, entity: Any, stage: str) -> Any:
+        from ansible.vars.plugins import get_vars_from_inventory_sources
+
+        return get_vars_from_inventory_sources(self.loader, self._files, [entity], stage)
+
+
+@contextlib.contextmanager
+def warnings_caught() -> Iterator[list[str]]:
+    from ansible.utils.display import Display
+
+    caught: list[str] = []
+
+    def catch(msg: str | None = None, exception: BaseException | None = None, *_more: Any, **_options: Any) -> None:
+        caught.append(f"{msg or ''} {described(exception) if isinstance(exception, BaseException) else ''}".strip())
+
+    own, catchers = vars(Display()), {"warning": catch, "error_as_warning": catch}
+    outer = {name: own[name] for name in catchers if name in own}
+    own.update(catchers)
+    try:
+        yield caught
+    finally:
+        del own["warning"], own["error_as_warning"]
+        own.update(outer)
+
+
+def described(error: BaseException) -> str:
+    """With its place, which from 2.19 on is not in the message. It may quote a line of the file."""
+    cause: BaseException | None = error
+    while cause is not None and not _BEFORE_2_19:
+        if getattr(origin := getattr(cause, "obj", None), "line_num", None):
+            return f"{origin}: {error}"
+        cause = cause.__cause__ or cause.__context__
+    return str(error)
 
 
 def remote_folder(action: Any) -> str:

@@ -32,6 +32,7 @@ from . import addon_sources, api_documents, backups, foreign, output_folder, pla
 from .addons.listing import listed_charts
 from .addons.model import Addons
 from .addons.sources import Sources
+from .claims import Claims
 from .controller_files import Locator
 from .manifests import Render
 from .scripts import read_scripts
@@ -50,7 +51,8 @@ class Gathering:
         # A host in slipway_nodes may be in none of the groups.
         surveyed = (key.removeprefix("survey/") for key in state.keys("survey/"))
         unmatched: set[str] = set()
-        inventory = read_inventory(variables, task, surveyed, self.problems, unmatched)
+        self._claims = Claims(task, variables["groups"])
+        inventory = read_inventory(variables, task, surveyed, self.problems, unmatched, self._claims.notice)
         self.problems += _blanks(variables, inventory, operation, unmatched)
         self.locate = Locator([variables.get("inventory_dir")])
         self._variables, self._task = variables, task
@@ -99,6 +101,7 @@ class Gathering:
             backup_file=self._backup_file(),
             backup=self._backup(),
             foreign=self._foreign(answers),
+            claims=self._claims.found,
             scripts=self._scripts(),
             program_digests=self.supplies.store.local_digests,
             # This is one of Ansible's workers; the run is its parent.

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from ansible.errors import AnsibleError
@@ -25,10 +25,12 @@ def read_inventory(
     more_hosts: Iterable[str],
     problems: list[str],
     unmatched: set[str],
+    notice: Callable[[str, set[str], Mapping[str, Any]], None],
 ) -> inventory.Inventory:
     """`variables` are the current task's. `more_hosts` count though they are in none of the groups.
 
-    `unmatched` gains the lists that a pattern has left empty, which count as unset.
+    `unmatched` gains the lists that a pattern has left empty, which count as unset. `notice` is shown each host's
+    roles and all its variables, as they were written.
     """
     of_play = {name: variables[name] for name in variables if name.startswith("ansible_play_")}
     roles = {**{host: set[str]() for host in more_hosts}, **roles_by_host(variables["groups"])}
@@ -41,6 +43,7 @@ def read_inventory(
 
     def resolved(host: str) -> dict[str, Any]:
         raw = variables_on(host, task)
+        notice(host, roles[host], raw)
         scoped = Templates(task.get_loader(), {**raw, **of_play})
         values = {}
         for name in (name for name in raw if name.startswith(PREFIX) or name == "ansible_host"):

@@ -12,7 +12,7 @@ ROOT = Path(__file__).resolve().parents[3]
 # In the run's state, from its plan until its last task.
 UNCONCLUDED = "unconcluded"
 TAGS = tuple(phase for phase in PHASES if phase not in ("survey", "begin"))
-WITHOUT_PHASES = ("fleet", "import_eggo")
+WITHOUT_PHASES = ("fleet", "import_eggo", "import_inventory")
 
 
 def refusal_of_options(options: Mapping[str, Any]) -> str | None:

@@ -11,7 +11,9 @@ from ansible.parsing.dataloader import DataLoader
 from ansible.template import Templar
 from ansible.vars.manager import VariableManager
 from ansible_collections.slipway.k8s.plugins.module_utils.errors import SlipwayError
-from ansible_collections.slipway.k8s.plugins.plugin_utils.importing.eggo import document, output
+from ansible_collections.slipway.k8s.plugins.plugin_utils.importing import output
+from ansible_collections.slipway.k8s.plugins.plugin_utils.importing.eggo import document
+from ansible_collections.slipway.k8s.plugins.plugin_utils.importing.eggo.files import render
 from ansible_collections.slipway.k8s.plugins.plugin_utils.importing.eggo.translation import Imported, translate
 
 SAMPLE = Path(__file__).with_name("deploy.yaml")
@@ -20,7 +22,7 @@ IMPORTED = translate(document.load(SAMPLE), SAMPLE)
 
 
 def write(folder, check_mode=False, **changes):
-    return output.write(output.render(dataclasses.replace(IMPORTED, **changes)), folder, check_mode)
+    return output.write(render(dataclasses.replace(IMPORTED, **changes)), folder, check_mode)
 
 
 def as_ansible_reads(folder, names):
@@ -47,11 +49,11 @@ def test_ansible_reads_back_what_was_imported(tmp_path):
     ["007", "1.10", "true", "null", "{{ 6 * 7 }}", "{% raw", " a\\n\"b' #c ", "  ", "a // b", "密码é😀" * 40],
 )
 def test_a_password_keeps_its_text_in_a_private_file(tmp_path, password):
-    files = output.render(translate({**document.load(SAMPLE), "password": password}, SAMPLE))
+    files = render(translate({**document.load(SAMPLE), "password": password}, SAMPLE))
     output.write(files, tmp_path, check_mode=False)
     assert as_ansible_reads(tmp_path, ["ansible_password"]) == {"ansible_password": password}
     assert mode(tmp_path / output.LOGIN) == 0o600
-    assert files["hosts.yml"] == output.render(dataclasses.replace(IMPORTED, password=""))["hosts.yml"]
+    assert files["hosts.yml"] == render(dataclasses.replace(IMPORTED, password=""))["hosts.yml"]
 
 
 def test_check_mode_writes_nothing_and_a_repeat_changes_nothing(tmp_path):
@@ -104,4 +106,4 @@ def test_the_playbook_needs_no_inventory_and_never_shows_the_password(tmp_path):
 @pytest.mark.parametrize(("login", "private"), [("ann:hunter2@", True), ("", False)])
 def test_an_inventory_with_a_login_in_a_url_is_private(login, private):
     imported = Imported({"slipway_addons": [f"https://{login}example.test/a.yaml"]}, {}, {}, [], [], "")
-    assert output.render(imported)[output.INVENTORY].private == private
+    assert render(imported)[output.INVENTORY].private == private

@@ -6,14 +6,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ...settings import values
-from ...settings.roles import CONTROL_PLANE, ETCD, GROUPS, LOADBALANCE, WORKER
+from ...settings.roles import CONTROL_PLANE, ETCD, LOADBALANCE, WORKER
+from ..output import TAKEN_NAMES, inventory_name
 from .section import Section
 
 ROLES = {"master": CONTROL_PLANE, "worker": WORKER, "etcd": ETCD, "loadbalance": LOADBALANCE}
 LISTS = {"masters": CONTROL_PLANE, "workers": WORKER, "etcds": ETCD}
 ARCHITECTURES = {"amd64": "amd64", "x86_64": "amd64", "arm64": "arm64", "aarch64": "arm64"}
-# Ansible takes these for a group, or for the controller.
-TAKEN_NAMES = frozenset({"all", "ungrouped", "localhost", *GROUPS})
 
 
 @dataclass
@@ -45,9 +44,7 @@ class Hosts:
         }
 
     def _inventory_name(self, address: str) -> str:
-        name: str = self.known[address]["name"]
-        # No node name has an underscore, so this is no other host's.
-        return f"{name}_host" if name in TAKEN_NAMES else name
+        return inventory_name(self.known[address]["name"])
 
 
 def read(root: Section) -> Hosts:

@@ -7,13 +7,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ....module_utils.errors import SlipwayError
 from ...settings import values
 from ...settings.roles import CONTROL_PLANE, LOADBALANCE, WORKER
+from .. import output
 from . import flags, hosts, items, network, programs, runtime
 from .section import Findings, Section
 
-MOST_PROBLEMS = 50
 WITHOUT_COUNTERPART = {
     "apiserver-timeout": "it had no effect in eggo",
     "network-plugin": "it had no effect in eggo",
@@ -67,9 +66,8 @@ def translate(content: dict[str, Any], source: Path) -> Imported:
     }
     password = root.secret("password")
     _note_differences(root, machines)
-    if problems := list(dict.fromkeys(findings.problems)):
-        more = [f"And {len(problems) - MOST_PROBLEMS} more."] if len(problems) > MOST_PROBLEMS else []
-        raise SlipwayError("\n- ".join([f"{source} cannot be imported:", *problems[:MOST_PROBLEMS], *more]))
+    if findings.problems:
+        raise output.refusal(source, findings.problems)
     root.drop_unread()
     return Imported(
         {name: value for name, value in variables.items() if value},

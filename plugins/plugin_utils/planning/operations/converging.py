@@ -13,6 +13,7 @@ from ...settings.inventory import listing
 from ...settings.roles import ETCD
 from ..checks import (
     api_document_checks,
+    claim_checks,
     cluster_checks,
     confinement_checks,
     confirming,
@@ -40,6 +41,7 @@ def site(
     cluster: Cluster, answers: Answers, controller: Controller, problems: list[str], with_addons: bool = True
 ) -> Plan:
     api_steps = (*JOIN_API_STEPS, "network_objects", *["addons"] * with_addons)
+    problems += claim_checks.refusals(cluster, controller.claims)
     problems += pool_checks.refusals(cluster, controller.pools)
     plan = converge(cluster, answers, controller, problems, api_steps, far_last=True)
     if not problems:
@@ -118,6 +120,7 @@ def converge(
     if cluster.settings.clean_failed_hosts and not controller.check_mode:
         _add_undoing(plan)
     plan.warnings += notices.warnings(plan.cluster, [*left_out, *waiting], controller.now)
+    plan.warnings += claim_checks.warnings(plan.cluster, controller.claims)
     plan.shortfalls += unreachable(plan.cluster, answers)
     return plan
 

@@ -1,0 +1,127 @@
+"""Noticing Kubespray's or kubeasz's variables in the inventory of a run."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import json
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from ansible.errors import AnsibleError
+from ansible.parsing.vault import is_encrypted_file
+
+from .. import ansible_compat
+from ..importing.foreign.scope import Unknown, World, is_template, leaves, names_in, opaque_in
+from ..importing.foreign.table import Outcome, Reader, Tool, is_same
+from ..importing.foreign.tools import TOOLS
+from ..settings import values
+from ..settings.claims import Claim
+from ..settings.inventory import parse_variable
+from ..settings.roles import CONTROL_PLANE, ETCD
+from ..settings.variables import PREFIX
+
+# Since 2.27 Kubespray makes this group as it runs, so Ansible reads its group_vars for Kubespray but not for Slipway.
+MADE_GROUP = "k8s_cluster"
+
+
+class Claims:
+    def __init__(self, task: Any, groups: Mapping[str, Collection[str]]) -> None:
+        self._task, self._groups = task, groups
+        templates = ansible_compat.Templates(task.get_loader(), {})
+        self._readers = {tool.name: Reader(World(templates, tool.defaults)) for tool in TOOLS}
+        self._seen: list[tuple[str, Tool, tuple[str, ...], Outcome]] = []
+        self._locked: list[Claim] = []
+
+    def notice(self, host: str, roles: set[str], raw: Mapping[str, Any]) -> None:
+        raw = self._with_made_group(raw)
+        roles = roles | {ETCD} if CONTROL_PLANE in roles and not self._groups.get(ETCD) else roles
+        for tool in TOOLS:
+            is_marked = any(name in raw for name in tool.marks)
+            if not is_marked and tool.own_groups.isdisjoint(self._groups):
+                continue
+            for row in (row for row in tool.rows if row.shapes and not roles.isdisjoint(row.roles)):
+                outcome = self._readers[tool.name].outcome(row, raw)
+                if (outcome.value is not None or outcome.unsupported) and (
+                    names := _asking(tool, outcome, raw, is_marked)
+                ):
+                    self._seen.append((host, tool, names, outcome))
+
+    @property
+    def found(self) -> list[Claim]:
+        """After the last host, when Ansible has read all of the files."""
+        files = ansible_compat.loaded_files(self._task.get_loader()) if self._seen else {}
+        vaulted = {name for file, own in files.items() if isinstance(own, Mapping) and _is_vault(file) for name in own}
+        is_sealed = bool(self._seen) and any(map(_is_vault, ansible_compat.inventory_files(self._task)))
+        said = functools.cache(_said)
+        claims = []
+        for host, tool, names, outcome in self._seen:
+            wanted, shown = said(outcome)
+            # Nothing tells where a task has got its values from.
+            hidden = (vaulted, ansible_compat.set_by_tasks(self._task, host))
+            is_secret = is_sealed or any(not each.isdisjoint(outcome.scope.read) for each in hidden)
+            is_unknown = outcome.is_unknown or bool(opaque_in(outcome.value))
+            setting = outcome.row.variable.removeprefix(PREFIX)
+            claims.append(Claim(host, tool.name, names, setting, wanted, "" if is_secret else shown, is_unknown))
+        return [*claims, *self._locked]
+
+    def _with_made_group(self, raw: Mapping[str, Any]) -> Mapping[str, Any]:
+        made, of_all = self._made
+        if not made or not {"kube_control_plane", "kube_node"}.intersection(raw["group_names"]):
+            return raw
+        return {**raw, **{name: made[name] for name in made if name not in raw or raw[name] is of_all.get(name, made)}}
+
+    @functools.cached_property
+    def _made(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The variables of that group, and those of `all`, over which they win."""
+        if self._groups.get(MADE_GROUP) or "kube_control_plane" not in self._groups:
+            return {}, {}
+        try:
+            with ansible_compat.warnings_caught():
+                made, of_all = (ansible_compat.in_group_vars(self._task, group) for group in (MADE_GROUP, "all"))
+        except AnsibleError:
+            self._locked.append(Claim("", "Kubespray", (f"group_vars/{MADE_GROUP}",), "", is_unknown=True))
+            return {}, {}
+        return {name: value for name, value in made.items() if not str(name).startswith(PREFIX)}, of_all
+
+
+def _asking(tool: Tool, outcome: Outcome, raw: Mapping[str, Any], is_marked: bool) -> tuple[str, ...]:
+    """The variables that ask for this. The tool's defaults ask for nothing, nor do the operator's own names."""
+    row, scope = outcome.row, outcome.scope
+    if row.name in raw:
+        names = [row.name]
+    else:
+        # It may follow from another, as the domain does from cluster_name.
+        others = sorted(name for name in scope.taken if name in raw and not name.startswith(("inventory_", "ansible_")))
+        names = [name for name in others if not is_same(scope.get(name), tool.defaults.get(name))]
+    own = set() if is_marked else set(tool.commonest)
+    if doubtful := (tool.common | tool.commonest).intersection(names) - tool.marks:
+        # One that has no meaning as the tool's, or that the operator has put to use for Slipway.
+        own |= doubtful if outcome.invalid and not is_marked else doubtful & _used_for_slipway(raw)
+    return tuple(name for name in names if name not in own)
+
+
+def _used_for_slipway(raw: Mapping[str, Any]) -> set[str]:
+    used: set[str] = set()
+    for leaf in (leaf for name in raw if name.startswith(PREFIX) for leaf in leaves(raw[name]) if is_template(leaf)):
+        with contextlib.suppress(Unknown):
+            used |= names_in(leaf)
+    return used
+
+
+def _said(outcome: Outcome) -> tuple[Any, str]:
+    """What it asks for, as Slipway's own variable is parsed and in words."""
+    value = outcome.value
+    if outcome.is_unknown or opaque_in(value):
+        return None, ""
+    wanted = None if outcome.unsupported else parse_variable(outcome.row.variable, value)
+    value = outcome.scope.get(outcome.row.name) if outcome.unsupported else value
+    if opaque_in(value):
+        return None, ""
+    return wanted, values.without_login(value if isinstance(value, str) else json.dumps(value, default=str))[:200]
+
+
+def _is_vault(file: Any) -> bool:
+    with contextlib.suppress(OSError), open(str(file), "rb") as stream:
+        return bool(is_encrypted_file(stream, count=len("$ANSIBLE_VAULT;")))
+    return False

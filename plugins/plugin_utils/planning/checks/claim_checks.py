@@ -1,0 +1,101 @@
+"""Another installer's variables, where they describe another cluster than the one that Slipway would build."""
+
+from __future__ import annotations
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from ....module_utils import layout
+from ...settings.claims import Claim
+from ...settings.inventory import CLUSTER_FIELDS, listing
+from ...settings.variables import PREFIX
+from ..model.cluster import Cluster, Host
+
+# What Slipway does while these are unset.
+UNSET = {
+    "runtime_endpoint": "its own containerd",
+    "etcd_data_dir": "/var/lib/etcd",
+    "containerd_data_dir": "/var/lib/containerd",
+}
+
+
+def refusals(cluster: Cluster, claims: Sequence[Claim]) -> Iterator[str]:
+    if not cluster.formed and (found := list(_disagreements(cluster, claims, "would use"))):
+        yield from found
+        yield "`import_inventory` translates all of such an inventory. See docs/moving-in.md."
+
+
+def warnings(cluster: Cluster, claims: Sequence[Claim]) -> Iterator[str]:
+    if cluster.formed:
+        yield from _disagreements(cluster, claims, "uses")
+    for claim, *_others in _alike(each for each in claims if each.is_unknown and _is_open(cluster, each)):
+        way_out = f" Set {PREFIX}{claim.setting}." if claim.setting else " See docs/moving-in.md."
+        yield f"Slipway does not use {_named(claim)}, and cannot tell what that asks for.{way_out}"
+
+
+def _disagreements(cluster: Cluster, claims: Sequence[Claim], verb: str) -> Iterator[str]:
+    known = (each for each in claims if not each.is_unknown and _is_open(cluster, each))
+    for first, *others in _alike(each for each in known if _differs(cluster, each)):
+        variable, value = PREFIX + first.setting, _value(cluster, cluster.hosts[first.host], first.setting)
+        asked = (first.shown or "another value") + (", which Slipway cannot do" if first.wanted is None else "")
+        where = "" if variable in CLUSTER_FIELDS else f"{first.host}: "
+        also = f" Likewise on {listing(each.host for each in others)}." if where and others else ""
+        yield (
+            f"{where}{_named(first)} asks for {asked}. Slipway does not read it, and {verb} "
+            f"{_shown(first.setting, value)}. Set {variable} to what you want, or remove "
+            f"{' and '.join(first.names)}.{also}"
+        )
+
+
+def _alike(claims: Iterable[Claim]) -> Iterable[list[Claim]]:
+    found = defaultdict(list)
+    for claim in claims:
+        found[claim.names, claim.setting].append(claim)
+    return found.values()
+
+
+def _named(claim: Claim) -> str:
+    return f"{claim.tool}'s {' with '.join(claim.names)}"
+
+
+def _is_open(cluster: Cluster, claim: Claim) -> bool:
+    """Slipway's own variable settles the matter, whatever its value."""
+    host = cluster.hosts.get(claim.host)
+    return not claim.host or (host is not None and claim.setting not in cluster.given | host.given)
+
+
+def _differs(cluster: Cluster, claim: Claim) -> bool:
+    host = cluster.hosts[claim.host]
+    # An address that the host lacks, such as a public one in front of it, is there for some other reason.
+    if claim.setting in ("address", "second_address") and not (
+        host.survey and claim.wanted and host.link(claim.wanted)
+    ):
+        return False
+    value = _value(cluster, host, claim.setting)
+    if claim.setting == "api_sans" and claim.wanted:
+        return not {*value, *(each.address for each in cluster.essential)}.issuperset(claim.wanted)
+    return claim.wanted is None or bool(claim.wanted != value)
+
+
+def _value(cluster: Cluster, host: Host, setting: str) -> Any:
+    if setting in ("address", "second_address", "node_name"):
+        return getattr(host, setting)
+    if setting == "kubernetes_version":
+        return cluster.versions["kubernetes"]
+    if setting == "api_endpoint":
+        return cluster.shared_endpoint
+    if setting == "api_sans":
+        return cluster.api_names
+    return getattr(cluster.settings if PREFIX + setting in CLUSTER_FIELDS else host.settings, setting)
+
+
+def _shown(setting: str, value: Any) -> str:
+    if setting == "api_sans":
+        return "only its own names"
+    if setting == "api_endpoint" and value:
+        return layout.host_port(*value)
+    if not value:
+        return UNSET.get(setting, "none")
+    return value if isinstance(value, str) else json.dumps(value)
