@@ -13,6 +13,7 @@ description:
     kube-router watch NetworkPolicies and what they select, new kubelets obtain a client certificate with a bootstrap
     token, and nodes renew theirs.
   - Keeps the record of deleted nodes, the admission policy C(slipway-revocations).
+  - Lets hosts fetch their renewed certificates, and records which those are.
 author: The Slipway maintainers (!UNKNOWN)
 extends_documentation_fragment:
   - slipway.k8s.common
@@ -41,6 +42,10 @@ options:
           - Whether it is to have the rights of a converted node.
         type: bool
         required: true
+      grant:
+        description:
+          - What the control-plane hosts are to renew for it. An empty one ends its renewals.
+        type: dict
   readmit:
     description:
       - If V(false), a deleted node that has not been joined again stays refused.
@@ -72,13 +77,14 @@ from ..module_utils.kube.access import access_objects
 from ..module_utils.kube.api.changes import Changes
 from ..module_utils.kube.api.client import KUBE_OPTIONS, Client
 from ..module_utils.kube.edge import hub_rights
-from ..module_utils.kube.nodes import revocations
+from ..module_utils.kube.nodes import renewal_grants, revocations
 from ..module_utils.kube.sets.apply import reconcile_set
 
 NODE = {
     "name": {"type": "str", "required": True},
     "certificates": {"type": "list", "elements": "str", "required": True},
     "has_hub": {"type": "bool", "required": True},
+    "grant": {"type": "dict"},
 }
 OPTIONS = {
     **KUBE_OPTIONS,
@@ -89,10 +95,11 @@ OPTIONS = {
 
 def work(call: Call) -> dict[str, Any]:
     changes, nodes = Changes(call.diff_mode), call.params["nodes"]
-    changes.include(reconcile_set(call, "slipway-access", [*access_objects(), *revocations.agent_rights()]))
-    revocations.admit(
-        Client(call), changes, {node["name"]: node["certificates"] for node in nodes}, call.params["readmit"]
-    )
+    objects = [*access_objects(), *revocations.agent_rights(), *renewal_grants.objects()]
+    changes.include(reconcile_set(call, "slipway-access", objects))
+    client = Client(call)
+    revocations.admit(client, changes, {node["name"]: node["certificates"] for node in nodes}, call.params["readmit"])
+    renewal_grants.record(client, changes, {node["name"]: node["grant"] for node in nodes if node["grant"] is not None})
     converted = [node["name"] for node in nodes if node["has_hub"] and call.params["readmit"]]
     hub_rights.correct(call, changes, converted, [node["name"] for node in nodes if not node["has_hub"]])
     return changes.result()

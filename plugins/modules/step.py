@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from ..module_utils.components import network_policy
     from ..module_utils.components import open_ports
     from ..module_utils.components import preparation
+    from ..module_utils.components import renewal
     from ..module_utils.components import runtime
     from ..module_utils.components import worker
     from ..module_utils.kube.nodes import stale_tokens

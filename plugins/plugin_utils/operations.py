@@ -55,8 +55,8 @@ OPEN_API = (s.API_ACCESS, s.KUBE_CLIENT, s.CLUSTER_ACCESS)
 
 RUN_NODE = (
     s.UNREDIRECT,
-    Together("Run the kubelet, kube-proxy, the pod network and the backup timer",
-        (s.WORKER, s.NETWORK, s.BACKUP_SCHEDULE)),
+    Together("Run the kubelet, kube-proxy, the pod network, the backup timer and renewals",
+        (s.WORKER, s.NETWORK, s.BACKUP_SCHEDULE, s.RENEWAL)),
 )
 # On a node that works, these wait until the canaries are proved.
 CHANGE = Together("Make the change that has waited for its turn",

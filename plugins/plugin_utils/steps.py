@@ -14,6 +14,7 @@ from ..module_utils.components import (
     network_policy,
     open_ports,
     preparation,
+    renewal,
     runtime,
     worker,
 )
@@ -313,6 +314,7 @@ NETWORK_POLICY = Step(
     "network_policy", "Enforce NetworkPolicies", "nodes", network_policy, needs_proof=True, awaits="kube-router's rules"
 )
 BACKUP_SCHEDULE = Step("backup_schedule", "Run the backup timer", "nodes", backup_schedule, awaits="the backup timer")
+RENEWAL = Step("renewal", "Run the service that renews certificates", "nodes", renewal, awaits=PACKAGES)
 DRAIN = Step(
     "drain",
     "Cordon the nodes and evict their pods",

@@ -24,7 +24,7 @@ def current_revision(lab):
 
 @pytest.mark.full
 def test_a_cluster_is_revived_after_all_of_its_certificates_have_expired(lab):
-    lab.play("site", certificate_life="150s")
+    lab.play("site", certificate_life="150s", renew_certificates=False)
     # Running kubelets would renew theirs for as long as the API server's lasts.
     for host in ("cp1", "w1"):
         lab.ssh(host, "systemctl stop kubelet")

@@ -14,6 +14,12 @@ from .tls import client_context
 FAILURES = (OSError, ValueError, http.client.HTTPException)
 
 
+class Refused(OSError):
+    """The server has answered, but not with what was asked for."""
+
+    status = 0
+
+
 class Api:
     def __init__(self, server: str, ca: str, certificate: str, key: str) -> None:
         self._server = urlsplit(server).netloc
@@ -44,7 +50,10 @@ class Api:
             connection.request(method, path, content, {"Content-Type": "application/merge-patch+json"})
             response = connection.getresponse()
             if response.status != 200:
-                raise OSError(f"{method} {path}: HTTP {response.status} {response.read(300).decode(errors='replace')}")
+                text = response.read(300).decode(errors="replace")
+                refusal = Refused(f"{method} {path}: HTTP {response.status} {text}")
+                refusal.status = response.status
+                raise refusal
             yield response
 
 

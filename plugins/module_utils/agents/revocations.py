@@ -201,10 +201,15 @@ def exchange(api: Api, own: Record, settings: dict[str, Any]) -> None:
     if record:
         record = with_issued(record, api.call("GET", f"{REQUESTS}?resourceVersion=0")["items"])
     if spell(record) != spell(record_in(policy)):
-        variables = [{"name": "deleted", "expression": spell(record)}, *policy["spec"].get("variables", [])[1:]]
-        version = {"resourceVersion": policy["metadata"]["resourceVersion"]}
-        api.call("PATCH", f"{POLICIES}/{NAME}", {"metadata": version, "spec": {"variables": variables}})
+        publish(api, policy, record)
         enforce(record, settings)
+
+
+def publish(api: Api, policy: dict[str, Any], record: Record) -> None:
+    """Fails if the policy has changed since it was read."""
+    variables = [{"name": "deleted", "expression": spell(record)}, *policy["spec"].get("variables", [])[1:]]
+    version = {"resourceVersion": policy["metadata"]["resourceVersion"]}
+    api.call("PATCH", f"{POLICIES}/{NAME}", {"metadata": version, "spec": {"variables": variables}})
 
 
 def main() -> None:

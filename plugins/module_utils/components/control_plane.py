@@ -22,6 +22,7 @@ AUDIT_POLICY = f"{layout.CONFIG_DIR}/audit-policy.yaml"
 AUDIT_LOG_DIR = "/var/log/kubernetes"
 REVOCATIONS_DIR = f"{STATE_DIR}/revocations"
 AUTHORIZATION_CONFIG = f"{REVOCATIONS_DIR}/authorization.json"
+DELETIONS = f"{REVOCATIONS_DIR}/deleted.json"
 CONTROLLER_MANAGER_PORT = 10257
 SCHEDULER_PORT = 10259
 LOCAL_API = layout.url("127.0.0.1", layout.API_PORT)
@@ -84,7 +85,7 @@ def _revocations(spec: Spec) -> Component:
     certificate, key = parts.key_pair("revocations")
     settings = {
         "api": {"server": LOCAL_API, "ca": layout.CA, "certificate": certificate.path, "key": key.path},
-        "copy": f"{REVOCATIONS_DIR}/deleted.json",
+        "copy": DELETIONS,
         "authorization": AUTHORIZATION_CONFIG,
         "kubeconfig": unused.path,
     }

@@ -30,10 +30,6 @@ POLICY_RULES = [
 
 def access_objects() -> list[Json]:
     """system:kube-proxy is absent because Kubernetes binds it by itself."""
-
-    def subject(kind: str, name: str) -> Json:
-        return {"apiGroup": _RBAC, "kind": kind, "name": name}
-
     return [
         binding("slipway:kubelet-api", "system:kubelet-api-admin", subject("User", "kube-apiserver-kubelet-client")),
         # Its guard follows the nodes.
@@ -50,23 +46,28 @@ def access_objects() -> list[Json]:
     ]
 
 
-def _dns_endpoints_role(subject: Json) -> list[Json]:
+def subject(kind: str, name: str) -> Json:
+    return {"apiGroup": _RBAC, "kind": kind, "name": name}
+
+
+def _dns_endpoints_role(user: Json) -> list[Json]:
     rule = {
         "apiGroups": ["discovery.k8s.io"],
         "resources": ["endpointslices"],
         "resourceNames": ["kube-dns-hosts"],
         "verbs": ["get", "patch"],
     }
-    return _role("slipway:dns-endpoints", rule, subject)
+    return role("slipway:dns-endpoints", "kube-system", [rule], user)
 
 
-def _role(name: str, rule: Json, subject: Json) -> list[Json]:
-    metadata = {"name": name, "namespace": "kube-system"}
-    role = {"apiGroup": _RBAC, "kind": "Role", "name": metadata["name"]}
+def role(name: str, namespace: str, rules: list[Json], *subjects: Json) -> list[Json]:
+    """With its binding."""
+    metadata = {"name": name, "namespace": namespace}
+    reference = {"apiGroup": _RBAC, "kind": "Role", "name": metadata["name"]}
     common = {"apiVersion": f"{_RBAC}/v1", "metadata": metadata}
     return [
-        {**common, "kind": "Role", "rules": [rule]},
-        {**common, "kind": "RoleBinding", "roleRef": role, "subjects": [subject]},
+        {**common, "kind": "Role", "rules": rules},
+        {**common, "kind": "RoleBinding", "roleRef": reference, "subjects": list(subjects)},
     ]
 
 

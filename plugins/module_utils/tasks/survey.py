@@ -20,9 +20,10 @@ from ..host.inspection import facts, requested, stores
 from ..host.reconcile import probes
 from ..host.reconcile.observation import Observation, observe
 from ..host.records import identity, kept, lease, pending_hooks, salvage, shapes, state, unproved
+from ..host.renewal import memory
 from ..host.services import etcd_data, hub, issuers, kubelet, network_policies
 from ..host.services.etcd_api import EtcdApi, Refused
-from ..host.system import accounts, files
+from ..host.system import accounts, files, lock
 from ..kube.api.local import LocalClient
 from ..kube.charts import history
 from .backups import backup, backup_survey, restore
@@ -47,6 +48,11 @@ WATCHED_UNITS = (*SHARED_UNIT_NAMES, "firewalld", backup_schedule.JOB)
 
 
 def survey(call: Call) -> dict[str, Any]:
+    with lock.between_renewals(call.deadline):
+        return _survey(call)
+
+
+def _survey(call: Call) -> dict[str, Any]:
     machine = facts.gather(call.deadline)
     usable = machine.systemd and machine.root
     host = observe(call.deadline, units=WATCHED_UNITS, more_paths=call.params["paths"]) if usable else Observation()
@@ -86,6 +92,7 @@ def survey(call: Call) -> dict[str, Any]:
             "hub_has_old_ca": machine.root and hub.has_old_ca(),
             **(_from_api(call) if call.params["list_nodes"] and _runs(host, "kube-apiserver") else {}),
             "lease": lease.load() if machine.root else None,
+            "renewal": memory.load().outcome() if machine.root else {},
             "pending_hooks": pending_hooks.load() if machine.root else [],
             "kept": {name: settings for name in host.ledger if (settings := kept.load(name))},
             "unknown_owners": [owner for owner in call.params["owners"] or () if not accounts.exists(owner)],

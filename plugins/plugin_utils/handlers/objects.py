@@ -10,13 +10,16 @@ from ...module_utils.agents.revocations import fingerprint, is_a_nodes
 from ..actions.base import Json, as_result
 from ..actions.carrier import Carrier
 from ..artifacts.tools import Tools
+from ..planning.specs.renewal_specs import with_issued
 from .charts import call_with_helm
 
 
 def rights(run: Carrier, arguments: Json) -> Json:
     """Adds the certificates that this run has signed to those that the survey found on each node."""
     for host, node in arguments["nodes"].items():
-        node["certificates"] += map(fingerprint, filter(is_a_nodes, run.state.appended(f"issued/{host}")))
+        issued = run.state.appended(f"issued/{host}")
+        node["certificates"] += map(fingerprint, filter(is_a_nodes, issued))
+        node["grant"] = with_issued(node["grant"], issued)
     return run.call({**arguments, "nodes": list(arguments["nodes"].values())})
 
 

@@ -85,11 +85,13 @@ class Gathering:
     def controller(self, answers: Mapping[str, Survey | Silence], output_dir: Path, **of_play: Any) -> Controller:
         """After `manifests`. `of_play` are the fields that Ansible's play and options give."""
         holders = [each.lease["holder"] for each in answers.values() if isinstance(each, Survey) and each.lease]
+        login = admin.read_login(output_dir / output_folder.KUBECONFIG)
         return Controller(
             now=self.now,
             new_cluster_id=str(uuid.uuid4()),
             is_awx_job=controller_process.is_awx_job(),
             output_dir=str(output_dir),
+            admin_certificate=login.certificate if login else "",
             supplied={path: digest_of(content) for path, content in self._supplied().items()},
             payload=self._payload(answers),
             registry_cas=self._registry_cas(),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import ipaddress
+import math
 import re
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -16,13 +17,14 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 from ...module_utils.components.pieces.checks import is_address
+from ...module_utils.host.renewal import certificate as renewing
 
-# So that a host whose clock is slightly behind accepts a fresh certificate.
-BACKDATING = timedelta(minutes=5)
+BACKDATING = timedelta(seconds=renewing.BACKDATING)
 CA_LIFE = timedelta(days=3650)
 LEAF_LIFE = timedelta(days=365)
 # X.509's limit. A longer node name is whole among the alternative names, which are what peers check.
 COMMON_NAME_LENGTH = 64
+PARTS = {"third": 3, "twelfth": 12}
 USAGES = {"client": ExtendedKeyUsageOID.CLIENT_AUTH, "server": ExtendedKeyUsageOID.SERVER_AUTH}
 
 
@@ -82,7 +84,7 @@ def why_unusable(pem: str | None, ca_pem: str | None, now: datetime) -> str | No
     return "it has expired" if now >= certificate.not_valid_after_utc else None
 
 
-def why_reissue(leaf: Leaf, pem: str | None, ca_pem: str | None, now: datetime) -> str | None:
+def why_reissue(leaf: Leaf, pem: str | None, ca_pem: str | None, now: datetime, life: float = math.inf) -> str | None:
     if (reason := why_unusable(pem, ca_pem, now)) or pem is None:
         return reason
     certificate = _first(pem)
@@ -93,12 +95,24 @@ def why_reissue(leaf: Leaf, pem: str | None, ca_pem: str | None, now: datetime) 
     names = {str(name.value) for name in _extension(certificate, x509.SubjectAlternativeName) or []}
     if names != set(leaf.names):
         return f"its names have changed ({', '.join(sorted(names.symmetric_difference(leaf.names)))})"
-    return _why_old(certificate, now)
+    return why_old(pem, now, life)
 
 
-def why_renew(pem: str | None, ca_pem: str | None, now: datetime) -> str | None:
-    """For a certificate whose names are for its holder to choose."""
-    return why_unusable(pem, ca_pem, now) or _why_old(_first(pem or ""), now)
+def why_renew(
+    pem: str | None, ca_pem: str | None, now: datetime, life: float = math.inf, is_approved: bool = False
+) -> str | None:
+    """For a certificate whose names are for its holder to choose.
+
+    It asks for the next with 10 to 30 % of the life left. If that `is_approved` with no run, a run waits for it.
+    """
+    return why_unusable(pem, ca_pem, now) or why_old(pem or "", now, life, "twelfth" if is_approved else "third")
+
+
+def why_old(pem: str, now: datetime, life: float = math.inf, part: str = "third") -> str | None:
+    """One that a host has renewed starts in the past, so its life counts as at most the `life` of new ones."""
+    start, end = _first(pem).not_valid_before_utc + BACKDATING, _first(pem).not_valid_after_utc
+    whole = min(life, (end - start).total_seconds())
+    return f"it is in the last {part} of its life" if (end - now).total_seconds() < whole / PARTS[part] else None
 
 
 def common_name(pem: str) -> str:
@@ -144,11 +158,6 @@ def _is_signed_by(pem: str, ca_pem: str) -> bool:
     except (ValueError, TypeError, InvalidSignature, UnsupportedAlgorithm):
         return False
     return True
-
-
-def _why_old(certificate: x509.Certificate, now: datetime) -> str | None:
-    start, end = certificate.not_valid_before_utc + BACKDATING, certificate.not_valid_after_utc
-    return "it is in the last third of its life" if end - now < (end - start) / 3 else None
 
 
 def _extension(certificate: x509.Certificate, kind: Any) -> Any:

@@ -70,6 +70,8 @@ class Controller:
     shows_diffs: bool = False
     is_awx_job: bool = False  # its files may go when it ends
     output_dir: str = ""
+    # That of the admin.conf there.
+    admin_certificate: str = ""
     # Path on the hosts -> digest, for the operator's own CAs and etcd credentials.
     supplied: Mapping[str, str] = field(default_factory=dict)
     # Host -> its images and the operator's software for it.

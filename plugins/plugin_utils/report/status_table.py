@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-HEADINGS = ("HOST", "ROLES", "NODE", "KUBERNETES", "UNITS", "ETCD", "CERTIFICATES", "BACKUP", "DRIFT")
+HEADINGS = ("HOST", "ROLES", "NODE", "KUBERNETES", "UNITS", "ETCD", "CERTIFICATES", "RENEWED", "BACKUP", "DRIFT")
 RELEASE_HEADINGS = ("RELEASE", "NAMESPACE", "REVISION", "STATUS")
 RELEASE_FIELDS = ("name", "namespace", "revision", "status")
 
@@ -25,7 +25,7 @@ def _aligned(rows: list[tuple[str, ...]]) -> str:
 def _row(host: dict[str, Any]) -> tuple[str, ...]:
     start = host["name"], ",".join(host["roles"]), {True: "Ready", False: "NotReady", None: "-"}[host["ready"]]
     if not host["reachable"]:
-        return *start, "-", "unreachable", "-", "-", "-", "-"
+        return *start, "-", "unreachable", "-", "-", "-", "-", "-"
     versions, etcd, age = host["versions"], host["etcd"], host["last_backup_seconds"]
     down = [name for name, state in host["units"].items() if state != "healthy"]
     return (
@@ -34,6 +34,7 @@ def _row(host: dict[str, Any]) -> tuple[str, ...]:
         f"down: {','.join(down)}" if down else f"{len(host['units'])} healthy",
         f"{versions['etcd']} {etcd['size'] / 2**20:.0f} MiB{' leader' * etcd['leads']}" if etcd else "-",
         f"until {host['certificate_expiry'][:10]}" if host["certificate_expiry"] else "-",
+        "FAILING" if host["renewal_failure"] else (host["last_renewal"] or "-")[:10],
         "-" if age is None else f"{age / 3600:.1f} h ago",
         str(len(host["drift"]) or "none"),
     )

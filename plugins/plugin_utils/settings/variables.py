@@ -272,6 +272,9 @@ class ClusterSettings:
     certificate_life: float = variable(
         365 * 86400.0, Kind("duration", _certificate_life), "The life of new certificates, in seconds if no unit."
     )
+    renew_certificates: bool = variable(
+        True, BOOLEAN, "The hosts renew their certificates by themselves. If false, only a run does."
+    )
     restart_pods: bool = variable(
         True, BOOLEAN, "For rotations: replace the pods and tokens of the old key. If false, they stop for you."
     )

@@ -2,9 +2,9 @@ import base64
 from ipaddress import ip_address
 
 import pytest
-from ansible_collections.slipway.k8s.plugins.module_utils.kube.edge import edge_marks, hub_requests
+from ansible_collections.slipway.k8s.plugins.module_utils.host.renewal import hub_requests, kubelet_requests
+from ansible_collections.slipway.k8s.plugins.module_utils.kube.edge import edge_marks
 from ansible_collections.slipway.k8s.plugins.module_utils.kube.edge.edge_marks import AUTONOMY, EDGE_LABEL, POOL_LABEL
-from ansible_collections.slipway.k8s.plugins.module_utils.kube.nodes import serving
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec
@@ -72,13 +72,13 @@ def test_a_hub_may_pose_as_the_api_only_at_its_own_addresses(own, asked, passes)
     request = csr(
         "CN=system:node:n1,O=system:nodes",
         [x509.DNSName("kubernetes.default"), *addresses],
-        signerName=serving.SIGNER,
+        signerName=kubelet_requests.SIGNER,
         username="system:node:n1",
         groups=["system:nodes"],
         usages=["digital signature", "server auth"],
     )
-    assert serving.is_hubs(request)
-    assert (serving.objection(request, {"n1": hub_requests.serving_names(own, "10.96.0.1")}) is None) == passes
+    assert kubelet_requests.is_hubs(request)
+    assert (kubelet_requests.objection(request, {"n1": hub_requests.serving_names(own, "10.96.0.1")}) is None) == passes
 
 
 EDGE = {"metadata": {"labels": {EDGE_LABEL: "true", POOL_LABEL: "edge"}, "annotations": AUTONOMY}}

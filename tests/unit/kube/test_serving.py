@@ -2,7 +2,8 @@ import base64
 from ipaddress import ip_address, ip_network
 
 import pytest
-from ansible_collections.slipway.k8s.plugins.module_utils.kube.nodes import pkcs10, registration
+from ansible_collections.slipway.k8s.plugins.module_utils.host.renewal import pkcs10
+from ansible_collections.slipway.k8s.plugins.module_utils.kube.nodes import registration
 from ansible_collections.slipway.k8s.plugins.module_utils.kube.nodes.serving import SIGNER, objection
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes

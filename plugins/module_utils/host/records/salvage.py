@@ -24,6 +24,7 @@ PROGRAMS = (
 UNITS = {
     **{name: name for name in PROGRAMS},
     **{name: f"slipway-{name}" for name in ("backup-schedule", "dns-endpoints", "images", "revocations")},
+    "renewal": "slipway-renewal",
     **{name: f"slipway-{name}" for name in ("haproxy", "keepalived", "local-proxy", "policy-memory")},
     **{name: f"slipway-{name}" for name in ("dns-guard", "hub-guard", "hub-relay", "node-guard")},
     **{f"{name}-selinux": f"slipway-{name}-selinux" for name in ("containerd", "haproxy", "local-proxy")},

@@ -9,12 +9,13 @@ from datetime import timedelta
 from ...agents.api import glance
 from ...entry import Call
 from ...errors import DeadlineExceeded
+from ...host.renewal import hub_requests, kubelet_requests
 from ..api.changes import Changes, some_of
 from ..api.client import Client
 from ..api.objects import Json
 from ..nodes import serving
 from ..nodes.tokens import drop_tokens
-from . import edge_marks, hub_requests, hub_rights
+from . import edge_marks, hub_rights
 
 
 def reconcile_edge_nodes(call: Call) -> Json:
@@ -87,15 +88,17 @@ class _Approver:
 
     def _round(self) -> str | None:
         if any(node["bootstrap"] == "token" for node in self._nodes.values()):
-            for csr in filter(serving.is_pending, serving.list_requests(self._client, hub_requests.CLIENT_SIGNER)):
+            for csr in filter(
+                kubelet_requests.is_pending, serving.list_requests(self._client, hub_requests.CLIENT_SIGNER)
+            ):
                 node = self._nodes.get(hub_requests.client_of(csr) or "")
                 if node and node["bootstrap"] == "token":
                     self._decide(csr, hub_requests.client_objection(csr, node["name"], node["token_id"]))
         for csr in serving.list_requests(self._client):
-            name = serving.requesting_node(csr) or ""
-            if name in self._nodes and serving.is_hubs(csr):
-                if serving.is_pending(csr):
-                    self._decide(csr, serving.objection(csr, self._allowed))
+            name = kubelet_requests.requesting_node(csr) or ""
+            if name in self._nodes and kubelet_requests.is_hubs(csr):
+                if kubelet_requests.is_pending(csr):
+                    self._decide(csr, kubelet_requests.objection(csr, self._allowed))
                 # An earlier one is for a key that the hub no longer has.
                 if csr["metadata"]["creationTimestamp"] >= self._started[name]:
                     self._awaited.discard(name)

@@ -11,7 +11,7 @@ from ..api.client import Client
 from ..api.objects import Json
 from ..api.refusals import ApiError
 from ..edge import hub_rights
-from . import revocations
+from . import renewal_grants, revocations
 from .tokens import drop_tokens
 
 
@@ -25,6 +25,7 @@ def delete_nodes(call: Call) -> Json:
     if call.params["drop_tokens"]:
         drop_tokens(client, changes)
     revocations.revoke(client, changes, names)
+    renewal_grants.withdraw(client, changes, names)
     hub_rights.withdraw(call, changes, names)
     for name in names:
         if node := client.get(f"/api/v1/nodes/{name}", f"reading node {name}"):

@@ -9,6 +9,7 @@ from collections import Counter
 from ...agents.api import glance
 from ...entry import Call
 from ...errors import DeadlineExceeded, SlipwayError
+from ...host.renewal import kubelet_requests
 from ..api.changes import Changes, some_of
 from ..api.client import Client
 from ..api.objects import Json, annotations_of, condition
@@ -75,7 +76,7 @@ class _RollCall:
             self._mark(name)
         if len(registered) < len(self._wanted):
             revocations.admit_issued(self.client, self._changes)
-        requests = [csr for csr in serving.list_requests(self.client) if not serving.is_hubs(csr)]
+        requests = [csr for csr in serving.list_requests(self.client) if not kubelet_requests.is_hubs(csr)]
         self._approve(requests)
 
         obstacles = {
@@ -133,22 +134,22 @@ class _RollCall:
     def _approve(self, requests: list[Json]) -> None:
         # Keyed by requester and cause: a refused kubelet repeats its request.
         self._refused = {}
-        for csr in filter(serving.is_pending, requests):
-            if cause := serving.objection(csr, self._allowed):
+        for csr in filter(kubelet_requests.is_pending, requests):
+            if cause := kubelet_requests.objection(csr, self._allowed):
                 self._refused[f"{csr['spec'].get('username')}, because {cause}"] = csr["metadata"]["name"]
             else:
                 serving.approve(self.client, self._changes, csr)
 
     def _awaiting_certificates(self, requests: list[Json]) -> list[str]:
         self._seen_unissued.update(csr["metadata"]["uid"] for csr in requests if not serving.is_issued(csr))
-        newest = {serving.requesting_node(csr): csr for csr in requests}
+        newest = {kubelet_requests.requesting_node(csr): csr for csr in requests}
         reasons = []
         for name in sorted(self._uncertified):
             csr = newest.get(name)
             if csr is None:
                 reasons.append(f"{name} (its kubelet has not asked for one)")
             elif not serving.is_issued(csr):
-                why = serving.why_unissued(csr, serving.objection(csr, self._allowed))
+                why = serving.why_unissued(csr, kubelet_requests.objection(csr, self._allowed))
                 reasons.append(f"{name} ({csr['metadata']['name']} {why})")
             elif csr["metadata"]["uid"] in self._seen_unissued or time.monotonic() >= self._trust_old_from:
                 self._uncertified.remove(name)

@@ -23,10 +23,10 @@ from ...host.reconcile import ledger
 from ...host.reconcile.reconciler import Reconciler
 from ...host.reconcile.resources import Component
 from ...host.records import identity, pending_hooks
+from ...host.renewal.hub_requests import client_of
 from ...host.services import hub, kubelet
 from ...host.system import files, mounts, process, systemd
 from ...host.system.lock import host_lock
-from ...kube.edge.hub_requests import client_of
 from ..component import spec_of
 
 REQUESTS = "/apis/certificates.k8s.io/v1/certificatesigningrequests"

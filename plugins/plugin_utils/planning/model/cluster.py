@@ -81,6 +81,8 @@ class Survey:
     # Of the archive to restore, if it lies here: its `fault`, or its `manifest` and its `public` keys.
     named_backup: dict[str, Any] | None = None
     lease: dict[str, Any] | None = None
+    # When it last `renewed` a certificate by itself, and any `failure` of that.
+    renewal: dict[str, Any] = field(default_factory=dict)
     pending_hooks: list[dict[str, Any]] = field(default_factory=list)
     # Component -> the settings that it was made with, of those that stay when they are unset.
     kept: dict[str, dict[str, Any]] = field(default_factory=dict)

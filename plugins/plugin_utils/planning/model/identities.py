@@ -6,15 +6,16 @@ import dataclasses
 
 from ....module_utils import layout
 from ....module_utils.components.worker import RENEWED
+from ....module_utils.host.renewal import grants
 from ....module_utils.scraping import TARGETS, serving_identity
 from ...pki import authority
 from ...pki.certificates import Leaf
-from ...settings.roles import CONTROL_PLANE, ETCD
+from ...settings.roles import CONTROL_PLANE, ETCD, LOADBALANCE
 from ..specs import anonymous
 from .cluster import Cluster, Host
 
 BOTH = ("server", "client")
-OF_A_NODE = ("kube-proxy", "kube-router", "node-guard", "routes")
+OF_A_NODE = ("kube-proxy", "kube-router", "node-guard", "renewal", "routes")
 CLIENTS = (
     Leaf("admin", "ca", "kubernetes-admin", ("system:masters",)),
     Leaf("apiserver-kubelet-client", "ca", "kube-apiserver-kubelet-client"),
@@ -27,6 +28,7 @@ CLIENTS = (
     Leaf("coredns", "ca", "slipway:coredns"),
     Leaf("dns-endpoints", "ca", "slipway:dns-endpoints"),
     Leaf("metrics-guard", "ca", "slipway:metrics-guard"),
+    Leaf("renewal", "ca", grants.USER),
     Leaf("revocations", "ca", "slipway:revocations"),
     Leaf("routes", "ca", "slipway:routes"),
     *(Leaf(anonymous.leaf_name(name), "ca", "slipway:health-check") for name in ("haproxy", "local-proxy")),
@@ -67,11 +69,19 @@ def kubelet_leaves(host: Host) -> dict[str, Leaf]:
     }
 
 
+def fetches_as_itself(cluster: Cluster, host: Host) -> bool:
+    """Its renewed certificates. A mere node does so as its kubelet, and a control-plane host as the administrator."""
+    if CONTROL_PLANE in host.roles or not cluster.settings.renew_certificates:
+        return False
+    is_balancer = LOADBALANCE in host.roles and host.survey is not None
+    return ETCD in host.roles or (is_balancer and bool(anonymous.check_identity(cluster, host, "haproxy")))
+
+
 def trust_paths(cluster: Cluster, host: Host) -> list[str]:
     """Keys go to control-plane hosts only."""
     paths = {*([layout.CA] if host.is_node else []), *([layout.ETCD_CA] if ETCD in host.roles else [])}
-    if ETCD in host.roles and cluster.settings.expose_metrics:
-        # Its guard asks the API for the nodes.
+    if (ETCD in host.roles and cluster.settings.expose_metrics) or fetches_as_itself(cluster, host):
+        # Its guard asks the API for the nodes, or its renewals come from there.
         paths.add(layout.CA)
     if CONTROL_PLANE in host.roles:
         paths |= {*authority.paths(cluster.manages_etcd), layout.ETCD_CA}

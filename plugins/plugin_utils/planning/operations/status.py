@@ -7,7 +7,7 @@ from typing import Any
 
 from ....module_utils.components import backup_schedule
 from ...pki import certificates
-from ..checks import notices, policy_checks, version_checks
+from ..checks import notices, policy_checks, renewals, version_checks
 from ..model import backup_policy, exposure
 from ..model.cluster import Answers, Cluster, Host, Silence
 from ..plan import Controller, Plan
@@ -49,9 +49,10 @@ def plan(cluster: Cluster, answers: Answers, controller: Controller, problems: l
         for each in releases
         if each["status"] != "deployed"
     ]
-    attention += notices.about_keys(cluster, controller.now)
+    attention += [*notices.about_keys(cluster, controller.now), *renewals.failures(cluster)]
     warnings = [*version_checks.warnings(cluster, controller.now.date()), *policy_checks.shortfall(cluster)]
     warnings += exposure.warnings(cluster)
+    warnings += renewals.warnings(cluster, controller)
     name = cluster.settings.cluster_name
     status = {"format": FORMAT, "cluster": name, "hosts": hosts, "attention": attention, "warnings": warnings}
     status["releases"] = releases
@@ -81,6 +82,7 @@ def _host(cluster: Cluster, host: Host, intended: Plan, answers: Answers) -> dic
         "units": health,
         "etcd": survey.etcd_status,
         "certificate_expiry": min(ends).isoformat() if ends else None,
+        **renewals.of_host(host),
         "last_backup_seconds": None if survey.last_backup is None else round(survey.last_backup),
         "drift": [reason for step in intended.host_steps.get(host.name, {}).values() for reason in step.reasons],
     }

@@ -55,6 +55,13 @@ def kubelet_must_ask(cluster: Cluster, host: Host, path: str, now: datetime) -> 
     return certificates.why_unusable(pem, cluster.ca(), now) is not None
 
 
+def why_renew(cluster: Cluster, host: Host, path: str, now: datetime) -> str | None:
+    """For a certificate that a kubelet or a hub asks for by itself."""
+    held, settings = host.seen.certificates, cluster.settings
+    ca = cluster.ca() or held.get(layout.CA)
+    return certificates.why_renew(held.get(path), ca, now, settings.certificate_life, settings.renew_certificates)
+
+
 def programs(cluster: Cluster, host: Host, components: list[Component], controller: Controller) -> Deliveries:
     deliveries, observed = Deliveries(), host.seen.host
     for component in (each for each in components if each.name in RELEASES):
@@ -90,7 +97,8 @@ def _leaves(deliveries: Deliveries, cluster: Cluster, host: Host, delivered: set
         if path not in delivered:
             continue
         pair = (path, layout.key(leaf.name))
-        reason = certificates.why_reissue(leaf, host.seen.certificates.get(path), cluster.ca(leaf.issuer), now)
+        pem, life = host.seen.certificates.get(path), cluster.settings.certificate_life
+        reason = certificates.why_reissue(leaf, pem, cluster.ca(leaf.issuer), now, life)
         if reason is None and not all(map(host.seen.host.intact, pair)):
             reason = "it or its key was changed or removed"
         if reason:
@@ -103,7 +111,7 @@ def _kubelet(deliveries: Deliveries, cluster: Cluster, host: Host, now: datetime
         deliveries.token = True
         deliveries.arriving[layout.BOOTSTRAP_KUBECONFIG] = UNKNOWN
     for link, leaf in identities.kubelet_leaves(host).items():
-        reason = certificates.why_renew(host.seen.certificates.get(link), cluster.ca(), now)
+        reason = why_renew(cluster, host, link, now)
         if reason and not kubelet_must_ask(cluster, host, link, now):
             deliveries.leaves[leaf] = reason
             deliveries.arriving[RENEWED[link]] = UNKNOWN

@@ -20,6 +20,7 @@ from . import (
     metrics_specs,
     policy_specs,
     preparation_specs,
+    renewal_specs,
     runtime_specs,
     site_specs,
 )
@@ -32,6 +33,7 @@ def slices(cluster: Cluster, host: Host, controller: Controller) -> list[Slice]:
     own = [*_members(cluster, host, controller), *(_node(cluster, host, controller) if host.is_node else ())]
     own.append(kernel_specs.kernel_slice(host))
     own += metrics_specs.slices(cluster, host)
+    own.append(renewal_specs.service(cluster, host, [component for each in own for component in each.components]))
     components = [component for each in own for component in each.components]
     software = site_specs.software(cluster, host, controller, components)
     kept = keeping.texts(cluster, host)

@@ -15,7 +15,7 @@ from ..model.cluster import Cluster, Host
 from ..model.identities import OF_A_NODE
 from ..model.serving import api_servers, working
 from ..plan import Controller, Plan, Work
-from ..specs import deliveries, dns_specs, host_specs, member_specs, metrics_specs, runtime_specs
+from ..specs import deliveries, dns_specs, host_specs, member_specs, metrics_specs, renewal_specs, runtime_specs
 from . import edge_steps, policy_steps
 
 # Those with which a node's programs come to the API.
@@ -62,7 +62,7 @@ def add_api_steps(plan: Plan, controller: Controller, names: Collection[str]) ->
         policy_steps.add_warning(plan)
     # Whenever a node may get a certificate, since that is refused under a once deleted name until it is on record.
     if "cluster_access" in names or any("credentials" in own for own in plan.host_steps.values()):
-        plan.cluster_steps["cluster_access"] = Work({"nodes": _holdings(cluster), "readmit": "nodes" in names})
+        plan.cluster_steps["cluster_access"] = Work({"nodes": _holdings(plan), "readmit": "nodes" in names})
 
 
 def _awaits_network(cluster: Cluster, controller: Controller) -> bool:
@@ -96,7 +96,7 @@ def _api_access(cluster: Cluster, servers: list[Host], output_dir: str) -> dict[
     }
 
 
-def _holdings(cluster: Cluster) -> dict[str, object]:
+def _holdings(plan: Plan) -> dict[str, object]:
     """By host, so that the certificates that this run signs can be added."""
     return {
         host.name: {
@@ -105,9 +105,10 @@ def _holdings(cluster: Cluster) -> dict[str, object]:
                 fingerprint(pem) for path, pem in host.seen.certificates.items() if path in NODE_CERTIFICATES
             ],
             "has_hub": bool(host.yurt_mode or host.seen.host.ledger.keys() & yurthub.NAMES),
+            "grant": renewal_specs.grant(plan.cluster, host, plan.host_steps.get(host.name, {}).get("credentials")),
         }
-        for host in cluster.surveyed
-        if host.is_node and host.selected
+        for host in plan.cluster.surveyed
+        if host.roles and host.selected
     }
 
 

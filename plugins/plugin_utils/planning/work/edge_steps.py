@@ -11,6 +11,7 @@ from ....module_utils.components import kubelet_redirect, yurthub
 from ...pki import certificates
 from ..model.cluster import Cluster, Host
 from ..plan import Plan, Work
+from ..specs import deliveries
 from .key_steps import TOKEN_SECONDS
 
 # After any of these, the node is awaited here and not with the others.
@@ -47,7 +48,7 @@ def _why_certify(cluster: Cluster, host: Host, hub: Work, ca_changes: bool, now:
         return "it has joined by a token at none of these servers"
     paths = [layout.HUB_SERVING_CERTIFICATE, *([layout.HUB_CLIENT_CERTIFICATE] if by_token else [])]
     for path in paths:
-        if reason := certificates.why_renew(held.get(path), cluster.ca() or held.get(layout.CA), now):
+        if reason := deliveries.why_renew(cluster, host, path, now):
             return reason
         if certificates.common_name(held[path]) != f"system:node:{host.node_name}":
             return "the node has another name"

@@ -11,6 +11,8 @@ import ipaddress
 import re
 from dataclasses import dataclass
 
+from . import der
+
 _BOOLEAN, _INTEGER, _BIT_STRING, _OCTET_STRING, _OID, _SEQUENCE, _SET = 0x01, 0x02, 0x03, 0x04, 0x06, 0x30, 0x31
 _UTF8_STRING, _PRINTABLE_STRING, _ATTRIBUTES, _DNS_NAME, _IP_ADDRESS = 0x0C, 0x13, 0xA0, 0x82, 0x87
 _EXTENSION_REQUEST = bytes.fromhex("2a864886f70d01090e")
@@ -55,7 +57,7 @@ def _subject_set(part: bytes) -> list[tuple[str, str]]:
 
 
 def _subject_part(pair: bytes) -> tuple[str, str]:
-    printable = [tag for tag, _ in _elements(pair)][1:] == [_PRINTABLE_STRING]
+    printable = [tag for tag, _ in der.elements(pair)][1:] == [_PRINTABLE_STRING]
     oid, text = _fields(pair, _OID, _PRINTABLE_STRING if printable else _UTF8_STRING)
     return _SUBJECT_PARTS.get(oid, oid.hex()), text.decode()
 
@@ -71,41 +73,20 @@ def _alternative_names(attributes: bytes) -> list[tuple[int, bytes]]:
     extensions = _each(sequence, _SEQUENCE)
     if not extensions:
         return []
-    layout = (_OID, _BOOLEAN, _OCTET_STRING) if len(_elements(extensions[0])) == 3 else (_OID, _OCTET_STRING)
+    layout = (_OID, _BOOLEAN, _OCTET_STRING) if len(der.elements(extensions[0])) == 3 else (_OID, _OCTET_STRING)
     extension = _fields(extensions[0], *layout)
     if len(extensions) > 1 or extension[0] != _SUBJECT_ALT_NAME:
         raise ValueError("it asks for an extension other than alternative names")
     (names,) = _fields(extension[-1], _SEQUENCE)
-    return _elements(names)
+    return der.elements(names)
 
 
 def _fields(data: bytes, *tags: int) -> list[bytes]:
-    elements = _elements(data)
+    elements = der.elements(data)
     if tuple(tag for tag, _ in elements) != tags:
         raise ValueError("its structure is not that of a kubelet's request")
     return [content for _, content in elements]
 
 
 def _each(data: bytes, tag: int) -> list[bytes]:
-    return _fields(data, *[tag] * len(_elements(data)))
-
-
-def _elements(data: bytes) -> list[tuple[int, bytes]]:
-    """Split DER into (tag, content) pairs that cover it exactly."""
-    elements, position = [], 0
-    while position < len(data):
-        if len(data) - position < 2 or data[position] & 0x1F == 0x1F:
-            raise ValueError("it is not valid DER")
-        tag, length = data[position : position + 2]
-        position += 2
-        if length & 0x80:
-            digits = data[position : position + (length & 0x7F)]
-            position += length & 0x7F
-            length = int.from_bytes(digits, "big")
-            if length < 0x80 or digits[0] == 0:
-                raise ValueError("it is not valid DER")
-        if position + length > len(data):
-            raise ValueError("it is cut short")
-        elements.append((tag, data[position : position + length]))
-        position += length
-    return elements
+    return _fields(data, *[tag] * len(der.elements(data)))

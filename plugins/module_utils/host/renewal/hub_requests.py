@@ -2,11 +2,7 @@
 
 from __future__ import annotations
 
-import ipaddress
-
-from ...components.pieces.checks import is_address
-from ..api.objects import Json
-from ..nodes import serving
+from .kubelet_requests import Json, parsed, spelled
 
 CLIENT_SIGNER = "kubernetes.io/kube-apiserver-client"
 API_NAMES = ("kubernetes", "kubernetes.default", "kubernetes.default.svc", "kubernetes.default.svc.cluster.local")
@@ -15,14 +11,13 @@ _CLIENT_USAGES = {"digital signature", "key encipherment", "client auth"}
 
 
 def serving_names(node_address: str, service_address: str) -> list[str]:
-    own = str(ipaddress.ip_address(node_address)) if is_address(node_address) else node_address
-    return [*API_NAMES, *OWN_ADDRESSES, service_address, own]
+    return [*API_NAMES, *OWN_ADDRESSES, service_address, spelled(node_address)]
 
 
 def client_of(csr: Json) -> str | None:
     """The node whose hub a request is for, if it has exactly a hub's subject and nothing else."""
     try:
-        request = serving.parsed(csr)
+        request = parsed(csr)
     except ValueError:
         return None
     subject = sorted(request.subject)
