@@ -3,8 +3,8 @@ from ipaddress import ip_address, ip_network
 
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils.host.renewal import pkcs10
+from ansible_collections.slipway.k8s.plugins.module_utils.host.renewal.kubelet_requests import SIGNER, objection
 from ansible_collections.slipway.k8s.plugins.module_utils.kube.nodes import registration
-from ansible_collections.slipway.k8s.plugins.module_utils.kube.nodes.serving import SIGNER, objection
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
