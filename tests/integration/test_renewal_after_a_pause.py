@@ -1,4 +1,4 @@
-"""A whole cluster is switched off until all of its certificates have ended."""
+"""A restart fails, and then the whole cluster is switched off until all of its certificates have ended."""
 
 import time
 
@@ -9,6 +9,12 @@ from harness.lab import eventually
 pytestmark = pytest.mark.full
 LAB_OPTIONS = ("--control-plane", "1", "--workers", "1")
 LIFE = 150
+DROP_INS = "/etc/systemd/system/kube-scheduler.service.d"
+# It starts with its first certificate, and with no other.
+ONLY_THE_FIRST = """\
+[Service]
+ExecStartPre=cmp /etc/kubernetes/pki/scheduler.crt /srv/scheduler.crt
+"""
 ON_THE_HOST = "kubectl --kubeconfig /etc/kubernetes/admin.conf --request-timeout 5s"
 
 
@@ -18,10 +24,26 @@ def explained(lab):
         yield
 
 
-def test_the_control_plane_comes_back_by_itself(lab):
+def has_said(lab, host, words):
+    return any(words in line for _when, line in renewals.journal(lab, host))
+
+
+def test_a_restart_that_fails_is_undone_and_an_edited_program_is_left_running(lab):
     lab.set(certificate_life=LIFE)
     lab.play("site")
-    eventually(lambda: renewals.memory(lab, "w1").get("renewed"), "w1 renews", LIFE)
+    lab.ssh("cp1", f"mkdir {DROP_INS}; cat > {DROP_INS}/x.conf; systemctl daemon-reload", stdin=ONLY_THE_FIRST)
+    lab.ssh("cp1", "cp /etc/kubernetes/pki/scheduler.crt /srv")
+    lab.ssh("w1", "cd /etc/kubernetes; cp kube-proxy.yaml /srv; echo >> kube-proxy.yaml")
+    eventually(lambda: has_said(lab, "cp1", "its previous certificates again, and is healthy"), "the undoing", LIFE)
+    lab.ssh("cp1", f"rm -r {DROP_INS}; systemctl daemon-reload")
+    eventually(lambda: has_said(lab, "w1", "kube-proxy.yaml has changed since it started"), "w1 holds back", 60)
+    assert not has_said(lab, "w1", "kube-proxy is to load")
+    lab.ssh("w1", "cp /srv/kube-proxy.yaml /etc/kubernetes")
+    eventually(lambda: has_said(lab, "w1", "kube-proxy has loaded"), "w1 goes on", 30)
+    eventually(lambda: has_said(lab, "cp1", "kube-scheduler has loaded"), "cp1 goes on", 60)
+
+
+def test_the_control_plane_comes_back_by_itself(lab):
     lab.power("stop", "w1", "cp1")
     time.sleep(LIFE + 2)
     lab.power("start", "cp1", "w1")
