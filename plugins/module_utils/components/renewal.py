@@ -28,7 +28,7 @@ class Spec:
     node_name: str
     enabled: bool
     life: int
-    leaves: list[tuple[str, list[str]]]
+    leaves: list[str]
     servers: list[str]
     # `admin` on a control-plane host, `renewal` on one that has a certificate for this, and else the kubelet's.
     identity: str = ""
@@ -46,7 +46,7 @@ def components(spec: Spec) -> list[Component]:
         name=spec.node_name,
         enabled=spec.enabled,
         life=spec.life,
-        leaves=[*([(NAME, [certificate])] if spec.identity == NAME else []), *spec.leaves],
+        leaves=spec.leaves,
         servers=spec.servers,
         certificate=certificate,
         key=key,

@@ -172,7 +172,7 @@ def settings(**more):
             "cp1",
             True,
             YEAR,
-            [("kubectl", [own[0]])],
+            [own[0]],
             ["https://127.0.0.1:1"],
             *own,
             signs=True,
@@ -391,7 +391,7 @@ def test_a_node_gets_only_what_the_inventory_gave_it(csr, verdict):
 
 
 def test_the_service_has_all_of_its_code_and_reads_its_settings(tmp_path):
-    (component,) = renewal.components(renewal.Spec("w1", True, YEAR, [("kube-proxy", ["/x.crt"])], ["https://x"]))
+    (component,) = renewal.components(renewal.Spec("w1", True, YEAR, ["/x.crt"], ["https://x"]))
     for file in component.files:
         files.write(f"{tmp_path}{file.path}", file.content, 0o644)
     python, *options, folder, config = component.unit.commands[0]

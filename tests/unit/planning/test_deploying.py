@@ -71,7 +71,7 @@ def test_ca_keys_go_only_to_the_control_plane():
     plan = Site.of(1, 1).add("e1", "etcd").plan()
     assert layout.key("ca") in arguments(plan, "cp1", "credentials")["copies"]
     assert arguments(plan, "w1", "credentials")["copies"] == [layout.CA]
-    assert arguments(plan, "e1", "credentials")["copies"] == [layout.ETCD_CA]
+    assert arguments(plan, "e1", "credentials")["copies"] == [layout.CA, layout.ETCD_CA]
 
 
 def test_no_step_holds_a_secret():
@@ -283,7 +283,7 @@ def test_an_image_that_was_collected_is_imported_again():
 
 @pytest.mark.parametrize(("days", "renewed"), [(240, []), (245, EVERYONE), (400, EVERYONE)])
 def test_certificates_are_renewed_in_their_last_third_and_after_their_end(days, renewed):
-    site = deployed()
+    site = deployed(renew_certificates=days > 365)
     site.wait(timedelta(days=days))
     plan = site.plan()
     assert having(plan, "credentials") == renewed

@@ -81,8 +81,8 @@ def test_a_hub_follows_the_control_plane_without_new_certificates():
 
 def test_a_hubs_certificate_is_renewed():
     site = deployed().run("convert", nodes="w1")
-    site.wait(timedelta(days=300))
-    assert "last third" in site.plan().host_steps["w1"]["yurthub_start"].reasons[0]
+    site.wait(timedelta(days=340))
+    assert "last twelfth" in site.plan().host_steps["w1"]["yurthub_start"].reasons[0]
 
 
 @pytest.mark.parametrize("token", ["", "abcdef.0123456789abcdef"])

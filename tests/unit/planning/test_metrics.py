@@ -27,7 +27,7 @@ def test_only_the_two_that_get_a_certificate_restart():
 
 
 def test_an_etcd_host_that_is_no_node_gets_only_what_its_guard_needs():
-    site = Site.of(1, 1).add("etcd1", "etcd").run()
+    site = Site.of(1, 1, renew_certificates=False).add("etcd1", "etcd").run()
     plan = site.plan(expose_metrics=True)
     sent = arguments(plan, "etcd1", "credentials")
     assert (sent["copies"], [leaf["name"] for leaf in sent["leaves"]]) == ([layout.CA], ["metrics-guard"])

@@ -57,6 +57,13 @@ def _record(path: str, old: str, new: str) -> None:
                 state.save(place, entry)
 
 
+def holders_of(paths: list[str]) -> dict[str, list[str]]:
+    """Component -> those of the paths that it has. First come those that need no restart, and then as the paths do."""
+    entries = filter(None, map(state.load, state.matching(f"{files.STATE_DIR}/{state.LEDGER}")))
+    held = {entry["name"]: own for entry in entries if (own := [path for path in paths if path in entry["files"]])}
+    return dict(sorted(held.items(), key=lambda item: (item[0] not in REREADS, paths.index(item[1][0]))))
+
+
 class Holder:
     """A component that has certificates, as it runs now."""
 

@@ -49,6 +49,7 @@ class Service:
         self._resting: dict[str, tuple[Deadline, Exception]] = {}
         self._next_signing = Deadline(0)
         self._troubles: list[Exception] = []
+        self._is_late = False
         self._grace: Deadline | None = None
         self._last_told = ""
         self._has_turn = settings.signs or bool(settings.members)
@@ -70,10 +71,13 @@ class Service:
             self._troubles.append(SlipwayError(f"{doing or 'Renewing'}: {error}"))
 
     def _work(self) -> None:
-        own = {path: held for _name, paths in self._settings.leaves for path in paths if (held := _read(path))}
+        own = {path: held for path in self._settings.leaves if (held := _read(path))}
         if early := [path for path, held in own.items() if time.time() < held.start]:
             self._troubles.append(SlipwayError(f"By this host's clock, {early[0]} is not valid yet. Set the clock."))
         due = {path: held for path, held in own.items() if self._left(held) < self._due}
+        holders = replacing.holders_of(self._settings.leaves) if due or self._memory.begun else {}
+        due = {path: due[path] for paths in holders.values() for path in paths if path in due}
+        self._is_late = any(self._left(held) < LATE for held in due.values())
         if not (due or self._memory.begun or self._settings.signs or self._has_turn):
             return
         self._require_no_run()
@@ -81,7 +85,7 @@ class Service:
             self._serve_others()
         new = self._obtain(due)
         if new or self._memory.begun:
-            self._put_in_place(new, due)
+            self._put_in_place(holders, new, due)
         if self._has_turn:
             with contextlib.suppress(*FAILURES):
                 leases.release(self._api(), leases.TURN, self._settings.name)
@@ -159,12 +163,12 @@ class Service:
             raise SlipwayError("The cluster has no record of this host's certificates. Run `site`.")
         return grant
 
-    def _put_in_place(self, new: dict[str, str], due: dict[str, Certificate]) -> None:
+    def _put_in_place(self, held: dict[str, list[str]], new: dict[str, str], due: dict[str, Certificate]) -> None:
         with self._alone():
             replacing.resume(self._memory)
             holders = [
                 (Holder(name, paths), paths)
-                for name, paths in self._settings.leaves
+                for name, paths in held.items()
                 if any(path in new or path in self._memory.begun for path in paths)
             ]
             # First all that need no restart or cannot wait for one, since the probes of the others use them.
@@ -245,16 +249,14 @@ class Service:
     def _conclude(self) -> None:
         """What is in the way counts as a failure once it has lasted, since an API server may just be restarting."""
         faults = [each for each in self._troubles if not isinstance(each, Busy)]
-        paths = [path for _name, own in self._settings.leaves for path in own]
         # Whatever it is that a late one waits for.
-        is_late = any(self._left(held) < LATE for held in map(_read, paths) if held)
-        counted = faults or (self._troubles if is_late else [])
+        counted = faults or (self._troubles if self._is_late else [])
         told = " ".join(dict.fromkeys(" ".join(str(each).split()) for each in (counted or self._troubles)[:3]))
         if told and told != self._last_told:
             print(told, file=sys.stderr)
         self._last_told = told
         self._grace = (self._grace or Deadline(min(self._settings.life / 6, HOUR))) if counted else None
-        is_plain = is_late or self._memory.failure or any(isinstance(each, Undone) for each in counted)
+        is_plain = self._is_late or self._memory.failure or any(isinstance(each, Undone) for each in counted)
         self._memory.failure = told if self._grace and (is_plain or not self._grace.remaining()) else ""
         self._memory.save()
         listed = [*glob.glob(f"{layout.PKI_DIR}/**/*.crt", recursive=True), *ASKED_FOR]

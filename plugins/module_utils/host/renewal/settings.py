@@ -16,8 +16,8 @@ class Settings:
     name: str
     enabled: bool
     life: float
-    # Component -> its certificates, in the order of restarts.
-    leaves: list[tuple[str, list[str]]]
+    # The certificates that the host may have, in the order of restarts. The ledger says which it has, and for whom.
+    leaves: list[str]
     # The API, and the files of the identity for it.
     servers: list[str]
     certificate: str

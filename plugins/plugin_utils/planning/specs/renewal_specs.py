@@ -26,16 +26,15 @@ LEADER_ELECTED = ("kube-controller-manager", "kube-scheduler")
 
 def service(cluster: Cluster, host: Host, components: list[Component]) -> Slice:
     """`components` are the host's others."""
-    signs, own = CONTROL_PLANE in host.roles, identities.leaves(cluster, host)
-    leaves = [(each, paths) for each in components if (paths := [i.path for i in each.delivered if i.path in own])]
+    signs = CONTROL_PLANE in host.roles
     spec = renewal.Spec(
         node_name=host.node_name,
         enabled=cluster.settings.renew_certificates,
         life=round(cluster.settings.certificate_life),
-        leaves=[(each.name, paths) for each, paths in leaves],
+        leaves=list(identities.leaves(cluster, host)),
         servers=_servers(cluster, host),
         identity="admin" if signs else renewal.NAME if identities.fetches_as_itself(cluster, host) else "",
-        members={each.name: gate for each, _paths in leaves if (gate := _gate(cluster, host, each))},
+        members={each.name: gate for each in components if (gate := _gate(cluster, host, each))},
         etcd_hosts=[member.node_name for member in cluster.having(ETCD)] if signs else [],
         service_address=str(cluster.service_range[1]) if signs else "",
         python=host.seen.facts.python,
@@ -55,7 +54,7 @@ def _servers(cluster: Cluster, host: Host) -> list[str]:
 def _gate(cluster: Cluster, host: Host, component: Component) -> dict[str, Any]:
     """Nothing for one that needs no turn. etcd needs no restart."""
     peers, ways = component.peers, []
-    if component.name == "coredns":
+    if component.name == "coredns" and CONTROL_PLANE in host.roles:
         name = f"kubernetes.default.svc.{cluster.settings.dns_domain}"
         others = [each.address for each in cluster.having(CONTROL_PLANE) if each.name != host.name]
         peers = Peers([Resolves(address, coredns.HOST_PORT, name) for address in others], min(1, len(others)))
