@@ -52,7 +52,8 @@ class Service:
         self._is_late = False
         self._grace: Deadline | None = None
         self._last_told = ""
-        self._has_turn = settings.signs or bool(settings.members)
+        # It may have been killed in its turn.
+        self._has_turn = bool(settings.members)
 
     def one_pass(self) -> None:
         self._troubles = []
@@ -124,13 +125,16 @@ class Service:
         if own and not own.certificates:
             raise SlipwayError("This host was deleted from the cluster, so it renews nothing.")
         with self._trying("Judging the kubelets' requests"):
-            for done in issuing.Issuer(self._api(), self._settings).judge_requests():
-                print(done)
+            self._judge_requests()
         if not self._next_signing.remaining():
             with self._trying("Signing for the other hosts"):
                 for done in issuing.Issuer(self._api(), self._settings).renew_grants():
                     print(done)
                 self._next_signing = Deadline(min(self._settings.life / 60, HOUR))
+
+    def _judge_requests(self) -> None:
+        for done in issuing.Issuer(self._api(), self._settings).judge_requests():
+            print(done)
 
     def _obtain(self, due: dict[str, Certificate]) -> dict[str, str]:
         known = self._renewals.items()
@@ -138,9 +142,11 @@ class Service:
         wanted = {path: old for path, old in due.items() if old not in self._renewals}
         # Those of a node must be on record if its name was once deleted, and so come by the grant there too.
         local = [path for path, old in wanted.items() if self._settings.signs and not revocations.is_a_nodes(old.pem)]
+        # All at the same moment, so that they are due together again, and their program restarts once.
+        now = time.time()
         for path in local:
             with self._trying(f"Renewing {path}"):
-                self._renewals[due[path]] = signing.Signer().renew(due[path], time.time(), self._settings.life)
+                self._renewals[due[path]] = signing.Signer().renew(due[path], now, self._settings.life)
         if fetched := [path for path in wanted if path not in local]:
             with self._trying("Fetching the renewed certificates"):
                 grant = self._grant()
@@ -151,7 +157,7 @@ class Service:
 
     def _grant(self) -> grants.Grant:
         own = _read(self._settings.certificate)
-        if own and own.end < time.time():
+        if own and own.end < time.time() and not self._settings.signs:
             raise SlipwayError(f"{self._settings.certificate} ended on {certificate.day(own.end)}. Run `site`.")
         grant = None
         try:
@@ -173,13 +179,18 @@ class Service:
             ]
             # First all that need no restart or cannot wait for one, since the probes of the others use them.
             for holder, paths in holders:
-                for path in (path for path in paths if path in new and _read(path) == due[path]):
+                for path in (path for path in paths if _is_still(path, new, due)):
                     if not holder.has_loaded(path) or self._left(due[path]) < LATE:
                         replacing.replace(self._memory, path, new[path])
                         self._succeed(path)
         for holder, paths in holders:
             with self._trying(), self._alone():
                 self._load(Holder(holder.name, paths), paths, {p: new[p] for p in paths if _is_still(p, new, due)})
+            # Restarts take a while, and a kubelet may be waiting.
+            if self._settings.signs and holder.name in self._settings.members:
+                with contextlib.suppress(*TROUBLES):
+                    self._require_no_run()
+                    self._judge_requests()
 
     def _load(self, holder: Holder, paths: list[str], new: dict[str, str]) -> None:
         if new or any(holder.is_behind(path) for path in paths if path in self._memory.begun):
@@ -251,7 +262,8 @@ class Service:
         faults = [each for each in self._troubles if not isinstance(each, Busy)]
         # Whatever it is that a late one waits for.
         counted = faults or (self._troubles if self._is_late else [])
-        told = " ".join(dict.fromkeys(" ".join(str(each).split()) for each in (counted or self._troubles)[:3]))
+        sentences = dict.fromkeys(" ".join(str(each).split()).rstrip(".") + "." for each in counted or self._troubles)
+        told = " ".join(list(sentences)[:3])
         if told and told != self._last_told:
             print(told, file=sys.stderr)
         self._last_told = told
