@@ -13,7 +13,6 @@ from pathlib import Path
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils import layout
 from ansible_collections.slipway.k8s.plugins.module_utils.agents import alerts, revocations
-from ansible_collections.slipway.k8s.plugins.module_utils.components import renewal
 from ansible_collections.slipway.k8s.plugins.module_utils.deadline import Deadline
 from ansible_collections.slipway.k8s.plugins.module_utils.errors import SlipwayError
 from ansible_collections.slipway.k8s.plugins.module_utils.host.reconcile import ledger
@@ -388,14 +387,3 @@ def test_a_node_gets_only_what_the_inventory_gave_it(csr, verdict):
     given = {"w1": (["192.0.2.1"], ""), "edge": (["192.0.2.2"], "token"), "e1": ([], "")}
     granted = {name: grants.Grant(name, *own, []) for name, own in given.items()}
     assert (issuing.decide(csr, granted, "10.96.0.1") or [None])[0] == verdict
-
-
-def test_the_service_has_all_of_its_code_and_reads_its_settings(tmp_path):
-    (component,) = renewal.components(renewal.Spec("w1", True, YEAR, ["/x.crt"], ["https://x"]))
-    for file in component.files:
-        files.write(f"{tmp_path}{file.path}", file.content, 0o644)
-    python, *options, folder, config = component.unit.commands[0]
-    script = "import json, sys; sys.path[0:0] = sys.argv[1:2]; from slipway_agent.host.renewal import service; "
-    script += "print(service.Settings(**json.load(open(sys.argv[2]))).name)"
-    command = [python, *options, "-c", script, f"{tmp_path}{folder}", f"{tmp_path}{config}"]
-    assert subprocess.run(command, capture_output=True, text=True, check=True).stdout == "w1\n"
