@@ -55,7 +55,7 @@ bench:
 
 kill-sweep:
 	@tools/setup
-	SLIPWAY_KILL_ROUNDS=10 $(BIN)/pytest tests/integration/test_kills.py --capture=no
+	SLIPWAY_KILLS=100 $(BIN)/pytest tests/integration/test_kills.py --capture=no
 
 galaxy-check: TOOLS := $(CACHE)/galaxy-check
 galaxy-check:

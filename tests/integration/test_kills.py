@@ -1,67 +1,42 @@
-"""A run that is killed anywhere is finished by the same command.
+"""A run that is killed anywhere is finished by the same command, even if that is killed in its turn.
 
-SLIPWAY_KILL_ROUNDS is the number of kills for each operation, and SLIPWAY_KILL_SEED chooses their points.
+A cluster goes through its whole life until there have been SLIPWAY_KILLS kills. SLIPWAY_KILL_SEED chooses their points.
 """
 
 import os
-import random
-import signal
-import subprocess
-import threading
-import time
 
 import pytest
 from harness import workloads
 from harness.inspection import existing
-from harness.lab import ROOT
+from harness.killing import finish_despite_kills
 
 pytestmark = pytest.mark.full
 LAB_OPTIONS = ("--control-plane", "2", "--workers", "1")
-ROUNDS = int(os.environ.get("SLIPWAY_KILL_ROUNDS", "1"))
+KILLS = int(os.environ.get("SLIPWAY_KILLS", "10"))
 SEED = os.environ.get("SLIPWAY_KILL_SEED", "slipway")
-# A kill comes a moment after one of these tasks has begun, so that its place does not depend on the machine's speed.
-POINTS = {
-    "site": ["Send keys", "Send programs", "Install packages", "container runtime", "Run the etcd member",
-             "Run the API server", "Let new kubelets join", "Run the kubelet", "Label and certify", "Run CoreDNS"],
-    "join": ["Send keys", "Send programs", "container runtime", "Join as a learner", "Join as a learner",
-             "Run the etcd member", "Run the API server", "Run the kubelet", "Label and certify", "Run CoreDNS"],
-    "delete": ["Cordon the nodes", "Run the kubelet", "Run CoreDNS", "Publish cluster DNS", "End the pods",
-               "Remove the etcd members", "Delete the Nodes", "Remove etcd and its data", "Remove all else",
-               "Update the host's record"],
-}  # fmt: skip
+# Of the steps of one life.
+SHARE = min(0.7, KILLS / 100)
+MOST_LIVES = 3 + KILLS // 50
 
 
-def kill_and_repeat(lab, round_number, playbook, **variables):
-    points = random.Random(f"{SEED} {playbook}").sample(POINTS[playbook], len(POINTS[playbook]))
-    point, delay = points[round_number % len(points)], random.Random(f"{SEED} {playbook} {round_number}").random()
-    delay *= 3 if point == "Join as a learner" else 1
-    command = lab.command(playbook, **variables)
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, cwd=ROOT, start_new_session=True) as run:
-        limit = threading.Timer(600, run.terminate)
-        limit.start()
-        reached = any(line.startswith("TASK") and point in line for line in run.stdout)
-        limit.cancel()
-        assert reached, f"{playbook} ended before the task {point!r}"
-        time.sleep(delay)
-        os.killpg(run.pid, signal.SIGKILL)
-    print(f"killed {playbook} {delay:.1f} s into {point!r}")
-    lab.play(playbook, **variables)
+def live(lab, seed):
+    kills = {}
 
+    def survive(playbook, **variables):
+        kills[playbook] = len(finish_despite_kills(lab, playbook, seed, SHARE, **variables))
 
-@pytest.mark.parametrize("round_number", range(ROUNDS))
-def test_a_killed_deploy_join_and_delete_are_finished(lab, round_number):
     lab.power("replace", "cp1", "cp2", "w1")
     lab.arrange(control_plane=["cp1"], worker=["w1"])
-    kill_and_repeat(lab, round_number, "site")
+    survive("site")
     assert lab.ready_nodes() == {"cp1", "w1"}
     lab.kubectl("create", "secret", "generic", "kept", "--from-literal=word=kept")
 
     lab.arrange(control_plane=["cp1", "cp2"], worker=["w1"])
-    kill_and_repeat(lab, round_number, "join", nodes="cp2")
+    survive("join", nodes="cp2")
     assert lab.etcd_members("cp2") == ["cp1", "cp2"]
     assert lab.ready_nodes() == {"cp1", "cp2", "w1"}
 
-    kill_and_repeat(lab, round_number, "delete", nodes="cp1")
+    survive("delete", nodes="cp1")
     assert lab.etcd_members("cp2") == ["cp2"]
     homes = ["/var/lib/slipway", "/var/lib/etcd", "/etc/kubernetes"]
     assert [existing(lab, host, *homes) for host in ("cp1", "cp2")] == [[], homes]
@@ -70,3 +45,14 @@ def test_a_killed_deploy_join_and_delete_are_finished(lab, round_number):
     assert lab.ready_nodes() == {"cp2", "w1"}
     assert lab.get("secret", "kept")["data"]
     workloads.prove_pods(lab, "w1", "cp2")
+    return kills
+
+
+def test_killed_runs_are_finished(lab):
+    total = 0
+    for life in range(MOST_LIVES):
+        kills = live(lab, f"{SEED} {life}")
+        print(f"Kills: {kills}")
+        if (total := total + sum(kills.values())) >= KILLS:
+            break
+    assert total >= KILLS
