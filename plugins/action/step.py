@@ -11,9 +11,11 @@ from ..module_utils.errors import SlipwayError
 from ..plugin_utils.actions.base import Json
 from ..plugin_utils.actions.carrier import Carrier
 from ..plugin_utils.declarations import CLUSTER, Step, steps_in
+from ..plugin_utils.handlers import maintaining
 from ..plugin_utils.operations import OPERATIONS
 from ..plugin_utils.run.progress import DueStep
 from ..plugin_utils.run.rounds import Rounds
+from ..plugin_utils.run.task_files import TaskFiles
 
 # Ansible loads this file before it forks a worker for each step on the API, which then need not load the client.
 # The plan says if it is needed and missing.
@@ -25,8 +27,11 @@ LISTS = ("changes", "reasons", "diff", "hooks", "ignored_errors")
 
 class ActionModule(Carrier):
     def work(self, arguments: Json) -> Json:
+        if "leaves_file" in arguments:
+            return maintaining.leave_file(self, has_failed="failure" in arguments)
         rounds, number = Rounds(self.state), self.variables["_slipway_task"]["number"]
         self.precedes_plan = OPERATIONS[self.variables["_slipway_operation"]].diagnoses
+        TaskFiles(self.state).note_losses(before=number)
         steps = self._due(rounds.task(number))
         if "failure" in arguments:
             # Ansible may have failed the task before this plugin had it.

@@ -33,6 +33,7 @@ from ..plugin_utils.run import conclusion, partial_runs
 from ..plugin_utils.run.progress import Progress
 from ..plugin_utils.run.rounds import Rounds
 from ..plugin_utils.run.run_state import RunState
+from ..plugin_utils.run.task_files import TaskFiles
 from ..plugin_utils.settings.inventory import parse_variable
 from ..plugin_utils.settings.roles import CONTROL_PLANE, ESSENTIAL_ROLES, concerned_by_join, roles_by_host, roles_in
 
@@ -107,6 +108,15 @@ class Questions:
         task = Rounds(state).task(self._variables["_slipway_task"]["number"])
         hosts = [task["delegate"]] if task["delegate"] else Progress(state).assigned(task["on"])
         return str(hosts[0]) if hosts and self._host in task["work"] else ""
+
+    def task_file(self) -> str:
+        return TaskFiles(RunState.current()).path()
+
+    def is_in_file(self) -> bool:
+        return TaskFiles(RunState.current()).is_inside(self._host)
+
+    def seconds_in_file(self) -> int:
+        return TaskFiles(RunState.current()).seconds_left(self._host)
 
     def went_well(self) -> bool:
         return not conclusion.verdict(RunState.current())["message"]

@@ -55,6 +55,7 @@ if TYPE_CHECKING:
     from ..module_utils.tasks import granting
     from ..module_utils.tasks import hooks
     from ..module_utils.tasks import lease
+    from ..module_utils.tasks import maintenance
     from ..module_utils.tasks import pod_tokens
     from ..module_utils.tasks import proof
     from ..module_utils.tasks import reboot

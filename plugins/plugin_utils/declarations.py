@@ -41,6 +41,10 @@ class Step:
     on_each: str = ""
     # A step of the cluster that all of these hosts take side by side.
     hosts: str = ""
+    # Of hosts that take their turn together, the first takes it for all.
+    once: bool = False
+    # The file in roles/internal/tasks that gives it to Ansible.
+    file: str = "task.yml"
 
     # Its hosts take it one at a time...
     rolls: bool = False
@@ -155,6 +159,7 @@ class Operation:
     # What it reads on the controller. Taking things down, or saving them, must not depend on the operator's files.
     needs_files: bool = True
     reads_manifests: bool = False
+    reads_task_file: bool = False
     planning_seconds: float = 1800.0
 
     # The plan:

@@ -18,6 +18,7 @@ from .planning.operations import (
     diagnosing,
     foreign_nodes,
     issuing,
+    maintaining,
     node_types,
     rebooting,
     restoring,
@@ -131,8 +132,16 @@ CLEANUP = Operation("cleanup", cleanup.plan, (
     *BEGIN, *PREHOOKS, *OPEN_API, s.ADDONS, *REMOVE, *POSTHOOKS, s.CLEAN, *END,
 ), lists_nodes=True, needs_files=False, refuses_limit=True)
 
-REBOOT = Operation("reboot", rebooting.plan, (*BEGIN, *OPEN_API, TURNS, *s.PROOF, *END),
-    needs_files=False, has_canary=True)
+REBOOT = Operation("reboot", rebooting.plan, (
+    *BEGIN, *OPEN_API, replace(TURNS, entries=(s.RENEW_LEASE, *TURN)), *s.PROOF, *END,
+), needs_files=False, has_canary=True)
+MAINTAIN = Operation("maintain", maintaining.plan, (
+    *BEGIN, *OPEN_API,
+    replace(TURNS, entries=(
+        s.RENEW_LEASE, s.GATE, s.DRAIN, s.TASK_FILE, s.SETTLE, *s.CANARY, s.UNCORDON_IF_WELL, s.NOTE_DONE,
+    )),
+    s.CLOSE_JOB, *END,
+), needs_files=False, reads_task_file=True)
 BACKUP = Operation("backup", saving.plan, (s.LEND_KEYS.during("backup"), s.BACKUP, *COPY_BACKUPS),
     needs_files=False, copies_backups=True)
 RESTORE = Operation("restore", restoring.plan, (
@@ -153,5 +162,5 @@ ROLES = [replace(SITE, name=name, planner=node_types.planner(name), is_role=True
 OPERATIONS = {
     operation.name: operation
     for operation in (SITE, JOIN, DELETE, CLEANUP, CONVERT, REVERT, ROTATE_CA, REBOOT, BACKUP, RESTORE, BUNDLE, STATUS,
-        KUBECONFIG, DIAGNOSE, ROTATE_KEYS, *ROLES)
+        KUBECONFIG, DIAGNOSE, ROTATE_KEYS, MAINTAIN, *ROLES)
 }

@@ -39,6 +39,7 @@ from ..module_utils.tasks import (
     granting,
     hooks,
     lease,
+    maintenance,
     pod_tokens,
     proof,
     reboot,
@@ -63,7 +64,20 @@ from ..modules import (
     yurthub,
 )
 from .declarations import API, FAILURE, Step
-from .handlers import access, archives, bundling, diagnosing, hosts, keys, objects, proving, restoring, sending, users
+from .handlers import (
+    access,
+    archives,
+    bundling,
+    diagnosing,
+    hosts,
+    keys,
+    maintaining,
+    objects,
+    proving,
+    restoring,
+    sending,
+    users,
+)
 
 ABSENT = {"state": "absent"}
 # Its success shows that etcd has had a quorum, so the host records that the cluster is formed.
@@ -87,6 +101,9 @@ LEASE = Step(
     hosts.lease,
     hosts="lessors",
     renews_lease=False,
+)
+RENEW_LEASE = Step(
+    "renew_lease", "Renew the lease", "turns", lease.keep, hosts.renew_lease, on_each="lessors", renews_lease=False
 )
 
 # Keys and programs
@@ -337,6 +354,21 @@ REBOOT = Step(
     seconds=900,
     awaits="the host and its services to come back",
 )
+GATE = Step("gate", "See that the cluster can spare the host", "turns", maintenance.gate, awaits="the other members")
+TASK_FILE = Step(
+    "task_file", "Begin the task file", "turns", maintenance.begin, maintaining.enter_file, file="task_file.yml"
+)
+SETTLE = replace(
+    REBOOT,
+    name="settle",
+    title="Reboot the host if it asks for that, and await its services",
+    does=maintenance.take_stock,
+    handler=maintaining.settle,
+    needs_proof=False,
+)
+UNCORDON_IF_WELL = replace(UNCORDON, title="Uncordon the node, unless it is half done", handler=maintaining.uncordon)
+NOTE_DONE = Step("note_done", "Note that the host is done", "turns", maintenance.note)
+CLOSE_JOB = Step("close_job", "Note that all hosts are done", "turns", maintenance.note, hosts="maintained")
 STALE_PODS = Step(
     "stale_pods",
     "Replace the pods that know only the old CA",
@@ -388,7 +420,9 @@ def _proof(name: str) -> tuple[Step, ...]:
     step = Step(name, "", "verify", None, awaits="a pod to start, to be reached, and to reach a Service and DNS")
     end = replace(step, name=f"{name}_end", closing=True, after=name)
     return (
-        replace(step, title="Start a pod on each node", does=proof_pods.start, handler=proving.start, on=API),
+        replace(
+            step, title="Start a pod on each node", does=proof_pods.start, handler=proving.start, on=API, once=True
+        ),
         replace(
             step,
             title="Reach a Service and resolve a name from the pod",
@@ -402,8 +436,9 @@ def _proof(name: str) -> tuple[Step, ...]:
             does=proof.call_others,
             handler=proving.call,
             on_each=f"{name}_witnesses",
+            once=True,
         ),
-        replace(end, title="Delete the pods", does=proof_pods.end, handler=proving.end, on=API),
+        replace(end, title="Delete the pods", does=proof_pods.end, handler=proving.end, on=API, once=True),
         replace(end, title="See that the node was proved", handler=proving.judge, hosts=name),
     )
 

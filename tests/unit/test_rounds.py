@@ -27,7 +27,7 @@ def turns(folder, count):
     state, hosts = RunState(folder), [f"w{number}" for number in range(count)]
     Progress(state).publish({host: {"worker": WORK} for host in hosts}, {})
     about = {"title": "Change", "phase": "turns", "secret": False, "of_cluster": False, "total": count}
-    Rounds(state).publish([{**about, "work": {host: ["worker"]}} for host in hosts])
+    Rounds(state).publish([{**about, "file": "task.yml", "work": {host: ["worker"]}} for host in hosts])
     return Rounds(state), Progress(state)
 
 

@@ -15,6 +15,7 @@ from ..host.system.lock import host_lock
 
 
 def reboot(call: Call) -> dict[str, Any]:
+    """With `after`, it only awaits the services, and that only if this is not the id of the current boot."""
     boot = files.read_text("/proc/sys/kernel/random/boot_id").strip()
     if call.check_mode:
         return {"changed": True}

@@ -19,7 +19,7 @@ from ..errors import SlipwayError
 from ..host.inspection import facts, requested, stores
 from ..host.reconcile import probes
 from ..host.reconcile.observation import Observation, observe
-from ..host.records import identity, kept, lease, pending_hooks, salvage, shapes, state, unproved
+from ..host.records import identity, kept, lease, maintenance, pending_hooks, salvage, shapes, state, unproved
 from ..host.renewal import memory
 from ..host.services import etcd_data, hub, issuers, kubelet, network_policies
 from ..host.services.etcd_api import EtcdApi, Refused
@@ -98,6 +98,7 @@ def _survey(call: Call) -> dict[str, Any]:
             "unknown_owners": [owner for owner in call.params["owners"] or () if not accounts.exists(owner)],
             "requested": requested.survey(asked, host, machine.ufw_enabled) if usable else {},
             "issuers": _issuers(call.params.get("issuers")) if usable else {},
+            "maintenance": maintenance.load() if machine.root else None,
             "unproved": unproved.is_marked(),
             "proved_network": unproved.network() if machine.root else "",
             "time": time.time(),

@@ -45,6 +45,7 @@ def publish(state: RunState, plan: Plan, operation: Operation, hosts: tuple[str,
                 "steps": [(step.name, step.title, step.given) for step in task.steps],
                 "total": total,
                 "on": task.steps[0].on,
+                "file": task.steps[0].file,
                 "secret": any(step.secret for step in task.steps),
             }
             for tasks in alike

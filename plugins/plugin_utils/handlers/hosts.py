@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 import time
+from collections.abc import Callable
 
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
 
@@ -17,6 +18,14 @@ def lease(run: Carrier, arguments: Json) -> Json:
     own = {"holder": arguments["holder"], "seconds": arguments["seconds"]}
     run.state.put({"hosts": list(arguments["seen"]), "arguments": own, "renewed": time.monotonic()}, "lease")
     return run.call({**arguments, "seen": arguments["seen"][run.target]})
+
+
+def renew_lease(run: Carrier, arguments: Json) -> Json:
+    run.grace = 2
+    held = run.state.get("lease")
+    own = {**held["arguments"], **arguments}
+    run.state.put({**held, "arguments": own, "renewed": time.monotonic()}, "lease")
+    return run.call(own)
 
 
 def hooks(run: Carrier, arguments: Json) -> Json:
@@ -37,9 +46,10 @@ def hub(run: Carrier, arguments: Json) -> Json:
     return run.call(arguments)
 
 
-def reboot(run: Carrier, arguments: Json) -> Json:
-    """Waits until the host and its services are back."""
-    result = run.call(arguments)
+def reboot(run: Carrier, arguments: Json, call: Callable[[Json], Json] | None = None) -> Json:
+    """Waits until the host and its services are back. `call` is for a step that declares other work."""
+    call = call or run.call
+    result = call(arguments)
     if run.check_mode or result.get("failed"):
         return result
 
@@ -47,7 +57,7 @@ def reboot(run: Carrier, arguments: Json) -> Json:
         with contextlib.suppress(AnsibleError):
             run._connection.reset()
         try:
-            now = run.call({**arguments, "after": result["boot"]})
+            now = call({**arguments, "after": result["boot"]})
         except AnsibleError as error:
             return f"it does not answer: {str(error).strip()[-200:]}"
         if now.get("failed"):

@@ -22,13 +22,13 @@ from ..declarations import Operation
 from ..pki import admin, supplied
 from ..planning.model import modelling
 from ..planning.model.cluster import Silence, Survey
-from ..planning.plan import Backup, Controller, ForeignCluster, ListedCharts
+from ..planning.plan import Backup, Controller, ForeignCluster, ListedCharts, TaskFile
 from ..run import controller_process
 from ..run.run_state import RunState
 from ..settings.inventory import Inventory, default_output_dir
 from ..settings.roles import CONTROL_PLANE
 from ..settings.variables import ClusterSettings
-from . import addon_sources, api_documents, backups, foreign, output_folder, placed_files
+from . import addon_sources, api_documents, backups, foreign, output_folder, placed_files, task_file
 from .addons.listing import listed_charts
 from .addons.model import Addons
 from .addons.sources import Sources
@@ -105,6 +105,7 @@ class Gathering:
             foreign=self._foreign(answers),
             claims=self._claims.found,
             scripts=self._scripts(),
+            task_file=self._task_file(),
             program_digests=self.supplies.store.local_digests,
             # This is one of Ansible's workers; the run is its parent.
             holder=controller_process.holder(os.getppid(), self.operation.name, self.now),
@@ -246,6 +247,13 @@ class Gathering:
         if not self.operation.foreign_planner or is_ours or not self.inventory.settings.kubeconfig:
             return None
         return foreign.survey(str(self.locate(self.inventory.settings.kubeconfig)))
+
+    def _task_file(self) -> TaskFile | None:
+        if self.operation.reads_task_file and (name := self.inventory.settings.maintain_tasks):
+            with self.blaming("slipway_maintain_tasks"):
+                folders = [self._variables.get("inventory_dir"), os.getcwd()]
+                return task_file.read(self.locate(name), folders, self._task)
+        return None
 
     def _scripts(self) -> dict[str, list[str]]:
         scripts = {}

@@ -61,6 +61,18 @@ class ListedCharts:
 
 
 @dataclass(frozen=True)
+class TaskFile:
+    """The operator's, for `maintain`."""
+
+    path: str
+    # The same on other controllers, as far as can be.
+    name: str
+    # With the files that it includes.
+    digest: str
+    titles: list[str]
+
+
+@dataclass(frozen=True)
 class Controller:
     """What the plan knows of the controller; gathered beforehand, so that planning does no I/O."""
 
@@ -91,6 +103,7 @@ class Controller:
     backup_file: str = ""
     backup: Backup | None = None
     foreign: ForeignCluster | None = None
+    task_file: TaskFile | None = None
     # The `script` of a hook -> the files that it stands for.
     scripts: Mapping[str, list[str]] = field(default_factory=dict)
     # (release, version, architecture) -> path on the hosts -> digest, where that needs no download.

@@ -9,12 +9,16 @@ from ..declarations import CLUSTER
 from ..settings.inventory import listing
 from .progress import Progress
 from .run_state import RunState
+from .task_files import TaskFiles
 
 
 def verdict(state: RunState) -> dict[str, Any]:
     """The `message`, if the run has failed, and the `hosts` that Ansible is to fail. The first of those tells it."""
     if state.get("verdict") is None:
-        state.put_once(_judge(Progress(state), state.get("conclusion")), "verdict")
+        files, conclusion = TaskFiles(state), state.get("conclusion")
+        files.note_losses()
+        conclusion["in_play"] = [host for host in conclusion["in_play"] if not files.is_lost(host)]
+        state.put_once(_judge(Progress(state), conclusion), "verdict")
     return dict(state.get("verdict"))
 
 

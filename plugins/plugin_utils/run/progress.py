@@ -109,7 +109,10 @@ class Progress:
         self._state.append("outcomes", {"owner": step.owner, "step": step.name, "message": message})
         self._state.put(True, "failed", step.owner)
         if step.halts or halts or self._holds_up_others(step.owner):
-            self._state.put(True, "halted")
+            self.halt()
+
+    def halt(self) -> None:
+        self._state.put(True, "halted")
 
     def _holds_up_others(self, host: str) -> bool:
         """Whatever a canary fails at before it is proved, the other nodes must not get its change."""

@@ -13,10 +13,13 @@ from ...module_utils.errors import SlipwayError
 from ..declarations import CLUSTER
 from .progress import Progress
 from .run_state import RunState
+from .task_files import TaskFiles
 
 Json = dict[str, Any]
 
 FIRST_ROUND = 12
+# What Ansible is told of a task.
+TOLD = ("title", "phase", "secret", "total", "file")
 
 
 class Rounds:
@@ -26,9 +29,10 @@ class Rounds:
 
     def forget(self) -> None:
         self._state.forget(*self._state.keys("rounds/"))
+        TaskFiles(self._state).forget()
 
     def publish(self, tasks: list[Json]) -> None:
-        """Each is a planned `Task`, with its `total` of hosts and whether it is `secret`."""
+        """Each is a planned `Task`, with its `total` of hosts, whether it is `secret`, and the `file` to include."""
         rounds, start = [], 0
         while start < len(tasks):
             # A round costs a fork for each of its hosts, so a long run has longer ones.
@@ -69,7 +73,8 @@ class Rounds:
     def check_order(self, number: int) -> None:
         """The gates depend on it, and Ansible does not promise it."""
         before, hosts = self._state.get("rounds/before", str(number)) or (0, ())
-        if not set(hosts) <= set(self._state.appended(f"rounds/left/{before}")):
+        behind = set(hosts).difference(self._state.appended(f"rounds/left/{before}"))
+        if not all(map(TaskFiles(self._state).is_lost, behind)):
             raise SlipwayError(f"Ansible has come to this task before it has ended {self.task(before)['title']!r}.")
 
     def _all(self) -> list[Json]:
@@ -92,9 +97,7 @@ class Rounds:
             if hosts := [host for host, names in task["work"].items() if self._may_come(task, host, names)]:
                 if chosen:
                     self._state.put([chosen[-1]["number"], chosen[-1]["hosts"]], "rounds/before", str(number))
-                chosen.append(
-                    {"number": number, "hosts": hosts, **{k: task[k] for k in ("title", "phase", "secret", "total")}}
-                )
+                chosen.append({"number": number, "hosts": hosts, **{key: task[key] for key in TOLD}})
         return chosen
 
     def _may_come(self, task: Json, host: str, names: list[str]) -> bool:

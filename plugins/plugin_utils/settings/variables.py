@@ -133,8 +133,8 @@ class ClusterSettings:
     yurthub_version: str = variable("", VERSION, "Likewise.")
     helm_version: str = variable("", VERSION, "For charts. Unset: the bundle's, or [the default](versions.md).")
     kustomize_version: str = variable("", VERSION, "Likewise, for kustomizations.")
-    batch_size: int = variable(1, values.whole(1, 10000), "Workers that are upgraded or rebooted at once.")
-    drain: bool = variable(True, BOOLEAN, "Drain a node before it is upgraded or rebooted.")
+    batch_size: int = variable(1, values.whole(1, 10000), "Workers that are upgraded, rebooted or maintained at once.")
+    drain: bool = variable(True, BOOLEAN, "Drain a node before it is upgraded, rebooted or maintained.")
     drain_force: bool = variable(
         False, BOOLEAN, "Let drains and rotations delete pods that no controller would bring back."
     )
@@ -278,6 +278,9 @@ class ClusterSettings:
     restart_pods: bool = variable(
         True, BOOLEAN, "For rotations: replace the pods and tokens of the old key. If false, they stop for you."
     )
+    maintain_tasks: str = variable("", PATH, "For [`maintain`](maintenance.md): the task file to run on each host.")
+    maintain_timeout: float = variable(3600.0, DURATION, "For `maintain`: the task file's time on each host.")
+    maintain_anew: bool = variable(False, BOOLEAN, "For `maintain`: also do the hosts that an unfinished run has done.")
     backup_file: str = variable(
         "",
         PATH,

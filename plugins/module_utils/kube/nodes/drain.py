@@ -44,6 +44,9 @@ def drain_nodes(call: Call) -> Json:
             for name, pods in listed.items():
                 _evacuate(client, changes, name, pods)
     except SlipwayError as failure:
+        # An earlier `maintain` has left it half done, so it must not get pods.
+        if call.params.get("is_touched"):
+            raise
         raise reworded(failure, f"{failure}\n{_undo(call, names)}") from None
     return changes.result()
 
@@ -75,12 +78,20 @@ def uncordon(client: Client, changes: Changes, name: str) -> None:
     """Only a cordon of ours."""
 
     def patch(node: Json) -> Json | None:
-        lifted = {"metadata": {"annotations": {CORDONED: None}}, "spec": {"unschedulable": None}}
+        unmarked = {"metadata": {"annotations": {CORDONED: None}}}
+        lifted = unmarked if _is_anothers(node) else {**unmarked, "spec": {"unschedulable": None}}
         return lifted if CORDONED in annotations_of(node) else None
 
     node = _node(client, name)
     if node and client.amend(f"/api/v1/nodes/{name}", node, patch, f"uncordoning {name}"):
-        changes.note("uncordon", name)
+        changes.note("update" if _is_anothers(node) else "uncordon", name)
+
+
+def _is_anothers(node: Json) -> bool:
+    """Whether the cordon was set apart from our mark, which `kubectl uncordon` leaves behind."""
+    fields = (each.get("fieldsV1") or {} for each in node["metadata"].get("managedFields") or ())
+    setters = [each for each in fields if "f:unschedulable" in each.get("f:spec", {})]
+    return any(f"f:{CORDONED}" not in each.get("f:metadata", {}).get("f:annotations", {}) for each in setters)
 
 
 def _undo(call: Call, names: list[str]) -> str:

@@ -96,6 +96,8 @@ class Survey:
     unproved: bool = False
     # The digest of the pod network's manifests at that proof.
     proved_network: str = ""
+    # The last `job` of `maintain` on it, the `stage` that this has reached, and the `age` of that.
+    maintenance: dict[str, Any] | None = None
     # Seconds that the host's clock is surely ahead of the controller's.
     clock_offset: float = 0
 

@@ -55,6 +55,7 @@ class _Scheduler:
         for host, step in itertools.product(hosts, steps):
             if step.name in plan.host_steps.get(host, ()) and plan.waits(host, step.name) == turn:
                 work.setdefault(host, []).append(step.name)
+        work = dict(itertools.islice(work.items(), 1)) if steps[0].once else work
         parts = [{host: names} for host, names in work.items()] if steps[0].rolls else [work] if work else []
         for part, delegate in itertools.product(parts, self._delegates(steps[0])):
             yield Task(entry.title, phase or steps[0].phase, steps, part, delegate)

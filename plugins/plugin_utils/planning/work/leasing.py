@@ -7,6 +7,7 @@ import math
 from ....module_utils.host.records.lease import describe
 from ...settings.roles import CONTROL_PLANE
 from ..plan import Controller, Plan, Work
+from . import turns
 from .key_steps import FAR_TOKEN_SECONDS
 
 # Steps on control-plane hosts renew it, but none runs there while the workers have their turn.
@@ -51,13 +52,14 @@ def add_lease(plan: Plan, controller: Controller, problems: list[str]) -> None:
     if hosts:
         plan.cluster_steps.update(lease=Work(arguments), release=Work(arguments, best_effort=True))
         plan.assign(lessors=hosts)
+        turns.add_renewals(plan)
 
 
 def _seconds(plan: Plan) -> int:
-    turns = math.ceil(len(plan.turns) / plan.cluster.settings.batch_size) + 2 * len(LONG & plan.cluster_steps.keys())
+    batches = math.ceil(len(plan.turns) / plan.cluster.settings.batch_size) + 2 * len(LONG & plan.cluster_steps.keys())
     transfers = min(FAR_TOKEN_SECONDS, SECONDS_PER_FAR_HOST * len(plan.far))
     # Nothing renews it while charts are awaited.
     limit = max((host.settings.task_timeout or 0 for host in plan.hosts.values()), default=0)
     charts = sum(max(limit, step.arguments["ready_seconds"]) for step in plan.cluster_steps.values() if step.leased)
     hosts = SECONDS_PER_HOST * len(plan.host_steps)
-    return BASE_SECONDS + hosts + SECONDS_PER_TURN * turns + transfers + math.ceil(charts)
+    return BASE_SECONDS + hosts + SECONDS_PER_TURN * batches + transfers + math.ceil(charts)

@@ -47,6 +47,17 @@ def add(plan: Plan, controller: Controller, operation: Operation) -> None:
     plan.assign(proof=due)
 
 
+def add_to_turns(plan: Plan, batches: list[list[str]]) -> None:
+    """Each batch is proved in its own turn, and none at the end."""
+    nodes = [[plan.hosts[name] for name in batch if plan.hosts[name].is_node] for batch in batches]
+    witnesses = _witnesses(plan, "canary", [host for hosts in nodes for host in hosts])
+    for hosts in nodes:
+        arguments = {**_arguments(plan, hosts, witnesses, canary=False), "halts": True}
+        for host in hosts:
+            plan.add(host, "canary", Work(arguments, ["prove it with a pod"], halts=True, in_turn=True))
+            plan.add(host, "canary_end", Work(arguments, halts=True, in_turn=True))
+
+
 def _is_due(plan: Plan, host: Host, changing: set[str], network: str) -> bool:
     # A node that an earlier run left unproved is not the business of `delete` or `reboot`.
     is_owed = host.seen.unproved and "nodes" in plan.cluster_steps

@@ -13,9 +13,12 @@ from ..model import versions
 from ..model.cluster import Cluster, Host
 from ..model.serving import api_servers
 from ..plan import Controller, Plan, Work
+from ..schedule import groups
 
 # A new version of one of these may disturb the node's pods.
 DISTURBING = frozenset({"kubelet", "containerd", "runc", "cni-plugins"})
+# A turn has fewer steps than this. Together their usual limits are within the seconds.
+TURN_STEPS, TURN_SECONDS = 15, 4500
 
 
 def in_service(cluster: Cluster, host: Host, controller: Controller) -> bool:
@@ -43,6 +46,17 @@ def peers(host: Host, components: Iterable[Component]) -> dict[str, dict[str, An
         for each in components
         if each.peers and each.peers.needed and each.name in host.seen.host.ledger
     }
+
+
+def add_renewals(plan: Plan) -> None:
+    """A turn that may reboot its hosts first renews the lease everywhere, for as long as the turn may take."""
+    for batch in groups.near_turns(plan):
+        steps = plan.host_steps[batch[0]]
+        if steps.keys() & {"reboot", "task_file"}:
+            limit = max(plan.hosts[name].settings.task_timeout or 0 for name in batch)
+            tasks = steps["task_file"].arguments["seconds"] if "task_file" in steps else 0
+            seconds = max(TURN_SECONDS, TURN_STEPS * limit) + tasks
+            plan.add(plan.hosts[batch[0]], "renew_lease", Work({"seconds": seconds}, halts=True, in_turn=True))
 
 
 def add_drains(plan: Plan, hosts: list[Host]) -> None:
