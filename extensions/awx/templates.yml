@@ -30,17 +30,23 @@ shared:
     - &nodes
       variable: slipway_nodes
       question_name: Hosts
-      question_description: Inventory names or addresses, one on each line. For a reboot, `all` is every host.
+      question_description: Inventory names or addresses, one on each line. To reboot or maintain, `all` will do.
       type: textarea
       required: true
     - &batch_size
       variable: slipway_batch_size
       question_name: Batch size
-      question_description: Workers that are upgraded or rebooted at once.
+      question_description: Workers that are upgraded, rebooted or maintained at once.
       type: integer
       min: 1
       max: 10000
       required: false
+    - &task_file
+      variable: slipway_maintain_tasks
+      question_name: Task file
+      question_description: Its path in the project, or on the volume that jobs mount.
+      type: text
+      required: true
     - &confirm
       variable: slipway_confirm
       question_name: Cluster name
@@ -204,6 +210,19 @@ job_templates:
         name: ""
         description: ""
         spec: [*nodes, *batch_size, *deadline]
+
+  - <<: *job
+    name: Slipway maintain
+    description: Drain hosts in turn, run a task file on each, and reboot those that ask for it.
+    playbook: playbooks/maintain.yml
+    ask_inventory_on_launch: true
+    natural_key: {type: job_template, name: Slipway maintain, organization: *organization}
+    related:
+      credentials: [*credential]
+      survey_spec:
+        name: ""
+        description: ""
+        spec: [*nodes, *task_file, *batch_size, *deadline]
 
   - <<: *job
     name: Slipway backup

@@ -53,6 +53,7 @@ NEEDED = {
     **{name: {"slipway_confirm"} for name in ("rotate_ca", "rotate_keys", "cleanup")},
     **{name: set() for name in ("site", "status")},
     "backup": {"slipway_backup_file", "slipway_backup_passphrase"},
+    "maintain": {"slipway_nodes", "slipway_maintain_tasks"},
     "restore": {"slipway_backup_file", "slipway_confirm"},
     "kubeconfig": {"slipway_user", "slipway_output_dir"},
     "diagnose": {"slipway_output_dir"},

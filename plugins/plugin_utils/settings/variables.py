@@ -345,7 +345,7 @@ class ClusterSettings:
     nodes: list[str] = variable(
         [],
         Kind("list", values.list_of(values.text)),
-        "For `join`, `delete`, `convert`, `revert` and `reboot`: host names or addresses. `reboot` also takes `all`.",
+        "For `join`, `delete`, `convert` and `revert`: names or addresses. `reboot` and `maintain` also take `all`.",
     )
     confirm: str = variable(
         "",

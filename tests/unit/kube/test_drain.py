@@ -98,3 +98,22 @@ def test_one_that_comes_just_before_the_cordon_goes_only_by_force(api, force):
     with contextlib.nullcontext() if force else pytest.raises(SlipwayError, match="shop/db-0"):
         drain_nodes(api.call(pods(), NODE, bare, *rest, nodes=["w1"], state="present", force=force))
     assert evictions(api) == ["a"] * force
+
+
+def test_a_failed_drain_leaves_a_half_patched_node_cordoned(api):
+    with pytest.raises(SlipwayError, match="shop/db-0"):
+        drain_nodes(api.call(pods("a", owners=()), nodes=["w1"], state="present", is_touched=True))
+    assert len(api.requests) == 1
+
+
+@pytest.mark.parametrize("is_ours", [True, False])
+def test_a_cordon_that_was_set_after_our_mark_stays(api, is_ours):
+    mark, cordon = (
+        {"f:metadata": {"f:annotations": {"f:slipway.k8s/cordoned": {}}}},
+        {"f:spec": {"f:unschedulable": {}}},
+    )
+    fields = [{"fieldsV1": each} for each in ([{**mark, **cordon}] if is_ours else [mark, cordon])]
+    metadata = {"annotations": {"slipway.k8s/cordoned": "true"}, "resourceVersion": "1", "managedFields": fields}
+    drain_nodes(api.call((200, {**NODE[1], "metadata": metadata}), NODE, nodes=["w1"], state="absent"))
+    _method, _path, patch = api.requests[-1]
+    assert ("spec" in patch, patch["metadata"]["annotations"]) == (is_ours, {"slipway.k8s/cordoned": None})
