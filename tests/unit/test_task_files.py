@@ -113,10 +113,10 @@ def test_a_failure_stops_the_run_with_its_cause_and_leaves_the_cordon(day):
     day.assert_ended_in_good_order()
 
 
-@pytest.mark.parametrize("hiding", ["no_log: true", "no_log: '{{ item == 1 }}', loop: [1, 2]"])
+@pytest.mark.parametrize("hiding", [{}, {"no_log": "{{ item == 1 }}", "loop": [1, 2]}])
 def test_no_log_hides_the_cause(day, hiding):
-    said = "{{ 'hunter' ~ 2 if item | default(1) == 1 else '' }}"
-    assert day.run(f'- {{name: Log in, fail: {{msg: "{said}"}}, {hiding}}}') == 2
+    task = {"name": "Log in", "fail": {"msg": "{{ 'hunter' ~ 2 if item | default(1) == 1 else '' }}"}, **hiding}
+    assert day.run(json.dumps([{"block": [task], "no_log": not hiding}])) == 2
     # Some releases of Ansible print the message of `fail` themselves.
     told = day.text.partition("See that the task file has gone well")[2]
     assert "The task 'Log in' failed" in told
@@ -150,6 +150,22 @@ def test_the_file_ends_at_its_deadline(day, ignored):
 def test_an_include_that_only_the_run_finds_missing_fails_the_host(day):
     assert day.run("- include_tasks: '{{ ansible_facts.os_family }}.yml'\n" + SAY) == 2
     assert "Debian.yml" in day.text and "w1: task_file: " in day.text and not day.patched
+    day.assert_ended_in_good_order()
+
+
+def test_a_handler_that_fails_stops_the_run(day):
+    files = {
+        "mine/tasks/main.yml": "- {debug: {msg: changed}, changed_when: true, notify: Restart}",
+        "mine/handlers/main.yml": "- {name: Restart, fail: {msg: it stays down}}",
+    }
+    assert day.run("- include_role: {name: ./mine}", files=files) == 2
+    assert "w1: task_file: The task 'Restart' failed: it stays down" in day.text
+    day.assert_ended_in_good_order()
+
+
+def test_a_pause_that_outlasts_the_deadline_stops_the_run(day):
+    assert day.run("- pause: {seconds: 200}", maintain_timeout="5s") == 2
+    assert "w1: task_file: Stopped by slipway_maintain_timeout (5 s)." in day.text
     day.assert_ended_in_good_order()
 
 
