@@ -1,14 +1,14 @@
 """The operator's zones and names reach pods in every mode, and a real Prometheus scrapes what docs/metrics.md says."""
 
 import json
-import re
 import subprocess
 from pathlib import Path
 
 import pytest
 import yaml
 from harness import hubs, mirrors, naming, ports, rpms, workloads
-from harness.lab import FOLDER, ROOT, eventually, restarted
+from harness.lab import FOLDER, eventually, restarted
+from harness.manual import block_of
 from labkit import debian, images
 
 pytestmark = pytest.mark.full
@@ -26,11 +26,6 @@ OWN_NAMES = {
 BAD = {"lgo": "Unknown directive 'lgo'", "acl {\n block\n}": "has no address for kubernetes.default.svc"}
 # The manual's own, with its `!unsafe`.
 EXTRA = FOLDER / "inventory/group_vars/all/extra.yml"
-
-
-def block_of(page, language, having):
-    blocks = re.findall(rf"(?s)```{language}\n(.*?)```", (ROOT / f"docs/{page}.md").read_text())
-    return next(block for block in blocks if having in block)
 
 
 def prometheus_image(folder):
