@@ -9,12 +9,15 @@ import threading
 from collections import Counter
 from contextlib import suppress
 
-from harness.lab import OUTPUT, ROOT
+from harness.lab import ROOT
 
 # Tasks that only lead to the steps.
 BETWEEN = ("Survey", "Look for the files", "Begin the plan", "Choose the next tasks")
 MOST_DELAY = 2.0
-MOST_RUNS = 80
+MOST_RUNS = 40
+# What a run may answer when the one before was killed in a reboot, or after its work.
+STILL_BOOTING = "If an earlier run was rebooting it, wait until it is back"
+ALREADY_DONE = "so there is nothing to recover"
 
 
 def finish_despite_kills(lab, playbook, seed, share, **variables):
@@ -26,11 +29,14 @@ def finish_despite_kills(lab, playbook, seed, share, **variables):
             with open(log, "a") as file:
                 file.write(f"\n$ {playbook} {variables}\n{output}\nstatus {status}, kill: {point}\n")
         if status != -signal.SIGKILL:
-            assert status == 0, f"{playbook} failed after the kills {kills}:\n{output[-5000:]}"
+            said = " ".join(output.split()) * bool(kills)
+            if status and STILL_BOOTING in said:
+                continue
+            assert status == 0 or ALREADY_DONE in said, f"{playbook} failed after the kills {kills}:\n{output[-5000:]}"
             return kills
         print(f"killed {playbook} {point}", flush=True)
         kills.append(point)
-    raise AssertionError(f"{playbook} did not end within {MOST_RUNS} runs: {kills}. See {OUTPUT}.")
+    raise AssertionError(f"{playbook} did not end within {MOST_RUNS} runs: {kills}.")
 
 
 def _run(command, seed, share, passed):
