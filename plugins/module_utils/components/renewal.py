@@ -15,7 +15,7 @@ from ..host.renewal.settings import Settings
 from ..host.system.lock import RENEWAL_PATH
 from . import control_plane
 from .pieces import parts
-from .pieces.agent import Agent, imported_by
+from .pieces.agent import made_of_host_code
 
 (NAME,) = NAMES = ("renewal",)
 RUN_DIR = os.path.dirname(RENEWAL_PATH)
@@ -57,7 +57,7 @@ def components(spec: Spec) -> list[Component]:
         deletions=control_plane.DELETIONS,
         backup_marks=[f"{layout.BACKUP_DIR}/{mark}" for mark in (backup.LAST, backup.FAILED)] if signs else [],
     )
-    agent = Agent(service, spec.python, vars(settings), imported_by(service), NAME)
+    agent = made_of_host_code(service, spec.python, vars(settings), NAME)
     # It reads them anew for each request.
     own = (Delivered(item.path, item.mode, watched=False) for item in parts.key_pair(NAME))
     return [

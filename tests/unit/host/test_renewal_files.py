@@ -4,12 +4,14 @@ from ansible_collections.slipway.k8s.plugins.module_utils.components import rene
 from ansible_collections.slipway.k8s.plugins.module_utils.host.system import files
 
 
-def test_the_service_has_all_of_its_code_and_reads_its_settings(tmp_path):
-    (component,) = renewal.components(renewal.Spec("w1", True, 86400, ["/x.crt"], ["https://x"]))
+def test_the_service_has_all_of_its_code(tmp_path):
+    """It gets as far as its settings, which are spoiled so that it does nothing to this machine."""
+    (component,) = renewal.components(renewal.Spec("w1", True, 86400, [], ["https://x"]))
     for file in component.files:
         files.write(f"{tmp_path}{file.path}", file.content, 0o644)
-    python, *options, folder, config = component.unit.commands[0]
-    script = "import json, sys; sys.path[0:0] = sys.argv[1:2]; from slipway_agent.host.renewal import service; "
-    script += "print(service.Settings(**json.load(open(sys.argv[2]))).name)"
-    command = [python, *options, "-c", script, f"{tmp_path}{folder}", f"{tmp_path}{config}"]
-    assert subprocess.run(command, capture_output=True, text=True, check=True).stdout == "w1\n"
+    *python, folder, config = component.unit.commands[0]
+    files.write(f"{tmp_path}{config}", '{"spoiled": 1}', 0o644)
+    command = [*python, f"{tmp_path}{folder}", f"{tmp_path}{config}"]
+    complaint = subprocess.run(command, capture_output=True, text=True, check=False, timeout=60).stderr
+    assert "unexpected keyword argument 'spoiled'" in complaint
+    assert "settings = Settings(" in complaint, "a traceback shows its lines"

@@ -16,7 +16,7 @@ from . import certificate
 from .certificate import Certificate
 
 AUTHORITIES = ("ca", "front-proxy-ca", "etcd/ca")
-KEY = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY-----.*?-----END [A-Z ]*PRIVATE KEY-----", re.DOTALL)
+KEY = re.compile(r"-----BEGIN [A-Z ]*KEY-----.*?-----END [A-Z ]*KEY-----", re.DOTALL)
 # What the controller and kube-controller-manager sign with, for RSA and then for ECDSA.
 DIGESTS = {
     "06092a864886f70d01010b0500": "-sha256",
