@@ -15,6 +15,7 @@ ONLY_THE_FIRST = """\
 [Service]
 ExecStartPre=cmp /etc/kubernetes/pki/scheduler.crt /srv/scheduler.crt
 """
+NEVER = "[Service]\nExecStartPre=false\n"
 ON_THE_HOST = "kubectl --kubeconfig /etc/kubernetes/admin.conf --request-timeout 5s"
 
 
@@ -60,6 +61,15 @@ def test_the_worker_says_what_it_needs_and_comes_back_with_one_run(lab):
     lab.play("site")
     workloads.prove_pods(lab, "w1", "w1")
     eventually(lambda: not renewals.memory(lab, "w1")["failure"], "the failure is over", 20)
+
+
+def test_a_member_that_stays_down_keeps_all_others_from_their_turn(lab):
+    lab.ssh("cp1", f"mkdir {DROP_INS}; cat > {DROP_INS}/x.conf; systemctl daemon-reload", stdin=NEVER)
+    eventually(lambda: "so all members wait" in renewals.memory(lab, "cp1")["failure"], "it says so", LIFE)
+    holder = f"{ON_THE_HOST} get lease slipway-renewal-turn -n kube-public --output 'jsonpath={{.spec.holderIdentity}}'"
+    assert lab.ssh("cp1", holder) == "cp1"
+    lab.ssh("cp1", f"rm -r {DROP_INS}; systemctl daemon-reload")
+    eventually(lambda: not lab.ssh("cp1", holder), "it gives up the turn", 60)
 
 
 def test_cleanup_leaves_nothing_of_it(lab):

@@ -101,7 +101,9 @@ def test_requests_get_their_verdicts(plane, issuer, tmp_path):
         body = {"apiVersion": "certificates.k8s.io/v1", "kind": "CertificateSigningRequest", "metadata": {"name": name}}
         body["spec"] = {**spec, "request": base64.b64encode(pem.encode()).decode()}
         plane.kubectl("create", "--filename=-", *AS_W1, stdin=json.dumps(body))
-    assert len(list(issuer.judge_requests())) == 2
+    told = set()
+    assert sorted(line.split()[0] for line in issuer.judge_requests(told)) == ["approved", "denied", "left"]
+    assert list(issuer.judge_requests(told)) == []
     found = {
         csr["metadata"]["name"]: csr["status"].get("conditions", [{}])[0].get("type")
         for csr in plane.get("csr")["items"]

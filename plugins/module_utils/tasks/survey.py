@@ -48,7 +48,7 @@ WATCHED_UNITS = (*SHARED_UNIT_NAMES, "firewalld", backup_schedule.JOB)
 
 
 def survey(call: Call) -> dict[str, Any]:
-    with lock.between_renewals(call.deadline):
+    with lock.between_renewals(call.deadline, only_reads=True):
         return _survey(call)
 
 

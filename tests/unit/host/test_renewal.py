@@ -59,7 +59,8 @@ def host(tmp_path, monkeypatch):
     for module in (memory, lease):
         monkeypatch.setattr(module, "PATH", f"{files.STATE_DIR}/{Path(module.PATH).name}")
     monkeypatch.setattr(layout, "KUBELET_CLIENT_CERTIFICATE", str(tmp_path / "kubelet.pem"))
-    monkeypatch.setattr(service, "ASKED_FOR", ())
+    monkeypatch.setattr(service, "ASKED_FOR", (layout.certificate("kubelet"),))
+    monkeypatch.setattr(service, "SPREAD", 0)
     monkeypatch.setattr(lock, "RENEWAL_PATH", str(tmp_path / "renewal.lock"))
     monkeypatch.setattr(lock.host_lock.__wrapped__, "__defaults__", (str(tmp_path / "host.lock"),))
     monkeypatch.setattr(alerts.write, "__defaults__", (str(tmp_path / "alerts"),))
@@ -203,6 +204,30 @@ def test_a_control_plane_host_renews_its_own_at_half_their_life_with_no_api(tmp_
     assert f'admin.crt"}} {certificate.parse(text("admin")).end}\n' in (tmp_path / "alerts/slipway.prom").read_text()
 
 
+@pytest.mark.parametrize(("days_ago", "is_renewed"), [(230, False), (330, True)])
+def test_a_host_that_finds_itself_due_waits_for_its_own_time_unless_the_end_is_near(monkeypatch, days_ago, is_renewed):
+    monkeypatch.setattr(service, "SPREAD", 3600)
+    old = with_admin(days_ago)
+    service.Service(settings()).one_pass()
+    assert (text("admin") != old.pem) == is_renewed
+
+
+@pytest.mark.parametrize(("days_ago", "fails"), [(320, False), (335, True)])
+def test_a_kubelet_that_has_got_no_new_certificate_is_a_failure(monkeypatch, days_ago, fails):
+    monkeypatch.setattr(service, "HOUR", 0)
+    issued(replace(PROXY, name="kubelet"), days_ago)
+    service.Service(settings(signs=False)).one_pass()
+    assert ("kubectl get csr" in memory.load().failure) == fails
+
+
+def test_a_released_lease_stays_so_when_the_clock_is_set_back(monkeypatch):
+    lease.take(HOLDER, 100, "")
+    with monkeypatch.context() as patch:
+        patch.setattr(time, "time", lambda: NOW.timestamp() + YEAR)
+        lease.release(HOLDER)
+    assert not lease.load()["remaining"]
+
+
 class Killed(BaseException):
     pass
 
@@ -260,6 +285,13 @@ def test_a_run_does_not_start_in_the_middle_of_a_renewal():
     waiting = pytest.raises(SlipwayError, match="waiting for a renewal of certificates")
     with service.Service(settings())._alone(), waiting, lock.between_renewals(Deadline(0.2)):
         pass
+
+
+def test_a_survey_looks_at_a_host_whose_renewal_hangs():
+    with_admin()
+    deadline = Deadline(1)
+    with service.Service(settings())._alone(), lock.between_renewals(deadline, only_reads=True):
+        assert 0 < deadline.remaining() < 0.6
 
 
 @pytest.mark.parametrize("change", [{"enabled": False}, {"name": "gone"}])
@@ -324,6 +356,25 @@ def test_under_a_name_that_was_joined_again_the_old_and_the_new_are_valid():
     entry = issuing.Issuer(cluster, settings()).deletions()[1]["w1"]
     assert new != own
     assert all(map(entry.admits, [*own.fingerprints(), *new.fingerprints()]))
+
+
+def test_a_revoked_certificate_in_a_grant_stays_revoked():
+    valid, revoked = (grants.Grant("w1", [], "", [issued(PROXY)]) for _machine in range(2))
+    both = replace(valid, certificates=[*valid.certificates, *revoked.certificates])
+    cluster = Cluster(both, deleted={"w1": revocations.Entry("2026", 1, tuple(valid.fingerprints()))})
+    assert not cluster.after_signing("w1").newest(revoked.certificates[0])
+    assert not issuing.Issuer(cluster, settings()).deletions()[1]["w1"].admits(*revoked.fingerprints())
+
+
+def test_a_forgotten_grant_from_an_earlier_ca_of_the_same_name_is_no_failure():
+    own = grants.Grant("w1", [], "", [issued(PROXY)])
+    put("ca", *certificates.new_ca("ca", NOW))
+    assert Cluster(own).after_signing("w1") == own
+
+
+def test_a_grant_gives_no_name_as_an_address():
+    own = grants.Grant("w1", ["kubernetes.default.svc", "192.0.2.1"], "", [])
+    assert Cluster(own).after_signing("w1").addresses == ["192.0.2.1"]
 
 
 def test_one_host_has_the_turn_until_it_gives_it_up_or_is_long_silent(monkeypatch):

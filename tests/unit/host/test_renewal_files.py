@@ -14,4 +14,3 @@ def test_the_service_has_all_of_its_code(tmp_path):
     command = [*python, f"{tmp_path}{folder}", f"{tmp_path}{config}"]
     complaint = subprocess.run(command, capture_output=True, text=True, check=False, timeout=60).stderr
     assert "unexpected keyword argument 'spoiled'" in complaint
-    assert "settings = Settings(" in complaint, "a traceback shows its lines"

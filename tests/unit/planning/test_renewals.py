@@ -3,7 +3,6 @@ from datetime import timedelta
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils import layout
 from ansible_collections.slipway.k8s.plugins.module_utils.host.renewal import certificate, issuing
-from ansible_collections.slipway.k8s.plugins.plugin_utils.planning.model import identities
 from ansible_collections.slipway.k8s.plugins.plugin_utils.report import status_table
 from benchkit.surveys import Site
 from unit.planning.sites import arguments, deployed, having, on_controller
@@ -30,10 +29,16 @@ def test_every_certificate_is_signed_on_its_host_or_is_in_a_grant_that_the_signe
     for name, grant in grants(plan).items():
         spec = arguments(first, name, "renewal")
         held = varied.surveys[name].certificates
-        own = {path for path in identities.leaves(plan.cluster, plan.hosts[name]) if path in held}
+        ledger = varied.surveys[name].host.ledger
+        own = {path for each in ledger.values() for path in each.files if path in held and each.name != "trust"}
+        assert not spec["members"] or spec["identity"], "it could not take its turn"
         assert own <= set(spec["leaves"])
         assert set(subjects(grant)) <= {*issuing.NODE_SUBJECTS, issuing.ETCD_CLIENT, "e1"}
         assert spec["identity"] == "admin" or {held[path] for path in own} == set(grant["certificates"])
+
+
+def test_a_nodes_proxy_needs_no_turn():
+    assert not arguments(Site.of(2, 1, apiserver_args={"anonymous-auth": False}).plan(), "w1", "renewal")["members"]
 
 
 def test_a_grant_has_none_that_the_run_replaces():

@@ -14,7 +14,8 @@ PATH = f"{files.STATE_DIR}/lease.json"
 
 def load() -> dict[str, Any] | None:
     lease = state.load(PATH)
-    return lease and {**lease, "remaining": max(0.0, lease["expires"] - time.time())}
+    # The clock may have been set back since it was released.
+    return lease and {**lease, "remaining": 0.0 if lease["released"] else max(0.0, lease["expires"] - time.time())}
 
 
 def take(holder: dict[str, Any], seconds: float, seen: str) -> None:

@@ -6,12 +6,13 @@ It holds no secret. The control-plane hosts renew the certificates in it, and th
 from __future__ import annotations
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ...agents import revocations
 from . import certificate
 from .certificate import Certificate
+from .kubelet_requests import is_address
 
 # It cannot be deleted, and has nothing else that a node should not read.
 NAMESPACE = "kube-public"
@@ -42,9 +43,14 @@ class Grant:
         """Of those that are refused under a name that was once deleted, unless they are on record."""
         return [revocations.fingerprint(each.pem) for each in self.certificates if revocations.is_a_nodes(each.pem)]
 
-    def is_revoked(self, deleted: revocations.Record) -> bool:
+    def without_revoked(self, deleted: revocations.Record) -> Grant | None:
         """A restore of older data brings back the grants of machines that have been deleted since."""
-        return self.name in deleted and not any(map(deleted[self.name].admits, self.fingerprints()))
+        if self.name not in deleted:
+            return self
+        own = [each for each in self.certificates if revocations.is_a_nodes(each.pem)]
+        revoked = [each for each in own if not deleted[self.name].admits(revocations.fingerprint(each.pem))]
+        valid = [each for each in self.certificates if each not in revoked]
+        return None if revoked == own else replace(self, certificates=valid)
 
 
 def object_name(name: str) -> str:
@@ -58,4 +64,4 @@ def read(live: dict[str, Any]) -> Grant | None:
     if data.get("format") != FORMAT or live["metadata"]["name"] != object_name(data.get("name", "")):
         return None
     held = certificate.all_in(data.get("certificates", ""))
-    return Grant(data["name"], data.get("addresses", "").split(), data.get("hub", ""), held)
+    return Grant(data["name"], [*filter(is_address, data.get("addresses", "").split())], data.get("hub", ""), held)

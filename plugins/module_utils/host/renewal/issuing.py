@@ -45,7 +45,7 @@ class Issuer:
                     raise leases.Busy("More certificates are due.")
                 try:
                     yield from self._renew(live, grant)
-                except SlipwayError as failure:
+                except (SlipwayError, Refused) as failure:
                     failures.append(f"A certificate of {grant.name} cannot be renewed. {failure}")
         if failures:
             raise SlipwayError(failures[0])
@@ -66,7 +66,7 @@ class Issuer:
         # A long name is cut short there.
         of_etcd = (grant.name[:64], ETCD_CLIENT) if grant.name in self._settings.etcd_hosts else ()
         allowed = [(Signer(("ca",)), NODE_SUBJECTS), (Signer(("etcd/ca",)), of_etcd)] if old else []
-        return [(each, by) for each in old for by, names in allowed if by.knows(each) and each.common_name in names]
+        return [(each, by) for each in old for by, names in allowed if each.common_name in names and by.knows(each)]
 
     def admit(self, name: str, fingerprints: list[str], mark: str = "") -> None:
         """Under a name that was once deleted, only the certificates on record are valid."""
@@ -81,10 +81,11 @@ class Issuer:
     def _grants(self) -> list[tuple[Json, Grant]]:
         listed = self._api.call("GET", f"{grants.PATH}?labelSelector={quote(grants.LABEL)}", seconds=30)["items"]
         _policy, deleted = self.deletions()
-        return [(live, grant) for live in listed if (grant := grants.read(live)) and not grant.is_revoked(deleted)]
+        found = ((live, grant.without_revoked(deleted)) for live in listed if (grant := grants.read(live)))
+        return [(live, grant) for live, grant in found if grant]
 
-    def judge_requests(self) -> Iterator[str]:
-        """Yields what it has done."""
+    def judge_requests(self, told: set[str]) -> Iterator[str]:
+        """Yields what it has done. `told` keeps the requests that it has named as left pending."""
         listed = self._api.call("GET", f"{revocations.REQUESTS}?resourceVersion=0", seconds=30)["items"]
         pending = [
             csr
@@ -92,9 +93,15 @@ class Issuer:
             if csr["spec"]["signerName"] in SIGNERS and kubelet_requests.requesting_node(csr)
         ]
         granted = {grant.name: grant for _live, grant in self._grants()} if pending else {}
+        told &= {csr["metadata"]["uid"] for csr in pending}
         for csr in pending:
-            if (decision := decide(csr, granted, self._settings.service_address)) and self._tell(csr, *decision):
-                yield f"{decision[0].lower()} {csr['metadata']['name']} of {csr['spec']['username']}. {decision[1]}"
+            title = f"{csr['metadata']['name']} of {csr['spec']['username']}"
+            if decision := decide(csr, granted, self._settings.service_address):
+                yield from [f"{decision[0].lower()} {title}. {decision[1]}"] * self._tell(csr, *decision)
+            elif csr["spec"]["signerName"] == kubelet_requests.SIGNER and csr["metadata"]["uid"] not in told:
+                told.add(csr["metadata"]["uid"])
+                allowed = {name: [name, *grant.addresses] for name, grant in granted.items()}
+                yield f"left {title} pending, because {kubelet_requests.objection(csr, allowed)}"
 
     def _tell(self, csr: Json, kind: str, message: str) -> bool:
         # With the version that was judged, so that a request swapped since is not approved.

@@ -68,7 +68,7 @@ def objection(csr: Json, allowed: Mapping[str, Collection[str]]) -> str | None:
     if not request.dns_names and not request.addresses:
         return "it has no alternative name"
     # A DNS name that is spelled like an address is not that address.
-    foreign = [name for name in request.dns_names if name not in allowed[node] or _is_address(name)]
+    foreign = [name for name in request.dns_names if name not in allowed[node] or is_address(name)]
     foreign += [str(address) for address in request.addresses if str(address) not in allowed[node]]
     if foreign:
         return f"it names {foreign[0][:253]!r}, but {node} may have only {', '.join(allowed[node])}"
@@ -77,10 +77,10 @@ def objection(csr: Json, allowed: Mapping[str, Collection[str]]) -> str | None:
 
 def spelled(address: str) -> str:
     """In the one way in which requests have it."""
-    return str(ipaddress.ip_address(address)) if _is_address(address) else address
+    return str(ipaddress.ip_address(address)) if is_address(address) else address
 
 
-def _is_address(text: str) -> bool:
+def is_address(text: str) -> bool:
     try:
         ipaddress.ip_address(text)
     except ValueError:

@@ -11,7 +11,9 @@ from ..system import files
 
 PATH = f"{files.STATE_DIR}/renewal.json"
 SHAPE = shapes.Fields(
-    {"renewed": shapes.NUMBER, "failure": str, "begun": {str: shapes.Fields({"old": str, "new": str})}}, closed=True
+    {"renewed": shapes.NUMBER, "failure": str, "begun": {str: shapes.Fields({"old": str, "new": str})}},
+    {"broken": shapes.NAMES},
+    closed=True,
 )
 
 
@@ -21,6 +23,8 @@ class Memory:
     failure: str = ""
     # Path -> its `old` and `new` certificate, from before it is replaced until its program has the new one.
     begun: dict[str, dict[str, str]] = field(default_factory=dict)
+    # Members that a restart has left unhealthy. While there is one, the host keeps its turn, and so no other begins.
+    broken: list[str] = field(default_factory=list)
 
     def outcome(self) -> dict[str, Any]:
         return {"renewed": self.renewed, "failure": self.failure}

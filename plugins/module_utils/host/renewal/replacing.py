@@ -85,6 +85,8 @@ class Holder:
         return self.has_loaded(path) and self._running.started[path] != digest_of(files.read_text(path))
 
     def is_healthy(self) -> bool:
+        if not self.unit:
+            return True
         try:
             gates.await_health(self.unit, self._probes, Deadline(STEP_SECONDS), RECOVERY_SECONDS)
         except SlipwayError:

@@ -19,7 +19,7 @@ from ...agents import alerts, revocations
 from ...agents.api import FAILURES, Api, Refused
 from ...deadline import Deadline
 from ...errors import SlipwayError
-from ..records import lease
+from ..records import lease, state
 from ..system import files, lock, systemd
 from . import certificate, grants, issuing, leases, memory, replacing, signing
 from .certificate import Certificate
@@ -33,16 +33,20 @@ ASKED_FOR = (
     *(layout.KUBELET_CLIENT_CERTIFICATE, layout.KUBELET_SERVING_CERTIFICATE),
     *(layout.HUB_CLIENT_CERTIFICATE, layout.HUB_SERVING_CERTIFICATE),
 )
-# Hosts are due up to this share of a life apart, so that not all nodes restart their programs at once.
-SPREAD = 1 / 50
+# They ask with at least a tenth of the life left.
+OVERDUE = 1 / 11
 HOUR = 3600
+# A host that is due waits for its own part of this time, so that not all nodes restart their programs at once.
+SPREAD = 6 * HOUR
 
 
 class Service:
     def __init__(self, settings: Settings) -> None:
         self._settings, self._memory = settings, memory.load()
         self.interval = min(max(settings.life / 60, 3), 60)
-        self._due = DUE - SPREAD * zlib.crc32(settings.name.encode()) / 2**32
+        self._delay = min(settings.life / 50, SPREAD) * (0.1 + 0.9 * zlib.crc32(settings.name.encode()) / 2**32)
+        self._waiting: Deadline | None = None
+        self._left_pending: set[str] = set()
         # By the one that each is to replace.
         self._renewals: dict[Certificate, Certificate] = {}
         # Component -> when it may be tried again, and why not before.
@@ -73,27 +77,44 @@ class Service:
 
     def _work(self) -> None:
         own = {path: held for path in self._settings.leaves if (held := _read(path))}
-        if early := [path for path, held in own.items() if time.time() < held.start]:
-            self._troubles.append(SlipwayError(f"By this host's clock, {early[0]} is not valid yet. Set the clock."))
-        due = {path: held for path, held in own.items() if self._left(held) < self._due}
+        due = {path: held for path, held in own.items() if self._left(held) < DUE}
+        self._troubles += map(SlipwayError, self._worries(own, bool(due)))
         holders = replacing.holders_of(self._settings.leaves) if due or self._memory.begun else {}
         due = {path: due[path] for paths in holders.values() for path in paths if path in due}
         self._is_late = any(self._left(held) < LATE for held in due.values())
+        self._waiting = (self._waiting or Deadline(self._delay)) if due else None
+        if self._waiting and self._waiting.remaining() and not self._is_late:
+            due = {}
         if not (due or self._memory.begun or self._settings.signs or self._has_turn):
             return
         self._require_no_run()
         if self._settings.signs:
             self._serve_others()
+        self._memory.broken = [name for name in self._memory.broken if not Holder(name, []).is_healthy()]
         new = self._obtain(due)
         if new or self._memory.begun:
             self._put_in_place(holders, new, due)
-        if self._has_turn:
+        if self._memory.broken:
+            names = ", ".join(self._memory.broken)
+            self._troubles.append(Undone(f"{names} is unhealthy since its restart, so all members wait. Run `site`."))
+            with contextlib.suppress(*TROUBLES):
+                leases.take(self._api(), leases.TURN, self._settings.name)
+        elif self._has_turn:
             with contextlib.suppress(*FAILURES):
                 leases.release(self._api(), leases.TURN, self._settings.name)
                 self._has_turn = False
         if self._settings.signs:
             with self._trying("Renewing the kubelet's certificate"):
                 self._revive_kubelet()
+
+    def _worries(self, own: dict[str, Certificate], is_due: bool) -> Iterator[str]:
+        if early := [path for path, held in own.items() if time.time() < held.start]:
+            yield f"By this host's clock, {early[0]} is not valid yet. Set the clock."
+        if is_due and (lost := [path for path, has_copy in state.damaged().items() if not has_copy]):
+            yield f"{lost[0]} cannot be read. Run `site`."
+        for path in ASKED_FOR:
+            if (held := _read(path)) and self._left(held) < OVERDUE:
+                yield f"{path} lasts only until {certificate.day(held.end)}. See `kubectl get csr`, or run `site`."
 
     def _left(self, held: Certificate) -> float:
         return held.left(time.time(), self._settings.life)
@@ -130,10 +151,10 @@ class Service:
             with self._trying("Signing for the other hosts"):
                 for done in issuing.Issuer(self._api(), self._settings).renew_grants():
                     print(done)
-                self._next_signing = Deadline(min(self._settings.life / 60, HOUR))
+                self._next_signing = Deadline(min(self._settings.life / 60, HOUR / 6))
 
     def _judge_requests(self) -> None:
-        for done in issuing.Issuer(self._api(), self._settings).judge_requests():
+        for done in issuing.Issuer(self._api(), self._settings).judge_requests(self._left_pending):
             print(done)
 
     def _obtain(self, due: dict[str, Certificate]) -> dict[str, str]:
@@ -205,9 +226,11 @@ class Service:
 
     def _restart(self, holder: Holder, new: dict[str, str]) -> None:
         gate, is_healthy = self._settings.members.get(holder.name, {}), holder.is_healthy()
+        if gate and is_healthy and self._memory.broken:
+            raise Busy(f"{holder.unit} waits for {self._memory.broken[0]}.")
         if gate:
-            # One that serves nobody is no loss, and may be the reason why the API does not answer.
-            with contextlib.suppress(*(() if is_healthy else FAILURES)):
+            # One that serves nobody, and whose certificate could not wait, may be why the API does not answer.
+            with contextlib.suppress(*(() if is_healthy or new else FAILURES)):
                 leases.take(self._api(), leases.TURN, self._settings.name)
                 self._has_turn = True
         try:
@@ -217,6 +240,8 @@ class Service:
         except SlipwayError as failure:
             seconds = min(self._settings.life / 30, 24 * HOUR if isinstance(failure, Undone) else HOUR / 6)
             self._resting[holder.name] = Deadline(seconds), failure
+            if gate and is_healthy and not holder.is_healthy():
+                self._memory.broken.append(holder.name)
             raise
         for path in new:
             self._succeed(path)
@@ -277,13 +302,16 @@ class Service:
 
     def show_runs(self) -> None:
         """Never returns."""
-        shown = None
+        shown, again = None, Deadline(0)
         while True:
             with contextlib.suppress(*TROUBLES):
                 local = lease.load()
                 if local and shown != (seen := (local["holder"]["id"], local["expires"])):
                     leases.show_run(self._api(), local)
                     shown = seen
+                elif local and local["remaining"] and not again.remaining():
+                    # A restore replaces what the API holds.
+                    shown, again = shown if leases.holder(self._api(), leases.RUN) else None, Deadline(5)
             time.sleep(1)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import re
 import ssl
 import tempfile
@@ -40,42 +41,46 @@ class Signer:
         ]
 
     def knows(self, old: Certificate) -> bool:
-        """By its issuer's name alone."""
-        return any(authority.subject == old.issuer for _path, authority, _key in self._authorities)
+        return any(_is_signed(old, authority) for _path, authority, _key in self._authorities)
 
     def renew(self, old: Certificate, now: float, life: float) -> Certificate:
         """Only one that a CA of this host has signed before."""
-        digest = DIGESTS.get(old.algorithm[2:].hex())
         for path, authority, key in self._authorities:
-            if digest and authority.subject == old.issuer and _is_signed(old, authority, digest):
+            if _is_signed(old, authority):
                 if not authority.start <= now < authority.end:
                     raise SlipwayError(
                         f"{path} is valid from {certificate.day(authority.start)} to {certificate.day(authority.end)}, "
                         f"and this host's clock says {certificate.day(now)}. Set the clock, or run `rotate_ca`."
                     )
-                new = old.renewed(now, life, lambda signed: _sign(signed, key, digest))  # noqa: B023
-                if not _is_signed(new, authority, digest):
+                new = old.renewed(now, life, functools.partial(_sign, key, _digest_of(old)))
+                if not _is_signed(new, authority):
                     raise SlipwayError(f"The key beside {path} is not its own. `site` repairs that.")
                 return new
         raise SlipwayError("It is not from a CA whose key this host has. Run `site`.")
 
 
-def _sign(content: bytes, key: str, digest: str) -> bytes:
+def _digest_of(leaf: Certificate) -> str:
+    return DIGESTS.get(leaf.algorithm[2:].hex(), "")
+
+
+def _sign(key: str, digest: str, content: bytes) -> bytes:
     # The unit's TMPDIR is in memory, and only root's.
     with tempfile.TemporaryDirectory() as folder:
-        if complaint := _digest(folder, digest, ["-sign", "-out"], key, content):
+        if complaint := _openssl(folder, digest, ["-sign", "-out"], key, content):
             raise SlipwayError(f"openssl cannot sign: {complaint}")
         return Path(folder, "signature").read_bytes()
 
 
-def _is_signed(leaf: Certificate, authority: Certificate, digest: str) -> bool:
+def _is_signed(leaf: Certificate, authority: Certificate) -> bool:
+    if leaf.issuer != authority.subject or not (digest := _digest_of(leaf)):
+        return False
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "signature").write_bytes(leaf.signature)
         key = certificate.as_pem("PUBLIC KEY", authority.public_key)
-        return not _digest(folder, digest, ["-verify", "-signature"], key, leaf.signed)
+        return not _openssl(folder, digest, ["-verify", "-signature"], key, leaf.signed)
 
 
-def _digest(folder: str, digest: str, options: list[str], key: str, content: bytes) -> str:
+def _openssl(folder: str, digest: str, options: list[str], key: str, content: bytes) -> str:
     """Its complaint, if it fails. The `options` name the key and the signature."""
     Path(folder, "key").write_text(key + "\n")
     Path(folder, "content").write_bytes(content)

@@ -8,7 +8,7 @@ import os
 from collections.abc import Iterator
 
 from ...deadline import Deadline
-from ...errors import SlipwayError
+from ...errors import DeadlineExceeded, SlipwayError
 
 PATH = "/run/slipway.lock"
 # Apart, so that a second run hears of the first at once, and not after the module that is at work.
@@ -34,13 +34,17 @@ def host_lock(deadline: Deadline, path: str = PATH) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def between_renewals(deadline: Deadline) -> Iterator[None]:
-    """Waits for the end of a renewal on this host, and keeps the next from starting."""
+def between_renewals(deadline: Deadline, only_reads: bool = False) -> Iterator[None]:
+    """Waits for the end of a renewal on this host, and keeps the next from starting.
+
+    One that `only_reads` goes on after half of its time, since a renewal that hangs is a thing to look at.
+    """
+    patience = Deadline(deadline.remaining() / 2) if only_reads else deadline
     with contextlib.ExitStack() as stack:
-        with contextlib.suppress(FileNotFoundError, PermissionError):
+        with contextlib.suppress(FileNotFoundError, PermissionError, *[DeadlineExceeded] * only_reads):
             held = stack.enter_context(open(RENEWAL_PATH, "rb")).fileno()
             busy = "slipway-renewal is restarting a service; its journal says which"
-            deadline.wait("a renewal of certificates", lambda: None if takes(held, fcntl.LOCK_SH) else busy)
+            patience.wait("a renewal of certificates", lambda: None if takes(held, fcntl.LOCK_SH) else busy)
         yield
 
 

@@ -52,7 +52,7 @@ def _servers(cluster: Cluster, host: Host) -> list[str]:
 
 
 def _gate(cluster: Cluster, host: Host, component: Component) -> dict[str, Any]:
-    """Nothing for one that needs no turn. etcd needs no restart."""
+    """Nothing for one that needs no turn. etcd needs no restart, and a node's proxy serves only that node."""
     peers, ways = component.peers, []
     if component.name == "coredns" and CONTROL_PLANE in host.roles:
         name = f"kubernetes.default.svc.{cluster.settings.dns_domain}"
@@ -65,7 +65,7 @@ def _gate(cluster: Cluster, host: Host, component: Component) -> dict[str, Any]:
         ways = [
             Reaches(way.hostname or "", way.port or 443, host.address, layout.API_PORT, layout.CA, *control_plane.ADMIN)
         ]
-    if peers is None or component.name == "etcd":
+    if peers is None or component.name in ("etcd", "local-proxy"):
         return {}
     return {"probes": [*map(to_record, peers.probes)], "needed": peers.needed, "ways": [*map(dataclasses.asdict, ways)]}
 
