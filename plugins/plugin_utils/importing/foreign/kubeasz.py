@@ -154,7 +154,7 @@ ADDONS = {
 
 REST = (
     Rest(r"ENABLE_CLUSTER_AUDIT", "Slipway always keeps an audit log"),
-    Rest(r"(CA|CERT)_EXPIRY", hint="certificates last a year, and `site` renews them; see slipway_certificate_life"),
+    Rest(r"(CA|CERT)_EXPIRY", hint="certificates last a year, and the hosts renew them; see slipway_certificate_life"),
     Rest(
         r"""(bin|base|cluster|ca)_dir | INSTALL_SOURCE | CONTEXT_NAME | NODE_NAME | LB_ROLE | BALANCE_ALG
         | \w+_offline | SANDBOX_IMAGE | INSECURE_REG""",

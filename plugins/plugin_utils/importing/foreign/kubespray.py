@@ -241,7 +241,7 @@ ADDON = "list it in slipway_addons"
 REST = (
     Rest(r"kube_encrypt_secret_data | kube_encrypt_token | kube_encryption_\w+", "Slipway always encrypts Secrets"),
     Rest(r"kubernetes_audit", "Slipway always keeps an audit log"),
-    Rest(r"auto_renew_certificates\w* | force_certificate_regeneration", "`site` renews certificates in time"),
+    Rest(r"auto_renew_certificates\w* | force_certificate_regeneration", "the hosts renew their certificates"),
     Rest(r"kubeconfig_localhost\w* | artifacts_dir", "admin.conf is always written to slipway_output_dir"),
     Rest(
         r"""bin_dir | kube_(config|script|manifest|cert|token|users)_dir | kube_owner | kube_cert_group | kube_log_level
