@@ -232,8 +232,9 @@ def test_with_the_api_down_and_a_host_missing(lab, diagnose, secrets):
     assert secrecy.found_in(texts, secrets) == []
 
 
-def test_with_all_hosts_missing(lab, diagnose):
-    lab.power("stop", "cp1")
-    _run, texts = diagnose(task_timeout="4s")
+def test_with_one_host_missing_and_the_other_hanging(lab, diagnose):
+    lab.ssh("cp1", "cat > /opt/python; chmod 755 /opt/python", stdin="#!/bin/sh\nexec sleep 120\n")
+    _run, texts = diagnose("--extra-vars", "ansible_python_interpreter=/opt/python", task_timeout="4s")
+    assert "cp1: not reached: The deadline passed" in texts["summary.txt"]
     assert "0 of 2 hosts answered" in texts["summary.txt"]
     assert "ansible-core" in texts["versions.txt"]
