@@ -12,7 +12,7 @@ from ansible.errors import AnsibleError
 
 from ...module_utils.errors import SlipwayError
 from ...module_utils.tasks.diagnosis import dossier
-from ...module_utils.tasks.diagnosis.scrubbing import Known, scrub
+from ...module_utils.tasks.diagnosis.scrubbing import Known, scrub, with_remains
 from ..actions.base import Json, required
 from ..actions.carrier import Carrier
 from ..declarations import CLUSTER
@@ -40,7 +40,7 @@ def write(run: Carrier, arguments: Json) -> Json:
     case, folder, now = run.sealed.get("case"), Path(arguments["folder"]), datetime.now(UTC)
     of_api = run.sealed.get("notes", CLUSTER) or {}
     with run.bounded("writing the archive"):
-        known = Known([*case["secrets"], *(of_api.get("values") or ())])
+        known = Known(with_remains([*case["secrets"], *(of_api.get("values") or ())]), arguments["names"])
         sections = {
             title: summary.merged((scrub(each, known) for each in findings), set(case["hosts"]))
             for title, findings in _findings(run, case, arguments, of_api).items()

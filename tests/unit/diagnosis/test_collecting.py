@@ -48,6 +48,13 @@ def test_the_rest_of_a_line_that_the_journal_has_split_is_left_out():
     assert messages(entries[2:], is_whole=False) == ["bold"]
 
 
+def test_a_crash_loop_keeps_its_cause():
+    entries = [each for run in range(500) for each in (entry("unknown flag", f"run {run}"), entry("exited", None))]
+    lines = messages(entries, is_whole=False)
+    assert lines[-2:] == ["unknown flag", "exited"]
+    assert lines.count("unknown flag") == 490
+
+
 def test_a_log_keeps_its_newest_lines():
     lines = messages([entry(f"{number} {'x ' * 1000}") for number in range(1000)])
     assert lines[-1].startswith("999 ")

@@ -9,7 +9,7 @@ import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils import layout
 from ansible_collections.slipway.k8s.plugins.module_utils.components.pieces import registries
 from ansible_collections.slipway.k8s.plugins.module_utils.tasks.diagnosis import secret_values
-from ansible_collections.slipway.k8s.plugins.module_utils.tasks.diagnosis.scrubbing import Known, scrub
+from ansible_collections.slipway.k8s.plugins.module_utils.tasks.diagnosis.scrubbing import Known, scrub, with_remains
 from ansible_collections.slipway.k8s.plugins.plugin_utils.diagnosis import secret_inputs
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
@@ -40,6 +40,8 @@ def coded(text):
         'FLAG: --client-secret="one hush"',
         r'msg="config {\"Password\":\"one hush\"}"',
         "passphrase: one hush",
+        "password  = hush",
+        "token: \t hush",
         "AWS_SECRET_ACCESS_KEY=hush",
         "Authorization: Basic hush",
         "with Bearer hush",
@@ -81,6 +83,10 @@ def test_a_secret_is_hidden_by_its_form(text):
         'Liveness probe failed: Get "http://10.244.0.2:8080/": connection refused',
         r'"Probe failed" output="Get \"http://10.244.0.2:8080/\": connection refused"',
         'msg="RunPodSandbox for &PodSandboxMetadata{Name:a,Attempt:0,} failed, error" error="no network"',
+        "Liveness probe failed: command timed out",
+        'Readiness probe failed: timeout: failed to connect service "10.244.0.2:80" within 1s',
+        "repository does not exist or may require authorization: server message: insufficient_scope",
+        "open /etc/passwd: no such file or directory",
         "Readiness probe failed: HTTP probe failed with statuscode: 503",
         '"Failed to sync" err=<\n\texit status 4: no chain\n >',
         "panic: boom\ngo.etcd.io/bbolt.(*DB).Open()\n\tgo.etcd.io/bbolt@v1.3.11/db.go:12 +0x1f",
@@ -115,6 +121,23 @@ def test_a_known_value_is_hidden_however_it_is_spelled(spell):
     assert len(shown) < len('before bWU6"(hidden)"Q== after')
 
 
+@pytest.mark.parametrize("before", ["bad token: ", "value ", "with Bearer "])
+@pytest.mark.parametrize(
+    "value", ["correct horse battery staple", "Xk9fP2mQ7vL4nR8sT1wY6zB3_kq-Zr!pw", "a_b-" + KEY[40:80]]
+)
+def test_the_controller_hides_what_a_hosts_patterns_have_left_of_a_value(before, value):
+    of_host = scrub(f"{before}{value} is wrong", NONE)
+    assert Known(with_remains([value])).hide(of_host).replace("(hidden)", "") == f"{before} is wrong"
+
+
+def test_a_configuration_in_a_secret_does_not_hide_the_clusters_names():
+    config = "job: kube-controller-manager\ntargets: [ k8s-node01:9100 ]\non: [node-role.kubernetes.io/control-plane]"
+    body = {"kind": "Secret", "stringData": {"config": f"{config}\nkey: s3cr3tword", "namespace": "kube-system"}}
+    known = Known(with_remains(secret_values.of_secrets([body])), ["k8s-node01"])
+    text = "k8s-node01: kube-controller-manager in kube-system lacks node-role.kubernetes.io/control-plane"
+    assert scrub(f"{text} s3cr3tword", known) == f"{text} (hidden)"
+
+
 def test_values_that_overlap_are_both_hidden():
     assert Known(["abcdef", "defghi", "abc"]).hide("abcdefghi, abc, defghi") == "(hidden), abc, (hidden)"
 
@@ -122,7 +145,7 @@ def test_values_that_overlap_are_both_hidden():
 @pytest.mark.parametrize(
     "unit",
     ["a", "A", "eyJ", "://", "://a:", "\\", 'token="', 'token=\\"', "token", "-----BEGIN ", "-----BEGIN PRIVATE KEY",
-     "&a", "&Pod", "abcdef.", "probe failed", "00000000  ", "\n", "\t", "\ta.go", "\x1b["],
+     "&a", "&Pod", "abcdef.", "probe failed", "00000000  ", "\n", "\t", "\ta.go", "\x1b[", "token ", "token= "],
 )  # fmt: skip
 def test_the_time_is_linear(unit):
     known = Known("a" * length + "b" for length in range(4, 300))

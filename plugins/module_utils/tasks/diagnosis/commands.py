@@ -18,6 +18,7 @@ from .dossier import FILE_BYTES
 from .scrubbing import Known, scrub_lines
 
 LOG_LINES = 1000
+OLDEST = 20
 LOG_BYTES = 256 << 10
 # journalctl gives no text for a line of more than 4 KiB. Such a line is mostly the dump of an object.
 LONG_LINE = "(a long line is left out)"
@@ -75,7 +76,8 @@ def journal(seconds: float, known: Known, *selection: str) -> tuple[str, str]:
 def log_of(entries: list[dict[str, Any]], known: Known, is_whole: bool) -> str:
     """The journal splits a very long line, and only its first part would show what it is."""
     stamps, lines = [], []
-    split = set() if is_whole else {entry.get("_STREAM_ID") for entry in entries} - {None}
+    # Only the oldest entries can go on with a line that is out of sight. Each restart has a stream of its own.
+    split = set() if is_whole else {entry.get("_STREAM_ID") for entry in entries[:OLDEST]} - {None}
     for entry in entries:
         stream, message = entry.get("_STREAM_ID"), entry.get("MESSAGE")
         if isinstance(message, list) and all(isinstance(each, int) for each in message):

@@ -19,8 +19,8 @@ TOTAL_BYTES = 8 << 20
 
 
 class Dossier:
-    def __init__(self, deadline: Deadline, secrets: Iterable[str]) -> None:
-        self.known = Known(secrets)
+    def __init__(self, deadline: Deadline, secrets: Iterable[str], names: Iterable[str] = ()) -> None:
+        self.known = Known(secrets, names)
         self._deadline = deadline
         self._files: dict[str, str] = {}
         self._gaps: list[str] = []

@@ -149,7 +149,7 @@ def _events(dossier: Dossier, lists: _Lists, selector: str) -> str:
             about, series = event["involvedObject"], event.get("series") or {}
             when = series.get("lastObservedTime") or event.get("lastTimestamp") or event.get("eventTime")
             name = "/".join(filter(None, (about.get(key) for key in ("kind", "namespace", "name"))))
-            message = scrub(event.get("message", ""), dossier.known).partition("\n")[0][:1000]
+            message = scrub(event.get("message", ""), dossier.known).partition("\n")[0]
             count = series.get("count") or event.get("count") or 1
             when = when or event["metadata"]["creationTimestamp"]
             lines.append(f"{when[:19]}Z {event.get('reason', '-')} {name} (x{count}) {message}\n")

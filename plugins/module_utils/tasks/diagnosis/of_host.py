@@ -58,7 +58,7 @@ ETCD_QUESTIONS: dict[str, tuple[str, dict[str, Any]]] = {
 
 
 def collect(call: Call) -> dict[str, Any]:
-    dossier, units = Dossier(call.deadline, secret_values.on_host()), _units()
+    dossier, units = Dossier(call.deadline, secret_values.on_host(), call.params["names"]), _units()
 
     def add_commands(name: str, *lines: str) -> None:
         dossier.add(name, lambda: "\n".join(_transcript(dossier, *line.split()) for line in lines))

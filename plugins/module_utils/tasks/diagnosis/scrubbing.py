@@ -9,11 +9,13 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 
+from ...host.records.salvage import PROGRAMS
 from ...kube.charts.secrecy import HIDDEN, SHORTEST, forms_of
 
 LEFT_OUT = "(the rest is left out)"
 # A longer value is looked for in pieces. That bounds the work at each place, and finds one that was cut short.
 PIECE = 32
+COMMON_NAMES = (*PROGRAMS, "kubernetes", "kube-system")
 
 _CONTROL = re.compile(r"\x1b\[[0-9;]{0,20}m|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _KEY_START = re.compile(r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY")
@@ -26,15 +28,16 @@ _CONTENT = re.compile(
     r"|&(?:\w{1,20}\.)?(?:Container|Pod|Secret|Spec)\w{0,30}(?<!Metadata)\{"
     r"|\bCOMMAND=|[?&]command=|with command \[|[Ll]ifecycle hook|\b(?:cmd|execCommand|[cC]ommand)=[\[\"]"
     r"|\b(?:output=\"?|[Pp]robe (?:failed|errored|warning)(?: and resulted in \w{1,20} state)?: )"
-    r"(?!\"?(?:Get \\?\"http|dial tcp|HTTP probe failed with statuscode))"
+    r"(?!\"?(?:Get \\?\"http|dial tcp|HTTP probe failed with statuscode|timeout: "
+    r"|command timed out))"
 )
 _HEX_DUMP = re.compile(r"\b[0-9a-f]{8}  (?:[0-9a-f]{2} ){1,8}")
 _GO_FRAME = re.compile(r"\t[\w./@+!-]+\.(?:go|s):\d+(?: \+0x[0-9a-f]+)?$")
 _QUOTED = r"""\\*"(?:[^"\\]|\\.?)*"?|'[^']*'?"""
-_IS = r"""\\{0,8}["']?(?: ?[=:] ?)(?!"?(?:true|false)\b)"""
+_IS = r"""\\{0,8}["']?(?:[ \t]{0,40}[=:][ \t]{0,40}(?![ \t]))(?!"?(?:true|false)\b)"""
 _NAMED = re.compile(
     # Unquoted, these may hold spaces.
-    rf"((?:passw(?:or)?d|passphrase|authorization|cookie){_IS})({_QUOTED}|.+)"
+    rf"((?:password|(?<!/)passwd|passphrase|(?<!require )authorization|cookie){_IS})({_QUOTED}|.+)"
     rf"|((?:secret|token|credentials?|signature|\bsig|\bauth|_pass|_pwd|key-data|"
     rf"(?:api|access|account|private|secret|license|encryption)[-_]?key){_IS}"
     rf"|-(?:password|passphrase|token|secret) (?!-)|\bBearer (?!token\b))({_QUOTED}|\S+)",
@@ -50,8 +53,11 @@ _BASE64 = re.compile(r"[A-Za-z0-9+/]{24,}={0,2}")
 class Known:
     """Hides values wherever they stand, also encoded, quoted or line by line."""
 
-    def __init__(self, values: Iterable[str]) -> None:
-        self._pieces = {piece for value in set(values) for form in forms_of([value]) for piece in _pieces(form)}
+    def __init__(self, values: Iterable[str], names: Iterable[str] = ()) -> None:
+        """`names` stay though a secret holds them: the archive shows them anyway, and cannot be read without them."""
+        plain = {*COMMON_NAMES, *names}
+        forms = (form for value in set(values) - plain for form in forms_of([value]) - plain)
+        self._pieces = {piece for form in forms for piece in _pieces(form)}
         self._lengths: dict[str, set[int]] = {}
         for piece in self._pieces:
             self._lengths.setdefault(piece[:SHORTEST], set()).add(len(piece))
@@ -93,6 +99,15 @@ def scrub_lines(lines: Iterable[str], known: Known) -> Iterator[str]:
             in_key = False
             in_error = (in_error and not shown.endswith(LEFT_OUT)) if line[:1] == "\t" else shown.endswith(" err=<")
             yield shown
+
+
+def with_remains(values: Iterable[str]) -> Iterator[str]:
+    """For text from a host that did not know these values, and whose patterns may have taken only a part of one."""
+    for value in values:
+        yield value
+        for line in filter(None, map(str.strip, value.splitlines())):
+            remains = {_scrub_line(line), _scrub_line(f"token={line}").removeprefix("token=")}
+            yield from (each for each in remains if each != line and each.replace(HIDDEN, "").strip())
 
 
 def named_values(text: str) -> Iterator[str]:

@@ -83,7 +83,8 @@ def _keys_in(text: str) -> list[str]:
 
 
 def _is_unlike_a_word(word: str) -> bool:
-    return len(word) >= 20 or (any(map(str.isdigit, word)) and any(map(str.isalpha, word)))
+    is_long = len(word) >= 20 and not re.fullmatch(r"[a-z._-]+", word)
+    return is_long or (any(map(str.isdigit, word)) and any(map(str.isalpha, word)))
 
 
 def _is_private(path: str) -> bool:

@@ -15,7 +15,7 @@ def plan(cluster: Cluster, answers: Answers, controller: Controller, _problems: 
         answer = answers[host.name]
         # What broke its survey may show in its logs.
         if not (isinstance(answer, Silence) and answer.unreachable):
-            result.add(host, "evidence", Work({}, best_effort=True))
+            result.add(host, "evidence", Work({"names": [host.name, host.node_name]}, best_effort=True))
     # With --limit it may be another host, since only an API server knows the Secrets that must be hidden.
     servers = [host for host in cluster.surveyed if _runs_api(cluster, host.name)]
     servers.sort(key=lambda host: (not host.serves("kube-apiserver"), host.seen.nodes is None, not host.selected))
@@ -23,6 +23,7 @@ def plan(cluster: Cluster, answers: Answers, controller: Controller, _problems: 
         result.cluster_steps["api_evidence"] = Work({}, best_effort=True)
         result.assign(api_server=servers[:1])
     arguments = {"hosts": sorted(result.host_steps), "folder": controller.output_dir, "timeout": WRITING_SECONDS}
+    arguments["names"] = sorted({name for host in cluster.hosts.values() for name in (host.name, host.node_name)})
     result.cluster_steps["diagnosis"] = Work(arguments)
     return result
 
