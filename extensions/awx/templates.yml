@@ -251,6 +251,22 @@ job_templates:
         spec: [*archive_to_restore, *passphrase_if_any, *confirm, *deadline]
 
   - <<: *job
+    name: Slipway recover
+    description: Rebuild etcd from the newest data that survives a lost quorum.
+    playbook: playbooks/recover.yml
+    ask_inventory_on_launch: true
+    natural_key: {type: job_template, name: Slipway recover, organization: *organization}
+    related:
+      credentials: [*credential]
+      survey_spec:
+        name: ""
+        description: ""
+        spec:
+          - <<: *confirm
+            question_description: Type the cluster's name, and after commas each etcd member that does not answer.
+          - *deadline
+
+  - <<: *job
     name: Slipway rotate CA
     description: Replace the cluster's certificate authorities.
     playbook: playbooks/rotate_ca.yml

@@ -69,6 +69,7 @@ class ActionModule(Action):
         arguments = {
             "list_nodes": self._operation.lists_nodes,
             "inspect_kubelet": self._operation.inspects_kubelet,
+            "inspect_quorum": self._operation.inspects_quorum,
             "paths": [*named, *placed_files.to_survey(files), *admission_files],
             "owners": sorted({file.owner for file in files}),
             "requested": {name: self.setting(PREFIX + name) for name in requested.VARIABLES},

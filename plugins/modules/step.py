@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from ..module_utils.components import backup_schedule
     from ..module_utils.components import control_plane
     from ..module_utils.components import dns_settings
+    from ..module_utils.components import etcd_fence
     from ..module_utils.components import kernel
     from ..module_utils.components import kube_client
     from ..module_utils.components import loadbalance
@@ -51,6 +52,7 @@ if TYPE_CHECKING:
     from ..module_utils.tasks.diagnosis import of_host
     from ..module_utils.tasks.etcd import etcd_members
     from ..module_utils.tasks.etcd import etcd_upkeep
+    from ..module_utils.tasks.etcd import recover
     from ..module_utils.tasks import evictions
     from ..module_utils.tasks import granting
     from ..module_utils.tasks import hooks

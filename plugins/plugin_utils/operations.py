@@ -21,6 +21,7 @@ from .planning.operations import (
     maintaining,
     node_types,
     rebooting,
+    recovering,
     restoring,
     rotating,
     saving,
@@ -36,10 +37,11 @@ END = (s.UNDO, s.UNDO_NODES, s.RELEASE)
 PROGRAMS = (
     s.RETIRE_METRICS, s.BINARIES, s.SOFTWARE, s.OPEN_PORTS,
     Together("Install packages, and run the container runtime and the node's proxy",
-        (s.PREPARATION, s.KERNEL, s.RUNTIME, s.LOCAL_PROXY)),
+        (s.PREPARATION, s.KERNEL, s.RUNTIME, s.LOCAL_PROXY, s.ETCD_FENCE)),
 )
-PREPARE = (s.CLUSTER_ANNOUNCE, s.ANNOUNCE, s.LEND_KEYS, s.AUTHORITY, s.CREDENTIALS, For(groups.near, PROGRAMS),
-    s.MEMBER_KERNEL)
+# An outdated member stops before any proxy points at its host again.
+PREPARE = (s.ETCD_OUTDATE, s.CLUSTER_ANNOUNCE, s.ANNOUNCE, s.LEND_KEYS, s.AUTHORITY, s.CREDENTIALS,
+    For(groups.near, PROGRAMS), s.MEMBER_KERNEL)
 PREHOOKS = (s.CLUSTER_PREHOOKS, For(groups.near, (s.PREHOOKS,)))
 POSTHOOKS = (s.POSTHOOKS, s.CLUSTER_POSTHOOKS)
 
@@ -146,9 +148,15 @@ BACKUP = Operation("backup", saving.plan, (s.LEND_KEYS.during("backup"), s.BACKU
     needs_files=False, copies_backups=True)
 RESTORE = Operation("restore", restoring.plan, (
     *BEGIN, s.RESTORE_OFFER, *PREPARE, *PREHOOKS, s.RESTORE_KEYS, s.RESTORE_UNPACK, s.RESTORE_SWAP,
+    s.RECORD.during("restore"),
     *MEMBERS, *OPEN_API, s.BOOTSTRAP_TOKEN, s.DELETE_NODES.during("api"), *NODES_AND_DNS, *VERIFY, *POSTHOOKS,
     s.END_GRANTS, s.RESTORE_FINISH, *REKEY, *END,
 ), opens_backup=True, refuses_limit=True, changes_versions=True, copies_backups=True)
+RECOVER = Operation("recover", recovering.plan, (
+    *BEGIN, *PREPARE, *PREHOOKS, s.RESTORE_KEYS, s.RECOVER_HOLD, s.RECOVER_UNPACK, s.RECOVER_STOP, s.RECOVER_SWAP,
+    s.RECORD.during("restore"),
+    *MEMBERS, *OPEN_API, s.BOOTSTRAP_TOKEN, *NODES_AND_DNS, *VERIFY, *POSTHOOKS, s.RESTORE_FINISH, *END,
+), inspects_quorum=True, refuses_limit=True, copies_backups=True)
 BUNDLE = Operation("bundle", bundling.plan, (s.COLLECT_PACKAGES, s.BUNDLE),
     reads_manifests=True, planning_seconds=7200, changes_versions=True)
 KUBECONFIG = Operation("kubeconfig", issuing.plan, (s.LEND_SIGNER, s.USER_ACCESS), needs_files=False)
@@ -162,5 +170,5 @@ ROLES = [replace(SITE, name=name, planner=node_types.planner(name), is_role=True
 OPERATIONS = {
     operation.name: operation
     for operation in (SITE, JOIN, DELETE, CLEANUP, CONVERT, REVERT, ROTATE_CA, REBOOT, BACKUP, RESTORE, BUNDLE, STATUS,
-        KUBECONFIG, DIAGNOSE, ROTATE_KEYS, MAINTAIN, *ROLES)
+        RECOVER, KUBECONFIG, DIAGNOSE, ROTATE_KEYS, MAINTAIN, *ROLES)
 }

@@ -8,6 +8,7 @@ from ..module_utils.components import (
     backup_schedule,
     control_plane,
     dns_settings,
+    etcd_fence,
     kernel,
     kube_client,
     metrics,
@@ -50,7 +51,7 @@ from ..module_utils.tasks import (
 )
 from ..module_utils.tasks.backups import backup, backup_copy, restore
 from ..module_utils.tasks.diagnosis import of_api, of_host
-from ..module_utils.tasks.etcd import etcd_members, etcd_upkeep
+from ..module_utils.tasks.etcd import etcd_members, etcd_upkeep, recover
 from ..modules import (
     addons,
     binaries,
@@ -176,6 +177,10 @@ CLUSTER_ANNOUNCE, CLUSTER_PREHOOKS, CLUSTER_POSTHOOKS = (
 # Members
 ETCD = Step(
     "etcd", "Run the etcd member", "etcd", etcd, rolls=True, gate="etcd", awaits="the etcd member to be healthy"
+)
+ETCD_FENCE = Step("etcd_fence", "Run the fence of the etcd member", "prepare", etcd_fence)
+ETCD_OUTDATE = Step(
+    "etcd_outdate", "Stop the members whose data is outdated", "prepare", recover.recover, given={"stage": "outdate"}
 )
 ETCD_JOIN = Step(
     "etcd_join",
@@ -542,6 +547,24 @@ RESTORE_UNPACK, RESTORE_SWAP, RESTORE_FINISH = (
         ("unpack", "Unpack the snapshot beside the data", "restore"),
         ("swap", "Stop the services and swap the data", "restore"),
         ("finish", "Delete the old data", "clean"),
+    )
+)
+RECOVER_HOLD, RECOVER_UNPACK, RECOVER_STOP, RECOVER_SWAP = (
+    Step(
+        f"recover_{stage}",
+        title,
+        "restore",
+        recover.recover,
+        restoring.restore,
+        {"stage": stage},
+        seconds=1800,
+        awaits="the data to be copied, and the services to stop",
+    )
+    for stage, title in (
+        ("hold", "Stop the surviving members"),
+        ("unpack", "Keep a copy of the newest data, and make a new cluster from it"),
+        ("stop", "Stop the services"),
+        ("swap", "Swap the data"),
     )
 )
 

@@ -50,7 +50,7 @@ ANSWER_TYPES = {"text": str, "textarea": str, "password": str, "integer": int}
 QUESTION_KEYS = {"type", "question_name", "variable", "required"}
 NEEDED = {
     **{name: {"slipway_nodes"} for name in ("join", "delete", "convert", "revert", "reboot")},
-    **{name: {"slipway_confirm"} for name in ("rotate_ca", "rotate_keys", "cleanup")},
+    **{name: {"slipway_confirm"} for name in ("recover", "rotate_ca", "rotate_keys", "cleanup")},
     **{name: set() for name in ("site", "status")},
     "backup": {"slipway_backup_file", "slipway_backup_passphrase"},
     "maintain": {"slipway_nodes", "slipway_maintain_tasks"},

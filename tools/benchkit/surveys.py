@@ -227,7 +227,7 @@ class Site:
             for address in _arguments(plan, step).get("remove", ()):
                 del self.etcd_members[address]
         self.policy_warning = _arguments(plan, "policy_warning").get("message", self.policy_warning)
-        if any("restore_swap" in plan.host_steps[host.name] for host in hosts):
+        if any(plan.host_steps[host.name].keys() & {"restore_swap", "recover_swap"} for host in hosts):
             self.etcd_members = {}
         for host in hosts:
             steps = plan.host_steps[host.name]
@@ -355,8 +355,10 @@ class _Machine:
         arguments = {name: step.arguments for name, step in self._steps.items()}
         names = [each["name"] for each in arguments.get("backup_take", {}).get("copies", ())]
         names += [arguments["upgrade_backup"]["name"]] if "upgrade_backup" in arguments else []
-        if "restore_unpack" in arguments and self._before.has_etcd_data:
-            names.append(arguments["restore_unpack"]["keep_as"]["name"])
+        if (
+            unpacking := arguments.get("restore_unpack") or arguments.get("recover_unpack")
+        ) and self._before.has_etcd_data:
+            names.append(unpacking["keep_as"]["name"])
         return sorted({*self._before.backups, *names})
 
     def _backup_policy(self) -> dict[str, Any] | None:

@@ -43,8 +43,9 @@ SERVICES = (
     "haproxy",
     "local-proxy",
 )
+ETCD = ("etcd", "etcd-fence")
 # Each scope takes in the one before.
-SCOPES = {"services": SERVICES, "etcd": (*SERVICES, "etcd"), "everything": (*SERVICES, "etcd")}
+SCOPES = {"services": SERVICES, "etcd": (*SERVICES, *ETCD), "everything": (*SERVICES, *ETCD)}
 
 
 def clean(call: Call) -> dict[str, Any]:

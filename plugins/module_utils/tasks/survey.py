@@ -27,6 +27,7 @@ from ..host.system import accounts, files, lock
 from ..kube.api.local import LocalClient
 from ..kube.charts import history
 from .backups import backup, backup_survey, restore
+from .etcd import etcd_survey
 
 # A unit by one of these names that the ledger does not know is someone else's.
 SHARED_UNIT_NAMES = (
@@ -84,6 +85,7 @@ def _survey(call: Call) -> dict[str, Any]:
             **(facts.findings({"folder_obstacles": lambda: _obstacles(call, host)}) if usable else {}),
             "has_state": os.path.isdir(files.STATE_DIR) or bool(host.ledger),
             **(_etcd() or _etcd_damage() if _is_tried(host, "etcd") else {}),
+            **(etcd_survey.of(record, bool(call.params.get("inspect_quorum"))) if usable else {}),
             "rotation": state.load(layout.ROTATION, shapes.ROTATION) if host.intact(layout.ROTATION) else None,
             "token_keys": signed_tokens.key_ids(files.read_text(layout.SERVICE_ACCOUNT_PUBLIC_KEY)) if usable else [],
             **(_backups(call, host, record) if usable else {}),

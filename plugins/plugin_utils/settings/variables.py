@@ -350,7 +350,8 @@ class ClusterSettings:
     confirm: str = variable(
         "",
         TEXT,
-        "For `cleanup`, `restore` and rotations: the cluster's name. For `site`: changed key files to accept.",
+        "For `cleanup`, `restore` and rotations: the cluster's name. For `recover`: that, and the members that do "
+        "not answer. For `site`: changed key files to accept.",
     )
     kubeconfig: str = variable("", PATH, "For `convert` and `revert` on a cluster that Slipway did not build.")
     user: str = variable("", users.NAME, "For `kubeconfig`: the person or job. See [Users](users.md).")

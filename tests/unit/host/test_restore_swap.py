@@ -32,7 +32,7 @@ def swap(tmp_path, monkeypatch):
     for name, place in {"UNFINISHED": "restoring", "DISPLACED": "key"}.items():
         monkeypatch.setattr(restore, name, str(tmp_path / place))
     monkeypatch.setattr(restore, "STOPPED", ())
-    monkeypatch.setattr(restore, "_revision", lambda path, _deadline: int(Path(path).read_text()))
+    monkeypatch.setattr(restore, "revision_of", lambda path, _deadline: int(Path(path).read_text()))
     monkeypatch.setattr(layout, "BACKUP_DIR", str(tmp_path / "backups"))
     monkeypatch.setattr(restore.etcd_data, "folder", lambda: str(tmp_path))
     monkeypatch.setattr(identity, "PATH", str(tmp_path / "record"))

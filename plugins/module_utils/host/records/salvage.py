@@ -28,7 +28,7 @@ UNITS = {
     **{name: f"slipway-{name}" for name in ("haproxy", "keepalived", "local-proxy", "policy-memory")},
     **{name: f"slipway-{name}" for name in ("dns-guard", "hub-guard", "hub-relay", "node-guard")},
     **{f"{name}-selinux": f"slipway-{name}-selinux" for name in ("containerd", "haproxy", "local-proxy")},
-    **{name: f"slipway-{name}" for name in ("metrics-guard", "metrics-relay")},
+    **{name: f"slipway-{name}" for name in ("etcd-fence", "metrics-guard", "metrics-relay")},
     "firewalld-ports": "slipway-firewalld",
     "kernel": "slipway-kernel",
     "network": "slipway-routes",

@@ -58,9 +58,10 @@ IDENTITY = Fields(
         "manages_etcd": bool,
     },
     {
-        "members": {str: Fields({"address": str, "roles": NAMES})},
+        "members": {str: Fields({"address": str, "roles": NAMES}, {"lost": int})},
         "kept": {str: str},
         "revision": int,
+        "epoch": int,
         "exposed": [Fields({"host": str, "keys": {str: NAMES}})],
     },
 )

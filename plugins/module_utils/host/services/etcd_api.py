@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import http.client
 import json
+import re
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -56,7 +57,11 @@ class EtcdApi:
 
     def status(self, address: str) -> dict[str, Any]:
         answer = self.call("maintenance/status", {}, address)
+        alarms = re.findall(r"memberID:(\d+)\s+alarm:(\w+)", " ".join(answer.get("errors", [])))
         return {
+            "id": answer["header"]["member_id"],
+            # Every member lists those of all.
+            "alarms": [{"member": member, "alarm": alarm} for member, alarm in sorted(alarms)],
             "leads": answer.get("leader") == answer["header"]["member_id"],
             "revision": int(answer["header"]["revision"]),
             "size": int(answer["dbSize"]),

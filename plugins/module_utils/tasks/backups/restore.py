@@ -8,11 +8,13 @@ import os
 import re
 import shutil
 import time
+from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from ... import layout
-from ...agents import archive, backup, sealing
+from ...agents import archive, backup, fence, sealing, wal
 from ...components import backup_schedule, etcd
 from ...deadline import Deadline
 from ...entry import Call
@@ -25,10 +27,13 @@ from ...host.system.lock import host_lock
 from .backup import passphrase_for, path_of, provide_openssl, secrets_of
 
 SNAPSHOT = f"{files.STATE_DIR}/snapshot.db"
-# These four are in etcd's folder.
+# These five are in etcd's folder.
 LIVE, DATABASE, UNPACKED, OLD = "member", "member/snap/db", "restored", "member.before-restore"
+REPLAYED = "member.replayed"
 # There from the swap until the cluster is healthy. In between, members may hold different data.
 UNFINISHED = f"{files.STATE_DIR}/restoring"
+# Its first line names the backup, or is this.
+RECOVERY = "recover"
 # The encryption configuration of the old data, if the restore has brought another.
 DISPLACED = f"{UNFINISHED}-key"
 # A kubelet registers only as it starts, and the backup may be older than its Node.
@@ -60,13 +65,14 @@ def progress() -> dict[str, Any]:
     """The survey's fields."""
     title = files.read_text(UNFINISHED).partition("\n")[0][:100] or "its backup"
     return {
-        "unfinished_restore": title if os.path.exists(UNFINISHED) else None,
+        "unfinished_restore": title if os.path.exists(UNFINISHED) and title != RECOVERY else None,
+        "unfinished_recovery": title == RECOVERY,
         "before_restore": _mark().get("keep_as"),
         "has_displaced_key": os.path.exists(DISPLACED),
     }
 
 
-def _at(name: str) -> str:
+def at(name: str) -> str:
     return f"{etcd_data.folder()}/{name}"
 
 
@@ -80,36 +86,43 @@ def _unpack(call: Call) -> dict[str, Any]:
     params = call.params
     # Data that is in another folder is replaced there, and moves when its member starts.
     warnings = [f"{params['name']}: {each}" for each in moving.claim("etcd", params["data_dir"])]
-    mounts.remove_directory(_at(UNPACKED))
+    mounts.remove_directory(at(UNPACKED))
     try:
         _extract(call)
-        flags = {
-            "name": params["name"],
-            "data-dir": _at(UNPACKED),
-            "initial-cluster": ",".join(
-                f"{name}={etcd.peer_url(each)}" for name, each in sorted(params["members"].items())
-            ),
-            "initial-advertise-peer-urls": etcd.peer_url(params["members"][params["name"]]),
-            # A new one, so that no member of the old cluster is taken for a peer.
-            "initial-cluster-token": params["cluster_token"],
-            "bump-revision": max(LEAST_BUMP, params["revision"] - _revision(SNAPSHOT, call.deadline)),
-            "mark-compacted": "true",
-        }
-        words = [f"--{name}={value}" for name, value in flags.items()]
-        process.run([_etcdutl(), "snapshot", "restore", SNAPSHOT, *words], call.deadline)
+        found(call, SNAPSHOT)
         files.remove(SNAPSHOT)
         # For the old data's archive; now, while nothing has stopped.
-        if os.path.isfile(_at(DATABASE)) and params["keep_as"]["name"].endswith(".enc"):
+        if os.path.isfile(at(DATABASE)) and params["keep_as"]["name"].endswith(".enc"):
             provide_openssl(call.deadline)
     except (SlipwayError, OSError, archive.Unusable):
         files.remove(SNAPSHOT)
-        mounts.remove_directory(_at(UNPACKED))
+        mounts.remove_directory(at(UNPACKED))
         raise
     finally:
         # A run that was killed meanwhile no longer clears Ansible's folder.
         if params["upload"]:
             files.remove(params["upload"])
     return {"warnings": warnings}
+
+
+def found(call: Call, snapshot: str, *options: str) -> None:
+    """Makes the data of a new cluster, beside the old."""
+    params, member = call.params, at(f"{UNPACKED}/member")
+    flags = {
+        "name": params["name"],
+        "data-dir": at(UNPACKED),
+        "initial-cluster": ",".join(
+            f"{name}={etcd.peer_url(each)}" for name, each in sorted(params["members"].items())
+        ),
+        "initial-advertise-peer-urls": etcd.peer_url(params["members"][params["name"]]),
+        # A new one, so that no member of the old cluster is taken for a peer.
+        "initial-cluster-token": params["cluster_token"],
+        "bump-revision": max(LEAST_BUMP, params["revision"] - revision_of(snapshot, call.deadline)),
+        "mark-compacted": "true",
+    }
+    words = [f"--{name}={value}" for name, value in flags.items()]
+    process.run([tool("etcdutl"), "snapshot", "restore", snapshot, *words, *options], call.deadline)
+    fence.note(member, fence.EPOCH, wal.cluster_id(member), params["epoch"])
 
 
 def _extract(call: Call) -> None:
@@ -123,37 +136,55 @@ def _extract(call: Call) -> None:
         raise archive.Unusable("was replaced after the run began")
 
 
-def _etcdutl() -> str:
-    tool = layout.binary("etcdutl")
-    if tool in staging.waiting():
-        tool = staging.path_for(tool)
-        os.chmod(tool, 0o755)
-    return tool
+def tool(name: str) -> str:
+    path = layout.binary(name)
+    if path in staging.waiting():
+        path = staging.path_for(path)
+        os.chmod(path, 0o755)
+    return path
 
 
-def _revision(database: str, deadline: Deadline) -> int:
+def revision_of(database: str, deadline: Deadline) -> int:
     """0 for one that is missing, empty or damaged."""
-    answer = process.attempt([_etcdutl(), "snapshot", "status", database, "--write-out=json"], deadline)
-    found = None if answer.status else re.search(r'"revision":(\d+)', answer.output)
-    return int(found.group(1)) if found else 0
+    answer = process.attempt([tool("etcdutl"), "snapshot", "status", database, "--write-out=json"], deadline)
+    stated = None if answer.status else re.search(r'"revision":(\d+)', answer.output)
+    return int(stated.group(1)) if stated else 0
+
+
+def stop(names: Sequence[str], deadline: Deadline, patience: float = 0) -> None:
+    """Those that the host has. With `patience`, each is killed after so many seconds."""
+    for name in names:
+        if ledger.load(name) and systemd.state(name, deadline).exists:
+            if patience and process.run_for(patience, ["systemctl", "stop", f"{name}.service"]).status is None:
+                process.attempt(["systemctl", "kill", "--signal=KILL", f"{name}.service"], deadline)
+            systemd.stop(name, deadline)
+
+
+def aside() -> str:
+    return f"{at(OLD)}-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}"
+
+
+def put_in_place(old: str) -> None:
+    if os.path.isdir(at(LIVE)):
+        os.rename(at(LIVE), old)
+    os.rename(f"{at(UNPACKED)}/member", at(LIVE))
+    mounts.remove_directory(at(UNPACKED))
 
 
 def _swap(call: Call) -> dict[str, Any]:
     params, is_member = call.params, bool(call.params["name"])
-    if is_member and not os.path.isdir(f"{_at(UNPACKED)}/member"):
-        raise SlipwayError(f"{_at(UNPACKED)} is missing, so nothing was stopped. Run again.")
+    if is_member and not os.path.isdir(f"{at(UNPACKED)}/member"):
+        raise SlipwayError(f"{at(UNPACKED)} is missing, so nothing was stopped. Run again.")
 
     mark = {"swapped": False, "revision": 0, **_mark(), "keep_as": params["keep_as"]}
     if is_member:
         files.write(UNFINISHED, f"{params['backup'] or ''}\n{json.dumps(mark)}\n", 0o600)
-    for name in STOPPED:
-        if ledger.load(name) and systemd.state(name, call.deadline).exists:
-            process.run(["systemctl", "stop", f"{name}.service"], call.deadline)
+    stop(STOPPED, call.deadline)
     if not is_member:
         return {}
-    kept, has_data, obstacle = path_of(params["keep_as"]["name"]), os.path.isdir(_at(LIVE)), ""
+    kept, has_data, obstacle = path_of(params["keep_as"]["name"]), os.path.isdir(at(LIVE)), ""
     if has_data:
-        revision = _revision(_at(DATABASE), call.deadline)
+        revision = revision_of(at(DATABASE), call.deadline)
         # A member on which an earlier attempt has finished has no mark, but its revision tells.
         is_restored = mark["swapped"] or kept.exists() or 0 < (params["restored_from"] or 0) <= revision
         try:
@@ -162,12 +193,8 @@ def _swap(call: Call) -> dict[str, Any]:
         except (OSError, archive.Unusable) as error:  # a full disk may be the very reason for the restore
             obstacle = str(error)
     files.write(UNFINISHED, f"{params['backup'] or ''}\n{json.dumps({**mark, 'swapped': True})}\n", 0o600)
-    aside = f"{_at(OLD)}-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}{'.kept' * bool(obstacle)}"
-    if has_data:
-        os.rename(_at(LIVE), aside)
-    os.rename(f"{_at(UNPACKED)}/member", _at(LIVE))
-    mounts.remove_directory(_at(UNPACKED))
-    warnings = [f"{params['name']}: its old data stays in {aside}, and is in no archive: {obstacle}"] * bool(obstacle)
+    put_in_place(old := aside() + ".kept" * bool(obstacle))
+    warnings = [f"{params['name']}: its old data stays in {old}, and is in no archive: {obstacle}"] * bool(obstacle)
     return {"kept": kept.is_file(), "revision": mark["revision"], "warnings": warnings}
 
 
@@ -181,23 +208,26 @@ def _archive(call: Call, revision: int, is_restored: bool) -> None:
         # The cluster may have written to it since.
         name = backup.name_of(backup.DURING_RESTORE, time.time(), name.endswith(".enc"))
         keys, versions = secrets["keys"], call.params["versions"]
+    made = pack(call, at(DATABASE), name, keys, versions, revision)
+    if is_restored:
+        backup.thin_out(made, KEPT_FROM_ATTEMPTS)
 
+
+def pack(call: Call, database: str, name: str, keys: dict[str, str], versions: dict[str, str], revision: int) -> Path:
     def snapshot(target: str) -> None:
-        backup.require_room(source, 2 * os.path.getsize(_at(DATABASE)), backup.RESERVE)
-        shutil.copyfile(_at(DATABASE), target)
+        backup.require_room(source, 2 * os.path.getsize(database), backup.RESERVE)
+        shutil.copyfile(database, target)
         digest = bytes.fromhex(files.file_digest(target))
         with open(target, "ab") as file:
             file.write(digest)
 
     source = {**backup_schedule.source([], sorted(keys), versions, etcd_data.folder()), "keys": keys}
-    made = backup.pack(source, name, passphrase_for(name, secrets, call.deadline), snapshot, revision=revision)
-    if is_restored:
-        backup.thin_out(made, KEPT_FROM_ATTEMPTS)
+    return backup.pack(source, name, passphrase_for(name, secrets_of(call), call.deadline), snapshot, revision=revision)
 
 
 def _finish(_call: Call) -> dict[str, Any]:
     files.remove(DISPLACED)
     files.remove(UNFINISHED)
-    for folder in glob.glob(f"{_at(OLD)}-*Z"):
+    for folder in (*glob.glob(f"{at(OLD)}-*Z"), at(REPLAYED), at(UNPACKED)):
         mounts.remove_directory(folder)
     return {}

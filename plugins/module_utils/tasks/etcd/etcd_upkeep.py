@@ -21,8 +21,14 @@ def keep_up(call: Call) -> dict[str, Any]:
     if call.check_mode:
         return {"changed": True}
     api = connect(members)
-    api.await_members(deadline)
-    alarms = [each for each in api.call("maintenance/alarm", {}).get("alarms", []) if each["alarm"] == "NOSPACE"]
+    listed = [member.id for member in api.await_members(deadline)]
+    raised = api.call("maintenance/alarm", {}).get("alarms", [])
+    alarms = [each for each in raised if each["alarm"] == "NOSPACE"]
+    # Recovered data brings along the alarms of the old members, and nothing can be written under one.
+    inherited = [each for each in raised if call.params["inherits"] and each.get("memberID") not in listed]
+    inherited = [each for each in inherited if each not in alarms]
+    for alarm in inherited:
+        api.call("maintenance/alarm", {**alarm, "action": "DEACTIVATE"})
     if alarms:
         _compact(api, members[0], deadline)
     due = sorted(members if alarms else call.params["defragment"], key=lambda address: api.status(address)["leads"])
@@ -42,7 +48,9 @@ def keep_up(call: Call) -> dict[str, Any]:
         api.call("maintenance/alarm", {**alarm, "action": "DEACTIVATE"})
     gates.await_probes("etcd", [_health(address) for address in due], deadline, deadline.own_limit(60))
     changes = [*(f"defragment {address}" for address in due), *(["clear the space alarm"] if alarms else [])]
-    return {"changed": bool(changes), "changes": changes}
+    changes += [f"clear the alarm {each['alarm']}" for each in inherited]
+    warnings = [f"The old etcd had raised the alarm {each['alarm']}. Check the data." for each in inherited[:1]]
+    return {"changed": bool(changes), "changes": changes, "warnings": warnings}
 
 
 def _health(address: str) -> Any:

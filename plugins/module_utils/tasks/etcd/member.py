@@ -70,7 +70,7 @@ def _rebuild(call: Call, damage: str) -> list[str]:
         raise SlipwayError(f"{cause}. To rebuild it, make room: {shortage}.")
     down = [each for each in others if etcd.health(each, *etcd.client_files(spec.pki_dir)).problem()]
     if len(others) - len(down) < etcd.quorum(len(spec.members)):
-        way_out = f"Bring back {', '.join(down)}, or else use `restore`" if down else "Use `restore`"
+        way_out = f"Bring back {', '.join(down)}, or else use `recover`" if down else "Use `restore`"
         raise SlipwayError(f"{cause}, and no quorum of other members can rebuild it. {way_out}.")
     with host_lock(call.deadline):
         systemd.retire("etcd", call.deadline)

@@ -23,6 +23,10 @@ def unfinished_restore(cluster: Cluster) -> Iterator[str]:
             f"{listing(begun)}: a restore is unfinished, so the etcd members may hold different data. Finish the "
             f"restore: run `restore` again, with {min(begun.values())}."
         )
+    if recovering := [
+        host.name for host in cluster.surveyed if host.seen.unfinished_recovery and not cluster.restoring
+    ]:
+        yield f"{listing(recovering)}: a recovery is unfinished. Run `recover` again, which finishes it."
 
 
 def mistaken(cluster: Cluster, hosts: Iterable[Host]) -> Iterator[str]:

@@ -36,6 +36,7 @@ class Survey:
     boot_id: str = ""
     # Names the backup.
     unfinished_restore: str | None = None
+    unfinished_recovery: bool = False
     # The `name` of the archive that keeps what that restore replaces, and the `versions` in it.
     before_restore: dict[str, Any] | None = None
     # It has set aside the encryption configuration that a restore replaced.
@@ -49,11 +50,18 @@ class Survey:
     has_state: bool = False
     # Address -> {"name", "learner"}, if this host runs a member.
     etcd_members: dict[str, dict[str, Any]] | None = None
-    # Its `size`, `in_use`, whether it `leads`, and whether it is `out_of_space`.
+    # Its `size`, `in_use`, `id` and `alarms`, whether it `leads`, and whether it is `out_of_space`.
     etcd_status: dict[str, Any] | None = None
     # What the member dies of, if that is its data, and why there is no room to rebuild it.
     etcd_damage: str = ""
     etcd_lacks_room: str = ""
+    # Of its data: etcd's `cluster` id, the `epoch`, and the later one that it knows itself to be `outdated_by`.
+    etcd_origin: dict[str, Any] | None = None
+    # For `recover`. Its log's `fault`; or the term and index at its `end`, when it was `written`, and `lacks_room`.
+    etcd_log: dict[str, Any] | None = None
+    # Address -> the `cluster` id and `epoch` of each member that it finds with a quorum.
+    etcd_quorums: dict[str, dict[str, Any]] = field(default_factory=dict)
+    reaches_api: bool = False
     # Node -> {"address", "ready", "boot_id"}, if that was asked for and this host runs an API server.
     nodes: dict[str, dict[str, Any]] | None = None
     # With those: the `names` of the first few, whether there are `more`, and the `warning` that a new one gets.
@@ -182,6 +190,15 @@ class Host:
     second_address: str = ""  # of the other family, in a dual stack
     given: frozenset[str] = frozenset()  # its variables that are set
     ansible_host: str = ""
+    # It holds etcd's data from before a `restore` or a `recover`.
+    outdated: bool = False
+    # The epoch from which `recover` has gone on without it.
+    lost: int = 0
+
+    @property
+    def is_left_behind(self) -> bool:
+        """Nothing may point at it, until a run joins it again."""
+        return bool(self.outdated or self.lost) and not (self.survey and self.selected)
 
     @property
     def yurt_mode(self) -> str:
@@ -231,6 +248,9 @@ class Cluster:
     key_holders: list[Host]
     # Address -> {"name", "learner"}, as a running member has it.
     etcd_members: dict[str, dict[str, Any]] | None = None
+
+    # Of etcd's data: when it was last restored or recovered, as far as any host knows.
+    epoch: int = 0
 
     # None for a cluster that has none yet, or whose keys are out of reach.
     keys: Keys | None = None
@@ -324,7 +344,7 @@ class Cluster:
 
     @cached_property
     def essential(self) -> list[Host]:
-        return [host for host in self.hosts.values() if host.essential]
+        return [host for host in self.hosts.values() if host.essential and not host.is_left_behind]
 
     @cached_property
     def surveyed(self) -> list[Host]:
@@ -345,7 +365,7 @@ class Cluster:
 
     @cached_property
     def uses_local_proxy(self) -> bool:
-        return self.shared_endpoint is None and len(self.having(CONTROL_PLANE)) > 1
+        return self.shared_endpoint is None and sum(CONTROL_PLANE in host.roles for host in self.hosts.values()) > 1
 
     @cached_property
     def endpoint(self) -> str:

@@ -8,6 +8,7 @@ from ....module_utils.components.etcd import quorum
 from ...settings.inventory import listing
 from ...settings.roles import ETCD
 from ..plan import Work
+from . import epochs
 from .cluster import Cluster, Host
 
 
@@ -16,22 +17,34 @@ def voters(cluster: Cluster) -> dict[str, str]:
     if cluster.etcd_members is not None:
         return {address: each["name"] for address, each in cluster.etcd_members.items() if not each["learner"]}
     members = (cluster.record or {}).get("members", {})
-    return {member["address"]: name for name, member in members.items() if ETCD in member["roles"]}
+    present = {name: each for name, each in members.items() if not epochs.lost_since(each, cluster.epoch)}
+    return {member["address"]: name for name, member in present.items() if ETCD in member["roles"]}
 
 
 def why_join(cluster: Cluster, host: Host) -> str | None:
     if not cluster.formed or cluster.restoring or ETCD not in host.roles or host.survey is None:
         return None
+    if host.outdated:
+        return "its data is from before the cluster was restored or recovered"
     if host.address not in voters(cluster):
         return "it is not a member"
     if host.seen.etcd_damage:
         return f"its data is damaged ({host.seen.etcd_damage})"
     if host.seen.has_etcd_data:
         return None
-    return f"{disk}, which has its data, is not mounted" if (disk := _absent_disk(host)) else "it has lost its data"
+    return f"{disk}, which has its data, is not mounted" if (disk := absent_disk(host)) else "it has lost its data"
 
 
-def _absent_disk(host: Host) -> str:
+def outdating(cluster: Cluster, host: Host) -> Work:
+    """It has no reasons unless the member is outdated and does not know."""
+    origin = host.seen.etcd_origin
+    if not (host.outdated and origin) or origin["outdated_by"] or cluster.restoring:
+        return Work({})
+    meant = {"cluster_id": cluster.id, "node_name": host.node_name, "cluster": origin["cluster"]}
+    return Work({**meant, "epoch": cluster.epoch}, ["stop its outdated etcd member"])
+
+
+def absent_disk(host: Host) -> str:
     store = host.survey.host.stores.get("etcd") if host.survey else None
     return store.absent_disk if store else ""
 
@@ -62,18 +75,18 @@ def refusals(cluster: Cluster) -> Iterator[str]:
     joining = [host for host in cluster.having(ETCD) if host.selected and why_join(cluster, host)]
     if joining and (absent := voters(cluster).keys() - able - {host.address for host in joining}):
         yield (
-            f"{listing(host.name for host in joining)}: etcd admits no member while {_names(cluster, absent)} "
+            f"{listing(host.name for host in joining)}: etcd admits no member while {names(cluster, absent)} "
             "is down. Bring that back, or `delete` it."
         )
 
 
 def _no_quorum(cluster: Cluster, absent: list[str], able: int) -> str:
-    """`restore` loses all that was written since the backup, so it is the last way out."""
+    """`recover` may lose the last writes, and `restore` all since the backup, so that is the order of the ways out."""
     causes, recoverable = [], 0
     for address in absent:
         host = next((each for each in cluster.having(ETCD) if each.address == address), None)
         lost = host and why_join(cluster, host)
-        recoverable += not lost or bool(host and _absent_disk(host))
+        recoverable += not lost or bool(host and absent_disk(host))
         if host is None or not host.listed_roles:
             causes.append(f"{voters(cluster)[address] or address} is not in the inventory")
         elif lost:
@@ -81,8 +94,10 @@ def _no_quorum(cluster: Cluster, absent: list[str], able: int) -> str:
         else:
             causes.append(f"{host.name} is {'stopped and left out by --limit' if host.survey else 'unreachable'}")
     is_enough = able + recoverable >= quorum(len(voters(cluster)))
-    way_out = "Bring them into the run; only if they are lost, use `restore`." if is_enough else "Use `restore`."
-    return f"{_names(cluster, absent)}: etcd has no quorum without these ({'; '.join(causes)}). {way_out}"
+    has_data = any(host.seen.has_etcd_data and not host.seen.etcd_damage for host in cluster.surveyed)
+    last = "`recover`" if has_data else "`restore`"
+    way_out = f"Bring them into the run; only if they are lost, use {last}." if is_enough else f"Use {last}."
+    return f"{names(cluster, absent)}: etcd has no quorum without these ({'; '.join(causes)}). {way_out}"
 
 
 def restart_refusals(cluster: Cluster, steps: Mapping[str, Mapping[str, Work]]) -> Iterator[str]:
@@ -104,7 +119,7 @@ def restart_refusals(cluster: Cluster, steps: Mapping[str, Mapping[str, Work]]) 
     for cause in filter(causes.get, causes):
         yield (
             f"{listing(causes[cause])}: {cause} cannot spare a member while "
-            f"{_names(cluster, voters(cluster).keys() - up)} is down. Bring that back, or undo the change."
+            f"{names(cluster, voters(cluster).keys() - up)} is down. Bring that back, or undo the change."
         )
 
 
@@ -116,13 +131,16 @@ def removal_refusals(cluster: Cluster, leaving: Collection[str]) -> Iterator[str
     healthy = {host.address for host in holding_data(cluster) if host.serves("etcd")}
     staying = members - set(leaving)
     if not staying:
-        yield f"{_names(cluster, members)}: etcd would have no member left. To take the cluster down, use `cleanup`."
+        yield f"{names(cluster, members)}: etcd would have no member left. To take the cluster down, use `cleanup`."
     elif len(healthy) < quorum(len(members)):
-        yield f"{_names(cluster, members - healthy)}: etcd has no quorum while these are down, so it cannot change."
+        yield (
+            f"{names(cluster, members - healthy)}: etcd has no quorum while these are down, so it cannot change. "
+            "Bring them back; if they are lost, first use `recover`."
+        )
     elif len(healthy & staying) < quorum(len(staying)):
         yield (
-            f"{_names(cluster, members & set(leaving))}: without these etcd would have no quorum, since "
-            f"{_names(cluster, staying - healthy)} is down. Bring that back, or delete it first."
+            f"{names(cluster, members & set(leaving))}: without these etcd would have no quorum, since "
+            f"{names(cluster, staying - healthy)} is down. Bring that back, or delete it first."
         )
 
 
@@ -132,5 +150,5 @@ def removal_order(cluster: Cluster, leaving: Collection[str]) -> list[str]:
     return sorted(leaving, key=lambda address: (address in healthy, address))
 
 
-def _names(cluster: Cluster, addresses: Collection[str]) -> str:
+def names(cluster: Cluster, addresses: Collection[str]) -> str:
     return listing(host.name if (host := cluster.find(address)) else address for address in addresses)

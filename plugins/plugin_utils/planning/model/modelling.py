@@ -9,7 +9,7 @@ from ...settings.inventory import Inventory, Listed
 from ...settings.roles import CONTROL_PLANE, YURT_MODES
 from ...settings.variables import ClusterSettings, HostSettings
 from ..plan import Controller
-from . import choosing, exposure, keeping, keyring, mending
+from . import choosing, epochs, exposure, keeping, keyring, mending
 from .cluster import Cluster, Host, Silence, Survey
 
 
@@ -35,10 +35,14 @@ def build(
         if name not in known and member["address"] not in known:
             roles = frozenset(member["roles"])
             hosts[name] = Host(name, name, member["address"], roles, frozenset(), HostSettings(), None, False)
+    epoch = epochs.latest(ours.values())
+    hosts = epochs.judged(hosts, ours, members)
     may_change = changes_versions or not formed
     versions = choosing.versions(inventory.settings, ours.values(), record, controller, may_change, hosts.values())
     # A member that serves has heard from a quorum.
-    views = sorted((each for each in ours.values() if each.etcd_members), key=lambda each: not each.serves("etcd"))
+    views = sorted(
+        (each for name in ours if (each := hosts[name].seen).etcd_members), key=lambda each: not each.serves("etcd")
+    )
     cluster = Cluster(
         id=record["id"] if record else controller.new_cluster_id,
         formed=formed,
@@ -51,6 +55,7 @@ def build(
         key_holders=[],
         changes_versions=changes_versions,
         given=inventory.given,
+        epoch=epoch,
         exposed=exposure.on_record(survey.identity for survey in ours.values()),
         etcd_members=next((survey.etcd_members for survey in views), None),
     )
@@ -78,7 +83,8 @@ def _newest_record(surveys: Mapping[str, Survey], cluster_name: str) -> dict[str
     def rank(record: dict[str, Any]) -> tuple[Any, ...]:
         cluster = record["id"]
         meant = votes[cluster] > 0 and record["name"] == cluster_name
-        return meant, cluster in formed, votes[cluster], cluster, record.get("revision", 0)
+        age = "members" in record, record.get("epoch", 0), record.get("revision", 0)
+        return meant, cluster in formed, votes[cluster], cluster, age
 
     return max(records, key=rank, default=None)
 

@@ -22,8 +22,13 @@ def fixed_settings(cluster: Cluster) -> dict[str, Any]:
 def members(cluster: Cluster) -> dict[str, Any]:
     """The hosts that others point at. On record, so that one that is down keeps its place."""
     return {
-        host.node_name: {"address": host.address, "roles": sorted(host.roles & ESSENTIAL_ROLES)}
-        for host in cluster.essential
+        host.node_name: {
+            "address": host.address,
+            "roles": sorted(host.roles & ESSENTIAL_ROLES),
+            **({"lost": host.lost or cluster.epoch} if host.is_left_behind else {}),
+        }
+        for host in cluster.hosts.values()
+        if host.essential
     }
 
 
@@ -46,6 +51,7 @@ def record_for(cluster: Cluster, host: Host) -> dict[str, Any]:
         "node_name": host.node_name,
         "address": host.address,
         "roles": sorted(host.roles),
+        **({"epoch": cluster.epoch} if cluster.epoch else {}),
     }
     if cluster.exposed:
         # On every host, so that it outlasts the loss of the control plane.

@@ -149,7 +149,7 @@ def add_host_steps(
     left_out = []
     for host in cluster.surveyed:
         # It was surveyed only because slipway_nodes names it.
-        if not host.roles:
+        if not host.roles or host.is_left_behind:
             continue
         record = record_of(host)
         try:

@@ -9,6 +9,7 @@ from os.path import basename
 from typing import Any
 
 from ....module_utils.agents.backup import BEFORE_RESTORE, name_of
+from ....module_utils.components import etcd_fence
 from ....module_utils.components.backup_schedule import PASSPHRASE
 from ....module_utils.tasks.backups.restore import DISPLACED
 from ...artifacts.version_table import minor
@@ -19,6 +20,7 @@ from ...settings.values import version_key
 from ..checks import cluster_checks
 from ..model import backup_policy, keeping
 from ..model.cluster import Answers, Cluster, Host
+from ..model.records import record_for
 from ..model.restored import as_restored
 from ..plan import Backup, Controller, Plan, Work
 from ..specs import data_folders
@@ -126,7 +128,34 @@ def _add_archive(result: Plan, backup: Backup) -> None:
         result.add(holder, "restore_offer", Work(arguments, [f"hand over {origin['name']}"], halts=True))
 
 
-def _add_lenders(result: Plan, passphrase_holder: Host | None) -> list[str]:
+def founding(cluster: Cluster, members: list[Host], controller: Controller) -> dict[str, Any]:
+    """What tells the new etcd from every one before."""
+    now = controller.now.timestamp()
+    return {
+        "members": {host.node_name: host.address for host in members},
+        "cluster_token": controller.new_cluster_id,
+        "revision": int(now * REVISIONS_PER_SECOND),
+        "epoch": max(int(now), cluster.epoch + 1),
+    }
+
+
+def add_epoch(result: Plan, epoch: int) -> None:
+    """Once the data is swapped. Any host can then tell a later run that a member which missed this is outdated."""
+    for host in (host for host in result.cluster.surveyed if host.roles):
+        result.add(host, "record", Work({"identity": {**record_for(result.cluster, host), "epoch": epoch}}))
+
+
+def keep_off(cluster: Cluster, names: list[str]) -> str:
+    """Of members that the run has not reached. They have a fence if the others had."""
+    if any(name in host.seen.host.ledger for host in cluster.surveyed for name in etcd_fence.NAMES):
+        return (
+            f"Keep {listing(names)} off until they can reach a current etcd member: they then stop their own etcd and "
+            "API server, and `site` can join them again."
+        )
+    return f"Keep {listing(names)} off, or wipe them: they may serve their old data until `site` joins them again."
+
+
+def add_lenders(result: Plan, passphrase_holder: Host | None) -> list[str]:
     """The hosts that give the members what the archive of the old data needs."""
     cluster = result.cluster
     paths = {cluster.having(CONTROL_PLANE)[0].name: list(authority.paths(manages_etcd=True))}
@@ -153,18 +182,14 @@ def _add_steps(result: Plan, before: Cluster, backup: Backup, controller: Contro
     cluster, now = result.cluster, controller.now.timestamp()
     holder, running = backup_policy.of(cluster).lender, saving.running_versions(before)
     name = name_of(BEFORE_RESTORE, now, bool(holder or cluster.settings.backup_passphrase))
-    first = {"name": name, "versions": running, "revision": int(now * REVISIONS_PER_SECOND)}
+    new = founding(cluster, cluster.having(ETCD), controller)
+    first = {"name": name, "versions": running, "revision": new["revision"]}
     # A restore that is resumed goes on under its first name.
     begun = [host.seen.before_restore for host in cluster.surveyed if host.seen.before_restore]
     keep_as = min(begun, key=lambda each: str(each["name"]), default=first)
-    lenders = _add_lenders(result, holder)
-    unpacking = {
-        "members": {host.node_name: host.address for host in cluster.having(ETCD)},
-        "cluster_token": controller.new_cluster_id,
-        "revision": first["revision"],
-        "origin": dict(backup.origin),
-        "created": backup.created,
-    }
+    lenders = add_lenders(result, holder)
+    unpacking = {**new, "origin": dict(backup.origin), "created": backup.created}
+    add_epoch(result, new["epoch"])
     is_its_own_undoing = backup.origin.get("name") == keep_as["name"]
     swapping = {
         "lenders": lenders,
@@ -186,6 +211,10 @@ def _add_steps(result: Plan, before: Cluster, backup: Backup, controller: Contro
             result.add(host, "restore_finish", Work(meant, ["end the restore, once the cluster is healthy"]))
     if access := result.cluster_steps.get("api_access"):
         result.cluster_steps["end_grants"] = Work(access.arguments, separable=True)
+    former = {**backup.record.get("members", {}), **(before.record or {}).get("members", {})}
+    reached = {host.node_name for host in cluster.surveyed}
+    if missed := [name for name, member in former.items() if ETCD in member["roles"] and name not in reached]:
+        result.advice.append(keep_off(before, missed))
     present = {host.node_name for host in cluster.hosts.values()}
     if (gone := sorted(backup.record.get("members", {}).keys() - present)) and "api_access" in result.cluster_steps:
         result.cluster_steps["delete_nodes"] = Work({"nodes": gone}, [f"forget the former members {listing(gone)}"])

@@ -11,7 +11,7 @@ from ..checks import notices, policy_checks, renewals, version_checks
 from ..model import backup_policy, exposure
 from ..model.cluster import Answers, Cluster, Host, Silence
 from ..plan import Controller, Plan
-from ..work import backup_copies, release_steps
+from ..work import backup_copies, release_steps, upkeep
 from . import converging
 
 FORMAT = 1
@@ -49,7 +49,7 @@ def plan(cluster: Cluster, answers: Answers, controller: Controller, problems: l
         for each in releases
         if each["status"] != "deployed"
     ]
-    attention += [*notices.about_keys(cluster, controller.now), *renewals.failures(cluster)]
+    attention += [*notices.about_keys(cluster, controller.now), *renewals.failures(cluster), *upkeep.concerns(cluster)]
     warnings = [*version_checks.warnings(cluster, controller.now.date()), *policy_checks.shortfall(cluster)]
     warnings += exposure.warnings(cluster)
     warnings += renewals.warnings(cluster, controller)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ....module_utils import layout
-from ....module_utils.components import control_plane, etcd, loadbalance
+from ....module_utils.components import control_plane, etcd, etcd_fence, loadbalance
 from ...settings.roles import CONTROL_PLANE, ETCD, LOADBALANCE
 from ..model.cluster import Cluster, Host
 from ..plan import Controller
@@ -16,6 +16,7 @@ from .slices import Slice, slice_of
 def slices(cluster: Cluster, host: Host, controller: Controller) -> Iterator[Slice]:
     if ETCD in host.roles:
         yield slice_of("etcd", etcd, _etcd(cluster, host))
+        yield slice_of("etcd_fence", etcd_fence, _fence(cluster, host))
     if LOADBALANCE in host.roles:
         balancer = _balancer(cluster, host)
         yield Slice("loadbalance", vars(balancer), loadbalance.components(balancer), loadbalance.names(local=False))
@@ -34,6 +35,11 @@ def _etcd(cluster: Cluster, host: Host) -> etcd.Spec:
         data_dir=data_folders.wanted(host, "etcd"),
         extra_args=host.settings.etcd_args,
     )
+
+
+def _fence(cluster: Cluster, host: Host) -> etcd_fence.Spec:
+    peers, folder = _others(cluster, host, ETCD), data_folders.wanted(host, "etcd")
+    return etcd_fence.Spec(cluster.id, host.address, peers, folder, CONTROL_PLANE in host.roles, host.seen.facts.python)
 
 
 def backends(cluster: Cluster) -> dict[str, str]:

@@ -60,6 +60,8 @@ def _planned(plan: Plan, host: Host) -> Iterator[str]:
         yield steps["upgrade_backup"].arguments["name"]
     if host.seen.has_etcd_data and "restore_unpack" in steps and not host.seen.before_restore:
         yield steps["restore_unpack"].arguments["keep_as"]["name"]
+    if "recover_unpack" in steps:
+        yield steps["recover_unpack"].arguments["keep_as"]["name"]
     if host.name in plan.helpers.get("backup_host", ()) and plan.cluster_steps["backup"].arguments.get("keep"):
         yield plan.cluster_steps["backup"].arguments["name"]
 

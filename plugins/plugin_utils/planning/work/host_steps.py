@@ -71,6 +71,7 @@ def steps_for(
     if "etcd" in steps and (reason := membership.why_join(cluster, host)):
         member = steps.pop("etcd")
         steps["etcd_join"] = Work(member.arguments, [f"join etcd as a learner: {reason}", *member.reasons])
+    steps["etcd_outdate"] = membership.outdating(cluster, host)
     if "local_proxy" not in steps:
         steps["retire_local_proxy"] = _retirement(host, loadbalance.names(local=True), {"local": True})
     if not steps.keys() & {"coredns", "edge_dns"}:
