@@ -42,8 +42,10 @@ def confirm(cluster_id: str | None, node_name: str | None) -> None:
 
 
 def save(record: dict[str, Any]) -> None:
-    """A host never goes back from `formed` to `forming`."""
+    """A host never goes back from `formed` to `forming`, nor to an earlier epoch."""
     current = load() or {}
+    if current.get("id") == record["id"] and current.get("epoch", 0) > record.get("epoch", 0):
+        record = {**record, "epoch": current["epoch"]}
     state.save(PATH, {**record, "state": FORMED if current.get("state") == FORMED else record["state"]})
 
 

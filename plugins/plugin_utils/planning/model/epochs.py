@@ -37,12 +37,15 @@ def judged(hosts: dict[str, Host], ours: Mapping[str, Survey], members: Mapping[
         if since := lost_since(members.get(host.node_name, {}), epoch):
             found[name] = replace(host, lost=since)
         if name in ours and (origin := host.seen.etcd_origin) and is_outdated(origin, epoch, ours.values()):
-            found[name] = replace(stopped(found[name], FENCED), outdated=True)
+            unheard = replace(
+                host.seen, etcd_members=None, etcd_status=None, nodes=None, network_policies=None, releases=None
+            )
+            found[name] = stopped(replace(found[name], survey=unheard, outdated=True), FENCED)
     return found
 
 
 def stopped(host: Host, components: Collection[str]) -> Host:
-    """As it is without these, among which are etcd and the API server."""
+    """As it is once these have stopped."""
     if host.survey is None:
         return host
     observed = host.seen.host
@@ -52,5 +55,4 @@ def stopped(host: Host, components: Collection[str]) -> Host:
     facts = replace(
         host.seen.facts, listeners=[each for each in host.seen.facts.listeners if each["port"] not in ports]
     )
-    survey = replace(host.seen, host=replace(observed, units=units), facts=facts, etcd_members=None, etcd_status=None)
-    return replace(host, survey=replace(survey, nodes=None, network_policies=None, releases=None))
+    return replace(host, survey=replace(host.seen, host=replace(observed, units=units), facts=facts))
