@@ -140,3 +140,10 @@ def test_the_ca_beside_a_kubelet_of_the_operators_playbook_is_not_claimed(root, 
     assert ledger.load("trust") is None
     (root / "ledger/kubelet.json").unlink()
     assert list(ledger.load("trust").files) == [str(ca)]
+
+
+def test_a_record_that_was_planned_before_a_restore_does_not_take_its_epoch_back(root):
+    before = identity.load()
+    identity.save({**before, "epoch": 7})
+    identity.save(before)
+    assert identity.load()["epoch"] == 7
