@@ -1,5 +1,7 @@
 """`recover`, and what every run makes of the members that it or a restore has left behind."""
 
+from datetime import timedelta
+
 import pytest
 from ansible_collections.slipway.k8s.plugins.plugin_utils.planning.plan import Refusal
 from benchkit.surveys import NOW, Site
@@ -31,7 +33,9 @@ def without_quorum(site, bare=(), silent=()):
 
 def recovered(site, survivor, confirm):
     plan = site.plan("recover", confirm=confirm)
-    site.apply(plan).change(survivor, etcd_origin=NEW)
+    site.apply(plan).change(
+        survivor, etcd_origin={**NEW, "epoch": arguments(plan, survivor, "recover_unpack")["epoch"]}
+    )
     return site
 
 
@@ -78,6 +82,40 @@ def test_a_later_term_beats_a_longer_log_and_sound_data_beats_both():
     assert "cp4" in having(plan, "etcd_join")
     site.change("cp5", etcd_damage="invalid database")
     assert having(site.plan("recover", confirm="slipway"), "recover_swap") == ["cp4"]
+
+
+def test_status_names_the_keys_that_replaced_hosts_held():
+    site = recovered(without_quorum(deployed(), bare=["cp2", "cp3"]), "cp1", "slipway")
+    held = [each.split()[0] for each in site.plan("status").warnings if "it held these keys" in each]
+    assert held == ["cp2", "cp3"]
+
+
+@pytest.mark.parametrize(
+    ("operation", "stages"),
+    [("rotate_ca", ("trust", "reissue", "drop")), ("rotate_keys", ("accept", "switch", "retire"))],
+)
+@pytest.mark.parametrize("reached", [["cp1"], ["cp2", "cp3", "w1"]])
+@pytest.mark.parametrize("done", range(3))
+def test_a_rotation_that_was_under_way_stays_where_the_survivor_has_it(operation, stages, reached, done):
+    site = deployed()
+    for stage in stages[:done]:
+        on_controller(site, stage=stage).run(operation, confirm="slipway")
+    before = site.keys
+    site.apply(on_controller(site, stage=stages[done]).plan(operation, confirm="slipway"), only=reached)
+    site.keys = site.keys if "cp1" in reached else before
+    mark = site.surveys["cp1"].rotation
+    recovered(without_quorum(on_controller(site, stage=""), bare=["cp2", "cp3"]), "cp1", "slipway")
+    assert [site.surveys[host].rotation for host in SERVERS] == [mark] * 3
+    assert site.plan().host_steps == {}
+
+
+def test_a_survivor_whose_certificates_have_expired_gets_new_ones_before_it_starts():
+    site = without_quorum(deployed(), bare=["cp2", "cp3"])
+    site.wait(timedelta(days=400))
+    plan = site.plan("recover", confirm="slipway")
+    issued = {leaf["name"] for leaf in arguments(plan, "cp1", "credentials")["leaves"]}
+    assert issued >= {"etcd/server", "etcd/peer", "etcd/healthcheck-client", "apiserver"}
+    assert recovered(site, "cp1", "slipway").plan().host_steps == {}
 
 
 def test_one_of_two_has_every_write():

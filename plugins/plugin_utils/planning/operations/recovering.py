@@ -15,7 +15,7 @@ from ...settings.inventory import listing
 from ...settings.roles import ETCD
 from ...settings.values import version_key
 from ..checks import cluster_checks, confirming, host_checks
-from ..model import backup_policy, epochs, keyring, membership
+from ..model import backup_policy, epochs, exposure, keyring, membership
 from ..model.cluster import Answers, Cluster, Host
 from ..plan import Controller, Plan, Work
 from ..work import upkeep
@@ -211,6 +211,8 @@ def _finish(
 
 
 def _recover(cluster: Cluster, survivor: Host, answers: Answers, controller: Controller, problems: list[str]) -> Plan:
+    # Nothing says what became of the machines that bare ones have replaced.
+    cluster = exposure.noting(cluster, [host.node_name for host in cluster.surveyed if converging.is_bare(host)])
     new = restoring.founding(cluster, [survivor], controller)
     result = _converge(_with_only(cluster, survivor), new["epoch"], answers, controller, problems)
     result.heading = f"recover etcd from the data of {survivor.name}"
