@@ -187,6 +187,10 @@ def test_a_learner_can_be_the_survivor_and_tells_who_the_members_are(members, mo
     assert sorted((each["name"], each["learner"]) for each in listed.values()) == [("a", False), ("b", True)]
     assert etcd_survey._quorum(members.addresses["b"], members.credentials, KEY) is None
     members.kill("b")
+    members.as_host("b", monkeypatch)
+    held = {"end": etcd_survey._log(members.member("b"))["end"], "known": {"members": listed, "suspect": False}}
+    recover._hold(Call(held, False, False, Deadline(60)))
+    assert etcd_survey._log(members.member("b"))["members"] == listed
     members.found("b", monkeypatch)
     assert members.keys("b") == {"k1", "k2"}
 
@@ -230,7 +234,9 @@ def test_alarms_are_named_hide_no_quorum_and_do_not_outlast_a_recovery(members, 
     own = members.api("a").status(address)["id"]
     for alarm in ("NOSPACE", "CORRUPT"):
         members.api("a").call("maintenance/alarm", {"action": "ACTIVATE", "memberID": own, "alarm": alarm})
-    assert members.api("a").status(address)["alarms"] == [{"member": own, "alarm": a} for a in ("CORRUPT", "NOSPACE")]
+    members.api("a").call("maintenance/alarm", {"action": "ACTIVATE", "alarm": "CORRUPT"})
+    raised = [(each["member"], each["alarm"]) for each in members.api("a").status(address)["alarms"]]
+    assert raised == [("", "CORRUPT"), (own, "CORRUPT"), (own, "NOSPACE")]
     assert etcd_survey._quorum(address, members.credentials, KEY)["cluster"] == wal.cluster_id(members.member("a"))
     members.kill("a")
 

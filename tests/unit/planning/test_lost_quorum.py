@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 from ansible_collections.slipway.k8s.plugins.plugin_utils.planning.plan import Refusal
-from benchkit.surveys import NOW, Site
+from benchkit.surveys import NOW, Site, machine
 from unit.planning.sites import SERVERS, arguments, deployed, having, on_controller, order, refusal, started, taking
 
 EPOCH = int(NOW.timestamp())
@@ -118,6 +118,34 @@ def test_a_survivor_whose_certificates_have_expired_gets_new_ones_before_it_star
     assert recovered(site, "cp1", "slipway").plan().host_steps == {}
 
 
+def test_a_member_with_an_alarm_is_passed_over_also_once_it_is_stopped():
+    site = without_quorum(deployed(5, 0), bare=["cp1", "cp2", "cp3"])
+    site.change("cp4", etcd_status={"id": "4", "alarms": [], "revision": 1})
+    site.change("cp5", etcd_status={"id": "5", "alarms": [{"member": "4", "alarm": "CORRUPT"}], "revision": 1})
+    plan = site.plan("recover", confirm="slipway")
+    for host in ("cp4", "cp5"):
+        site.change(host, etcd_status=None, etcd_log={**log(2, 100), **arguments(plan, host, "recover_hold")["known"]})
+    assert having(plan, "recover_swap") == having(site.plan("recover", confirm="slipway"), "recover_swap") == ["cp5"]
+
+
+def test_a_member_whose_name_has_gone_to_another_address_must_be_named_by_its_own():
+    site = without_quorum(deployed(), bare=["cp2", "cp3"])
+    old = site.address("cp2")
+    site.change("cp2", facts=machine(77))
+    site.host_variables["cp2"]["address"] = site.address("cp2")
+    assert f"slipway_confirm=slipway,{old}`" in refusal(site, "recover", confirm="slipway")
+    assert site.plan("recover", confirm=f"slipway,{old}").advice[-1].startswith(f"Keep {old} off")
+
+
+def test_no_other_operation_takes_outdated_members_for_healthy_ones(left_behind):
+    left_behind.unreachable.clear()
+    assert "cp2, cp3: etcd's data there is from before" in refusal(left_behind, "reboot", nodes="all")
+    on_controller(left_behind, backup_file="/backup").stop("cp1", "kube-apiserver")
+    assert left_behind.plan("backup", backup_plaintext=True).helpers["backup_host"] == ["cp1"]
+    left_behind.unreachable.add("cp1")
+    assert "is from before a restore or a recovery" in refusal(left_behind, "backup", backup_plaintext=True)
+
+
 def test_one_of_two_has_every_write():
     plan = without_quorum(deployed(2, 0), bare=["cp1"]).plan("recover", confirm="slipway")
     assert plan.advice[0].startswith("No acknowledged write is lost")
@@ -163,13 +191,13 @@ def test_a_lost_member_can_be_deleted(left_behind):
 
 
 def test_api_servers_forget_lost_members_of_a_dedicated_etcd():
-    site = Site.of(1, 0)
+    site = Site.of(2, 0)
     for name in ("e1", "e2", "e3"):
         site.add(name, "etcd")
-    plan = without_quorum(site.run(), silent=["e1", "e2"]).plan("recover", confirm="slipway,e1,e2")
-    assert arguments(plan, "cp1", "control_plane")["etcd_endpoints"] == [f"https://{site.address('e3')}:2379"]
-    assert arguments(plan, "e3", "recover_unpack")["lenders"] == ["cp1"]
-    assert not plan.shortfalls and plan.advice[-1].startswith("Keep e1, e2 off")
+    plan = without_quorum(site.run(), silent=["cp1", "e1", "e2"]).plan("recover", confirm="slipway,e1,e2")
+    assert arguments(plan, "cp2", "control_plane")["etcd_endpoints"] == [f"https://{site.address('e3')}:2379"]
+    assert arguments(plan, "e3", "recover_unpack")["lenders"] == ["cp2"]
+    assert plan.shortfalls[0].startswith("cp1: unreachable") and plan.advice[-1].startswith("Keep e1, e2 off")
 
 
 def test_old_members_that_serve_are_stopped_first_and_join_again(left_behind):
@@ -242,13 +270,18 @@ def test_a_restore_begins_an_epoch_too():
 
 def test_status_names_every_alarm_and_a_database_near_its_quota():
     site = deployed()
-    alarms = [{"member": "2", "alarm": "CORRUPT"}, {"member": "255", "alarm": "NOSPACE"}]
+    alarms = [
+        {"member": "2", "alarm": "CORRUPT"},
+        {"member": "", "alarm": "CORRUPT"},
+        {"member": "255", "alarm": "NOSPACE"},
+    ]
     for number, size in enumerate((10, 1700, 1700), 1):
         status = {"id": str(number), "alarms": alarms, "size": size * MIB, "out_of_space": False, "revision": 1}
         site.change(f"cp{number}", etcd_status={**status, "in_use": (size if number < 3 else 1000) * MIB})
     said = "\n".join(site.plan("status").status["attention"])
     assert (
-        "cp2: etcd has raised the alarm CORRUPT" in said and "the member ff: etcd has raised the alarm NOSPACE" in said
+        "cp2, the cluster: etcd has raised the alarm CORRUPT" in said
+        and "the member ff: etcd has raised the alarm NOSPACE" in said
     )
     assert "cp2: etcd's database takes 1700 MiB of its quota of 2048 MiB, at which all writes stop. Raise" in said
     assert "stop. Run `site` to defragment it" in said and "cp1: etcd's database" not in said

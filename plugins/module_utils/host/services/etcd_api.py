@@ -57,10 +57,10 @@ class EtcdApi:
 
     def status(self, address: str) -> dict[str, Any]:
         answer = self.call("maintenance/status", {}, address)
-        alarms = re.findall(r"memberID:(\d+)\s+alarm:(\w+)", " ".join(answer.get("errors", [])))
+        alarms = re.findall(r"(?:memberID:(\d+)\s+)?alarm:(\w+)", " ".join(answer.get("errors", [])))
         return {
             "id": answer["header"]["member_id"],
-            # Every member lists those of all.
+            # Every member lists those of all. One has no member if etcd cannot tell which is wrong.
             "alarms": [{"member": member, "alarm": alarm} for member, alarm in sorted(alarms)],
             "leads": answer.get("leader") == answer["header"]["member_id"],
             "revision": int(answer["header"]["revision"]),

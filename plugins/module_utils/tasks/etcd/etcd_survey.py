@@ -18,8 +18,11 @@ from ...host.inspection import disks
 from ...host.reconcile.probes import Http
 from ...host.services import etcd_data, etcd_log, kubelet
 from ...host.services.etcd_api import SECONDS, EtcdApi, Refused
+from ...host.system import files
 from ..backups import restore
 
+# In the member's folder: what only running members could tell, noted as `recover` stopped them.
+HELD = "held.json"
 API_SERVERS_OWN = [layout.ETCD_CA, layout.certificate("apiserver-etcd-client"), layout.key("apiserver-etcd-client")]
 
 
@@ -28,7 +31,8 @@ def of(record: dict[str, Any] | None, inspects_quorum: bool) -> dict[str, Any]:
     member = data()
     found: dict[str, Any] = {"etcd_origin": fence.origin(member) if member else None}
     if inspects_quorum:
-        found.update(etcd_log=_log(member) if member else None, **_witnessed(record) if record else {})
+        log = found["etcd_log"] = _log(member) if member else {}
+        found.update(_witnessed(record, log.get("members")) if record else {})
     return found
 
 
@@ -69,21 +73,27 @@ def _log(member: str) -> dict[str, Any]:
         end = etcd_log.end_of(member)
     except (OSError, ValueError) as error:
         return {"fault": str(error)}
-    return {"end": [end.term, end.index], "written": etcd_log.written_at(member), "lacks_room": lack_of_room(member)}
+    found = {"end": [end.term, end.index], "written": etcd_log.written_at(member), "lacks_room": lack_of_room(member)}
+    with suppress(ValueError, KeyError, TypeError):
+        if (held := json.loads(files.read_text(f"{member}/{HELD}")))["end"] == found["end"]:
+            found.update(members=held["members"], suspect=held["suspect"])
+    return found
 
 
-def _witnessed(record: dict[str, Any]) -> dict[str, Any]:
+def _witnessed(record: dict[str, Any], held: dict[str, Any] | None) -> dict[str, Any]:
     """The hosts may reach members that the controller does not."""
     credentials = next(filter(_are_there, (etcd.client_files(etcd.PKI_DIR), API_SERVERS_OWN)), [])
-    members = record.get("members", {}).values() if credentials else ()
-    addresses = [each["address"] for each in members if "etcd" in each["roles"]]
-    with ThreadPoolExecutor(len(addresses) + 2) as pool:
-        api, own = pool.submit(_reaches_api), pool.submit(_own_members, record["address"])
+    # It may know members that the record has already replaced.
+    listed = _own_members(record["address"]) or held or {}
+    recorded = (each["address"] for each in record.get("members", {}).values() if "etcd" in each["roles"])
+    addresses = {*recorded, *listed} if credentials else set()
+    with ThreadPoolExecutor(len(addresses) + 1) as pool:
+        api = pool.submit(_reaches_api)
         quorums = {each: pool.submit(_quorum, each, credentials, fence.key_of(record["id"])) for each in addresses}
     return {
         "etcd_quorums": {address: found for address, asked in quorums.items() if (found := asked.result())},
         "reaches_api": api.result(),
-        **({"etcd_members": own.result()} if own.result() else {}),
+        **({"etcd_members": listed} if listed else {}),
     }
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import shutil
 from typing import Any
@@ -34,6 +35,9 @@ def recover(call: Call) -> dict[str, Any]:
 def _hold(call: Call) -> None:
     """A quorum that has come back meanwhile has written to the log, and then the plan no longer holds."""
     _require_unchanged(call)
+    if call.params["known"]:
+        held = json.dumps({**call.params["known"], "end": call.params["end"]})
+        files.write(f"{etcd_survey.data()}/{etcd_survey.HELD}", held, 0o600)
     restore.stop(["etcd"], call.deadline, STOP_SECONDS)
     try:
         _require_unchanged(call)

@@ -29,6 +29,12 @@ def unfinished_restore(cluster: Cluster) -> Iterator[str]:
         yield f"{listing(recovering)}: a recovery is unfinished. Run `recover` again, which finishes it."
 
 
+def outdated(hosts: Iterable[Host]) -> Iterator[str]:
+    """For operations that do not join such members again, and would take them for healthy ones."""
+    if names := [host.name for host in hosts if host.outdated]:
+        yield f"{listing(names)}: etcd's data there is from before a restore or a recovery. Run `site` first."
+
+
 def mistaken(cluster: Cluster, hosts: Iterable[Host]) -> Iterator[str]:
     """A host whose first run went nowhere has nothing to lose, and may become another."""
     for host in hosts:

@@ -31,7 +31,7 @@ def plan(cluster: Cluster, answers: Answers, controller: Controller, problems: l
 
 def choose(cluster: Cluster, answers: Answers, controller: Controller, problems: list[str]) -> tuple[Plan, list[Host]]:
     """A plan with the way to the API, and the hosts that are to take turns. There are none if the run is refused."""
-    if first := confirming.refusals(cluster):
+    if first := confirming.refusals(cluster) or list(confirming.outdated(cluster.surveyed)):
         problems += first
         return Plan(cluster), []
     named, means_all = _named(cluster, problems)

@@ -10,6 +10,7 @@ from typing import Any
 from ....module_utils import layout
 from ....module_utils.agents.backup import BEFORE_RESTORE, name_of
 from ....module_utils.components.etcd import quorum
+from ....module_utils.components.pieces.checks import is_address
 from ....module_utils.tasks.backups.restore import STOPPED
 from ...settings.inventory import listing
 from ...settings.roles import ETCD
@@ -31,6 +32,7 @@ def plan(cluster: Cluster, answers: Answers, controller: Controller, problems: l
     if first := [*host_checks.unfit(cluster, answers), *_unfit(cluster)]:
         problems += first
         return Plan(cluster)
+    cluster = _with_suspects(cluster)
     swapped = next((host for host in marked if _log(host).get("end") == UNSTARTED and not host.outdated), None)
     if swapped or (marked and _witnesses(cluster)):
         return _finish(cluster, swapped, answers, controller, problems)
@@ -67,21 +69,38 @@ def _candidates(cluster: Cluster) -> list[Host]:
     return [host for host in _holders(cluster) if "end" in _log(host)]
 
 
+def _with_suspects(cluster: Cluster) -> Cluster:
+    """A member's alarm shows while any member runs, but its id only while it does itself."""
+    statuses = {host.name: host.seen.etcd_status or {} for host in cluster.surveyed}
+    corrupt = {
+        each["member"] for own in statuses.values() for each in own.get("alarms", ()) if each["alarm"] == "CORRUPT"
+    }
+    hosts = (host for host in _candidates(cluster) if host.seen.etcd_damage or statuses[host.name].get("id") in corrupt)
+    return _with_hosts(cluster, [_changed(host, etcd_log={**_log(host), "suspect": True}) for host in hosts])
+
+
 def _is_suspect(host: Host) -> bool:
-    status = host.seen.etcd_status or {}
-    return bool(host.seen.etcd_damage) or {"member": status.get("id"), "alarm": "CORRUPT"} in status.get("alarms", ())
+    return bool(_log(host).get("suspect"))
 
 
 def _rank(host: Host) -> tuple[Any, ...]:
     """Within one cluster, as Raft would vote: a later term beats a longer log."""
     epoch = (host.seen.etcd_origin or {}).get("epoch", 0) if host.outdated else 0
-    return not _is_suspect(host), not host.outdated, epoch, _log(host)["end"], not _log(host)["lacks_room"]
+    return not host.outdated, epoch, not _is_suspect(host), _log(host)["end"], not _log(host)["lacks_room"]
 
 
-def _unheard(cluster: Cluster) -> list[Host]:
+def _unheard(cluster: Cluster) -> list[str]:
     """The members whose data may be newer, and cannot be looked at."""
     members = (host for host in cluster.having(ETCD) if not cluster.is_new(host))
-    return [host for host in members if host.survey is None or membership.absent_disk(host)]
+    return [
+        *(host.name for host in members if host.survey is None or membership.absent_disk(host)),
+        *_displaced(cluster),
+    ]
+
+
+def _displaced(cluster: Cluster) -> list[str]:
+    """The addresses of members whose names other machines have taken."""
+    return sorted(membership.voters(cluster).keys() - {host.address for host in cluster.hosts.values()})
 
 
 def _witnesses(cluster: Cluster) -> list[str]:
@@ -114,26 +133,26 @@ def _why_needless(cluster: Cluster, is_begun: bool) -> str:
     if len(able) >= quorum(len(voters)) and not is_begun:
         return (
             f"{listing(able)}: these have their data, and are enough for a quorum, which loses nothing. Run `site`, "
-            "which starts them. If one can never run again, move its data away first."
+            "which starts them, and `recover` only if they then find none. If one can never run, move its data away."
         )
     return ""
 
 
 def _no_survivor(cluster: Cluster) -> str:
     faults = "".join(f" {host.name}'s log is damaged: {_log(host).get('fault')}." for host in _holders(cluster))
-    unheard = listing(host.name for host in _unheard(cluster))
+    unheard = listing(_unheard(cluster))
     way_out = f"Bring back one of {unheard}; if they are lost, use `restore`." if unheard else "Use `restore`."
     return f"No etcd member that answered has data to recover.{faults} {way_out}"
 
 
-def _unconfirmed(cluster: Cluster, unheard: list[Host]) -> Iterator[str]:
+def _unconfirmed(cluster: Cluster, unheard: list[str]) -> Iterator[str]:
     name, words = cluster.settings.cluster_name, keyring.named_in(cluster.settings.confirm)
     named = {word: cluster.find(word) for word in words if word.lower() != name}
-    for word in (word for word, host in named.items() if host is None):
+    for word in (word for word, host in named.items() if host is None and not is_address(word)):
         yield f"slipway_confirm names {word}, which is neither the cluster {name} nor one of its hosts."
-    hosts = {host.name for word in words if (host := cluster.find(word))}
-    setting = f"`-e slipway_confirm={','.join([name, *(host.name for host in unheard)])}`"
-    if missing := [host.name for host in unheard if host.name not in hosts]:
+    hosts = {*words, *(host.name for word in words if (host := cluster.find(word)))}
+    setting = f"`-e slipway_confirm={','.join([name, *unheard])}`"
+    if missing := [each for each in unheard if each not in hosts]:
         yield (
             f"{listing(missing)}: the data of these etcd members cannot be reached. It may be newer, and they may "
             "still serve where this run cannot see. Bring them back if you can. If they are lost, make sure that they "
@@ -221,11 +240,12 @@ def _recover(cluster: Cluster, survivor: Host, answers: Answers, controller: Con
     lender, now = backup_policy.of(result.cluster).lender, controller.now.timestamp()
     name = name_of(BEFORE_RESTORE, now, bool(lender or cluster.settings.backup_passphrase))
     for host in (host for host in cluster.surveyed if host.is_node or ETCD in host.roles):
-        own = {**_meant(cluster, host), "end": _log(host).get("end")}
+        end = None if host.outdated else _log(host).get("end")
         # All stop anyway, and the survivor's data may be outdated itself.
         result.host_steps.get(host.name, {}).pop("etcd_outdate", None)
         if "etcd" in host.seen.host.ledger:
-            result.add(host, "recover_hold", Work({**own, "end": None} if host.outdated else own, ["stop etcd"]))
+            known = {"members": host.seen.etcd_members, "suspect": _is_suspect(host)} if end else None
+            result.add(host, "recover_hold", Work({**_meant(cluster, host), "end": end, "known": known}, ["stop etcd"]))
         if host.seen.host.ledger.keys() & set(STOPPED):
             result.add(host, "recover_stop", Work(_meant(cluster, host), ["stop its services"]))
     own = {**_meant(cluster, survivor), "end": None if survivor.outdated else _log(survivor)["end"]}
@@ -241,6 +261,8 @@ def _recover(cluster: Cluster, survivor: Host, answers: Answers, controller: Con
     restoring.add_epoch(result, new["epoch"])
     result.warnings += (losses := list(_losses(cluster, survivor)))
     result.advice[:0] = [*losses, f"The data that was recovered is kept as {layout.BACKUP_DIR}/{name}."]
+    if displaced := _displaced(cluster):
+        result.advice.append(f"Keep {listing(displaced)} off, and wipe them: other hosts have their names now.")
     return result
 
 
@@ -252,7 +274,7 @@ def _losses(cluster: Cluster, survivor: Host) -> Iterator[str]:
     gone = voters.keys() - sound
     others = membership.names(cluster, gone)
     if _is_suspect(survivor):
-        yield f"etcd has found {survivor.name}'s data damaged, and no other member has any. A backup may be better."
+        yield f"etcd has found {survivor.name}'s data damaged, but it is the best there is. A backup may be better."
     if survivor.outdated:
         yield (
             f"{survivor.name}'s data is from before the cluster was last restored or recovered. Its log was last "

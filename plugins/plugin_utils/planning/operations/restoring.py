@@ -158,7 +158,8 @@ def keep_off(cluster: Cluster, names: list[str]) -> str:
 def add_lenders(result: Plan, passphrase_holder: Host | None) -> list[str]:
     """The hosts that give the members what the archive of the old data needs."""
     cluster = result.cluster
-    paths = {cluster.having(CONTROL_PLANE)[0].name: list(authority.paths(manages_etcd=True))}
+    server = next(host for host in cluster.having(CONTROL_PLANE) if host.survey)
+    paths = {server.name: list(authority.paths(manages_etcd=True))}
     for name in cluster.set_aside:
         paths.setdefault(name, []).append(DISPLACED)
     if passphrase_holder:

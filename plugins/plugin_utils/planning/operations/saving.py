@@ -18,6 +18,7 @@ from ..work import backup_copies, key_steps
 
 
 def plan(cluster: Cluster, _answers: Answers, controller: Controller, problems: list[str]) -> Plan:
+    cluster = cluster.selecting([name for name, host in cluster.hosts.items() if not host.outdated])
     if cluster.spoiled_keys:
         cluster = keyring.gathered(cluster, accepted=cluster.spoiled_keys)
     result, settings = Plan(cluster, f"back it up to {controller.backup_file}", read_only=True), cluster.settings
@@ -36,7 +37,8 @@ def plan(cluster: Cluster, _answers: Answers, controller: Controller, problems: 
         problems += keyring.refusals(cluster)
     else:
         result.warnings += [f"{path} was changed, and is saved as it is now." for path in cluster.keys.accepted]
-        host = min(cluster.key_holders, key=lambda host: not host.serves("kube-apiserver"))
+        host = min(cluster.key_holders, key=lambda host: (host.outdated, not host.serves("kube-apiserver")))
+        problems += confirming.outdated([host])
         name = backup.name_of(backup.REQUESTED, controller.now.timestamp(), bool(settings.backup_passphrase))
         lent = key_steps.add_lending(result, keyring.lenders(cluster, host))
         arguments = {"name": name, "file": controller.backup_file, "lent": lent, "rebuilt": dict(cluster.keys.rebuilt)}

@@ -17,7 +17,7 @@ NEARLY_FULL = 0.8
 RAISE_QUOTA = "Raise quota-backend-bytes in slipway_etcd_args"
 ALARMS = {
     "NOSPACE": "It takes no writes. `site` frees space and clears the alarm.",
-    "CORRUPT": "That member's data differs from the others'. See docs/recovery.md.",
+    "CORRUPT": "The members' data differ. See docs/recovery.md.",
 }
 
 
@@ -33,7 +33,7 @@ def concerns(cluster: Cluster) -> Iterator[str]:
     raised = [each for status in statuses.values() for each in status.get("alarms", ())]
     for alarm in sorted({each["alarm"] for each in raised}):
         ids = {each["member"] for each in raised if each["alarm"] == alarm}
-        members = listing(names.get(each) or f"the member {int(each):x}" for each in ids)
+        members = listing(names.get(each) or (f"the member {int(each):x}" if each else "the cluster") for each in ids)
         yield f"{members}: etcd has raised the alarm {alarm}. {ALARMS.get(alarm, '')}".strip()
     quota = quota_of(cluster)
     for name, status in statuses.items():
