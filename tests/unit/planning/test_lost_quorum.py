@@ -131,6 +131,7 @@ def test_a_member_with_an_alarm_is_passed_over_also_once_it_is_stopped():
 def test_a_member_whose_name_has_gone_to_another_address_must_be_named_by_its_own():
     site = without_quorum(deployed(), bare=["cp2", "cp3"])
     old = site.address("cp2")
+    site.nodes.clear()
     site.change("cp2", facts=machine(77))
     site.host_variables["cp2"]["address"] = site.address("cp2")
     assert f"slipway_confirm=slipway,{old}`" in refusal(site, "recover", confirm="slipway")
