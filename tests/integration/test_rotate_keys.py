@@ -113,7 +113,7 @@ def before(lab, tmp_path_factory):
 def test_the_keys_of_a_dead_host_are_named(lab, before):
     lab.power("stop", "cp3")
     run = lab.play("delete", nodes="cp3")
-    lab.arrange(control_plane=SERVERS, etcd=["etcd1"])
+    lab.arrange(control_plane=SERVERS, worker=SERVERS, etcd=["etcd1"])
     everything = {*AUTHORITIES, f"{PKI}/sa.key", ENCRYPTION}
     assert all(path in run.text.partition("cp3 left the cluster")[2] for path in everything)
     assert exposed(lab) == everything
