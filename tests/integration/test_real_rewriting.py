@@ -8,6 +8,8 @@ from datetime import UTC, datetime
 import pytest
 import yaml
 from ansible_collections.slipway.k8s.plugins.module_utils import layout, named_call, signed_tokens
+from ansible_collections.slipway.k8s.plugins.module_utils.agents import backup
+from ansible_collections.slipway.k8s.plugins.module_utils.components import backup_schedule
 from ansible_collections.slipway.k8s.plugins.module_utils.deadline import Deadline
 from ansible_collections.slipway.k8s.plugins.module_utils.entry import Call
 from ansible_collections.slipway.k8s.plugins.module_utils.errors import SlipwayError
@@ -261,7 +263,8 @@ def test_tokens_are_left_to_the_operator_or_replaced(servers):
     with pytest.raises(SlipwayError, match="pods default/mounted, default/projected; the Secrets default/robot"):
         stale_tokens.replace_all(servers.call(signer=signer, old=old, evict=False, force=False))
     assert servers.accepts(first)
-    params = {"signer": signer, "old": old, "evict": True, "force": True}
+    # As after a restore, when the key of a token is not among those that the cluster still has.
+    params = {"signer": signer, "old": [], "evict": True, "force": True}
     warnings = " ".join(stale_tokens.replace_all(servers.call(**params))["warnings"])
     assert ("default/robot has a new token" in warnings, "default/stone is immutable" in warnings) == (True, True)
     assert signed_tokens.signer_of(servers.token("robot")) == signer
@@ -275,6 +278,14 @@ def test_nothing_needs_the_old_keys_any_more(servers):
     assert servers.get("services.example.com", "one")
     assert (servers.accepts(servers.token("robot")), servers.accepts(servers.token("stone"))) == (True, False)
     assert base64.b64encode(b"a" * 32).decode() not in servers.keys[CONFIG]
+
+
+def test_a_host_that_has_missed_the_rotation_makes_no_backup(servers, tmp_path):
+    source = backup_schedule.source([servers.etcd], [CONFIG], {}, str(tmp_path))
+    source.update(etcd_credentials=servers.credentials, folder=str(tmp_path), cluster={"id": "one"}, kept="")
+    with pytest.raises(OSError, match="lacks the key that the Secrets are encrypted with"):
+        backup.make({**source, "keys": servers.first}, "stale.tar.gz", "", 60)
+    assert backup.make({**source, "keys": servers.keys}, "whole.tar.gz", "", 60).is_file()
 
 
 @pytest.mark.parametrize("names", ["other", "same"])

@@ -261,7 +261,7 @@ class Site:
             self.keys = {path: made[path] for path in arguments["paths"]}
         if arguments.get("source") == "backup":
             kept = {path: self.keys[path] for path in arguments["lent"] if path in self.keys}
-            self.keys = {**(self.archived or self.keys), **kept, **arguments["rebuilt"]}
+            self.keys = authority.merged(self.archived or self.keys, {**kept, **arguments["rebuilt"]})
         if arguments.get("archived") == "borrow":
             self.keys = rotation.borrow(self.keys, self.archived)
         if arguments.get("give_back"):

@@ -36,9 +36,22 @@ SILENCE_SECONDS = 30
 BOOT_SECONDS = 600
 # What stays free on etcd's disk for its logs, besides the room to defragment its database.
 RESERVE = 256 << 20
+ONE_SECRET = json.dumps(
+    {
+        "key": base64.b64encode(b"/registry/secrets/").decode(),
+        "range_end": base64.b64encode(b"/registry/secrets0").decode(),
+        "limit": 1,
+    }
+)
+# As `rotate_keys` names a key. Such names sort by time.
+ROTATED = rb"slipway-\d{14}"
 
 
 class NoRoom(OSError):
+    pass
+
+
+class OldKeys(OSError):
     pass
 
 
@@ -54,7 +67,8 @@ def kind_of(name: str) -> str:
 def make(source: dict[str, Any], name: str, passphrase: str, seconds: float) -> Path:
     """Of the running etcd."""
 
-    def admit(size: int) -> None:
+    def admit(size: int, secret: bytes = b"") -> None:
+        _require_key_of(secret, source)
         # The snapshot and its archive lie side by side for a moment.
         require_room(source, 2 * size, size + RESERVE, may_thin=kind_of(name) == SCHEDULED)
 
@@ -158,6 +172,16 @@ def _kept(pattern: str) -> dict[str, Any]:
     return settings
 
 
+def _require_key_of(secret: bytes, source: dict[str, Any]) -> None:
+    """A host that is back from a snapshot may have missed a rotation."""
+    used = re.match(rb"k8s:enc:\w+:v1:(%b)" % ROTATED, secret)
+    path = next((path for path in source["key_paths"] if path.endswith("/encryption-config.yaml")), "")
+    if used and path:
+        config = source.get("keys", {}).get(path, "").encode() or _key(path)
+        if used[1] > max(re.findall(ROTATED, config), default=b""):
+            raise OldKeys(f"{path} lacks the key that the Secrets are encrypted with. Run `site`.")
+
+
 def _key(path: str) -> bytes:
     if not (os.path.isfile(path) and os.path.getsize(path)):
         raise OSError(f"{path} is missing or empty. Run `site`.")
@@ -165,7 +189,7 @@ def _key(path: str) -> bytes:
 
 
 def _snapshot(
-    endpoints: list[str], credentials: list[str], target: str, end: float, admit: Callable[[int], None]
+    endpoints: list[str], credentials: list[str], target: str, end: float, admit: Callable[[int, bytes], None]
 ) -> None:
     context = tls.client_context(*credentials)
     complaints = []
@@ -174,18 +198,19 @@ def _snapshot(
             link = http.client.HTTPSConnection(urlsplit(endpoint).netloc, timeout=SILENCE_SECONDS, context=context)
             with closing(link), open(target, "wb") as file:
                 # A member that is cut off from the others would give an old state. This read needs a quorum.
-                link.request("POST", "/v3/kv/range", '{"key": "AA==", "count_only": true}')
+                link.request("POST", "/v3/kv/range", ONE_SECRET)
                 if (answer := json.load(link.getresponse())).get("message"):
                     raise OSError(answer["message"])
                 link.request("POST", "/v3/maintenance/status", "{}")
-                admit(int(json.load(link.getresponse())["dbSize"]))
+                secret = b"".join(base64.b64decode(each["value"]) for each in answer.get("kvs", ()))
+                admit(int(json.load(link.getresponse())["dbSize"]), secret)
                 link.request("POST", "/v3/maintenance/snapshot", "{}")
                 for line in link.getresponse():
                     if time.monotonic() > end:
                         raise TimeoutError("time ran out")
                     file.write(base64.b64decode(json.loads(line)["result"].get("blob", "")))
             return
-        except NoRoom:
+        except (NoRoom, OldKeys):
             raise
         except (OSError, ValueError, KeyError, http.client.HTTPException) as error:
             complaints.append(f"{endpoint}: {error!r}")

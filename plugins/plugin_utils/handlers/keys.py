@@ -46,7 +46,7 @@ def take_up(run: Carrier, arguments: Json) -> Json:
     if arguments["source"] == "new":
         contents.update(authority.create(own, now))
     elif arguments["source"] == "backup":
-        contents = {**archive, **contents, **arguments["rebuilt"]}
+        contents = authority.merged(archive, {**contents, **arguments["rebuilt"]})
     else:
         own_paths = [path for path in arguments["paths"] if path not in {*contents, *arguments["rebuilt"]}]
         contents.update(run.require({"paths": own_paths})["contents"])

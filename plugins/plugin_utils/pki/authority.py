@@ -48,6 +48,13 @@ def public_half(key: str) -> str:
     return certificates.public_pem(serialization.load_pem_private_key(key.encode(), None).public_key())
 
 
+def merged(archive: Mapping[str, str], kept: Mapping[str, str]) -> dict[str, str]:
+    """A backup's keys, but for those that the hosts keep."""
+    signers = certificates.blocks(kept.get(layout.SERVICE_ACCOUNT_KEY, ""))
+    public = {layout.SERVICE_ACCOUNT_PUBLIC_KEY: "".join(map(public_half, signers))} if signers else {}
+    return {**archive, **public, **kept}
+
+
 def rotation_mark(serial: int, stage: str, borrowed: bool = False) -> str:
     return parts.document(
         {"format": state.FORMAT, "serial": serial, "stage": stage, **({"borrowed": True} if borrowed else {})}

@@ -13,6 +13,7 @@ import yaml
 
 from ...module_utils.components.pieces import parts
 from ...module_utils.errors import SlipwayError
+from ...module_utils.host.reconcile.resources import digest_of
 from ...module_utils.kube.storage.coverage import covers
 
 Json = dict[str, Any]
@@ -20,7 +21,7 @@ Json = dict[str, Any]
 # The providers whose keys are in the file. Each takes one of this size.
 LOCAL, KEY_BYTES = ("secretbox", "aescbc", "aesgcm"), 32
 NEW = "slipway-"
-# Begins a file that also lists a backup's keys. The rest of the line is the file as it is to be again.
+# Begins a file that also lists a backup's keys. Then come the file as it is to be again, and the digest of the rest.
 BORROWING = "# Until the restored data is rewritten. Then: "
 
 
@@ -75,30 +76,51 @@ def without_old_keys(text: str) -> str:
 
 
 def borrowing(own: str, theirs: str) -> str:
-    """It writes as `own` does, and also reads all that `theirs` could. Any key may turn up under any rule."""
+    """It writes as `own` does, and also reads all that `theirs` could."""
     document, other = parsed(own), parsed(theirs)
     for rule in other["resources"]:
-        ours = [pattern for each in document["resources"] for pattern in each["resources"]]
-        if more := [name for name in rule["resources"] if not any(covers(pattern, name) for pattern in ours)]:
+        if more := [name for name in rule["resources"] if not _rules_for(document, name)]:
             document["resources"].append({"resources": more, "providers": [{"identity": {}}]})
-    # A KMS that only read may be gone, and no API server is ready without each one that it lists.
-    offered = [
-        each
-        for rule in other["resources"]
-        for at, each in enumerate(rule["providers"])
-        if not (at and _kind(each) == "kms")
-    ]
-    offered.append({"identity": {}})
-    for rule in document["resources"]:
-        for provider in offered:
-            if not set(_keys(provider)) <= {key for each in rule["providers"] for key in _keys(each)}:
-                rule["providers"].append(provider)
-    return f"{BORROWING}{base64.b64encode(given_back(own).encode()).decode()}\n{parts.document(document)}"
+    # Each pattern of either file stands for the resources that no narrower one names.
+    for name in [name for each in (document, other) for rule in each["resources"] for name in rule["resources"]]:
+        providers = _rules_for(document, name)[0]["providers"]
+        offered = [each for rule in _rules_for(other, name) for each in rule["providers"]] or [{"identity": {}}]
+        for at, provider in enumerate(offered):
+            is_known = set(_keys(provider)) <= {key for each in providers for key in _keys(each)}
+            # A KMS that only read may be gone, and no API server is ready without each one that it lists.
+            if not (is_known or (at and _kind(provider) == "kms")):
+                providers.append(provider)
+    _require_each_kms_once(document)
+    text = parts.document(document)
+    return f"{BORROWING}{base64.b64encode(given_back(own).encode()).decode()} {digest_of(text)}\n{text}"
 
 
 def given_back(text: str) -> str:
-    first = text.partition("\n")[0]
-    return base64.b64decode(first.removeprefix(BORROWING)).decode() if first.startswith(BORROWING) else text
+    """A file that the operator has edited meanwhile stays as it is, since data may need what was added."""
+    first, _end, rest = text.partition("\n")
+    if not first.startswith(BORROWING):
+        return text
+    before, _space, digest = first.removeprefix(BORROWING).partition(" ")
+    return base64.b64decode(before).decode() if digest == digest_of(rest) else rest
+
+
+def _rules_for(document: Json, name: str) -> list[Json]:
+    """The first pattern that covers it decides. Kubernetes joins the rules that repeat one."""
+    rules = document["resources"]
+    pattern = next((each for rule in rules for each in rule["resources"] if covers(each, name)), None)
+    return [rule for rule in rules if pattern in rule["resources"]]
+
+
+def _require_each_kms_once(document: Json) -> None:
+    """Or no API server would start."""
+    listed = [each["kms"] for rule in document["resources"] for each in rule["providers"] if _kind(each) == "kms"]
+    names = [each["name"] for each in listed]
+    if twice := [each["name"] for each in listed if each.get("apiVersion") == "v2" and names.count(each["name"]) > 1]:
+        raise SlipwayError(
+            f"Nothing was restored. The backup has data under the KMS {twice[0]} that the hosts' encryption "
+            "configuration puts under several rules, and only one rule may name a KMS. Give the hosts' file the rules "
+            "of the backup's, accept it with `site`, and restore again."
+        )
 
 
 def described(text: str) -> list[Json]:

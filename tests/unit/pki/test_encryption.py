@@ -4,6 +4,7 @@ from itertools import pairwise
 
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils import layout
+from ansible_collections.slipway.k8s.plugins.module_utils.errors import SlipwayError
 from ansible_collections.slipway.k8s.plugins.plugin_utils.pki import authority, certificates, encryption, rotation
 
 NOW = datetime(2026, 1, 1, tzinfo=UTC)
@@ -69,9 +70,25 @@ def test_borrowing_twice_reads_all_masks_no_rule_and_gives_back_the_very_file():
     first = encryption.borrowing(own, config(("secrets jobs.batch", local("aescbc", "old"), KMS)))
     second = encryption.borrowing(first, config(("*.*", local("aescbc", "older"))))
     assert [rule["resources"] for rule in encryption.described(second)] == [["*."], ["jobs.batch"], ["*.*"]]
-    assert prefixes(second)[0] == ["secretbox:v1:new:", "aescbc:v1:old:", "", "aescbc:v1:older:"]
+    assert prefixes(second)[0] == ["secretbox:v1:new:", "", "aescbc:v1:old:", "aescbc:v1:older:"]
     assert [rule[0] for rule in prefixes(second)[1:]] == ["", ""]
     assert encryption.given_back(second) == encryption.given_back(own) == own
+
+
+def test_an_edit_of_a_borrowing_file_is_never_undone():
+    borrowed = encryption.borrowing(config(("secrets", local("secretbox", "new"))), START[layout.ENCRYPTION_CONFIG])
+    edited = borrowed.replace('"secrets"', '"secrets", "configmaps"')
+    for text in (edited, encryption.borrowing(edited, START[layout.ENCRYPTION_CONFIG])):
+        assert encryption.given_back(text) == edited.partition("\n")[2]
+
+
+def test_a_kms_is_borrowed_for_one_rule_only():
+    theirs = config(("events", PLAIN), ("*.*", KMS, PLAIN))
+    assert prefixes(encryption.borrowing(theirs + " ", theirs)) == prefixes(theirs)
+    own = config(("events", PLAIN), ("*.*", local("secretbox", "new")))
+    assert prefixes(encryption.borrowing(own, theirs)) == [[""], ["secretbox:v1:new:", "kms:v2:vault:", ""]]
+    with pytest.raises(SlipwayError, match="only one rule may name a KMS"):
+        encryption.borrowing(config(("secrets", KMS)), theirs)
 
 
 @pytest.mark.parametrize("text", ["", "{", "- a", config(), config(("secrets",)), config(("secrets", local("aescbc")))])

@@ -52,6 +52,7 @@ def test_each_stage_restarts_only_what_reads_the_files_that_it_changes():
         assert rolled(plan, "control_plane") == (SERVERS if units else [])
         later = [step for step in order(plan) if step in ("rewrite", "stale_tokens", "tokens_gone")]
         assert later == (["rewrite", "stale_tokens", "tokens_gone"] if stage == "switch" else [])
+        assert ("rewrite_first" in order(plan)) == (stage == "retire")
         assert ("foresee_tokens" in order(plan)) == (stage == "accept")
         assert site.apply(plan).plan().host_steps == {}
     assert not set(old.values()) & set(own(site).values())
@@ -195,14 +196,15 @@ def test_rotate_keys_takes_away_what_a_restore_has_left_borrowed():
     assert (len(rule["prefixes"]), site.plan("status").status["attention"]) == (2, [])
 
 
-def test_the_loss_of_a_ca_brings_no_retired_key_back():
+@pytest.mark.parametrize("lost", [layout.key("ca"), layout.SERVICE_ACCOUNT_PUBLIC_KEY])
+def test_the_loss_of_another_file_brings_no_retired_key_back(lost):
     site = deployed()
     backup = site.backup()
     keys = own(rotated(site))
     for host in SERVERS:
-        site.put_file(host, layout.key("ca"), "")
+        site.put_file(host, lost, "")
     plan = restore(site, backup)
-    assert set(plan.cluster_steps["authority"].arguments["lent"]) == set(OWN)
+    assert set(plan.cluster_steps["authority"].arguments["lent"]) == set(OWN) - {lost}
     assert own(site.apply(plan)) == keys
     assert site.plan().host_steps == {}
 
@@ -217,6 +219,19 @@ def test_new_hosts_get_the_backups_keys_and_the_workers_remember_who_held_them()
     assert any("If `rotate_keys` has run since" in warning for warning in plan.warnings)
     assert own(site.apply(plan)) == keys
     assert exposed(site) == {*AUTHORITIES, CONFIG, SIGNING}
+
+
+@pytest.mark.parametrize("operation", ["site", "join", "delete"])
+def test_a_host_that_has_missed_a_restore_does_not_bring_its_later_keys(operation):
+    site = deployed()
+    backup = site.backup()
+    rotated(site).unlist("cp3")
+    for host in ("cp1", "cp2"):
+        site.wipe(host)
+    site.apply(restore(site, backup)).add("cp3", "control_plane")
+    plan = site.plan(operation, **({} if operation == "site" else {"nodes": "cp3"}))
+    assert [host.name for host in plan.cluster.key_holders] == ["cp1", "cp2"]
+    assert plan.cluster.keys.digests[CONFIG] == backup.keys.digests[CONFIG]
 
 
 def test_each_key_of_a_lost_host_is_named_until_it_is_replaced():

@@ -55,15 +55,18 @@ def replace_all(call: Call) -> Json:
     if call.check_mode:
         return {"changed": True}
     client, changes, params = Client(call), Changes(call.diff_mode), call.params
+    # A restore that was cut short may have left tokens of a key that is long gone.
+    signers = set() if params["trusts_others"] else {signed_tokens.signer_of(_token(s)) for s in _token_secrets(client)}
+    old = {*params["old"], *signers} - {params["signer"], ""}
     # Where a pod's token comes from -> since when that gives only new ones.
     since = {"": _signing_since(client, params["signer"])}
-    since.update(_renewals(_token_secrets(client), params["old"]))
+    since.update(_renewals(_token_secrets(client), old))
 
     def is_stale(pod: Json) -> bool:
         return any(pod["metadata"]["creationTimestamp"] <= since.get(source, "") for source in _sources(pod))
 
     left, why = stale_pods.left_to_operator(client, params, list(filter(is_stale, stale_pods.at_work(client))))
-    kept = [] if params["evict"] else list(map(name_of, _signed_by(_token_secrets(client), params["old"])))
+    kept = [] if params["evict"] else list(map(name_of, _signed_by(_token_secrets(client), old)))
     if left or kept:
         named = [f"the pods {some_of(left)}"] * bool(left) + [f"the Secrets {', '.join(kept)}"] * bool(kept)
         raise SlipwayError(
@@ -71,10 +74,10 @@ def replace_all(call: Call) -> Json:
             f"Slipway leaves them, since {why}. Delete or replace them, and run rotate_keys again."
         )
     with changes.told_on_failure():
-        _reissue(client, changes, params["old"])
+        _reissue(client, changes, old)
     secrets = _token_secrets(client)
     # No new pod would get a better token from one that could not be renewed.
-    since = {"": since[""], **{name: at for name, at in _renewals(secrets, params["old"]).items() if at != NEVER}}
+    since = {"": since[""], **{name: at for name, at in _renewals(secrets, old).items() if at != NEVER}}
     stale_pods.replace(client, changes, is_stale)
     return changes.result()
 

@@ -132,11 +132,14 @@ def _paths(cluster: Cluster) -> list[str]:
 
 
 def _keepers(cluster: Cluster) -> list[Host]:
-    return [
-        host
+    """A host that has missed a restore may have keys of a later rotation, which do not open the restored data."""
+    epochs = {
+        host.name: record.get("epoch", 0)
         for host in cluster.having(CONTROL_PLANE)
-        if host.survey and (host.seen.identity or {}).get("id") == cluster.id and trust.NAME in host.seen.host.ledger
-    ]
+        if host.survey and (record := host.seen.identity) and record["id"] == cluster.id
+        if trust.NAME in host.seen.host.ledger
+    }
+    return [cluster.hosts[name] for name, epoch in epochs.items() if epoch == max(epochs.values())]
 
 
 def _editions(hosts: list[Host], paths: list[str]) -> list[tuple[Mark, dict[str, str]]]:

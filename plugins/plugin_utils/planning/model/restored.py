@@ -90,28 +90,27 @@ def _mended(cluster: Cluster, backup: Backup, is_same: bool) -> Keys:
     """The backup's keys. The loss of a CA's file is no reason to bring back a retired key for tokens or Secrets."""
     keys, left = backup.keys, keyring.remains(cluster) if is_same else None
     if left and is_rotated(left, backup):
-        pair = (layout.SERVICE_ACCOUNT_KEY, layout.SERVICE_ACCOUNT_PUBLIC_KEY)
-        groups = (group for group in (pair, (layout.ENCRYPTION_CONFIG,)) if left.sources.keys() >= set(group))
-        sources = {path: left.sources[path] for group in groups for path in group}
-        stages = (
-            mark.stage
-            for mark, kind in ((keys.mark, rotation.CAS), (left.mark, rotation.KEYS))
-            if mark.rotation is kind
-        )
-        mark = rotation.Mark(max(keys.mark.serial, left.mark.serial) + 1, next(stages, rotation.IDLE))
-        keys = dataclasses.replace(
-            keys,
-            digests={
-                **keys.digests,
-                **{path: left.digests[path] for path in sources},
-                layout.ROTATION: digest_of(mark.text),
-            },
-            mark=mark,
-            token_keys=left.token_keys if layout.SERVICE_ACCOUNT_KEY in sources else keys.token_keys,
-            sources=sources,
-            rebuilt={layout.ROTATION: mark.text},
-        )
+        keys = _with_remains(keys, left)
     return _borrowing(keys) if layout.ENCRYPTION_CONFIG in keys.sources or backup.keys.mark.borrowed else keys
+
+
+def _with_remains(saved: Keys, left: Keys) -> Keys:
+    private, public = layout.SERVICE_ACCOUNT_KEY, layout.SERVICE_ACCOUNT_PUBLIC_KEY
+    signs = private in left.sources
+    paths = [path for path in (layout.ENCRYPTION_CONFIG, *(private, public) * signs) if path in left.sources]
+    marks = ((saved.mark, rotation.CAS), (left.mark, rotation.KEYS))
+    stage = next((mark.stage for mark, kind in marks if mark.rotation is kind), rotation.IDLE)
+    mark = rotation.Mark(max(saved.mark.serial, left.mark.serial) + 1, stage)
+    # If it is lost, the public half is worked out anew.
+    digests = {**saved.digests, **({public: UNKNOWN} if signs else {}), layout.ROTATION: digest_of(mark.text)}
+    return dataclasses.replace(
+        saved,
+        digests={**digests, **{path: left.digests[path] for path in paths}},
+        mark=mark,
+        token_keys=left.token_keys if signs else saved.token_keys,
+        sources={path: left.sources[path] for path in paths},
+        rebuilt={layout.ROTATION: mark.text},
+    )
 
 
 def _forgotten(restored: Cluster) -> set[str]:

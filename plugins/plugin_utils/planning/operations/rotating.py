@@ -84,8 +84,10 @@ def keys(cluster: Cluster, answers: Answers, controller: Controller, problems: l
     if reached == "switch":
         rekeying.add_replacements(result, with_tokens=not silence)
         result.shortfalls += [waiting] if waiting else []
+    if reached == "retire" and advances and not controller.check_mode:
+        rekeying.add_last_search(result)
     if reached == IDLE and not controller.check_mode:
-        result.advice.append("The old keys are retired. Take a new backup: the earlier ones still hold them.")
+        result.advice.append("The keys that Slipway keeps are new. Take a new backup: earlier ones hold the old keys.")
         result.advice += exposure.warnings(cluster)
     return result
 

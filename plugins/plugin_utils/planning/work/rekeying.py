@@ -39,13 +39,18 @@ def add_beginning(plan: Plan, gives_back: bool, looks_ahead: bool) -> None:
         )
 
 
+def add_last_search(plan: Plan) -> None:
+    """The lease is free between two passes, and a key that is dropped cannot be had back."""
+    _add_rewriting(plan, "rewrite_first", "search etcd once more for values of the old keys")
+
+
 def add_replacements(plan: Plan, with_tokens: bool) -> None:
     cluster = plan.cluster
     _add_rewriting(plan, "rewrite", "rewrite every Secret, and all else that is encrypted")
     if with_tokens and signs(cluster) and cluster.keys and "api_access" in plan.cluster_steps:
         signer, *old = cluster.keys.token_keys
         plan.cluster_steps["stale_tokens"] = Work(
-            {**_evicting(cluster), "signer": signer, "old": old},
+            {**_evicting(cluster), "signer": signer, "old": old, "trusts_others": _trusts_others(cluster)},
             ["replace the pods and the long-lived tokens that have the old key's signature"],
         )
         plan.cluster_steps["tokens_gone"] = Work({"old": old}, ["see on each node that no such token is left"])
@@ -84,6 +89,10 @@ def _about_restored_keys(cluster: Cluster, before: Cluster, backup: Backup) -> I
         )
     elif before.keys and before.keys.mark.serial < backup.keys.mark.serial and restored.is_rotated(keys, backup):
         yield "The hosts keep their keys, which may be older than the backup's. If they are, run `rotate_keys`."
+
+
+def _trusts_others(cluster: Cluster) -> bool:
+    return bool(own_keys.api_flags(cluster).get("service-account-key-file"))
 
 
 def _evicting(cluster: Cluster) -> dict[str, Any]:
