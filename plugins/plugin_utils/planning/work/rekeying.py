@@ -70,7 +70,9 @@ def after_restore(plan: Plan, before: Cluster, backup: Backup) -> None:
     _add_rewriting(plan, "rewrite", "rewrite the backup's Secrets with the present key")
     for host in cluster.having(CONTROL_PLANE):
         steps = plan.host_steps[host.name]
-        arguments = {name: steps["credentials"].arguments[name] for name in ("identity", "trust")}
+        # It writes the host's record too, which must be the last one that the restore has written.
+        identity = steps.get("record", steps["credentials"]).arguments["identity"]
+        arguments = {"identity": identity, "trust": steps["credentials"].arguments["trust"]}
         plan.add(host, "give_back", Work(arguments, ["take the backup's encryption keys away again"]))
         running = steps["control_plane"]
         plan.add(
