@@ -163,7 +163,7 @@ def test_a_learner_makes_no_quorum_and_may_be_the_survivor():
 @pytest.mark.parametrize(
     ("host", "seen", "words"),
     [
-        ("cp1", {"etcd_quorums": {"198.18.0.2": OLD}}, "etcd has a quorum (cp1 finds one at cp2)"),
+        ("cp1", {"etcd_quorums": {"198.18.0.2": OLD}}, "etcd has a quorum (cp1 finds it at cp2)"),
         ("w1", {"reaches_api": True}, "w1 reaches an API server that is ready"),
         ("cp1", {"etcd_log": log(2, 9, "/data has 1 MiB free")}, "no room for the copy: /data has 1 MiB"),
         ("cp1", {"etcd_log": {"fault": "a record"}}, "cp1's log is damaged: a record. Bring back one of cp2, cp3"),
@@ -219,7 +219,7 @@ def test_old_members_that_serve_are_stopped_first_and_join_again(left_behind):
 def test_a_worker_is_enough_to_tell_that_they_are_outdated_and_recover_is_the_last_resort(left_behind):
     left_behind.unreachable = {"cp1"}
     left_behind.change("cp2", etcd_quorums={left_behind.address("cp3"): OLD}, etcd_log=log(3, 7))
-    with pytest.raises(Refusal, match="etcd has no quorum without these"):
+    with pytest.raises(Refusal, match="Bring them into the run; only if they are lost, use `recover`"):
         left_behind.plan()
     plan = left_behind.plan("recover", confirm="slipway,cp1")
     assert "cp2's data is from before the cluster was last restored or recovered" in plan.advice[0]

@@ -94,6 +94,8 @@ def _no_quorum(cluster: Cluster, absent: list[str], able: int) -> str:
         else:
             causes.append(f"{host.name} is {'stopped and left out by --limit' if host.survey else 'unreachable'}")
     is_enough = able + recoverable >= quorum(len(voters(cluster)))
+    # Outdated members may be all that is on record, while one that is away is the whole cluster.
+    is_enough |= bool(recoverable) and any(host.outdated for host in cluster.surveyed)
     has_data = any(host.seen.has_etcd_data and not host.seen.etcd_damage for host in cluster.surveyed)
     last = "`recover`" if has_data else "`restore`"
     way_out = f"Bring them into the run; only if they are lost, use {last}." if is_enough else f"Use {last}."

@@ -108,7 +108,8 @@ def _witnesses(cluster: Cluster) -> list[str]:
     ours = [host for host in cluster.surveyed if (host.seen.identity or {}).get("id") == cluster.id]
     surveys = [host.seen for host in ours]
     found = [
-        f"{host.name} finds one at {membership.names(cluster, [address])}"
+        f"{host.name} "
+        + ("is in it" if address == host.address else f"finds it at {membership.names(cluster, [address])}")
         for host in ours
         for address, origin in host.seen.etcd_quorums.items()
         if not epochs.is_outdated(origin, cluster.epoch, surveys)
