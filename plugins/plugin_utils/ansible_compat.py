@@ -328,6 +328,11 @@ def extra_variables(task: Any) -> dict[str, Any]:
     return dict(task.get_variable_manager().extra_vars)
 
 
+def in_groups(task: Any) -> list[dict[str, Any]]:
+    """What the inventory's own files set for each of its groups."""
+    return [group.vars for group in task.get_variable_manager()._inventory.groups.values()]
+
+
 def in_group_vars(task: Any, group: str) -> dict[str, Any]:
     """What the files beside the run's inventory hold for a group, even if the inventory has no such group."""
     from ansible.inventory.group import Group

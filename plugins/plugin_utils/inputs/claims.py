@@ -16,13 +16,10 @@ from ..importing.foreign.scope import Unknown, World, is_template, leaves, names
 from ..importing.foreign.table import Outcome, Reader, Tool, is_same
 from ..importing.foreign.tools import TOOLS
 from ..settings import values
-from ..settings.claims import Claim
+from ..settings.claims import MADE_GROUP, Claim, Noticed
 from ..settings.inventory import parse_variable
 from ..settings.roles import CONTROL_PLANE, ETCD
 from ..settings.variables import PREFIX
-
-# Since 2.27 Kubespray makes this group as it runs, so Ansible reads its group_vars for Kubespray but not for Slipway.
-MADE_GROUP = "k8s_cluster"
 
 
 class Claims:
@@ -31,13 +28,16 @@ class Claims:
         templates = ansible_compat.Templates(task.get_loader(), {})
         self._readers = {tool.name: Reader(World(templates, tool.defaults)) for tool in TOOLS}
         self._seen: list[tuple[str, Tool, tuple[str, ...], Outcome]] = []
-        self._locked: list[Claim] = []
+        self._tools: set[str] = set()
+        self._misplaced: set[str] = set()
+        self._is_unreadable = False
 
     def notice(self, host: str, roles: set[str], raw: Mapping[str, Any]) -> None:
         raw = self._with_made_group(raw)
         roles = roles | {ETCD} if CONTROL_PLANE in roles and not self._groups.get(ETCD) else roles
         for tool in TOOLS:
             is_marked = any(name in raw for name in tool.marks)
+            self._tools.update([tool.name] if is_marked else ())
             if not is_marked and tool.own_groups.isdisjoint(self._groups):
                 continue
             for row in (row for row in tool.rows if row.shapes and not roles.isdisjoint(row.roles)):
@@ -48,7 +48,7 @@ class Claims:
                     self._seen.append((host, tool, names, outcome))
 
     @property
-    def found(self) -> list[Claim]:
+    def found(self) -> Noticed:
         """After the last host, when Ansible has read all of the files."""
         files = ansible_compat.loaded_files(self._task.get_loader()) if self._seen else {}
         vaulted = {name for file, own in files.items() if isinstance(own, Mapping) and _is_vault(file) for name in own}
@@ -63,26 +63,44 @@ class Claims:
             is_unknown = outcome.is_unknown or bool(opaque_in(outcome.value))
             setting = outcome.row.variable.removeprefix(PREFIX)
             claims.append(Claim(host, tool.name, names, setting, wanted, "" if is_secret else shown, is_unknown))
-        return [*claims, *self._locked]
+        return Noticed(tuple(claims), frozenset(self._tools), frozenset(self._misplaced), self._is_unreadable)
 
     def _with_made_group(self, raw: Mapping[str, Any]) -> Mapping[str, Any]:
-        made, of_all = self._made
+        made, weaker = self._made
         if not made or not {"kube_control_plane", "kube_node"}.intersection(raw["group_names"]):
             return raw
-        return {**raw, **{name: made[name] for name in made if name not in raw or raw[name] is of_all.get(name, made)}}
+        winning = {
+            name: value
+            for name, value in made.items()
+            if name not in raw or any(raw[name] is each for each in weaker.get(name, ()))
+        }
+        ours = {name for name in winning if name.startswith(PREFIX)}
+        # Comparing a vaulted value would open it.
+        self._misplaced.update(
+            name
+            for name in ours
+            if name not in raw or not (_has_vault([raw[name], made[name]]) or raw[name] == made[name])
+        )
+        return {**raw, **{name: value for name, value in winning.items() if name not in ours}}
 
     @functools.cached_property
-    def _made(self) -> tuple[dict[str, Any], dict[str, Any]]:
-        """The variables of that group, and those of `all`, over which they win."""
+    def _made(self) -> tuple[dict[str, Any], dict[str, list[Any]]]:
+        """The variables of that group, and for each the values over which it wins."""
         if self._groups.get(MADE_GROUP) or "kube_control_plane" not in self._groups:
             return {}, {}
         try:
             with ansible_compat.warnings_caught():
                 made, of_all = (ansible_compat.in_group_vars(self._task, group) for group in (MADE_GROUP, "all"))
         except AnsibleError:
-            self._locked.append(Claim("", "Kubespray", (f"group_vars/{MADE_GROUP}",), "", is_unknown=True))
+            self._is_unreadable = True
             return {}, {}
-        return {name: value for name, value in made.items() if not str(name).startswith(PREFIX)}, of_all
+        made = {name: value for name, value in made.items() if isinstance(name, str)}
+        others = [of_all, *ansible_compat.in_groups(self._task)]
+        return made, {name: [own[name] for own in others if name in own] for name in made}
+
+
+def _has_vault(value: Any) -> bool:
+    return any(map(ansible_compat.is_vaulted, leaves(value)))
 
 
 def _asking(tool: Tool, outcome: Outcome, raw: Mapping[str, Any], is_marked: bool) -> tuple[str, ...]:
@@ -115,7 +133,10 @@ def _said(outcome: Outcome) -> tuple[Any, str]:
     if outcome.is_unknown or opaque_in(value):
         return None, ""
     wanted = None if outcome.unsupported else parse_variable(outcome.row.variable, value)
-    value = outcome.scope.get(outcome.row.name) if outcome.unsupported else value
+    try:
+        value = outcome.scope.get(outcome.row.name) if outcome.unsupported else value
+    except Unknown:
+        return None, ""
     if opaque_in(value):
         return None, ""
     return wanted, values.without_login(value if isinstance(value, str) else json.dumps(value, default=str))[:200]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
@@ -13,7 +13,7 @@ from ...module_utils.errors import SlipwayError
 from ...module_utils.kube.charts.model import Release
 from ..artifacts.software import Piece
 from ..declarations import Step
-from ..settings.claims import Claim
+from ..settings.claims import Noticed
 from .model.cluster import Cluster, Host, Keys
 
 
@@ -96,8 +96,8 @@ class Controller:
     network_has_chart: bool = False
     # An addon -> the addresses that it hands out.
     pools: Mapping[str, list[str]] = field(default_factory=dict)
-    # What another installer's variables ask for, where Slipway's own are not set.
-    claims: Sequence[Claim] = ()
+    # What other installers' variables ask for.
+    claims: Noticed = field(default_factory=Noticed)
     # The stage of a rotation that this pass of `rotate_ca` is for.
     stage: str = ""
     backup_file: str = ""

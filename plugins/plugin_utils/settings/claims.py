@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
+
+# Since 2.27 Kubespray makes this group as it runs, so Ansible reads its group_vars for Kubespray but not for Slipway.
+MADE_GROUP = "k8s_cluster"
 
 
 @dataclass(frozen=True)
@@ -17,3 +21,16 @@ class Claim:
     # For messages. Empty if it may be a secret.
     shown: str = ""
     is_unknown: bool = False
+
+
+@dataclass(frozen=True)
+class Noticed:
+    """Of other installers, in the inventory of a run."""
+
+    claims: Sequence[Claim] = ()
+    # The tools whose own variables it has.
+    tools: frozenset[str] = frozenset()
+    # Of the group_vars that Ansible reads only for Kubespray: Slipway's variables there that no host gets, and whether
+    # they cannot be read at all.
+    misplaced: frozenset[str] = frozenset()
+    is_unreadable: bool = False

@@ -7,6 +7,7 @@ from ansible.parsing.vault import VaultLib, VaultSecret
 from ansible_collections.slipway.k8s.plugins.plugin_utils import ansible_compat
 from ansible_collections.slipway.k8s.plugins.plugin_utils.importing.foreign.scope import Scope
 from ansible_collections.slipway.k8s.plugins.plugin_utils.planning.plan import Refusal
+from ansible_collections.slipway.k8s.plugins.plugin_utils.settings.claims import Noticed
 from harness.inventories import Run, write
 
 HERE = Path(__file__).parent
@@ -78,7 +79,7 @@ def test_kubeaszs_variables_too():
 
 def test_on_a_cluster_that_runs_it_is_a_warning(site):
     running = site({"kube_pods_subnet": "10.50.0.0/16"})
-    with_claims, running.controller = running.controller, dataclasses.replace(running.controller, claims=())
+    with_claims, running.controller = running.controller, dataclasses.replace(running.controller, claims=Noticed())
     running.run().controller = with_claims
     problems, (warning,) = said(running)
     assert not problems
@@ -96,6 +97,7 @@ def test_on_a_cluster_that_runs_it_is_a_warning(site):
         ({"kube_pods_subnet": "10.50.0.0/16", "slipway_pod_cidr": ""}, OURS),
         ({"kube_version": "v1.28.6"}, THEIRS),
         ({"container_manager": "crio"}, THEIRS),
+        ({"skydns_server": "10.96.0.3"}, THEIRS),
         ({"loadbalancer_apiserver": {"address": "10.9.0.9", "port": 443}}, OURS),
     ],
 )
@@ -155,6 +157,41 @@ def test_a_template_that_cannot_be_told_is_a_warning_and_runs_nothing(site, tmp_
     assert not (tmp_path / "ran").exists()
 
 
+@pytest.mark.parametrize(
+    "variables",
+    [
+        {"kube_apiserver_port": 8443},
+        {"apiserver_loadbalancer_domain_name": "k.test"},
+        {"kube_api_anonymous_auth": False},
+    ],
+)
+def test_what_is_refused_of_the_api(site, variables):
+    problem, _pointer = said(site(variables, file="group_vars/all.yml"))[0]
+    assert f"Kubespray's {next(iter(variables))} asks for" in problem
+
+
+def test_slipways_variables_where_only_kubespray_would_find_them(site):
+    text = "slipway_pod_cidr: 10.50.0.0/16\nslipway_hardening: cis\nslipway_drain: true"
+    problem, _pointer = said(site(text, THEIRS + "[all:vars]\nslipway_drain=True\n", "group_vars/k8s_cluster.yml"))[0]
+    assert "Move slipway_hardening, slipway_pod_cidr from there to group_vars/all" in problem
+
+
+def test_that_group_wins_over_the_inventorys_own_but_not_over_a_host(site):
+    hosts = (
+        THEIRS
+        + "w1 kube_network_plugin=none\ncp1 kube_network_plugin=none\n[all:vars]\nkube_pods_subnet=10.244.0.0/16\n"
+    )
+    made = "kube_pods_subnet: 10.50.0.0/16\nkube_network_plugin: calico"
+    pods, network, _pointer = said(site(made, hosts, "group_vars/k8s_cluster.yml"))[0]
+    assert ("asks for 10.50.0.0/16" in pods, "asks for none" in network) == (True, True)
+
+
+def test_only_a_first_deploy_tells_that_the_rest_is_not_read(site):
+    new = site({"kube_pods_subnet": "10.244.0.0/16"})
+    assert sum("has variables of Kubespray" in each for each in new.plan().warnings) == 1
+    assert not any("Kubespray" in each for each in new.run().plan().warnings)
+
+
 @pytest.mark.parametrize("file", ["host_vars/w1.yml", "group_vars/k8s_cluster/vault.yml"])
 def test_a_value_from_an_encrypted_file_is_compared_but_not_shown(site, file):
     problem, _pointer = said(site(encrypted("kube_pods_subnet: 10.50.0.0/16"), file=file, passwords=PASSWORDS))[0]
@@ -194,9 +231,11 @@ def test_shared_values_are_worked_out_once_for_all_hosts(tmp_path, monkeypatch):
         hosts = f"[kube_control_plane]\ncp1\n[kube_node]\nw[1:{count}]\n"
         shared = (HERE / "shop/group_vars/k8s_cluster/cluster.yml").read_text() + "region: north\n"
         made.clear()
-        assert Run(
-            write(tmp_path / str(count), {"hosts": hosts, "group_vars/k8s_cluster.yml": shared}) / "hosts"
-        ).claims()
+        assert (
+            Run(write(tmp_path / str(count), {"hosts": hosts, "group_vars/k8s_cluster.yml": shared}) / "hosts")
+            .claims()
+            .claims
+        )
         return len(made)
 
     assert scopes(200) == scopes(2)

@@ -18,6 +18,7 @@ from ansible_collections.slipway.k8s.plugins.plugin_utils.importing.foreign.tran
     TRANSLATED,
     UNSUPPORTED,
 )
+from ansible_collections.slipway.k8s.plugins.plugin_utils.settings.claims import Noticed
 from ansible_collections.slipway.k8s.plugins.plugin_utils.settings.inventory import FIELDS
 from harness import programs
 from harness.inventories import Run, imported, kubespray_sample, write
@@ -83,7 +84,7 @@ def test_a_kubespray_inventory_becomes_the_same_cluster(tmp_path):
     assert {"cilium_tunnel_mode", "kubeadm_certificate_key", "ansible_become"} <= set(result.fates[IDLE])
     assert "region" in result.fates[TRANSLATED]
     assert not (HERE / "shop/credentials").exists()
-    assert run.claims() == []
+    assert run.claims() == Noticed()
 
 
 @pytest.mark.parametrize("name", ["", "hosts", "config.yml"])
@@ -140,6 +141,15 @@ def test_the_manual_names_all_that_is_checked():
             {"pod_cidr": "10.233.64.0/18,fd85:ee78:d8a6:8607::1:0/112", "node_prefix_ipv6": 120},
         ),
         ({"kube_version": "1.33.4", "dns_domain": "a.test"}, {"kubernetes_version": "1.33.4", "dns_domain": "a.test"}),
+        ({"kube_pod_security_use_default": True}, {"pod_security": None}),
+        (
+            {"loadbalancer_apiserver": {"address": "10.9.0.9"}, "kube_apiserver_port": 8443},
+            {"api_endpoint": "10.9.0.9:8443"},
+        ),
+        (
+            {"containerd_insecure_registries": {"r.test": "http://10.9.0.9:5000"}},
+            {"registries": {"r.test": {"mirrors": ["http://10.9.0.9:5000"]}, "10.9.0.9:5000": {"insecure": True}}},
+        ),
         ({"kube_version": "v1.28.6"}, {"kubernetes_version": None}),
         (
             {"kube_network_plugin": "cilium", "cilium_kube_proxy_replacement": True},
@@ -199,7 +209,11 @@ def test_the_manual_names_all_that_is_checked():
             {"http_proxy": "http://p.test:3128", "no_proxy": ["a.test", "b.test"]},
         ),
         (
-            {"kube_pod_security_use_default": True},
+            {
+                "kube_pod_security_use_default": True,
+                "kube_apiserver_admission_control_config_file": True,
+                "kube_apiserver_enable_admission_plugins": ["PodSecurity"],
+            },
             {
                 "pod_security": {
                     "enforce": "baseline",
@@ -251,6 +265,41 @@ def test_no_value_crashes_it_or_gives_an_invalid_inventory(tmp_path, tool, value
         run = Run(tmp_path / "ours/hosts.yml")
         for name, each in run.on(run.groups["all"][0]).items():
             FIELDS[f"slipway_{name}"].metadata["kind"].parse(each)
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        {"kube_encryption_resources": ["secrets", "configmaps"], "kube_encrypt_secret_data": True},
+        {"containerd_registries_mirrors": [{"prefix": "quay.io", "server": "https://quay.test", "mirrors": []}]},
+        {
+            "containerd_registries_mirrors": [
+                {"prefix": "a.io", "mirrors": [{"host": "https://b.test/v2/a", "override_path": True}]}
+            ]
+        },
+        {"ansible_password": "{{ lookup('vars', 'other') }}", "other": "a"},
+        {"kubelet_protect_kernel_defaults": False},
+    ],
+)
+def test_what_is_lost_is_listed_as_unsupported(bring, given):
+    result, run = bring(given)
+    assert next(iter(given)) in result.fates[UNSUPPORTED]
+    assert not {"slipway_registries", "ansible_password"} & run.raw["w1"].keys()
+
+
+def test_a_flag_that_names_a_file_gets_advice(bring):
+    result, _run = bring({"kube_kubeadm_apiserver_extra_args": {"oidc-ca-file": "{{ kube_cert_dir }}/a.pem"}})
+    assert any("oidc-ca-file" in each and "slipway_files" in each for each in result.advice)
+
+
+def test_a_host_that_joins_gets_what_its_group_had_and_no_more(bring, tmp_path):
+    bring({"kubelet_max_pods": 99}, **{"host_vars/w1.yml": "node_taints: ['a=b:NoSchedule']"})
+    file = tmp_path / "ours/hosts.yml"
+    content = yaml.safe_load(file.read_text())
+    content["all"]["children"]["worker"]["hosts"]["w2"] = None
+    file.write_text(yaml.safe_dump(content))
+    joined = Run(file).on("w2")
+    assert (joined["kubelet_config"]["maxPods"], "node_taints" in joined, "address" in joined) == (99, False, False)
 
 
 def test_older_group_names_and_their_variables(bring):

@@ -102,6 +102,10 @@ def runtime(_value: Any, _scope: Scope) -> None:
     raise Unsupported("the nodes get containerd. For a runtime that you install, set slipway_runtime_endpoint")
 
 
+def api_port(_value: Any, _scope: Scope) -> None:
+    raise Unsupported("the API servers listen on 6443. For another port, put a balancer in front of them")
+
+
 def kept_flags(component: str, name: str, given: Mapping[str, Any], scope: Scope) -> dict[str, Any]:
     """`name` is the variable that they come from."""
     kept, variable = {}, flags.VARIABLES[component]
@@ -111,6 +115,8 @@ def kept_flags(component: str, name: str, given: Mapping[str, Any], scope: Scope
             scope.lost.append((name, f"--{flag} is left out: {reason}"))
         else:
             kept[flag] = value
+            if isinstance(value, str) and value.startswith("/"):
+                scope.advice.append(f"If {flag} in {variable} names a file, put it on the hosts with slipway_files.")
             scope.advice += filter(None, [flags.advice(variable, flag)])
     return kept
 

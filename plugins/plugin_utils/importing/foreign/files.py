@@ -20,12 +20,12 @@ PERSONAL = ("ansible_host", "slipway_address", "slipway_second_address", "slipwa
 def render(imported: Imported, source: Source) -> dict[str, output.File]:
     vault = _Vault({} if source.sealed else source.vaulted, source.names)
     hosts = {host: vault.written(own) for host, own in imported.hosts.items()}
-    variables = {**_in_common(hosts, list(hosts)), **vault.written(imported.cluster)}
+    variables = {**_in_common(hosts, list(hosts), imported), **vault.written(imported.cluster)}
     hosts = {
         host: {name: own[name] for name in own if name not in variables or own[name] != variables[name]}
         for host, own in hosts.items()
     }
-    shared = {role: _in_common(hosts, members) for role, members in imported.roles.items()}
+    shared = {role: _in_common(hosts, members, imported) for role, members in imported.roles.items()}
     for role, members in imported.roles.items():
         for host in members:
             hosts[host] = {name: value for name, value in hosts[host].items() if name not in shared[role]}
@@ -63,9 +63,10 @@ def notes(imported: Imported) -> list[str]:
     return output.notes({"Before you deploy:": imported.advice, **ordered})
 
 
-def _in_common(hosts: Mapping[str, Mapping[str, Any]], members: list[str]) -> dict[str, Any]:
+def _in_common(hosts: Mapping[str, Mapping[str, Any]], members: list[str], imported: Imported) -> dict[str, Any]:
     """Every member has exactly these, so no precedence between groups can change what a host gets."""
-    own = {name: value for name, value in hosts[members[0]].items() if name not in PERSONAL}
+    personal = {name for each in members for name, value in imported.hosts[each].items() if value.is_personal}
+    own = {name: value for name, value in hosts[members[0]].items() if name not in personal.union(PERSONAL)}
     return {name: value for name, value in own.items() if all(hosts[each].get(name, own) == value for each in members)}
 
 

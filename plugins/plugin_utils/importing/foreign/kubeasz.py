@@ -34,6 +34,7 @@ DEFAULTS = {
     "CONTAINERD_STORAGE_DIR": "/var/lib/containerd",
     "ETCD_DATA_DIR": "/var/lib/etcd",
     "MAX_PODS": 110,
+    "SECURE_PORT": 6443,
     "base_dir": "/etc/kubeasz",
 }
 
@@ -99,6 +100,7 @@ ROWS = (
     Row("CLUSTER_DNS_DOMAIN", "dns_domain", to.parsed(values.dns_name), shapes=True),
     Row("CLUSTER_DNS_SVC_IP", "dns_address", _dns_address, always=True),
     Row("dns_install", "dns_mode", _dns_mode, always=True),
+    Row("SECURE_PORT", "api_endpoint", to.api_port, SERVERS, shapes=True),
     Row("MASTER_CERT_HOSTS", "api_sans", to.items, shapes=True),
     Row("EX_APISERVER_VIP", "virtual_ip", _virtual_ip, BALANCERS, shapes=True),
     Row("EX_APISERVER_PORT", "loadbalancer_port", NUMBER, BALANCERS, shapes=True),
@@ -122,7 +124,6 @@ ROWS = (
 )
 
 AS_SLIPWAY = {
-    "SECURE_PORT": 6443,
     "CHANGE_CA": False,
     "OS_HARDEN": False,
     "DIRECT_ROUTING": False,
@@ -166,7 +167,6 @@ REST = (
     Rest(r"ENABLE_LOCAL_DNS_CACHE", hint="Slipway has no NodeLocal DNS cache, so pods ask CoreDNS directly"),
     Rest(r"ENABLE_MIRROR_REGISTRY", hint="name the mirrors that you trust in slipway_registries"),
     Rest(r"ENABLE_SETTING_HOSTNAME", hint="Slipway names the Node, and leaves the host's own name alone"),
-    Rest(r"SECURE_PORT", hint="the API servers listen on 6443; see slipway_loadbalancer_port"),
     Rest(r"HARBOR_\w+ | NEW_INSTALL", "it is for the hosts of the group harbor"),
     Rest(r"ntp_servers | local_network", "it is for the hosts of the group chrony"),
     *(

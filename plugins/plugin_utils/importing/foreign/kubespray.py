@@ -117,7 +117,7 @@ ROWS = (
     Row("flannel_interface", "network_interface", own.interface("flannel")),
     Row("kube_proxy_mode", "proxy_mode", own.kube_proxy, always=True, shapes=True),
     Row("dns_domain", "dns_domain", always=True, shapes=True),
-    Row("skydns_server", "dns_address", FromTemplate(own.dns_address), always=True),
+    Row("skydns_server", "dns_address", FromTemplate(own.dns_address), always=True, shapes=True),
     Row("dns_mode", "dns_mode", own.dns_mode, always=True),
     Row("enable_nodelocaldns", "dns_mode", own.node_cache, always=True),
     Row("dns_min_replicas", "dns_replicas"),
@@ -126,8 +126,9 @@ ROWS = (
     Row("coredns_external_zones", "dns_zones", own.zones("coredns_external_zones")),
     Row("dns_etchosts", "dns_hosts", own.etc_hosts),
     Row("loadbalancer_apiserver", "api_endpoint", own.endpoint, shapes=True),
+    Row("kube_apiserver_port", "api_endpoint", to.api_port, SERVERS, shapes=True),
     Row("supplementary_addresses_in_ssl_keys", "api_sans", to.items, SERVERS, shapes=True),
-    Row("apiserver_loadbalancer_domain_name", "api_sans", own.balancer_names, SERVERS, always=True),
+    Row("apiserver_loadbalancer_domain_name", "api_sans", own.balancer_names, SERVERS, always=True, shapes=True),
     Row("container_manager", "runtime_endpoint", to.runtime, shapes=True),
     Row("containerd_storage_dir", "containerd_data_dir", shapes=True),
     Row("containerd_registries_mirrors", "registries", own.mirrors),
@@ -146,7 +147,7 @@ ROWS = (
     Row("etcd_max_request_bytes", "etcd_args:max-request-bytes", NUMBER, MEMBERS),
     Row("etcd_snapshot_count", "etcd_args:snapshot-count", NUMBER, MEMBERS),
     Row("etcd_extra_vars", "etcd_args", own.etcd_flags, MEMBERS),
-    Row("kube_api_anonymous_auth", "apiserver_args:anonymous-auth", SWITCH, SERVERS),
+    Row("kube_api_anonymous_auth", "apiserver_args:anonymous-auth", SWITCH, SERVERS, shapes=True),
     Row("kube_apiserver_node_port_range", "apiserver_args:service-node-port-range", roles=SERVERS),
     Row("kube_apiserver_request_timeout", "apiserver_args:request-timeout", roles=SERVERS),
     Row("event_ttl_duration", "apiserver_args:event-ttl", roles=SERVERS),
@@ -163,9 +164,7 @@ ROWS = (
         )
     ),
     Row("kube_oidc_auth", "apiserver_args", own.oidc, SERVERS),
-    Row(
-        "kube_pod_security_use_default", "pod_security", own.pod_security, SERVERS, when="kube_pod_security_use_default"
-    ),
+    Row("kube_pod_security_use_default", "pod_security", own.pod_security, SERVERS),
     *(
         row
         for word, ours, program in SERVING
@@ -209,7 +208,6 @@ AS_SLIPWAY = {
     "access_ip6": SameAs("ip6"),
     "ipv4_stack": True,
     "ipv6_stack": False,
-    "kube_apiserver_port": 6443,
     "kube_profiling": False,
     "kube_network_plugin_multus": False,
     "kube_token_auth": False,
@@ -236,10 +234,12 @@ AS_SLIPWAY = {
 
 OWN_WAY = "Slipway installs and runs the programs in its own way"
 UNUSED = "the inventory does not use this part"
+SECRETS = "Slipway always encrypts Secrets"
 ADDON = "list it in slipway_addons"
 
 REST = (
-    Rest(r"kube_encrypt_secret_data | kube_encrypt_token | kube_encryption_\w+", "Slipway always encrypts Secrets"),
+    Rest(r"kube_encryption_resources", SECRETS, "Slipway encrypts only Secrets", own.encrypts_more),
+    Rest(r"kube_encrypt_secret_data | kube_encrypt_token | kube_encryption_\w+", SECRETS),
     Rest(r"kubernetes_audit", "Slipway always keeps an audit log"),
     Rest(r"auto_renew_certificates\w* | force_certificate_regeneration", "the hosts renew their certificates"),
     Rest(r"kubeconfig_localhost\w* | artifacts_dir", "admin.conf is always written to slipway_output_dir"),
@@ -293,7 +293,7 @@ REST = (
     Rest(r"coredns_k8s_external_zone", UNUSED, "see slipway_dns_extra", on("enable_coredns_k8s_external")),
     Rest(r"(enable_)?coredns_\w+", hint="see slipway_dns_extra"),
     Rest(r"kube_webhook_token_auth_\w+", UNUSED, "see slipway_apiserver_args", on("kube_webhook_token_auth")),
-    Rest(r"kube_pod_security_\w+", UNUSED, "see slipway_pod_security", on("kube_pod_security_use_default")),
+    Rest(r"kube_pod_security_\w+", UNUSED, "see slipway_pod_security", own.has_pod_security),
     Rest(r"kube_oidc_\w+", UNUSED, "see slipway_authentication", on("kube_oidc_auth")),
     Rest(r"audit_\w+", UNUSED, "see slipway_audit_policy", on("kubernetes_audit")),
     Rest(r"ntp_\w+", UNUSED, "keep the hosts' clocks right yourself", on("ntp_enabled")),
@@ -316,7 +316,6 @@ REST = (
     ),
     Rest(r"helm_enabled | krew_enabled", hint="Slipway puts no such tool on the hosts"),
     Rest(r"access_ip6?", hint="a host has one address in the cluster, slipway_address"),
-    Rest(r"kube_apiserver_port", hint="the API servers listen on 6443; see slipway_loadbalancer_port"),
     Rest(r"kubeadm_patches", UNUSED, "give the flags in slipway_apiserver_args and the like", own.has_patches),
     Rest(r"kubelet_\w+ | (kube|system)_reserved\w*", hint="see slipway_kubelet_config"),
     Rest(r"kube_proxy_\w+", hint="see slipway_kube_proxy_config"),

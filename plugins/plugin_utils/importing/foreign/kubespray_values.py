@@ -14,6 +14,8 @@ from .scope import UNDEFINED, Opaque, Scope, Unknown
 from .table import Unsupported, is_empty, is_same
 
 RESOURCES = ("cpu", "memory", "ephemeral-storage", "pid")
+ADMISSION_FILE = "kube_apiserver_admission_control_config_file"
+MIRRORS = "containerd_registries_mirrors"
 OIDC = ("client_id", "ca_file", "username_claim", "username_prefix", "groups_claim", "groups_prefix")
 
 
@@ -150,7 +152,9 @@ def endpoint(value: Any, scope: Scope) -> str | None:
         )
     # The name was not in DNS, but in each node's /etc/hosts.
     host = balancer.get("address") or scope.take("apiserver_loadbalancer_domain_name")
-    return layout.host_port(values.host(host), int(values.text(balancer.get("port", layout.API_PORT))))
+    return layout.host_port(
+        values.host(host), int(values.text(balancer.get("port") or scope.get("kube_apiserver_port")))
+    )
 
 
 def balancer_names(value: Any, scope: Scope) -> list[Any]:
@@ -224,12 +228,8 @@ def oidc(value: Any, scope: Scope) -> dict[str, Any] | None:
     if not (values.boolean(value) and scope.has("kube_oidc_url") and scope.has("kube_oidc_client_id")):
         return None
     flags = {f"oidc-{word.replace('_', '-')}": scope.take(f"kube_oidc_{word}") for word in OIDC}
-    if scope.has("kube_oidc_ca_file"):
-        scope.advice.append("Put the file of oidc-ca-file on the control-plane hosts, for example with slipway_files.")
-    return {
-        "oidc-issuer-url": scope.take("kube_oidc_url"),
-        **{k: item for k, item in flags.items() if item is not None},
-    }
+    given = {"oidc-issuer-url": scope.take("kube_oidc_url"), **{k: v for k, v in flags.items() if v is not None}}
+    return kept_flags("kube-apiserver", "kube_oidc_auth", given, scope)
 
 
 def has_patches(scope: Scope) -> bool:
@@ -238,7 +238,19 @@ def has_patches(scope: Scope) -> bool:
     return is_same(patches.get("enabled"), True) if isinstance(patches, dict) else not is_empty(patches)
 
 
-def pod_security(_value: Any, scope: Scope) -> dict[str, Any]:
+def encrypts_more(scope: Scope) -> bool:
+    return scope.is_on("kube_encrypt_secret_data") and listed(scope.get("kube_encryption_resources")) != ["secrets"]
+
+
+def has_pod_security(scope: Scope) -> bool:
+    """Kubespray gives the API server these defaults only if all three ask for them."""
+    is_on = scope.is_on("kube_pod_security_use_default") and scope.is_on(ADMISSION_FILE)
+    return is_on and "PodSecurity" in listed(scope.get("kube_apiserver_enable_admission_plugins"))
+
+
+def pod_security(_value: Any, scope: Scope) -> dict[str, Any] | None:
+    if not has_pod_security(scope):
+        return None
     levels = {mode: scope.take(f"kube_pod_security_default_{mode}") for mode in ("enforce", "warn", "audit")}
     versions = {f"{mode}-version": scope.take(f"kube_pod_security_default_{mode}_version") for mode in levels}
     kinds = {"namespaces": "namespaces", "usernames": "usernames", "runtimeClasses": "runtime_class_names"}
@@ -255,14 +267,19 @@ def mirrors(value: Any, scope: Scope) -> dict[str, dict[str, Any]]:
     found: dict[str, dict[str, Any]] = {}
     for entry in map(mapped, listed(value)):
         name = registry(entry.get("prefix"))
+        if entry.get("server") and registry(entry["server"]) not in (name, "registry-1.docker.io"):
+            scope.lost.append((MIRRORS, "a `server` is left out, so pulls fall back to the registry itself"))
         for mirror in map(mapped, listed(entry.get("mirrors"))):
             url = values.text(mirror.get("host"))
+            if values.boolean(mirror.get("override_path", False)):
+                scope.lost.append((MIRRORS, "a mirror with override_path is left out"))
+                continue
             if registry(url) not in (name, "registry-1.docker.io"):
                 found.setdefault(name, {}).setdefault("mirrors", []).append(url)
             if values.boolean(mirror.get("skip_verify", False)) or url.rstrip("/") == f"http://{name}":
                 found.setdefault(registry(url), {})["insecure"] = True
-            if left := sorted(key for key in ("ca", "client", "header", "override_path") if mirror.get(key)):
-                scope.lost.append(("containerd_registries_mirrors", f"the {', '.join(left)} of a mirror is left out"))
+            if left := sorted(key for key in ("ca", "client", "header") if mirror.get(key)):
+                scope.lost.append((MIRRORS, f"the {', '.join(left)} of a mirror is left out"))
     return found
 
 
@@ -271,7 +288,14 @@ def old_mirrors(value: Any, _scope: Scope) -> dict[str, dict[str, Any]]:
 
 
 def old_insecure(value: Any, _scope: Scope) -> dict[str, dict[str, Any]]:
-    return {registry(name): {"insecure": True} for name in (value if isinstance(value, dict) else listed(value))}
+    """A list of registries, or a map from each to where it is reached."""
+    found: dict[str, dict[str, Any]] = {}
+    for name, urls in value.items() if isinstance(value, dict) else ((each, each) for each in listed(value)):
+        for url in listed(urls):
+            found.setdefault(registry(url), {})["insecure"] = True
+            if registry(url) != registry(name):
+                found.setdefault(registry(name), {}).setdefault("mirrors", []).append(url)
+    return found
 
 
 def logins(value: Any, scope: Scope) -> dict[str, dict[str, Any]]:

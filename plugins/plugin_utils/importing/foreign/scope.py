@@ -21,6 +21,8 @@ LOOKUPS = frozenset({"lookup", "query", "q"})
 # Those that would mean something else in the imported inventory, or that reach any other variable.
 WHOLE = frozenset({"groups", "group_names", "hostvars", "playbook_dir", "vars"})
 OWN_HOSTVARS = re.compile(r"\bhostvars\s*\[\s*inventory_hostname\s*\]")
+# The lookups that read variables which the template does not name.
+REACHING = re.compile(r"""['".](vars|varnames|template)['"]""")
 DEEPEST = 40
 HIDDEN = "it comes from a vault or a lookup"
 UNDEFINED = "its template needs a fact, a filter or a variable that only its own run has"
@@ -191,8 +193,8 @@ class Scope:
 
 
 def _passed_on(text: str, named: frozenset[str], given: Mapping[str, Any]) -> Opaque:
-    if named & WHOLE:
-        raise Unknown(f"{HIDDEN}, by way of groups or other hosts")
+    if named & WHOLE or REACHING.search(text):
+        raise Unknown(f"{HIDDEN}, by way of variables that cannot go with it")
     # Ansible sets these itself, and for the imported inventory it would set them otherwise.
     own = [name for name in given if name.startswith("inventory_")]
     prefix = "".join(f"{{% set {name} = {json.dumps(given[name], ensure_ascii=False)} %}}" for name in own)

@@ -26,6 +26,7 @@ Password = tuple[str, VaultSecret]
 SUFFIXES = ("", ".ini", ".yml", ".yaml", ".json", ".toml")
 # What the tools, and people, keep beside an inventory.
 NO_INVENTORIES = re.compile(rf"\..*|.*~|README.*|LICENSE|(Make|Vagrant|Docker)file|report\.json|{re.escape(CONFIG)}")
+OF_ANSIBLE = frozenset({"inventory_file", "inventory_dir"})
 HINT = "Name the file that you give to `-i`, or its folder."
 
 
@@ -37,6 +38,8 @@ class Source:
     groups: dict[str, list[str]]
     # Host -> its variables as written.
     hosts: dict[str, dict[str, Any]] = field(repr=False)
+    # Host -> those that are set on itself, not on its groups.
+    personal: dict[str, set[str]]
     # Every variable that is set, even if on no host.
     names: set[str]
     # Those of them that an encrypted file sets, and the password of that file. `sealed` is that of the inventory.
@@ -67,10 +70,7 @@ def _load(
 ) -> Source:
     advice = _parse(path, files, other, passwords)
     inventory, config = other.inventory, files[0].with_name(CONFIG)
-    is_kubeasz = any(
-        KUBEASZ.marks & other.set_on(each) for each in (*inventory.groups.values(), *inventory.get_hosts())
-    )
-    tool = KUBEASZ if is_kubeasz and "kube_control_plane" not in inventory.groups else KUBESPRAY
+    tool = _tool(other, config)
     for group, parts in tool.made_groups.items():
         for host in [host for part in parts if part in inventory.groups for host in inventory.groups[part].get_hosts()]:
             inventory.add_host(host.name, inventory.add_group(group))
@@ -79,13 +79,16 @@ def _load(
         if not isinstance(content := other.load(str(config)) or {}, Mapping):
             raise refusal(path, [f"{config} is no map of variables."])
         extra = {**content, **extra}
+    elif config.is_file() and path.is_dir():
+        advice.append(f"{CONFIG} is not read, since this is no inventory of kubeasz.")
     elif tool is KUBEASZ:
         advice.append(f"There is no {CONFIG} beside the inventory, so only the inventory's own variables count.")
     shared = set(extra).union(*(other.set_on(group) for group in inventory.groups.values()))
-    names, hosts = set(shared), {}
+    names, hosts, personal = set(shared), {}, {}
     plain_name = functools.cache(lambda name: plain(str(name)))
     for host in inventory.get_hosts():
         names |= (own := other.set_on(host))
+        personal[plain(host.name)] = own - OF_ANSIBLE
         # Without the facts that Ansible may have in its cache.
         known = {*shared, *own, "inventory_hostname", "inventory_hostname_short", "group_names"}
         given = {**other.variables_on(host), **extra}
@@ -98,11 +101,20 @@ def _load(
         ansible_compat.Templates(other.loader, {}),
         {plain(group): plain(members) for group, members in inventory.get_groups_dict().items()},
         hosts,
-        set(map(plain_name, names)) - {"inventory_file", "inventory_dir"},
+        personal,
+        set(map(plain_name, names)) - OF_ANSIBLE,
         {name: password for file, password in opened.items() if isinstance(read[file], Mapping) for name in read[file]},
         next(filter(None, (_password(file, passwords) for file in files)), None),
         [*advice, *_unread(files[0].parent, {*inventory.groups, *hosts})],
     )
+
+
+def _tool(other: ansible_compat.OtherInventory, config: Path) -> Tool:
+    """Their older releases have the same groups."""
+    groups = other.inventory.groups
+    is_marked = any(KUBEASZ.marks & other.set_on(each) for each in (*groups.values(), *other.inventory.get_hosts()))
+    is_kubeasz = is_marked or ("kube_master" in groups and config.is_file())
+    return KUBEASZ if is_kubeasz and "kube_control_plane" not in groups else KUBESPRAY
 
 
 def _files(path: Path) -> list[Path]:

@@ -27,6 +27,8 @@ class Value(NamedTuple):
     value: Any
     # The variables that it was worked out from.
     sources: frozenset[str] = frozenset()
+    # One of those is set on the host itself, so a host that joins its group must not get it.
+    is_personal: bool = False
 
 
 @dataclass
@@ -121,7 +123,8 @@ class _Translation:
         if "slipway_address" in kept and connection.HOST not in kept and kept["slipway_address"].value == host:
             del kept["slipway_address"]
         self.advice.update(dict.fromkeys(connection.advice({name: own.value for name, own in kept.items()})))
-        return kept
+        personal = self.source.personal[host]
+        return {name: own._replace(is_personal=bool(own.sources & personal)) for name, own in kept.items()}
 
     def _note(self, outcome: Outcome) -> None:
         row, scope = outcome.row, outcome.scope

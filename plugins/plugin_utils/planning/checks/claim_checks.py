@@ -4,39 +4,50 @@ from __future__ import annotations
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ....module_utils import layout
-from ...settings.claims import Claim
+from ...settings.claims import MADE_GROUP, Claim, Noticed
 from ...settings.inventory import CLUSTER_FIELDS, listing
 from ...settings.variables import PREFIX
 from ..model.cluster import Cluster, Host
 
+IMPORT = "`import_inventory` translates all of such an inventory. See docs/moving-in.md."
 # What Slipway does while these are unset.
 UNSET = {
+    "api_endpoint": "port 6443 of each API server",
+    "apiserver_args": "its own flags",
     "runtime_endpoint": "its own containerd",
     "etcd_data_dir": "/var/lib/etcd",
     "containerd_data_dir": "/var/lib/containerd",
 }
 
 
-def refusals(cluster: Cluster, claims: Sequence[Claim]) -> Iterator[str]:
-    if not cluster.formed and (found := list(_disagreements(cluster, claims, "would use"))):
+def refusals(cluster: Cluster, noticed: Noticed) -> Iterator[str]:
+    if not cluster.formed and (found := list(_disagreements(cluster, noticed, "would use"))):
         yield from found
-        yield "`import_inventory` translates all of such an inventory. See docs/moving-in.md."
+        yield IMPORT
 
 
-def warnings(cluster: Cluster, claims: Sequence[Claim]) -> Iterator[str]:
+def warnings(cluster: Cluster, noticed: Noticed) -> Iterator[str]:
     if cluster.formed:
-        yield from _disagreements(cluster, claims, "uses")
-    for claim, *_others in _alike(each for each in claims if each.is_unknown and _is_open(cluster, each)):
-        way_out = f" Set {PREFIX}{claim.setting}." if claim.setting else " See docs/moving-in.md."
-        yield f"Slipway does not use {_named(claim)}, and cannot tell what that asks for.{way_out}"
+        yield from _disagreements(cluster, noticed, "uses")
+    elif noticed.tools:
+        yield f"The inventory has variables of {listing(noticed.tools)}, and Slipway reads none of them. {IMPORT}"
+    if noticed.is_unreadable:
+        yield f"Kubespray's group_vars/{MADE_GROUP} cannot be read, so it may describe another cluster. {IMPORT}"
+    for claim, *_others in _alike(each for each in noticed.claims if each.is_unknown and _is_open(cluster, each)):
+        yield f"Slipway does not use {_named(claim)}, and cannot tell what that asks for. Set {PREFIX}{claim.setting}."
 
 
-def _disagreements(cluster: Cluster, claims: Sequence[Claim], verb: str) -> Iterator[str]:
-    known = (each for each in claims if not each.is_unknown and _is_open(cluster, each))
+def _disagreements(cluster: Cluster, noticed: Noticed, verb: str) -> Iterator[str]:
+    if noticed.misplaced:
+        yield (
+            f"Ansible does not read Kubespray's group_vars/{MADE_GROUP} for Slipway, since the inventory has no such "
+            f"group. Move {listing(noticed.misplaced, 100)} from there to group_vars/all."
+        )
+    known = (each for each in noticed.claims if not each.is_unknown and _is_open(cluster, each))
     for first, *others in _alike(each for each in known if _differs(cluster, each)):
         variable, value = PREFIX + first.setting, _value(cluster, cluster.hosts[first.host], first.setting)
         asked = (first.shown or "another value") + (", which Slipway cannot do" if first.wanted is None else "")
@@ -63,7 +74,7 @@ def _named(claim: Claim) -> str:
 def _is_open(cluster: Cluster, claim: Claim) -> bool:
     """Slipway's own variable settles the matter, whatever its value."""
     host = cluster.hosts.get(claim.host)
-    return not claim.host or (host is not None and claim.setting not in cluster.given | host.given)
+    return host is not None and claim.setting not in cluster.given | host.given
 
 
 def _differs(cluster: Cluster, claim: Claim) -> bool:
@@ -86,6 +97,8 @@ def _value(cluster: Cluster, host: Host, setting: str) -> Any:
         return cluster.versions["kubernetes"]
     if setting == "api_endpoint":
         return cluster.shared_endpoint
+    if setting == "dns_address":
+        return cluster.dns_address
     if setting == "api_sans":
         return cluster.api_names
     return getattr(cluster.settings if PREFIX + setting in CLUSTER_FIELDS else host.settings, setting)
