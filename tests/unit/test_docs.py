@@ -7,10 +7,12 @@ import pytest
 import steps_page
 import variables_page
 import versions_page
+from ansible_collections.slipway.k8s.plugins.module_utils.agents import alerts
 from ansible_collections.slipway.k8s.plugins.plugin_utils.settings.inventory import FIELDS
 
 ROOT = Path(__file__).parents[2]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+METRICS = [f"slipway_{name}" for name in alerts.MEANINGS]
 
 
 def test_the_pages_that_are_made_are_current():
@@ -28,7 +30,7 @@ def test_links_and_variables_exist(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w-]", "", each.lower().replace(" ", "-")) for each in headings], anchor
-    assert set(re.findall(r"(?<![\w-])slipway_[a-z_]*[a-z]\b", text)) <= set(FIELDS)
+    assert set(re.findall(r"(?<![\w-])slipway_[a-z_]*[a-z]\b", text)) <= {*FIELDS, *METRICS}
 
 
 def test_each_row_of_the_support_table_says_how_it_is_known():

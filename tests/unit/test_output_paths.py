@@ -40,7 +40,9 @@ def play(tmp_path):
 def test_a_run_that_reaches_no_host_leaves_its_report(play, tmp_path, name, folders):
     play("site", {"slipway_cluster_name": name})
     reports = list(tmp_path.rglob("report.json"))
-    assert reports == [tmp_path / ".slipway" / folder / "report.json" for folder in folders]
+    outputs = [tmp_path / ".slipway" / folder for folder in folders]
+    assert sorted(reports) == [path for out in outputs for path in (out / "report.json", *out.glob("reports/*/*.json"))]
+    assert len(reports) == 2 * len(folders)
     assert all(json.loads(report.read_text())["run"]["outcome"] == "failed" for report in reports)
 
 

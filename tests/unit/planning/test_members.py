@@ -169,8 +169,13 @@ def test_the_first_host_leaves_no_trace_and_can_return(fate):
     site.unlist("cp1")
     plan = site.plan()
     assert plan.host_steps == {}
+    # A host that could not be wiped is remembered for the keys that it holds.
+    assert [each.partition(",")[0] for each in plan.warnings if "cp1" in each] == [
+        "cp1 left the cluster without being wiped"
+    ] * (fate != "alive")
+    exposure = r"|'host': 'cp1', 'keys'" * (fate != "alive")
     # A certificate's base64 may spell the name by chance.
-    assert "cp1" not in re.sub(r"-----BEGIN.*?-----END", "", repr([plan.cluster_steps, plan.warnings, site.answers()]))
+    assert "cp1" not in re.sub(rf"-----BEGIN.*?-----END{exposure}", "", repr([plan.cluster_steps, site.answers()]))
     site.wipe("cp1")
     site.unreachable.clear()
     assert rolled(site.add("cp1", "control_plane").plan(), "etcd_join") == ["cp1"]
