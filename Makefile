@@ -41,7 +41,7 @@ check:
 	$(BIN)/mypy -p ansible_collections.slipway.k8s.plugins
 	MYPYPATH=tools $(BIN)/mypy tools $(LAB)
 	ANSIBLE_COLLECTIONS_PATH=collections $(BIN)/ansible-lint --offline --profile production
-	$(BIN)/pytest tests/unit
+	$(BIN)/pytest tests/unit --numprocesses=auto --dist=loadfile
 
 test: check
 	$(BIN)/pytest tests/integration -m "not full"
