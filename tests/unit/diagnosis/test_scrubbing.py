@@ -131,10 +131,10 @@ def test_the_controller_hides_what_a_hosts_patterns_have_left_of_a_value(before,
 
 
 def test_a_configuration_in_a_secret_does_not_hide_the_clusters_names():
-    config = "job: kube-controller-manager\ntargets: [ k8s-node01:9100 ]\non: [node-role.kubernetes.io/control-plane]"
+    config = "job: kube-controller-manager\ntargets: [ k8s-node01:9100 ]\non: [node-role.kubernetes.io/edge]"
     body = {"kind": "Secret", "stringData": {"config": f"{config}\nkey: s3cr3tword", "namespace": "kube-system"}}
     known = Known(with_remains(secret_values.of_secrets([body])), ["k8s-node01"])
-    text = "k8s-node01: kube-controller-manager in kube-system lacks node-role.kubernetes.io/control-plane"
+    text = "k8s-node01: kube-controller-manager in kube-system lacks node-role.kubernetes.io/edge"
     assert scrub(f"{text} s3cr3tword", known) == f"{text} (hidden)"
 
 
