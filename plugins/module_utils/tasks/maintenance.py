@@ -29,22 +29,24 @@ def begin(call: Call) -> dict[str, Any]:
 
 
 def take_stock(call: Call) -> dict[str, Any]:
-    """Unless a reboot will do it, this starts the services anew that the tasks have stopped or upgraded."""
+    """Starts the services that the tasks have stopped and, unless a reboot is due, restarts those they upgraded."""
     reasons = patches.reasons_to_reboot(call.deadline)
     if call.check_mode:
         return {"changed": False, "reboot": reasons, "drift": []}
     with host_lock(call.deadline):
         host = observe(call.deadline)
-        units = [] if reasons else [entry.unit for entry in host.ledger.values() if entry.unit]
-        restarted = []
-        for unit in units:
-            # Asked anew for each, since one restart may bring others with it.
-            is_down = systemd.state(unit, call.deadline).state in ("inactive", "failed")
-            if is_down or patches.runs_replaced_program(unit, call.deadline):
+        units = [entry.unit for entry in host.ledger.values() if entry.unit]
+        stopped = [unit for unit in units if host.units[unit].state in ("inactive", "failed")]
+        # First, and with no gate: the other members may be healthy only with this one. A later wait judges them.
+        for unit in stopped:
+            systemd.resume(unit)
+        changes = [f"start {unit}" for unit in stopped]
+        for unit in [] if reasons else units:
+            if patches.runs_replaced_program(unit, call.deadline):
                 gate(call)
                 systemd.restart(unit, call.deadline)
-                restarted.append(f"start {unit}" if is_down else f"restart {unit}, whose program was replaced")
-    return {"changed": bool(restarted), "changes": restarted, "reboot": reasons, "drift": drift(host)}
+                changes.append(f"restart {unit}, whose program was replaced")
+    return {"changed": bool(changes), "changes": changes, "reboot": reasons, "drift": drift(host)}
 
 
 def drift(host: Observation) -> list[str]:

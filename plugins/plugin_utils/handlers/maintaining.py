@@ -65,7 +65,7 @@ def settle(run: Carrier, arguments: Json) -> Json:
         required(call({**arguments, "after": ""}))
         return {"changed": stock["changed"], "changes": stock["changes"]}
     run.say(f"{run.host}: rebooting, since {reasons}.")
-    return {**hosts.reboot(run, arguments, call), "changes": [f"reboot, since {reasons}"]}
+    return {**hosts.reboot(run, arguments, call), "changes": [*stock["changes"], f"reboot, since {reasons}"]}
 
 
 def uncordon(run: Carrier, arguments: Json) -> Json:

@@ -8,7 +8,7 @@ from ..declarations import Operation
 from ..settings.inventory import Inventory
 from ..settings.roles import CONTROL_PLANE
 from .checks import sudo_checks
-from .model import backup_policy, modelling
+from .model import backup_policy, maintenance, modelling
 from .model.cluster import Silence, Survey
 from .plan import Controller, Plan, Refusal
 from .schedule import tagging
@@ -44,6 +44,7 @@ def plan(
     leasing.add_lease(result, controller, found)
     if found:
         raise Refusal(found)
+    result.warnings += maintenance.notices(result)
     result.tasks = schedule(result, operation.order, in_play)
     _check_order(result, operation)
     return result

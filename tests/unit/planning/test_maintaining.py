@@ -102,13 +102,29 @@ def test_one_host_that_has_heard_of_the_jobs_end_ends_it_for_all():
 def test_a_job_stays_open_until_its_last_host_is_done_by_whichever_run():
     site = stopped_at_w1()
     assert "close_job" not in plan(site, nodes="w1").cluster_steps
-    assert "w1: an earlier `maintain` stopped there" in " ".join(plan(site, nodes="w2").warnings)
-    assert plan(mark(site, "done", "w1"), nodes="w2").helpers["maintained"] == EVERYONE
+    assert "w1: `maintain` stopped there" in " ".join(plan(site, nodes="w2").warnings)
+    assert plan(mark(site, "done", "w1"), nodes="w2").helpers["maintained"] == ["w2"]
 
 
 def test_a_run_on_other_hosts_is_a_job_of_its_own():
     made = plan(mark(deployed(), "begun", "w1", of=["w1"]), nodes="w2")
     assert made.cluster_steps["close_job"].arguments["job"]["hosts"] == ["w2"]
+
+
+def test_a_run_whose_hosts_are_all_done_does_them_again():
+    others = [*SERVERS, "w2"]
+    site = mark(deployed(), "done", *others)
+    assert taking(plan(site, limit=others), "task_file") == others
+    assert taking(plan(mark(site, "done", "w1"), replace(FILE, digest="urgent")), "task_file") == EVERYONE
+
+
+@pytest.mark.parametrize(("operation", "uncordons"), [("site", True), ("reboot", True), ("status", False)])
+def test_other_runs_tell_of_a_half_patched_node_until_it_is_proved(operation, uncordons):
+    site = stopped_at_w1()
+    (notice,) = [each for each in site.plan(operation, nodes="w1").warnings if "half patched" in each]
+    assert notice.startswith("w1: ") and ("puts it back in service" in notice) == uncordons
+    site.change("w1", unproved=False)
+    assert "half patched" not in " ".join(site.plan(operation, nodes="w1").warnings)
 
 
 def test_refusals():
@@ -118,6 +134,8 @@ def test_refusals():
     assert "w2: in slipway_nodes, but left out" in refusal(
         site, "maintain", nodes="w1,w2", maintain_tasks="x", limit=["w1"]
     )
+    bare = site.copy().add("w3", "worker")
+    assert "None of the selected" in refusal(bare, "maintain", nodes="all", maintain_tasks="x", limit=["w3"])
     site.unreachable.add("w1")
     assert "--limit '!w1'" in refusal(site, "maintain", nodes="all", maintain_tasks="x")
     assert taking(plan(site, limit=[*SERVERS, "w2"]), "task_file") == [*SERVERS, "w2"]

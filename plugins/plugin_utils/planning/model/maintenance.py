@@ -5,12 +5,13 @@ A *job* is one task file on some hosts. It takes one run, or more if a run stops
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any
 
 from ....module_utils.host.records.maintenance import BEGUN, CLOSED, DONE
-from ..plan import Controller, TaskFile
+from ..plan import Controller, Plan, TaskFile
 from .cluster import Cluster, Host
 
 # Longer than a weekend, and shorter than the time to the next weekly run.
@@ -40,17 +41,35 @@ def job_for(cluster: Cluster, hosts: list[Host], file: TaskFile, controller: Con
     ]
     overlapping = (record for _host, record in current if names.intersection(record["job"]["hosts"]))
     newest = min(overlapping, key=lambda record: float(record["age"]), default=None)
-    job_id = newest["job"]["id"] if newest else controller.holder["id"]
-    own = [(host, record) for host, record in current if record["job"]["id"] == job_id]
-    names.update(name for _host, record in own for name in record["job"]["hosts"] if name in cluster.hosts)
-    return Job(
-        {"id": job_id, "file": file.name, "digest": file.digest, "hosts": sorted(names)},
-        [host for host, record in own if record["stage"] == DONE],
-    )
+    anew = {"id": controller.holder["id"], "file": file.name, "digest": file.digest, "hosts": sorted(names)}
+    if newest is None:
+        return Job(anew, [])
+    own = [(host, record) for host, record in current if record["job"]["id"] == newest["job"]["id"]]
+    everyone = names.union(name for _host, record in own for name in record["job"]["hosts"] if name in cluster.hosts)
+    finished = [host for host, record in own if record["stage"] == DONE]
+    done = {host.name for host in finished}
+    # Whoever names only hosts that are done wants them done again, unless just the job's last step was cut off.
+    if names <= done and not (everyone <= done and newest["job"]["digest"] == file.digest):
+        return Job(anew, [])
+    return Job({**anew, "id": newest["job"]["id"], "hosts": sorted(everyone)}, finished)
 
 
 def is_cut_short(host: Host) -> bool:
     return bool(host.seen.maintenance and host.seen.maintenance["stage"] == BEGUN)
+
+
+def notices(plan: Plan) -> Iterator[str]:
+    """For any run but the one that goes on with them. A node that has been proved since is back in service."""
+    for host in filter(is_cut_short, plan.cluster.surveyed):
+        record, steps = host.seen.maintenance or {}, plan.host_steps.get(host.name, {})
+        is_open = host.seen.unproved if host.is_node else record["age"] <= RESUME_SECONDS
+        if is_open and "task_file" not in steps:
+            takes_nodes = host.is_node and host.selected and "nodes" in plan.cluster_steps and not plan.status
+            yield (
+                f"{host.name}: `maintain` stopped there with {record['job']['file']}, so it may be half patched. "
+                + ("This run puts it back in service. " if takes_nodes or "uncordon" in steps else "")
+                + "Run `maintain` again to finish it."
+            )
 
 
 def _is_of(job: dict[str, Any], file: TaskFile) -> bool:

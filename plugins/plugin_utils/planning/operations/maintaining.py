@@ -20,6 +20,8 @@ def plan(cluster: Cluster, answers: Answers, controller: Controller, problems: l
         problems.append("slipway_maintain_tasks is not set. Name a task file: `-e slipway_maintain_tasks=patch.yml`.")
     result, hosts = rebooting.choose(cluster, answers, controller, problems)
     problems += _silent(result.cluster, answers)
+    if not (problems or hosts):
+        problems.append("None of the selected hosts is in the cluster. Run `site` to add them.")
     if problems or not (file := controller.task_file):
         return result
     job = maintenance.job_for(result.cluster, hosts, file, controller)
@@ -35,8 +37,8 @@ def plan(cluster: Cluster, answers: Answers, controller: Controller, problems: l
     if set(job.record["hosts"]) <= finished | {host.name for host in due}:
         reasons = [] if due else ["note that all hosts are done"]
         result.cluster_steps["close_job"] = Work({"job": job.record, "stage": CLOSED}, reasons)
-        result.assign(maintained=[*job.finished, *due])
-    result.warnings += [*_passed_over(job, file), *_left_behind(result.cluster), *rebooting.outages(cluster, due)]
+        result.assign(maintained=hosts)
+    result.warnings += [*_passed_over(job, file), *rebooting.outages(cluster, due)]
     return result
 
 
@@ -85,9 +87,3 @@ def _passed_over(job: maintenance.Job, file: TaskFile) -> Iterator[str]:
             + (f"The file has changed since it ran on {listing(outdated, 100)}. " if outdated else "")
             + "To do every host again, add `-e slipway_maintain_anew=true`."
         )
-
-
-def _left_behind(cluster: Cluster) -> Iterator[str]:
-    others = (host for host in cluster.surveyed if not host.selected and host.seen.unproved)
-    if names := [host.name for host in others if maintenance.is_cut_short(host)]:
-        yield f"{listing(names, 100)}: an earlier `maintain` stopped there, and this run leaves it as it is."
