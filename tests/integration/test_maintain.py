@@ -32,6 +32,9 @@ FILES = {
 - name: Ask for a reboot
   ansible.builtin.file: {path: /run/reboot-required, state: touch, mode: "0644"}
   when: inventory_hostname in ('cp1', 'w2')
+- name: Leave etcd stopped
+  ansible.builtin.command: systemctl stop etcd
+  when: inventory_hostname == 'cp1'
 - name: Reboot at once
   ansible.builtin.reboot: {reboot_command: systemctl reboot, reboot_timeout: 90}
   when: inventory_hostname == 'cp2'
@@ -152,5 +155,5 @@ def test_a_host_that_the_tasks_cut_off_stops_this_run_and_the_next(lab, folder):
     lab.power("reboot", "w1")
     assert visits(lab, ["w1", "w2"]) == [2, 2]
     eventually(lambda: "w1" in lab.ready_nodes(), "w1 is back")
-    lab.play("site")
+    assert "cut.yml, so it may be half patched. This run puts it back in service" in lab.play("site").text
     assert not cordoned(lab)

@@ -14,7 +14,7 @@ from .deadlines import Allowance
 from .progress import DueStep, Progress
 from .run_state import RunState
 
-LOST = "It did not come to the end of the task file. If it was unreachable, Ansible has said why above."
+LOST = "It did not come to the end of the task file, so any cordon stays. If it was unreachable, see why above."
 
 
 class TaskFiles:
