@@ -109,6 +109,8 @@ def test_a_failure_stops_the_run_with_its_cause_and_leaves_the_cordon(day):
     assert day.run("- {name: Upgrade, fail: {msg: '{{ item }} is held'}, loop: [libc]}\n" + SAY) == 2
     assert "w1: task_file: The task 'Upgrade' failed: libc is held" in day.text
     assert "w1 stays cordoned" in day.text and not day.patched
+    hosts = json.loads((day.folder / "out/report.json").read_text())["hosts"]
+    assert [task["outcome"] for host in hosts for task in host["tasks"] if task["name"] == "Upgrade"] == ["failed"]
     assert [call for call in day.calls if call.startswith("w2")] == ["w2 survey:survey"]
     day.assert_ended_in_good_order()
 

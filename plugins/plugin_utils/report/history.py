@@ -104,6 +104,11 @@ class History:
         task.ended = now
         return task
 
+    def take_back_rescue(self, host: str) -> None:
+        tasks = reversed(self.current_phase.tasks if self.current_phase else [])
+        if last := next((task for task in tasks if task.host == host and task.handling == "rescued"), None):
+            last.handling = None
+
     def absorb(self, record: Mapping[str, Any]) -> None:
         """Take in a journal record. A task's records must come before `finish`, as its id can be used again."""
         match record["kind"]:

@@ -32,6 +32,10 @@ class Recorder:
             history.current_phase = None
 
     def task_started(self, host: Any, task: Any) -> None:
+        if task.action == STEP and task.args.keys() >= {"leaves_file", "failure"}:
+            # Slipway has rescued the operator's task only so that the run can end in good order.
+            with self._reporter.history() as history:
+                history.take_back_rescue(host.name)
         if is_scaffolding(task):
             return
         phase = self._phase_for(host, task)
