@@ -14,17 +14,30 @@ from harness.lab import ROOT
 # Tasks that only lead to the steps.
 BETWEEN = ("Survey", "Look for the files", "Begin the plan", "Choose the next tasks")
 MOST_DELAY = 2.0
-MOST_RUNS = 40
+MOST_RUNS = 80
 # What a run may answer when the one before was killed in a reboot, or after its work.
 STILL_BOOTING = "If an earlier run was rebooting it, wait until it is back"
 ALREADY_DONE = "so there is nothing to recover"
 
 
+def kill_at(lab, task, seconds, playbook, **variables):
+    """So long after the first task that has these words."""
+    status, output, point = _run(lab.command(playbook, **variables), lambda step: seconds if task in step else None)
+    assert point, f"{playbook} ended with status {status} before the task {task!r}:\n{output[-5000:]}"
+
+
 def finish_despite_kills(lab, playbook, seed, share, **variables):
     """Kills a moment into `share` of the steps, each when it is first reached. Returns where."""
     passed, kills = set(), []
+
+    def delay_of(step):
+        dice, is_new = random.Random(f"{seed} {playbook} {step}"), step not in passed
+        passed.add(step)
+        # Most steps are short.
+        return MOST_DELAY * dice.random() ** 2 if is_new and dice.random() < share else None
+
     for _attempt in range(MOST_RUNS):
-        status, output, point = _run(lab.command(playbook, **variables), f"{seed} {playbook}", share, passed)
+        status, output, point = _run(lab.command(playbook, **variables), delay_of)
         if log := os.environ.get("SLIPWAY_TEST_LOG"):
             with open(log, "a") as file:
                 file.write(f"\n$ {playbook} {variables}\n{output}\nstatus {status}, kill: {point}\n")
@@ -39,19 +52,15 @@ def finish_despite_kills(lab, playbook, seed, share, **variables):
     raise AssertionError(f"{playbook} did not end within {MOST_RUNS} runs: {kills}.")
 
 
-def _run(command, seed, share, passed):
+def _run(command, delay_of):
+    """A point that follows a step does not depend much on the machine's speed."""
     lines, point = [], None
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
     with subprocess.Popen(command, cwd=ROOT, start_new_session=True, **pipes) as run:
         limit = threading.Timer(900, run.terminate)
         limit.start()
         for step in _steps(run.stdout, lines):
-            dice = random.Random(f"{seed} {step}")
-            is_chosen = step not in passed and dice.random() < share
-            passed.add(step)
-            if is_chosen:
-                # Most steps are short. A point that follows a step does not depend much on the machine's speed.
-                delay = MOST_DELAY * dice.random() ** 2
+            if (delay := delay_of(step)) is not None:
                 point = f"{delay:.1f} s into {step}"
                 with suppress(subprocess.TimeoutExpired):
                     run.wait(delay)

@@ -4,16 +4,15 @@ import base64
 import json
 import os
 import re
-import signal
 import subprocess
 import tarfile
-import threading
 import time
 
 import pytest
 from harness import secrecy, workloads
 from harness.inspection import assert_as_portrayed, existing, portrait
-from harness.lab import OUTPUT, ROOT, eventually
+from harness.killing import kill_at
+from harness.lab import OUTPUT, eventually
 
 pytestmark = pytest.mark.full
 
@@ -178,16 +177,7 @@ def test_a_limit_narrows_it_and_still_hides_the_clusters_secrets(diagnose, secre
 @pytest.mark.parametrize(("point", "delay"), [("Collect the host's logs", 1.0), ("Write the archive", 0.3)])
 def test_a_killed_run_leaves_nothing_behind(lab, point, delay):
     before = archives()
-    with subprocess.Popen(
-        lab.command("diagnose"), stdout=subprocess.PIPE, text=True, cwd=ROOT, start_new_session=True
-    ) as run:
-        limit = threading.Timer(120, run.terminate)
-        limit.start()
-        reached = any(line.startswith("TASK") and point in line for line in run.stdout)
-        limit.cancel()
-        assert reached
-        time.sleep(delay)
-        os.killpg(run.pid, signal.SIGKILL)
+    kill_at(lab, point, delay, "diagnose")
     for host in HOSTS:
         places = ("/dev/shm/*", "/tmp/ansible*", "/home/lab/.ansible/tmp/*", "/root/.ansible/tmp/*")
         eventually(lambda host=host, places=places: not existing(lab, host, *places), f"nothing on {host}", 30)

@@ -17,8 +17,8 @@ LAB_OPTIONS = ("--control-plane", "2", "--workers", "1")
 HOSTS = ("cp1", "cp2", "w1")
 KILLS = int(os.environ.get("SLIPWAY_KILLS", "10"))
 SEED = os.environ.get("SLIPWAY_KILL_SEED", "slipway")
-# A life has about this many steps.
-STEPS = 200
+# About this many steps of a life can be hit. The others pass while a kill waits.
+STEPS = 160
 MOST_LIVES = 3 + KILLS // STEPS
 KEYS = "cd /etc/kubernetes; sha256sum pki/sa.key pki/sa.pub encryption-config.yaml"
 PATCH = """\

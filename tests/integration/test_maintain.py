@@ -1,15 +1,12 @@
 """Patch day on five hosts, with a failure and a kill on the way, while a Service keeps answering."""
 
 import json
-import os
 import shutil
-import signal
-import subprocess
-import threading
 
 import pytest
 from harness import workloads
-from harness.lab import ROOT, eventually
+from harness.killing import kill_at
+from harness.lab import eventually
 
 pytestmark = pytest.mark.full
 LAB_OPTIONS = ("--control-plane", "3", "--workers", "2")
@@ -82,17 +79,6 @@ def leases(lab):
     return [json.loads(text) for text in on_all(lab, "cat /var/lib/slipway/lease.json", HOSTS[:3])]
 
 
-def kill_at(command, title):
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, cwd=ROOT, start_new_session=True) as run:
-        limit = threading.Timer(300, run.terminate)
-        limit.start()
-        lines = []
-        reached = any(lines.append(line) or (line.startswith("TASK") and title in line) for line in run.stdout)
-        limit.cancel()
-        assert reached, "".join(lines[-60:])
-        os.killpg(run.pid, signal.SIGKILL)
-
-
 def test_a_check_says_what_would_be_done_and_does_none_of_it(lab, folder):
     lab.ssh("w2", "touch /run/reboot-required")
     run = lab.play("maintain", "--check", nodes="cp1,w2", maintain_tasks=str(folder / "patch.yml"))
@@ -114,7 +100,7 @@ def test_five_hosts_are_patched_past_a_failure_and_a_kill_while_a_service_answer
         assert all(lease["released"] for lease in leases(lab))
 
         file.write_text(file.read_text().replace("; false", ""))
-        kill_at(lab.command("maintain", **job, maintain_timeout="3h"), "Note that the host is done")
+        kill_at(lab, "Note that the host is done", 0, "maintain", **job, maintain_timeout="3h")
         assert visits(lab) == [1, 1, 0, 0, 0]
         now = float(lab.ssh("cp1", "date +%s"))
         assert all(lease["expires"] > now + 3 * 3600 for lease in leases(lab))

@@ -4,6 +4,7 @@ import time
 
 import pytest
 from harness import backups, recovery, workloads
+from harness.killing import kill_at
 from harness.lab import eventually
 
 pytestmark = pytest.mark.full
@@ -41,7 +42,7 @@ def test_two_bare_replacements_get_every_write_that_the_survivor_held(lab):
         assert (lab.pids("cp1")["cp1", "etcd"], recovery.header(lab, "cp1")) == (running, old)
         assert not lab.ssh("cp2", "ls /var/lib/slipway", check=False)
 
-        recovery.kill_at(lab, "Join as a learner", 2, "recover", confirm="slipway")
+        kill_at(lab, "Join as a learner", 2, "recover", confirm="slipway")
         assert "finish the recovery" in lab.play("recover", confirm="slipway").text
         assert lab.etcd_members("cp2") == MEMBERS
         workloads.assert_none_lost(lab, written, server="cp3")

@@ -4,6 +4,7 @@ import json
 
 import pytest
 from harness import backups, recovery
+from harness.killing import kill_at
 from harness.lab import OUTPUT, eventually
 
 pytestmark = pytest.mark.full
@@ -22,8 +23,8 @@ def test_a_recovery_that_is_killed_again_and_again_ends_with_the_hung_members_da
 
     confirm = "slipway,etcd1"
     with recovery.explained(lab, "etcd2", "etcd3"):
-        recovery.kill_at(lab, "Keep a copy of the newest data", 0.7, "recover", confirm=confirm)
-        recovery.kill_at(lab, "Update the host's record", 0, "recover", confirm=confirm)
+        kill_at(lab, "Keep a copy of the newest data", 0.7, "recover", confirm=confirm)
+        kill_at(lab, "Update the host's record", 0, "recover", confirm=confirm)
         lab.fail("site", saying="Run `recover` again")
         run = lab.play("recover", confirm=confirm)
     assert "finish the recovery" in run.text and "Keep etcd1 off" in run.text
