@@ -262,8 +262,11 @@ job_templates:
         name: ""
         description: ""
         spec:
-          - <<: *confirm
+          - variable: slipway_confirm
+            question_name: Cluster name
             question_description: Type the cluster's name, and after commas each etcd member that does not answer.
+            type: text
+            required: true
           - *deadline
 
   - <<: *job
