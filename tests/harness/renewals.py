@@ -20,7 +20,7 @@ def memory(lab, host):
 
 def journal(lab, host):
     """Pairs of a time and a line."""
-    lines = lab.ssh(host, f"journalctl --identifier python3 --unit {SERVICE} --output short-unix --quiet").splitlines()
+    lines = lab.ssh(host, f"journalctl --unit {SERVICE} --output short-unix --quiet").splitlines()
     return [(float(line.split()[0]), line.partition("]: ")[2]) for line in lines if line[:1].isdigit()]
 
 

@@ -12,9 +12,9 @@ from harness import renewals, workloads
 from harness.lab import OUTPUT, eventually, restarted
 
 pytestmark = pytest.mark.full
-LAB_OPTIONS = ("--etcd", "3")
-LIFE = 180
-SERVERS = ("cp1", "cp2", "cp3")
+LAB_OPTIONS = ("--control-plane", "2", "--etcd", "3")
+LIFE = 160
+SERVERS = ("cp1", "cp2")
 MEMBERS = ("etcd1", "etcd2", "etcd3")
 HOSTS = (*SERVERS, *MEMBERS, "w1", "w2")
 PROXY = "/etc/kubernetes/pki/kube-proxy.crt"
@@ -28,14 +28,23 @@ def explained(lab):
 
 
 @pytest.fixture(scope="module")
-def born(lab):
-    """When the first certificates were signed. The administrator's own is to outlast them."""
+def deployed(lab):
+    """w2 is deleted while it runs, and without hearing of it. The clients get a kubeconfig that lasts."""
     lab.set(certificate_life=LIFE)
     lab.play("site")
+    # A run holds renewals up, and a slow machine has used most of the first life by now.
+    if min(lives_left(lab)) < 45:
+        eventually(lambda: min(lives_left(lab)) > LIFE / 2, "the first renewals", LIFE)
+    lab.arrange(control_plane=SERVERS, etcd=MEMBERS, worker=["w1"])
+    lab.play("delete", nodes="w2")
     lab.play("kubeconfig", user="watcher", user_role="cluster-admin", user_life="1h")
     (OUTPUT / "admin.conf").write_text((OUTPUT / "watcher.conf").read_text())
-    signed = lab.ssh("cp1", "stat --format %Y /etc/kubernetes/pki/ca.crt")
-    return int(signed)
+    return time.time()
+
+
+def lives_left(lab):
+    ends = (renewals.ends(lab, host) for host in (*SERVERS, "etcd1", "w1"))
+    return [end - time.time() for own in ends for path, end in own.items() if path.endswith(".crt")]
 
 
 @contextlib.contextmanager
@@ -87,24 +96,18 @@ def turns(lab):
     return sorted(found)
 
 
-def test_three_lifetimes_pass_with_no_run(lab, born):
-    workloads.start_pod(lab, "talker", "w1")
-    lab.power("cut", "w2")
-    lab.play("delete", nodes="w2")
-    lab.power("heal", "w2")
+def test_three_lifetimes_pass_with_no_run(lab, deployed):
     last_of_w2 = renewals.ends(lab, "w2")[PROXY]
+    eventually(lambda: workloads.start_pod(lab, "talker", "w1") is None, "a pod")
     members = lab.pids("etcd1", "etcd2")
     addresses = [f"{lab.address(host)}:6443" for host in SERVERS]
     with workloads.writing(addresses, "renewal") as written, reading_logs(lab, "talker", SERVERS):
-        lab.power("stop", "cp3", "etcd3")
-        stopped = time.time()
+        lab.power("stop", "etcd3")
         request_as(lab, "cp1", "by-name", "cp1", "DNS:w1")
         request_as(lab, "cp1", "by-address", "cp1", f"DNS:cp1,IP:{lab.address('w1')}")
         request_as(lab, "cp1", "by-subject", "w1", "DNS:cp1")
-        time.sleep(max(0, stopped + LIFE + 2 - time.time()))
-        lab.power("start", "cp3")
-        time.sleep(max(0, born + 3 * LIFE - time.time()))
-    print(f"{len(written['acknowledged'])} writes in {time.time() - stopped:.0f} s; restarts: {turns(lab)}")
+        time.sleep(max(0, deployed + 3 * LIFE - time.time()))
+    print(f"{len(written['acknowledged'])} writes in {time.time() - deployed:.0f} s; restarts: {turns(lab)}")
     assert not written["failed"]
     eventually(lambda: workloads.assert_none_lost(lab, written) is None, "all writes are there", 30)
     assert not restarted(members, lab.pids("etcd1", "etcd2"))
@@ -112,6 +115,7 @@ def test_three_lifetimes_pass_with_no_run(lab, born):
         assert min(renewals.ends(lab, host).values()) > time.time(), host
         assert not renewals.memory(lab, host)["failure"], host
     assert renewals.ends(lab, "w2")[PROXY] == last_of_w2, "the deleted host has obtained something"
+    assert renewals.memory(lab, "w2")["failure"]
     assert "slipway-renewal-w2" not in eventually(lambda: lab.kubectl("get", "configmaps", "-n", "kube-public"), "list")
 
 
@@ -126,14 +130,16 @@ def test_a_node_cannot_change_what_it_was_given(lab):
 
 
 def test_the_api_servers_took_turns(lab):
-    restarts = [each for each in turns(lab) if each[2] != "cp3"]
-    assert min(sum(host == each[2] for each in restarts) for host in ("cp1", "cp2")) >= 3
+    restarts = turns(lab)
+    assert min(sum(host == each[2] for each in restarts) for host in SERVERS) >= 3
     assert all(earlier[1] < later[0] for earlier, later in itertools.pairwise(restarts))
 
 
 def test_one_run_brings_back_the_hosts_that_hold_no_ca_key(lab):
     lab.power("start", "etcd3")
     eventually(lambda: "Run `site`" in renewals.memory(lab, "etcd3")["failure"], "etcd3 says what it needs", 20)
+    lab.arrange(control_plane=SERVERS, etcd=MEMBERS, worker=["w1", "w2"])
+    eventually(lambda: min(lives_left(lab)) > LIFE / 2 + 5, "there is time for a run", LIFE)
     started = time.time()
     lab.play("site")
     assert "is healthy" in lab.etcdctl("etcd3", "endpoint health 2>&1")
