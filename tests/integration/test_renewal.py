@@ -98,11 +98,12 @@ def turns(lab):
 
 def test_three_lifetimes_pass_with_no_run(lab, deployed):
     last_of_w2 = renewals.ends(lab, "w2")[PROXY]
+    # Before the clients start, since the API servers take some seconds to give up a member that is silent.
+    lab.power("stop", "etcd3")
     eventually(lambda: workloads.start_pod(lab, "talker", "w1") is None, "a pod")
     members = lab.pids("etcd1", "etcd2")
     addresses = [f"{lab.address(host)}:6443" for host in SERVERS]
     with workloads.writing(addresses, "renewal") as written, reading_logs(lab, "talker", SERVERS):
-        lab.power("stop", "etcd3")
         request_as(lab, "cp1", "by-name", "DNS:w1")
         request_as(lab, "cp1", "by-address", f"DNS:cp1,IP:{lab.address('w1')}")
         time.sleep(max(0, deployed + 3 * LIFE - time.time()))

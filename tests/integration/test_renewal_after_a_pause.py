@@ -25,23 +25,24 @@ def explained(lab):
         yield
 
 
-def has_said(lab, host, words):
-    return any(words in line for _when, line in renewals.journal(lab, host))
-
-
 def test_a_restart_that_fails_is_undone_and_an_edited_program_is_left_running(lab):
     lab.set(certificate_life=LIFE)
     lab.play("site")
+
+    def has_said(host, words):
+        return any(words in line for when, line in renewals.journal(lab, host) if when > since)
+
     lab.ssh("cp1", f"mkdir {DROP_INS}; cat > {DROP_INS}/x.conf; systemctl daemon-reload", stdin=ONLY_THE_FIRST)
     lab.ssh("cp1", "cp /etc/kubernetes/pki/scheduler.crt /srv")
     lab.ssh("w1", "cd /etc/kubernetes; cp kube-proxy.conf /srv; echo >> kube-proxy.conf")
-    eventually(lambda: has_said(lab, "cp1", "its previous certificates again, and is healthy"), "the undoing", LIFE)
+    since = time.time()
+    eventually(lambda: has_said("cp1", "its previous certificates again, and is healthy"), "the undoing", LIFE)
     lab.ssh("cp1", f"rm -r {DROP_INS}; systemctl daemon-reload")
-    eventually(lambda: has_said(lab, "w1", "kube-proxy.conf has changed since it started"), "w1 holds back", 60)
-    assert not has_said(lab, "w1", "kube-proxy is to load")
+    eventually(lambda: has_said("w1", "kube-proxy.conf has changed since it started"), "w1 holds back", LIFE)
+    assert not has_said("w1", "kube-proxy is to load")
     lab.ssh("w1", "cp /srv/kube-proxy.conf /etc/kubernetes")
-    eventually(lambda: has_said(lab, "w1", "kube-proxy has loaded"), "w1 goes on", 30)
-    eventually(lambda: has_said(lab, "cp1", "kube-scheduler has loaded"), "cp1 goes on", 60)
+    eventually(lambda: has_said("w1", "kube-proxy has loaded"), "w1 goes on", 30)
+    eventually(lambda: has_said("cp1", "kube-scheduler has loaded"), "cp1 goes on", 60)
 
 
 def test_the_control_plane_comes_back_by_itself(lab):
