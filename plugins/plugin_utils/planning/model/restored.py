@@ -13,14 +13,14 @@ from ....module_utils.tasks.backups.restore import DISPLACED, STOPPED
 from ...pki import rotation
 from ...settings.roles import CONTROL_PLANE
 from ..plan import Backup
-from . import exposure, keeping, keyring, versions
+from . import epochs, exposure, keeping, keyring, versions
 from .cluster import Cluster, Host, Keys
 
 
 def as_restored(cluster: Cluster, backup: Backup) -> Cluster:
     """The members are the inventory's. Keys that the hosts still have are newer than the backup's, or the same."""
     is_same = cluster.id == backup.record["id"]
-    hosts = {name: _stopped(host) for name, host in cluster.hosts.items() if host.listed_roles}
+    hosts = {name: epochs.stopped(host, STOPPED) for name, host in cluster.hosts.items() if host.listed_roles}
     holders = [hosts[host.name] for host in cluster.key_holders if is_same and host.name in hosts]
     named = {project: getattr(cluster.settings, f"{project}_version") for project in cluster.versions}
     # An older backup does not know every program.
@@ -119,18 +119,3 @@ def _forgotten(restored: Cluster) -> set[str]:
 
 def _revision(record: dict[str, Any]) -> int:
     return int(record.get("revision", 0))
-
-
-def _stopped(host: Host) -> Host:
-    """As it will be once its data has been swapped."""
-    if host.survey is None:
-        return host
-    observed = host.seen.host
-    ours = [name for name in STOPPED if name in observed.ledger]
-    units = {**observed.units, **{name: dataclasses.replace(observed.units[name], state="inactive") for name in ours}}
-    ports = {port["number"] for name in ours for port in observed.ledger[name].ports}
-    facts = dataclasses.replace(
-        host.seen.facts, listeners=[each for each in host.seen.facts.listeners if each["port"] not in ports]
-    )
-    survey = dataclasses.replace(host.seen, host=dataclasses.replace(observed, units=units), facts=facts)
-    return dataclasses.replace(host, survey=survey)
