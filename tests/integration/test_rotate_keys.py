@@ -2,15 +2,12 @@
 
 import base64
 import json
-import os
-import signal
-import subprocess
-import threading
 from collections import Counter
 
 import pytest
 from harness import workloads
-from harness.lab import OUTPUT, ROOT, eventually, restarted
+from harness.killing import kill_at
+from harness.lab import OUTPUT, eventually, restarted
 
 pytestmark = pytest.mark.full
 LAB_OPTIONS = ("--control-plane", "3", "--etcd", "1", "--workers", "0")
@@ -84,18 +81,6 @@ def exposed(lab):
     return set(line.partition("in use: ")[2].partition(". If")[0].split(", "))
 
 
-def kill_at(lab, task, playbook, **variables):
-    command = lab.command(playbook, **variables)
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, cwd=ROOT, start_new_session=True) as run:
-        limit = threading.Timer(300, run.terminate)
-        limit.start()
-        lines = []
-        reached = any(lines.append(line) or (line.startswith("TASK") and task in line) for line in run.stdout)
-        limit.cancel()
-        assert reached, "".join(lines)[-6000:]
-        os.killpg(run.pid, signal.SIGKILL)
-
-
 @pytest.fixture(scope="module")
 def before(lab, tmp_path_factory):
     """A backup, and tokens of the first key."""
@@ -138,7 +123,7 @@ def test_a_rotation_that_is_killed_and_run_again_fails_no_request(lab, before):
     revision = lab.get("secret", "kept")["metadata"]["resourceVersion"]
     pids, began = lab.pids(*SERVERS, "etcd1"), lab.ssh("cp1", "date +@%s")
     with workloads.served(lab, SERVERS, "rotation"):
-        kill_at(lab, "Replace the tokens of the old key", "rotate_keys", confirm="slipway")
+        kill_at(lab, "Replace the tokens of the old key", 0.1, "rotate_keys", confirm="slipway")
         run = lab.play("rotate_keys", confirm="slipway")
         so_far = len(written(lab))
         eventually(lambda: len(written(lab)) > so_far + 5, "the pods write on")
