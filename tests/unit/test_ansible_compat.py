@@ -84,7 +84,7 @@ EXPECTED = {
 }
 # What the developer guide gives plugins, and the attributes of other libraries and of Slipway's own classes.
 OFFERED = {"_task", "_templar", "_connection", "_display", "_loader", "_play_context", "_transfer_file", "_asdict"}
-OTHERS = {"_entry", "_more_headers", "_awaits_webhooks", "_create_temp_file_with_content"}
+OTHERS = {"_entry", "_replace", "_more_headers", "_awaits_webhooks", "_create_temp_file_with_content"}
 
 
 def python(folder, *arguments):
