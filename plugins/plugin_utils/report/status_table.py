@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+from ..artifacts.releases import KUBERNETES_PROGRAMS
+
 HEADINGS = ("HOST", "ROLES", "NODE", "KUBERNETES", "UNITS", "ETCD", "CERTIFICATES", "RENEWED", "BACKUP", "DRIFT")
 RELEASE_HEADINGS = ("RELEASE", "NAMESPACE", "REVISION", "STATUS")
 RELEASE_FIELDS = ("name", "namespace", "revision", "status")
@@ -30,7 +32,7 @@ def _row(host: dict[str, Any]) -> tuple[str, ...]:
     down = [name for name, state in host["units"].items() if state != "healthy"]
     return (
         *start,
-        "/".join(sorted({version for name, version in versions.items() if name.startswith("kube")})) or "-",
+        "/".join(sorted({versions[name] for name in KUBERNETES_PROGRAMS if name in versions})) or "-",
         f"down: {','.join(down)}" if down else f"{len(host['units'])} healthy",
         f"{versions['etcd']} {etcd['size'] / 2**20:.0f} MiB{' leader' * etcd['leads']}" if etcd else "-",
         f"until {host['certificate_expiry'][:10]}" if host["certificate_expiry"] else "-",

@@ -78,6 +78,13 @@ def test_status_shows_the_last_renewal_and_a_failure():
     assert "FAILING" in w2
 
 
+def test_status_gives_only_the_version_of_kubernetes_as_that():
+    status = deployed().plan("status").status
+    versions = status["hosts"][-1]["versions"]
+    assert versions["kube-router"] != versions["kubelet"]
+    assert status_table.table(status).splitlines()[-1].split()[3] == versions["kubelet"]
+
+
 @pytest.mark.parametrize(("days", "warns"), [(200, False), (250, True)])
 def test_status_warns_of_the_administrators_file_in_good_time(days, warns):
     site = deployed()
