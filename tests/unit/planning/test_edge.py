@@ -1,9 +1,10 @@
 import json
+from dataclasses import replace
 from datetime import timedelta
 
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils import layout
-from ansible_collections.slipway.k8s.plugins.module_utils.components import worker
+from ansible_collections.slipway.k8s.plugins.module_utils.components import worker, yurthub
 from ansible_collections.slipway.k8s.plugins.plugin_utils.planning.plan import ForeignCluster
 from benchkit.surveys import Site, link
 from unit.planning.sites import arguments, deployed, having, on_controller, refusal, restarts
@@ -187,6 +188,16 @@ def test_on_a_foreign_cluster_only_the_hub_and_the_redirect_are_ours():
     plan = foreign().plan("convert")
     assert plan.host_steps["n1"].keys() == {"binaries", *HUB}
     assert arguments(plan, "n1", "yurthub")["servers"] == ["https://198.18.0.9:6443", "https://api.example:6443"]
+
+
+def test_on_a_foreign_cluster_a_run_every_three_months_renews_the_hub_in_time():
+    own = deployed().run("convert", nodes="w1").surveys["w1"]
+    site = foreign()
+    hub = {name: entry for name, entry in own.host.ledger.items() if name in yurthub.NAMES}
+    site.change("n1", host=replace(site.surveys["n1"].host, ledger=hub, units=own.host.units))
+    site.change("n1", certificates=own.certificates)
+    site.wait(timedelta(days=365 - 92))
+    assert "last third" in site.plan("convert").host_steps["n1"]["yurthub_start"].reasons[0]
 
 
 def test_a_foreign_cluster_must_be_recent_and_have_this_host_as_its_node():

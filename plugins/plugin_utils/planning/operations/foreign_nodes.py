@@ -32,7 +32,9 @@ def _plan(operation: str, cluster: Cluster, answers: Answers, controller: Contro
     assert foreign is not None
     converts = operation == "convert"
     hosts = {host.name: _as_node(host, foreign, converts) for host in converting.targets(cluster, problems)}
-    settings = dataclasses.replace(cluster.settings, api_endpoint=values.endpoint(foreign.servers[0]))
+    endpoint = values.endpoint(foreign.servers[0])
+    # No host of Slipway's approves a hub's requests there, so a run must not wait for that.
+    settings = dataclasses.replace(cluster.settings, api_endpoint=endpoint, renew_certificates=False)
     result = Plan(dataclasses.replace(cluster, hosts=hosts, settings=settings), f"{operation} {', '.join(hosts)}")
     problems += host_checks.unfit(result.cluster, answers)
     if converts:
