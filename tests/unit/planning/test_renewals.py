@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import timedelta
 
 import pytest
@@ -51,6 +52,19 @@ def test_a_grant_has_none_that_the_run_replaces():
 def test_a_workers_join_touches_no_other_host():
     plan = deployed().add("w3", "worker").plan("join", nodes="w3")
     assert having(plan, "renewal") == list(grants(plan)) == ["w3"]
+
+
+def test_a_delete_that_brings_an_earlier_cluster_the_service_also_brings_its_grants():
+    site = deployed()
+    assert "cluster_access" not in site.plan("delete", nodes="cp3").cluster_steps
+    for name, survey in site.surveys.items():
+        ledger = dict(survey.host.ledger)
+        entry = ledger.pop("renewal")
+        files = {path: each for path, each in survey.host.files.items() if path not in entry.files}
+        units = {unit: each for unit, each in survey.host.units.items() if unit != entry.unit}
+        site.change(name, host=replace(survey.host, ledger=ledger, files=files, units=units))
+    plan = site.plan("delete", nodes="cp3")
+    assert having(plan, "renewal") == list(grants(plan)) == ["cp1", "cp2", "w1", "w2"]
 
 
 def test_switched_off_the_grants_end_and_a_dedicated_member_loses_its_way_to_the_api(varied):

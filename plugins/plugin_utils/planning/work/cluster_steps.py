@@ -7,7 +7,7 @@ from collections.abc import Collection
 
 from ....module_utils import layout
 from ....module_utils.agents.revocations import fingerprint
-from ....module_utils.components import coredns, kube_client, yurthub
+from ....module_utils.components import coredns, kube_client, renewal, yurthub
 from ...artifacts.version_table import COREDNS_REPOSITORY
 from ...settings.roles import CONTROL_PLANE, ETCD
 from ..model import resolvers
@@ -61,8 +61,15 @@ def add_api_steps(plan: Plan, controller: Controller, names: Collection[str]) ->
     if "policy_warning" in names:
         policy_steps.add_warning(plan)
     # Whenever a node may get a certificate, since that is refused under a once deleted name until it is on record.
-    if "cluster_access" in names or any("credentials" in own for own in plan.host_steps.values()):
+    may_issue = any("credentials" in own for own in plan.host_steps.values())
+    if "cluster_access" in names or may_issue or _begins_renewals(plan):
         plan.cluster_steps["cluster_access"] = Work({"nodes": _holdings(plan), "readmit": "nodes" in names})
+
+
+def _begins_renewals(plan: Plan) -> bool:
+    """On a cluster of an earlier release. The service can do nothing without its grants and Leases."""
+    hosts = (plan.hosts[name] for name, own in plan.host_steps.items() if "renewal" in own)
+    return any(renewal.NAME not in host.seen.host.ledger for host in hosts)
 
 
 def _awaits_network(cluster: Cluster, controller: Controller) -> bool:
