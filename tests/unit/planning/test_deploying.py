@@ -1,3 +1,4 @@
+import dataclasses
 from dataclasses import replace
 from datetime import timedelta
 
@@ -256,6 +257,19 @@ def test_a_port_in_use_names_its_program():
     site = Site.of()
     site.change_facts("cp2", listeners=[{"protocol": "tcp", "address": "*", "port": 6443, "program": "nginx"}])
     assert refusal(site).startswith("cp2: kube-apiserver needs port 6443/tcp, but nginx listens there")
+
+
+@pytest.mark.parametrize("state", ["activating", "deactivating"])
+def test_a_unit_that_is_restarting_does_not_take_its_own_port(state):
+    site = deployed()
+    host = site.surveys["cp2"].host
+    units = {**host.units, "kube-apiserver": dataclasses.replace(host.units["kube-apiserver"], state=state)}
+    site.change("cp2", host=dataclasses.replace(host, units=units))
+    listener = {"protocol": "tcp", "address": "*", "port": 6443, "program": "kube-apiserver"}
+    site.change_facts("cp2", listeners=[{**listener, "unit": "kube-apiserver"}])
+    assert "control_plane" in site.plan().host_steps["cp2"]
+    site.change_facts("cp2", listeners=[{**listener, "unit": ""}])
+    assert "kube-apiserver listens there" in refusal(site)
 
 
 def test_a_unit_that_runs_an_older_file_than_the_disk_has_is_restarted():

@@ -54,7 +54,7 @@ class Facts:
     routes: list[dict[str, str]] = field(default_factory=list)
     # Interfaces with routes from a router's advertisements that a program, not the kernel, has taken.
     ignoring_routers: list[str] = field(default_factory=list)
-    # Each is {"protocol", "address", "port", "program"}.
+    # Each is {"protocol", "address", "port", "program"}, and the "unit" that runs the program, if any.
     listeners: list[dict[str, Any]] = field(default_factory=list)
     # Resolver file -> its name servers.
     resolvers: dict[str, list[str]] = field(default_factory=dict)
@@ -169,11 +169,18 @@ def _distribution() -> str:
 
 
 def parse_listeners(listing: str) -> list[dict[str, Any]]:
-    pattern = r'^(tcp|udp)\s+\S+\s+\d+\s+\d+\s+\[?([^\s\]%]+)\S*:(\d+)\s+\S+[ \t]*(?:users:\(\("([^"]*))?'
+    pattern = r'^(tcp|udp)\s+\S+\s+\d+\s+\d+\s+\[?([^\s\]%]+)\S*:(\d+)\s+\S+[ \t]*(?:users:\(\("([^"]*)",pid=(\d+))?'
     return [
-        {"protocol": protocol, "address": address, "port": int(port), "program": program}
-        for protocol, address, port, program in re.findall(pattern, listing, re.MULTILINE)
+        {"protocol": protocol, "address": address, "port": int(port), "program": program, "unit": _unit_of(pid)}
+        for protocol, address, port, program, pid in re.findall(pattern, listing, re.MULTILINE)
     ]
+
+
+def _unit_of(pid: str) -> str:
+    with contextlib.suppress(ProcessLookupError):
+        if pid and (found := re.search(r"(?m)/([^/\n]+)\.service$", files.read_text(f"/proc/{pid}/cgroup"))):
+            return found[1]
+    return ""
 
 
 def _addresses(deadline: Deadline) -> list[dict[str, Any]]:

@@ -254,7 +254,9 @@ def _clashing_files(host: Host, components: list[Component]) -> Iterator[str]:
 
 
 def _listener(survey: Survey, port: Port) -> str | None:
-    for each in survey.facts.listeners:
+    # A unit of ours may be starting or stopping, as after a run that was killed, and then does not count as running.
+    own = {entry.unit for entry in survey.host.ledger.values() if entry.unit}
+    for each in (each for each in survey.facts.listeners if each.get("unit") not in own):
         overlaps = not port.address or each["address"] in (*EVERY_ADDRESS, port.address)
         if overlaps and (each["port"], each["protocol"]) == (port.number, port.protocol):
             return str(each["program"] or "another program")
