@@ -8,6 +8,7 @@ from ansible_collections.slipway.k8s.plugins.module_utils import flags
 from harness.inspection import existing
 from harness.lab import eventually, restarted
 
+pytestmark = pytest.mark.full
 LAB_OPTIONS = ("--control-plane", "2", "--workers", "0", "--loadbalancers", "2")
 SERVERS = ("cp1", "cp2")
 ISSUERS = ["https://issuer.example.test", "https://kubernetes.default.svc.cluster.local"]
