@@ -78,7 +78,7 @@ def uncordon(client: Client, changes: Changes, name: str) -> None:
     """Only a cordon of ours."""
 
     def patch(node: Json) -> Json | None:
-        unmarked = {"metadata": {"annotations": {CORDONED: None}}}
+        unmarked: Json = {"metadata": {"annotations": {CORDONED: None}}}
         lifted = unmarked if _is_anothers(node) else {**unmarked, "spec": {"unschedulable": None}}
         return lifted if CORDONED in annotations_of(node) else None
 
