@@ -58,7 +58,7 @@ def assert_firing(programs, folder, samples, days_later, expected):
 
 
 def test_a_new_cluster_raises_no_alert_until_it_is_neglected(lab, programs, tmp_path):
-    lab.set(backup_command=["test", "!", "-e", "/run/no-backups", "-a", "-e"])
+    lab.set(backup_command=["test", "!", "-e", "/run/no-backups", "-a", "-e"], backup_plaintext=True)
     lab.set(software_source=str(programs.parent), software=[{"type": "bin", "name": EXPORTER, "dst": "/usr/local/bin"}])
     lab.play("site")
     only = "--web.listen-address=127.0.0.1:9100 --collector.disable-defaults --collector.textfile"
