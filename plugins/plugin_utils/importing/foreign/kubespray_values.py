@@ -71,7 +71,7 @@ def dns_address(value: Any, scope: Scope) -> Any:
     if written and not place:
         raise Unknown(UNDEFINED)
     services = ranges("kube_service_addresses")(scope.get("kube_service_addresses"), scope)
-    first = ipaddress.ip_network(str(services).split(",")[0])
+    first = ipaddress.ip_network(str(services).partition(",")[0])
     scope.taken &= {"skydns_server"}
     return str(first.network_address + (int(place[1]) if place else 3))
 
