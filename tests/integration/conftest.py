@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 import yaml
+from harness import control_plane
 from harness.lab import INVENTORY, LAB, ROOT, Lab, Run, call
 
 RELEASED = "58ef809"
@@ -19,6 +20,12 @@ def lab(request):
     yield Lab(*request.module.LAB_OPTIONS)
     if not os.environ.get("SLIPWAY_KEEP_LAB"):
         call(LAB, "down")
+
+
+@pytest.fixture(scope="module")
+def plane(tmp_path_factory):
+    with control_plane.on_loopback(tmp_path_factory.mktemp("plane")) as running:
+        yield running
 
 
 @pytest.fixture

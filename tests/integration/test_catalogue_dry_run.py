@@ -12,18 +12,12 @@ from ansible_collections.slipway.k8s.plugins.plugin_utils.artifacts import image
 from ansible_collections.slipway.k8s.plugins.plugin_utils.inputs.addons.catalogue import offer
 from ansible_collections.slipway.k8s.plugins.plugin_utils.inputs.addons.reading import read_addons
 from ansible_collections.slipway.k8s.plugins.plugin_utils.inputs.addons.sources import Sources
-from harness import catalogue, control_plane, programs
+from harness import catalogue, programs
 from harness.lab import ROOT, eventually
 from labkit import artifacts, upstream
 
 pytestmark = pytest.mark.full
 REQUIRED = {"metallb": {"pool": "192.0.2.240/28"}}
-
-
-@pytest.fixture(scope="module")
-def plane(tmp_path_factory):
-    with control_plane.on_loopback(tmp_path_factory.mktemp("plane")) as running:
-        yield running
 
 
 @pytest.fixture

@@ -24,7 +24,7 @@ from ansible_collections.slipway.k8s.plugins.modules import addons as module
 from ansible_collections.slipway.k8s.plugins.plugin_utils.artifacts import tools
 from ansible_collections.slipway.k8s.plugins.plugin_utils.inputs.addons.reading import read_addons
 from ansible_collections.slipway.k8s.plugins.plugin_utils.inputs.addons.sources import Sources
-from harness import control_plane, releases, workloads
+from harness import releases, workloads
 from harness.addons import dead_webhook, definition, hook, job, thing
 from harness.lab import ROOT, call, eventually
 from harness.releases import when
@@ -37,12 +37,6 @@ SETTINGS = thing("ConfigMap", "settings", data={"word": "{{ .Values.word }}"})
 WEB = yaml.safe_dump(workloads.deployment("web", "COUNT")).replace("COUNT", "{{ .Values.replicas | default 0 }}")
 CLAIM_SPEC = {"accessModes": ["ReadWriteOnce"], "storageClassName": "", "resources": {"requests": {"storage": "1Mi"}}}
 CLAIM = thing("PersistentVolumeClaim", "data", spec=CLAIM_SPEC)
-
-
-@pytest.fixture(scope="module")
-def plane(tmp_path_factory):
-    with control_plane.on_loopback(tmp_path_factory.mktemp("plane")) as running:
-        yield running
 
 
 class Site:

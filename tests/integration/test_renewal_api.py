@@ -15,7 +15,6 @@ from ansible_collections.slipway.k8s.plugins.module_utils.host.renewal import is
 from ansible_collections.slipway.k8s.plugins.module_utils.host.renewal.settings import Settings
 from ansible_collections.slipway.k8s.plugins.modules import cluster_access
 from ansible_collections.slipway.k8s.plugins.plugin_utils.pki import certificates
-from harness import control_plane
 from harness.lab import call
 
 pytestmark = pytest.mark.full
@@ -24,12 +23,6 @@ CA = certificates.new_ca("ca", NOW - timedelta(days=400))
 LEAF = certificates.Leaf("kube-proxy", "ca", "system:kube-proxy", ("slipway:node:w1",))
 OLD = certificates.issue(LEAF, *CA, NOW - timedelta(days=200))[0]
 AS_W1 = ("--as=system:node:w1", "--as-group=system:nodes")
-
-
-@pytest.fixture(scope="module")
-def plane(tmp_path_factory):
-    with control_plane.on_loopback(tmp_path_factory.mktemp("plane")) as running:
-        yield running
 
 
 @pytest.fixture
