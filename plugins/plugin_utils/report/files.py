@@ -19,13 +19,13 @@ RUN = re.compile(r"\d{8}T\d{6}\.\d{3}Z")
 
 def write(report: Json, folder: Path) -> list[str]:
     data = json.dumps(report, separators=(",", ":"))
-    contents = dict(zip(NAMES, (f"{data}\n", _page(data)), strict=True))
+    contents = dict(zip(NAMES, (f"{data}\n".encode(), _page(data).encode()), strict=True))
     started = datetime.fromisoformat(report["run"]["started"])
     run = folder / "reports" / f"{started:%Y%m%dT%H%M%S}.{started.microsecond // 1000:03}Z"
     for place, files in ((folder, contents), (run.parent, {}), (run, contents)):
         place.mkdir(mode=0o700, parents=True, exist_ok=True)
-        for name, text in files.items():
-            _replace(place / name, text.encode())
+        for name, content in files.items():
+            _replace(place / name, content)
     _thin_out(run)
     return [str(folder / name) for name in NAMES]
 
