@@ -2,24 +2,18 @@
 
 from __future__ import annotations
 
-import time
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from ....module_utils.errors import SlipwayError
-from ..scheduling.ownership import Interrupted, Owners, Taken
+from ..scheduling.ownership import Owners
 from ..scheduling.priorities import Decision, State
-from ..sources import records
 from ..sources.records import Record
 from ..sources.registry import Cluster
 from ..status import reports
 from ..status.cluster_status import Identity, Status, Version
-from ..status.problems import without_secrets
-from . import workspace, written
 from .means import Means
-from .playbook_run import PlaybookRun
-
-FOLDER_CHANGED = "its folder changed while it waited; the next pass has it"
+from .outcome import Result
+from .visit import Visit
 
 
 class Operation:
@@ -27,98 +21,31 @@ class Operation:
 
     def __init__(self, means: Means, owners: Owners, cluster: Cluster, record: Record, target: Version) -> None:
         self._means = means
-        self._owners = owners
         self._cluster = cluster
-        self._record = record
         self._target = target
-        self._home = means.store.folder(cluster.id)
-        # Always the same path: the next pass removes what a killed one left, and messages that name it merge.
-        self._work = means.store.work(cluster.id)
-        self._output = means.store.output(cluster.id)
-        self._deadline_at = self._deadline_from_now()
-        self._looked_at = 0.0
-        self._started = datetime.now(UTC)
-        self._status = cluster.status.begun(record, target, self._started)
-        self._identity: Identity | None = None
-        self._run = PlaybookRun(self._work, means.store.run_lock(cluster.id), self._deadline_at, self._why_stop)
+        self._visit = Visit(means, owners, cluster, record)
+        self._status = cluster.status.begun(record, target, datetime.now(UTC))
 
     def perform(self, reason: str) -> Decision:
-        try:
-            error = self._attempt()
-        except Interrupted as why:
-            return Decision(self._cluster, State.STOPPED, str(why))
-        except Taken as why:
-            return self._ended(self._cluster.status.refused(str(why), datetime.now(UTC)), State.BROKEN, str(why))
-        status, secrets = self._status, self._means.credentials.answers.values()
-        error = without_secrets(workspace.with_real_paths(error, self._work), secrets)
-        report = str(reports.keep(self._home / "runs", self._started, self._output, self._run.output or error, secrets))
-        now = datetime.now(UTC)
-        if not error:
-            state, status = State.SUCCEEDED, status.succeeded(now, report, self._identity)
-        elif self._run.stopped_for and not self._run.terminated:
-            state, status, reason = State.STOPPED, status.stopped(report), self._run.stopped_for
-        else:
-            kind = "deadline" if time.time() >= self._deadline_at else "run"
-            reason = f"Stopped by the cluster's deadline. {error}" if kind == "deadline" else error
-            state, status = State.FAILED, status.failed(kind, reason, now, report, self._means.settings.fleet_backoff)
-        return self._ended(status, state, reason)
+        outcome = self._visit.run(self._target, self._begin)
+        status, now = self._status, datetime.now(UTC)
+        if outcome.result is Result.INTERRUPTED:
+            return Decision(self._cluster, State.STOPPED, outcome.reason)
+        if outcome.result is Result.TAKEN:
+            return self._ended(self._cluster.status.refused(outcome.reason, now), State.BROKEN, outcome.reason)
+        if outcome.result is Result.SUCCEEDED:
+            return self._ended(status.succeeded(now, outcome.report, outcome.identity), State.SUCCEEDED, reason)
+        if outcome.result is Result.STOPPED:
+            return self._ended(status.stopped(outcome.report), State.STOPPED, outcome.reason)
+        kind = "deadline" if outcome.result is Result.DEADLINE else "run"
+        status = status.failed(kind, outcome.reason, now, outcome.report, self._means.settings.fleet_backoff)
+        return self._ended(status, State.FAILED, outcome.reason)
+
+    def _begin(self, identity: Identity) -> None:
+        self._status = self._status.holding(identity)
+        self._means.store.write(self._cluster.id, self._status)
 
     def _ended(self, status: Status, state: State, reason: str) -> Decision:
         self._means.store.write(self._cluster.id, status)
-        reports.prune(self._home / "runs", status)
+        reports.prune(self._means.store.folder(self._cluster.id) / "runs", status)
         return Decision(replace(self._cluster, status=status), state, reason, self._target)
-
-    def _attempt(self) -> str:
-        """What went wrong, if anything."""
-        try:
-            reports.clear(self._output)
-            written.hand_back(self._work, was_killed=True)
-            with workspace.private(self._work):
-                pinned_at, rescue = time.time_ns(), self._home / "written" / f"{self._started:%Y%m%dT%H%M%SZ}"
-                arguments = self._begin()
-                with written.handed_back(self._work, pinned_at, rescue):
-                    exit_status = self._run.run(arguments, self._means.credentials.answers, self._output)
-        except (Interrupted, Taken):
-            raise
-        except SlipwayError as error:
-            return str(error)
-        except Exception as error:  # Whatever it is, it is this cluster's problem, and the others go on.
-            return f"On the controller: {type(error).__name__}: {error}"
-        if self._run.terminated:
-            return "The playbook did not end by itself, and was terminated."
-        if exit_status is None:
-            return "The playbook was killed."
-        if exit_status:
-            return reports.cause(self._output, self._run.output) or f"The playbook ended with status {exit_status}."
-        return "" if self._run.had_hosts else "The playbook ran no task: none of its plays matches a host."
-
-    def _begin(self) -> list[str]:
-        """Saves `next_version` and the hosts. Returns the playbook's arguments."""
-        filled = workspace.fill(self._work, self._means, self._cluster, self._record, self._target.channel)
-        if filled.digest != self._target.cluster:
-            raise Interrupted(FOLDER_CHANGED)
-        with self._owners.taking(self._cluster, self._record, filled.identity, self._work):
-            self._status, self._identity = self._status.holding(filled.identity), filled.identity
-            self._means.store.write(self._cluster.id, self._status)
-        # Finding out who holds its hosts may have meant reading other clusters' inventories.
-        self._deadline_at = self._run.deadline_at = self._deadline_from_now()
-        return filled.arguments
-
-    def _deadline_from_now(self) -> float:
-        return min(time.time() + self._means.settings.fleet_deadline, self._means.stop.deadline_at)
-
-    def _why_stop(self) -> str:
-        # At its deadline a run ends by itself, and has then failed.
-        if time.time() < self._deadline_at and (reason := self._means.stop.reason()):
-            return reason
-        # This is asked after each piece of output.
-        if time.monotonic() - self._looked_at < 0.2:
-            return ""
-        self._looked_at = time.monotonic()
-        try:
-            now = records.read(self._cluster.record_file)
-        except SlipwayError:  # it may be in the middle of being saved
-            return ""
-        if now.update_block:
-            return f"blocked: {now.update_block}"
-        return "the request to decommission was withdrawn" if now.wanted and not self._record.wanted else ""

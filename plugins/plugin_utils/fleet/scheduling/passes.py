@@ -14,8 +14,9 @@ from pathlib import Path
 from ....module_utils.errors import SlipwayError
 from ..running import written
 from ..running.means import Means
-from ..running.operation import FOLDER_CHANGED, Operation
+from ..running.operation import Operation
 from ..running.playbook_run import ansible_runner
+from ..running.visit import FOLDER_CHANGED
 from ..sources import channels, registry
 from ..status.problems import without_secrets
 from .locks import Busy

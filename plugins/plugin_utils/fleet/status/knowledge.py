@@ -1,0 +1,75 @@
+"""What was last seen at a cluster, and when. Its status says what was done to it; this says what is really there."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass, field, fields
+from datetime import datetime
+from enum import StrEnum
+from pathlib import Path
+from typing import Any
+
+FORMAT = 1
+FILE = "knowledge.json"
+
+
+class Health(StrEnum):
+    UNKNOWN = "unknown"
+    HEALTHY = "healthy"
+    UNHEALTHY = "unhealthy"
+    UNREACHABLE = "unreachable"
+
+
+@dataclass(frozen=True)
+class Knowledge:
+    health: Health = Health.UNKNOWN
+    cause: str = ""  # why it is not healthy
+    checked_at: datetime | None = None  # when `health` was found
+    contact_at: datetime | None = None  # when a host last answered
+    seen_at: datetime | None = None  # when the next two were read
+    kubernetes: tuple[str, ...] = ()  # several in the midst of an upgrade
+    certificate_expiry: datetime | None = None
+    # The cluster that was last seen on its hosts, and why that is believed to be lost.
+    cluster_id: str = ""
+    wiped: str = ""
+    # Faults that it had before `channel`, the last channel version that was started on it: by key, in words.
+    channel: str = ""
+    old_faults: dict[str, str] = field(default_factory=dict)
+    vouched: bool = False  # `channel` has been found healthy here after its soak
+
+    def shown(self) -> dict[str, Any]:
+        """For `fleet.json`."""
+        hidden = ("cluster_id", "wiped", "channel", "vouched")
+        public = {name: value for name, value in to_json(self).items() if name not in hidden}
+        return {**public, "old_faults": list(self.old_faults.values())}
+
+
+def read(folder: Path) -> Knowledge:
+    """`folder` is the cluster's in the status folder. The next look replaces what cannot be read."""
+    try:
+        stored = json.loads((folder / FILE).read_bytes())
+        if stored["format"] != FORMAT:
+            return Knowledge()
+        return Knowledge(**{each.name: _field(str(each.type), stored[each.name]) for each in fields(Knowledge)})
+    except (OSError, KeyError, TypeError, ValueError):
+        return Knowledge()
+
+
+def to_json(knowledge: Knowledge) -> dict[str, Any]:
+    def plain(value: Any) -> Any:
+        return value.isoformat() if isinstance(value, datetime) else list(value) if isinstance(value, tuple) else value
+
+    return {name: plain(value) for name, value in vars(knowledge).items()}
+
+
+def _field(kind: str, value: Any) -> Any:
+    if kind.startswith("datetime"):
+        moment = None if value is None else datetime.fromisoformat(value)
+        return moment and (moment if moment.tzinfo else moment.astimezone())
+    if kind == "Health":
+        return Health(value)
+    if kind.startswith("tuple") and isinstance(value, list):
+        return tuple(map(str, value))
+    if type(value).__name__ != kind.partition("[")[0]:
+        raise TypeError(kind)
+    return value
