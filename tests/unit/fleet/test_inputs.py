@@ -28,7 +28,14 @@ def test_a_record_keeps_its_text(fleet, encoding):
 
 
 @pytest.mark.parametrize(
-    ("text", "blocked"), [("false", False), ("'No'", False), ("", False), ("true", True), ("sale", True)]
+    ("text", "blocked"),
+    [
+        ("false", False),
+        ("'No'", False),
+        ("true", True),
+        ("sale", True),
+        *((blank, True) for blank in ("", "#4711 wait", "''", "~", "!wait")),
+    ],
 )
 def test_a_block(fleet, text, blocked):
     path = fleet.write("a/cluster.yml", f"lifecycle: ready\nupdate-block: {text}")

@@ -26,6 +26,7 @@ class Head:
     digest: str = ""
     commit: str = ""
     error: str = ""
+    kubernetes: str = ""  # the version that it names, if any
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -48,15 +48,28 @@ for _tag in _JSON_TAGS.values():
 _Dumper.add_representer(Tagged, _Dumper.tagged)
 
 
-def read_texts(path: Path) -> dict[str, str]:
-    """A flat map with its values as typed: YAML would make a number of the account 0123, and false of `no`."""
+def read_texts(path: Path, may_nest: Callable[[str], bool]) -> dict[str, Any]:
+    """A map with its scalars as typed: YAML would make a number of the account 0123, and false of `no`.
+
+    Where nothing was typed, the value is None.
+    """
     with _reading(path) as stream:
         texts = {}
         for key, value in _pairs(stream):
-            if not isinstance(value, yaml.ScalarNode):
+            if isinstance(value, yaml.ScalarNode):
+                texts[key.value] = _as_typed(value)
+            elif may_nest(key.value):
+                texts[key.value] = bounded_yaml.documents(stream, _TEXTS)[0][1][key.value]
+            else:
                 raise SlipwayError(f"line {key.start_mark.line + 1}: {key.value} must be text, not a list or a map")
-            texts[key.value] = "" if value.tag.endswith(":null") else value.value
         return texts
+
+
+def _as_typed(scalar: Any) -> str | None:
+    return None if not scalar.style and scalar.value in ("", "~", "null", "Null", "NULL") else scalar.value
+
+
+_TEXTS = bounded_yaml.Dialect(_as_typed, depth=8, growth=100_000, repeatable=())
 
 
 def read_variables(path: Path) -> dict[str, Any]:
