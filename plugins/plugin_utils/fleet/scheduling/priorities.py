@@ -30,6 +30,10 @@ class State(StrEnum):
     QUEUED = "queued"
     UP_TO_DATE = "up-to-date"
     HELD = "held"
+    WAITING = "waiting"
+    SOAKING = "soaking"
+    UNHEALTHY = "unhealthy"
+    UNREACHABLE = "unreachable"
     BLOCKED = "blocked"
     BACKING_OFF = "backing-off"
     BROKEN = "broken"
@@ -43,6 +47,12 @@ class State(StrEnum):
     BUSY = "busy"
 
 
+class Work(StrEnum):
+    RUN = "run"
+    LOOK = "look"
+    OPERATION = "operation"
+
+
 @dataclass(frozen=True)
 class Decision:
     cluster: Cluster
@@ -50,6 +60,7 @@ class Decision:
     reason: str = ""
     target: Version | None = None
     priority: Priority = Priority.UPDATE
+    work: Work = Work.RUN
     awaited: frozenset[str] = frozenset()  # those that must run the channel's version before this cluster may
 
 

@@ -4,9 +4,29 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 
 from ..sources.channels import Head
 from ..sources.registry import Cluster
+
+
+@dataclass(frozen=True)
+class Stage:
+    """Where a channel's newest version, or an operation, stands in one environment."""
+
+    channel: str
+    environment: str
+    version: str
+    commit: str
+    admitted: bool
+    complete: bool
+    clusters: int
+    passed: int
+    needed: int
+    failures: int
+    budget: int
+    released: str  # when and by whom, if it was
+    reason: str
 
 
 class Rollout:

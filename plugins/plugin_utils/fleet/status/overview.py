@@ -14,7 +14,7 @@ from .problems import without_secrets
 
 Json = dict[str, Any]
 
-FAILING = (State.FAILED, State.BACKING_OFF, State.BROKEN)
+FAILING = (State.FAILED, State.BACKING_OFF, State.BROKEN, State.UNHEALTHY, State.UNREACHABLE)
 _REASON_WIDTH = 160
 
 
