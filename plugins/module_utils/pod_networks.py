@@ -26,6 +26,8 @@ class PodNetwork:
     tables: tuple[str, ...] = ()
 
 
+# The values of slipway_network with which the operator chooses the plugin, so that its needs are not known.
+OPERATORS = ("custom", "existing", "none")
 # Its agent takes all else away itself.
 BRIDGE = PodNetwork("slipway")
 UPSTREAM = {

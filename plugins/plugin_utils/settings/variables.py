@@ -188,7 +188,7 @@ class ClusterSettings:
     )
     network: str = variable(
         "bridge",
-        values.choice("bridge", "flannel", "calico", "custom", "none"),
+        values.choice("bridge", "flannel", "calico", "custom", "existing", "none"),
         "The pod network: see [Networks](networks.md).",
         fixed=True,
     )
@@ -207,7 +207,7 @@ class ClusterSettings:
     )
     proxy_mode: str = variable(
         "iptables",
-        values.choice("iptables", "nftables", "none"),
+        values.choice("iptables", "nftables", "ipvs", "none"),
         "How kube-proxy forwards. `none`: [your own network](networks.md#without-kube-proxy) does that in its place.",
     )
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ....module_utils import layout
+from ....module_utils import layout, pod_networks
 from ....module_utils.components.pieces import parts
 from ....module_utils.components.worker import GUARD
 from ....module_utils.host.reconcile.resources import Component
@@ -27,7 +27,7 @@ def of_cluster(cluster: Cluster) -> Iterator[str]:
                 "to none again; or, to install kube-proxy, to iptables or nftables."
             )
         return
-    if cluster.settings.network not in ("custom", "none"):
+    if cluster.settings.network not in pod_networks.OPERATORS:
         yield (
             f"slipway_proxy_mode is none, but the network {cluster.settings.network} needs kube-proxy for Services. "
             "Set it to iptables or nftables; or set slipway_network to custom, with a network that replaces kube-proxy."

@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Iterator
 
+from ....module_utils import pod_networks
 from ....module_utils.components import preparation
 from ....module_utils.host.system import kernel_modules
 from ...artifacts.software import Piece
@@ -41,7 +42,7 @@ def refusals(cluster: Cluster, host: Host, controller: Controller) -> Iterator[s
 def _lacking(cluster: Cluster, host: Host) -> list[str]:
     settings, facts = cluster.settings, host.seen.facts
     needed = {*kernel_modules.ALWAYS}
-    if settings.proxy_mode == "iptables" or settings.network not in ("custom", "none"):
+    if settings.proxy_mode in ("iptables", "ipvs") or settings.network not in pod_networks.OPERATORS:
         needed.update(kernel_modules.MATCHES, [kernel_modules.TRANSLATOR] if facts.iptables_backend == "nft" else [])
     needed.update(kernel_modules.POLICIES if enforcement.runs_on(cluster, host) else ())
     return [name for name in facts.lacking_modules.get("names", []) if name in needed]

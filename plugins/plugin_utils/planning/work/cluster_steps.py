@@ -47,7 +47,7 @@ def add_api_steps(plan: Plan, controller: Controller, names: Collection[str]) ->
         "addons": Work({"prune_protected": cluster.settings.addons_prune_protected}, separable=True, can_wait=True),
         **({} if controller.check_mode else {"verify": Work(_verify(cluster), can_wait=True)}),
     }
-    if cluster.settings.network not in ("bridge", "none"):
+    if cluster.settings.network not in ("bridge", "existing", "none"):
         waits = _awaits_network(cluster, controller)
         steps["network_objects"] = compare({"name": "slipway-network", "wait": waits}, separable=waits)
         is_starting = not all(host.serves("kubelet") for host in cluster.surveyed if host.is_node and host.selected)
