@@ -65,6 +65,7 @@ IDENTITY = Fields(
         "exposed": [Fields({"host": str, "keys": {str: NAMES}})],
     },
 )
+ADOPTION = Fields({"stage": {"moving", "moved", "committed"}, "reading": dict, "units": NAMES})
 HOLDER = Fields({"pid": int, **dict.fromkeys(("id", "operation", "user", "machine", "since", "space", "start"), str)})
 LEASE = Fields({"holder": HOLDER, "expires": NUMBER, "released": bool})
 HOOKS = Fields({"pending": [Fields({"type": str, "operation": str, "roles": NAMES})]})

@@ -18,13 +18,14 @@ FORMAT = 1
 LEDGER = "ledger/*.json"
 # By their place in the state folder.
 SHAPES = {
+    "adoption.json": shapes.ADOPTION,
     "cluster.json": shapes.IDENTITY,
     "hooks.json": shapes.HOOKS,
     "lease.json": shapes.LEASE,
     LEDGER: shapes.ENTRY,
     "previous/*/index.json": shapes.ENTRY,
 }
-COPIED = ("cluster.json", "hooks.json", LEDGER)
+COPIED = ("adoption.json", "cluster.json", "hooks.json", LEDGER)
 COPIES = "copies"
 
 

@@ -106,6 +106,13 @@ class Survey:
     proved_network: str = ""
     # The last `job` of `maintain` on it, the `stage` that this has reached, and the `age` of that.
     maintenance: dict[str, Any] | None = None
+    # It is part of a cluster of kubeadm's.
+    has_kubeadm: bool = False
+    # The stage that `adopt` has reached on it, until that is over.
+    adoption: str = ""
+    # For `adopt`: the host as kubeadm has or had it, and the cluster as its API server tells.
+    kubeadm: dict[str, Any] | None = None
+    kubeadm_cluster: dict[str, Any] | None = None
     # Seconds that the host's clock is surely ahead of the controller's.
     clock_offset: float = 0
 
