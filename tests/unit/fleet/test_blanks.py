@@ -13,7 +13,7 @@ def test_an_empty_selection_is_refused(fleet, runs, name, blank):
     assert not runs
 
 
-@pytest.mark.parametrize(("text", "state"), [("", "failed"), ("---\n# {}\n", "failed"), ("{}", "succeeded")])
+@pytest.mark.parametrize(("text", "state"), [("", "broken"), ("---\n# {}\n", "broken"), ("{}", "succeeded")])
 def test_a_channel_without_variables_must_say_so(fleet, runs, text, state):
     fleet.cluster("a")
     fleet.commit({"channel.yml": text})

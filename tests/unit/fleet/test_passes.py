@@ -105,7 +105,7 @@ def test_what_is_broken_affects_only_its_own_cluster(fleet, runs):
     fleet.cluster("good")
     (fleet.root / "clusters/loop").symlink_to("loop")
     fleet.reconcile()
-    assert fleet.reconcile()["fleet"]["counts"] == {"broken": 8, "up-to-date": 1}
+    assert fleet.reconcile()["fleet"]["counts"] == {"broken": 9, "up-to-date": 1}
     assert runs == [("good", "up", 1)]
     (problem,) = fleet.store.read("branch").problems
     assert "no branch, tag or commit mian" in problem.title and problem.count == 2

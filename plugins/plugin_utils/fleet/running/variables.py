@@ -13,15 +13,13 @@ from ....module_utils.errors import SlipwayError
 from ...settings import values
 from ...settings.inventory import FIELDS
 from ...settings.kinds import LINES
-from ..sources import documents, inventories
+from ..sources import channel_files, inventories
 from ..sources.documents import Tagged
 from ..sources.records import Record
 from .credentials import Credentials
 
-CHANNEL_FILES = ("channel.yml", "channel.yaml")
 # The lists that a cluster adds to, with the key of an entry's path and what separates entries in a text.
 ADDITIVE = {"slipway_addons": ("src", LINES), "slipway_hooks": ("script", r"\n")}
-_OF_ONE_CLUSTER = ("slipway_cluster_name", "slipway_confirm", "slipway_nodes", "slipway_output_dir")
 _OTHER_PATHS = {"slipway_network_manifests": "src", "slipway_files": "src", "slipway_images": ""}
 _OF_ADDONS = ("slipway_addons", "slipway_network_manifests")
 _NOT_RELATIVE = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://|[/~]|\{[{%]")
@@ -31,16 +29,9 @@ Variables = dict[str, Any]
 
 def of_channel(checkout: Path) -> Variables:
     """With absolute paths, since a run counts relative ones from the inventory's folder."""
-    file = next((checkout / name for name in CHANNEL_FILES if (checkout / name).exists()), None)
-    # Taken for an empty channel, it would remove the addons from every cluster.
-    if file is None:
-        raise SlipwayError(f"The channel has no {CHANNEL_FILES[0]}.")
-    shared = documents.read_variables(file)
-    if not shared and not re.search(r"(?m)^[^#]*\{\s*\}", file.read_text(errors="replace")):
-        raise SlipwayError(f"{file.name} is empty. For a channel without variables, write {{}} in it.")
-    if refused := [name for name in _OF_ONE_CLUSTER if name in shared]:
-        raise SlipwayError(f"{file.name}: a channel cannot set {', '.join(refused)}.")
-
+    # A list that is left blank is unset. An empty one would remove all that it had.
+    written = channel_files.read(checkout).items()
+    shared = {name: value for name, value in written if name not in ADDITIVE or not values.is_unset(value)}
     always, if_there = functools.partial(_always, checkout), functools.partial(_if_there, checkout)
     for name, value in shared.items():
         if name in ADDITIVE:

@@ -5,10 +5,9 @@ from __future__ import annotations
 import hashlib
 import posixpath
 import re
-import tempfile
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +15,7 @@ from ....module_utils.errors import SlipwayError
 from ...settings import values
 from ...settings.fleet import FleetSettings
 from ..scheduling import locks
-from . import trees
+from . import channel_files, trees
 from .git import Mirror
 from .snapshots import Snapshots
 
@@ -40,17 +39,15 @@ class Source:
 def resolve(names: Iterable[str], settings: FleetSettings, snapshots: Snapshots | None) -> dict[str, Head]:
     """Without `snapshots` it is a dry run, which leaves nothing behind. The name "" is no channel."""
     with ExitStack() as scratch:
-        mirrors = Path(settings.fleet_status_dir, "mirrors")
-        if snapshots is None:
-            mirrors = Path(scratch.enter_context(tempfile.TemporaryDirectory(prefix="slipway-")))
-        resolver = _Resolver(settings, mirrors, snapshots)
+        snapshots = snapshots or scratch.enter_context(Snapshots(Path(settings.fleet_status_dir, "channels")).scratch())
+        resolver = _Resolver(settings, snapshots)
         return {"": Head(), **{name: resolver.head(name) for name in sorted(set(names) - {""})}}
 
 
 class _Resolver:
-    def __init__(self, settings: FleetSettings, mirrors: Path, snapshots: Snapshots | None) -> None:
+    def __init__(self, settings: FleetSettings, snapshots: Snapshots) -> None:
         self._settings = settings
-        self._mirrors = mirrors
+        self._mirrors = snapshots.folder.with_name("mirrors")
         self._snapshots = snapshots
         self._fetch_errors: dict[str, str] = {}
 
@@ -61,7 +58,9 @@ class _Resolver:
             return Head(error=f"The channel {name} is not in slipway_fleet_channels, which has {known}.")
         try:
             source = _source(channels[name])
-            return self._of_git(source) if source.git else self._of_folder(self._local(source.folder))
+            head = self._of_git(source) if source.git else self._of_folder(self._local(source.folder))
+            shared = channel_files.read(self._snapshots.folder / head.digest)
+            return replace(head, kubernetes=channel_files.kubernetes(shared))
         except ValueError as error:
             return Head(error=f"The channel {name} in slipway_fleet_channels: {error}.")
         except SlipwayError as error:
@@ -73,7 +72,7 @@ class _Resolver:
         if Path(self._settings.fleet_status_dir).resolve().is_relative_to(folder.resolve()):
             raise SlipwayError("slipway_fleet_status_dir must be outside its folder.")
         digest = trees.digest(folder)
-        if self._snapshots and not self._snapshots.renew(digest):
+        if not self._snapshots.renew(digest):
             with self._snapshots.draft() as draft:
                 trees.copy(folder, draft)
                 digest = trees.digest(draft)  # the folder may have changed meanwhile
@@ -89,7 +88,7 @@ class _Resolver:
             self._fetch_once(mirror, url)
             commit, tree = mirror.resolve(source.revision, source.path)
             digest = tree[: trees.DIGEST_LENGTH]
-            if self._snapshots and not self._snapshots.renew(digest):
+            if not self._snapshots.renew(digest):
                 with self._snapshots.draft() as draft:
                     mirror.export(tree, draft)
                     self._snapshots.keep(draft, digest)
@@ -114,6 +113,8 @@ def _source(value: Any) -> Source:
     given = values.entry(value, ("git", "revision", "path", "folder"))
     values.expect(set(given) == {"folder"} or ("git" in given and "folder" not in given), "given git, or only folder")
     values.expect(isinstance(given.get("revision", ""), str), "written with its revision in quotes")
+    # Taken for `main`, it would unpin the channel.
+    values.expect("revision" in given or "revision" not in value, "given a value for its revision, or no revision")
     path = posixpath.normpath("/" + values.field(given, "path", values.text, "")).strip("/")
     return Source(
         values.field(given, "folder", values.text, ""),

@@ -26,6 +26,11 @@ class Tagged:
 
 
 class _Loader(yaml.SafeLoader):
+    def compose_mapping_node(self, anchor: Any) -> Any:
+        node = super().compose_mapping_node(anchor)
+        _refuse_repeats(node)
+        return node
+
     def tagged(self, node: yaml.Node) -> Tagged:
         if isinstance(node, yaml.MappingNode):
             return Tagged(node.tag, self.construct_mapping(node, deep=True))
@@ -72,11 +77,13 @@ def _as_typed(scalar: Any) -> str | None:
 _TEXTS = bounded_yaml.Dialect(_as_typed, depth=8, growth=100_000, repeatable=())
 
 
-def read_variables(path: Path) -> dict[str, Any]:
+def read_variables(path: Path) -> dict[str, Any] | None:
+    """None if it holds not even an empty map."""
     with _reading(path) as stream:
         if stream.startswith(b"$ANSIBLE_VAULT"):
             raise SlipwayError("it is encrypted as a whole; encrypt single values, with `ansible-vault encrypt_string`")
-        return dict(yaml.load(stream, _Loader)) if _pairs(stream) else {}
+        _pairs(stream)
+        return next((dict(each) for each in yaml.load_all(stream, _Loader) if each is not None), None)
 
 
 def from_ansible_json(text: bytes) -> Any:
@@ -96,19 +103,28 @@ def _pairs(stream: bytes) -> list[tuple[yaml.Node, yaml.Node]]:
         return []
     if len(roots) > 1 or not isinstance(roots[0], yaml.MappingNode):
         raise SlipwayError("it must be one map, with lines such as `name: value`")
+    _refuse_repeats(roots[0])
+    return list(roots[0].value)
+
+
+def _refuse_repeats(node: yaml.MappingNode) -> None:
+    """The last would win without a word."""
     seen = set()
-    for key, _ in roots[0].value:
+    for key, _value in node.value:
         if not isinstance(key, yaml.ScalarNode):
-            raise SlipwayError(f"line {key.start_mark.line + 1}: a name must be text")
-        if key.value in seen:
+            raise SlipwayError(
+                f"line {key.start_mark.line + 1}: a name must be text; put a value that starts with {{{{ in quotes"
+            )
+        if key.value in seen and key.value != "<<":
             raise SlipwayError(f"line {key.start_mark.line + 1}: {key.value} is given twice")
         seen.add(key.value)
-    return list(roots[0].value)
 
 
 @contextmanager
 def _reading(path: Path) -> Iterator[bytes]:
     try:
+        if path.exists() and not path.is_file():  # reading a pipe would never end
+            raise SlipwayError("it is not a regular file")
         with bounded_yaml.reading(path.read_bytes()) as stream:
             yield stream
     except (ValueError, RecursionError):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -32,6 +33,7 @@ class Mirror:
 
     def resolve(self, revision: str, path: str) -> tuple[str, str]:
         """The commit, and the tree at `path` in it."""
+        self._refuse_ambiguous(re.split(r"[~^]|@\{", revision)[0])
         commit = self._object(f"{revision}^{{commit}}", f"its repository has no branch, tag or commit {revision}.")
         missing = f"{revision} has no folder {path}."
         return commit, self._object(self._object(f"{commit}:{path}", missing) + "^{tree}", missing)
@@ -39,6 +41,22 @@ class Mirror:
     def export(self, tree: str, destination: Path) -> None:
         (self.folder / "index").unlink(missing_ok=True)
         self._git(f"--work-tree={destination}", "read-tree", "--reset", "-u", tree)
+
+    def _refuse_ambiguous(self, name: str) -> None:
+        """git would take a tag before a branch, and either before a commit."""
+        if name in ("HEAD", "@", ""):
+            raise SlipwayError("its revision must name a branch, tag or commit. HEAD is not fetched.")
+        kinds = {"a tag": f"refs/tags/{name}", "a branch": f"refs/heads/{name}"}
+        present = self._git("for-each-ref", "--format=%(refname)", "--", *kinds.values()).split()
+        meanings = {kind: reference for kind, reference in kinds.items() if reference in present}
+        if meanings and re.fullmatch("[0-9a-f]{7,}", name):
+            commits = self._git("rev-parse", f"--disambiguate={name}").split()
+            if commits and self._git("rev-parse", f"{name}^{{commit}}") not in commits:
+                meanings["a commit"] = commits[0]
+        if len(meanings) > 1:
+            raise SlipwayError(
+                f"its revision {name} is both {' and '.join(meanings)}. Write {' or '.join(meanings.values())}."
+            )
 
     def _object(self, name: str, otherwise: str) -> str:
         try:

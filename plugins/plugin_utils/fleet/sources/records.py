@@ -43,6 +43,7 @@ class Record:
     update_block: str = ""  # why; empty if the cluster is not blocked
     # A day and not a switch, or it would be the next old request that fires again.
     decommission_unrecorded_until: date | None = None
+    rebuild: str = ""  # the word with which the operator lets a wiped site be founded anew
     window: Window | None = None  # none: at any time
     labels: dict[str, str] = dataclasses.field(default_factory=dict, hash=False)  # in lower case
 
@@ -106,6 +107,7 @@ def _record(folder: str, given: dict[str, Any]) -> Record:
         lifecycle=Lifecycle(lifecycle),
         update_block=_block(given.get("update_block", "false")),
         decommission_unrecorded_until=_day("decommission_unrecorded_until", given),
+        rebuild=given.get("rebuild", ""),
         window=_parsed("window", given, windows.parse),
         labels=_parsed("labels", given, _labels) or {},
     )

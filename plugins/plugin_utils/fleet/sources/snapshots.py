@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ....module_utils.errors import SlipwayError
+from . import channel_files
 
 # Longer than a pass, since another one may have resolved a version that no status names yet.
 UNUSED_SECONDS = 7 * 86400
@@ -20,6 +21,25 @@ UNUSED_SECONDS = 7 * 86400
 @dataclass(frozen=True)
 class Snapshots:
     folder: Path
+    # For a dry run, whose own folder is temporary: the one that real passes keep. It is only read.
+    lasting: Path | None = None
+
+    @contextmanager
+    def scratch(self) -> Iterator[Snapshots]:
+        """One that leaves nothing behind."""
+        with tempfile.TemporaryDirectory(prefix="slipway-") as root:
+            yield Snapshots(Path(root, self.folder.name), self.folder)
+
+    def find(self, digest: str) -> Path | None:
+        folders = (self.folder, self.lasting) if digest else ()
+        return next((folder / digest for folder in folders if folder and (folder / digest).is_dir()), None)
+
+    def kubernetes(self, digest: str) -> str:
+        """The version that this content names. Empty if it names none, or is gone."""
+        try:
+            return channel_files.kubernetes(channel_files.read(found)) if (found := self.find(digest)) else ""
+        except SlipwayError:
+            return ""
 
     def renew(self, digest: str) -> bool:
         """Whether it is kept. If so, it now counts as used."""
@@ -46,9 +66,11 @@ class Snapshots:
                 raise
 
     def check_out(self, digest: str, destination: Path) -> None:
-        if not self.renew(digest):
-            raise SlipwayError(f"The channel's version {digest}, which this cluster has, is gone from {self.folder}.")
-        shutil.copytree(self.folder / digest, destination, symlinks=True)
+        self.renew(digest)
+        if not (found := self.find(digest)):
+            place = self.lasting or self.folder
+            raise SlipwayError(f"The channel's version {digest}, which this cluster has, is gone from {place}.")
+        shutil.copytree(found, destination, symlinks=True)
 
     def prune(self, needed: Collection[str]) -> None:
         for path in self.folder.glob("*"):

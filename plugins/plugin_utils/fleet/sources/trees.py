@@ -6,7 +6,7 @@ import hashlib
 import json
 import os
 import shutil
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 
 from ....module_utils.errors import SlipwayError
@@ -15,9 +15,18 @@ DIGEST_LENGTH = 20
 
 
 def digest(folder: Path, also: Iterable[str] = (), without: Collection[str] = ()) -> str:
+    return digest_of(files(folder), also, without)
+
+
+def files(folder: Path) -> dict[str, os.DirEntry[str]]:
+    """Those that count, by their path within the folder."""
+    return dict(_files(str(folder)))
+
+
+def digest_of(found: Mapping[str, os.DirEntry[str]], also: Iterable[str], without: Collection[str]) -> str:
     # As JSON, so that no two different lists run together into the same bytes.
     parts: list[object] = [*also]
-    for name, entry in _files(str(folder)):
+    for name, entry in found.items():
         if name not in without:
             with open(entry.path, "rb") as file:
                 parts.append([name, entry.stat().st_mode & 0o100, hashlib.file_digest(file, "sha256").hexdigest()])
@@ -35,6 +44,11 @@ def counts(name: str) -> bool:
     return not (name.startswith(".") or name.endswith("~") or name == "__pycache__")
 
 
+def refuse_dangling(path: Path, shown: str) -> None:
+    if os.path.islink(path) and not os.path.exists(path):
+        raise SlipwayError(f"{shown} is a link to nothing: {os.readlink(path)} cannot be found.")
+
+
 def _files(folder: str, prefix: str = "", above: tuple[object, ...] = ()) -> Iterator[tuple[str, os.DirEntry[str]]]:
     """Links are followed, as Ansible does."""
     found = os.stat(folder)
@@ -44,9 +58,9 @@ def _files(folder: str, prefix: str = "", above: tuple[object, ...] = ()) -> Ite
     for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
         if not counts(entry.name):
             continue
+        if entry.is_symlink():
+            refuse_dangling(Path(entry), entry.path)
         if entry.is_dir():
             yield from _files(entry.path, f"{prefix}{entry.name}/", (*above, identity))
         elif entry.is_file():
             yield prefix + entry.name, entry
-        elif entry.is_symlink() and not os.path.exists(entry.path):
-            raise SlipwayError(f"{entry.path} is a link to nothing.")

@@ -125,7 +125,12 @@ def _of_line(line: str) -> Span:
     zones = [word for word in words if re.match(r"(?i)[a-z]{4,}/[a-z]|(etc|us)/|utc|gmt", word)]
     if len(zones) != 1:
         raise ValueError(f"it must name one time zone, as in `{_EXAMPLE}`")
-    hours, rest = _hours(" ".join(word for word in words if word != zones[0]))
+    line = " ".join(word for word in words if word != zones[0])
+    hours, rest = _hours(line)
+    # Else all of the days would get all of the hours.
+    places = list(_HOURS.finditer(line.lower()))
+    if len(places) > 1 and _days(_hours(line[places[0].end() : places[-1].start()])[1]):
+        raise ValueError("it gives days their own hours; write a window for each, with a semicolon between them")
     return _span(_days(rest), hours, _zone(zones[0]))
 
 

@@ -1,0 +1,61 @@
+"""A channel's `channel.yml`, as it was written."""
+
+from __future__ import annotations
+
+import difflib
+import os
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from ansible.errors import AnsibleError
+from ansible.parsing.dataloader import DataLoader
+
+from ....module_utils.errors import SlipwayError
+from ...ansible_compat import Templates
+from ...settings import values
+from ...settings.inventory import FIELDS, FLEET_FIELDS
+from ...settings.variables import PREFIX
+from . import documents, trees
+
+FILES = ("channel.yml", "channel.yaml")
+_OF_ONE_CLUSTER = ("slipway_cluster_name", "slipway_confirm", "slipway_nodes", "slipway_output_dir")
+
+
+def read(checkout: Path) -> dict[str, Any]:
+    files = [checkout / name for name in FILES if os.path.lexists(checkout / name)]
+    # Taken for an empty channel, it would remove the addons from every cluster.
+    if not files:
+        raise SlipwayError(f"it has no {FILES[0]}.")
+    if len(files) > 1:
+        raise SlipwayError(f"it has both {' and '.join(FILES)}. Keep one.")
+    (file,) = files
+    trees.refuse_dangling(file, file.name)
+    shared = documents.read_variables(file)
+    if shared is None:
+        raise SlipwayError(f"{file.name} is empty. For a channel without variables, write {{}} in it.")
+    if refused := [name for name in (*_OF_ONE_CLUSTER, *FLEET_FIELDS) if name in shared]:
+        raise SlipwayError(f"{file.name}: a channel cannot set {', '.join(refused)}.")
+    if faults := list(misspelt(shared)):
+        raise SlipwayError(f"{file.name}: {' '.join(faults)}")
+    return shared
+
+
+def misspelt(names: Iterable[Any]) -> Iterator[str]:
+    """A slip in the prefix makes a variable the operator's own, which no run would complain of."""
+    for name in (str(name) for name in names if not str(name).startswith((PREFIX, "_"))):
+        first, _sign, rest = re.sub(r"[-.\s]", "_", name.strip().lower()).partition("_")
+        if PREFIX + rest in FIELDS and difflib.SequenceMatcher(None, first, PREFIX[:-1]).ratio() >= 0.8:
+            yield f"{name} is not a Slipway variable. The nearest is {PREFIX}{rest}."
+
+
+def kubernetes(shared: dict[str, Any]) -> str:
+    """The version that it names. Empty if none, or if only a cluster's run can work it out."""
+    named = shared.get("slipway_kubernetes_version")
+    try:
+        if isinstance(named, str) and "{" in named:
+            named = Templates(DataLoader(), {}).result(named, shared)
+        return values.version(named.value if isinstance(named, documents.Tagged) else named)
+    except (AnsibleError, ValueError):
+        return ""
