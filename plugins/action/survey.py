@@ -68,6 +68,7 @@ class ActionModule(Action):
         named, files = named_files.to_survey(lambda name: self.setting(PREFIX + name)), self.setting("slipway_files")
         arguments = {
             "list_nodes": self._operation.lists_nodes,
+            "list_workloads": self._operation.lists_workloads,
             "inspect_kubelet": self._operation.inspects_kubelet,
             "inspect_quorum": self._operation.inspects_quorum,
             "paths": [*named, *placed_files.to_survey(files), *admission_files],

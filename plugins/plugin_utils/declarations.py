@@ -150,6 +150,8 @@ class Operation:
     opens_backup: bool = False
     # It reads where the log of each etcd member ends, and has the hosts look for a quorum.
     inspects_quorum: bool = False
+    # It asks how the workloads of the addons are doing.
+    lists_workloads: bool = False
     # A host in slipway_nodes is asked even if it is in none of the groups.
     takes_unlisted: bool = False
     # If slipway_nodes has only workers, the other workers are not asked.

@@ -160,7 +160,8 @@ RECOVER = Operation("recover", recovering.plan, (
 BUNDLE = Operation("bundle", bundling.plan, (s.COLLECT_PACKAGES, s.BUNDLE),
     reads_manifests=True, planning_seconds=7200, changes_versions=True)
 KUBECONFIG = Operation("kubeconfig", issuing.plan, (s.LEND_SIGNER, s.USER_ACCESS), needs_files=False)
-STATUS = Operation("status", status.plan, (), lists_nodes=True, changes_versions=True)
+STATUS = Operation("status", status.plan, (),
+    lists_nodes=True, lists_workloads=True, changes_versions=True, foreign_planner=status.of_foreign)
 DIAGNOSE = Operation("diagnose", diagnosing.plan, (s.API_EVIDENCE, s.EVIDENCE, s.DIAGNOSIS),
     lists_nodes=True, survey_seconds=60, reads_manifests=True, changes_versions=True, diagnoses=True)
 

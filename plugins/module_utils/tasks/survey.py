@@ -17,6 +17,7 @@ from ..containerd_config import HANDLER_LABEL
 from ..entry import Call
 from ..errors import SlipwayError
 from ..host.inspection import facts, requested, stores
+from ..host.inspection.machine import mark
 from ..host.reconcile import probes
 from ..host.reconcile.observation import Observation, observe
 from ..host.records import identity, kept, lease, maintenance, pending_hooks, salvage, shapes, state, unproved
@@ -24,6 +25,7 @@ from ..host.renewal import memory
 from ..host.services import etcd_data, hub, issuers, kubelet, network_policies
 from ..host.services.etcd_api import EtcdApi, Refused
 from ..host.system import accounts, files, lock
+from ..kube.addons import workloads
 from ..kube.api.local import LocalClient
 from ..kube.charts import history
 from .backups import backup, backup_survey, restore
@@ -78,6 +80,7 @@ def _survey(call: Call) -> dict[str, Any]:
             "damaged": state.damaged() if usable else {},
             "lacks_copies": usable and bool(state.uncopied()),
             "boot_id": files.read_text("/proc/sys/kernel/random/boot_id").strip(),
+            "machine": mark(machine.routes),
             **(restore.progress() if machine.root else {}),
             "problems": {name: problem for name, problem in problems.items() if problem},
             "certificates": _certificates() if machine.root else {},
@@ -178,6 +181,9 @@ def _from_api(call: Call) -> dict[str, Any]:
         }
         found["network_policies"] = network_policies.survey(client)
         found["releases"] = history.survey(LocalClient(call).with_time(10))
+        if call.params.get("list_workloads"):
+            releases = {(each["namespace"], each["name"]) for each in found["releases"] if each["set"]}
+            found["workloads"] = workloads.survey(LocalClient(call).with_time(30), releases, nodes)
     return found
 
 

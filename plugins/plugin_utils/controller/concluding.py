@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ..actions.base import Action, Json
+from ..fleet.running import arrival
 from ..pki.sealed import Sealed
 from ..run import conclusion
 from ..run.partial_runs import UNCONCLUDED
@@ -13,6 +14,7 @@ def conclude(run: Action) -> Json:
     Sealed(run.state).forget()
     verdict, advice = conclusion.verdict(run.state), run.state.get("conclusion")["advice"]
     if verdict["message"]:
+        arrival.concluded(run.state)
         teller = verdict["hosts"][0]
         message = verdict["message"] if run.host == teller else f"The run is incomplete; {teller} tells why."
         return {"failed": True, "msg": message, "failed_hosts": verdict["failed_hosts"]}

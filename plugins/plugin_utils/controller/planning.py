@@ -10,6 +10,7 @@ from ...module_utils.errors import SlipwayError
 from .. import ansible_compat
 from ..actions.base import Action, Json
 from ..declarations import Operation
+from ..fleet.running import arrival
 from ..inputs import output_folder
 from ..inputs.collecting import collect
 from ..inputs.fetching import fetch_programs
@@ -25,6 +26,7 @@ from ..run import collector, partial_runs
 from ..run.deadlines import Deadlines, Limits
 from ..run.rounds import Rounds
 from ..run.run_state import RunState
+from ..settings import values
 from . import diagnosing
 from .publishing import publish
 
@@ -67,6 +69,7 @@ def _plan(run: Action, operation: Operation) -> Json:
         Deadlines(state, limits).announce_run(
             operation=operation.name, cluster=settings.cluster_name, output_dir=str(folder)
         )
+        arrival.surveyed(operation, gathered.inventory, answers, lambda host: _is_shared(run, host))
         manifests = gathered.manifests(answers)
         controller = gathered.controller(answers, folder, **of_play)
         result = planner.plan(operation, gathered.inventory, answers, chosen, controller, gathered.problems)
@@ -89,6 +92,7 @@ def _plan(run: Action, operation: Operation) -> Json:
     if controller.foreign:
         state.put({"on_controller": True, "kubeconfig": controller.foreign.kubeconfig, "server": None}, "api")
     publish(state, result, operation, controller.in_play)
+    arrival.planned(result, controller.foreign)
     kept = [output_folder.keep_if_anothers(path, gathered.addresses()) for path in _replaced(result, folder)]
     for warning in filter(
         None, [why_there, *kept, *gathered.network.warnings, *gathered.addons.warnings, *result.warnings]
@@ -123,6 +127,12 @@ def _of_play(run: Action) -> Json:
         "is_batch": set(variables["ansible_play_batch"]) != set(variables["ansible_play_hosts"]),
         "left_out": partial_runs.left_out(only, skipped, own),
     }
+
+
+def _is_shared(run: Action, host: str) -> bool:
+    """Among the clusters of a fleet."""
+    templates = ansible_compat.Templates(run._task.get_loader(), ansible_compat.variables_on(host, run._task))
+    return values.boolean(templates.value("fleet_shared") or False)
 
 
 def _require_client(plan: Plan) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 from ansible import context
@@ -11,9 +12,10 @@ from ...module_utils.errors import SlipwayError
 from ..actions.base import Action, Json
 from ..ansible_compat import vault_secrets
 from ..fleet import configuration
-from ..fleet.running.credentials import Credentials
+from ..fleet.running.credentials import HANDED, Credentials
 from ..fleet.scheduling import loop
 from ..inputs.controller_files import Locator
+from ..settings import values
 
 
 def fleet(run: Action) -> Json:
@@ -21,7 +23,15 @@ def fleet(run: Action) -> Json:
     settings = configuration.read(own, Locator([run.variables.get("inventory_dir")]))
     passwords = run._play_context.password, run._play_context.become_pass
     credentials = Credentials.of(context.CLIARGS, vault_secrets(run._loader), *passwords)
+    credentials = replace(credentials, handed=_handed(run) if settings.fleet_operation else {})
     return loop.reconcile(settings, credentials, run.check_mode, run.say)
+
+
+def _handed(run: Action) -> Json:
+    locate = Locator([run.variables.get("inventory_dir")])
+    given = {name: run.setting(name) for name in HANDED if not values.is_unset(_value(run, name))}
+    paths = ("slipway_backup_file", "slipway_maintain_tasks")
+    return {name: str(locate(value)) if name in paths else value for name, value in given.items()}
 
 
 def _value(run: Action, name: str) -> Any:

@@ -273,7 +273,7 @@ def _blanks(
     variables: Mapping[str, Any], inventory: Inventory, operation: Operation, unmatched: set[str]
 ) -> Iterator[str]:
     """What has come out empty, by the look of the variable as it was written."""
-    if operation.foreign_planner and "slipway_nodes" in variables and not inventory.settings.nodes:
+    if operation.foreign_planner and operation.order and "slipway_nodes" in variables and not inventory.settings.nodes:
         yield "slipway_nodes is empty. Name the nodes; or, for all of yurt_edge and yurt_cloud, leave the variable out."
     is_blank = "slipway_user_namespace" in variables and "user_namespace" not in inventory.given
     if operation.name == "kubeconfig" and is_blank and inventory.settings.user_role not in ("", NO_ROLE):

@@ -49,7 +49,7 @@ def test_a_bad_commit_stays_in_test_until_it_is_mended(pair, runs):
     assert "failed" not in pair.reconcile(resync="1ms")
     assert runs.taken() == [("test", "up", 2), ("live", "up", 2)]
     assert pair.store.read("live").current_version.commit == commit
-    assert not pair.store.read("test").problems and not Path(problem.report).exists()
+    assert not pair.store.read("test").problems and Path(problem.report).exists()
     assert pair.portrait("clusters") == intent
     assert not list(pair.store.root.glob("clusters/*/work"))
 

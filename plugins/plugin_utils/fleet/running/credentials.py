@@ -1,4 +1,4 @@
-"""What the pass was given to log in and to open vaults with, for the runs that it starts."""
+"""What the pass was given for the runs that it starts: logins, vaults, and what an operation needs."""
 
 from __future__ import annotations
 
@@ -15,6 +15,12 @@ _OPTIONS = {
     "ssh_common_args": "--ssh-common-args",
     "forks": "--forks",
 }
+# The pass's own variables that reach the runs of slipway_fleet_operation.
+HANDED = (
+    *(f"slipway_backup_{name}" for name in ("file", "passphrase", "plaintext")),
+    *(f"slipway_maintain_{name}" for name in ("tasks", "timeout", "anew")),
+)
+PASSPHRASE_VARIABLE = "SLIPWAY_FLEET_PASSPHRASE"
 
 
 @dataclass(frozen=True)
@@ -25,6 +31,16 @@ class Credentials:
     vault_options: tuple[str, ...] = ()
     vault_passwords: tuple[str, ...] = field(default=(), repr=False)  # in the order in which they are asked for
     answers: dict[str, str] = field(default_factory=dict, repr=False)  # by a pattern for the prompt
+    handed: dict[str, Any] = field(default_factory=dict, repr=False)  # those of HANDED that are set
+
+    @property
+    def secrets(self) -> tuple[str, ...]:
+        return *self.answers.values(), self.handed.get("slipway_backup_passphrase", "")
+
+    def environment(self, purpose: str) -> dict[str, str]:
+        """Ansible has no prompt for a passphrase, and a file would outlast a pass that is killed."""
+        passphrase = self.handed.get("slipway_backup_passphrase") if purpose == "backup" else ""
+        return {PASSPHRASE_VARIABLE: passphrase} if passphrase else {}
 
     @classmethod
     def of(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 
 from ..sources import trees
@@ -12,15 +13,21 @@ from ..sources import trees
 
 def pin(folder: Path, root: Path) -> Path:
     """The copy has the folder's own path below `root`, amid links to all that surrounds the folder, for `../`."""
-    pinned = root / folder.relative_to(folder.anchor)
-    pinned.mkdir(parents=True)
-    trees.copy(folder, pinned)
-    _complete(folder, pinned)
-    for real, mirror in zip(folder.parents, pinned.parents, strict=False):
+    return pin_all([folder], root)[0]
+
+
+def pin_all(folders: Sequence[Path], root: Path) -> list[Path]:
+    """For one or more folders that lie side by side."""
+    copies = [root / folder.relative_to(folder.anchor) for folder in folders]
+    for folder, pinned in zip(folders, copies, strict=True):
+        pinned.mkdir(parents=True)
+        trees.copy(folder, pinned)
+        _complete(folder, pinned)
+    for real, mirror in zip(folders[0].parents, copies[0].parents, strict=False):
         with contextlib.suppress(PermissionError):  # a folder may let one through but not list itself
             for name in set(os.listdir(real)) - set(os.listdir(mirror)):
                 (mirror / name).symlink_to(real / name)
-    return pinned
+    return copies
 
 
 def _complete(folder: Path, pinned: Path) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import importlib
 import os
 import shlex
@@ -10,12 +11,13 @@ import signal
 import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from ....module_utils.errors import SlipwayError
 from ...requirements import unmet
+from ..scheduling import survivors
 from . import environment
 
 POLL_SECONDS = 0.25
@@ -36,11 +38,14 @@ class PlaybookRun:
     lock: Path
     deadline_at: float
     why_stop: Callable[[], str]
+    hear: Callable[[str], None] = lambda _text: None  # gets the output piece by piece, and nothing in its pauses
+    environment: Mapping[str, str] = field(default_factory=dict)
     # What came of it.
     stopped_for: str = ""
     terminated: bool = False
     had_hosts: bool = False
     output: str = ""
+    stats: dict[str, Any] = field(default_factory=dict)
 
     def run(self, arguments: Sequence[str], answers: Mapping[str, str], output_dir: Path) -> int | None:
         """The exit status; none if a signal ended it."""
@@ -48,6 +53,8 @@ class PlaybookRun:
         launcher = ["-I", str(Path(__file__).with_name("launcher.py")), str(self.lock)]
         own = {
             **environment.variables(),
+            **self.environment,
+            survivors.VARIABLE: survivors.expect(self.lock.parent, self.deadline_at + GRACE_SECONDS),
             "SLIPWAY_STOP_FILE": str(self.work / "stop"),
             "SLIPWAY_DEADLINE_AT": f"{self.deadline_at:.3f}",
             "SLIPWAY_HISTORY_OUTPUT_DIR": str(output_dir),
@@ -75,19 +82,27 @@ class PlaybookRun:
             (artifacts / "command").unlink(missing_ok=True)
 
         self.lock.write_bytes(b"")
-        process = runner.Runner(config, self._watch, event_handler=self._note, status_handler=forget_command)
-        status: int | None = process.run()[1]
+        (artifacts / "stdout").touch(0o600)
+        with (artifacts / "stdout").open(encoding="utf-8", errors="replace") as stdout:
+            watch = functools.partial(self._watch, stdout)
+            process = runner.Runner(config, watch, event_handler=self._note, status_handler=forget_command)
+            status: int | None = process.run()[1]
+            self.hear(stdout.read())
         self.output = (artifacts / "stdout").read_text("utf-8", "replace")
+        if status == 0 or not survivors.of(self.lock.parent):
+            survivors.forget(self.lock.parent)
         return status
 
     def _note(self, event: dict[str, Any]) -> bool:
         """Says that no event is to be stored: results can hold anything."""
         if event.get("event") == "playbook_on_stats":
             self.had_hosts = bool(event["event_data"].get("processed"))
+            self.stats = event["event_data"].get("artifact_data") or {}
         return False
 
-    def _watch(self) -> bool:
+    def _watch(self, stdout: TextIO) -> bool:
         """True has ansible-runner send SIGKILL, which skips all cleaning up and misses Ansible's workers."""
+        self.hear(stdout.read())
         if not self.stopped_for and (reason := self.why_stop()):
             self.stopped_for = reason
             (self.work / "stop").touch()

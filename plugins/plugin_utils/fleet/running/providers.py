@@ -1,11 +1,11 @@
-"""A provider is a pair of playbooks: one to provision a cluster, one to decommission it."""
+"""A provider's playbooks: one to provision a cluster, one to decommission it, and others that it may have."""
 
 from __future__ import annotations
 
 import os
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from ....module_utils.errors import SlipwayError
@@ -15,6 +15,8 @@ from ...settings.fleet import FleetSettings
 # Not resolved: in a clone, only the path through the links lies under `ansible_collections`.
 COLLECTION = Path(os.path.abspath(__file__)).parents[4]
 _IN_A_COLLECTION = re.compile(r"\w+\.\w+(\.\w+)+")
+HEALTH = "health"
+OPERATIONS = ("backup", "maintain", "rotate_ca", "rotate_keys")
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,15 @@ class Provider:
     provision: str
     decommission: str
     names_cluster: bool = True  # not if the cluster was there before
+    more: Mapping[str, str] = field(default_factory=dict)  # for HEALTH and the OPERATIONS
+
+    @property
+    def health(self) -> str:
+        return self.more.get(HEALTH, "")
+
+    @property
+    def looks_by_status(self) -> bool:
+        return self.health in (_own("status"), "slipway.k8s.status")
 
 
 def _own(name: str) -> str:
@@ -29,8 +40,10 @@ def _own(name: str) -> str:
 
 
 BUILT_IN = {
-    "slipway": Provider(_own("site"), _own("cleanup")),
-    "edge": Provider(_own("convert"), _own("revert"), names_cluster=False),
+    "slipway": Provider(
+        _own("site"), _own("cleanup"), more={HEALTH: _own("status"), **{name: _own(name) for name in OPERATIONS}}
+    ),
+    "edge": Provider(_own("convert"), _own("revert"), names_cluster=False, more={HEALTH: _own("status")}),
 }
 
 
@@ -47,11 +60,20 @@ def named(name: str, settings: FleetSettings) -> Provider:
         return BUILT_IN[name]
     keys = ("provision", "decommission")
     try:
-        given = values.entry(settings.fleet_providers[name], keys)
-        values.expect(len(given) == len(keys), "given both a provision and a decommission playbook")
-        return Provider(*(values.field(given, key, values.text) for key in keys))
+        given = values.entry(settings.fleet_providers[name], (*keys, HEALTH, *OPERATIONS))
+        values.expect(given.keys() >= set(keys), "given both a provision and a decommission playbook")
+        more = {key: values.field(given, key, values.text) for key in given}
+        return Provider(more.pop("provision"), more.pop("decommission"), more=more)
     except ValueError as error:
         raise SlipwayError(f"The provider {name} in slipway_fleet_providers: {error}.") from None
+
+
+def can_look(name: str, settings: FleetSettings) -> bool:
+    """Also if its entry is not valid: the look then fails with the cause, and nothing passes unseen."""
+    try:
+        return name in known(settings) and bool(named(name, settings).health)
+    except SlipwayError:
+        return True
 
 
 def locate(playbook: str, folders: Sequence[Path]) -> str:

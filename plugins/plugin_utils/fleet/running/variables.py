@@ -50,18 +50,20 @@ def of_channel(checkout: Path) -> Variables:
 
 
 def added(shared: Variables, inventory: Path, credentials: Credentials) -> Variables:
+    return merged(shared, inventories.host_variables(inventory, credentials) if any(map(shared.get, ADDITIVE)) else [])
+
+
+def merged(shared: Variables, hosts: list[Variables]) -> Variables:
     """The channel's addons and hooks followed by the cluster's. Ansible alone would let one replace the other."""
-    names = [name for name in ADDITIVE if shared.get(name)]
-    hosts = inventories.host_variables(inventory, credentials) if names else []
-    merged: Variables = {}
-    for name in names:
+    lists: Variables = {}
+    for name in filter(shared.get, ADDITIVE):
         own = [host[name] for host in hosts if not values.is_unset(host.get(name))]
         if any(each != own[0] for each in own):
             raise SlipwayError(f"{name} differs between hosts. It is one for the whole cluster: set it for `all`.")
-        merged[f"_{name}"] = [*shared[name], *_entries(name, own[0] if own else None)]
+        lists[f"_{name}"] = [*shared[name], *_entries(name, own[0] if own else None)]
         # An entry may be a template that gives a whole list.
-        merged[name] = f"{{{{ _{name} | flatten(levels=1) }}}}"
-    return merged
+        lists[name] = f"{{{{ _{name} | flatten(levels=1) }}}}"
+    return lists
 
 
 def of_fleet(record: Record, checkout: Path, output: Path) -> Variables:

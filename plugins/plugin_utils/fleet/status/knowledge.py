@@ -16,6 +16,7 @@ FILE = "knowledge.json"
 class Health(StrEnum):
     UNKNOWN = "unknown"
     HEALTHY = "healthy"
+    DEGRADED = "degraded"  # only by faults from before its version
     UNHEALTHY = "unhealthy"
     UNREACHABLE = "unreachable"
 
@@ -29,19 +30,25 @@ class Knowledge:
     seen_at: datetime | None = None  # when the next two were read
     kubernetes: tuple[str, ...] = ()  # several in the midst of an upgrade
     certificate_expiry: datetime | None = None
-    # The cluster that was last seen on its hosts, and why that is believed to be lost.
-    cluster_id: str = ""
+    # Its hosts have been seen to carry it; why they no longer do; and the word that lets a run build it again.
+    founded: bool = False
     wiped: str = ""
+    word: str = ""
     # Faults that it had before `channel`, the last channel version that was started on it: by key, in words.
     channel: str = ""
     old_faults: dict[str, str] = field(default_factory=dict)
+    since: datetime | None = None  # when a run of `channel` first succeeded
     vouched: bool = False  # `channel` has been found healthy here after its soak
 
     def shown(self) -> dict[str, Any]:
         """For `fleet.json`."""
-        hidden = ("cluster_id", "wiped", "channel", "vouched")
+        hidden = ("founded", "wiped", "word", "channel", "since", "vouched")
         public = {name: value for name, value in to_json(self).items() if name not in hidden}
         return {**public, "old_faults": list(self.old_faults.values())}
+
+
+# It may have been running a version that nothing vouches for.
+_DAMAGED = Knowledge(channel="unknown")
 
 
 def read(folder: Path) -> Knowledge:
@@ -49,10 +56,12 @@ def read(folder: Path) -> Knowledge:
     try:
         stored = json.loads((folder / FILE).read_bytes())
         if stored["format"] != FORMAT:
-            return Knowledge()
+            return _DAMAGED
         return Knowledge(**{each.name: _field(str(each.type), stored[each.name]) for each in fields(Knowledge)})
-    except (OSError, KeyError, TypeError, ValueError):
+    except (FileNotFoundError, NotADirectoryError):
         return Knowledge()
+    except (OSError, KeyError, TypeError, ValueError):
+        return _DAMAGED
 
 
 def to_json(knowledge: Knowledge) -> dict[str, Any]:

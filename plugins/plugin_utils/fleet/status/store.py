@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from ....module_utils.errors import SlipwayError
-from ..scheduling import locks
+from ..scheduling import locks, survivors
 from .cluster_status import FORMAT, Status, from_json, to_json
 
 
@@ -65,7 +65,8 @@ class Store:
         self.folder(cluster).mkdir(mode=0o700, parents=True, exist_ok=True)
         with locks.held(self.folder(cluster) / "lock"):
             with locks.held(self.run_lock(cluster)):
-                pass
+                if survivors.of(self.folder(cluster)):
+                    raise locks.Busy
             yield
 
 

@@ -34,6 +34,8 @@ class Survey:
     damaged: dict[str, bool] = field(default_factory=dict)
     lacks_copies: bool = False
     boot_id: str = ""
+    # Tells the machine from all others; empty if nothing does.
+    machine: str = ""
     # Names the backup.
     unfinished_restore: str | None = None
     unfinished_recovery: bool = False
@@ -68,6 +70,8 @@ class Survey:
     network_policies: dict[str, Any] | None = None
     # And the newest revision of each Helm release, as `module_utils/kube/charts/history.py` describes it.
     releases: list[dict[str, Any]] | None = None
+    # For `status`, those of the addons, as `module_utils/kube/addons/workloads.py` describes them.
+    workloads: list[dict[str, Any]] | None = None
     # {"obstacles", "static_pod_dir", "server"}, for a conversion.
     kubelet: dict[str, Any] | None = None
     # The API server at which a hub joined by a token.

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import dataclasses
+from collections.abc import Iterable, Iterator
+from datetime import datetime
 from typing import Any
 
-from ....module_utils.components import backup_schedule
 from ...pki import certificates
-from ..checks import notices, policy_checks, renewals, version_checks
-from ..model import backup_policy, exposure
-from ..model.cluster import Answers, Cluster, Host, Silence
+from ...settings.roles import WORKER
+from ...settings.values import version_key
+from ..checks import faults, policy_checks, renewals, version_checks
+from ..checks.faults import Fault
+from ..model import backup_policy, exposure, versions
+from ..model.cluster import Answers, Cluster, Host
 from ..plan import Controller, Plan
-from ..work import backup_copies, release_steps, upkeep
-from . import converging
+from ..work import backup_copies
+from . import converging, converting
 
 FORMAT = 1
 
@@ -20,80 +24,97 @@ FORMAT = 1
 def plan(cluster: Cluster, answers: Answers, controller: Controller, problems: list[str]) -> Plan:
     # What would stop `site` needs attention, but is no reason to say nothing.
     attention, problems[:] = list(problems), []
-    intended = converging.site(cluster, answers, controller, attention)
-    backup_copies.add(intended)
+    intended, listed = converging.site(cluster, answers, controller, attention), faults.listed(cluster, answers)
     attention += backup_policy.shortfalls(cluster) if cluster.formed else ()
-    hosts = [
-        _host(cluster, host, intended, answers)
-        for host in cluster.hosts.values()
-        if host.name in answers or not host.listed_roles
-    ]
-    attention += [f"{host['name']}: {concern}" for host in hosts for concern in _concerns(host)]
+    # Without the chores that follow, which fall due on a healthy cluster too.
+    drift = [Fault(text, faults.DRIFT, text) for text in attention]
+    drift += [fault for host in listed for fault in _drift(host, intended)]
+    backup_copies.add(intended)
+    for host in listed:
+        found = (*faults.of_host(cluster, host, answers, cluster.nodes), *_drift(host, intended))
+        attention += [fault.text for fault in found]
     attention += [
         reason for step in intended.cluster_steps.values() for reason in step.reasons if reason.startswith("defragment")
     ]
-    attention += [
-        f"{host.name}: no pod has proved it since it last changed; `site` does"
-        for host in cluster.surveyed
-        if host.seen.unproved
-    ]
-    if cluster.formed and cluster.nodes is None:
-        attention.append("No API server answers.")
-    releases = [
-        {key: each[key] for key in ("namespace", "name", "revision", "status")}
-        for each in release_steps.surveyed(cluster).values()
-        if each["set"]
-    ]
-    attention += [
-        "the Helm release {namespace}/{name}: its revision {revision} is {status}".format(**each)
-        for each in releases
-        if each["status"] != "deployed"
-    ]
-    attention += [*notices.about_keys(cluster, controller.now), *renewals.failures(cluster), *upkeep.concerns(cluster)]
+    attention += [fault.text for fault in faults.of_cluster(cluster, controller.now)]
     warnings = [*version_checks.warnings(cluster, controller.now.date()), *policy_checks.shortfall(cluster)]
     warnings += exposure.warnings(cluster)
     warnings += renewals.warnings(cluster, controller)
-    name = cluster.settings.cluster_name
-    status = {"format": FORMAT, "cluster": name, "hosts": hosts, "attention": attention, "warnings": warnings}
-    status["releases"] = releases
-    return Plan(cluster, read_only=True, status=status, shortfalls=attention, warnings=warnings)
+    workloads = next((host.seen.workloads for host in cluster.surveyed if host.seen.workloads is not None), None)
+    warnings += [unready(each) for each in workloads or () if each["trouble"]]
+    return _result(
+        cluster,
+        [*faults.seen(cluster, answers, controller.now), *drift],
+        hosts=[_host(host, intended, answers, cluster.nodes) for host in listed],
+        attention=attention,
+        warnings=warnings,
+        releases=faults.releases(cluster),
+        kubernetes=kubernetes_versions(cluster),
+        workloads=workloads,
+    )
 
 
-def _host(cluster: Cluster, host: Host, intended: Plan, answers: Answers) -> dict[str, Any]:
+def of_foreign(cluster: Cluster, answers: Answers, controller: Controller, problems: list[str]) -> Plan:
+    """Of a cluster that Slipway did not build, it knows only the nodes that it converts."""
+    foreign = controller.foreign
+    assert foreign is not None
+    nodes = [dataclasses.replace(host, roles=host.roles | {WORKER}) for host in converting.targets(cluster, problems)]
+    found = [fault for host in nodes for fault in faults.of_host(cluster, host, answers, foreign.nodes)]
+    return _result(
+        cluster,
+        found,
+        hosts=[_host(host, Plan(cluster), answers, foreign.nodes) for host in nodes],
+        attention=[fault.text for fault in found],
+        warnings=[],
+        releases=[],
+        kubernetes=[foreign.version],
+        workloads=[],
+    )
+
+
+def kubernetes_versions(cluster: Cluster) -> list[str]:
+    return sorted(versions.running(cluster, "kubernetes"), key=version_key)
+
+
+def first_expiry(hosts: Iterable[Host]) -> datetime | None:
+    pems = {pem for host in hosts for pem in host.seen.certificates.values()}
+    return min(filter(None, map(certificates.expiry, pems)), default=None)
+
+
+def unready(workload: dict[str, Any]) -> str:
+    return "{kind} {namespace}/{name} is not ready: {trouble}".format(**workload)
+
+
+def _result(cluster: Cluster, found: list[Fault], **parts: Any) -> Plan:
+    status = {"format": FORMAT, "cluster": cluster.settings.cluster_name, **parts}
+    status["faults"] = [fault._asdict() for fault in found]
+    return Plan(cluster, read_only=True, status=status, shortfalls=parts["attention"], warnings=parts["warnings"])
+
+
+def _host(host: Host, intended: Plan, answers: Answers, nodes: dict[str, dict[str, Any]] | None) -> dict[str, Any]:
     basics = {"name": host.name, "address": host.address, "roles": sorted(host.roles), "reachable": bool(host.survey)}
-    node = (cluster.nodes or {}).get(host.node_name)
+    node = (nodes or {}).get(host.node_name)
     basics["ready"] = node and node["ready"]
     if host.survey is None:
-        answer = answers.get(host.name)
-        return {**basics, "reason": answer.reason if isinstance(answer, Silence) else "it is not in the inventory"}
-    survey, units = host.seen, host.seen.host.units
-    ledger = survey.host.ledger
-    ends = [end for pem in survey.certificates.values() if (end := certificates.expiry(pem))]
-    health = {
-        name: survey.problems.get(name, "healthy") if units[entry.unit].active else units[entry.unit].state
-        for name, entry in ledger.items()
-        if entry.unit
-    }
-    if survey.backup_trouble:
-        health[backup_schedule.NAME] = survey.backup_trouble
+        return {**basics, "reason": faults.why_silent(host, answers)}
+    survey, end = host.seen, first_expiry([host])
     return {
         **basics,
-        "versions": {name: entry.version for name, entry in ledger.items() if entry.version},
-        "units": health,
+        "versions": {name: entry.version for name, entry in survey.host.ledger.items() if entry.version},
+        "units": faults.units(host),
         "etcd": survey.etcd_status,
-        "certificate_expiry": min(ends).isoformat() if ends else None,
+        "certificate_expiry": end and end.isoformat(),
         **renewals.of_host(host),
         "last_backup_seconds": None if survey.last_backup is None else round(survey.last_backup),
-        "drift": [reason for step in intended.host_steps.get(host.name, {}).values() for reason in step.reasons],
+        "drift": _reasons(host, intended),
     }
 
 
-def _concerns(host: dict[str, Any]) -> Iterator[str]:
-    if not host["reachable"]:
-        yield f"not reached: {host['reason'].splitlines()[0]}"
-        return
-    if host["ready"] is False:
-        yield "its Node is not Ready"
-    yield from (f"{name}: {state}" for name, state in host["units"].items() if state != "healthy")
-    if drift := host["drift"]:
-        yield f"`site` would {drift[0]}" + (f", and {len(drift) - 1} more" if drift[1:] else "")
+def _reasons(host: Host, intended: Plan) -> list[str]:
+    return [reason for step in intended.host_steps.get(host.name, {}).values() for reason in step.reasons]
+
+
+def _drift(host: Host, intended: Plan) -> Iterator[Fault]:
+    if host.survey and (drift := _reasons(host, intended)):
+        text = f"{host.name}: `site` would {drift[0]}" + (f", and {len(drift) - 1} more" if drift[1:] else "")
+        yield Fault(f"{host.name}/drift", faults.DRIFT, text, host.name)

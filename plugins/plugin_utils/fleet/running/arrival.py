@@ -1,0 +1,122 @@
+"""The part of a visit that is inside the run: between the surveys and the first change, with nothing in between."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+from ...declarations import Operation
+from ...planning.checks import faults
+from ...planning.model import modelling
+from ...planning.model.cluster import Answers, Cluster, Silence
+from ...planning.operations import status
+from ...planning.plan import Controller, ForeignCluster, Plan, Refusal
+from ...run.progress import Progress
+from ...run.run_state import RunState
+from ...settings.inventory import Inventory, listing
+from ...settings.roles import CONTROL_PLANE, ETCD
+from ..scheduling import machines
+from ..status.store import Store
+from . import sighting
+from .sighting import Brief, Sighting, Stage
+
+# Hosts without a cluster are nothing to these, or are what they are for.
+_FOR_BARE_HOSTS = ("restore", "cleanup", "bundle")
+
+
+def surveyed(operation: Operation, inventory: Inventory, answers: Answers, is_shared: Callable[[str], bool]) -> None:
+    """Refuses machines that another cluster of the fleet holds, and those that have lost their own."""
+    if not (brief := _brief()):
+        return
+    now = datetime.now(UTC)
+    cluster = modelling.build(inventory, answers, set(answers), Controller(now, new_cluster_id=""), False)
+    seen = _sighting(brief, cluster, answers, now)
+    seen = replace(seen, machines={mark: host for mark, host in seen.machines.items() if not is_shared(host)})
+    if (earlier := sighting.read(_folder(brief))) and earlier.touched:
+        seen = replace(seen, touched=True, builds=earlier.builds, before=earlier.before)
+    if brief.claims and (
+        holder := machines.claim(Store(Path(brief.status_dir)), brief.cluster, seen.machines, cluster)
+    ):
+        seen = replace(seen, stage=Stage.TAKEN, reason=holder)
+    elif brief.exists and operation.name not in _FOR_BARE_HOSTS and (loss := _loss(cluster, brief.may_rebuild)):
+        seen = replace(seen, stage=Stage.WIPED, reason=loss)
+    sighting.write(_folder(brief), seen)
+    if seen.reason:
+        raise Refusal([seen.reason])
+
+
+def planned(plan: Plan, foreign: ForeignCluster | None) -> None:
+    if (brief := _brief()) and (seen := sighting.read(_folder(brief))):
+        seen = replace(
+            seen,
+            stage=Stage.PLANNED,
+            touched=seen.touched or bool(seen.answered and not plan.read_only),
+            builds=seen.builds or any("credentials" in steps for steps in plan.host_steps.values()),
+            kubernetes=[foreign.version] if foreign else seen.kubernetes,
+            status=plan.status and {part: plan.status[part] for part in ("faults", "workloads")},
+        )
+        sighting.write(_folder(brief), seen)
+
+
+def concluded(state: RunState) -> None:
+    if not ((brief := _brief()) and (seen := sighting.read(_folder(brief)))):
+        return
+    progress, shortfalls = Progress(state), state.get("conclusion")["shortfalls"]
+    is_silence = all(concerns(seen.silent, each) for each in shortfalls)
+    if shortfalls and is_silence and not (progress.failures() or progress.unfinished()):
+        sighting.write(_folder(brief), replace(seen, stage=Stage.OWING))
+
+
+def concerns(hosts: Iterable[str], message: str) -> bool:
+    """Whether the message is about one of them. It then begins with a list of names."""
+    names = message.partition(": ")[0].partition(" and ")[0].split(", ")
+    return not set(hosts).isdisjoint(names)
+
+
+def _brief() -> Brief | None:
+    path = os.environ.get(sighting.VARIABLE)
+    return Brief(**json.loads(Path(path).read_bytes())) if path else None
+
+
+def _folder(brief: Brief) -> Path:
+    return Store(Path(brief.status_dir)).folder(brief.cluster)
+
+
+def _sighting(brief: Brief, cluster: Cluster, answers: Answers, now: datetime) -> Sighting:
+    silent = {name: each.reason for name, each in answers.items() if isinstance(each, Silence) and each.unreachable}
+    servers = [host.name for host in cluster.having(CONTROL_PLANE) if host.name in answers] or list(answers)
+    expiry = status.first_expiry(cluster.surveyed)
+    return Sighting(
+        at=now.isoformat(),
+        channel=brief.channel,
+        formed=cluster.formed,
+        answered=[name for name in answers if name not in silent],
+        silent=silent,
+        silent_nodes=[host.node_name for host in cluster.hosts.values() if host.name in silent],
+        lacks_members=any(host.name in silent for host in cluster.essential),
+        is_dark=bool(silent) and silent.keys() >= set(servers),
+        edge=[host.name for host in cluster.hosts.values() if host.yurt_mode],
+        machines={host.seen.machine: host.name for host in cluster.surveyed if host.seen.machine},
+        kubernetes=status.kubernetes_versions(cluster),
+        certificate_expiry=expiry.isoformat() if expiry else "",
+        before={fault.id: fault.text for fault in faults.seen(cluster, answers, now)} if cluster.formed else {},
+    )
+
+
+def _loss(cluster: Cluster, may_rebuild: bool) -> str:
+    """While a member is silent nothing is founded anyway, and it may yet have the cluster."""
+    groups = [hosts for role in (CONTROL_PLANE, ETCD) if (hosts := cluster.having(role))]
+    heard = [hosts for hosts in groups if all(host.survey for host in hosts)]
+    bare = {host.name for hosts in heard if not any(host.seen.identity for host in hosts) for host in hosts}
+    if not (bare or cluster.formed or any(host.seen.has_etcd_data for host in cluster.surveyed)) and heard == groups:
+        bare = {host.name for hosts in heard for host in hosts}
+    if not bare or (may_rebuild and not cluster.formed):
+        return ""
+    loss = f"The cluster was built before, but {listing(bare)} no longer {'have' if len(bare) > 1 else 'has'} it."
+    if left := [host.name for host in cluster.surveyed if host.seen.formed]:
+        return f"{loss} It is still on {listing(left)}, where a new one can be built only after a `cleanup`."
+    return loss

@@ -1,0 +1,128 @@
+"""How each visit changes what is known of a cluster."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Any
+
+from ..scheduling import machines
+from ..sources.records import Lifecycle, Record
+from ..sources.registry import Cluster
+from ..status import knowledge
+from ..status.knowledge import Health, Knowledge
+from ..status.problems import without_secrets
+from ..status.store import Store, replace_json
+from . import providers, sighting
+from .means import Means
+from .sighting import Brief, Sighting, Stage
+
+
+class Memory:
+    """Only while the cluster is claimed."""
+
+    def __init__(self, means: Means, cluster: Cluster, record: Record) -> None:
+        self._means, self._cluster, self._record = means, cluster, record
+        self._folder = means.store.folder(cluster.id)
+        # An earlier release left admin.conf, which would pass for a sign that the cluster exists.
+        if cluster.status.lifecycle == Lifecycle.DECOMMISSIONED:
+            forget(means.store, cluster.id)
+        if not (cluster.status.has_run or cluster.status_error):
+            machines.release(self._folder)
+        self.known = knowledge.read(self._folder)
+        # The run of a pass that was killed has left this.
+        self.absorb(sighting.read(self._folder))
+
+    def note(self, **facts: Any) -> None:
+        if "cause" in facts:
+            facts["cause"] = without_secrets(facts["cause"], self._means.credentials.secrets)
+        self.known = replace(self.known, **facts)
+        replace_json(self._folder / knowledge.FILE, {"format": knowledge.FORMAT, **knowledge.to_json(self.known)})
+
+    def note_health(self, health: Health, cause: str = "", **facts: Any) -> None:
+        self.note(health=health, cause=cause, checked_at=datetime.now(UTC), **facts)
+
+    def brief(self, channel: str, claims: bool) -> Brief:
+        exists, word = self._record.wanted and self._exists(), self.known.word
+        may_rebuild = bool(word) and self._record.rebuild.lower() == word
+        return Brief(str(self._means.store.root), self._cluster.id, channel, exists, may_rebuild, claims)
+
+    def _exists(self) -> bool:
+        """By any of three files, so that the loss of one, or a status from an earlier release, drops no guard."""
+        provider = providers.BUILT_IN.get(self._record.provider)
+        if self._record.provider in self._means.settings.fleet_providers:
+            provider = None
+        if provider and not provider.names_cluster:
+            return False
+        has_login = (self._means.store.output(self._cluster.id) / "admin.conf").exists()
+        return self.known.founded or has_login or bool(provider and self._cluster.status.current_version)
+
+    def absorb(self, seen: Sighting | None) -> None:
+        if seen and seen.stage == Stage.WIPED:
+            self._note_loss(seen)
+        elif seen and seen.stage != Stage.TAKEN:
+            self.note(**_facts(seen), **self._baseline(seen))
+        (self._folder / sighting.FILE).unlink(missing_ok=True)
+
+    def _note_loss(self, seen: Sighting) -> None:
+        """The word is made only now, and goes when a cluster is seen again. So no old confirmation fits a new loss."""
+        word, at = self.known.word or f"anew-{os.urandom(3).hex()}", datetime.fromisoformat(seen.at)
+        reason = (
+            f"{seen.reason} Nothing was changed. Run `restore` with a backup; or, for a new and empty cluster, add "
+            f"`rebuild: {word}` to its record."
+        )
+        gone: dict[str, Any] = {"kubernetes": (), "certificate_expiry": None, "old_faults": {}}
+        self.note_health(Health.UNHEALTHY, reason, wiped=reason, word=word, contact_at=at, seen_at=at, **gone)
+
+    def _baseline(self, seen: Sighting) -> dict[str, Any]:
+        """What was wrong before a version's first change is not its fault, unless an unproved one may be to blame."""
+        known, status = self.known, self._cluster.status
+        if not seen.touched or seen.channel == known.channel:
+            return {}
+        is_innocent = known.vouched or (not known.channel and not status.next_version)
+        secrets = self._means.credentials.secrets
+        old = {
+            name: without_secrets(text, secrets)
+            for name, text in seen.before.items()
+            if is_innocent or name in known.old_faults
+        }
+        return {"channel": seen.channel, "old_faults": old, "vouched": False, "since": None}
+
+
+def _facts(seen: Sighting) -> dict[str, Any]:
+    at = datetime.fromisoformat(seen.at)
+    facts: dict[str, Any] = {"contact_at": at} if seen.answered else {}
+    if seen.kubernetes and not seen.is_dark:
+        expiry = datetime.fromisoformat(seen.certificate_expiry) if seen.certificate_expiry else None
+        facts.update(kubernetes=tuple(seen.kubernetes), certificate_expiry=expiry, seen_at=at)
+    # Workers that are left over from a lost cluster are no sign that it is back.
+    if seen.formed and not seen.is_dark:
+        facts.update(founded=True, wiped="", word="")
+    return facts
+
+
+def published(stats: dict[str, Any] | None) -> dict[str, Any]:
+    """What a provider's own playbook has told with `set_stats`. Raises ValueError."""
+    stats, facts = stats or {}, dict[str, Any]()
+    if version := stats.get("kubernetes_version"):
+        facts["kubernetes"] = (without_secrets(str(version), limit=40).removeprefix("v"),)
+    if expiry := stats.get("certificate_expiry"):
+        try:
+            moment = datetime.fromisoformat(str(expiry))
+        except ValueError:
+            raise ValueError("its certificate_expiry must be a time such as 2030-01-31T12:00:00Z") from None
+        facts["certificate_expiry"] = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+    return {**facts, "seen_at": datetime.now(UTC)} if facts else {}
+
+
+def forget(store: Store, name: str) -> Knowledge:
+    """Once the cluster is gone. Its logins go too; its reports and backups stay."""
+    folder = store.folder(name)
+    logins = [path for pattern in ("admin*.conf", "cluster-*/admin*.conf") for path in store.output(name).glob(pattern)]
+    for path in (*logins, folder / knowledge.FILE, folder / sighting.FILE):
+        path.unlink(missing_ok=True)
+    machines.release(folder)
+    shutil.rmtree(folder / "look", ignore_errors=True)
+    return Knowledge()
