@@ -34,6 +34,7 @@ from ..module_utils.kube.nodes import (
     tokens,
 )
 from ..module_utils.tasks import (
+    adoption_files,
     cleanup,
     credentials,
     evictions,
@@ -69,6 +70,7 @@ from .handlers import (
     access,
     archives,
     bundling,
+    describing,
     diagnosing,
     hosts,
     keys,
@@ -579,6 +581,14 @@ COLLECT_PACKAGES = Step(
     awaits="the download of packages",
 )
 BUNDLE = Step("bundle", "Write the bundle", "begin", None, bundling.write, seconds=7200)
+
+# The description of a cluster that is to be adopted
+DESCRIBE = (
+    Step(
+        "adopted_files", "Fetch the files that flags name", "survey", adoption_files.read, describing.fetch, secret=True
+    ),
+    Step("description", "Write adopted.yml", "survey", None, describing.write),
+)
 
 # Diagnosis
 EVIDENCE = Step(

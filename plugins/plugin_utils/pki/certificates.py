@@ -77,7 +77,7 @@ def why_unusable(pem: str | None, ca_pem: str | None, now: datetime) -> str | No
         certificate = _first(pem)
     except ValueError:
         return "it is damaged"
-    if not _is_signed_by(pem, ca_pem):
+    if not is_signed_by(pem, ca_pem):
         return "it is not from this cluster's CA"
     if now < certificate.not_valid_before_utc:
         return "it is not valid yet"
@@ -126,6 +126,11 @@ def groups(pem: str) -> list[str]:
         return []
 
 
+def alternative_names(pem: str) -> list[str]:
+    names = _extension(_first(pem), x509.SubjectAlternativeName) or ()
+    return [str(each.value) for each in names if isinstance(each, (x509.DNSName, x509.IPAddress))]
+
+
 def is_pair(pem: str, key_pem: str) -> bool:
     """Of several certificates and keys, the first."""
     try:
@@ -152,7 +157,7 @@ def _first(pem: str) -> x509.Certificate:
 
 # A plan asks about a host's certificate several times in a row.
 @functools.lru_cache(maxsize=16)
-def _is_signed_by(pem: str, ca_pem: str) -> bool:
+def is_signed_by(pem: str, ca_pem: str) -> bool:
     try:
         _first(pem).verify_directly_issued_by(_first(ca_pem))
     except (ValueError, TypeError, InvalidSignature, UnsupportedAlgorithm):

@@ -65,7 +65,7 @@ def parse(text: str) -> Extra:
         raise ValueError(f"it has the control character {odd[0]!r}")
     plugins: list[Entry] = []
     blocks, snippets = [], []
-    for entry in _entries(text):
+    for entry in entries(text):
         if entry.body is not None and entry.name.startswith("("):
             _plugins(entry.body)
             snippets.append(entry)
@@ -83,11 +83,11 @@ def parse(text: str) -> Extra:
 
 
 def _plugins(text: str) -> tuple[Entry, ...]:
-    entries = tuple(_entries(text))
-    for entry in entries:
+    found = tuple(entries(text))
+    for entry in found:
         if entry.name in RESERVED:
             raise ValueError(f"it cannot have the plugin {entry.name}: {RESERVED[entry.name]}")
-    return entries
+    return found
 
 
 def _zones(key: str) -> list[str]:
@@ -100,7 +100,7 @@ def _zones(key: str) -> list[str]:
     return dns_names.zones_of(zone)
 
 
-def _entries(text: str) -> Iterator[Entry]:
+def entries(text: str) -> Iterator[Entry]:
     tokens = [token for token in TOKEN.finditer(text) if not token[0].startswith("#")]
     first, depth = 0, 0
     for at, token in enumerate(tokens):

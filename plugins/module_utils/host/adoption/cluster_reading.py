@@ -19,7 +19,10 @@ SECONDS = 20
 def read(api: Api) -> Json:
     # Only these two: the rest of it is in the flags, and its `extraEnvs` may be secret.
     text = _data(api, "kubeadm-config").get("ClusterConfiguration", "")
-    kubeadm = {key: re.search(rf"""(?m)^\s*{key}:[ \t]*["']?([^\s"']+)""", text) for key in ("controlPlaneEndpoint", "podSubnet")}
+    kubeadm = {
+        key: re.search(rf"""(?m)^\s*{key}:[ \t]*["']?([^\s"']+)""", text)
+        for key in ("controlPlaneEndpoint", "podSubnet")
+    }
     proxy = _get(api, f"{APPS}/daemonsets/kube-proxy")
     return {
         "nodes": {each["metadata"]["name"]: _node(each) for each in _listed(api, "/api/v1/nodes")},
@@ -73,7 +76,9 @@ def _dns(api: Api) -> Json:
             if (each["metadata"].get("labels") or {}).get("k8s-app") == "kube-dns"
         },
         "budgets": [each["metadata"]["name"] for each in budgets if _selects_dns(each["spec"].get("selector"))],
-        "scalers": [each["metadata"]["name"] for each in scalers if each["spec"]["scaleTargetRef"]["name"] == "coredns"],
+        "scalers": [
+            each["metadata"]["name"] for each in scalers if each["spec"]["scaleTargetRef"]["name"] == "coredns"
+        ],
         "autoscalers": [
             name for name in ("dns-autoscaler", "kube-dns-autoscaler") if _get(api, f"{APPS}/deployments/{name}")
         ],
@@ -98,10 +103,14 @@ def _deployment(spec: Json) -> Json:
         "replicas": spec.get("replicas", 1),
         "selector": spec["selector"],
         "image": main["image"],
-        "ports": {each.get("name", ""): f"{each['containerPort']}/{each['protocol']}" for each in main.get("ports", ())},
+        "ports": {
+            each.get("name", ""): f"{each['containerPort']}/{each['protocol']}" for each in main.get("ports", ())
+        },
         "memory": main.get("resources", {}).get("limits", {}).get("memory", ""),
         "containers": [each["name"] for each in others],
-        "volumes": [each["name"] for each in pod.get("volumes", ()) if each.get("configMap", {}).get("name") != "coredns"],
+        "volumes": [
+            each["name"] for each in pod.get("volumes", ()) if each.get("configMap", {}).get("name") != "coredns"
+        ],
         "host_network": bool(pod.get("hostNetwork")),
         "has_pull_secrets": bool(pod.get("imagePullSecrets")),
         "node_selector": pod.get("nodeSelector") or {},

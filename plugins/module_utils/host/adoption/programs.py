@@ -45,10 +45,14 @@ def described(program: str, running: Running, manifest: str = "") -> Json:
         "flags": {name: [paths.of_flag(name, each) for each in given[name]] for name in given if name not in withheld},
         "withheld": withheld,
         "files": paths.files,
+        "places": paths.places,
         "only_inside": paths.only_inside,
         "misplaced": paths.misplaced,
         "environment": _environment(program, running, manifest),
-        "beside": [*running.beside, *(["an init container"] if re.search(r"(?m)^[^#\n]*initContainers", manifest) else [])],
+        "beside": [
+            *running.beside,
+            *(["an init container"] if re.search(r"(?m)^[^#\n]*initContainers", manifest) else []),
+        ],
         "has_aliases": bool(re.search(r"(?m)^[^#\n]*hostAliases", manifest)),
     }
 
@@ -60,12 +64,16 @@ class Paths:
         self._known, self._running = flags.PROGRAMS[program], running
         # The host's path -> what `file` says of it, the `flags` that lead to it, and the files that it `names`.
         self.files: dict[str, Json] = {}
+        # The folders that flags name, and that are there.
+        self.places: list[str] = []
         # Flag -> the path that the host lacks.
         self.only_inside: dict[str, str] = {}
         # Each has the `flag`, the `file`, what that `names`, and the `source` of that, if the host has it elsewhere.
         self.misplaced: list[dict[str, str]] = []
 
     def of_flag(self, name: str, value: str) -> str:
+        if name in self._known.places and os.path.isdir(value):
+            self.places.append(os.path.normpath(value))
         if name not in self._known.files:
             is_path = value.startswith("/") and (name in PLACES or re.search("file|path|dir|config|endpoint", name))
             return (self._running.lasting(value) if is_path and self._running.mounts else "") or value

@@ -57,10 +57,11 @@ def read(deadline: Deadline) -> Json | None:
         deadline.check(f"reading {program}")
         own[program] = programs.described(program, each, files.read_text(manifests.get(program, os.devnull)))
     return {
+        "address": _flag(own, "kube-apiserver", "advertise-address"),
         "manifests": manifests,
         "twice": {program: paths for program, paths in listed.items() if len(paths) > 1},
         "programs": own,
-        "etcd_unit": "etcd" not in manifests and all(map(os.path.exists, ETCD_MARKS)) or _is_unit(found.get("etcd")),
+        "etcd_unit": ("etcd" not in manifests and all(map(os.path.exists, ETCD_MARKS))) or _is_unit(found.get("etcd")),
         "etcd_folder": _flag(own, "etcd", "data-dir"),
         **_etcd(own),
         "has_kubelet": bool(node["server"]),
@@ -106,7 +107,9 @@ def _value(key: str, text: str) -> str:
 def _kubelet(kubelet: Running | None) -> Json:
     given = {name: values[-1] for name, values in running.flags_in(kubelet.words[1:] if kubelet else []).items()}
     config = given.get("config", "")
-    drop_ins = glob.glob(f"{glob.escape(given['config-dir'])}/**/*.conf", recursive=True) if "config-dir" in given else []
+    drop_ins = (
+        glob.glob(f"{glob.escape(given['config-dir'])}/**/*.conf", recursive=True) if "config-dir" in given else []
+    )
     texts = [files.read_text(path) for path in filter(None, (config, *sorted(drop_ins)))]
 
     def path(key: str, flag: str) -> str:
@@ -131,7 +134,9 @@ def _kubelet(kubelet: Running | None) -> Json:
 
 def _manifests(folder: str) -> dict[str, list[str]]:
     """The kubelet reads every file there that is not hidden, a copy named `.bak` too."""
-    texts = {path: files.read_text(path) for path in sorted(glob.glob(f"{glob.escape(folder)}/*")) if os.path.isfile(path)}
+    texts = {
+        path: files.read_text(path) for path in sorted(glob.glob(f"{glob.escape(folder)}/*")) if os.path.isfile(path)
+    }
     found = {}
     for program in STATIC:
         usual, label = f"{folder}/{program}.yaml", rf"""\bcomponent["']?:\s*["']?{program}["']?\s*[,}}\n]"""

@@ -107,9 +107,7 @@ def of_unit(program: str) -> Running | None:
         with contextlib.suppress(OSError):
             # The kubelet may move itself to another cgroup, but none runs in a pod that Slipway would meet.
             groups = files.read_text(f"/proc/{pid}/cgroup")
-            if re.search(rf"(?m)/{program}\.service$", groups) or (
-                program == "kubelet" and "kubepods" not in groups
-            ):
+            if re.search(rf"(?m)/{program}\.service$", groups) or (program == "kubelet" and "kubepods" not in groups):
                 variables = files.read_text(f"/proc/{pid}/environ").split("\0")
                 return Running(pid, words[:-1] if words[-1] == "" else words, _pairs(variables))
     return None
