@@ -30,7 +30,16 @@ from labkit import upstream
 
 VERSION = upstream.KUBERNETES_VERSIONS[-1]
 PKI = "/etc/kubernetes/pki"
-SHARED = ("ca.crt", "ca.key", "front-proxy-ca.crt", "front-proxy-ca.key", "sa.key", "sa.pub", "etcd/ca.crt", "etcd/ca.key")
+SHARED = (
+    "ca.crt",
+    "ca.key",
+    "front-proxy-ca.crt",
+    "front-proxy-ca.key",
+    "sa.key",
+    "sa.pub",
+    "etcd/ca.crt",
+    "etcd/ca.key",
+)
 KUBELET = [
     "--bootstrap-kubeconfig=/etc/kubernetes/bootstrap-kubelet.conf",
     "--kubeconfig=/etc/kubernetes/kubelet.conf",
@@ -85,7 +94,14 @@ class Host:
         program = upstream.fetch_kubernetes(VERSION) / "kubeadm"
         # With --rootfs it first enters the folder, and so cannot touch this machine.
         command = [*["unshare", "--map-root-user"] * bool(os.geteuid()), program, f"--rootfs={self.root}", *words]
-        done = subprocess.run([*command, "--config=/kubeadm.yaml"], capture_output=True, text=True, timeout=120, env={"PATH": os.defpath}, check=False)
+        done = subprocess.run(
+            [*command, "--config=/kubeadm.yaml"],
+            capture_output=True,
+            text=True,
+            timeout=120,
+            env={"PATH": os.defpath},
+            check=False,
+        )
         assert done.returncode == 0, done.stderr
         return done.stdout
 
@@ -104,7 +120,9 @@ class Cluster:
 
     def copy(self, folder):
         hosts = {
-            name: replace(pickle.loads(pickle.dumps(host)), root=shutil.copytree(host.root, folder / name, symlinks=True))
+            name: replace(
+                pickle.loads(pickle.dumps(host)), root=shutil.copytree(host.root, folder / name, symlinks=True)
+            )
             for name, host in self.hosts.items()
         }
         return replace(pickle.loads(pickle.dumps(self)), hosts=hosts)
@@ -186,7 +204,9 @@ def build(hosts, groups, config=usual_config):
             host.kubeadm("init", "phase", *phase.split())
     cluster = Cluster(hosts, groups, {}, {host.address: host.name for host in servers})
     for addon in ("kube-proxy", "coredns"):
-        for each in filter(None, yaml.safe_load_all(first.kubeadm("init", "phase", "addon", addon, "--print-manifest"))):
+        for each in filter(
+            None, yaml.safe_load_all(first.kubeadm("init", "phase", "addon", addon, "--print-manifest"))
+        ):
             put(cluster, each)
     data = {"ClusterConfiguration": yaml.safe_dump(settings)}
     put(cluster, {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "kubeadm-config"}, "data": data})
@@ -206,10 +226,15 @@ def _join(cluster, host, first, endpoint):
     is_server = host.name in cluster.groups["control_plane"]
     ca, key = (first.path(f"{PKI}/ca.{part}").read_text() for part in ("crt", "key"))
     leaf = certificates.Leaf("kubelet", "ca", f"system:node:{host.name}", ("system:nodes",))
-    host.write("/var/lib/kubelet/pki/kubelet-client-current.pem", "".join(certificates.issue(leaf, ca, key, NOW)), 0o600)
+    host.write(
+        "/var/lib/kubelet/pki/kubelet-client-current.pem", "".join(certificates.issue(leaf, ca, key, NOW)), 0o600
+    )
     if not is_server:
         host.write(f"{PKI}/ca.crt", ca)
-        host.write("/etc/kubernetes/kubelet.conf", yaml.safe_dump({"clusters": [{"cluster": {"server": f"https://{endpoint}"}}]}))
+        host.write(
+            "/etc/kubernetes/kubelet.conf",
+            yaml.safe_dump({"clusters": [{"cluster": {"server": f"https://{endpoint}"}}]}),
+        )
         for name in ("config.yaml", "kubeadm-flags.env"):
             host.write(f"/var/lib/kubelet/{name}", first.path(f"/var/lib/kubelet/{name}").read_text())
     more = host.path("/var/lib/kubelet/kubeadm-flags.env").read_text().split('"')[1].replace(first.name, host.name)
@@ -257,11 +282,18 @@ def _start_pod(host, pids, name, uid, spec):
     sources = {volume["name"]: source(volume) for volume in spec.get("volumes", ())}
     for container in spec["containers"]:
         pid, own = next(pids), {each["name"]: each.get("value", host.name) for each in container.get("env", ())}
-        variables = {"PATH": "/bin", "SSL_CERT_FILE": "/etc/ssl/certs/ca-certificates.crt", "KUBE_DNS_PORT": "53", **own}
+        variables = {
+            "PATH": "/bin",
+            "SSL_CERT_FILE": "/etc/ssl/certs/ca-certificates.crt",
+            "KUBE_DNS_PORT": "53",
+            **own,
+        }
         words = [*container.get("command", ["/entrypoint"]), *container.get("args", ())]
         notes = {"container-type": "container", "container-name": container["name"], "image-name": container["image"]}
         notes |= {"sandbox-name": name, "sandbox-namespace": "kube-system", "sandbox-uid": uid}
-        mounts = [{"destination": m["mountPath"], "source": sources[m["name"]]} for m in container.get("volumeMounts", ())]
+        mounts = [
+            {"destination": m["mountPath"], "source": sources[m["name"]]} for m in container.get("volumeMounts", ())
+        ]
         config = {
             "process": {
                 "args": [word.replace("$(NODE_NAME)", host.name) for word in words],
@@ -285,7 +317,9 @@ def _answer(program, *words):
 def _inside(host, cluster):
     """The reading, in a process that sees only the host's folder and asks nothing of the network."""
     _start(host, cluster)
-    members = [Member("1", name, [f"https://{at}:2380"], name in cluster.learners) for at, name in cluster.members.items()]
+    members = [
+        Member("1", name, [f"https://{at}:2380"], name in cluster.learners) for at, name in cluster.members.items()
+    ]
     source, sink = os.pipe()
     if (child := os.fork()) == 0:
         try:
