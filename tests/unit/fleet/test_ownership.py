@@ -155,7 +155,7 @@ def test_not_even_an_opt_in_removes_a_cluster_whose_status_was_lost_too(fleet, r
     assert runs == [("new", "up", 1)]
 
 
-@pytest.mark.parametrize(("channel", "state"), [("release: bad", "succeeded"), ("release: [", "broken")])
+@pytest.mark.parametrize(("channel", "state"), [("release: bad", "succeeded"), ("slipway_addons: 5", "broken")])
 def test_a_failure_counts_as_a_run_only_if_its_playbook_started(fleet, runs, channel, state):
     fleet.commit({"channel.yml": channel})
     place(fleet, "shop", "h1")
