@@ -10,7 +10,7 @@ import yaml
 from harness import hubs, kubeadm, mirrors, releases, workloads
 from harness.fleets import Fleet
 from harness.inspection import existing, secrets_in
-from harness.lab import OUTPUT, eventually
+from harness.lab import FOLDER, OUTPUT, eventually
 
 LAB_OPTIONS = ("--control-plane", "1", "--workers", "0", "--spare", "3")
 pytestmark = pytest.mark.full
@@ -102,7 +102,10 @@ def test_a_machine_at_a_second_address_is_the_same_machine(fleet):
     lab, host = fleet.lab, HOSTS["shop"]
     lab.ssh(host, "ip address add 172.30.0.210/24 dev eth0")
     before = lab.pids(host)
-    fleet.add("twin", host, entry={**lab.entries[host], "ansible_host": "172.30.0.210"}, environment="production")
+    trust = f"-o HostKeyAlias={host} -o UserKnownHostsFile={FOLDER}/ssh/{host}.known_hosts"
+    fleet.add(
+        "twin", host, entry={"ansible_host": "172.30.0.210", "ansible_ssh_extra_args": trust}, environment="production"
+    )
     try:
         fleet.fail("twin")
         assert "The cluster shop holds the machine" in fleet.entries()["twin"]["reason"]

@@ -63,7 +63,7 @@ def planned(plan: Plan, foreign: ForeignCluster | None) -> None:
 
 
 def concluded(state: RunState) -> None:
-    if not ((brief := _brief()) and (seen := sighting.read(_folder(brief)))):
+    if not ((brief := _brief()) and (seen := sighting.read(_folder(brief)))) or seen.status:
         return
     progress, shortfalls = Progress(state), state.get("conclusion")["shortfalls"]
     is_silence = all(concerns(seen.silent, each) for each in shortfalls)

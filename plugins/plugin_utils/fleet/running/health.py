@@ -28,7 +28,9 @@ class Finding:
 def of_cluster(seen: Sighting, known: Knowledge, is_as_run: bool, restarts_seconds: float) -> Finding:
     """Unless the inventory `is_as_run`, what `site` would change is no fault, but work that waits for its turn."""
     assert seen.status is not None
-    found = [Fault(**each) for each in seen.status["faults"] if is_as_run or each["kind"] != faults.DRIFT]
+    # What `site` would do about a silent host, or refuse for it, adds nothing to that fault.
+    has_drift = is_as_run and not seen.silent
+    found = [Fault(**each) for each in seen.status["faults"] if has_drift or each["kind"] != faults.DRIFT]
     old = {fault.id: fault.text for fault in found if fault.id in known.old_faults}
     new = [fault for fault in found if fault.id not in old]
     workloads = seen.status["workloads"]

@@ -38,8 +38,8 @@ class Log:
         if now - self._heard_at >= QUIET_SECONDS:
             end = self._pending.rfind("\n") + 1
         else:
-            start = len(self._pending) - len(text)
-            end = max((start + found.end() for found in _HEADING.finditer(text)), default=0)
+            start = len(self._pending) - len(text) - len("\nRUNNING HANDLER [")
+            end = max((found.end() for found in _HEADING.finditer(self._pending, max(0, start))), default=0)
         if end and not _OPEN_KEY.search(self._pending, 0, end):
             self._write(self._pending[:end])
             self._pending = self._pending[end:]
