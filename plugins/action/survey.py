@@ -71,6 +71,7 @@ class ActionModule(Action):
             "list_workloads": self._operation.lists_workloads,
             "inspect_kubelet": self._operation.inspects_kubelet,
             "inspect_quorum": self._operation.inspects_quorum,
+            "inspect_kubeadm": self._operation.inspects_kubeadm,
             "paths": [*named, *placed_files.to_survey(files), *admission_files],
             "owners": sorted({file.owner for file in files}),
             "requested": {name: self.setting(PREFIX + name) for name in requested.VARIABLES},

@@ -152,6 +152,8 @@ class Operation:
     inspects_quorum: bool = False
     # It asks how the workloads of the addons are doing.
     lists_workloads: bool = False
+    # It reads all that kubeadm has set up.
+    inspects_kubeadm: bool = False
     # A host in slipway_nodes is asked even if it is in none of the groups.
     takes_unlisted: bool = False
     # If slipway_nodes has only workers, the other workers are not asked.
@@ -169,6 +171,8 @@ class Operation:
     # The plan:
     # What would refuse another operation is a finding, and a variable that is not valid counts as unset.
     diagnoses: bool = False
+    # The stages of an unfinished adoption in which it may run.
+    during_adoption: tuple[str, ...] = ()
     # It needs all hosts of the cluster.
     refuses_limit: bool = False
     # Tags may leave out some of its phases.

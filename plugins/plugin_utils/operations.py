@@ -7,9 +7,11 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from ..module_utils.host.records.adoption import COMMITTED, MOVED, MOVING
 from . import steps as s
 from .declarations import Entry, For, Operation, Step, Together, When, steps_in
 from .planning.operations import (
+    adopting,
     bundling,
     cleanup,
     converging,
@@ -97,14 +99,16 @@ VERIFY = (
 )
 REMOVE = (For(groups.workers_first, (s.REMOVE_SERVICES,)), s.ETCD_LEAVE, s.DELETE_NODES, s.REMOVE_ETCD)
 
-SITE = Operation("site", converging.site, (
-    *BEGIN, *PREPARE, *PREHOOKS, s.UPGRADE_BACKUP,
+WHOLE_CLUSTER: tuple[Entry, ...] = (
+    *PREPARE, *PREHOOKS, s.UPGRADE_BACKUP,
     # No kubelet may be newer than an API server, so an upgrade is backed out of the nodes first.
     When(groups.nodes_go_first, (*OPEN_API, TURNS)),
     *MEMBERS, *OPEN_API, s.BOOTSTRAP_TOKEN, When(groups.network_goes_first, (s.NETWORK_OBJECTS,)),
     KUBELETS, When(groups.network_follows_kubelets, (s.NETWORK_OBJECTS.during("nodes"),)), *AFTER_KUBELETS,
-    s.ADDONS, *VERIFY, *POSTHOOKS, *END,
-), lists_nodes=True, fails_silent_hosts=True, reads_manifests=True, takes_tags=True, changes_versions=True,
+    s.ADDONS, *VERIFY, *POSTHOOKS,
+)
+SITE = Operation("site", converging.site, (*BEGIN, *WHOLE_CLUSTER, *END),
+    lists_nodes=True, fails_silent_hosts=True, reads_manifests=True, takes_tags=True, changes_versions=True,
     has_canary=True, copies_backups=True, owes_backups=True)
 
 CONVERGE: tuple[Entry, ...] = (
@@ -132,7 +136,7 @@ DELETE = Operation("delete", deleting.plan, (
 ), lists_nodes=True, takes_unlisted=True, refuses_limit=True, copies_backups=True)
 CLEANUP = Operation("cleanup", cleanup.plan, (
     *BEGIN, *PREHOOKS, *OPEN_API, s.ADDONS, *REMOVE, *POSTHOOKS, s.CLEAN, *END,
-), lists_nodes=True, needs_files=False, refuses_limit=True)
+), lists_nodes=True, needs_files=False, refuses_limit=True, during_adoption=(COMMITTED,))
 
 REBOOT = Operation("reboot", rebooting.plan, (
     *BEGIN, *OPEN_API, replace(TURNS, entries=(s.RENEW_LEASE, *TURN)), *s.PROOF, *END,
@@ -145,25 +149,55 @@ MAINTAIN = Operation("maintain", maintaining.plan, (
     s.CLOSE_JOB, *END,
 ), needs_files=False, reads_task_file=True)
 BACKUP = Operation("backup", saving.plan, (s.LEND_KEYS.during("backup"), s.BACKUP, *COPY_BACKUPS),
-    needs_files=False, copies_backups=True)
+    needs_files=False, copies_backups=True, during_adoption=(COMMITTED,))
 RESTORE = Operation("restore", restoring.plan, (
     *BEGIN, s.RESTORE_OFFER, *PREPARE, *PREHOOKS, s.RESTORE_KEYS, s.RESTORE_UNPACK, s.RESTORE_SWAP,
     s.RECORD.during("restore"),
     *MEMBERS, *OPEN_API, s.BOOTSTRAP_TOKEN, s.DELETE_NODES.during("api"), *NODES_AND_DNS, *VERIFY, *POSTHOOKS,
     s.END_GRANTS, s.RESTORE_FINISH, *REKEY, *END,
-), opens_backup=True, refuses_limit=True, changes_versions=True, copies_backups=True)
+), opens_backup=True, refuses_limit=True, changes_versions=True, copies_backups=True, during_adoption=(COMMITTED,))
 RECOVER = Operation("recover", recovering.plan, (
     *BEGIN, *PREPARE, *PREHOOKS, s.RESTORE_KEYS, s.RECOVER_HOLD, s.RECOVER_UNPACK, s.RECOVER_STOP, s.RECOVER_SWAP,
     s.RECORD.during("restore"),
     *MEMBERS, *OPEN_API, s.BOOTSTRAP_TOKEN, *NODES_AND_DNS, *VERIFY, *POSTHOOKS, s.RESTORE_FINISH, *END,
-), inspects_quorum=True, refuses_limit=True, copies_backups=True)
+), inspects_quorum=True, refuses_limit=True, copies_backups=True, during_adoption=(COMMITTED,))
 BUNDLE = Operation("bundle", bundling.plan, (s.COLLECT_PACKAGES, s.BUNDLE),
     reads_manifests=True, planning_seconds=7200, changes_versions=True)
 KUBECONFIG = Operation("kubeconfig", issuing.plan, (s.LEND_SIGNER, s.USER_ACCESS), needs_files=False)
 STATUS = Operation("status", status.plan, (),
     lists_nodes=True, lists_workloads=True, changes_versions=True, foreign_planner=status.of_foreign)
 DIAGNOSE = Operation("diagnose", diagnosing.plan, (s.API_EVIDENCE, s.EVIDENCE, s.DIAGNOSIS),
-    lists_nodes=True, survey_seconds=60, reads_manifests=True, changes_versions=True, diagnoses=True)
+    lists_nodes=True, survey_seconds=60, reads_manifests=True, changes_versions=True, diagnoses=True,
+    during_adoption=(MOVING, MOVED, COMMITTED))
+
+MOVE_MEMBERS = (
+    s.BEGIN_MOVE, s.CREDENTIALS, s.BINARIES, s.SOFTWARE, s.OPEN_PORTS,
+    Together("Install packages, and run the node's proxy", (s.PREPARATION, s.RUNTIME, s.LOCAL_PROXY)),
+    s.STOP_MEMBERS, s.ETCD, s.CONTROL_PLANE,
+)
+MOVE_NODE = (s.STOP_NODE, s.WORKER, *s.CANARY, s.END_MOVE)
+
+
+def _in_turn(hosts: str, told: str, *steps: Step | Together) -> For:
+    return For(groups.one_by_one(hosts, told), steps, "turns", in_turn=True)
+
+
+ADOPT = Operation("adopt", adopting.plan, (
+    *s.DESCRIBE, s.LEASE,
+    When(groups.returns, (_in_turn("returning", "the workers first, in turn", s.GO_BACK), s.RETURN_OBJECTS)),
+    When(groups.moves, (
+        s.LEND_KEYS, s.AUTHORITY, s.ADOPTION_BACKUP, s.SPARE_PROXY,
+        _in_turn("moving_etcd", "the hosts that have only etcd, in turn", *MOVE_MEMBERS, s.END_MOVE),
+        # Slipway's way to the API opens on a server that has moved, and a node needs the rights that are granted by it.
+        _in_turn("moving_first", "the first control-plane host", *MOVE_MEMBERS), *OPEN_API,
+        _in_turn("moving_first", "the first control-plane host", *MOVE_NODE),
+        _in_turn("moving_later", "the other control-plane hosts, then the workers, in turn", *MOVE_MEMBERS, *MOVE_NODE),
+        *s.PROOF, s.PUT_BACK,
+    )),
+    When(groups.finishes, (s.COMMIT, s.RETIRE_OBJECTS, s.HAND_OVER_DNS, *WHOLE_CLUSTER, s.REWRITE, s.CLOSE_ADOPTION)),
+    s.RELEASE,
+), lists_nodes=True, inspects_kubeadm=True, reads_manifests=True, changes_versions=True, refuses_limit=True,
+    during_adoption=(MOVING, MOVED, COMMITTED))
 
 # A role is `site` for the hosts of its play, without the addons.
 ROLES = [replace(SITE, name=name, planner=node_types.planner(name), is_role=True) for name in node_types.ROLES]
@@ -171,5 +205,5 @@ ROLES = [replace(SITE, name=name, planner=node_types.planner(name), is_role=True
 OPERATIONS = {
     operation.name: operation
     for operation in (SITE, JOIN, DELETE, CLEANUP, CONVERT, REVERT, ROTATE_CA, REBOOT, BACKUP, RESTORE, BUNDLE, STATUS,
-        RECOVER, KUBECONFIG, DIAGNOSE, ROTATE_KEYS, MAINTAIN, *ROLES)
+        RECOVER, KUBECONFIG, DIAGNOSE, ROTATE_KEYS, MAINTAIN, ADOPT, *ROLES)
 }

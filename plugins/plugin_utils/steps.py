@@ -35,6 +35,7 @@ from ..module_utils.kube.nodes import (
 )
 from ..module_utils.tasks import (
     adoption_files,
+    adoption,
     cleanup,
     credentials,
     evictions,
@@ -68,6 +69,7 @@ from ..modules import (
 from .declarations import API, FAILURE, Step
 from .handlers import (
     access,
+    adopting,
     archives,
     bundling,
     describing,
@@ -569,6 +571,46 @@ RECOVER_HOLD, RECOVER_UNPACK, RECOVER_STOP, RECOVER_SWAP = (
         ("swap", "Swap the data"),
     )
 )
+
+# Adoption
+ADOPTION_BACKUP = replace(UPGRADE_BACKUP, name="adoption_backup", handler=adopting.save)
+BEGIN_MOVE = Step(
+    "begin_move",
+    "See that the cluster can spare the host, and note how it is",
+    "turns",
+    adoption.begin,
+    awaits=GATE.awaits,
+)
+STOP_MEMBERS = Step(
+    "stop_members", "Stop kubeadm's etcd and control plane", "turns", adoption.stop_members, awaits="the pods to stop"
+)
+STOP_NODE = Step(
+    "stop_node",
+    "Take kubeadm's kube-proxy and kubelet out of the way",
+    "turns",
+    adoption.stop_node,
+    awaits="kube-proxy's pod to end",
+)
+END_MOVE = Step("end_move", "Note that the host has moved", "turns", adoption.arrive)
+GO_BACK = Step(
+    "go_back",
+    "Put the host back as kubeadm had it",
+    "turns",
+    adoption.put_back,
+    seconds=600,
+    awaits="kubeadm's pods to be back",
+)
+PUT_BACK = replace(
+    GO_BACK,
+    name="put_back",
+    title="Put the host back, unless it has moved",
+    phase="conclude",
+    handler=adopting.put_back,
+    closing=True,
+    after="begin_move",
+)
+COMMIT = Step("commit", "Take kubeadm's files into the ledger, and hold its packages", "begin", adoption.commit)
+CLOSE_ADOPTION = Step("close_adoption", "Note that the adoption is over", "clean", adoption.close)
 
 # Bundles
 COLLECT_PACKAGES = Step(

@@ -24,7 +24,8 @@ from . import archive, sealing, tls
 
 SCHEDULED, REQUESTED = "scheduled", "requested"
 BEFORE_UPGRADE, BEFORE_RESTORE, DURING_RESTORE = "before-upgrade", "before-restore", "during-restore"
-KINDS = (SCHEDULED, REQUESTED, BEFORE_UPGRADE, BEFORE_RESTORE, DURING_RESTORE)
+BEFORE_ADOPTION = "before-adoption"
+KINDS = (SCHEDULED, REQUESTED, BEFORE_ADOPTION, BEFORE_UPGRADE, BEFORE_RESTORE, DURING_RESTORE)
 NAME = re.compile(rf"({'|'.join(KINDS)})-\d{{8}}T\d{{6}}Z\.tar\.gz(\.enc)?")
 # Its time is that of the last backup that succeeded.
 LAST = ".last"

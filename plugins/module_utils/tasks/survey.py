@@ -16,6 +16,7 @@ from ..components import backup_schedule, control_plane, etcd
 from ..containerd_config import HANDLER_LABEL
 from ..entry import Call
 from ..errors import SlipwayError
+from ..host.adoption import surveying
 from ..host.inspection import facts, requested, stores
 from ..host.inspection.machine import mark
 from ..host.reconcile import probes
@@ -86,6 +87,7 @@ def _survey(call: Call) -> dict[str, Any]:
             "certificates": _certificates() if machine.root else {},
             "has_etcd_data": etcd_data.is_there(),
             **(facts.findings({"folder_obstacles": lambda: _obstacles(call, host)}) if usable else {}),
+            **(_adoption(call, record) if usable else {}),
             "has_state": os.path.isdir(files.STATE_DIR) or bool(host.ledger),
             **(_etcd() or _etcd_damage() if _is_tried(host, "etcd") else {}),
             **(etcd_survey.of(record, bool(call.params.get("inspect_quorum"))) if usable else {}),
@@ -119,6 +121,10 @@ def look_for(call: Call) -> dict[str, Any]:
 
 def _obstacles(call: Call, host: Observation) -> dict[str, dict[str, str]]:
     return stores.survey(call.params["data_folders"] or {}, host.ledger)
+
+
+def _adoption(call: Call, record: dict[str, Any] | None) -> dict[str, Any]:
+    return surveying.survey(record is not None, bool(call.params["inspect_kubeadm"]), call.deadline)
 
 
 def _runs(host: Observation, name: str) -> bool:

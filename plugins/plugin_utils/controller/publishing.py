@@ -8,7 +8,7 @@ from ..actions.base import Json
 from ..declarations import CLUSTER, Operation, steps_in
 from ..pki import authority
 from ..pki.sealed import Sealed
-from ..planning.plan import Plan, Work
+from ..planning.plan import Plan, Refusal, Work
 from ..planning.specs import site_specs
 from ..run import partial_runs
 from ..run.progress import Progress
@@ -35,6 +35,7 @@ def publish(state: RunState, plan: Plan, operation: Operation, hosts: tuple[str,
     Progress(state).publish({**owners, CLUSTER: records(plan.cluster_steps, True)}, groups)
     _seal_secrets(Sealed(state), plan)
     conclusion = {"shortfalls": plan.shortfalls, "advice": plan.advice, "status": bool(plan.status)}
+    conclusion["refusal"] = str(Refusal(plan.refusals)) if plan.refusals else ""
     state.put({**conclusion, "in_play": hosts, "is_role": operation.is_role}, "conclusion")
     state.put(True, partial_runs.UNCONCLUDED)
     alike = [list(tasks) for _title, tasks in itertools.groupby(plan.tasks, lambda task: task.title)]

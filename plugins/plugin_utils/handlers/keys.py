@@ -36,7 +36,7 @@ def lend_replaced(run: Carrier, arguments: Json) -> Json:
 
 
 def take_up(run: Carrier, arguments: Json) -> Json:
-    """From a host that has them, from a backup, or new."""
+    """From a host that has them, from a backup, from kubeadm's hosts, or new."""
     if run.check_mode:
         return {"changed": False}
     now = datetime.now(UTC)
@@ -45,6 +45,9 @@ def take_up(run: Carrier, arguments: Json) -> Json:
     archive = _archived(run, arguments) if arguments["source"] == "backup" or arguments.get("archived") else {}
     if arguments["source"] == "new":
         contents.update(authority.create(own, now))
+    elif arguments["source"] == "kubeadm":
+        contents = authority.adopted({path: contents[place] for path, place in arguments["places"].items()})
+        soundness.check(contents, contents)
     elif arguments["source"] == "backup":
         contents = authority.merged(archive, {**contents, **arguments["rebuilt"]})
     else:
@@ -58,6 +61,8 @@ def take_up(run: Carrier, arguments: Json) -> Json:
         contents = rotation.borrow(contents, archive)
     if arguments.get("give_back"):
         contents = rotation.give_back(contents)
+    if arguments.get("encrypt"):
+        contents = rotation.begin_to_encrypt(contents)
     if stage := arguments.get("advance"):
         contents = rotation.advance(contents, stage, own, now)
     run.sealed.put({**own, **contents}, "keys")

@@ -39,6 +39,12 @@ def create(supplied: Mapping[str, str], now: datetime) -> dict[str, str]:
     return {**contents, SIGNER: contents[layout.CA], layout.ROTATION: rotation_mark(0, "idle")}
 
 
+def adopted(found: Mapping[str, str]) -> dict[str, str]:
+    """kubeadm's keys, and what it does without. A new key for Secrets only reads, since its API servers lack it."""
+    own = {layout.ENCRYPTION_CONFIG: encryption.with_first_provider_last(encryption.created())}
+    return {**own, **found, SIGNER: found[layout.CA], layout.ROTATION: rotation_mark(0, "idle")}
+
+
 def new_account_key() -> str:
     # RSA, since not every consumer of service-account tokens knows another kind.
     return certificates.private_pem(rsa.generate_private_key(65537, 2048))

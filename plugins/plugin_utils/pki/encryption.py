@@ -38,6 +38,14 @@ def created() -> str:
     )
 
 
+def with_first_provider_last(text: str) -> str:
+    """Of one that `created` has made, this turns the encryption of new values off, or on again."""
+    document = parsed(text)
+    for rule in document["resources"]:
+        rule["providers"].append(rule["providers"].pop(0))
+    return parts.document(document)
+
+
 def parsed(text: str) -> Json:
     try:
         # By way of JSON, so that rules that share a YAML anchor become separate.

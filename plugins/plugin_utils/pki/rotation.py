@@ -98,6 +98,11 @@ def give_back(contents: Mapping[str, str]) -> dict[str, str]:
     return {**contents, layout.ENCRYPTION_CONFIG: config, layout.ROTATION: _mark(contents).next(borrowed=False).text}
 
 
+def begin_to_encrypt(contents: Mapping[str, str]) -> dict[str, str]:
+    config = encryption.with_first_provider_last(contents[layout.ENCRYPTION_CONFIG])
+    return {**contents, layout.ENCRYPTION_CONFIG: config, layout.ROTATION: _mark(contents).next().text}
+
+
 def _mark(contents: Mapping[str, str]) -> Mark:
     return Mark.of(json.loads(contents[layout.ROTATION]))
 

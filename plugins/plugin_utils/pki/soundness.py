@@ -23,7 +23,9 @@ def check(contents: Mapping[str, str], changed: Collection[str]) -> None:
     faults = [
         f"{public} and {private} are not a pair in PEM"
         for public, private in PAIRS.items()
-        if (public in changed or private in changed) and not _is_pair(public, contents[public], contents[private])
+        if private in contents
+        and (public in changed or private in changed)
+        and not _is_pair(public, contents[public], contents[private])
     ]
     if layout.ENCRYPTION_CONFIG in changed and not _is_encryption_config(contents[layout.ENCRYPTION_CONFIG]):
         faults.append(f"{layout.ENCRYPTION_CONFIG} is no EncryptionConfiguration")

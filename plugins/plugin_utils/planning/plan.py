@@ -14,6 +14,7 @@ from ...module_utils.kube.charts.model import Release
 from ..artifacts.software import Piece
 from ..declarations import Step
 from ..settings.claims import Noticed
+from ..settings.inventory import Inventory
 from .model.cluster import Cluster, Host, Keys
 
 
@@ -98,7 +99,9 @@ class Controller:
     pools: Mapping[str, list[str]] = field(default_factory=dict)
     # What other installers' variables ask for.
     claims: Noticed = field(default_factory=Noticed)
-    # The stage of a rotation that this pass of `rotate_ca` is for.
+    # As it was read, for a planner that must model the cluster anew.
+    inventory: Inventory | None = None
+    # What this pass is for, in a playbook that has several.
     stage: str = ""
     backup_file: str = ""
     backup: Backup | None = None
@@ -165,6 +168,8 @@ class Task:
 class Plan:
     cluster: Cluster  # as it will be
     heading: str = ""
+    # Lines below it.
+    notes: list[str] = field(default_factory=list)
     leaving: list[Host] = field(default_factory=list)
     host_steps: dict[str, dict[str, Work]] = field(default_factory=dict)  # only hosts that have any
     cluster_steps: dict[str, Work] = field(default_factory=dict)
@@ -187,6 +192,8 @@ class Plan:
     tasks: list[Task] = field(default_factory=list)
     # What the run is asked for and cannot do. It does the rest, and then fails.
     shortfalls: list[str] = field(default_factory=list)
+    # Why nothing is changed, of a plan that only reads and has something to show first.
+    refusals: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     # For the operator, once the run has succeeded.
     advice: list[str] = field(default_factory=list)

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 
 from ..declarations import Operation
 from ..settings.inventory import Inventory
 from ..settings.roles import CONTROL_PLANE
-from .checks import sudo_checks
+from .checks import adoption_checks, sudo_checks
 from .model import backup_policy, maintenance, modelling
 from .model.cluster import Silence, Survey
 from .plan import Controller, Plan, Refusal
@@ -28,6 +29,9 @@ def plan(
     found, in_play = list(problems), list(controller.in_play or sorted(selected))
     _check_hosts(operation, inventory, selected, controller, found)
     cluster = modelling.build(inventory, answers, selected, controller, operation.changes_versions)
+    if unfinished := list(adoption_checks.unfinished(cluster, operation.during_adoption)):
+        raise Refusal([*found, *unfinished])
+    controller = replace(controller, inventory=inventory)
     planner = (controller.foreign and operation.foreign_planner) or operation.planner
     result: Plan = planner(cluster, answers, controller, found)
     result.check_mode = controller.check_mode

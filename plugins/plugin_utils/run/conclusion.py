@@ -39,7 +39,9 @@ def _judge(progress: Progress, conclusion: dict[str, Any]) -> dict[str, Any]:
     incomplete = "The run is incomplete. Remove the cause, and run it again."
     heading = "The cluster needs attention." if conclusion["status"] else incomplete
     return {
-        "message": "\n- ".join([heading, *lines]) if lines else "",
+        "message": "\n".join(
+            filter(None, ["\n- ".join([heading, *lines]) if lines else "", conclusion.get("refusal")])
+        ),
         "hosts": hosts or in_play[:1],
         "failed_hosts": sorted(failed - {CLUSTER}),
     }

@@ -350,12 +350,13 @@ class ClusterSettings:
     confirm: str = variable(
         "",
         TEXT,
-        "For `cleanup`, `restore` and rotations: the cluster's name. For `recover`: that, and the members that do "
-        "not answer. For `site`: changed key files to accept.",
+        "For `adopt`, `cleanup`, `restore` and rotations: the cluster's name. For `recover`: that, and the members "
+        "that do not answer. For `site`: changed key files to accept.",
     )
     kubeconfig: str = variable(
         "", PATH, "For `convert`, `revert` and `status` on a cluster that Slipway did not build."
     )
+    adopt_back: bool = variable(False, BOOLEAN, "For [`adopt`](moving-in.md): put all hosts back as kubeadm had them.")
     user: str = variable("", users.NAME, "For `kubeconfig`: the person or job. See [Users](users.md).")
     user_role: str = variable("", users.ROLE, "That user's role, such as `view`. `none` takes it away.")
     user_namespace: str = variable("", users.NAMESPACE, "Where the role holds. Unset, or `*`: in the whole cluster.")

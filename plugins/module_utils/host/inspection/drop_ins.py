@@ -26,6 +26,7 @@ RIVALS = (
     *("k3s", "k3s-agent", "rke2-server", "rke2-agent", "k0scontroller", "k0sworker"),
     "snap.microk8s.daemon-kubelite",
 )
+OWN_START = "sets ExecStart, so Slipway's program and flags would not be the ones that run"
 TRUE = ("1", "yes", "y", "true", "t", "on")
 
 
@@ -51,6 +52,17 @@ def unit_files(unit_path: Sequence[str] = UNIT_PATH) -> dict[str, str]:
 def enabled_rivals(unit_path: Sequence[str] = UNIT_PATH) -> list[str]:
     wanted = [f"{folder}/multi-user.target.wants" for folder in unit_path]
     return [name for name in RIVALS if any(os.path.exists(f"{folder}/{name}.service") for folder in wanted)]
+
+
+def with_own_start(unit: str, unit_path: Sequence[str] = UNIT_PATH) -> list[str]:
+    """The drop-ins in the unit's own folders that say what it runs."""
+    own = files.merged_folders((f"{folder}/{unit}.service.d" for folder in unit_path), ".conf")
+    return [path for path in own if re.search(r"(?m)^[ \t]*ExecStart[ \t]*=", files.read_text(path))]
+
+
+def is_own_start(unit: str, fault: dict[str, str]) -> bool:
+    """Whether the fault is of one of those."""
+    return fault["fault"] == OWN_START and os.path.dirname(fault["path"]).endswith(f"/{unit}.service.d")
 
 
 def _applying(unit: str, folders: Sequence[str]) -> list[str]:
@@ -86,7 +98,7 @@ def _missing_file(key: str, value: str) -> str:
 
 def _fault(unit: str, key: str, value: str, folders: Sequence[str]) -> str:
     if key == "ExecStart":
-        return "sets ExecStart, so Slipway's program and flags would not be the ones that run"
+        return OWN_START
     if key == "ExecStartPre" and not value:
         return "clears ExecStartPre, by which Slipway knows what the unit has loaded"
     users = ("", "root", "0", *([KINDS[unit].user] if unit in KINDS else []))

@@ -59,6 +59,11 @@ def obstacle(name: str, folder: str, is_installed: bool) -> str:
     return next(chain(_of_place(name, folder, now), _of_target(name, folder, now), _of_move(name, folder, now)), "")
 
 
+def obstacle_in_place(name: str, folder: str) -> str:
+    """For data that is to become Slipway's where it lies."""
+    return next(_of_place(name, folder, Placement(folder)), "")
+
+
 def survey(wanted: Mapping[str, str], installed: Collection[str]) -> dict[str, dict[str, str]]:
     """Program -> folder -> its obstacle, for each folder that a plan may choose."""
     found = {}

@@ -100,14 +100,14 @@ def forget(name: str) -> None:
 
 def keep_original(path: str) -> None:
     """Set aside the operator's file before it is first replaced."""
-    if os.path.lexists(path) and not os.path.lexists(_original(path)):
-        files.preserve(path, _original(path))
+    if os.path.lexists(path) and not os.path.lexists(original(path)):
+        files.preserve(path, original(path))
 
 
 def give_back(path: str) -> None:
     """Remove our file, and return the operator's if there was one."""
-    if os.path.lexists(_original(path)):
-        files.preserve(_original(path), path)
+    if os.path.lexists(original(path)):
+        files.preserve(original(path), path)
     else:
         files.remove(path)
 
@@ -115,7 +115,7 @@ def give_back(path: str) -> None:
 def drop_originals(paths: list[str]) -> None:
     """Only once the ledger no longer lists the paths: a repeated `give_back` would otherwise delete them."""
     for path in paths:
-        files.remove(_original(path))
+        files.remove(original(path))
 
 
 def replaced() -> list[str]:
@@ -127,5 +127,5 @@ def _path(name: str) -> str:
     return f"{LEDGER_DIR}/{name}.json"
 
 
-def _original(path: str) -> str:
+def original(path: str) -> str:
     return f"{ORIGINALS_DIR}/{quote(path, safe='')}"

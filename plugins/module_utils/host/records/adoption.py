@@ -16,7 +16,7 @@ COMMITTED = "committed"
 
 
 def load() -> dict[str, Any] | None:
-    """Its `stage`, the `reading` of the host before it moved, and the `units` that were enabled then."""
+    """Its `stage`, `node_name` and `address`; the `reading` from before it moved, and the `units` that ran then."""
     return state.load(PATH)
 
 

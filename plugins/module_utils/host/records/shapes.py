@@ -65,7 +65,9 @@ IDENTITY = Fields(
         "exposed": [Fields({"host": str, "keys": {str: NAMES}})],
     },
 )
-ADOPTION = Fields({"stage": {"moving", "moved", "committed"}, "reading": dict, "units": NAMES})
+ADOPTION = Fields(
+    {"stage": {"moving", "moved", "committed"}, "reading": dict, "units": NAMES, "node_name": str, "address": str}
+)
 HOLDER = Fields({"pid": int, **dict.fromkeys(("id", "operation", "user", "machine", "since", "space", "start"), str)})
 LEASE = Fields({"holder": HOLDER, "expires": NUMBER, "released": bool})
 HOOKS = Fields({"pending": [Fields({"type": str, "operation": str, "roles": NAMES})]})

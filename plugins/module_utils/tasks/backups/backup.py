@@ -53,6 +53,7 @@ def _make(call: Call) -> None:
         params["etcd_endpoints"], params["key_paths"], params["versions"], etcd_data.folder()
     )
     source.update(cluster=params["cluster"], keys=secrets.get("keys", {}))
+    source["etcd_credentials"] = params["etcd_credentials"] or source["etcd_credentials"]
     passphrase = passphrase_for(params["name"], secrets, call.deadline)
     try:
         backup.make(source, params["name"], passphrase, call.deadline.remaining())

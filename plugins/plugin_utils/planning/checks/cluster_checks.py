@@ -9,6 +9,8 @@ from ...settings.roles import ETCD
 from ..model import keyring, records, versions
 from ..model.cluster import Cluster, Host, Silence, Survey
 
+ADOPTED = "The inventory lacks the variables that `adopt` has written. Add all of them, with `-i adopted.yml`."
+
 
 def refusals(cluster: Cluster, answers: Mapping[str, Survey | Silence]) -> Iterator[str]:
     yield from _other_clusters(cluster)
@@ -88,7 +90,8 @@ def _fixed_settings(cluster: Cluster) -> Iterator[str]:
         old = record["fixed"].get(name, value)
         gains_network = name == "slipway_network" and old == "none"
         if old != value and not (follows_range and range_moved) and not gains_network:
-            yield f"{name} cannot change from {old} to {value} on an existing cluster. Set it to {old}."
+            way = ADOPTED if old == "existing" and "network" not in cluster.given else f"Set it to {old}."
+            yield f"{name} cannot change from {old} to {value} on an existing cluster. {way}"
     if record["manages_etcd"] != cluster.manages_etcd:
         way = "Unset" if record["manages_etcd"] else "Set"
         yield f"An existing cluster cannot move between its own and an external etcd. {way} slipway_etcd_endpoints."

@@ -161,7 +161,8 @@ def _strangers(host: Host) -> Iterator[str]:
     survey = host.seen
     if host.is_node and survey.identity is None and layout.CA in survey.certificates:
         yield f"{layout.CA} is from a cluster that Slipway did not build. Remove that cluster from the host first."
-    if ETCD in host.roles and survey.has_etcd_data and (survey.identity is None or "etcd" not in survey.host.ledger):
+    is_ours = survey.identity is not None and ("etcd" in survey.host.ledger or survey.has_kubeadm)
+    if ETCD in host.roles and survey.has_etcd_data and not is_ours:
         store = survey.host.stores.get("etcd")
         yield f"{store.folder if store else layout.ETCD_DATA_DIR} holds the data of another etcd. Move it away first."
 

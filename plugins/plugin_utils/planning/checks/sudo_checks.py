@@ -10,10 +10,10 @@ from .host_checks import SUDOERS
 
 
 def refusals(plan: Plan) -> Iterator[str]:
-    """Any step may take a secret to its host. Only control-plane hosts give any back."""
+    """Any step may take a secret to its host. Only control-plane hosts and lenders give any back."""
     asks_servers = not plan.cluster_steps.keys() <= {"bundle"}
     for host in (host for host in plan.hosts.values() if host.survey and host.seen.facts.sudo_records):
-        is_server = asks_servers and CONTROL_PLANE in host.roles
+        is_server = (asks_servers and CONTROL_PLANE in host.roles) or host.name in plan.helpers.get("key_lenders", ())
         receives = not plan.read_only and host.name in plan.host_steps and host not in plan.leaving
         recorded = host.seen.facts.sudo_records
         if is_server or (receives and "input" in recorded):

@@ -12,6 +12,7 @@ from ...pki.authority import CA_SUBJECTS
 from ...settings.inventory import listing
 from ...settings.roles import ETCD
 from ..checks import (
+    adoption_checks,
     api_document_checks,
     claim_checks,
     cluster_checks,
@@ -38,12 +39,17 @@ JOIN_API_STEPS = ("cluster_access", "nodes", "dns", "metrics_services", "policy_
 
 
 def site(
-    cluster: Cluster, answers: Answers, controller: Controller, problems: list[str], with_addons: bool = True
+    cluster: Cluster,
+    answers: Answers,
+    controller: Controller,
+    problems: list[str],
+    with_addons: bool = True,
+    key_options: Mapping[str, object] | None = None,
 ) -> Plan:
     api_steps = (*JOIN_API_STEPS, "network_objects", *["addons"] * with_addons)
     problems += claim_checks.refusals(cluster, controller.claims)
     problems += pool_checks.refusals(cluster, controller.pools)
-    plan = converge(cluster, answers, controller, problems, api_steps, far_last=True)
+    plan = converge(cluster, answers, controller, problems, api_steps, far_last=True, key_options=key_options)
     if not problems:
         plan.warnings += pool_checks.warnings(cluster, controller.pools)
         saving.add_before_upgrade(plan, controller)
@@ -127,7 +133,7 @@ def converge(
 
 def is_plannable(cluster: Cluster, answers: Answers, controller: Controller, problems: list[str]) -> bool:
     """A spec needs sound names and addresses. So does counting etcd's members, which would raise false alarms."""
-    if first := confirming.refusals(cluster):
+    if first := [*confirming.refusals(cluster), *adoption_checks.unadopted(cluster)]:
         problems += first
         return False
     blocking = [*host_checks.refusals(cluster, answers), *cluster_checks.refusals(cluster, answers)]

@@ -66,6 +66,31 @@ def rolling(step: Step) -> Callable[[Plan], Groups]:
     return hosts
 
 
+def one_by_one(name: str, told: str) -> Callable[[Plan], Groups]:
+    """The hosts that the planner has assigned under that name."""
+
+    def hosts(plan: Plan) -> Groups:
+        return [[host] for host in plan.helpers.get(name, ())]
+
+    hosts.__doc__ = told
+    return hosts
+
+
+def returns(plan: Plan) -> bool:
+    """if hosts go back to kubeadm"""
+    return "returning" in plan.helpers
+
+
+def moves(plan: Plan) -> bool:
+    """if hosts are yet to move"""
+    return "moving_later" in plan.helpers
+
+
+def finishes(plan: Plan) -> bool:
+    """once all have moved"""
+    return "finishing" in plan.helpers
+
+
 def has_far_hosts(plan: Plan) -> bool:
     """if edge hosts need programs"""
     return bool(plan.far)

@@ -14,7 +14,7 @@ LOSSES = ("remove ", "delete ", "forget ")
 
 def outline(plan: Plan, complete: bool, addon_objects: int = 0, charts: int = 0) -> str:
     """Hosts that need the same share a line. Only the step of the addons can tell which of their objects differ."""
-    lines = []
+    lines = [f"  {note}" for note in plan.notes]
     names = dict.fromkeys(step.name for task in plan.tasks for step in task.steps)
     for name in names:
         alike = defaultdict(list)

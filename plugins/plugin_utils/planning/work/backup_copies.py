@@ -12,12 +12,12 @@ from ..model.cluster import Cluster, Host
 from ..plan import Plan, Work
 
 HOLDERS = 2
-KEPT_FROM_UPGRADES = 3
+ATTEMPTS_KEPT = 3
 
 
 def kept_of(cluster: Cluster, name: str) -> int | None:
     """How many of its kind a host keeps. Trying one day after another must not push out what the first replaced."""
-    counts = {backup.BEFORE_RESTORE: None, backup.BEFORE_UPGRADE: KEPT_FROM_UPGRADES}
+    counts = {backup.BEFORE_RESTORE: None, backup.BEFORE_UPGRADE: ATTEMPTS_KEPT, backup.BEFORE_ADOPTION: ATTEMPTS_KEPT}
     return counts.get(backup.kind_of(name), backup_policy.of(cluster).keep)
 
 

@@ -44,6 +44,10 @@ def add_last_search(plan: Plan) -> None:
     _add_rewriting(plan, "rewrite_first", "search etcd once more for values of the old keys")
 
 
+def add_encryption(plan: Plan) -> None:
+    _add_rewriting(plan, "rewrite", "encrypt the Secrets that are stored")
+
+
 def add_replacements(plan: Plan, with_tokens: bool) -> None:
     cluster = plan.cluster
     _add_rewriting(plan, "rewrite", "rewrite every Secret, and all else that is encrypted")
