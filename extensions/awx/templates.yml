@@ -296,6 +296,32 @@ job_templates:
         spec: [*confirm, *deadline]
 
   - <<: *job
+    name: Slipway adopt
+    description: Take over a running cluster of kubeadm's or Kubespray's, or go back.
+    playbook: playbooks/adopt.yml
+    ask_inventory_on_launch: true
+    ask_job_type_on_launch: true
+    natural_key: {type: job_template, name: Slipway adopt, organization: *organization}
+    related:
+      credentials: [*credential]
+      survey_spec:
+        name: ""
+        description: ""
+        spec:
+          - *confirm
+          - variable: slipway_output_dir
+            question_name: Folder
+            question_description: Where the cluster's variables are written, on the jobs' volume, such as /srv/slipway/NAME.
+            type: text
+            required: true
+          - variable: slipway_adopt_back
+            question_name: Go back
+            question_description: Type yes to put all hosts back as kubeadm had them.
+            type: text
+            required: false
+          - *deadline
+
+  - <<: *job
     name: Slipway kubeconfig
     description: Give a person or a job a short-lived kubeconfig, or take its role away.
     playbook: playbooks/kubeconfig.yml

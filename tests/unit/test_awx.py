@@ -56,6 +56,7 @@ NEEDED = {
     "maintain": {"slipway_nodes", "slipway_maintain_tasks"},
     "restore": {"slipway_backup_file", "slipway_confirm"},
     "kubeconfig": {"slipway_user", "slipway_output_dir"},
+    "adopt": {"slipway_confirm", "slipway_output_dir"},
     "diagnose": {"slipway_output_dir"},
     "fleet": {"slipway_fleet_dir", "slipway_fleet_status_dir"},
 }
