@@ -24,10 +24,10 @@ def admin_pair() -> Iterator[tuple[str, str]]:
 
 
 @contextlib.contextmanager
-def admin_api() -> Iterator[Api]:
-    """This host's own API server."""
+def admin_api(address: str) -> Iterator[Api]:
+    """The API server there. kubeadm's certificate does not name the loopback."""
     with admin_pair() as pair:
-        yield Api(layout.url("127.0.0.1", layout.API_PORT), layout.CA, *pair)
+        yield Api(layout.url(address, layout.API_PORT), layout.CA, *pair)
 
 
 def node_api(reading: dict[str, Any]) -> Api:

@@ -22,7 +22,7 @@ def survey(is_ours: bool, in_full: bool, deadline: Deadline) -> dict[str, Any]:
     if own is None:
         return found
     if "kube-apiserver" in own["manifests"]:
-        with contextlib.suppress(*api.FAILURES, SlipwayError), access.admin_api() as client:
+        with contextlib.suppress(*api.FAILURES, SlipwayError), access.admin_api(own["address"]) as client:
             found["kubeadm_cluster"] = cluster_reading.read(client)
     if has_kubeadm and (folder := own["etcd_folder"]):
         obstacle = stores.obstacle_in_place("etcd", folder)

@@ -30,6 +30,7 @@ UNITS = ("etcd", "kubelet")
 
 
 def foreseen(inventory: Inventory, surveys: Mapping[str, Survey], controller: Controller) -> Cluster:
+    inventory = _with_etcd_files(inventory)
     found = modelling.build(inventory, surveys, surveys, controller)
     found = replace(found, formed=True, id=found.id if found.record else _id_of(found))
     cleared = {
@@ -49,6 +50,16 @@ def key_sources(cluster: Cluster) -> dict[str, tuple[str, dict[str, Any]]]:
     wanted = authority.paths(cluster.manages_etcd)
     held = ((host.name, (host.seen.kubeadm or {}).get("keys", {})) for host in hosts if host.essential)
     return {path: (name, key) for name, keys in held for path, key in keys.items() if path in wanted}
+
+
+def _with_etcd_files(inventory: Inventory) -> Inventory:
+    """Those of an external etcd come with the description, and no host moves before the inventory has that."""
+    settings = inventory.settings
+    if not settings.etcd_endpoints:
+        return inventory
+    files = (settings.etcd_ca_file, settings.etcd_cert_file, settings.etcd_key_file)
+    ca, certificate, key = (each or "yet to be fetched" for each in files)
+    return replace(inventory, settings=replace(settings, etcd_ca_file=ca, etcd_cert_file=certificate, etcd_key_file=key))
 
 
 def _id_of(cluster: Cluster) -> str:

@@ -88,8 +88,10 @@ def _move(cluster: Cluster, answers: Answers, controller: Controller, problems: 
     assert controller.inventory is not None
     inventory, surveys = controller.inventory, {name: it for name, it in answers.items() if isinstance(it, Survey)}
     found = describing.describe(inventory, surveys)
-    obstacles = [*found.obstacles, *found.disagreements(inventory), *_unfit(cluster)]
-    foreseen = foreseeing.foreseen(found.filled(inventory), surveys, controller)
+    disagreements = found.disagreements(inventory)
+    obstacles = [*found.obstacles, *disagreements, *_unfit(cluster)]
+    seen = {name: found.seen(survey) for name, survey in surveys.items()}
+    foreseen = foreseeing.foreseen(found.filled(inventory), seen, controller)
     whole = converging.site(foreseen, {h.name: h.seen for h in foreseen.surveyed}, controller, obstacles)
     hosts = moving.in_order([foreseen.hosts[name] for name in waiting])
     result = Plan(foreseen, "take it over from kubeadm", warnings=whole.warnings)
@@ -101,6 +103,7 @@ def _move(cluster: Cluster, answers: Answers, controller: Controller, problems: 
             f"The inventory lacks {listing(missing, 100)}, which describe the cluster. Read {writing.path(controller)}"
             ", and add it with a second `-i` to this and every later run, or copy it into your inventory."
         )
+    if missing or disagreements:
         writing.add(result, found, controller)
     owed += cluster_checks.unconfirmed(foreseen, "adopt restarts etcd, the control plane and every kubelet")
     if obstacles or (owed and not controller.check_mode):
