@@ -73,7 +73,7 @@ changes:
 from typing import Any
 
 from ..module_utils.entry import Call, run_module
-from ..module_utils.kube.access import access_objects
+from ..module_utils.kube.access import SET, access_objects
 from ..module_utils.kube.api.changes import Changes
 from ..module_utils.kube.api.client import KUBE_OPTIONS, Client
 from ..module_utils.kube.edge import hub_rights
@@ -96,7 +96,7 @@ OPTIONS = {
 def work(call: Call) -> dict[str, Any]:
     changes, nodes = Changes(call.diff_mode), call.params["nodes"]
     objects = [*access_objects(), *revocations.agent_rights(), *renewal_grants.objects()]
-    changes.include(reconcile_set(call, "slipway-access", objects))
+    changes.include(reconcile_set(call, SET, objects))
     client = Client(call)
     revocations.admit(client, changes, {node["name"]: node["certificates"] for node in nodes}, call.params["readmit"])
     renewal_grants.record(client, changes, {node["name"]: node["grant"] for node in nodes if node["grant"] is not None})

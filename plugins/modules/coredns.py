@@ -94,6 +94,11 @@ options:
       - The number of pods.
     type: int
     default: 2
+  port:
+    description:
+      - The port at which the pods listen, 53 or 5353.
+    type: int
+    default: 5353
   pod_cidr:
     description:
       - The pods' ranges. Required for V(edge). V(binary) also learns the nodes and pods from the API.

@@ -153,7 +153,8 @@ BACKUP = Operation("backup", saving.plan, (s.LEND_KEYS.during("backup"), s.BACKU
 RESTORE = Operation("restore", restoring.plan, (
     *BEGIN, s.RESTORE_OFFER, *PREPARE, *PREHOOKS, s.RESTORE_KEYS, s.RESTORE_UNPACK, s.RESTORE_SWAP,
     s.RECORD.during("restore"),
-    *MEMBERS, *OPEN_API, s.BOOTSTRAP_TOKEN, s.DELETE_NODES.during("api"), *NODES_AND_DNS, *VERIFY, *POSTHOOKS,
+    *MEMBERS, *OPEN_API, s.RETIRE_OBJECTS, s.HAND_OVER_DNS, s.BOOTSTRAP_TOKEN, s.DELETE_NODES.during("api"),
+    *NODES_AND_DNS, *VERIFY, *POSTHOOKS,
     s.END_GRANTS, s.RESTORE_FINISH, *REKEY, *END,
 ), opens_backup=True, refuses_limit=True, changes_versions=True, copies_backups=True, during_adoption=(COMMITTED,))
 RECOVER = Operation("recover", recovering.plan, (

@@ -34,8 +34,9 @@ from ..module_utils.kube.nodes import (
     tokens,
 )
 from ..module_utils.tasks import (
-    adoption_files,
     adoption,
+    adoption_files,
+    adoption_objects,
     cleanup,
     credentials,
     evictions,
@@ -611,6 +612,29 @@ PUT_BACK = replace(
 )
 COMMIT = Step("commit", "Take kubeadm's files into the ledger, and hold its packages", "begin", adoption.commit)
 CLOSE_ADOPTION = Step("close_adoption", "Note that the adoption is over", "clean", adoption.close)
+# The API's objects of a cluster that is adopted
+SPARE_PROXY = Step(
+    "spare_proxy",
+    "Keep kube-proxy's pods off the nodes that move",
+    "api",
+    adoption_objects.spare_proxy,
+    on="api_server",
+)
+RETURN_OBJECTS = replace(
+    SPARE_PROXY,
+    name="return_objects",
+    title="Give kube-proxy's pods all nodes again, and delete Slipway's objects",
+    does=adoption_objects.return_objects,
+)
+RETIRE_OBJECTS = replace(
+    SPARE_PROXY,
+    name="retire_objects",
+    title="Delete kube-proxy's DaemonSet, and end the approval of kubeadm's tokens",
+    does=adoption_objects.retire_objects,
+)
+HAND_OVER_DNS = replace(
+    SPARE_PROXY, name="hand_over_dns", title="Take over CoreDNS's objects", does=adoption_objects.hand_over_dns
+)
 
 # Bundles
 COLLECT_PACKAGES = Step(

@@ -43,7 +43,7 @@ class ControlPlane:
 
 
 @contextlib.contextmanager
-def on_loopback(folder):
+def on_loopback(folder, *manager_flags):
     plane, port = ControlPlane(folder), free_port()
     authorities.make(folder, "ca")
     authorities.make_leaf(folder, "server", "ca")
@@ -68,9 +68,10 @@ def on_loopback(folder):
     api += [f"--tls-cert-file={folder}/server.crt", f"--tls-private-key-file={folder}/server.key"]
     api += [f"--service-account-{flag}-file={folder}/server.key" for flag in ("key", "signing-key")]
     api += ["--service-account-issuer=https://api.test", f"--token-auth-file={folder}/tokens.csv"]
+    api += [f"--client-ca-file={folder}/ca.crt", "--enable-bootstrap-token-auth"]
     api += ["--authorization-mode=RBAC", "--allow-privileged", "--service-cluster-ip-range=10.96.0.0/16"]
     manager = [plane.programs / "kube-controller-manager", f"--kubeconfig={plane.kubeconfig}"]
-    manager += ["--secure-port=0", "--leader-elect=false"]
+    manager += ["--secure-port=0", "--leader-elect=false", *manager_flags]
     with running(folder / "etcd.log", *etcd, "--unsafe-no-fsync"), running(folder / "api.log", *api):
         eventually(lambda: plane.kubectl("get", "--raw=/readyz") == "ok", "the API server", 240)
         with running(folder / "manager.log", *manager):

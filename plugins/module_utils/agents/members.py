@@ -18,11 +18,12 @@ from .api import FAILURES, Api
 
 Json = dict[str, Any]
 NODES, PODS, SERVERS, PASSES = "nodes", "pods", "servers", "passes"
+# The slices of the DNS Service, which keeps Kubespray's name in a cluster that was adopted from it.
+DNS_SLICES = "k8s-app=kube-dns,kubernetes.io/service-name in (kube-dns,coredns)"
 PATHS = {
     NODES: "/api/v1/nodes?",
     PODS: "/api/v1/pods?fieldSelector=status.phase!%3DSucceeded,status.phase!%3DFailed&",
-    SERVERS: "/apis/discovery.k8s.io/v1/namespaces/kube-system/endpointslices"
-    "?labelSelector=kubernetes.io/service-name%3Dkube-dns&",
+    SERVERS: f"/apis/discovery.k8s.io/v1/namespaces/kube-system/endpointslices?labelSelector={quote(DNS_SLICES)}&",
 }
 # Nodes renew a pass every ten minutes.
 PASS_SECONDS = 1500

@@ -24,6 +24,7 @@ SERVERS_FILE = "/etc/coredns/servers.json"
 # Not 53, which a host's own resolver may hold, nor 5353, which is multicast DNS.
 HOST_PORT = 1053
 POD_PORT = 5353
+POD_PORTS = (53, POD_PORT)
 METRICS_PORT = 9153
 HEALTH_PORT, READY_PORT = 8080, 8181
 
@@ -50,6 +51,7 @@ class Spec:
     # For `pod`.
     image: str = ""
     replicas: int = 2
+    port: int = POD_PORT
 
     def __post_init__(self) -> None:
         checks.require(checks.is_dns_name(self.domain), "domain", self.domain, "a lower-case DNS name")
@@ -67,6 +69,7 @@ class Spec:
             checks.networks("pod_cidr", self.pod_cidr)
         elif self.mode == "pod":
             checks.require(bool(self.image), "image", self.image, "a CoreDNS image")
+            checks.require(self.port in POD_PORTS, "port", self.port, "53 or 5353")
         else:
             checks.require(bool(self.servers), "servers", self.servers, "at least one address")
 
@@ -90,7 +93,7 @@ def own_servers(service_address: str, hosts: Iterable[str]) -> set[tuple[str, in
 def pod_corefile(spec: Spec) -> str:
     serving = [f"ready :{READY_PORT}", f"prometheus :{METRICS_PORT}"]
     health = f"health :{HEALTH_PORT} {{\n    lameduck 5s\n}}"
-    return corefile.text(content(spec), corefile.Place(POD_PORT, serving, [health]))
+    return corefile.text(content(spec), corefile.Place(spec.port, serving, [health]))
 
 
 def host_corefile(spec: Spec, address: str, port: int) -> str:

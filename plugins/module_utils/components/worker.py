@@ -57,6 +57,7 @@ class Spec:
     dns_address: str
     dns_domain: str = "cluster.local"
     dns_in_pods: bool = False
+    dns_pod_port: int = coredns.POD_PORT
     python: str = ""
     second_address: str = ""
     runtime_endpoint: str = f"unix://{layout.RUNTIME_SOCKET}"
@@ -183,9 +184,9 @@ def _for_hub(spec: Spec) -> dict[str, Any]:
 
 def _guard(spec: Spec) -> Component:
     """kube-proxy would lend this node's address to any neighbour that sends it a request for the DNS Service."""
-    served = (coredns.POD_PORT, coredns.METRICS_PORT, coredns.HEALTH_PORT, coredns.READY_PORT)
-    pod_ports = [{"number": coredns.POD_PORT, "protocol": "udp"}, *({"number": n, "protocol": "tcp"} for n in served)]
-    dns_port = coredns.POD_PORT if spec.dns_in_pods else coredns.HOST_PORT
+    served = (spec.dns_pod_port, coredns.METRICS_PORT, coredns.HEALTH_PORT, coredns.READY_PORT)
+    pod_ports = [{"number": spec.dns_pod_port, "protocol": "udp"}, *({"number": n, "protocol": "tcp"} for n in served)]
+    dns_port = spec.dns_pod_port if spec.dns_in_pods else coredns.HOST_PORT
     # An edge node has a CoreDNS of its own.
     own_pass = {} if spec.through_hub else {"dns_port": dns_port, "certificate": layout.KUBELET_CLIENT_CERTIFICATE}
     follows = [members.SERVERS, members.NODES] if spec.dns_in_pods else [members.SERVERS] if own_pass else []

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from .api.objects import Json
 
+SET = "slipway-access"
 BOOTSTRAP_GROUP = "system:bootstrappers:slipway"
 _RBAC = "rbac.authorization.k8s.io"
 _CSR_ROLE = "system:certificates.k8s.io:certificatesigningrequests"

@@ -10,20 +10,22 @@ from ..errors import SlipwayError
 from .access import DNS_RULES, binding, cluster_role
 from .api.objects import Json
 
+SET = "coredns"
 DNS_PORT = 5353
+SERVICE = "kube-dns"
 METRICS_PORT = 9153
 _LABELS = {"k8s-app": "kube-dns"}
 
 
 def service_objects(
-    service_ip: str, endpoints: list[str], *, port: int = DNS_PORT, down: Collection[str] = ()
+    service_ip: str, endpoints: list[str], *, port: int = DNS_PORT, down: Collection[str] = (), name: str = SERVICE
 ) -> list[Json]:
     """A Service without a selector, in front of CoreDNS at these host addresses."""
     family = _family(service_ip)
     for address in endpoints:
         if _family(address) != family:
             raise SlipwayError(f"The DNS host {address} is not an {family} address, as the Service's {service_ip} is.")
-    labels = {"kubernetes.io/service-name": "kube-dns", "endpointslice.kubernetes.io/managed-by": "slipway.k8s"}
+    labels = {"kubernetes.io/service-name": name, "endpointslice.kubernetes.io/managed-by": "slipway.k8s"}
     hosts = {
         "apiVersion": "discovery.k8s.io/v1",
         "kind": "EndpointSlice",
@@ -34,7 +36,7 @@ def service_objects(
         ],
         "ports": _ports("port", port),
     }
-    return [_service(service_ip, port), hosts]
+    return [_service(name, service_ip, port), hosts]
 
 
 def account_objects() -> dict[str, Json]:
@@ -49,9 +51,14 @@ def account_objects() -> dict[str, Json]:
     }
 
 
-def pod_objects(service_ip: str, image: str, replicas: int, corefile: str) -> list[Json]:
-    """The Corefile must serve DNS on 5353, `health` on 8080, `ready` on 8181 and `prometheus` on 9153."""
-    service = _service(service_ip, DNS_PORT)
+def pod_objects(
+    service_ip: str, image: str, replicas: int, corefile: str, *, port: int = DNS_PORT, name: str = SERVICE
+) -> list[Json]:
+    """The Corefile must serve DNS on `port`, `health` on 8080, `ready` on 8181 and `prometheus` on 9153."""
+    service = _service(name, service_ip, port)
+    # By name, so that the old pods and the new both serve while the port changes.
+    for each in service["spec"]["ports"]:
+        each["targetPort"] = each["name"]
     service["spec"]["selector"] = _LABELS
     digest = hashlib.sha256(corefile.encode()).hexdigest()
     return [
@@ -67,7 +74,7 @@ def pod_objects(service_ip: str, image: str, replicas: int, corefile: str) -> li
                 "strategy": {"type": "RollingUpdate", "rollingUpdate": {"maxUnavailable": 0, "maxSurge": 1}},
                 "template": {
                     "metadata": {"labels": _LABELS, "annotations": {"slipway.k8s/corefile-sha256": digest}},
-                    "spec": pod_spec(image),
+                    "spec": pod_spec(image, port),
                 },
             },
         },
@@ -86,13 +93,13 @@ def pod_objects(service_ip: str, image: str, replicas: int, corefile: str) -> li
     ]
 
 
-def pod_spec(image: str) -> Json:
+def pod_spec(image: str, port: int) -> Json:
     container = {
         "name": "coredns",
         "image": image,
         "imagePullPolicy": "IfNotPresent",
         "args": ["-conf", "/etc/coredns/Corefile"],
-        "ports": _ports("containerPort", DNS_PORT),
+        "ports": _ports("containerPort", port),
         "resources": {"requests": {"cpu": "100m", "memory": "70Mi"}, "limits": {"memory": "512Mi"}},
         "livenessProbe": {"httpGet": {"path": "/health", "port": 8080}, "timeoutSeconds": 5, "failureThreshold": 6},
         "readinessProbe": {"httpGet": {"path": "/ready", "port": 8181}, "timeoutSeconds": 2, "periodSeconds": 2},
@@ -104,6 +111,8 @@ def pod_spec(image: str) -> Json:
         },
         "volumeMounts": [{"name": "config", "mountPath": "/etc/coredns", "readOnly": True}],
     }
+    # A build of CoreDNS without the file capability could not listen there.
+    low_port = {"sysctls": [{"name": "net.ipv4.ip_unprivileged_port_start", "value": str(port)}]} if port < 1024 else {}
     apart = {"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": _LABELS}}
     return {
         "serviceAccountName": "coredns",
@@ -125,13 +134,14 @@ def pod_spec(image: str) -> Json:
             "runAsUser": 65532,
             "runAsGroup": 65532,
             "seccompProfile": {"type": "RuntimeDefault"},
+            **low_port,
         },
         "containers": [container],
         "volumes": [{"name": "config", "configMap": {"name": "coredns"}}],
     }
 
 
-def _service(service_ip: str, target_port: int) -> Json:
+def _service(name: str, service_ip: str, target_port: int) -> Json:
     ports = [
         {**outer, "targetPort": inner["port"]} for outer, inner in zip(_ports("port", 53), _ports("port", target_port))
     ]
@@ -139,7 +149,7 @@ def _service(service_ip: str, target_port: int) -> Json:
     return {
         "apiVersion": "v1",
         "kind": "Service",
-        "metadata": metadata("kube-dns", labels),
+        "metadata": metadata(name, labels),
         "spec": {"clusterIP": service_ip, "ports": ports},
     }
 

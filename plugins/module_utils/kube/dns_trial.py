@@ -24,21 +24,21 @@ ANSWER_SECONDS = 5
 CLEARING_SECONDS = 20
 
 
-def attempt(client: Client, image: str, corefile: str, name: str, ipv6: bool) -> list[str]:
+def attempt(client: Client, image: str, port: int, corefile: str, name: str, ipv6: bool) -> list[str]:
     """Raises unless CoreDNS starts with it and resolves `name`. Returns warnings."""
     try:
-        with _running(client, _pod(image, corefile)):
+        with _running(client, _pod(image, port, corefile)):
             patient = client.with_time(client.deadline.patience(READY_SECONDS).remaining())
             patient.wait("CoreDNS to be ready", lambda: _obstacle(patient))
-            return _ask(client, name, ipv6)
+            return _ask(client, port, name, ipv6)
     except SlipwayError as error:
         message = f"The new Corefile failed its trial, so DNS stays as it was. {error}"
         is_ours = isinstance(error, DeadlineExceeded) and client.deadline.remaining() > READY_SECONDS / 4
         raise SlipwayError(message) if is_ours else reworded(error, message) from None
 
 
-def _pod(image: str, corefile: str) -> Json:
-    spec = dns.pod_spec(image)
+def _pod(image: str, port: int, corefile: str) -> Json:
+    spec = dns.pod_spec(image, port)
     spec["containers"][0]["terminationMessagePolicy"] = "FallbackToLogsOnError"
     source = {"path": "Corefile", "fieldRef": {"fieldPath": f"metadata.annotations['{ANNOTATION}']"}}
     # The API surely reaches the kubelets of these.
@@ -82,7 +82,7 @@ def _obstacle(client: Client) -> str | None:
     return None if condition(pod, "ContainersReady").get("status") == "True" else readiness.pod_trouble(pod)
 
 
-def _ask(client: Client, name: str, ipv6: bool) -> list[str]:
+def _ask(client: Client, port: int, name: str, ipv6: bool) -> list[str]:
     """A Corefile may load, and still refuse or rewrite the cluster's names."""
     query, patience = dns_messages.question(name, ipv6), Deadline(ANSWER_SECONDS)
     fault: list[str] = []
@@ -92,7 +92,7 @@ def _ask(client: Client, name: str, ipv6: bool) -> list[str]:
 
     def obstacle() -> str | None:
         try:
-            reply = port_forward.exchange(client, POD, dns.DNS_PORT, len(query).to_bytes(2, "big") + query, is_whole)
+            reply = port_forward.exchange(client, POD, port, len(query).to_bytes(2, "big") + query, is_whole)
         except OSError as error:
             fault[:] = [str(error)]
             return fault[0] if patience.remaining() else None

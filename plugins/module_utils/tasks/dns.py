@@ -20,11 +20,11 @@ from ..host.services import coredns_trial
 from ..host.system import files
 from ..kube import dns, dns_trial
 from ..kube.api.client import Client
+from ..kube.dns import SET
 from ..kube.sets.apply import reconcile_set
-from ..kube.sets.ownership import field_manager, marked
+from ..kube.sets.ownership import field_manager, is_in_set, marked
 from .component import reconcile, spec_of
 
-SET = "coredns"
 CONFIG_MAP = "/api/v1/namespaces/kube-system/configmaps/coredns"
 DEPLOYMENT = "/apis/apps/v1/namespaces/kube-system/deployments/coredns"
 
@@ -37,7 +37,8 @@ def manage(call: Call) -> dict[str, Any]:
     spec = _spec(call)
     if spec.mode == "pod":
         return _run_pods(call, spec)
-    objects = dns.service_objects(spec.service_address, spec.servers, port=coredns.HOST_PORT, down=_down(call, spec))
+    down, name = _down(call, spec), _service_name(Client(call))
+    objects = dns.service_objects(spec.service_address, spec.servers, port=coredns.HOST_PORT, down=down, name=name)
     return reconcile_set(call, SET, objects, wait=call.params["wait"])
 
 
@@ -52,6 +53,12 @@ def _spec(call: Call) -> coredns.Spec:
     if clashes := list(corefile.clashes(coredns.content(spec), own)):
         raise SlipwayError("\n".join(clashes))
     return spec
+
+
+def _service_name(client: Client) -> str:
+    """An adopted one keeps its name, since no address moves to another Service without a moment in which it is dead."""
+    adopted = client.get("/api/v1/namespaces/kube-system/services/coredns", "reading the DNS Service")
+    return "coredns" if adopted and is_in_set(adopted, SET) else dns.SERVICE
 
 
 def _first_name(spec: coredns.Spec) -> str:
@@ -81,24 +88,26 @@ def _run_pods(call: Call, spec: coredns.Spec) -> dict[str, Any]:
     client, wanted, wait = Client(call), coredns.pod_corefile(spec), call.params["wait"]
     earlier = (client.get(CONFIG_MAP, "reading the Corefile") or {}).get("data", {}).get("Corefile")
     live = client.get(DEPLOYMENT, "reading CoreDNS's Deployment")
-    image = live["spec"]["template"]["spec"]["containers"][0]["image"] if live else None
+    container = live["spec"]["template"]["spec"]["containers"][0] if live else {}
+    image = container.get("image")
+    objects = functools.partial(dns.pod_objects, spec.service_address, name=_service_name(client))
     warnings = []
     if wait and not call.check_mode:
         if spec.is_customised and (earlier, image) != (wanted, spec.image):
             if live is None:
                 _grant_rights(client)
-            warnings = dns_trial.attempt(client, spec.image, wanted, _first_name(spec), ":" in spec.service_address)
+            ipv6 = ":" in spec.service_address
+            warnings = dns_trial.attempt(client, spec.image, spec.port, wanted, _first_name(spec), ipv6)
         elif spec.is_customised or earlier != wanted:
             dns_trial.remove(client)
     try:
-        result = reconcile_set(
-            call, SET, dns.pod_objects(spec.service_address, spec.image, spec.replicas, wanted), wait=wait
-        )
+        result = reconcile_set(call, SET, objects(spec.image, spec.replicas, wanted, port=spec.port), wait=wait)
     except SlipwayError as failure:
         if call.check_mode or not (earlier and image) or earlier == wanted:
             raise
         # A pod that restarts would load the new text, which has not brought the Deployment up.
-        previous, note = dns.pod_objects(spec.service_address, image, spec.replicas, earlier), ""
+        ports = {each.get("name"): each["containerPort"] for each in container.get("ports", [])}
+        previous, note = objects(image, spec.replicas, earlier, port=ports.get("dns", spec.port)), ""
         with contextlib.suppress(SlipwayError):
             reconcile_set(replace(call, deadline=call.deadline.for_undoing()), SET, previous, wait=False)
             note = "\nCoreDNS was rolled back to its previous Corefile."

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from ...module_utils.components.coredns import POD_PORTS
 from ...module_utils.components.pieces import corefile_text, dns_names
 from . import values
 from .values import Kind
@@ -35,3 +36,5 @@ def _extra(value: Any) -> str:
 ZONES, HOSTS, EXTRA = Kind("map", _zones), Kind("map", _hosts), Kind("text", _extra)
 # The components that remember them.
 CARRIERS = ("coredns", "dns-settings")
+_PORT = values.choice(*map(str, POD_PORTS))
+PORT = Kind(_PORT.name, lambda value: int(_PORT.parse(value)))

@@ -318,6 +318,9 @@ class ClusterSettings:
     dns_hosts: dict[str, list[str]] = variable({}, dns.HOSTS, "Fixed names, `{name: address}`.", kept_by=dns.CARRIERS)
     dns_extra: str = variable("", dns.EXTRA, "Corefile text: more plugins and server blocks.", kept_by=dns.CARRIERS)
     dns_replicas: int = variable(2, values.whole(1, 100), "CoreDNS pods, in `pod` mode.")
+    dns_port: int = variable(
+        5353, dns.PORT, "Where CoreDNS's pods listen, and so what NetworkPolicies must allow.", kept_by=dns.CARRIERS
+    )
     coredns_image: str = variable("", IMAGE, "For `pod` mode. Unset: `registry.k8s.io/coredns/coredns:vVERSION`.")
     expose_metrics: bool = variable(
         False,

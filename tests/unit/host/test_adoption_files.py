@@ -14,7 +14,6 @@ from ansible_collections.slipway.k8s.plugins.module_utils.host.reconcile import 
 from ansible_collections.slipway.k8s.plugins.module_utils.host.reconcile.ledger import Entry
 from ansible_collections.slipway.k8s.plugins.module_utils.host.records import adoption
 from ansible_collections.slipway.k8s.plugins.module_utils.host.system import files, packages
-
 from unit.state_folder import use_empty_state
 
 PACKAGED = "[Service]\nExecStart=\nExecStart=/usr/bin/kubelet $KUBELET_KUBEADM_ARGS\n"

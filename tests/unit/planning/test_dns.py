@@ -173,3 +173,12 @@ def test_the_pods_change_only_in_a_run_that_can_remember_it(before, after):
 def test_text_is_taken_as_an_editor_on_windows_saves_it(text):
     saved = "\ufeff" + text.replace("\n", "\r\n") + "\r\n"
     assert corefile(extra=dns.EXTRA.parse(saved)) == corefile(extra=saved) == corefile(extra=text)
+
+
+def test_the_pods_port_reaches_the_pods_and_the_guards_and_stays_when_unset():
+    site = deployed(dns_mode="pod")
+    plan = site.plan(dns_port="53")
+    assert arguments(plan, "w1", "worker")["dns_pod_port"] == 53 and restarts(plan)["w1"] == {"slipway-node-guard"}
+    unset = site.apply(plan).plan()
+    assert not unset.host_steps and unset.cluster_steps["dns"].arguments["port"] == 53
+    assert "slipway_dns_port" in refusal(site, dns_port=8080)

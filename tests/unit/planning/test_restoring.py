@@ -11,6 +11,7 @@ from unit.planning.sites import (
     deployed,
     having,
     on_controller,
+    order,
     refusal,
     refusals,
     started,
@@ -219,3 +220,13 @@ def test_a_rotation_is_refused_without_confirmation_a_cluster_or_a_new_ca():
 def test_site_never_replaces_the_clusters_ca_with_a_supplied_one():
     site = on_controller(deployed(), supplied={layout.CA: "another", layout.key("ca"): "another"})
     assert "or run `rotate_ca`" in refusal(site)
+
+
+def test_only_the_backup_from_before_an_adoption_has_its_objects_taken_over_again():
+    site = deployed()
+    backup = site.backup()
+    assert "retire_objects" not in order(restoring(site, backup).plan("restore"))
+    earlier = replace(backup, record={**backup.record, "adopting": True})
+    names = order(restoring(site, earlier).plan("restore"))
+    assert names.index("control_plane") < names.index("retire_objects") < names.index("worker")
+    assert names.index("hand_over_dns") < names.index("dns")

@@ -13,8 +13,14 @@ from .client import READ_SECONDS, Client
 
 
 class LocalClient(Client):
+    def __init__(self, call: Call, pair: tuple[str, str] | None = None) -> None:
+        """`pair` has the paths of the certificate and key of a host that is being adopted. They are read at once."""
+        self._context = client_context(layout.CA, *(pair or (layout.certificate("admin"), layout.key("admin"))))
+        # The certificate that kubeadm gives an API server does not name the loopback.
+        self._context.check_hostname = pair is None
+        super().__init__(call)
+
     def _connect(self, _call: Call) -> str:
-        self._context = client_context(layout.CA, layout.certificate("admin"), layout.key("admin"))
         return layout.url("127.0.0.1", layout.API_PORT)
 
     def _send(self, method: str, url: str, payload: bytes | None, content_type: str) -> tuple[int, bytes]:

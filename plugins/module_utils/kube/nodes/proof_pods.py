@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 
+from ...agents import members
 from ...agents.api import glance
 from ...entry import Call
 from ..api.client import Client
@@ -34,7 +35,7 @@ def start(call: Call) -> Json:
     client.wait(
         "a pod on each node", lambda: obstacle if (obstacle := launch.advance()) and patience.remaining() else None
     )
-    slices = client.items(DNS_SLICES, "reading the DNS servers", labelSelector="kubernetes.io/service-name=kube-dns")
+    slices = client.items(DNS_SLICES, "reading the DNS servers", labelSelector=members.DNS_SLICES)
     servers = (each for part in slices for each in part.get("endpoints") or [])
     return {
         "changed": False,

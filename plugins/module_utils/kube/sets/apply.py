@@ -29,6 +29,7 @@ def reconcile_set(
     wait: bool = True,
     prune_protected: bool = False,
     keep: Mapping[str, str] | None = None,
+    client: Client | None = None,
 ) -> Json:
     """Returns a module result with `changed`, `changes`, `spared`, `warnings` and, when asked for, `diff`.
 
@@ -37,7 +38,7 @@ def reconcile_set(
     check_name(name)
     bodies, changes = checked(name, objects), Changes(call.diff_mode)
     with changes.told_on_failure():
-        whole = Reconciler(Client(call), changes, name, bodies, wait=wait, prune_protected=prune_protected)
+        whole = Reconciler(client or Client(call), changes, name, bodies, wait=wait, prune_protected=prune_protected)
         batch = whole.batch()
         with batch.explaining():
             whole.begin(batch, keep or {})

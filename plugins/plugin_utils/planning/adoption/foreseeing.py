@@ -26,7 +26,8 @@ from ..plan import Controller
 
 # As the kernel names their processes.
 PROGRAMS = frozenset(name[:15] for name in (*control_plane.NAMES, *etcd.NAMES, *worker.NAMES))
-UNITS = ("etcd", "kubelet")
+# A unit that is replaced -> what tells of it in the reading.
+UNITS = {"etcd": "etcd_folder", "kubelet": "has_kubelet"}
 
 
 def foreseen(inventory: Inventory, surveys: Mapping[str, Survey], controller: Controller) -> Cluster:
@@ -59,7 +60,9 @@ def _with_etcd_files(inventory: Inventory) -> Inventory:
         return inventory
     files = (settings.etcd_ca_file, settings.etcd_cert_file, settings.etcd_key_file)
     ca, certificate, key = (each or "yet to be fetched" for each in files)
-    return replace(inventory, settings=replace(settings, etcd_ca_file=ca, etcd_cert_file=certificate, etcd_key_file=key))
+    return replace(
+        inventory, settings=replace(settings, etcd_ca_file=ca, etcd_cert_file=certificate, etcd_key_file=key)
+    )
 
 
 def _id_of(cluster: Cluster) -> str:
@@ -77,7 +80,7 @@ def _keys(cluster: Cluster) -> Keys:
 
 def _without_kubeadm(survey: Survey, record: dict[str, Any]) -> Survey:
     reading, facts = survey.kubeadm or {}, survey.facts
-    replaced = [unit for unit, runs in zip(UNITS, (reading.get("etcd_folder"), reading.get("has_kubelet"))) if runs]
+    replaced = [unit for unit, sign in UNITS.items() if reading.get(sign)]
     faults = {
         unit: [each for each in found if not (unit in replaced and drop_ins.is_own_start(unit, each))]
         for unit, found in facts.unit_faults.items()

@@ -17,6 +17,7 @@ from ...pki import authority
 from ...settings.inventory import listing
 from ...settings.roles import CONTROL_PLANE, ETCD
 from ...settings.values import version_key
+from ..adoption import objects
 from ..checks import cluster_checks
 from ..model import backup_policy, keeping
 from ..model.cluster import Answers, Cluster, Host
@@ -61,6 +62,8 @@ def plan(cluster: Cluster, answers: Answers, controller: Controller, problems: l
         _add_archive(result, backup)
         _add_steps(result, cluster, backup, controller)
         rekeying.after_restore(result, cluster, backup)
+        if backup.record.get("adopting"):
+            objects.add_takeover(result)
     return result
 
 

@@ -35,8 +35,9 @@ def published(cluster: Cluster) -> dict[str, Any]:
     """`shared`, for the pods. A run without the hosts that would remember a change must not make one."""
     servers = cluster.having(CONTROL_PLANE)
     is_remembered = any(host.survey and host.selected for host in servers)
-    staying = {} if is_remembered else keeping.on_hosts(servers, SETTINGS)
-    return {**shared(cluster), **{name.removeprefix("dns_"): value for name, value in staying.items()}}
+    staying = {} if is_remembered else keeping.on_hosts(servers, (*SETTINGS, "dns_port"))
+    wanted = {**shared(cluster), "port": cluster.settings.dns_port}
+    return {**wanted, **{name.removeprefix("dns_"): value for name, value in staying.items()}}
 
 
 def _variables(cluster: Cluster) -> list[str]:
@@ -47,7 +48,8 @@ def memory(cluster: Cluster, host: Host) -> Slice:
     """For a control-plane host. Where CoreDNS runs on it, that component remembers."""
     # Once there, it also says that they are undone, against an edge node that has missed that.
     has_it = not host.seen.host.ledger.keys().isdisjoint(dns_settings.NAMES)
-    is_needed = cluster.settings.dns_mode == "pod" and (has_it or bool(_variables(cluster)))
+    is_changed = bool(_variables(cluster)) or cluster.settings.dns_port != coredns.POD_PORT
+    is_needed = cluster.settings.dns_mode == "pod" and (has_it or is_changed)
     return slice_of("dns_settings", dns_settings, dns_settings.Spec(is_needed))
 
 
