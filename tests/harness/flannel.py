@@ -61,6 +61,8 @@ def rule_tools(sources, unpacked):
         loaded = call(str(loader), "--library-path", search, "--list", str(program)).stdout
         files.update({f"{libraries}/{name}": Path(path) for name, path in re.findall(r"\t(lib\S+) => (/\S+)", loaded)})
     files.update({str(path.relative_to(unpacked)): path for path in (unpacked / libraries).rglob("*.so*")})
+    # The match `statistic`, for a Service with several endpoints, loads it.
+    files[f"{libraries}/libm.so.6"] = loader.with_name("libm.so.6")
     return {**files, "lib64/ld-linux-x86-64.so.2": loader}
 
 

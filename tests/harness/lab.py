@@ -71,6 +71,7 @@ class Lab:
         self.entries = {name: entry for group in self._groups.values() for name, entry in group["hosts"].items()}
         self.defaults = yaml.safe_load((FOLDER / "inventory/group_vars/all/lab.yml").read_text())
         self.variables = {}
+        self.more_inventories = []
 
     @property
     def _groups(self):
@@ -117,7 +118,8 @@ class Lab:
     def command(self, playbook, *options, **variables):
         path = {"site": "site.yml"}.get(playbook) or (playbook if "/" in str(playbook) else f"playbooks/{playbook}.yml")
         extra = json.dumps({f"slipway_{name}": value for name, value in variables.items()})
-        return [LAB, "run", "ansible-playbook", str(path), *options, "--extra-vars", extra]
+        sources = [f"--inventory={each}" for each in (INVENTORY, *self.more_inventories) if self.more_inventories]
+        return [LAB, "run", "ansible-playbook", str(path), *sources, *options, "--extra-vars", extra]
 
     def attempt(self, playbook, *options, **variables):
         report = OUTPUT / "report.json"

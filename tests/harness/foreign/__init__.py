@@ -1,0 +1,1 @@
+"""Clusters on the lab's hosts that Slipway did not build."""
