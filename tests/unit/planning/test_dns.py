@@ -178,7 +178,7 @@ def test_text_is_taken_as_an_editor_on_windows_saves_it(text):
 def test_the_pods_port_reaches_the_pods_and_the_guards_and_stays_when_unset():
     site = deployed(dns_mode="pod")
     plan = site.plan(dns_port="53")
-    assert arguments(plan, "w1", "worker")["dns_pod_port"] == 53 and restarts(plan)["w1"] == {"slipway-node-guard"}
+    assert arguments(plan, "w1", "worker")["dns_pod_port"] == 53 and restarts(plan)["w1"] == {"node-guard"}
     unset = site.apply(plan).plan()
     assert not unset.host_steps and unset.cluster_steps["dns"].arguments["port"] == 53
     assert "slipway_dns_port" in refusal(site, dns_port=8080)
