@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import signal
 import socket
 import subprocess
 import threading
@@ -17,6 +18,7 @@ from ansible_collections.slipway.k8s.plugins.module_utils.errors import SlipwayE
 from ansible_collections.slipway.k8s.plugins.module_utils.host.reconcile.probes import Resolves
 from ansible_collections.slipway.k8s.plugins.module_utils.host.services import coredns_trial
 from harness import naming, programs
+from harness.control_plane import free_port
 from labkit import upstream
 
 pytestmark = pytest.mark.full
@@ -150,3 +152,20 @@ def test_a_good_corefile_passes_its_trial(program, corefile_of):
 
     coredns_trial.attempt(program, corefile_at, FIRST, False, ENVIRONMENT, Deadline(60))
     assert "refused" in asked[0].problem()
+
+
+def test_an_adopted_coredns_answers_all_the_while_it_reloads_slipways_corefile(program, corefile_of, tmp_path):
+    """The old pods share the ConfigMap with the new, and have the plugin `reload`, which does what this signal does."""
+    port, path = free_port(), tmp_path / "Corefile"
+    path.write_text(corefile_of(extra="loop")("127.0.0.1", port))
+    with subprocess.Popen([program, "-conf", path], env=ENVIRONMENT) as process:
+        try:
+            Deadline(30).wait("an answer", Resolves("127.0.0.1", port, FIRST).problem)
+            path.write_text(corefile_of(hosts={"new.example": "192.0.2.7"})("127.0.0.1", port))
+            process.send_signal(signal.SIGUSR1)
+            patience, answers = Deadline(30), []
+            while patience.remaining() and naming.ask("127.0.0.1", port, "new.example", "A") != ["192.0.2.7"]:
+                answers.append(naming.ask("127.0.0.1", port, FIRST, "A"))
+            assert patience.remaining() and answers and all(each == ["10.96.0.1"] for each in answers)
+        finally:
+            process.kill()
