@@ -41,6 +41,13 @@ def read(variables: Mapping[str, Any], locate: Callable[[str], Path]) -> FleetSe
         for name in settings.fleet_enabled_providers
         if name not in known
     ]
+    if settings.fleet_operation and not settings.fleet_only:
+        problems.append("slipway_fleet_operation needs slipway_fleet_only: give ids, label=value pairs, or all.")
+    if (release := settings.fleet_release) and release["environment"] not in settings.fleet_environments:
+        problems.append(
+            f"slipway_fleet_release names the environment {release['environment']}, but slipway_fleet_environments "
+            f"has {', '.join(settings.fleet_environments) or 'none'}."
+        )
     if settings.fleet_dir:
         settings = _located(settings, locate, problems)
     else:

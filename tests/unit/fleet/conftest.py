@@ -31,6 +31,7 @@ class Fleet:
             "providers": {"files": {"provision": "up.yml", "decommission": "down.yml"}},
             "enabled_providers": ["files"],
             "environments": ["test", "production"],
+            "soak": 0,
         }
         for name in ("up", "down"):
             self.playbook(name, {"debug": {"msg": name}})

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 from collections.abc import Callable
 from datetime import UTC, datetime
@@ -15,8 +16,8 @@ from ..sources.snapshots import Snapshots
 from ..status import overview
 from ..status.overview import Json
 from ..status.store import Store, replace_json
+from .decisions import State
 from .passes import Pass
-from .priorities import State
 from .stopping import Stop
 
 
@@ -29,22 +30,22 @@ def reconcile(settings: FleetSettings, credentials: Credentials, dry: bool, disp
             display(text)
 
     with stop.deferring_signals():
-        while True:
-            current = Pass(means, dry)
+        for number in itertools.count():
+            current = Pass(means, dry, first=not number)
             status = overview.document(current.decisions() if dry else current.perform(say), datetime.now(UTC))
             if not dry:
                 replace_json(root / "fleet.json", status)
             as_json = settings.fleet_format == "json"
             say(json.dumps(status) if as_json else f"{overview.table(status)}\nStatus folder: {root}")
-            if dry or not settings.fleet_interval:
+            if dry or not settings.fleet_interval or (settings.fleet_operation and not current.unfinished()):
                 break
             stop.wait(settings.fleet_interval)
             if stop.reason():
                 break
-    return _result(status, root, dry, stop.reason())
+    return _result(current, status, root, dry, stop.reason())
 
 
-def _result(status: Json, root: Path, dry: bool, stopped_for: str) -> Json:
+def _result(last: Pass, status: Json, root: Path, dry: bool, stopped_for: str) -> Json:
     """Without the clusters' entries, which Ansible would print in full on a failure."""
 
     def those(*states: State) -> list[str]:
@@ -54,12 +55,15 @@ def _result(status: Json, root: Path, dry: bool, stopped_for: str) -> Json:
     complaints = [f"These clusters have problems: {listing(failing)}."] if failing else []
     if stopped_for and unfinished:
         complaints.append(f"{stopped_for}, so these are left for the next pass: {listing(unfinished)}.")
+    # No timer repeats an operation, so success must mean that it is done.
+    if left := last.unfinished():
+        complaints.append(f"The operation has yet to pass on {listing(left)}. The same command goes on with it.")
     return {
-        "changed": bool(status["queue"] if dry else those(State.SUCCEEDED, State.FAILED, State.STOPPED)),
+        "changed": bool(status["queue"] if dry else last.succeeded() or those(State.FAILED, State.STOPPED)),
         "fleet": {
             "counts": status["counts"],
             "queue": status["queue"],
-            "succeeded": those(State.SUCCEEDED),
+            "succeeded": last.succeeded(),
             "failing": failing,
             "status_file": str(root / "fleet.json"),
         },

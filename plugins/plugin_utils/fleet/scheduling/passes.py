@@ -5,8 +5,9 @@ from __future__ import annotations
 import contextlib
 import os
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import ExitStack
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -14,20 +15,25 @@ from pathlib import Path
 from ....module_utils.errors import SlipwayError
 from ..running import written
 from ..running.means import Means
-from ..running.operation import Operation
 from ..running.playbook_run import ansible_runner
 from ..running.visit import FOLDER_CHANGED
 from ..sources import channels, registry
 from ..status.problems import without_secrets
+from .board import Board
+from .decisions import Decision, Priority, State, Work, queue
 from .locks import Busy
 from .ownership import Owners
-from .priorities import Chooser, Decision, State, queue, why_skipped
+from .rollout import Stage
+from .selection import Selection
+from .turns import Turn
+
+Say = Callable[[str], None]
 
 
 class Pass:
-    """Each cluster has at most one turn, so that none can keep another from its own."""
+    """`first`: of its command. Only that one runs the clusters of `slipway_fleet_only` whatever their need."""
 
-    def __init__(self, means: Means, dry: bool) -> None:
+    def __init__(self, means: Means, dry: bool, first: bool = True) -> None:
         self._means = means
         self._fleet = Path(means.settings.fleet_dir)
         if not dry:
@@ -36,18 +42,32 @@ class Pass:
             for name in means.store.clusters():
                 self._sweep(name)
         # Status before channels: whatever another pass does with a newer version then shows as a changed status.
-        self._clusters = registry.read_all(self._fleet, means.store)
-        selected = (each for each in self._clusters.values() if not why_skipped(each, means.settings))
-        names = {each.record.channel for each in selected if each.record}
-        self._heads = channels.resolve(names, means.settings, None if dry else means.snapshots)
-        self._owners = Owners(means, self._clusters.values(), self._heads)
-        self._ended: dict[str, Decision] = {}
+        clusters, selection = registry.read_all(self._fleet, means.store), Selection(means.settings)
+        if first:
+            selection.check(clusters.values())
+        names = {each.record.channel for each in clusters.values() if each.record and not selection.why_skipped(each)}
+        self.heads = channels.resolve(names, means.settings, None if dry else means.snapshots)
+        self._owners = Owners(means, clusters.values(), self.heads)
+        self._board = Board(means, clusters, self.heads, dry, first)
 
     def decisions(self) -> list[Decision]:
-        chooser = Chooser(self._means.settings, self._clusters.values(), self._heads, datetime.now(UTC))
-        return [self._ended.get(name) or chooser.decide(cluster) for name, cluster in self._clusters.items()]
+        return self._board.decisions()
 
-    def perform(self, say: Callable[[str], None]) -> list[Decision]:
+    def stages(self) -> list[Stage]:
+        return self._board.stages()
+
+    def steps(self, channel: str) -> list[str]:
+        return self._board.steps(channel)
+
+    def succeeded(self) -> list[str]:
+        """Those with a run that did, whatever was found afterwards."""
+        return self._board.ran
+
+    def unfinished(self) -> list[str]:
+        """Those that `slipway_fleet_operation` has yet to pass on."""
+        return self._board.unfinished(self.decisions()) if self._means.settings.fleet_operation else []
+
+    def perform(self, say: Say) -> list[Decision]:
         decisions = self.decisions()
         for decision in decisions:
             self._note_configuration(decision)
@@ -55,25 +75,28 @@ class Pass:
             ansible_runner()
             self._work_off(say)
             self._prune()
+        self._board.conclude()
         return self.decisions()
 
     def _note_configuration(self, decision: Decision) -> None:
         cluster, store = decision.cluster, self._means.store
         if cluster.status_error or decision.state in (State.SKIPPED, State.BLOCKED, State.MISSING):
             return
-        if decision.state is State.BROKEN:
+        if decision.state is State.BROKEN and not (
+            cluster.status.finding and cluster.status.finding.cause == decision.reason
+        ):
             status = cluster.status.misconfigured(decision.reason, datetime.now(UTC))
         elif decision.state is State.DECOMMISSIONED:
             status = cluster.status.mended().released()
         else:
-            status = cluster.status.mended(due=decision.state is State.QUEUED)
+            status = cluster.status.mended(due=decision.state in (State.QUEUED, State.WAITING))
         if status is cluster.status:
             return
         # The overview has the reason even if it cannot be stored.
         with contextlib.suppress(Busy, OSError, SlipwayError), store.claimed(cluster.id):
             if store.read(cluster.id) == cluster.status:
                 store.write(cluster.id, status)
-                self._clusters[cluster.id] = replace(cluster, status=status)
+                self._board.clusters[cluster.id] = replace(cluster, status=status)
 
     def _sweep(self, name: str) -> None:
         """A killed pass leaves its copies, with their keys, and the cluster may never get another turn."""
@@ -87,50 +110,85 @@ class Pass:
                     store.write(name, store.read(name).failed("run", str(error), datetime.now(UTC), "", backoff))
                 shutil.rmtree(store.work(name))
 
-    def _work_off(self, say: Callable[[str], None]) -> None:
-        slots = self._means.settings.fleet_concurrency
-        running: dict[Future[Decision], str] = {}
-        with ThreadPoolExecutor(slots) as pool:
+    def _work_off(self, say: Say) -> None:
+        running: dict[Future[Decision], Turn] = {}
+        with ExitStack() as claims, ThreadPoolExecutor(self._means.settings.fleet_concurrency) as pool:
+            done: set[Future[Decision]] = set()
             while True:
-                for decision in self._startable(set(running.values()))[: slots - len(running)]:
-                    say(f"{decision.cluster.id}: {decision.reason}")
-                    running[pool.submit(self._turn, decision)] = decision.cluster.id
-                if not running:
+                # Chosen anew after each turn, and with what other passes have found: each can open or close a gate.
+                with self._board.editing():
+                    ended = [(running.pop(future), future.result()) for future in done]
+                    for turn, decision in ended:
+                        self._board.finish(turn.decision, decision, turn.touched)
+                        turn.claim.close()
+                    started, passed_over = self._start([turn.decision for turn in running.values()], claims)
+                for decision in [*(each for _turn, each in ended), *passed_over]:
+                    say(_told(decision))
+                for turn in started:
+                    say(f"{turn.decision.cluster.id}: {turn.decision.reason}")
+                    running[pool.submit(turn.take)] = turn
+                if not running and not passed_over:
                     return
-                for future in wait(running, return_when=FIRST_COMPLETED).done:
-                    name, ended = running.pop(future), future.result()
-                    self._ended[name], self._clusters[name] = ended, ended.cluster
-                    say(f"{name}: {ended.state}" + ("" if ended.state is State.SUCCEEDED else f": {ended.reason}"))
+                # One that was passed over may have been the first of its environment.
+                done = wait(running, 0 if passed_over else None, FIRST_COMPLETED).done
 
-    def _startable(self, running: set[str]) -> list[Decision]:
-        """Chosen anew after each turn, since one that succeeds can release the next environment."""
+    def _start(self, running: Collection[Decision], claims: ExitStack) -> tuple[list[Turn], list[Decision]]:
+        started: list[Turn] = []
+        passed_over: list[Decision] = []
+        for decision in self._startable(running):
+            if len(running) + len(started) == self._means.settings.fleet_concurrency:
+                break
+            claim = claims.enter_context(ExitStack())
+            if hindrance := self._claim(decision, claim):
+                claim.close()
+                self._board.pass_over(hindrance)
+                passed_over.append(hindrance)
+            else:
+                self._board.start(decision)
+                started.append(Turn(self._means, self._owners, decision, claim))
+        return started, passed_over
+
+    def _startable(self, running: Collection[Decision]) -> list[Decision]:
         if self._means.stop.reason():
             return []
-        queued = queue(self.decisions())
-        pending = running | {each.cluster.id for each in queued}
-        # A cluster that this pass may yet release does not spend its turn on the old version.
-        return [each for each in queued if each.cluster.id not in running and each.awaited.isdisjoint(pending)]
+        names = {each.cluster.id for each in running}
+        queued = [each for each in queue(self.decisions()) if each.cluster.id not in names]
+        ranks = {name: rank for rank, name in enumerate(self._means.settings.fleet_environments)}
 
-    def _turn(self, decision: Decision) -> Decision:
+        def place(decision: Decision) -> tuple[str, int]:
+            known = decision.cluster.record or decision.cluster.status
+            return known.channel, ranks.get(known.environment, 0)
+
+        # A cluster that this pass may yet release does not first spend a run on the old version.
+        opening = {place(each) for each in (*running, *queued) if not each.meanwhile and each.priority < Priority.WATCH}
+
+        def may_be_released(decision: Decision) -> bool:
+            channel, rank = place(decision)
+            return decision.meanwhile and any((channel, earlier) in opening for earlier in range(rank + 1))
+
+        return [each for each in queued if not may_be_released(each)]
+
+    def _claim(self, decision: Decision, claim: ExitStack) -> Decision | None:
+        """Why its turn cannot begin, if it cannot."""
         cluster, store = decision.cluster, self._means.store
         try:
-            with store.claimed(cluster.id):
-                fresh = registry.read(self._fleet, store, cluster.id)
-                if fresh.status != cluster.status:
-                    return Decision(fresh, State.BUSY, "another pass has worked on it meanwhile")
-                if fresh != cluster or not (fresh.record and decision.target):
-                    return Decision(fresh, State.STOPPED, FOLDER_CHANGED)
-                operation = Operation(self._means, self._owners, fresh, fresh.record, decision.target)
-                return operation.perform(decision.reason)
+            claim.enter_context(store.claimed(cluster.id))
         except Busy:
             return Decision(cluster, State.BUSY, "another pass, or the run of a killed one, is working on it")
         except OSError as error:
             return Decision(cluster, State.FAILED, without_secrets(f"Its status cannot be stored: {error}"))
+        fresh = registry.read(self._fleet, store, cluster.id)
+        if fresh.status != cluster.status:
+            return Decision(fresh, State.BUSY, "another pass has worked on it meanwhile")
+        return None if fresh == cluster else Decision(fresh, State.STOPPED, FOLDER_CHANGED)
 
     def _prune(self) -> None:
-        if any(each.status_error for each in self._clusters.values()):
-            return  # there is no telling what that one needs
-        statuses = [each.status for each in self._clusters.values()]
-        versions = [version for each in statuses for version in (each.current_version, each.next_version) if version]
-        with contextlib.suppress(FileNotFoundError):  # another pass is pruning too
-            self._means.snapshots.prune({version.channel for version in versions})
+        if (needed := self._board.prune()) is not None:
+            with contextlib.suppress(FileNotFoundError):  # another pass is pruning too
+                self._means.snapshots.prune(needed)
+
+
+def _told(ended: Decision) -> str:
+    if ended.state is State.SUCCEEDED:
+        return f"{ended.cluster.id}: {'healthy' if ended.work is Work.LOOK else ended.state}"
+    return f"{ended.cluster.id}: {ended.state}: {ended.reason}"

@@ -1,89 +1,62 @@
-"""What each cluster needs, why, and which goes first. No I/O."""
+"""What each cluster needs, and why. No I/O."""
 
 from __future__ import annotations
 
-import heapq
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime, timedelta
-from enum import IntEnum, StrEnum
-from fnmatch import fnmatchcase
+from datetime import datetime, timedelta
 
 from ...settings.fleet import FleetSettings
 from ..running import providers
 from ..sources.channels import Head
 from ..sources.records import Lifecycle, Record
 from ..sources.registry import Cluster
-from ..status.cluster_status import Status, Version
+from ..status.cluster_status import Found, Status, Version
+from ..status.evidence import History, Progress, kind_of
+from .courses import Courses
+from .decisions import NEVER, Decision, Priority, State, Work, spelled
 from .rollout import Rollout
+from .selection import Selection
 
-
-class Priority(IntEnum):
-    RESUME = 1
-    DECOMMISSION = 2
-    UPDATE = 3
-    RESYNC = 4
-    RETRY = 5
-
-
-class State(StrEnum):
-    QUEUED = "queued"
-    UP_TO_DATE = "up-to-date"
-    HELD = "held"
-    WAITING = "waiting"
-    SOAKING = "soaking"
-    UNHEALTHY = "unhealthy"
-    UNREACHABLE = "unreachable"
-    BLOCKED = "blocked"
-    BACKING_OFF = "backing-off"
-    BROKEN = "broken"
-    DECOMMISSIONED = "decommissioned"
-    MISSING = "missing"
-    SKIPPED = "skipped"
-    # How a turn ended.
-    SUCCEEDED = "succeeded"
-    FAILED = "failed"
-    STOPPED = "stopped"
-    BUSY = "busy"
-
-
-class Work(StrEnum):
-    RUN = "run"
-    LOOK = "look"
-    OPERATION = "operation"
+OBSTACLES = {Found.UNREACHABLE: State.UNREACHABLE, Found.WIPED: State.BROKEN}
 
 
 @dataclass(frozen=True)
-class Decision:
-    cluster: Cluster
-    state: State
-    reason: str = ""
-    target: Version | None = None
-    priority: Priority = Priority.UPDATE
-    work: Work = Work.RUN
-    awaited: frozenset[str] = frozenset()  # those that must run the channel's version before this cluster may
+class Situation:
+    """All that one round of decisions rests on."""
 
-
-def queue(decisions: Iterable[Decision]) -> list[Decision]:
-    """By priority, and then the one that has waited longest."""
-    never = datetime.min.replace(tzinfo=UTC)
-    queued = (each for each in decisions if each.state is State.QUEUED)
-    return sorted(queued, key=lambda each: (each.priority, each.cluster.status.started_at or never, each.cluster.id))
+    settings: FleetSettings
+    heads: Mapping[str, Head]
+    histories: Mapping[str, History]
+    rollout: Rollout
+    now: datetime
+    forced: bool = False  # the operator wants the selected clusters run now
+    ran: Collection[str] = ()  # in this pass
+    looked: Collection[str] = ()
 
 
 class Chooser:
-    def __init__(
-        self, settings: FleetSettings, clusters: Iterable[Cluster], heads: Mapping[str, Head], now: datetime
-    ) -> None:
-        self._settings = settings
-        self._heads = heads
-        self._now = now
-        self._rollout = Rollout(settings.fleet_environments, clusters, heads)
+    def __init__(self, situation: Situation) -> None:
+        self._situation = situation
+        self._settings, self._now, self._rollout = situation.settings, situation.now, situation.rollout
+        self._heads, self._histories = situation.heads, situation.histories
+        self._selection = Selection(self._settings)
+        self._courses = Courses(self._rollout, self._heads, self._histories)
 
-    def decide(self, cluster: Cluster) -> Decision:
+    def decide_all(self, clusters: Iterable[Cluster]) -> dict[str, Decision]:
+        """Whoever asks first goes first in its environment, so those ask first whose failure would say the most."""
+
+        def doubt(cluster: Cluster) -> tuple[bool, bool, datetime, str]:
+            status, current = cluster.status, cluster.status.current_version
+            edited = not current or current.cluster != cluster.digest
+            return bool(status.problems), edited, status.started_at or NEVER, cluster.id
+
+        return {each.id: self._decide(each) for each in sorted(clusters, key=doubt)}
+
+    def _decide(self, cluster: Cluster) -> Decision:
         """The first rule that applies."""
         record, status = cluster.record, cluster.status
-        if reason := why_skipped(cluster, self._settings):
+        if reason := self._selection.why_skipped(cluster):
             return Decision(cluster, State.SKIPPED, reason)
         if cluster.status_error or (cluster.error and not record):
             return Decision(cluster, State.BROKEN, cluster.status_error or cluster.error)
@@ -96,7 +69,7 @@ class Chooser:
             return Decision(cluster, State.BLOCKED, record.update_block)
         if error := cluster.error or self._misconfiguration(record, status):
             return Decision(cluster, State.BROKEN, error)
-        return self._provision(cluster, record) if record.wanted else self._decommission(cluster, record)
+        return self._work_for(cluster, record)
 
     def _misconfiguration(self, record: Record, status: Status) -> str:
         if not record.wanted:
@@ -116,23 +89,63 @@ class Chooser:
         # Else `prod` for `production` would get every version untested.
         if order and record.channel and record.environment not in order:
             return f"Its environment is {record.environment!r}, but slipway_fleet_environments has {', '.join(order)}."
-        return self._heads[record.channel].error
+        return self._heads[record.channel].error or (self._histories[record.channel].error if record.channel else "")
 
-    def _provision(self, cluster: Cluster, record: Record) -> Decision:
-        head, status = self._heads[record.channel], cluster.status
-        had = status.next_version or status.current_version
-        awaited = self._rollout.awaited(record.channel, record.environment)
-        if not awaited or (had and had.channel == head.digest):
-            return self._towards(cluster, record, Version(head.digest, cluster.digest, head.commit))
-        more = f" and {len(awaited) - 3} more" if len(awaited) > 3 else ""
-        waiting = f"the channel's version must first run on {', '.join(heapq.nsmallest(3, awaited))}{more}"
-        # Its own changes and its resync do not wait: they go ahead with the version of the channel that it has.
-        own = had and self._towards(cluster, record, replace(had, cluster=cluster.digest))
-        if not own or own.state is State.UP_TO_DATE:
-            return Decision(cluster, State.HELD, waiting, awaited=awaited)
-        return replace(own, reason=f"{own.reason}; {waiting}", awaited=awaited)
+    def _work_for(self, cluster: Cluster, record: Record) -> Decision:
+        finding = cluster.status.finding
+        obstacle = finding if finding and finding.found in OBSTACLES else None
+        if obstacle and obstacle.found is Found.WIPED and not record.wanted:
+            obstacle = None
+        rebuilds = bool(
+            obstacle and obstacle.found is Found.WIPED and record.rebuild and record.rebuild in obstacle.cause
+        )
+        if obstacle and obstacle.folder == cluster.digest and not (self._is_forced(cluster) or rebuilds):
+            due = obstacle.at + timedelta(seconds=self._settings.fleet_backoff)
+            if self._now < due:
+                return Decision(cluster, OBSTACLES[obstacle.found], obstacle.cause)
 
-    def _towards(self, cluster: Cluster, record: Record, target: Version) -> Decision:
+        insist = self._is_forced(cluster) or rebuilds or bool(obstacle and not self._can_look(record))
+        run = self._provision(cluster, record, insist) if record.wanted else self._decommission(cluster, record)
+        run = self._in_window(run, record)
+        if run.state is State.QUEUED:
+            self._reserve(run, record)
+            # Sites that do not answer must not take the places of those that do.
+            return replace(run, priority=Priority.RETRY) if obstacle else run
+        settled = record.wanted and cluster.status.current_version and not cluster.status.next_version
+        if obstacle and not (settled and self._can_look(record) and self._now >= self._soaked_at(cluster.status)):
+            return Decision(cluster, OBSTACLES[obstacle.found], obstacle.cause)
+        if obstacle:
+            return self._look(cluster, "look whether it is back", Priority.RETRY)
+        return self._health(run, record) if settled else run
+
+    def _is_forced(self, cluster: Cluster) -> bool:
+        return self._situation.forced and cluster.id not in self._situation.ran
+
+    def _can_look(self, record: Record) -> bool:
+        return providers.can_look(record.provider, self._settings)
+
+    def _in_window(self, run: Decision, record: Record) -> Decision:
+        if run.state is not State.QUEUED or not record.window or record.window.is_open(self._now):
+            return run
+        opens = spelled(record.window.next_open(self._now))
+        return replace(run, state=State.WAITING, reason=f"its window opens at {opens}; then: {run.reason}")
+
+    def _reserve(self, run: Decision, record: Record) -> None:
+        if record.wanted and run.target and run.target.channel:
+            entry = self._histories[record.channel].entries.get(run.target.channel)
+            if entry:
+                kind = kind_of(run.cluster.status, entry.digest)
+                self._rollout.reserve(entry, record.environment, run.cluster.id, kind)
+
+    def _provision(self, cluster: Cluster, record: Record, insist: bool) -> Decision:
+        course = self._courses.of(cluster, record)
+        run = course.target and self._towards(cluster, record, course.target, insist)
+        if not run or (course.held and run.state is State.UP_TO_DATE):
+            return Decision(cluster, State.HELD, course.held)
+        reason = "; ".join(filter(None, (run.reason, course.note, course.held)))
+        return replace(run, reason=reason, meanwhile=bool(course.held))
+
+    def _towards(self, cluster: Cluster, record: Record, target: Version, insist: bool) -> Decision:
         status, current = cluster.status, cluster.status.current_version
         if status.is_pursuing(record, target):
             return self._again(cluster, target)
@@ -149,14 +162,18 @@ class Chooser:
             return Decision(cluster, State.QUEUED, reason, target)
         if status.next_version:
             return Decision(cluster, State.QUEUED, "update: back to its version, after a failed run", target)
-        if not status.succeeded_at or self._now - status.succeeded_at >= timedelta(seconds=self._settings.fleet_resync):
+        if insist:
+            return Decision(cluster, State.QUEUED, "resync", target, Priority.RESYNC)
+        due = (status.succeeded_at or NEVER) + timedelta(seconds=self._settings.fleet_resync)
+        if self._now >= due and cluster.id not in self._situation.ran:
             return Decision(cluster, State.QUEUED, "resync", target, Priority.RESYNC)
         return Decision(cluster, State.UP_TO_DATE)
 
     def _decommission(self, cluster: Cluster, record: Record) -> Decision:
         """With the channel as it last worked here, so that a broken channel cannot keep a cluster alive."""
         head, status = self._heads[record.channel], cluster.status
-        usable = not head.error and not self._rollout.awaited(record.channel, record.environment)
+        entry = self._histories[record.channel].entries.get(head.digest) if record.channel else None
+        usable = entry and not self._rollout.why_closed(entry, record.environment)
         newest = Version(head.digest, "", head.commit) if usable else None
         chosen = (status.current_version or newest or status.next_version) if record.channel else None
         target = replace(chosen or Version("", ""), cluster=cluster.digest)
@@ -167,10 +184,9 @@ class Chooser:
     def _again(self, cluster: Cluster, target: Version) -> Decision:
         status = cluster.status
         work = "decommission" if status.decommissioning else "run"
-        if status.retry_at and self._now < status.retry_at:
-            reason = (
-                f"the {work} failed; attempt {status.attempts + 1} is due at {status.retry_at:%Y-%m-%d %H:%M:%S} UTC"
-            )
+        if status.retry_at and self._now < status.retry_at and not self._is_forced(cluster):
+            cause = f": {status.problems[-1].title}" if status.problems else ""
+            reason = f"attempt {status.attempts + 1} is due at {spelled(status.retry_at)}; the {work} failed{cause}"
             return Decision(cluster, State.BACKING_OFF, reason)
         # Only once at the front: a cluster that takes every pass down with it would starve the others.
         if status.attempts == 1 and not status.failures:
@@ -179,15 +195,36 @@ class Chooser:
             cluster, State.QUEUED, f"retry the {work}: attempt {status.attempts + 1}", target, Priority.RETRY
         )
 
+    def _health(self, idle: Decision, record: Record) -> Decision:
+        """For a cluster that gets no run now. A look changes nothing, so it needs no window."""
+        cluster, settings = idle.cluster, self._settings
+        status, finding, soaked_at = cluster.status, cluster.status.finding, self._soaked_at(cluster.status)
+        if finding and finding.found is Found.UNHEALTHY:
+            # As long as a soak, or a crash loop could pass between two crashes.
+            again = finding.at + timedelta(seconds=max(settings.fleet_backoff, settings.fleet_soak))
+            if self._now >= (soaked_at if finding.at < (status.changed_at or NEVER) else again):
+                return self._look(cluster, "look whether it is healthy again", Priority.RETRY)
+            return Decision(cluster, State.UNHEALTHY, finding.cause)
+        if self._is_on_trial(cluster):
+            if self._now >= soaked_at:
+                return self._look(cluster, "look at its health, after the soak", Priority.JUDGE)
+            soaking = Decision(cluster, State.SOAKING, f"it soaks until {spelled(soaked_at)}")
+            return soaking if idle.state is State.UP_TO_DATE else idle
+        known_at = max(finding.at if finding else NEVER, status.succeeded_at or NEVER)
+        due = max(soaked_at, known_at + timedelta(seconds=settings.fleet_watch))
+        if settings.fleet_watch and self._now >= due and cluster.id not in self._situation.looked:
+            return self._look(cluster, "look at its health", Priority.WATCH) if self._can_look(record) else idle
+        return idle
 
-def why_skipped(cluster: Cluster, settings: FleetSettings) -> str:
-    if not cluster.record and not cluster.status.provider:
-        return ""  # nobody knows whose it is, so every pass reports it
-    known = cluster.record or cluster.status
-    if any(fnmatchcase(known.account, pattern) for pattern in settings.fleet_exclude_accounts):
-        return f"the account {known.account!r} is excluded"
-    if not any(fnmatchcase(known.account, pattern) for pattern in settings.fleet_accounts or ["*"]):
-        return f"the account {known.account!r} is not included"
-    if known.provider not in (enabled := providers.enabled(settings)):
-        return f"the provider {known.provider} is not enabled; these are: {', '.join(enabled)}"
-    return ""
+    def _soaked_at(self, status: Status) -> datetime:
+        return (status.changed_at or status.succeeded_at or NEVER) + timedelta(seconds=self._settings.fleet_soak)
+
+    def _is_on_trial(self, cluster: Cluster) -> bool:
+        status, history = cluster.status, self._histories.get(cluster.status.channel)
+        entry = history and status.current_version and history.entries.get(status.current_version.channel)
+        trial = entry.trial(status.environment, cluster.id) if entry else None
+        return bool(trial and trial.progress is not Progress.PASSED)
+
+    @staticmethod
+    def _look(cluster: Cluster, reason: str, priority: Priority) -> Decision:
+        return Decision(cluster, State.QUEUED, reason, None, priority, Work.LOOK)

@@ -1,13 +1,17 @@
-"""Staged rollout: which clusters of earlier environments a channel's version has yet to reach."""
+"""The gates of a staged rollout: whether a version may enter an environment, and start on a cluster there. No I/O."""
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import datetime
 
-from ..sources.channels import Head
-from ..sources.registry import Cluster
+from ...settings.fleet import FleetSettings
+from ..status.evidence import Entry, History, Kind
+from .membership import Membership
+from .standing import Standing
+
+_Key = tuple[str, str, str]
 
 
 @dataclass(frozen=True)
@@ -30,42 +34,86 @@ class Stage:
 
 
 class Rollout:
-    """Blocked clusters and those outside the pass's filters count too: no filter may be a way around a test."""
+    """For one round of decisions."""
 
-    def __init__(self, order: Sequence[str], clusters: Iterable[Cluster], heads: Mapping[str, Head]) -> None:
-        self._awaited: dict[tuple[str, str], frozenset[str]] = {}
-        members: dict[tuple[str, str], list[Cluster]] = defaultdict(list)
-        failures: dict[tuple[str, str], str] = {}
-        for cluster in clusters:
-            if cluster.status.failed_channel:
-                failures[cluster.status.failed_channel, cluster.status.environment] = cluster.id
-            if _is_wanted(cluster):
-                place = cluster.record or cluster.status
-                known = place.environment in order and place.channel in heads and not heads[place.channel].error
-                place = place if known or not cluster.status.environment else cluster.status
-                members[place.channel, place.environment].append(cluster)
-        for channel, head in heads.items():
-            earlier: frozenset[str] = frozenset()
-            for environment in order:
-                self._awaited[channel, environment] = earlier
-                own = members[channel, environment]
-                earlier |= {cluster.id for cluster in own if not _runs(cluster, head)}
-                # Removing the last test cluster must not release the version that broke it.
-                if not own and (failed_on := failures.get((head.digest, environment))):
-                    earlier |= {f"a cluster of {environment} (it failed on {failed_on})"}
+    def __init__(self, settings: FleetSettings, membership: Membership, histories: Mapping[str, History]) -> None:
+        self._settings = settings
+        self._membership = membership
+        self._histories = histories
+        self._standings: dict[_Key, Standing] = {}
+        self._closed: dict[_Key, str] = {}
+        self._first: dict[_Key, str] = {}
 
-    def awaited(self, channel: str, environment: str) -> frozenset[str]:
-        return self._awaited.get((channel, environment), frozenset()) if channel else frozenset()
+    def standing(self, entry: Entry, environment: str) -> Standing:
+        key = entry.channel, entry.digest, environment
+        if key not in self._standings:
+            members = self._membership.of(entry.channel, environment)
+            self._standings[key] = Standing(entry, environment, members, self._settings)
+        return self._standings[key]
 
+    def why_closed(self, entry: Entry, environment: str) -> str:
+        """Why the version may not enter the environment."""
+        key = entry.channel, entry.digest, environment
+        if key not in self._closed:
+            own, order = self.standing(entry, environment), self._settings.fleet_environments
+            earlier = order[: order.index(environment)] if environment in order else order
+            lacking = (self._lacks(entry, each) for each in earlier)
+            self._closed[key] = "" if own.proof.released or own.entered else next(filter(None, lacking), "")
+        return self._closed[key]
 
-def _is_wanted(cluster: Cluster) -> bool:
-    if cluster.record:
-        return cluster.record.wanted
-    # A test cluster's record that is mistyped or lost must not open the way to production.
-    status = cluster.status
-    return bool((status.current_version or status.next_version) and not status.decommissioning)
+    def why_not(self, entry: Entry, environment: str, cluster: str, kind: Kind) -> str:
+        """Why the version may not start on the cluster. One that it has been tried on may always try again."""
+        own = self.standing(entry, environment)
+        if (closed := self.why_closed(entry, environment)) or cluster in own.proof.trials:
+            return closed
+        if own.halted or kind is Kind.FIRST or own.has_canary:
+            return own.halted
+        first = self._first.get((entry.channel, entry.digest, environment))
+        return own.awaits_canary or (f"it goes to {first} first, and must stay healthy there" if first else "")
 
+    def reserve(self, entry: Entry, environment: str, cluster: str, kind: Kind) -> None:
+        """The cluster is queued for the version."""
+        if kind is not Kind.FIRST:
+            self._first.setdefault((entry.channel, entry.digest, environment), cluster)
 
-def _runs(cluster: Cluster, head: Head) -> bool:
-    status = cluster.status
-    return bool(status.current_version and status.current_version.channel == head.digest and not status.next_version)
+    def seal(self, entry: Entry, now: datetime) -> None:
+        """Records the environments in which the evidence has just become complete."""
+        for environment, proof in entry.proofs.items():
+            if not proof.complete_at and proof.trials and not self.standing(entry, environment).unproven:
+                entry.amended(environment).complete_at = now
+
+    def stages(self, entry: Entry) -> list[Stage]:
+        present = sorted(place[1] for place in self._membership.members if place[0] == entry.channel)
+        listed = [each for each in self._settings.fleet_environments if self._counts(entry, each)]
+        return [self._stage(entry, environment) for environment in dict.fromkeys([*listed, *present])]
+
+    def _stage(self, entry: Entry, environment: str) -> Stage:
+        own, closed = self.standing(entry, environment), self.why_closed(entry, environment)
+        return Stage(
+            channel=entry.channel,
+            environment=environment,
+            version=entry.digest if entry.channel else self._settings.fleet_operation,
+            commit=entry.commit,
+            admitted=not closed,
+            complete=not own.unproven,
+            clusters=len(own.members),
+            passed=len(own.passed & own.members.keys()),
+            needed=own.needed,
+            failures=len(own.failed),
+            budget=own.budget,
+            released=own.proof.released,
+            reason=closed or own.unproven,
+        )
+
+    def _counts(self, entry: Entry, environment: str) -> bool:
+        had = environment in self._histories[entry.channel].environments
+        return bool(had or self._membership.of(entry.channel, environment) or entry.proof(environment).trials)
+
+    def _lacks(self, entry: Entry, environment: str) -> str:
+        if self._counts(entry, environment):
+            return self.standing(entry, environment).unproven
+        if stray := self._membership.stray(entry.channel, environment):
+            return f"it must first run in {environment}, if that is where {stray} belongs, whose record is broken"
+        # Giving the channel another name must not release what has failed.
+        same = (each.entries[entry.digest] for each in self._histories.values() if entry.digest in each.entries)
+        return next(filter(None, (self.standing(each, environment).halted for each in same)), "")

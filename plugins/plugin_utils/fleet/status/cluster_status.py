@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from enum import StrEnum
 from typing import Any
 
 from ..sources.records import Lifecycle, Record
@@ -14,7 +15,8 @@ from .problems import Problem
 FORMAT = 1
 LONGEST_BACKOFF = 6 * 3600.0
 OWNERSHIP = "ownership"
-_OPTIONAL = ("identity",)
+OPERATION = "operation"
+_OPTIONAL = ("identity", "finding", "changed_at")
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,21 @@ class Identity:
     hosts: tuple[str, ...] = ()
 
 
+class Found(StrEnum):
+    HEALTHY = "healthy"
+    UNHEALTHY = "unhealthy"
+    UNREACHABLE = "unreachable"
+    WIPED = "wiped"
+
+
+@dataclass(frozen=True)
+class Finding:
+    found: Found
+    at: datetime
+    cause: str = ""
+    folder: str = ""  # the cluster's digest at the time
+
+
 @dataclass(frozen=True)
 class Status:
     lifecycle: str = ""
@@ -46,17 +63,19 @@ class Status:
     environment: str = ""
     provider: str = ""
     channel: str = ""
-    # The last channel version that failed here and has not worked since. It outlasts the cluster.
+    # Only from before the evidence was kept with the channel: the last version that failed here.
     failed_channel: str = ""
     # Runs towards `next_version`: those begun, and those that failed.
     attempts: int = 0
     failures: int = 0
     started_at: datetime | None = None
     succeeded_at: datetime | None = None
+    changed_at: datetime | None = None  # the last success that was more than a resync: its soak counts from then
     retry_at: datetime | None = None
     report: str = ""
     problems: tuple[Problem, ...] = ()
     identity: Identity | None = None  # none if no run has stored one
+    finding: Finding | None = None  # of the last look since its soak, or of a run that could not work on it
 
     @property
     def has_run(self) -> bool:
@@ -66,6 +85,13 @@ class Status:
     @property
     def decommissioning(self) -> bool:
         return self.lifecycle == Lifecycle.DECOMMISSION_REQUESTED
+
+    def names(self, channel: str) -> bool:
+        """Whether it has, or is on its way to, that version of a channel."""
+        return any(version and version.channel == channel for version in (self.current_version, self.next_version))
+
+    def is_found(self, *found: Found) -> bool:
+        return bool(self.finding and self.finding.found in found)
 
     def is_pursuing(self, record: Record, target: Version) -> bool:
         """Whether a run would repeat one that has not succeeded."""
@@ -82,11 +108,14 @@ class Status:
             environment=record.environment,
             provider=record.provider,
             channel=record.channel,
+            failed_channel="",
             attempts=self.attempts + 1 if again else 1,
             failures=self.failures if again else 0,
             started_at=now,
             retry_at=None,
             identity=self.identity if self.has_run else Identity(),
+            # A run that changes nothing does not make it healthy: only a look does.
+            finding=self.finding if self.is_found(Found.UNHEALTHY) and target == self.current_version else None,
         )
 
     def holding(self, identity: Identity) -> Status:
@@ -99,6 +128,7 @@ class Status:
 
     def succeeded(self, now: datetime, report: str, identity: Identity | None = None) -> Status:
         current = None if self.decommissioning else self.next_version
+        routine = current == self.current_version and not self.problems
         return replace(
             self,
             lifecycle=Lifecycle.DECOMMISSIONED if self.decommissioning else Lifecycle.READY,
@@ -106,25 +136,43 @@ class Status:
             last_version=self.last_version if current == self.current_version else self.current_version,
             current_version=current,
             next_version=None,
-            failed_channel="" if current and current.channel == self.failed_channel else self.failed_channel,
             attempts=0,
             failures=0,
             succeeded_at=now,
+            changed_at=self.changed_at or self.succeeded_at if routine else now,
             report=report,
             problems=(),
+            finding=self.finding if current else None,
             identity=Identity() if self.decommissioning else identity or self.identity,
         )
 
     def failed(self, kind: str, title: str, now: datetime, report: str, backoff: float) -> Status:
         wait = min(backoff * 2 ** min(self.failures, 30), max(backoff, LONGEST_BACKOFF))
-        tried, had = (version.channel if version else "" for version in (self.next_version, self.current_version))
         return replace(
             self,
-            failed_channel=self.failed_channel if self.decommissioning or tried == had else tried,
             failures=self.failures + 1,
             retry_at=now + timedelta(seconds=wait),
             report=report,
             problems=problems.add(self.problems, kind, title, now, report),
+        )
+
+    def found(self, found: Found, cause: str, now: datetime, report: str, folder: str) -> Status:
+        """Each finding replaces the one before, also among the problems."""
+        left = [each for each in self.problems if each.type == found or each.type not in tuple(Found)]
+        if found is Found.HEALTHY:
+            return replace(self, finding=Finding(found, now), problems=tuple(left))
+        listed = problems.add(left, found.value, cause, now, report)
+        return replace(self, finding=Finding(found, now, listed[-1].title, folder), problems=listed)
+
+    def operated(self, failure: str, now: datetime, report: str) -> Status:
+        """An operation changes no version, and its failure delays no update."""
+        reached = (Found.UNREACHABLE, Found.WIPED)
+        left = tuple(each for each in self.problems if each.type not in reached and (failure or each.type != OPERATION))
+        return replace(
+            self,
+            report=report,
+            problems=problems.add(left, OPERATION, failure, now, report) if failure else left,
+            finding=None if self.is_found(*reached) else self.finding,
         )
 
     def stopped(self, report: str) -> Status:
@@ -141,12 +189,13 @@ class Status:
 
     def mended(self, due: bool = False) -> Status:
         """The configuration can be read again. What only a run can disprove stays while one is unfinished or `due`."""
-        left = tuple(each for each in self.problems if self.next_version or (due and each.type == OWNERSHIP))
+        standing = (*Found, OPERATION, *([OWNERSHIP] if due else []))
+        left = tuple(each for each in self.problems if self.next_version or each.type in standing)
         return self if left == self.problems else replace(self, problems=left)
 
 
 def to_json(value: Any) -> Any:
-    if isinstance(value, Status | Version | Problem | Identity):
+    if isinstance(value, Status | Version | Problem | Identity | Finding):
         return {name: to_json(item) for name, item in vars(value).items()}
     if isinstance(value, tuple):
         return [to_json(item) for item in value]
@@ -164,7 +213,11 @@ def _field(field: dataclasses.Field[Any], value: Any) -> Any:
         return None
     if field.name.endswith("_version"):
         return from_json(value, Version)
-    if field.name.endswith("_at"):
+    if field.name == "finding":
+        return from_json(value, Finding)
+    if field.name == "found":
+        return Found(value)
+    if field.name == "at" or field.name.endswith("_at"):
         moment = datetime.fromisoformat(value)
         return moment if moment.tzinfo else moment.astimezone()
     if field.name == "problems":

@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import Any
 
 from ...report.text import printable
-from ..scheduling.priorities import Decision, State, queue
+from ..scheduling.decisions import Decision, State, queue
 from .cluster_status import FORMAT, to_json
 from .problems import without_secrets
 

@@ -32,7 +32,7 @@ _PASSING = re.compile(
 
 @dataclass(frozen=True)
 class Problem:
-    type: str  # "configuration", "ownership", "run", "deadline" or TOO_MANY
+    type: str  # "configuration", "ownership", "run", "deadline", "operation", a `Found`, or TOO_MANY
     title: str
     count: int
     first_at: datetime
