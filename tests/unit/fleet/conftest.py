@@ -14,6 +14,7 @@ from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.scheduling impor
 from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.sources import identities
 from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.status.cluster_status import Identity
 from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.status.store import Store
+from unit.fleet.world import World
 
 ROOT = Path(__file__).parents[3]
 INVENTORY = {"all": {"hosts": {"node": {"ansible_connection": "local", "ansible_python_interpreter": sys.executable}}}}
@@ -113,6 +114,11 @@ class Runs(list):
 @pytest.fixture
 def fleet(tmp_path):
     return Fleet(tmp_path)
+
+
+@pytest.fixture
+def world(tmp_path, monkeypatch):
+    return World(tmp_path, monkeypatch)
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""Keeps the evidence in step with the channels, the clusters and the operator's release. It edits, and stores nothing."""
+"""Keeps the evidence in step with the channels, the clusters and the operator's release. No I/O."""
 
 from __future__ import annotations
 
@@ -67,7 +67,8 @@ def released(ledger: Ledger, heads: Mapping[str, Head], settings: FleetSettings)
     if not found and not any(head.error for head in heads.values()):
         newest = ", ".join(f"{(head.commit or head.digest)[:7]} on {name}" for name, head in heads.items() if name)
         raise SlipwayError(
-            f"slipway_fleet_release names {release['version']}, which is no known version. The newest: {newest or 'none'}."
+            f"slipway_fleet_release names {release['version']}, which is no known version. "
+            f"The newest is {newest or 'none'}."
         )
     return found[0] if found else None
 
@@ -80,7 +81,8 @@ def note_release(entry: Entry, release: Mapping[str, str], user: str, now: datet
 
 def needless(history: History, in_use: Collection[str]) -> list[Entry]:
     """All but the newest versions, those in use or released, and those that the oldest cluster must go through."""
-    entries, ways = history.newest_first(), {}
+    entries = history.newest_first()
+    ways: dict[tuple[str, int | None, bool], str] = {}
     minors = [minor(entry.kubernetes) or 0 for entry in entries if entry.digest in in_use]
     for entry in entries:
         for environment, proof in entry.proofs.items():
