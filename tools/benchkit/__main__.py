@@ -57,6 +57,9 @@ def passes() -> None:
     heading(["Clusters", "pass, s"])
     for clusters in (100, 1000):
         row(clusters, fleet.measure(clusters))
+    heading(["Clusters", "--check with a new version, CPU s"])
+    for clusters in (10_000, 20_000, 40_000):
+        row(clusters, fleet.preview(clusters))
 
 
 PARTS = {"runs": runs, "workers": workers, "planning": planning, "check": check, "fleet": passes}

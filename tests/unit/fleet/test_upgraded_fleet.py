@@ -46,7 +46,12 @@ def test_only_what_was_begun_goes_on_before_anything_is_judged(upgraded):
 
 def test_good_versions_arrive_and_bad_ones_stay(upgraded):
     states = upgraded.settle()
-    assert {name for name, state in states.items() if state == "held"} == {"p-emptied", "p-moved", "t-moved", "p-spent-2"}
+    assert {name for name, state in states.items() if state == "held"} == {
+        "p-emptied",
+        "p-moved",
+        "t-moved",
+        "p-spent-2",
+    }
     assert {name for name, release in upgraded.taken() if "fails" in release} == {"p-spent"}
     assert upgraded.touched("halfway v2") == ["p-halfway"] and not upgraded.touched("settled v1")
 
