@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils.errors import SlipwayError
+from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.scheduling import bookkeeping
 from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.scheduling.stopping import Stop
 
 
@@ -71,7 +72,8 @@ def test_removing_the_test_cluster_does_not_release_the_commit_that_broke_it(pai
     shutil.rmtree(pair.root / "clusters/test")
     assert pair.states()["live"] == "held" and "it failed on test" in pair.said[-1]
     pair.commit({"channel.yml": "release: 2"})
-    pair.reconcile()
+    assert pair.states()["live"] == "held"
+    pair.reconcile(environments=["production"])
     assert runs == [("test", "up", "bad"), ("test", "down", 1), ("live", "up", 2)]
 
 
@@ -81,7 +83,7 @@ def test_a_dry_run_prints_the_queue_and_writes_nothing(pair, runs):
     before = pair.portrait()
     assert pair.reconcile(dry=True, interval="1h")["changed"]
     table = " ".join(pair.said[-1].split())
-    assert "queued 1 update: changed channel" in table and "held the channel's version must first run on test" in table
+    assert "queued 1 update: changed channel" in table and "it must first run and stay healthy on test" in table
     pair.reconcile(dry=True, format="json", status_dir=str(pair.root / "elsewhere"))
     assert json.loads(pair.said[-1])["queue"] == ["test"]
     assert pair.portrait() == before and not runs
@@ -131,7 +133,8 @@ def test_a_pass_is_pinned_to_the_content_it_began_with(fleet, runs, kind):
     assert [release for *_, release in runs] == [1, 1, 2, 2]
 
 
-def test_only_snapshots_that_no_cluster_has_are_pruned(pair, runs):
+def test_only_snapshots_that_no_cluster_has_are_pruned(pair, runs, monkeypatch):
+    monkeypatch.setattr(bookkeeping, "KEPT_VERSIONS", 1)
     for release in ("bad", 2):
         for snapshot in pair.store.root.glob("channels/*"):
             os.utime(snapshot, (0, 0))
@@ -186,5 +189,5 @@ def test_passes_repeat_until_they_are_stopped(fleet, runs, monkeypatch):
     fleet.cluster("a")
     fleet.cluster("b")
     runs.during = lambda _run: len(runs) == 3 and fleet.write("stop", "")
-    assert "left for the next pass: a, b" in fleet.reconcile(interval="1m", concurrency=1)["msg"]
+    assert "left for the next pass: a." in fleet.reconcile(interval="1m", concurrency=1)["msg"]
     assert runs == [("a", "up", 1), ("b", "up", 1), ("a", "up", 60)]

@@ -1,12 +1,17 @@
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
+from pathlib import Path
 
 import pytest
-from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.scheduling.priorities import Chooser, queue
+from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.scheduling import bookkeeping, membership
+from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.scheduling.decisions import queue
+from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.scheduling.priorities import Chooser, Situation
+from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.scheduling.rollout import Rollout
 from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.sources.channels import Head
 from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.sources.records import Lifecycle, Record
 from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.sources.registry import Cluster
-from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.status.cluster_status import Status, Version
+from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.status.cluster_status import Found, Status, Version
+from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.status.ledger import Ledger
 from ansible_collections.slipway.k8s.plugins.plugin_utils.settings.fleet import FleetSettings
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
@@ -22,6 +27,7 @@ def cluster(name, runs=None, began=None, failed=None, ago=1, **fields):
     status, then = Status(), NOW - timedelta(minutes=ago)
     if runs:
         status = status.begun(replace(record, lifecycle=Lifecycle.READY), runs, then).succeeded(then, "")
+        status = status.found(Found.HEALTHY, "", then, "", "own")
     if began or failed:
         status = status.begun(record, began or failed, then)
     return Cluster(name, record, status.failed("run", "broke", then, "", 300) if failed else status, digest="own")
@@ -32,14 +38,25 @@ def edited(before, **fields):
 
 
 def decide(*clusters, **settings):
-    chooser = Chooser(FleetSettings(**settings), clusters, HEADS, NOW)
-    return [chooser.decide(each) for each in clusters]
+    settings, ledger = FleetSettings(fleet_channels=HEADS, fleet_watch=0, **settings), Ledger(Path(), dry=True)
+    for name, head in HEADS.items():
+        bookkeeping.note_head(ledger.history(name), head, NOW)
+    for each in clusters:
+        bookkeeping.note_status(ledger, each, lambda _digest: "")
+    members = membership.of_fleet(clusters, settings, ledger.histories.values())
+    bookkeeping.note_environments(ledger, members, clusters)
+    rollout = Rollout(settings, members, ledger.histories)
+    decisions = Chooser(Situation(settings, HEADS, ledger.histories, rollout, NOW)).decide_all(clusters)
+    return [decisions[each.id] for each in clusters]
 
 
 def test_the_order_of_the_queue():
     killed_twice = cluster("killed-twice", OLD, began=NEW)
     killed_twice = replace(killed_twice, status=killed_twice.status.begun(killed_twice.record, NEW, NOW))
+    first = cluster("first", NEW)
+    first = replace(first, status=replace(first.status, last_version=OLD))
     decisions = decide(
+        first,
         killed_twice,
         cluster("failing", OLD, failed=NEW, ago=9000),
         cluster("due", NEW, ago=24 * 60),
@@ -49,6 +66,7 @@ def test_the_order_of_the_queue():
         cluster("going", NEW, lifecycle=GOING),
         cluster("interrupted", OLD, began=NEW),
         cluster("fine", NEW, ago=24 * 60 - 1),
+        fleet_max_failures="2",
     )
     assert [each.cluster.id for each in queue(decisions)] == [
         "interrupted", "going", "new", "changed-long-ago", "changed-lately", "due", "failing", "killed-twice"
@@ -99,9 +117,9 @@ def test_accounts_match_whole_and_exclusion_wins():
     ("earlier", "state"),
     [
         (cluster("t", NEW), "queued"),
-        (cluster("t", OLD, lifecycle=GOING), "queued"),
+        (cluster("t", OLD, lifecycle=GOING), "held"),
         (cluster("t", OLD, channel="other"), "queued"),
-        (cluster("t", OLD, environment="production"), "queued"),
+        (cluster("t", NEW, environment="production"), "queued"),
         (replace(cluster("t", OLD), record=None), "held"),
         (edited(cluster("t", OLD), environment="tset"), "held"),
         (edited(cluster("t", OLD), channel="stabel"), "held"),
@@ -121,11 +139,10 @@ def test_what_holds_production_back(earlier, state):
     assert decide(earlier, production, fleet_accounts=["shop"], **STAGED)[1].state == state
 
 
-def test_another_test_cluster_outweighs_one_that_failed_and_left():
-    failed, production = cluster("t", OLD, failed=NEW), cluster("p", OLD, environment="production")
-    removed = failed.status.begun(replace(failed.record, lifecycle=GOING), OLD, NOW).succeeded(NOW, "")
-    left = replace(failed, record=None, status=removed)
-    assert decide(production, left, cluster("u", NEW), **STAGED)[0].state == "queued"
+def test_another_test_cluster_outweighs_one_that_failed_and_left_only_within_the_budget():
+    left = edited(cluster("t", OLD, failed=NEW), lifecycle=GOING)
+    clusters = cluster("p", OLD, environment="production"), left, cluster("u", NEW)
+    assert [decide(*clusters, fleet_max_failures=most, **STAGED)[0].state for most in "12"] == ["held", "queued"]
 
 
 @pytest.mark.parametrize(

@@ -163,7 +163,7 @@ def test_a_release_lets_one_version_into_one_environment_and_is_recorded(world):
     assert states == {"t": "backing-off", "s": "held", "p1": "succeeded", "p2": "held"}
     assert world.settle()["p2"] == "up-to-date" and world.touched("hotfix") == ["p1", "p2", "t"]
     stored = json.loads((world.root / f"status/rollouts/stable/{digest}.json").read_text())
-    assert stored["proofs"]["production"]["released"].startswith("2030-01-07 12:")
+    assert stored["proofs"]["production"]["released"].startswith("2030-01-07 13:20:00 UTC by ")
     world.publish("v3")
     assert world.settle(release={"version": digest, "environment": "production"})["p1"] == "held"
 
@@ -389,7 +389,7 @@ def test_runs_start_only_in_their_window_and_looks_at_any_time(world):
     world.build("p1", "p2")
     world.cluster("p1", window="Tue 02:00-02:05 Europe/Berlin")
     world.publish("v2")
-    assert world.states() == {"p1": "waiting", "p2": "succeeded"}
+    assert world.states() == {"p1": "held", "p2": "succeeded"}
     world.wait()
     assert world.states(only="all")["p1"] == world.states()["p1"] == "waiting"
     assert "its window opens at 2030-01-08 01:00:00 UTC" in world.reason("p1")

@@ -1,9 +1,11 @@
 """Sites and a clock for whole passes. The records, the status folder and the locks are real; only the visit is not."""
 
 import json
+import os
 import shutil
 import threading
 from collections import defaultdict
+from contextlib import nullcontext
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -13,8 +15,10 @@ from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet import configura
 from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.running.credentials import Credentials
 from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.running.outcome import Outcome, Result
 from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.scheduling import board, loop, passes, turns
+from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.scheduling.stopping import Stop
 from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.status import ledger, store
 from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.status.cluster_status import Identity
+from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.status.store import replace_json
 
 SOAK = 600
 MONDAY = datetime(2030, 1, 7, 12, tzinfo=UTC)
@@ -80,15 +84,15 @@ class World:
                 self.dead, self.writes_left = self.dead or not self.writes_left, self.writes_left - 1
             if self.dead:
                 raise Killed
-            # Without the flush to disk, which would be most of the tests' time.
-            draft = path.with_name(f".{threading.get_ident()}")
-            draft.write_text(json.dumps(value))
-            draft.replace(path)
+            replace_json(path, value)
 
         for module in (board, loop, passes, turns):
             monkeypatch.setattr(module, "datetime", Clock)
         for module in (ledger, store):
             monkeypatch.setattr(module, "replace_json", write)
+        monkeypatch.setattr(os, "fsync", lambda _descriptor: None)
+        # So that a second pass can begin within a run, which is not in the main thread.
+        monkeypatch.setattr(Stop, "deferring_signals", lambda _stop: nullcontext())
         monkeypatch.setattr(turns, "Visit", lambda means, _owners, _cluster, record: Visit(self, means, record))
 
     def write(self, name, content):
