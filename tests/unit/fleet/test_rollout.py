@@ -256,9 +256,9 @@ def test_a_second_pass_starts_no_second_cluster(world):
     world.build(*SHOPS)
     world.publish("fails")
     inner = []
-    world.during = lambda _event: inner.append(world.states(only="p5,p6"))
+    world.during = lambda event: event.cluster == "p1" and inner.append(world.states(only="p5,p6"))
     world.reconcile()
-    assert world.touched("fails") == ["p1"] and inner[0]["p5"] == "held"
+    assert world.touched("fails") == ["p1"] and inner[0]["p5"] == "succeeded" and world.sites["p5"].release == "v1"
 
 
 def test_a_pass_heeds_a_failure_that_another_found_meanwhile(world):

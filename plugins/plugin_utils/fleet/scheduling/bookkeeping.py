@@ -86,7 +86,7 @@ def needless(history: History, in_use: Collection[str]) -> list[Entry]:
     minors = [minor(entry.kubernetes) or 0 for entry in entries if entry.digest in in_use]
     for entry in entries:
         for environment, proof in entry.proofs.items():
-            if (minor(entry.kubernetes) or 0) >= min(minors, default=0):
+            if proof.entered and (minor(entry.kubernetes) or 0) >= min(minors, default=0):
                 ways.setdefault((environment, minor(entry.kubernetes), bool(proof.complete_at)), entry.digest)
     kept = {*in_use, *ways.values()}
     return [

@@ -180,7 +180,9 @@ class Pass:
         fresh = registry.read(self._fleet, store, cluster.id)
         if fresh.status != cluster.status:
             return Decision(fresh, State.BUSY, "another pass has worked on it meanwhile")
-        return None if fresh == cluster else Decision(fresh, State.STOPPED, FOLDER_CHANGED)
+        # A look applies nothing, so it does not mind a file that was edited, or that the run before it wrote.
+        same = fresh.record == cluster.record if decision.work is Work.LOOK else fresh == cluster
+        return None if same else Decision(fresh, State.STOPPED, FOLDER_CHANGED)
 
     def _prune(self) -> None:
         if (needed := self._board.prune()) is not None:

@@ -25,7 +25,7 @@ class Standing:
 
     @cached_property
     def entered(self) -> bool:
-        return any(trial.progress is not Progress.STARTED for trial in self.proof.trials.values())
+        return self.proof.entered
 
     @cached_property
     def passed(self) -> set[str]:

@@ -47,6 +47,11 @@ class Proof:
     released: str = ""  # when and by whom
     released_as: str = ""
 
+    @property
+    def entered(self) -> bool:
+        """Whether a run of the version has succeeded here."""
+        return any(trial.progress is not Progress.STARTED for trial in self.trials.values())
+
 
 @dataclass
 class Entry:
