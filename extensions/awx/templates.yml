@@ -403,6 +403,21 @@ job_templates:
             type: text
             default: &fleet_status_dir /srv/slipway/fleet-status
             required: true
+          - variable: slipway_fleet_only
+            question_name: Only these clusters
+            question_description: Ids, label=value pairs, or all. They run now. Leave it empty for a usual pass.
+            type: text
+            required: false
+          - variable: slipway_fleet_operation
+            question_name: Operation
+            question_description: backup, maintain, rotate_ca or rotate_keys, for those clusters.
+            type: text
+            required: false
+          - variable: slipway_fleet_release
+            question_name: Release a hotfix
+            question_description: VERSION:ENVIRONMENT lets that version in there without its evidence.
+            type: text
+            required: false
       schedules:
         - name: Hourly
           description: Enable it once a run by hand has succeeded.

@@ -1,6 +1,9 @@
 """`slipway_fleet_operation`, through whole passes."""
 
+from datetime import timedelta
+
 import pytest
+from ansible_collections.slipway.k8s.plugins.module_utils.errors import SlipwayError
 from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.scheduling.stopping import Stop
 
 ALL = ["t", "p1", "p2", "p3"]
@@ -30,10 +33,12 @@ def test_a_rotation_goes_through_the_stages_and_the_same_command_goes_on(built):
 
 
 def test_with_an_interval_one_command_sees_it_through_and_ends(built, monkeypatch):
-    waits = []
-    monkeypatch.setattr(
-        Stop, "wait", lambda _stop, seconds: (waits.append(seconds), built.wait(seconds), [1][len(waits) // 20])
-    )
+    def wait(_stop, seconds):
+        built.wait(seconds)
+        assert built.now < began + timedelta(hours=1)
+
+    began = built.now
+    monkeypatch.setattr(Stop, "wait", wait)
     assert "failed" not in built.reconcile(operation="maintain", only="all", interval="5m")
     assert done(built, "maintain") == sorted(ALL)
 
@@ -87,3 +92,18 @@ def test_a_preview_of_an_operation_runs_nothing(built):
     before = len(built.events)
     assert built.reconcile(dry=True, operation="backup", only="all")["fleet"]["queue"] == ["t"]
     assert len(built.events) == before and not (built.root / "status/rollouts/.operations").exists()
+
+
+def test_a_channel_that_cannot_be_read_prevents_no_backup(built):
+    (built.root / "channel/channel.yml").unlink()
+    assert "failed" not in built.reconcile(operation="backup", only="all")
+    assert done(built, "backup") == sorted(ALL)
+
+
+def test_a_damaged_record_of_an_operation_is_not_taken_for_none(built):
+    built.reconcile(operation="rotate_ca", only="all")
+    (path,) = built.root.glob("status/rollouts/.operations/*.json")
+    path.write_text("{")
+    with pytest.raises(SlipwayError, match="is damaged"):
+        built.reconcile(operation="rotate_ca", only="all")
+    assert done(built, "rotate_ca") == ["t"]

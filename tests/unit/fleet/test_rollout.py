@@ -147,10 +147,24 @@ def test_a_version_that_was_replaced_half_way_goes_no_further(world):
 
 def test_going_back_to_a_proved_version_needs_no_new_proof(world):
     world.build("t", "p1", "p2")
+    for release in ("v2", "v3"):
+        world.publish(release)
+        world.settle()
     world.publish("v2")
-    world.settle()
-    world.publish("v1")
     assert set(world.states().values()) == {"succeeded"}
+
+
+def test_going_back_spends_the_budget_if_it_fails(world):
+    world.build(*SHOPS)
+    for release in ("v2", "v3"):
+        world.publish(release)
+        world.settle()
+    world.taken()
+    for name in SHOPS:
+        world.sites[name].fails = True
+    world.publish("v2")
+    world.settle(concurrency=1)
+    assert len(set(world.taken())) == 1
 
 
 def test_a_release_lets_one_version_into_one_environment_and_is_recorded(world):

@@ -139,9 +139,9 @@ class Board:
         bookkeeping.note_environments(ledger, self._fleet(), self.clusters.values())
         if entry := bookkeeping.released(ledger, self._heads, self._settings):
             bookkeeping.note_release(entry, self._settings.fleet_release, _user(), now)
+        if self._campaign and (error := ledger.history("").error):
+            raise SlipwayError(error)
         if self._campaign and first:
-            if error := ledger.history("").error:
-                raise SlipwayError(error)
             campaigns.reopen(self._operation(), self._settings)
             self._operation().seen_at = now
         self._seal(now)

@@ -88,6 +88,9 @@ class Campaign(Chooser):
         self._entry = entry
         self._operation = situation.settings.fleet_operation
 
+    def _channel_error(self, channel: str) -> str:
+        return ""  # each cluster runs with the version that it has
+
     def _work_for(self, cluster: Cluster, record: Record) -> Decision:
         if why := _why_left_out(cluster, self._settings):
             return Decision(cluster, State.SKIPPED, why)

@@ -89,7 +89,10 @@ class Chooser:
         # Else `prod` for `production` would get every version untested.
         if order and record.channel and record.environment not in order:
             return f"Its environment is {record.environment!r}, but slipway_fleet_environments has {', '.join(order)}."
-        return self._heads[record.channel].error or (self._histories[record.channel].error if record.channel else "")
+        return self._channel_error(record.channel)
+
+    def _channel_error(self, channel: str) -> str:
+        return channel and (self._heads[channel].error or self._histories[channel].error)
 
     def _work_for(self, cluster: Cluster, record: Record) -> Decision:
         finding = cluster.status.finding

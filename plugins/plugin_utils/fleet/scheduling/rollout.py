@@ -62,9 +62,9 @@ class Rollout:
         return self._closed[key]
 
     def why_not(self, entry: Entry, environment: str, cluster: str, kind: Kind) -> str:
-        """Why the version may not start on the cluster. One that it has been tried on may always try again."""
-        own = self.standing(entry, environment)
-        if (closed := self.why_closed(entry, environment)) or cluster in own.proof.trials:
+        """Why the version may not start on the cluster. One that has it, or has begun it, may always go on."""
+        own, trial = self.standing(entry, environment), entry.trial(environment, cluster)
+        if (closed := self.why_closed(entry, environment)) or (trial and not trial.is_outdated_by(kind)):
             return closed
         if own.halted or kind is Kind.FIRST or own.has_canary:
             return own.halted

@@ -37,6 +37,10 @@ class Trial:
     at: datetime
     failure: str = ""  # it stays until the trial is passed
 
+    def is_outdated_by(self, run: Kind) -> bool:
+        """Going back to a version is an update like any other, and can fail."""
+        return self.progress is Progress.PASSED and run is not Kind.FIRST
+
 
 @dataclass
 class Proof:
@@ -50,7 +54,7 @@ class Proof:
     @property
     def entered(self) -> bool:
         """Whether a run of the version has succeeded here."""
-        return any(trial.progress is not Progress.STARTED for trial in self.trials.values())
+        return bool(self.complete_at) or any(each.progress is not Progress.STARTED for each in self.trials.values())
 
 
 @dataclass
@@ -77,7 +81,9 @@ class Entry:
         return self.proofs.setdefault(environment, Proof())
 
     def start(self, environment: str, cluster: str, kind: Kind, now: datetime) -> None:
-        known = self.trial(environment, cluster) or Trial(kind, Progress.STARTED, now)
+        known = self.trial(environment, cluster)
+        if not known or known.is_outdated_by(kind):
+            known = Trial(kind, Progress.STARTED, now)
         if known.progress is Progress.STARTED:
             self.amended(environment).trials[cluster] = replace(known, at=now)
 

@@ -92,7 +92,7 @@ class Ledger:
         except OSError as error:
             history.error = f"{path}: {error.strerror}."
         except (AttributeError, KeyError, TypeError, ValueError):
-            history.error = f"{path} is damaged. Delete it, and the next pass rebuilds what the clusters' status shows."
+            history.error = f"{path} is damaged. Delete it: only what the clusters' status shows is then known."
 
     def _save(self) -> None:
         for history in self.histories.values():
