@@ -16,10 +16,10 @@ RECORD = ".adopted.json"
 # And over one with this ending.
 BESIDE = ".orig"
 COMMENTS = (
-    "The cluster as `adopt` found it. Name this file after your own inventory in every run: -i hosts.yml -i "
-    "adopted.yml. Or move its variables into yours.",
-    "Its values take the place of your inventory's, so change them here, the versions too. Remove a host that you "
-    "delete from here as well. `adopt` does not replace this file once you have edited it.",
+    "The cluster as `adopt` found it. Once you have edited this file, `adopt` does not replace it.",
+    "Name it after your own inventory in every run, as in `-i hosts.yml -i adopted.yml`, or move its variables there.",
+    "Its values take the place of your inventory's, so change them here: the versions too, for an upgrade.",
+    "A flag without a value takes Slipway's own away. When you delete a host, remove it from here as well.",
 )
 
 

@@ -134,6 +134,8 @@ class _Dumper(yaml.SafeDumper):
     def text(self, value: str) -> yaml.Node:
         if re.search(r"\{[{%#]|^#jinja2:", value):
             return self.represent_scalar("!unsafe", value, style='"')
+        if "\n" in value:
+            return self.represent_scalar("tag:yaml.org,2002:str", value, style="|")
         return self.represent_str(value)
 
     def verbatim(self, value: Verbatim) -> yaml.Node:

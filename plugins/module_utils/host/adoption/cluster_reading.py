@@ -71,7 +71,7 @@ def _dns(api: Api) -> Json:
         "deployment": deployment and _deployment(deployment["spec"]),
         "files": _data(api, "coredns"),
         "services": {
-            each["metadata"]["name"]: each["spec"].get("clusterIP", "")
+            each["metadata"]["name"]: _service(each["spec"])
             for each in _listed(api, f"{CORE}/services")
             if (each["metadata"].get("labels") or {}).get("k8s-app") == "kube-dns"
         },
@@ -83,6 +83,11 @@ def _dns(api: Api) -> Json:
             name for name in ("dns-autoscaler", "kube-dns-autoscaler") if _get(api, f"{APPS}/deployments/{name}")
         ],
     }
+
+
+def _service(spec: Json) -> Json:
+    is_open = spec.get("type", "ClusterIP") != "ClusterIP" or bool(spec.get("externalIPs"))
+    return {"address": spec.get("clusterIP", ""), "is_open": is_open}
 
 
 def _selects_dns(selector: Json | None) -> bool:

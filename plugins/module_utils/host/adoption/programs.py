@@ -48,6 +48,7 @@ def described(program: str, running: Running, manifest: str = "") -> Json:
         "places": paths.places,
         "only_inside": paths.only_inside,
         "misplaced": paths.misplaced,
+        "other_mounts": paths.unexplained(),
         "environment": _environment(program, running, manifest),
         "beside": [
             *running.beside,
@@ -62,6 +63,7 @@ class Paths:
 
     def __init__(self, program: str, running: Running) -> None:
         self._known, self._running = flags.PROGRAMS[program], running
+        self._asked: list[str] = []
         # The host's path -> what `file` says of it, the `flags` that lead to it, and the files that it `names`.
         self.files: dict[str, Json] = {}
         # The folders that flags name, and that are there.
@@ -71,7 +73,18 @@ class Paths:
         # Each has the `flag`, the `file`, what that `names`, and the `source` of that, if the host has it elsewhere.
         self.misplaced: list[dict[str, str]] = []
 
+    def unexplained(self) -> dict[str, str]:
+        """What the container has at another path than the host, though no flag leads there."""
+        mounts = self._running.mounts or {}
+        return {
+            inside: outside
+            for inside, outside in sorted(mounts.items())
+            if self._running.lasting(inside) and os.path.realpath(inside) != os.path.realpath(outside)
+            if not any(f"{path}/".startswith(f"{inside}/") for path in self._asked)
+        }
+
     def of_flag(self, name: str, value: str) -> str:
+        self._asked.append(value)
         if name in self._known.places and os.path.isdir(value):
             self.places.append(os.path.normpath(value))
         if name not in self._known.files:
@@ -87,6 +100,7 @@ class Paths:
 
     def _add(self, flag: str, path: str) -> str:
         found = self._running.lasting(path)
+        self._asked.append(path)
         if path == os.devnull:
             return path
         if not found:
@@ -103,8 +117,9 @@ class Paths:
         for named in _named_in(outside) if about["size"] <= flags.LARGEST_REFERRING else ():
             there, here = (os.path.normpath(os.path.join(os.path.dirname(each), named)) for each in (inside, outside))
             source = self._running.source(there)
+            self._asked.append(there)
             if source and os.path.realpath(source) == os.path.realpath(here):
-                about["names"].append(named)
+                about["names"] += [named] if os.path.isfile(here) else []
                 self._note(flag, there, here)
             elif named.startswith("/") or (source and os.path.exists(source)):
                 lasting = self._running.lasting(there)
@@ -114,8 +129,8 @@ class Paths:
 def _named_in(path: str) -> list[str]:
     """Hosts have no YAML library."""
     text = re.sub(r"(?m)(^|\s)#.*", "", files.read_text(path))
-    # In these, `path` is that of a URL.
-    if re.search(r"kind\W+(AuthenticationConfiguration|Policy)\b", text):
+    # In these, a `path` is no file that the program reads.
+    if re.search(r"kind\W+(AuthenticationConfiguration|Policy|Pod)\b", text):
         return []
     found = re.findall(rf"(?<![\w-])(?:{NAMING}){VALUE}", text)
     found += re.findall(r"""endpoint["']?[ \t]*:[ \t]*["']?unix://(/(?!@)[^\s"',]+)""", text)

@@ -96,6 +96,12 @@ def carry(draft: Draft, host: str, program: str, found: Mapping[str, Any]) -> No
     draft.named.setdefault(host, {}).update(dict.fromkeys(own["places"]))
     given = {name: _with_files(draft, host, program, name, value) for name, value in sorted(found.items())}
     draft.want(host, VARIABLES[program], {name: typed(value) for name, value in given.items()})
+    passed_over = {*given, *flags.PROGRAMS[program].files, *flags.PROGRAMS[program].additive}
+    draft.unsaid[host, VARIABLES[program]] = {
+        name: value
+        for name, value in running_flags(draft, host, program).items()
+        if name not in passed_over and (host, program, name) not in draft.left_open
+    }
     if kept := [f"--{name}" for name, value in given.items() if value is not None]:
         draft.keep(host, f"{TITLES[program]} keeps {listing(kept, 20)}.")
 
@@ -140,7 +146,10 @@ def deliver(draft: Draft, host: str, program: str, files: Mapping[str, Json], pa
     """
     about, dest = files[path], draft.plain_path(host, path)
     if dest in RENEWED:
+        if by and dest != path:
+            draft.keep(host, f"{by} names {path}, which a new host will have at {dest}. Change that before one joins.")
         return dest
+    dest = path if by else dest
     is_hidden = program not in ("kubelet", "kube-proxy") and dest.startswith(HOMES)
     if is_hidden or dest in TAKEN or dest.startswith(("/tmp/", "/var/tmp/")):
         if by or any(not name.startswith("/") for name in about.get("names", ())):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 from .....module_utils import flags, layout
@@ -74,6 +75,13 @@ def differences(name: str, wanted: Any, given: Any) -> tuple[list[str], list[str
 
     other = [key for key in due if key in theirs and not is_equal(due[key], theirs[key])]
     return [_spelled(name, key) for key in due if key not in theirs], [_spelled(name, key) for key in other]
+
+
+def changes(name: str, running: Mapping[str, Any], given: Any) -> list[str]:
+    """Those of these flags to which the inventory gives another value."""
+    theirs = parts(name, given).items() if running else ()
+    both = ((flag, value) for (flag,), value in theirs if flag in running and value is not None)
+    return [f"--{flag}" for flag, value in both if not carrying.is_same(value, running[flag])]
 
 
 def additions(name: str, wanted: Wanted, listed: Inventory | Listed) -> list[str]:

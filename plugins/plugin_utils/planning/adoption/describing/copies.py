@@ -39,9 +39,21 @@ def listed_as(copy: Copy, inventory: Inventory) -> Placed | None:
     return next((file for file in host.settings.files if file.dest == copy.dest and file.roles & host.roles), None)
 
 
+def _has_secret_text(inventory: Inventory) -> bool:
+    """It may come from a vault."""
+    return any(not file.src and file.is_secret for host in inventory.hosts.values() for file in host.settings.files)
+
+
 def disagreements(copies: list[Copy], inventory: Inventory) -> Iterator[tuple[str, str]]:
+    places, must_add = names(copies, []), _has_secret_text(inventory)
     for copy in copies:
         file = listed_as(copy, inventory)
+        if file is None and must_add:
+            yield (
+                copy.host,
+                f"slipway_files has a secret `content`, so it is left out of adopted.yml. Add {copy.dest} to it "
+                f"yourself, with the mode {copy.mode:04o} and {places[copy]} in slipway_output_dir as its `src`.",
+            )
         content = None if file is None or file.content is None else file.content.encode(errors="surrogateescape")
         if content is not None and hashlib.sha256(content).hexdigest() != copy.digest:
             yield (
@@ -54,9 +66,17 @@ def disagreements(copies: list[Copy], inventory: Inventory) -> Iterator[tuple[st
 def entries(copies: list[Copy], named: Mapping[Copy, str], folder: str, inventory: Inventory) -> dict[str, list[Json]]:
     """Each host's whole list, with the inventory's own entries. What all hosts of a role share is in every list."""
     ours: dict[str, dict[str, Json]] = {host: {} for host in inventory.hosts}
+    if not copies or _has_secret_text(inventory):
+        return {}
+
+    def is_copy(file: Placed) -> bool:
+        """From an earlier adopted.yml."""
+        return file.src.startswith(f"{folder}/{FOLDER}/") and any(file.dest == copy.dest for copy in copies)
+
     for copy in copies:
         placed = Placed(copy.dest, copy.roles, f"{folder}/{named[copy]}", None, copy.mode, copy.owner, secret=True)
-        ours[copy.host][copy.dest] = _entry(listed_as(copy, inventory) or placed)
+        listed = listed_as(copy, inventory)
+        ours[copy.host][copy.dest] = _entry(placed if listed is None or is_copy(listed) else listed)
 
     def is_shared(entry: Json) -> bool:
         hosts = (host for host, listed in inventory.hosts.items() if listed.roles & set(entry.get("roles", HOST_ROLES)))
@@ -65,10 +85,11 @@ def entries(copies: list[Copy], named: Mapping[Copy, str], folder: str, inventor
     distinct = {str(entry): entry for own in ours.values() for entry in own.values()}
     shared = [entry for entry in distinct.values() if is_shared(entry)]
     found = {}
-    for host, listed in inventory.hosts.items():
-        every = {str(entry): entry for entry in (*map(_entry, listed.settings.files), *shared, *ours[host].values())}
+    for host in inventory.hosts:
+        theirs = (_entry(file) for file in inventory.hosts[host].settings.files if not is_copy(file))
+        every = {str(entry): entry for entry in (*theirs, *shared, *ours[host].values())}
         found[host] = sorted(every.values(), key=lambda entry: entry["dest"])
-    return found if copies else {}
+    return found
 
 
 def _entry(file: Placed) -> Json:

@@ -28,6 +28,7 @@ class Description:
     # The rest is as in `Draft`.
     readings: Mapping[str, Json]
     wanted: Mapping[str, Mapping[str, Wanted]]
+    unsaid: Mapping[tuple[str, str], Json]
     named: Mapping[str, Mapping[str, Json | None]]
     copies: list[Copy]
     named_copies: Mapping[str, Copy]
@@ -48,6 +49,7 @@ class Description:
             inventory=draft.inventory,
             readings=draft.readings,
             wanted=draft.wanted,
+            unsaid=draft.unsaid,
             named=draft.named,
             copies=copies.joined(draft.copies),
             named_copies=draft.named_copies,
@@ -73,6 +75,10 @@ class Description:
                     )
                 continue
             lacking, other = comparing.differences(name, wanted.value, given)
+            if changed := comparing.changes(name, self.unsaid.get((host, name), {}), given):
+                found.append(
+                    (host, f"{variable} would change {listing(changed)}. Do that once the cluster is adopted.")
+                )
             if lacking:
                 null = "" if isinstance(given, list) else ", or give each a null to do without"
                 found.append((host, f"{variable} lacks the cluster's {listing(lacking)}. {FROM_THE_FILE}{null}."))

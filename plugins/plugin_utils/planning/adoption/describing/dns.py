@@ -25,7 +25,7 @@ def describe(draft: Draft) -> None:
     if draft.api is None:
         return
     found = draft.api["dns"]
-    addresses = {found["services"][name] for name in SERVICES if name in found["services"]}
+    addresses = {found["services"][name]["address"] for name in SERVICES if name in found["services"]}
     if len(addresses) != 1 or found["deployment"] is None:
         draft.refuse(
             CLUSTER,
@@ -35,6 +35,8 @@ def describe(draft: Draft) -> None:
         )
         return
     draft.want(CLUSTER, "dns_mode", "pod")
+    # The cluster's NetworkPolicies allow this one.
+    draft.want(CLUSTER, "dns_port", 53)
     draft.want(CLUSTER, "dns_address", addresses.pop())
     _pods(draft, found["deployment"])
     _neighbours(draft, found)
@@ -84,6 +86,12 @@ def _pods(draft: Draft, deployment: Json) -> None:
 
 
 def _neighbours(draft: Draft, found: Json) -> None:
+    if opened := [name for name in SERVICES if found["services"].get(name, {}).get("is_open")]:
+        draft.refuse(
+            CLUSTER,
+            f"The Service {listing(opened)} can be reached from outside, and Slipway keeps other machines from cluster "
+            "DNS. Make it a plain ClusterIP, without externalIPs.",
+        )
     if budgets := set(found["budgets"]) - {"coredns"}:
         draft.refuse(
             CLUSTER,

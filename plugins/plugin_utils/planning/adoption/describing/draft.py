@@ -57,6 +57,10 @@ class Draft:
     surveys: Mapping[str, Survey]
     # Host, or CLUSTER -> variable, without its prefix -> its value.
     wanted: dict[str, dict[str, Wanted]] = field(default_factory=dict)
+    # A host and a variable of flags -> those that run and need not be in it, with their values.
+    unsaid: dict[tuple[str, str], Json] = field(default_factory=dict)
+    # Each a host, a program and a flag of which the inventory must say what becomes.
+    left_open: set[tuple[str, str, str]] = field(default_factory=set)
     copies: list[Copy] = field(default_factory=list)
     # Host -> the paths that the variables name there -> the file's `digest` and `mode`, or None for a folder.
     named: dict[str, dict[str, Json | None]] = field(default_factory=dict)
@@ -134,6 +138,7 @@ class Draft:
     def cannot_carry(self, host: str, program: str, flag: str, why: str) -> None:
         """In the way, until the inventory says what becomes of the flag."""
         variable = VARIABLES[program]
+        self.left_open.add((host, program, flag))
         if flag not in flags.given(program, getattr(self.inventory.hosts[host].settings, variable)):
             self.refuse(
                 host,

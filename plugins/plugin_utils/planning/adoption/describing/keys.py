@@ -31,6 +31,8 @@ def describe(draft: Draft) -> None:
                 what = "public key" if path == layout.SERVICE_ACCOUNT_PUBLIC_KEY else "file"
                 draft.refuse(host, f"--{flag} of the API server names no {what} on the host. Give it kubeadm's {path}.")
     _encryption(draft, servers)
+    for host in draft.readings:
+        _displaced(draft, host)
     draft.keep(CLUSTER, "The CAs and the service-account key stay, so the kubeconfigs and tokens in use keep working.")
     draft.replace(
         CLUSTER,
@@ -55,6 +57,20 @@ def _same_everywhere(draft: Draft, path: str) -> None:
                 host,
                 f"its {draft.readings[host]['keys'][path]['path']} differs from that of {listing(first, 3)}. If they "
                 "are of one cluster, give all the same file.",
+            )
+
+
+def _displaced(draft: Draft, host: str) -> None:
+    """A file in use at a path where Slipway will put one of the keys."""
+    reading = draft.readings[host]
+    used = {path: about for own in reading["programs"].values() for path, about in own["files"].items()}
+    for path, about in {**used, **reading["kubelet"]["files"]}.items():
+        entry = reading["keys"].get(draft.plain_path(host, path))
+        if entry and entry["digest"] != about["digest"]:
+            draft.refuse(
+                host,
+                f"{path} is in use, but Slipway would put the content of {entry['path']} there. Move it, and change "
+                "the flags that name it.",
             )
 
 

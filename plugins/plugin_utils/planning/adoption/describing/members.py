@@ -11,7 +11,7 @@ from .....module_utils.host.adoption.reading import STATIC
 from ....declarations import CLUSTER
 from ....pki import certificates
 from ....settings.inventory import listing
-from ....settings.roles import CONTROL_PLANE, ETCD, LOADBALANCE, WORKER, YURT_MODES
+from ....settings.roles import CONTROL_PLANE, ETCD, LOADBALANCE, WORKER
 from ...specs.host_specs import CONTROL_PLANE_ROLE
 from .draft import TITLES, Draft, Json
 
@@ -58,15 +58,8 @@ def _strangers(draft: Draft) -> None:
                 "of that group.",
             )
         elif host in draft.surveys and host not in draft.readings:
-            draft.refuse(
-                host,
-                "it is no part of a kubeadm or Kubespray cluster. Take it out of the inventory, and `join` it "
-                "afterwards.",
-            )
-        elif listed.roles & YURT_MODES.keys():
-            draft.refuse(
-                host, "it is in one of OpenYurt's groups. Adopt it as a plain node, and `convert` it afterwards."
-            )
+            way = "Its etcd then stays yours" if listed.roles == {ETCD} else "`join` it afterwards"
+            draft.refuse(host, f"neither kubeadm nor Kubespray has set it up. Take it out of the inventory. {way}.")
 
 
 def _groups(draft: Draft, host: str, reading: Json) -> None:
@@ -114,6 +107,8 @@ def _programs(draft: Draft, host: str, reading: Json) -> None:
             draft.refuse(
                 host, f"the pod of {title} has hostAliases, which a unit cannot have. Move them to /etc/hosts."
             )
+        for inside, outside in own["other_mounts"].items() if program != "kube-proxy" else ():
+            draft.replace(host, f"{title} no longer finds the host's {outside} at {inside}. No flag names it.")
         if own["environment"]:
             draft.refuse(
                 host,
@@ -180,7 +175,8 @@ def _address(draft: Draft, host: str, node: Json | None) -> None:
     draft.want(host, "address", address, is_implied=address == draft.inventory.hosts[host].ansible_host)
     second = next((each for each in own if (":" in each) != (":" in address)), "")
     if second:
-        draft.want(host, "second_address", second)
+        # A Node that had only one address gets this one when it moves.
+        draft.want(host, "second_address", second, is_implied=second == _beside(draft, host, address))
     known = {*own[:1], second, draft.value("node_name", host)}
     if others := {each for _kind, each in node["addresses"]} - known if node else None:
         draft.refuse(
@@ -188,6 +184,14 @@ def _address(draft: Draft, host: str, node: Json | None) -> None:
             f"its Node also has {listing(others)}, and Slipway approves a kubelet's certificate only for the node's "
             "name and address. Run the kubelet without a cloud provider, and with --node-ip.",
         )
+
+
+def _beside(draft: Draft, host: str, address: str) -> str:
+    """The address of the other family that Slipway would choose."""
+    links = draft.surveys[host].facts.addresses
+    interfaces = [each["interface"] for each in links if each["address"] == address]
+    others = (each["address"] for each in links if each["interface"] in interfaces)
+    return next((each for each in others if (":" in each) != (":" in address)), "")
 
 
 def _canonical(address: str) -> str:
@@ -271,3 +275,5 @@ def _runtime(draft: Draft) -> None:
     draft.keep(CLUSTER, "The Nodes keep their names, addresses, labels and taints, and their containers keep running.")
     draft.keep(CLUSTER, "containerd and its configuration stay yours. A host that joins later gets Slipway's.")
     draft.replace(CLUSTER, "The Nodes of the group worker get the label node-role.kubernetes.io/worker.")
+    draft.keep(CLUSTER, "kubeadm's ConfigMaps stay, unused, and so do the rights of the group kubeadm:cluster-admins.")
+    draft.replace(CLUSTER, "kubeadm's tokens no longer admit a node by themselves. Hosts join with Slipway's `join`.")

@@ -39,6 +39,7 @@ def describe(draft: Draft) -> None:
     for host in draft.nodes:
         _kubelet(draft, host, dict(configs.leaves(of_kubelet)))
     draft.replace(CLUSTER, "The kubelets become Slipway's units, and serve with certificates from the cluster's CA.")
+    draft.replace(CLUSTER, "Each node gets Slipway's packet filter, which keeps other machines from cluster DNS.")
     _proxies(draft, dict(configs.leaves(of_proxy)))
 
 
@@ -100,6 +101,8 @@ def _kubelet(draft: Draft, host: str, ours: Leaves) -> None:
         draft.replace(
             host, "the kubelet sets the sysctls that it needs. slipway_hardening: cis has it only check them."
         )
+    if "enableProfilingHandler" not in config:
+        draft.replace(CLUSTER, "The kubelets stop serving /debug/pprof.")
     if config.get("tlsCertFile"):
         draft.replace(host, "the kubelet no longer serves with its own tlsCertFile.")
     if reading["has_swap"] and config.get("failSwapOn") is False:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -88,7 +89,7 @@ def _differences(draft: Draft, host: str, program: str, ours: Flags) -> Flags:
             f"{TITLES[program]} listens on port {port}, and Slipway's on {ours['secure-port']}. Change it to that.",
         )
     if program != "etcd" and "profiling" not in theirs:
-        draft.replace(CLUSTER, "The control plane and the kubelets stop serving /debug/pprof.")
+        draft.replace(CLUSTER, "The control plane stops serving /debug/pprof.")
     return found
 
 
@@ -105,8 +106,12 @@ def _api_server(draft: Draft, host: str, program: str, found: Flags) -> None:
     theirs = carrying.running_flags(draft, host, program)
     if "bind-address" in found:
         _drop(draft, host, program, found, "bind-address", f"Slipway also reaches it at {LOOPBACK}")
+    if "kubelet-certificate-authority" in found:
+        _drop(
+            draft, host, program, found, "kubelet-certificate-authority", "the kubelets will serve by the cluster's CA"
+        )
     if "authorization-config" in theirs:
-        del found["authorization-mode"]
+        found.pop("authorization-mode", None)
     if any(name.startswith("authorization-") for name in found):
         draft.keep(CLUSTER, "With authorizers of your own, the certificates of a deleted node work until they expire.")
     _admission(draft, host, theirs, found)
@@ -169,6 +174,8 @@ def _audit(draft: Draft, host: str, theirs: Flags, found: Flags) -> None:
 def _members_by_name(draft: Draft, host: str, urls: list[str]) -> None:
     """Until its own turn, an API server must find its members' names in the certificates that Slipway gives them."""
     members = draft.running("etcd")
+    if host in members and len(urls) > 1:
+        draft.replace(host, "the API server uses only the etcd member beside it.")
     known = {LOOPBACK, "localhost", *(draft.value(name, each) for each in members for name in ("address", "node_name"))}
     known |= {each.lower() for each in members if not draft.value("node_name", each)}
     if members and (others := {urlsplit(url).hostname or url for url in urls} - known):
@@ -186,11 +193,12 @@ def _scraped(draft: Draft, host: str, program: str, found: Flags) -> None:
 
 def _manager(draft: Draft, host: str, program: str, found: Flags) -> None:
     _scraped(draft, host, program, found)
-    theirs = carrying.running_flags(draft, host, program)
     if "controllers" in found and "*" not in _items(found["controllers"]):
         _drop(draft, host, program, found, "controllers", "Slipway adds `*` to it. Name those to leave out, as `-NAME`")
-    elif "controllers" not in found and "bootstrapsigner" in _items(theirs.get("controllers")):
-        draft.replace(CLUSTER, "New bootstrap tokens no longer sign cluster-info, so hosts join with Slipway's `join`.")
+    for flag in [name for name in found if re.fullmatch("cluster-signing-.*-file", name)]:
+        # Empty, they turn the signers off, as for a CA whose key was elsewhere.
+        if found.pop(flag):
+            draft.cannot_carry(host, program, flag, "Slipway's kubelets need their certificates from the cluster's CA")
     if any(draft.readings[each]["has_flex_volumes"] for each in draft.running(MANAGER)):
         found.setdefault("flex-volume-plugin-dir", FLEX_VOLUMES)
 
