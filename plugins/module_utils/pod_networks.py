@@ -24,10 +24,21 @@ class PodNetwork:
     comments: tuple[str, ...] = ()
     # Of nftables.
     tables: tuple[str, ...] = ()
+    # How the names of chains begin that look like kube-proxy's, and are the operator's.
+    spared_chains: tuple[str, ...] = ()
 
 
 # The values of slipway_network with which the operator chooses the plugin, so that its needs are not known.
 OPERATORS = ("custom", "existing", "none")
+# It has every Service's address in kube-proxy's mode ipvs.
+IPVS_LINK = "kube-ipvs0"
+# How the names begin of the interfaces of pod networks, kube-proxy and NodeLocal DNS. They outlive their cluster.
+CLUSTER_LINKS = (
+    *("cni0", "flannel", "tunl0", "vxlan.calico", "vxlan-v6.calico", "wireguard.cali", "wg-v6.cali", "cilium_"),
+    *("antrea-", "kube-", "weave", "nodelocaldns", "slipway0"),
+)
+# It may be kube-router.
+EXISTING = PodNetwork("slipway", spared_chains=("KUBE-ROUTER-", "KUBE-POD-FW-", "KUBE-NWPLCY-"))
 # Its agent takes all else away itself.
 BRIDGE = PodNetwork("slipway")
 UPSTREAM = {

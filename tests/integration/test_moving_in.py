@@ -23,11 +23,12 @@ def theirs(tmp_path_factory, request):
     hosts = hosts.replace("[kube_control_plane]\n", f"[kube_control_plane]\ncp1 ansible_host={lab.address('cp1')}\n")
     hosts = hosts.replace("[kube_node]\n", f"[kube_node]\nw1 ansible_host={lab.address('w1')} ip={INNER}\n")
     lab.ssh("w1", f"ip address add {INNER}/24 dev $(ip -o route show default | cut -d' ' -f5)")
-    # The lab has no images of Calico, and its own sources of programs.
+    # The lab has no images of Calico, no IPVS, and its own sources of programs.
     own = {
         **lab.inventory["all"]["vars"],
         **lab.defaults,
         "slipway_network": "bridge",
+        "slipway_proxy_mode": "iptables",
         "slipway_images": [*lab.defaults["slipway_images"], lab.artifact("coredns.tar")],
         "slipway_coredns_image": f"lab.local/coredns:{lab.defaults['slipway_coredns_version']}",
     }

@@ -8,7 +8,7 @@ from ..agents.routes import BRIDGE
 from ..host.reconcile.probes import Sysctl
 from ..host.reconcile.resources import Component, File, Unit
 from ..host.system.kernel import SYSCTL_FILE
-from ..pod_networks import UPSTREAM
+from ..pod_networks import IPVS_LINK, UPSTREAM
 from .yurthub import DUMMY_INTERFACE
 
 NAMES = ("preparation",)
@@ -20,7 +20,7 @@ NETWORK_MANAGER_FILE = "/etc/NetworkManager/conf.d/zz-slipway.conf"
 POD_LINKS = ("veth????????", "cali???????????")
 # Those of every network, since a `custom` one is often Flannel or Calico too.
 INTERFACES = (
-    *(BRIDGE, DUMMY_INTERFACE, "kube-ipvs0", *POD_LINKS),
+    *(BRIDGE, DUMMY_INTERFACE, IPVS_LINK, *POD_LINKS),
     *(name for network in UPSTREAM.values() for name in (*network.links, network.tunnel) if name),
 )
 # A full reload would also write resolv.conf anew.

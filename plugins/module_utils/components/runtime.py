@@ -46,7 +46,7 @@ PIN = "io.cri-containerd.pinned"
 
 @dataclass(frozen=True)
 class Spec:
-    cni_plugins_version: str
+    cni_plugins_version: str  # none on a host that keeps the operator's
     containerd_version: str = ""  # none on a host with the operator's own runtime
     runc_version: str = ""
     pause_image: str = ""
@@ -71,6 +71,10 @@ class Spec:
     # slipway_containerd_config and slipway_runtime_classes, as they are parsed.
     config: dict[str, Any] = field(default_factory=dict)
     classes: dict[str, Any] = field(default_factory=dict)
+    # Of the operator's runtime.
+    socket: str = ""
+    # What the pod network's pods put on the host is the operator's, and outlasts the node.
+    leaves_network: bool = False
 
 
 def components(spec: Spec) -> list[Component]:
@@ -79,12 +83,12 @@ def components(spec: Spec) -> list[Component]:
         "cni-plugins",
         spec.cni_plugins_version,
         directories={layout.CNI_CONFIG_DIR: 0o755},
-        data=("/var/lib/cni", "/run/cni-ipam", *NETWORK_DATA),
+        data=() if spec.leaves_network else ("/var/lib/cni", "/run/cni-ipam", *NETWORK_DATA),
         delivered=programs,
     )
     runc = Component("runc", spec.runc_version, delivered=(parts.program("runc"),))
     if not spec.containerd_version:
-        return [plugins, *_images(spec)]
+        return [*([plugins] if spec.cni_plugins_version else []), *_images(spec)]
     return [*([_policy(spec)] if spec.confined else []), plugins, runc, _containerd(spec), *_images(spec)]
 
 
@@ -177,7 +181,9 @@ def _prerequisites(spec: Spec) -> tuple[Probe, ...]:
 def _images(spec: Spec) -> list[Component]:
     if not spec.images:
         return []
-    ctr = [layout.binary("ctr"), "--namespace=k8s.io", "images"]
+    # The operator's is in whichever of the usual folders.
+    program = ["ctr", f"--address={spec.socket}"] if spec.socket else [layout.binary("ctr")]
+    ctr = [*program, "--namespace=k8s.io", "images"]
     names = spec.image_names if spec.containerd_version else []
     commands = [[*(spec.image_loader or [*ctr, "import"]), path] for path in spec.images]
     # The kubelet's garbage collection spares a pinned image, which an offline node could not pull again.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,6 +12,8 @@ from ..flags import Named, named, named_in_config
 from ..host.reconcile.probes import Exists, Http
 from ..host.reconcile.resources import Component, Delivered, File, Port, Unit
 from ..host.services.kubelet import NodeReady
+from ..host.system.firewall import CLEARING
+from ..pod_networks import IPVS_LINK
 from . import coredns
 from .pieces import guard, hardening, hub_clients, parts
 
@@ -45,6 +48,14 @@ PROXY_SYSCTLS = (
     "net.netfilter.nf_conntrack_tcp_timeout_close_wait",
     "net.netfilter.nf_conntrack_tcp_timeout_established",
 )
+# In the mode ipvs; and with its `strictARP`.
+IPVS_SYSCTLS = {f"net.ipv4.vs.{name}": "1" for name in ("conntrack", "expire_nodest_conn", "expire_quiescent_template")}
+STRICT_ARP_SYSCTLS = {"net.ipv4.conf.all.arp_ignore": "1", "net.ipv4.conf.all.arp_announce": "2"}
+# A mode -> a test for what another has left, and kube-proxy would not clear away by itself as it starts.
+LEFTOVERS = {
+    **dict.fromkeys(("iptables", "nftables"), f"test -e /sys/class/net/{IPVS_LINK}"),
+    "ipvs": "iptables --wait --table nat --list-rules KUBE-NODEPORTS >/dev/null 2>&1",
+}
 
 
 @dataclass(frozen=True)
@@ -58,6 +69,8 @@ class Spec:
     dns_domain: str = "cluster.local"
     dns_in_pods: bool = False
     dns_pod_port: int = coredns.POD_PORT
+    # The network is the operator's, and may give pods addresses outside `pod_cidr`.
+    has_stray_pods: bool = False
     python: str = ""
     second_address: str = ""
     runtime_endpoint: str = f"unix://{layout.RUNTIME_SOCKET}"
@@ -189,7 +202,10 @@ def _guard(spec: Spec) -> Component:
     dns_port = spec.dns_pod_port if spec.dns_in_pods else coredns.HOST_PORT
     # An edge node has a CoreDNS of its own.
     own_pass = {} if spec.through_hub else {"dns_port": dns_port, "certificate": layout.KUBELET_CLIENT_CERTIFICATE}
-    follows = [members.SERVERS, members.NODES] if spec.dns_in_pods else [members.SERVERS] if own_pass else []
+    # Such a pod passes for its node only where kube-proxy masquerades all that comes from outside that range.
+    masquerades = spec.proxy_mode != "none" and not spec.kube_proxy_config.keys() & {"clusterCIDR", "detectLocalMode"}
+    guards_pods = spec.dns_in_pods and (masquerades or not spec.has_stray_pods)
+    follows = [members.SERVERS, members.NODES] if guards_pods else [members.SERVERS] if own_pass else []
     has_proxy = spec.proxy_mode != "none"
     component = guard.component(
         GUARD,
@@ -201,8 +217,8 @@ def _guard(spec: Spec) -> Component:
         follows=follows,
         api=guard.access(spec.endpoint, "kube-proxy" if has_proxy else GUARD),
         own_pass=own_pass,
-        dns_pod_ports=pod_ports if spec.dns_in_pods else [],
-        pass_port=POD_PASS_PORT if spec.dns_in_pods else 0,
+        dns_pod_ports=pod_ports if guards_pods else [],
+        pass_port=POD_PASS_PORT if guards_pods else 0,
     )
     return component if has_proxy else guard.with_own_certificate(component)
 
@@ -223,20 +239,31 @@ def _kube_proxy(spec: Spec) -> Component:
         "metricsBindAddress": "127.0.0.1:10249",
         **(_for_hub(spec) if spec.through_hub else {}),
     }
+    config = parts.merged(config, spec.kube_proxy_config)
+    program, mode = layout.binary("kube-proxy"), str(config.get("mode"))
     return Component(
         name="kube-proxy",
         version=spec.version,
-        files=(kubeconfig, File(PROXY_CONFIG, parts.document(parts.merged(config, spec.kube_proxy_config)), 0o600)),
+        files=(kubeconfig, File(PROXY_CONFIG, parts.document(config), 0o600)),
         delivered=(parts.program("kube-proxy"), *parts.key_pair("kube-proxy")),
         reads=(layout.CA,),
         named=named_by("kube-proxy", spec.kube_proxy_args, spec.kube_proxy_config),
-        sysctls=PROXY_SYSCTLS,
+        sysctls=(*PROXY_SYSCTLS, *((*IPVS_SYSCTLS, *STRICT_ARP_SYSCTLS) if mode == "ipvs" else ())),
         unit=Unit(
             "kube-proxy",
             "Kubernetes Service proxy",
-            [parts.command(layout.binary("kube-proxy"), {"config": PROXY_CONFIG}, spec.kube_proxy_args)],
+            [parts.command(program, {"config": PROXY_CONFIG}, spec.kube_proxy_args)],
             after=("slipway-prepare.service", "yurthub.service"),
+            before_start=tuple(_before_proxy(program, mode)),
         ),
         ports=(Port(10256), Port(10249, address="127.0.0.1")),
         probes=(Http("127.0.0.1", 10256, "/livez"),),
     )
+
+
+def _before_proxy(program: str, mode: str) -> Iterator[list[str]]:
+    if mode == "ipvs":
+        # With it comes nf_conntrack, whose settings kube-proxy must find as it starts.
+        yield ["-modprobe", "ip_vs"]
+    if mode in LEFTOVERS:
+        yield ["-/bin/sh", "-c", f"if {LEFTOVERS[mode]}; then {CLEARING}; fi", program]

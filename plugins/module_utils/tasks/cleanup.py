@@ -16,7 +16,7 @@ from ..host.reconcile import ledger, removal
 from ..host.reconcile.ledger import Entry
 from ..host.reconcile.unit_file import RUN_DIR
 from ..host.records import identity
-from ..host.services import etcd_data, pods
+from ..host.services import etcd_data, own_runtime, pods
 from ..host.system import files, firewall, links, lock, mounts, packages, systemd
 
 PACKAGES = "packages"
@@ -139,12 +139,16 @@ class _Sweep:
             for name in reversed(NODE):
                 if name in names and (entry := ledger.load(name)) and entry.unit:
                     systemd.retire(entry.unit, self._deadline)
-            pods.end_all(self._deadline)
+            pods.end_all(self._deadline, "" if "containerd" in names else own_runtime.socket())
         # By the record and not by what is there: an interface such as cni0 may be another program's.
         fixed = (identity.load() or {}).get("fixed", {})
-        network = pod_networks.UPSTREAM.get(fixed.get("slipway_network", ""))
+        kind = fixed.get("slipway_network", "")
+        network = pod_networks.UPSTREAM.get(kind)
         with self._trying("firewall rules"):
-            firewall.remove_cluster_rules(network or pod_networks.BRIDGE, self._deadline)
+            other = pod_networks.EXISTING if kind == "existing" else pod_networks.BRIDGE
+            firewall.remove_cluster_rules(network or other, self._deadline)
+            if "kube-proxy" in names:
+                firewall.remove_ipvs(self._deadline)
         if network:
             with self._trying("the pod network's interfaces"):
                 links.remove_pod_network(network, fixed["slipway_pod_cidr"].split(","), self._deadline)

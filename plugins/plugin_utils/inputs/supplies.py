@@ -111,7 +111,8 @@ class Supplies:
         version = network_releases.chosen(settings.network, record, self.held_versions)
         if bool(entries) != (settings.network == "custom") and not version:
             raise SlipwayError(
-                "the network `custom` needs its manifests or its chart here, and `bridge` and `none` take none."
+                "the network `custom` needs its manifests or its chart here, and `bridge`, `existing` and `none` take "
+                "none."
             )
         if not entries and version:
             location, digest = network_releases.pin(settings.network, version)

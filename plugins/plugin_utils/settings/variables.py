@@ -208,7 +208,8 @@ class ClusterSettings:
     proxy_mode: str = variable(
         "iptables",
         values.choice("iptables", "nftables", "ipvs", "none"),
-        "How kube-proxy forwards. `none`: [your own network](networks.md#without-kube-proxy) does that in its place.",
+        "How kube-proxy forwards: see [its modes](kube-proxy.md). With `none`, your own network does that.",
+        kept_by=("kube-proxy",),
     )
 
     api_endpoint: tuple[str, int | None] | None = variable(
@@ -414,7 +415,7 @@ class HostSettings:
         [], Kind("list", values.list_of(values.text, LINES)), "Image archives on the controller, to load on the node."
     )
     runtime_endpoint: str = variable("", Kind("socket", _socket), "Your own CRI runtime, in place of containerd.")
-    image_loader: list[str] = variable([], COMMAND, "How it loads an archive, such as `isula load --input`.")
+    image_loader: list[str] = variable([], COMMAND, "How it loads an archive, if it is not containerd.")
     containerd_config: dict[str, Any] = variable(
         {}, Kind("map", parse_config), "Merged into [containerd's configuration](runtime.md).", kept_by=("containerd",)
     )

@@ -1,5 +1,5 @@
 from ansible_collections.slipway.k8s.plugins.module_utils.host.system.firewall import removal
-from ansible_collections.slipway.k8s.plugins.module_utils.pod_networks import UPSTREAM
+from ansible_collections.slipway.k8s.plugins.module_utils.pod_networks import EXISTING, UPSTREAM
 
 FILTER = """\
 *filter
@@ -98,3 +98,8 @@ def test_port_mappings_go_by_the_name_of_the_clusters_network():
     assert removal(saved) == ""
     assert removal(saved, UPSTREAM["flannel"]).splitlines()[-2:] == ["-X CNI-DN-cbr0", "COMMIT"]
     assert removal(saved, UPSTREAM["calico"]).splitlines()[-2:] == ["-X CNI-DN-k8s-pod-network", "COMMIT"]
+
+
+def test_an_existing_kube_router_keeps_its_chains():
+    saved = FILTER.replace("COMMIT", ":KUBE-ROUTER-INPUT - [0:0]\n-A INPUT -j KUBE-ROUTER-INPUT\nCOMMIT")
+    assert removal(saved, EXISTING) == removal(FILTER) != removal(saved)

@@ -1,4 +1,5 @@
 import dataclasses
+from pathlib import Path
 
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils.errors import SlipwayError
@@ -11,6 +12,7 @@ from ansible_collections.slipway.k8s.plugins.module_utils.host.records import (
     shapes,
     state,
 )
+from ansible_collections.slipway.k8s.plugins.module_utils.host.records.salvage import COMPANIONS
 from unit.state_folder import use_state_of_format_1
 
 DAMAGE = ["", "\0" * 50, '{"format": 1, "na', "[]", "null", "{}", '{"format": 1}', '{"format": "1"}', None]
@@ -140,6 +142,18 @@ def test_the_ca_beside_a_kubelet_of_the_operators_playbook_is_not_claimed(root, 
     assert ledger.load("trust") is None
     (root / "ledger/kubelet.json").unlink()
     assert list(ledger.load("trust").files) == [str(ca)]
+
+
+def test_the_cni_programs_beside_the_operators_runtime_are_not_claimed(root, monkeypatch, tmp_path):
+    (program := tmp_path / "portmap").touch()
+    monkeypatch.setitem(salvage.COMPANIONS, "cni-plugins", (COMPANIONS["cni-plugins"][0], str(program)))
+    ledger.forget("cni-plugins")
+    unit = Path(salvage.UNIT_DIR, "containerd.service")
+    unit.write_text(salvage.SIGNATURE)
+    assert ledger.load("cni-plugins").salvaged
+    unit.write_text("[Unit]\n")
+    assert salvage.is_installed("kubelet")
+    assert ledger.load("cni-plugins") is None
 
 
 def test_a_record_that_was_planned_before_a_restore_does_not_take_its_epoch_back(root):

@@ -74,7 +74,7 @@ def test_kubeaszs_variables_too():
         "EX_APISERVER_VIP",
     ):
         assert f"kubeasz's {name} asks" in text
-    assert "PROXY_MODE asks for ipvs, which Slipway cannot do" in text
+    assert "PROXY_MODE asks for ipvs. Slipway does not read it, and would use iptables" in text
 
 
 def test_on_a_cluster_that_runs_it_is_a_warning(site):

@@ -100,7 +100,7 @@ def test_a_kubeasz_cluster_is_read_with_its_config(tmp_path, name):
     assert (settings.cluster_name, settings.dns_domain, settings.dns_address) == ("plant", "plant.local", "10.70.0.2")
     assert (cluster.shared_endpoint, settings.api_sans) == (("10.9.0.250", 9443), ["api.plant.example.test"])
     assert (first.kubelet_config, first.etcd_data_dir) == ({"maxPods": 90}, "/data/etcd")
-    assert set(result.fates[UNSUPPORTED]) == {"PROXY_MODE", "prom_install"}
+    assert set(result.fates[UNSUPPORTED]) == {"prom_install"}
     assert any("left out: 10.9.0.4" in each for each in result.advice)
 
 
@@ -108,7 +108,7 @@ def test_kubesprays_own_sample(tmp_path):
     sample = kubespray_sample(tmp_path / "theirs", kube_service_addresses="10.60.0.0/16")
     (sample / "inventory.ini").write_text(HOSTS)
     result = imported(sample, tmp_path / "ours")
-    assert set(result.fates[UNSUPPORTED]) == {"calico_pool_blocksize", "enable_nodelocaldns", "kube_proxy_mode"}
+    assert set(result.fates[UNSUPPORTED]) == {"calico_pool_blocksize", "enable_nodelocaldns"}
     assert Run(tmp_path / "ours/hosts.yml").site().plan().cluster.dns_address == "10.60.0.3"
     assert not (sample / "credentials").exists()
 
@@ -150,6 +150,11 @@ def test_the_manual_names_all_that_is_checked():
             {"containerd_insecure_registries": {"r.test": "http://10.9.0.9:5000"}},
             {"registries": {"r.test": {"mirrors": ["http://10.9.0.9:5000"]}, "10.9.0.9:5000": {"insecure": True}}},
         ),
+        (
+            {"kube_proxy_strict_arp": "yes", "kube_proxy_scheduler": "lc"},
+            {"proxy_mode": "ipvs", "kube_proxy_config": {"ipvs": {"strictARP": True, "scheduler": "lc"}}},
+        ),
+        ({"kube_proxy_mode": "nftables", "kube_proxy_strict_arp": True}, {"kube_proxy_config": None}),
         ({"kube_version": "v1.28.6"}, {"kubernetes_version": None}),
         (
             {"kube_network_plugin": "cilium", "cilium_kube_proxy_replacement": True},

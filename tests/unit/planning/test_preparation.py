@@ -54,6 +54,7 @@ def test_a_module_counts_if_it_is_built_in_loaded_or_on_disk(tmp_path):
     (folder / "modules.dep").write_text("kernel/xt_comment.ko.xz:\nkernel/nft_compat.ko.xz: kernel/nf_tables.ko.xz\n")
     (folder / "kernel/xt_comment.ko.xz").touch()
     absent = ["br_netfilter", "xt_conntrack", "nft_compat", *kernel_modules.POLICIES]
+    absent += ["ip_vs", "dummy", "ip_set_hash_ipport"]
     assert kernel_modules.lacking(RELEASE, str(tmp_path)) == absent
 
 

@@ -136,7 +136,7 @@ def test_the_nftables_mode_needs_its_kernel():
         "slipway_proxy_mode to iptables."
     )
     assert "set mode in slipway_kube_proxy_config" in refusal(site, kube_proxy_config={"mode": "nftables"})
-    assert "w1" not in site.plan(proxy_mode="nftables", kube_proxy_config={"mode": "iptables"}).host_steps
+    assert "w1" not in restarts(site.plan(proxy_mode="nftables", kube_proxy_config={"mode": "iptables"}))
     assert "kube-proxy" in restarts(with_kernel(site, 5, 13).plan(proxy_mode="nftables"))["w1"]
 
 

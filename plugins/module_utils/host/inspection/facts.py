@@ -13,7 +13,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+from ... import layout
 from ...deadline import Deadline
+from ...pod_networks import IPVS_LINK
+from ..services import own_runtime
 from ..system import files, kernel, kernel_modules, packages, process, selinux
 from . import confinement, drop_ins, leftovers, packet_filters, places, sudo
 
@@ -70,7 +73,10 @@ class Facts:
     lacking_modules: dict[str, Any] = field(default_factory=dict)
     kubelet_state: list[str] = field(default_factory=list)
     network_configs: list[dict[str, Any]] = field(default_factory=list)
+    network_programs: list[str] = field(default_factory=list)
     runtime_lacks_cri: bool = False
+    lacks_containerd_socket: bool = False
+    containerd_version: str = ""
     runtime_guests: list[str] = field(default_factory=list)
     iptables_backend: str = "nft"
     packet_filters: dict[str, Any] = field(default_factory=dict)
@@ -109,7 +115,7 @@ def gather(deadline: Deadline) -> Facts:
         ufw_enabled=ufw_enabled,
         cgroup_version=2 if os.path.exists("/sys/fs/cgroup/cgroup.controllers") else 1,
         may_lower_oom_score=bool(int(capabilities, 16) >> CAP_SYS_RESOURCE & 1),
-        addresses=_addresses(deadline),
+        addresses=addresses_in(json.loads(process.run(["ip", "-json", "address"], deadline))),
         routes=(routes := _routes(deadline)),
         ignoring_routers=kernel.ignoring_routers(each["interface"] for each in routes if each["protocol"] == "ra"),
         listeners=parse_listeners(process.run(["ss", "-Hlntup"], deadline)),
@@ -132,6 +138,9 @@ def _past(ufw_enabled: bool, deadline: Deadline) -> dict[str, Any]:
             "lacking_modules": lambda: kernel_modules.survey(deadline),
             "kubelet_state": leftovers.kubelet_state,
             "network_configs": leftovers.network_configs,
+            "network_programs": leftovers.network_programs,
+            "lacks_containerd_socket": lambda: not os.path.exists(layout.RUNTIME_SOCKET),
+            "containerd_version": own_runtime.containerd_version,
             "runtime_lacks_cri": leftovers.runtime_lacks_cri,
             "runtime_guests": leftovers.runtime_guests,
             "iptables_backend": packet_filters.default_backend,
@@ -183,13 +192,17 @@ def _unit_of(pid: str) -> str:
     return ""
 
 
-def _addresses(deadline: Deadline) -> list[dict[str, Any]]:
-    return [
-        {"interface": link["ifname"], "address": address["local"], "prefix": address["prefixlen"]}
-        for link in json.loads(process.run(["ip", "-json", "address"], deadline))
-        for address in link.get("addr_info", [])
-        if address.get("scope") == "global" and not address.get("temporary")
-    ]
+def addresses_in(links: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Of the Services' addresses, which grow with the cluster, one of each family tells that there are any."""
+    found = []
+    for link in links:
+        own = [
+            each for each in link.get("addr_info", []) if each.get("scope") == "global" and not each.get("temporary")
+        ]
+        if link["ifname"] == IPVS_LINK:
+            own = list({":" in each["local"]: each for each in reversed(own)}.values())
+        found += [{"interface": link["ifname"], "address": each["local"], "prefix": each["prefixlen"]} for each in own]
+    return found
 
 
 def _routes(deadline: Deadline) -> list[dict[str, str]]:

@@ -50,6 +50,10 @@ def network_configs(folder: str = layout.CNI_CONFIG_DIR, programs: str = layout.
     return found
 
 
+def network_programs(folder: str = layout.CNI_BIN_DIR) -> list[str]:
+    return sorted(os.path.basename(path) for path in glob.glob(f"{folder}/*"))
+
+
 def runtime_lacks_cri(config: str = lasting.CONTAINERD_CONFIG) -> bool:
     """As the containerd in Docker's packages does."""
     disabled = r"""(?m)^\s*disabled_plugins\s*=\s*\[[^\]#]*["'](io\.containerd\.grpc\.v1\.)?cri["']"""

@@ -37,7 +37,8 @@ UNITS = {
 }
 # A component without a unit -> one that is installed after it, and a file of its own.
 COMPANIONS = {
-    "cni-plugins": ("kubelet", f"{layout.CNI_BIN_DIR}/portmap"),
+    # Beside the operator's runtime, these may be the operator's too.
+    "cni-plugins": ("containerd", f"{layout.CNI_BIN_DIR}/portmap"),
     "dns-settings": ("kube-apiserver", kept.path_of("dns-settings")),
     "kubectl": ("kube-apiserver", layout.binary("kubectl")),
     "runc": ("containerd", layout.binary("runc")),

@@ -13,6 +13,7 @@ from ...deadline import Deadline
 from ...errors import SlipwayError
 from ..records import placement
 from ..system import files, mounts, process
+from . import own_runtime
 
 GRACE_SECONDS = 5
 NAMESPACES = "/run/netns"
@@ -50,15 +51,24 @@ def end_containers_with(variable: str, deadline: Deadline) -> int:
 
 def _ask_to_end(processes: Callable[[], list[int]], deadline: Deadline) -> None:
     _signal(processes(), signal.SIGTERM)
+    _linger(processes, deadline)
+
+
+def _linger(processes: Callable[[], list[int]], deadline: Deadline) -> None:
     patience = Deadline(min(GRACE_SECONDS, deadline.remaining()))
     while processes() and patience.remaining():
         time.sleep(0.1)
 
 
-def end_all(deadline: Deadline) -> None:
-    """The kubelet and the runtime must have been stopped."""
+def end_all(deadline: Deadline, runtime: str = "") -> None:
+    """The kubelet must have been stopped; and the runtime too, unless it is the operator's and `runtime` its socket."""
     require_no_kubelet("its pods")
     _ask_to_end(_processes, deadline)
+    if runtime:
+        _signal(_processes(), signal.SIGKILL)
+        own_runtime.remove_pods(runtime, deadline)
+        # It ends the shims itself, and would keep the state of one that is killed meanwhile.
+        _linger(lambda: _processes(with_shims=True), deadline)
 
     def survivors() -> str | None:
         left = _processes(with_shims=True)

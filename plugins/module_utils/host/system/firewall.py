@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+import os
 import re
 import shutil
 import tempfile
 
+from ... import layout
 from ...deadline import Deadline
-from ...pod_networks import BRIDGE, PodNetwork
+from ...errors import SlipwayError
+from ...pod_networks import BRIDGE, IPVS_LINK, PodNetwork
 from ..services import pods
 from . import process
 
 # The chain, the rest, and the target. What is in quotes is a comment, even if it reads like a jump.
 RULE = r'^-A (\S+)((?:"(?:\\.|[^"\\\n])*"|[^"\n])*?(?: -[jg] (\S+).*)?)$'
+# A script for kube-proxy's path. That program clears away all of its modes, but forgets its IP sets for IPv6.
+CLEARING = '"$0" --cleanup; ipset list -name | grep ^KUBE-6- | xargs -r -n 1 ipset destroy'
 
 
 def removal(saved: str, network: PodNetwork = BRIDGE) -> str:
@@ -39,7 +44,8 @@ def _our_chains(chains: list[str], rules: list[tuple[str, str, str]], network: P
     mappings = {target: mark in rest for chain, rest, target in rules if chain == "CNI-HOSTPORT-DNAT"}
     # Other runtimes, such as Podman, share the plugin's main chains.
     prefixes = ("KUBE-", *network.chains, *(["CNI-HOSTPORT-"] if all(mappings.values()) else []))
-    return [chain for chain in chains if chain.startswith(prefixes) or mappings.get(chain)]
+    ours = (chain for chain in chains if chain.startswith(prefixes) or mappings.get(chain))
+    return [chain for chain in ours if not chain.startswith(network.spared_chains)]
 
 
 def remove_cluster_rules(network: PodNetwork, deadline: Deadline) -> None:
@@ -54,6 +60,17 @@ def remove_cluster_rules(network: PodNetwork, deadline: Deadline) -> None:
         for family, name in re.findall(r"table (\w+) (\S+)$", process.run(["nft", "list", "tables"], deadline), re.M):
             if name in ("kube-proxy", *network.tables):
                 process.run(["nft", "delete", "table", family, name], deadline)
+
+
+def remove_ipvs(deadline: Deadline) -> None:
+    """kube-proxy's interface, virtual servers and IP sets. Only its own program can, since a node has no ipvsadm."""
+    link, program = f"/sys/class/net/{IPVS_LINK}", layout.binary("kube-proxy")
+    if os.path.exists(link) and os.path.exists(program):
+        pods.require_no_kubelet("the rules of its Services")
+        # Its status also tells of modes that it has never used here.
+        finished = process.attempt(["/bin/sh", "-c", CLEARING, program], deadline)
+        if os.path.exists(link):
+            raise SlipwayError(f"`kube-proxy --cleanup` has left {IPVS_LINK}: {finished.output[-600:]}")
 
 
 def _installed(program: str) -> bool:

@@ -16,7 +16,9 @@ MATCHES = ("xt_comment", "xt_conntrack")
 TRANSLATOR = "nft_compat"
 # What kube-router's rules need besides. It starts without some, and then fails with the first pod.
 POLICIES = ("ip_set", "xt_set", "xt_physdev", "xt_NFLOG", "xt_limit")
-KNOWN = (*ALWAYS, *MATCHES, TRANSLATOR, *POLICIES)
+# What kube-proxy's mode ipvs needs besides.
+IPVS = ("ip_vs", "dummy", "ip_set", "ip_set_hash_ipport", "xt_set")
+KNOWN = tuple(dict.fromkeys((*ALWAYS, *MATCHES, TRANSLATOR, *POLICIES, *IPVS)))
 
 
 def survey(deadline: Deadline) -> dict[str, Any]:

@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from ... import layout
+from ... import layout, pod_networks
 from ...components import etcd
 from ...entry import Call
 from ...host.reconcile.resources import UNIT_DIR
@@ -75,6 +75,8 @@ def collect(call: Call) -> dict[str, Any]:
     add_commands("network.txt", *NETWORK)
     add_commands("nftables.txt", "nft list ruleset")
     add_commands("iptables.txt", *_iptables())
+    if os.path.exists(f"/sys/class/net/{pod_networks.IPVS_LINK}"):
+        add_commands("ipvs.txt", "cat /proc/net/ip_vs", "ipset save")
     if "containerd" in units:
         add_commands(
             "containers.txt", "ctr --namespace=k8s.io tasks list", "ctr --namespace=k8s.io images list --quiet"

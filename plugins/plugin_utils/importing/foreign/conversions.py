@@ -92,9 +92,12 @@ def policies(plugin: str) -> Convert:
     return convert
 
 
-def proxy_mode(value: Any, _scope: Scope) -> str:
+def proxy_mode(value: Any, scope: Scope) -> str:
     if (mode := values.text(value).lower()) == "ipvs":
-        raise Unsupported("Slipway has no IPVS mode, so kube-proxy uses iptables. slipway_proxy_mode may be nftables")
+        scope.advice.append(
+            "kube-proxy keeps the mode ipvs, which Kubernetes has deprecated in 1.35. For a new cluster, set "
+            "slipway_proxy_mode to nftables or iptables."
+        )
     return mode
 
 

@@ -33,6 +33,7 @@ DEFAULTS = {
     "CONTAINERD_ROOT_DIR": "/var/lib/containerd",
     "CONTAINERD_STORAGE_DIR": "/var/lib/containerd",
     "ETCD_DATA_DIR": "/var/lib/etcd",
+    "ENABLE_IPVS_STRICT_ARP": False,
     "MAX_PODS": 110,
     "SECURE_PORT": 6443,
     "base_dir": "/etc/kubeasz",
@@ -96,6 +97,7 @@ ROWS = (
     Row(PLUGIN, "network_policy", to.policies(PLUGIN), always=True),
     # The example has ipvs up to 3.6, and nftables in 3.7.
     Row("PROXY_MODE", "proxy_mode", to.proxy_mode, shapes=True),
+    Row("ENABLE_IPVS_STRICT_ARP", "kube_proxy_config:ipvs:strictARP", to.SWITCH),
     # Earlier examples end it with a dot.
     Row("CLUSTER_DNS_DOMAIN", "dns_domain", to.parsed(values.dns_name), shapes=True),
     Row("CLUSTER_DNS_SVC_IP", "dns_address", _dns_address, always=True),

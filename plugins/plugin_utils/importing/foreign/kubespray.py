@@ -30,6 +30,8 @@ DEFAULTS = {
     "kube_network_node_prefix_ipv6": 120,
     PLUGIN: "calico",
     "kube_proxy_mode": "ipvs",
+    "kube_proxy_strict_arp": False,
+    "kube_proxy_scheduler": "rr",
     "kube_proxy_nodeport_addresses": [],
     "kube_proxy_masquerade_all": False,
     "kube_proxy_metrics_bind_address": "127.0.0.1:10249",
@@ -186,6 +188,13 @@ ROWS = (
     Row("kube_proxy_nodeport_addresses", "kube_proxy_config:nodePortAddresses", to.items),
     Row("kube_proxy_metrics_bind_address", "kube_proxy_config:metricsBindAddress"),
     Row("kube_proxy_masquerade_all", "kube_proxy_config:iptables:masqueradeAll", SWITCH),
+    Row("kube_proxy_strict_arp", "kube_proxy_config:ipvs:strictARP", own.in_ipvs(SWITCH)),
+    Row("kube_proxy_scheduler", "kube_proxy_config:ipvs:scheduler", own.in_ipvs(to.parsed(values.text))),
+    Row("kube_proxy_exclude_cidrs", "kube_proxy_config:ipvs:excludeCIDRs", own.in_ipvs(to.items)),
+    *(
+        Row(f"kube_proxy_{word}_timeout", f"kube_proxy_config:ipvs:{key}Timeout", own.in_ipvs(to.parsed(values.text)))
+        for word, key in (("tcp", "tcp"), ("tcp_fin", "tcpFin"), ("udp", "udp"))
+    ),
     Row("metrics_server_enabled", "addons", to.addon("metrics-server", replicas="metrics_server_replicas"), SERVERS),
     Row(
         "local_path_provisioner_enabled",
@@ -257,7 +266,6 @@ REST = (
     # The sample sets it, but only Docker and the host's own resolver get it.
     Rest(r"ndots | resolvconf_mode", "Slipway leaves the hosts' resolvers alone"),
     Rest(r"\w+_ipv6 | ip6 | access_ip6", "the cluster has no IPv6", matters=on("ipv6_stack")),
-    Rest(r"kube_proxy_(strict_arp|scheduler|exclude_cidrs)", "it is for IPVS"),
     Rest(r"calico_cni_name", OWN_WAY),
     *(
         Rest(pattern, UNUSED, "set it in your own slipway_network_manifests", chosen(PLUGIN, name))

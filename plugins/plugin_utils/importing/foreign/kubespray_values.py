@@ -110,6 +110,10 @@ def etc_hosts(value: Any, _scope: Scope) -> dict[str, list[str]]:
 
 def pod_network(value: Any, scope: Scope) -> str:
     name = values.text(value).lower()
+    scope.advice.append(
+        "This inventory describes a new cluster. To `adopt` the one that runs, which keeps its network as it is, set "
+        "slipway_network to existing and leave out any slipway_network_manifests."
+    )
     if name == "custom_cni" and own_network(None, scope):
         return "custom"
     return "none" if name in ("cni", "none") else network(value, scope)
@@ -141,6 +145,10 @@ def kube_proxy(value: Any, scope: Scope) -> str:
             scope.take(name)
             return "none"
     return proxy_mode(value, scope)
+
+
+def in_ipvs(convert: Convert) -> Convert:
+    return lambda value, scope: convert(value, scope) if str(scope.get("kube_proxy_mode")).lower() == "ipvs" else None
 
 
 def endpoint(value: Any, scope: Scope) -> str | None:

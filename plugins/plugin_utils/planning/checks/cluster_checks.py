@@ -88,7 +88,7 @@ def _fixed_settings(cluster: Cluster) -> Iterator[str]:
         follows_range = name == "slipway_dns_address" and not cluster.settings.dns_address
         range_moved = record["fixed"]["slipway_service_cidr"] != cluster.settings.service_cidr
         old = record["fixed"].get(name, value)
-        gains_network = name == "slipway_network" and old == "none"
+        gains_network = name == "slipway_network" and (old == "none" or (old, value) == ("existing", "custom"))
         if old != value and not (follows_range and range_moved) and not gains_network:
             way = ADOPTED if old == "existing" and "network" not in cluster.given else f"Set it to {old}."
             yield f"{name} cannot change from {old} to {value} on an existing cluster. {way}"

@@ -96,6 +96,11 @@ def _pod_needs(cluster: Cluster, host: Host) -> Iterator[tuple[str, str, Packet]
         ways += [(interface := (host.link() or {})["interface"], bridge), (bridge, interface)]
     for pods in ranges:
         yield from ((pods, "forwarded traffic", Packet("forward", pods, pods, *way)) for way in ways)
+    # The Services' addresses are then the host's own.
+    if cluster.proxy_mode_on(host) == "ipvs":
+        for protocol, address, port in (("tcp", cluster.service_range[1], 443), ("udp", cluster.dns_address, 53)):
+            packet = Packet("input", ranges[0], str(address), bridge, None, protocol, port)
+            yield ranges[0], f"port {port}/{protocol} of the Service at {address}", packet
     if CONTROL_PLANE in host.roles:
         for protocol, port in _served_to_pods(cluster):
             packet = Packet("input", ranges[0], host.address, bridge, None, protocol, port)

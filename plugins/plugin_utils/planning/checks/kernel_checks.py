@@ -12,6 +12,7 @@ from ....module_utils.components import preparation, worker
 from ...settings.inventory import listing
 from ..model.cluster import Cluster, Host
 from ..specs import preparation_specs
+from .proxy_checks import has_strict_arp
 
 # Besides those that `preparation` sets, these can cut off the pods.
 FOR_IPV4 = {
@@ -52,9 +53,11 @@ def _clashes(cluster: Cluster, host: Host) -> Iterator[str]:
         return
     spec, proxy = preparation_specs.spec(cluster, host), host.settings.kube_proxy_config
     needed = {**preparation.sysctls_of(spec), **FOR_IPV4, **(FOR_IPV6 if spec.ipv6 else {}), **worker.KUBELET_SYSCTLS}
+    if (mode := cluster.proxy_mode_on(host)) == "ipvs":
+        needed.update({**worker.IPVS_SYSCTLS, **(worker.STRICT_ARP_SYSCTLS if has_strict_arp(host) else {})})
     conntrack, iptables = _section(proxy, "conntrack"), _section(proxy, "iptables")
     set_by_proxy = CONNTRACK if cluster.proxies(host) else {}
-    opens_loopback = cluster.settings.proxy_mode == "iptables" and iptables.get("localhostNodePorts") is not False
+    opens_loopback = mode == "iptables" and iptables.get("localhostNodePorts") is not False
     for name, value in host.settings.sysctls.items():
         start = f"slipway_sysctls sets {name} to {value}, but"
         if name in needed and not tuning.is_same(value, needed[name]):

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from ipaddress import ip_address, ip_network
 from typing import Any
 
+from ....module_utils.pod_networks import CLUSTER_LINKS
 from ...settings.inventory import listing
 from ...settings.roles import LOADBALANCE
 from ..model.cluster import Cluster, Host
@@ -16,11 +17,14 @@ from . import past_checks, plugin_checks, proxy_checks
 LARGEST_SERVICE_RANGE = {4: 12, 6: 108}
 # By family: a route through a gateway with at most this prefix is a catch-all, as a VPN's 10.0.0.0/8 is.
 CATCH_ALL = {4: 12, 6: 16}
-# The interfaces of pod networks and of kube-proxy, which outlive the removal of their cluster.
-CLUSTER_LINKS = ("cni0", "flannel", "tunl0", "vxlan.calico", "vxlan-v6.calico", "cilium_", "kube-", "weave", "slipway0")
 
 
 def refusals(cluster: Cluster) -> Iterator[str]:
+    if cluster.settings.network == "existing" and not (cluster.formed or cluster.restoring):
+        yield (
+            "slipway_network is existing, but there is no cluster of Slipway's yet whose network it could be. To take "
+            "over a running cluster, use `adopt`. For a new one, set it to none, and to existing once yours runs."
+        )
     yield from _ranges(cluster)
     yield from _overlaps(cluster)
     yield from _balancers(cluster)
@@ -80,19 +84,29 @@ def _overlaps(cluster: Cluster) -> Iterator[str]:
     ]
     found = defaultdict(list)
     for host in cluster.surveyed:
-        for network in _networks(host):
+        for network in _networks(cluster, host):
             for variable, ours in ranges:
-                if not ours.overlaps(network):
+                if not ours.overlaps(network) or _is_lived_with(cluster, host, variable, network):
                     continue
                 if not (remnant := _remnant(host, network)):
                     found[variable, ours, network].append(host.name)
                 elif host.selected:
                     yield f"{host.name}: within {variable} {ours}, {remnant}"
+    consequence = "the cluster would cut off. Choose a range that is not in use"
+    if cluster.settings.network == "existing":
+        consequence = "the cluster would cut off, or let through firewalld or ufw. Give the host another network"
     for (variable, ours, network), hosts in found.items():
-        yield (
-            f"{listing(set(hosts))}: {variable} {ours} overlaps the host's network {network}, "
-            "which the cluster would cut off. Choose a range that is not in use."
-        )
+        yield (f"{listing(set(hosts))}: {variable} {ours} overlaps the host's network {network}, which {consequence}.")
+
+
+def _is_lived_with(cluster: Cluster, host: Host, variable: str, network: Any) -> bool:
+    """Calico's usual range holds many a site's subnet, and some plugins give pods that subnet's own addresses.
+
+    But a firewall would be told to trust the pods' range, and with it all of the host's neighbours.
+    """
+    is_own = network in (_subnet(host, host.address), _subnet(host, host.second_address))
+    opens_up = variable == "slipway_pod_cidr" and host.is_node and host.seen.firewall != "none"
+    return cluster.settings.network == "existing" and is_own and not opens_up
 
 
 def _remnant(host: Host, network: Any) -> str:
@@ -111,10 +125,12 @@ def _remnant(host: Host, network: Any) -> str:
     return ""
 
 
-def _networks(host: Host) -> set[Any]:
+def _networks(cluster: Cluster, host: Host) -> set[Any]:
     facts = host.seen.facts
     # Once a host is a node, the pod network has interfaces and routes of its own there.
-    if "kubelet" in host.seen.host.ledger:
+    # While it is being adopted, it is one already, and has no ledger yet.
+    is_adopted = cluster.settings.network == "existing" and host.is_node and not past_checks.is_new(host)
+    if "kubelet" in host.seen.host.ledger or is_adopted:
         return {_subnet(host, host.address), _subnet(host, host.second_address)} - {None}
     targets = {
         ip_network(each["destination"], strict=False): each for each in facts.routes if each["destination"] != "default"

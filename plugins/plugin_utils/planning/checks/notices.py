@@ -20,6 +20,7 @@ from . import (
     plugin_checks,
     policy_checks,
     proxy_checks,
+    runtime_checks,
     version_checks,
 )
 
@@ -37,6 +38,7 @@ def warnings(cluster: Cluster, left_out: list[str], now: datetime) -> Iterator[s
     yield from versions.warnings(cluster)
     yield from version_checks.warnings(cluster, now.date())
     yield from proxy_checks.warnings(cluster)
+    yield from runtime_checks.warnings(cluster)
     yield from about_keys(cluster, now)
     yield from exposure.warnings(cluster)
     yield from unset.warnings(cluster)

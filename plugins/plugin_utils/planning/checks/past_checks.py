@@ -27,12 +27,12 @@ SYSCTL_ALIASES = {"net.ipv4.conf.all.forwarding": "1"}
 
 def refusals(cluster: Cluster) -> Iterator[str]:
     audits = cluster.changes_versions and not cluster.restoring
-    examined = [host for host in cluster.surveyed if host.selected and host.roles and (audits or _is_new(host))]
+    examined = [host for host in cluster.surveyed if host.selected and host.roles and (audits or is_new(host))]
     for host in examined:
         problems = list(_units(host, (entry.unit for entry in host.seen.host.ledger.values())))
         if host.is_node:
             problems += [*_network_configs(cluster, host), *_sysctls(cluster, host)]
-        if host.is_node and _is_new(host):
+        if host.is_node and is_new(host):
             problems += [*_other_cluster(host), *_flannel_links(cluster, host), *_runtime(cluster, host)]
         yield from (f"{host.name}: {problem}" for problem in problems)
     yield from firewall_checks.refusals(cluster, {host.name for host in examined})
@@ -50,7 +50,7 @@ def of_new_components(host: Host, components: list[Component]) -> Iterator[str]:
         yield f"it needs {listing(held)}, which apt is told not to install. Run `apt-mark unhold {names}`."
 
 
-def _is_new(host: Host) -> bool:
+def is_new(host: Host) -> bool:
     """To the cluster, or as a node."""
     had = set((host.seen.identity or {}).get("roles", ()))
     return "kubelet" not in host.seen.host.ledger and not (had & {CONTROL_PLANE, WORKER} if host.is_node else had)
@@ -88,10 +88,10 @@ def _network_configs(cluster: Cluster, host: Host) -> Iterator[str]:
         else:
             flaw = "is not a valid network configuration"
         # On a node, a sound one is an addon's, such as Multus.
-        if name < own and (_is_new(host) or (flaw and not position)):
+        if name < own and (is_new(host) or (flaw and not position)):
             consequence = f"It {flaw}, so no pod could start" if flaw else "Pods would join that network instead"
             yield f"{path} comes before the cluster's {own}. {consequence}. Move it out of {layout.CNI_CONFIG_DIR}."
-        elif _is_new(host) and not position and not flaw and config["plugins"] != ["loopback"]:
+        elif is_new(host) and not position and not flaw and config["plugins"] != ["loopback"]:
             yield (
                 f"{path} is another network's, which pods would join until the cluster's {own} is written. Move it "
                 f"out of {layout.CNI_CONFIG_DIR} until the host is a node."
@@ -138,12 +138,18 @@ def _flannel_links(cluster: Cluster, host: Host) -> Iterator[str]:
 
 def _runtime(cluster: Cluster, host: Host) -> Iterator[str]:
     is_containerd = host.settings.runtime_endpoint.endswith(layout.RUNTIME_SOCKET)
-    # The operator's software or hooks may be about to configure it.
-    is_final = not (cluster.settings.hooks or cluster.settings.software)
-    if is_containerd and is_final and host.seen.facts.runtime_lacks_cri:
+    # The operator's software or hooks may be about to install or configure it.
+    if not is_containerd or cluster.settings.hooks or cluster.settings.software:
+        return
+    if host.seen.facts.runtime_lacks_cri:
         yield (
             f"{runtime.CONFIG} has cri in disabled_plugins, as Docker's package does, so no kubelet can use "
             "that containerd. Take it out, set SystemdCgroup = true for runc, and restart containerd."
+        )
+    elif host.seen.facts.lacks_containerd_socket:
+        yield (
+            f"slipway_runtime_endpoint names {layout.RUNTIME_SOCKET}, but no containerd runs there. Start yours; or, "
+            "for Slipway's, take slipway_runtime_endpoint and slipway_image_loader away from this host."
         )
 
 

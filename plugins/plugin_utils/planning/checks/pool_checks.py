@@ -7,9 +7,11 @@ from ipaddress import ip_interface
 from typing import Any
 
 from ....module_utils.components.pieces.checks import is_address
+from ....module_utils.pod_networks import CLUSTER_LINKS
+from ...settings.inventory import listing
 from ...settings.pools import Span
 from ..model.cluster import Cluster
-from .network_checks import CLUSTER_LINKS
+from .proxy_checks import has_strict_arp
 
 Pools = Mapping[str, list[str]]
 
@@ -31,6 +33,12 @@ def warnings(cluster: Cluster, pools: Pools) -> Iterator[str]:
     for start, span in _spans(pools):
         if subnets and not any(subnet.holds(span) for subnet in subnets):
             yield f"{start} is not within a subnet of the nodes, so it is reached only if a router sends it to them."
+    lax = [h.name for h in cluster.hosts.values() if cluster.proxy_mode_on(h) == "ipvs" and not has_strict_arp(h)]
+    if pools and lax:
+        yield (
+            f"{listing(lax)}: in the mode ipvs, every node answers ARP for the addresses of {listing(pools)}. Put "
+            "`ipvs: {strictARP: true}` in slipway_kube_proxy_config."
+        )
 
 
 def _spans(pools: Pools) -> Iterator[tuple[str, Span]]:

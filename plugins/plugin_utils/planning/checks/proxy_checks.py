@@ -46,11 +46,12 @@ def of_cluster(cluster: Cluster) -> Iterator[str]:
 
 def refusals(cluster: Cluster, host: Host, components: list[Component]) -> Iterator[str]:
     proxy = next((each for each in components if each.name == "kube-proxy"), None)
-    if proxy is None or _mode(cluster, host) != "nftables" or not [] < host.seen.facts.kernel_version < NFTABLES_KERNEL:
+    is_old = [] < host.seen.facts.kernel_version < NFTABLES_KERNEL
+    if proxy is None or cluster.proxy_mode_on(host) != "nftables" or not is_old:
         return
     # Before 1.33 kube-proxy did not look at the kernel, so one may run there. It is left alone until it must change.
     is_settled = host.seen.version_of(proxy.name) == proxy.version and all(
-        host.seen.host.digest(file.path) == file.digest for file in proxy.files
+        host.seen.host.digest(file.path) == file.digest for file in proxy.files if file.watched
     )
     if not (is_settled and host.serves(proxy.name)):
         is_own = "mode" in host.settings.kube_proxy_config
@@ -62,13 +63,17 @@ def refusals(cluster: Cluster, host: Host, components: list[Component]) -> Itera
 
 
 def warnings(cluster: Cluster) -> Iterator[str]:
-    using = [host for host in cluster.surveyed if cluster.proxies(host) and _mode(cluster, host) == "ipvs"]
-    if names := [h.name for h in using if parts.at_least(cluster.version_on(h, "kube-proxy"), *IPVS_DEPRECATED)]:
+    using = [host for host in cluster.surveyed if cluster.proxy_mode_on(host) == "ipvs"]
+    if late := [host for host in using if parts.at_least(cluster.version_on(host, "kube-proxy"), *IPVS_DEPRECATED)]:
+        is_own = any("mode" in host.settings.kube_proxy_config for host in late)
         yield (
-            f"{listing(names)}: Kubernetes has deprecated kube-proxy's ipvs mode, and is to remove it. Take mode out "
-            "of slipway_kube_proxy_config, and set slipway_proxy_mode to nftables."
+            f"{listing(host.name for host in late)}: Kubernetes has deprecated kube-proxy's ipvs mode, and plans to "
+            "turn it off in 1.40 and to remove it in 1.43. Set slipway_proxy_mode to nftables or iptables"
+            + ", and take mode out of slipway_kube_proxy_config" * is_own
+            + ". See docs/kube-proxy.md."
         )
 
 
-def _mode(cluster: Cluster, host: Host) -> object:
-    return host.settings.kube_proxy_config.get("mode", cluster.settings.proxy_mode)
+def has_strict_arp(host: Host) -> bool:
+    section = host.settings.kube_proxy_config.get("ipvs")
+    return isinstance(section, dict) and section.get("strictARP") is True

@@ -1,4 +1,4 @@
-"""Refusals of slipway_containerd_config and slipway_runtime_classes that depend on the host."""
+"""What the settings of the runtime would do on a host, or could not."""
 
 from __future__ import annotations
 
@@ -10,18 +10,51 @@ from ....module_utils import containerd_config as config
 from ....module_utils import flags, layout
 from ....module_utils.components import runtime
 from ....module_utils.host.reconcile.resources import Component
-from ...settings.inventory import listing
+from ...settings.inventory import grouped, listing
 from ..model.cluster import Cluster, Host
+from ..specs import runtime_specs
+
+# The cluster's variables that only Slipway's containerd follows.
+OF_OUR_RUNTIME = ("registries", "http_proxy", "no_proxy", "confine_pods", "containerd_version", "runc_version")
 
 
 def refusals(cluster: Cluster, host: Host, components: list[Component]) -> Iterator[str]:
     if not host.is_node:
         return
-    problems = list(_in_use(host))
+    problems = [*_in_use(host), *_loader(host, components)]
     if used := [f"slipway_{name}" for name in ("containerd_config", "runtime_classes") if getattr(host.settings, name)]:
         problems += _without_effect(host, " and ".join(used))
         problems += [*_config(cluster, host), *_classes(cluster, host, components)] if host.has_our_runtime else []
     yield from (f"{host.name}: {problem}" for problem in problems)
+
+
+def warnings(cluster: Cluster) -> Iterator[str]:
+    """Those of the whole cluster may be meant for its other nodes."""
+    return grouped(
+        (
+            host.name,
+            f"Slipway does not configure or upgrade the runtime in slipway_runtime_endpoint, so these have no effect "
+            f"there: {', '.join(idle)}. See docs/registries.md.",
+        )
+        for host in cluster.surveyed
+        if host.is_node and host.selected and not host.has_our_runtime and (idle := _idle(cluster, host))
+    )
+
+
+def _idle(cluster: Cluster, host: Host) -> list[str]:
+    names = [*OF_OUR_RUNTIME, *(["cni_plugins_version"] if runtime_specs.keeps_plugins(cluster, host) else [])]
+    used = [name for name in names if name in cluster.given and getattr(cluster.settings, name)]
+    return [f"slipway_{name}" for name in (*used, *(["containerd_args"] if host.settings.containerd_args else []))]
+
+
+def _loader(host: Host, components: list[Component]) -> Iterator[str]:
+    endpoint = host.settings.runtime_endpoint
+    has_way = host.settings.image_loader or not endpoint or endpoint.endswith("/containerd.sock")
+    if not has_way and any(each.name == "images" for each in components):
+        yield (
+            f"it is to load image archives, but Slipway does not know how the runtime at {endpoint} does that. Set "
+            "slipway_image_loader, such as to `podman load --input`."
+        )
 
 
 def _without_effect(host: Host, used: str) -> Iterator[str]:

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
 
+from ....module_utils import layout
 from ...artifacts import version_table as table
 from ...artifacts.version_table import minor
 from ...settings.inventory import grouped, listing
@@ -101,7 +102,10 @@ def _of_runtime(cluster: Cluster, host: Host, is_usual: bool) -> Iterator[Misfit
     kubelet, facts = cluster.version_on(host, "kubelet"), host.seen.facts
     least, is_raised = table.nearest("kubernetes", kubelet).containerd, choosing.is_raised(host.seen, kubelet)
     if host.settings.runtime_endpoint:
-        if is_raised and least != table.nearest("kubernetes", host.seen.version_of("kubelet")).containerd:
+        if host.settings.runtime_endpoint.endswith(layout.RUNTIME_SOCKET) and (own := facts.containerd_version):
+            if version_key(own) < version_key(least):
+                yield Misfit(f"Kubernetes {kubelet} needs containerd {least} or later, not {own}. Upgrade it yourself.")
+        elif is_raised and least != table.nearest("kubernetes", host.seen.version_of("kubelet")).containerd:
             yield Misfit(f"if the runtime there is containerd, Kubernetes {kubelet} needs {least} or later.")
         return
     now, wanted = host.seen.version_of("containerd"), cluster.version_on(host, "containerd")

@@ -306,6 +306,10 @@ class Cluster:
         """Whether the host is to run kube-proxy."""
         return host.is_node and self.settings.proxy_mode != "none"
 
+    def proxy_mode_on(self, host: Host) -> str:
+        own = host.settings.kube_proxy_config.get("mode", self.settings.proxy_mode)
+        return str(own) if self.proxies(host) else "none"
+
     def version_on(self, host: Host, component: str) -> str:
         kept = "" if self.changes_versions or host.survey is None else host.survey.version_of(component)
         return kept or self.versions[RELEASES[component].project]

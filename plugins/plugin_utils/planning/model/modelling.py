@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 from typing import Any
 
+from ....module_utils import pod_networks
 from ...settings.inventory import Inventory, Listed
 from ...settings.roles import CONTROL_PLANE, YURT_MODES
 from ...settings.variables import ClusterSettings, HostSettings
@@ -120,9 +121,8 @@ def _host(
 def _detect_address(listed: Listed, survey: Survey | None, virtual_ip: str, ipv6: bool) -> str:
     if survey is None:
         return ""
-    links = [
-        each for each in survey.facts.addresses if (":" in each["address"]) == ipv6 and each["address"] != virtual_ip
-    ]
+    links = [each for each in survey.facts.addresses if not each["interface"].startswith(pod_networks.CLUSTER_LINKS)]
+    links = [each for each in links if (":" in each["address"]) == ipv6 and each["address"] != virtual_ip]
     own = [each["address"] for each in links]
     family = "6" if ipv6 else "4"
     defaults = [each for each in survey.facts.routes if (each["destination"], each["family"]) == ("default", family)][

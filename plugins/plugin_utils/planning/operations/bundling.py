@@ -29,7 +29,8 @@ def plan(cluster: Cluster, answers: Answers, controller: Controller, problems: l
     versions = {name: each for name, each in cluster.versions.items() if has_policies or name != enforcement.PROJECT}
     if enforcement.is_wanted(cluster) and not has_policies:
         result.warnings.append("slipway_bundle lacks kube-router, and so will the bundle that is made from it.")
-    for_cluster = [*([KUBE_CLIENT] if settings.api_access == "host" else []), *(["ipset"] if has_policies else [])]
+    has_sets = has_policies or any(cluster.proxy_mode_on(host) == "ipvs" for host in cluster.hosts.values())
+    for_cluster = [*([KUBE_CLIENT] if settings.api_access == "host" else []), *(["ipset"] if has_sets else [])]
     packages = sorted({*PACKAGES, *repo, *for_cluster})
     optional = [KUBE_CLIENT] if settings.api_access == "auto" else []
     platforms = {_member(host): host for host in cluster.surveyed if host.selected}

@@ -69,7 +69,11 @@ def programs(cluster: Cluster, host: Host, components: list[Component], controll
         release = (build, component.version, host.seen.architecture)
         is_packaged = RELEASES[component.name].project in cluster.settings.packaged
         known = {} if is_packaged else controller.program_digests(*release)
+        # Calico and others put their own builds in the place of these whenever their pods start.
+        may_differ = component.name == "cni-plugins" and cluster.settings.network == "existing"
         for path in RELEASES[component.name].programs:
+            if may_differ and host.seen.version_of(component.name) and path in observed.files:
+                continue
             current = host.seen.version_of(component.name) == component.version and observed.intact(path)
             if not current or known.get(path) not in (None, observed.digest(path)):
                 deliveries.arriving[path] = known.get(path, UNKNOWN)

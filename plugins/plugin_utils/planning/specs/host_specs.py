@@ -151,6 +151,7 @@ def _worker(cluster: Cluster, host: Host, only: str) -> node_agents.Spec:
         dns_domain=cluster.settings.dns_domain,
         dns_in_pods=cluster.settings.dns_mode == "pod",
         dns_pod_port=cluster.settings.dns_port,
+        has_stray_pods=cluster.settings.network == "existing",
         python=host.seen.facts.python,
         resolv_conf=resolvers.clean_file(cluster, host),
         nameservers=resolvers.upstreams(cluster, host)[:3],

@@ -20,8 +20,8 @@ REPOSITORIES = "/etc/yum.repos.d/"
 
 def spec(cluster: Cluster, host: Host) -> preparation.Spec:
     facts = host.seen.facts
-    # Both in either mode: the CNI plugins use iptables, and the guards nftables.
-    packages = ["iptables", "nftables"]
+    # Both in any mode: the CNI plugins use iptables, and the guards nftables.
+    packages = ["iptables", "nftables", *(["ipset"] if cluster.proxy_mode_on(host) == "ipvs" else [])]
     if _lacking(cluster, host) and (package := facts.lacking_modules["package"]):
         packages.append(package)
     ipv6 = ":" in cluster.settings.pod_cidr
@@ -35,14 +35,18 @@ def refusals(cluster: Cluster, host: Host, controller: Controller) -> Iterator[s
     is_examined = "kubelet" not in host.seen.host.ledger or (cluster.changes_versions and not cluster.restoring)
     if host.is_node and is_examined and (names := _lacking(cluster, host)) and (why := _obstacle(host, controller)):
         release = host.seen.facts.kernel_release
-        without = " Or set slipway_network_policy to false." * (set(names) <= set(kernel_modules.POLICIES))
+        if cluster.proxy_mode_on(host) == "ipvs" and set(names) & set(kernel_modules.IPVS):
+            without = " Or choose another slipway_proxy_mode than ipvs." * (set(names) <= set(kernel_modules.IPVS))
+        else:
+            without = " Or set slipway_network_policy to false." * (set(names) <= set(kernel_modules.POLICIES))
         yield f"{host.name}: its kernel {release} lacks {listing(names)}, which a node needs. {why}{without}"
 
 
 def _lacking(cluster: Cluster, host: Host) -> list[str]:
     settings, facts = cluster.settings, host.seen.facts
-    needed = {*kernel_modules.ALWAYS}
-    if settings.proxy_mode in ("iptables", "ipvs") or settings.network not in pod_networks.OPERATORS:
+    mode = cluster.proxy_mode_on(host)
+    needed = {*kernel_modules.ALWAYS, *(kernel_modules.IPVS if mode == "ipvs" else ())}
+    if mode in ("iptables", "ipvs") or settings.network not in pod_networks.OPERATORS:
         needed.update(kernel_modules.MATCHES, [kernel_modules.TRANSLATOR] if facts.iptables_backend == "nft" else [])
     needed.update(kernel_modules.POLICIES if enforcement.runs_on(cluster, host) else ())
     return [name for name in facts.lacking_modules.get("names", []) if name in needed]

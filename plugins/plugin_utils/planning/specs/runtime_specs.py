@@ -19,9 +19,11 @@ def runtime(cluster: Cluster, host: Host, controller: Controller) -> Slice:
     staying, (archives, names) = unset.registry_files(cluster, host), unset.images(cluster, host)
     listed = any(item.type == "image" and item.roles & host.roles for item in settings.software)
     spec = containers.Spec(
-        cni_plugins_version=cluster.version_on(host, "cni-plugins"),
+        cni_plugins_version="" if keeps_plugins(cluster, host) else cluster.version_on(host, "cni-plugins"),
         containerd_version=cluster.version_on(host, "containerd") if is_ours else "",
         runc_version=cluster.version_on(host, "runc"),
+        socket=host.settings.runtime_endpoint.removeprefix("unix://"),
+        leaves_network=settings.network == "existing",
         pause_image=cluster.pause_image,
         restrict_oom_score=not host.seen.facts.may_lower_oom_score,
         confined=cluster.confines(host),
@@ -47,6 +49,13 @@ def runtime(cluster: Cluster, host: Host, controller: Controller) -> Slice:
         classes=host.settings.runtime_classes,
     )
     return common_slice("runtime", containers, spec)
+
+
+def keeps_plugins(cluster: Cluster, host: Host) -> bool:
+    """Whether the CNI programs that the host has came with the operator's runtime and network."""
+    is_operators = cluster.settings.network == "existing" and not host.has_our_runtime
+    has_some = not set(host.seen.facts.network_programs).isdisjoint(containers.CNI_PLUGINS)
+    return is_operators and has_some and "cni-plugins" not in host.seen.host.ledger
 
 
 def handlers(cluster: Cluster) -> dict[str, dict[str, object]]:
