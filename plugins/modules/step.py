@@ -42,9 +42,9 @@ if TYPE_CHECKING:
     from ..module_utils.components import runtime
     from ..module_utils.components import worker
     from ..module_utils.kube.nodes import stale_tokens
-    from ..module_utils.tasks import adoption
-    from ..module_utils.tasks import adoption_files
-    from ..module_utils.tasks import adoption_objects
+    from ..module_utils.tasks.adoption import adoption_files
+    from ..module_utils.tasks.adoption import adoption_objects
+    from ..module_utils.tasks.adoption import turn
     from ..module_utils.tasks.backups import backup
     from ..module_utils.tasks.backups import backup_copy
     from ..module_utils.tasks.backups import restore

@@ -34,9 +34,6 @@ from ..module_utils.kube.nodes import (
     tokens,
 )
 from ..module_utils.tasks import (
-    adoption,
-    adoption_files,
-    adoption_objects,
     cleanup,
     credentials,
     evictions,
@@ -52,6 +49,7 @@ from ..module_utils.tasks import (
     software,
     verify,
 )
+from ..module_utils.tasks.adoption import adoption_files, adoption_objects, turn
 from ..module_utils.tasks.backups import backup, backup_copy, restore
 from ..module_utils.tasks.diagnosis import of_api, of_host
 from ..module_utils.tasks.etcd import etcd_members, etcd_upkeep, recover
@@ -579,25 +577,25 @@ BEGIN_MOVE = Step(
     "begin_move",
     "See that the cluster can spare the host, and note how it is",
     "turns",
-    adoption.begin,
+    turn.begin,
     awaits=GATE.awaits,
 )
 STOP_MEMBERS = Step(
-    "stop_members", "Stop kubeadm's etcd and control plane", "turns", adoption.stop_members, awaits="the pods to stop"
+    "stop_members", "Stop kubeadm's etcd and control plane", "turns", turn.stop_members, awaits="the pods to stop"
 )
 STOP_NODE = Step(
     "stop_node",
     "Take kubeadm's kube-proxy and kubelet out of the way",
     "turns",
-    adoption.stop_node,
+    turn.stop_node,
     awaits="kube-proxy's pod to end",
 )
-END_MOVE = Step("end_move", "Note that the host has moved", "turns", adoption.arrive)
+END_MOVE = Step("end_move", "Note that the host has moved", "turns", turn.arrive)
 GO_BACK = Step(
     "go_back",
     "Put the host back as kubeadm had it",
     "turns",
-    adoption.put_back,
+    turn.put_back,
     seconds=600,
     awaits="kubeadm's pods to be back",
 )
@@ -610,8 +608,8 @@ PUT_BACK = replace(
     closing=True,
     after="begin_move",
 )
-COMMIT = Step("commit", "Take kubeadm's files into the ledger, and hold its packages", "begin", adoption.commit)
-CLOSE_ADOPTION = Step("close_adoption", "Note that the adoption is over", "clean", adoption.close)
+COMMIT = Step("commit", "Take kubeadm's files into the ledger, and hold its packages", "begin", turn.commit)
+CLOSE_ADOPTION = Step("close_adoption", "Note that the adoption is over", "clean", turn.close)
 # The API's objects of a cluster that is adopted
 SPARE_PROXY = Step(
     "spare_proxy",

@@ -19,8 +19,8 @@ from ansible_collections.slipway.k8s.plugins.module_utils.kube.api.changes impor
 from ansible_collections.slipway.k8s.plugins.module_utils.kube.api.client import Client
 from ansible_collections.slipway.k8s.plugins.module_utils.kube.api.local import LocalClient
 from ansible_collections.slipway.k8s.plugins.module_utils.kube.nodes import departures, registration, tokens
-from ansible_collections.slipway.k8s.plugins.module_utils.tasks import adoption_objects as steps
 from ansible_collections.slipway.k8s.plugins.module_utils.tasks import dns
+from ansible_collections.slipway.k8s.plugins.module_utils.tasks.adoption import adoption_objects as steps
 from ansible_collections.slipway.k8s.plugins.modules import cluster_access
 from harness import control_plane
 from harness.lab import call, eventually

@@ -8,12 +8,13 @@ import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils import layout
 from ansible_collections.slipway.k8s.plugins.module_utils.deadline import Deadline
 from ansible_collections.slipway.k8s.plugins.module_utils.errors import SlipwayError
-from ansible_collections.slipway.k8s.plugins.module_utils.host.adoption import access, committing, displacing
+from ansible_collections.slipway.k8s.plugins.module_utils.host.adoption import access, displacing
 from ansible_collections.slipway.k8s.plugins.module_utils.host.inspection import drop_ins
 from ansible_collections.slipway.k8s.plugins.module_utils.host.reconcile import ledger, removal
 from ansible_collections.slipway.k8s.plugins.module_utils.host.reconcile.ledger import Entry
 from ansible_collections.slipway.k8s.plugins.module_utils.host.records import adoption
 from ansible_collections.slipway.k8s.plugins.module_utils.host.system import files, packages
+from ansible_collections.slipway.k8s.plugins.module_utils.tasks.adoption import committing
 from unit.state_folder import use_empty_state
 
 PACKAGED = "[Service]\nExecStart=\nExecStart=/usr/bin/kubelet $KUBELET_KUBEADM_ARGS\n"

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..entry import Call
-from ..host.adoption.access import admin_pair
-from ..kube.adoption import coredns, leftovers, proxy
-from ..kube.api.changes import Changes
-from ..kube.api.local import LocalClient
+from ...entry import Call
+from ...host.adoption.access import admin_pair
+from ...kube.adoption import coredns, leftovers, proxy
+from ...kube.api.changes import Changes
+from ...kube.api.local import LocalClient
 
 
 def _begin(call: Call) -> tuple[LocalClient, Changes]:

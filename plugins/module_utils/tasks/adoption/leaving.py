@@ -8,12 +8,13 @@ from typing import Any
 from ... import layout
 from ...components import control_plane, worker
 from ...deadline import Deadline
-from ..inspection import stores
-from ..reconcile.probes import Listening
-from ..records import adoption, placement
-from ..records.placement import Placement
-from ..system import process, systemd
-from . import displacing, proxy_pod
+from ...host.adoption import displacing
+from ...host.inspection import stores
+from ...host.reconcile.probes import Listening
+from ...host.records import adoption, placement
+from ...host.records.placement import Placement
+from ...host.system import process, systemd
+from . import proxy_pod
 
 # Kubespray's. It would have kubeadm write its certificates over Slipway's.
 RENEWAL_TIMER = "k8s-certs-renew.timer"

@@ -9,10 +9,10 @@ from typing import Any
 from ... import layout
 from ...components import etcd
 from ...deadline import Deadline
-from ..reconcile import gates
-from ..reconcile.probes import Http, Probe
-from ..reconcile.resources import Peers
-from . import access
+from ...host.adoption import access
+from ...host.reconcile import gates
+from ...host.reconcile.probes import Http, Probe
+from ...host.reconcile.resources import Peers
 
 # Program -> the addresses of all that run it.
 Members = dict[str, list[str]]

@@ -10,11 +10,11 @@ from ... import layout
 from ...components import control_plane, etcd, trust, worker
 from ...data_folders import KINDS
 from ...deadline import Deadline
-from ..reconcile import ledger
-from ..reconcile.resources import digest_of
-from ..records import adoption
-from ..system import files, packages, process
-from . import displacing
+from ...host.adoption import displacing
+from ...host.reconcile import ledger
+from ...host.reconcile.resources import digest_of
+from ...host.records import adoption
+from ...host.system import files, packages, process
 
 TAKEN_OVER = (*control_plane.NAMES, *etcd.NAMES, *worker.NAMES, trust.NAME)
 # For the operator to look things up in.

@@ -6,12 +6,12 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any
 
-from ..entry import Call
-from ..errors import SlipwayError
-from ..host.adoption import committing, leaving, members, returning
-from ..host.records import adoption
-from ..host.system import files
-from ..host.system.lock import host_lock
+from ...entry import Call
+from ...errors import SlipwayError
+from ...host.records import adoption
+from ...host.system import files
+from ...host.system.lock import host_lock
+from . import committing, leaving, members, returning
 
 BOOT_ID = "/proc/sys/kernel/random/boot_id"
 DONE = {"changed": True}

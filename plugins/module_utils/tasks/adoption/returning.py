@@ -10,12 +10,13 @@ from typing import Any
 from ... import layout
 from ...components import control_plane, etcd, trust, worker
 from ...deadline import Deadline
-from ..reconcile import ledger, removal
-from ..reconcile.named_files import FILES
-from ..reconcile.unit_file import RUN_DIR
-from ..records import adoption, lease, state
-from ..system import files, mounts, process, systemd
-from . import displacing, members, proxy_pod
+from ...host.adoption import displacing
+from ...host.reconcile import ledger, removal
+from ...host.reconcile.named_files import FILES
+from ...host.reconcile.unit_file import RUN_DIR
+from ...host.records import adoption, lease, state
+from ...host.system import files, mounts, process, systemd
+from . import members, proxy_pod
 
 # These stand in the way of kubeadm's programs. The others may be slow to remove, and go once those run again.
 IN_THE_WAY = (*control_plane.NAMES[::-1], *etcd.NAMES, *worker.NAMES[::-1], FILES, trust.NAME, displacing.NAME)

@@ -7,8 +7,8 @@ from urllib.parse import quote
 
 from ...agents import api
 from ...deadline import Deadline
+from ...host.adoption import access
 from ...kube.adoption.proxy import LABEL
-from . import access
 
 PODS = "/api/v1/namespaces/kube-system/pods?labelSelector=k8s-app%3Dkube-proxy&fieldSelector=spec.nodeName%3D"
 

@@ -8,8 +8,8 @@ import hashlib
 from pathlib import Path
 from typing import Any
 
-from ..entry import Call
-from ..errors import SlipwayError
+from ...entry import Call
+from ...errors import SlipwayError
 
 
 def read(call: Call) -> dict[str, Any]:
