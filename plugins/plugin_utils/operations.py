@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ..module_utils.host.records.adoption import COMMITTED, MOVED, MOVING
+from ..module_utils.host.records.adoption import COMMITTED, MOVED
 from . import steps as s
 from .declarations import Entry, For, Operation, Step, Together, When, steps_in
 from .planning.operations import (
@@ -169,7 +169,7 @@ STATUS = Operation("status", status.plan, (),
     lists_nodes=True, lists_workloads=True, changes_versions=True, foreign_planner=status.of_foreign)
 DIAGNOSE = Operation("diagnose", diagnosing.plan, (s.API_EVIDENCE, s.EVIDENCE, s.DIAGNOSIS),
     lists_nodes=True, survey_seconds=60, reads_manifests=True, changes_versions=True, diagnoses=True,
-    during_adoption=(MOVING, MOVED, COMMITTED))
+    during_adoption=(MOVED, COMMITTED))
 
 MOVE_MEMBERS = (
     s.BEGIN_MOVE, s.CREDENTIALS, s.BINARIES, s.SOFTWARE, s.OPEN_PORTS,
@@ -198,7 +198,7 @@ ADOPT = Operation("adopt", adopting.plan, (
     When(groups.finishes, (s.COMMIT, s.RETIRE_OBJECTS, s.HAND_OVER_DNS, *WHOLE_CLUSTER, s.REWRITE, s.CLOSE_ADOPTION)),
     s.RELEASE,
 ), lists_nodes=True, inspects_kubeadm=True, reads_manifests=True, changes_versions=True, refuses_limit=True,
-    during_adoption=(MOVING, MOVED, COMMITTED))
+    during_adoption=(MOVED, COMMITTED))
 
 # A role is `site` for the hosts of its play, without the addons.
 ROLES = [replace(SITE, name=name, planner=node_types.planner(name), is_role=True) for name in node_types.ROLES]

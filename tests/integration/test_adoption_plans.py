@@ -1,6 +1,7 @@
 """The plans of `adopt`, for simulated hosts whose files the real kubeadm has written."""
 
 from dataclasses import replace
+from datetime import timedelta
 
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils import layout
@@ -155,3 +156,30 @@ def test_bare_hosts_are_refused_and_a_cluster_of_slipways_is_left_alone():
     assert "none to adopt" in refusal(on_controller(Site.of(1, 1), stage="move"), "adopt")
     assert not any(one_pass(deployed(), stage).tasks for stage in ("back", "move", "finish"))
     assert "no way back" in refusal(on_controller(deployed(), stage="back"), "adopt", adopt_back=True)
+
+
+def test_a_cluster_that_is_down_goes_back_without_waiting_and_says_what_is_left(site):
+    moved(described(site), "cp1", "cp2")
+    for host in SERVERS:
+        site.change(host, kubeadm_cluster=None)
+    plan = one_pass(site, "back", adopt_back=True)
+    assert all(arguments(plan, host, "go_back")["cluster_is_down"] for host in ("cp1", "cp2"))
+    assert "return_objects" not in order(plan)
+    assert "Repair the cluster" in plan.shortfalls[0]
+
+
+def test_a_host_whose_old_certificates_have_expired_does_not_go_back(site):
+    moved(described(site), "cp1").wait(timedelta(days=36500))
+    assert "have expired" in refusal(on_controller(site, stage="back"), "adopt", adopt_back=True, confirm="slipway")
+
+
+def test_a_later_attempt_pushes_out_no_backup(site):
+    assert arguments(one_pass(described(site), "move"), "cp1", "adoption_backup")["keep"]
+    assert arguments(one_pass(moved(site, "cp1"), "move"), "cp1", "adoption_backup")["keep"] is None
+
+
+def test_once_any_host_has_committed_a_backup_can_be_taken(site):
+    moved(described(site), *EVERYONE).change("w2", adoption=COMMITTED)
+    plan = on_controller(site, backup_file="/backups").plan("backup", backup_plaintext=True)
+    assert "backup" in order(plan)
+    assert "slipway_adopt_back" not in refusal(site)

@@ -18,7 +18,7 @@ OBJECTS = [*ASSETS["inventory"], *JOBS.values(), WORKFLOW, *NODES.values(), SCHE
 
 # Those of the fields of AWX's models that are in use: the type, or for text the greatest length.
 NAMED = {"name": 512, "description": str}
-LAUNCHED = {**NAMED, "survey_enabled": bool, "ask_inventory_on_launch": bool}
+LAUNCHED = {**NAMED, "survey_enabled": bool, "ask_inventory_on_launch": bool, "ask_job_type_on_launch": bool}
 MODELS = {
     "inventory": {**NAMED, "organization": dict},
     "job_template": {

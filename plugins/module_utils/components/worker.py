@@ -27,6 +27,7 @@ RENEWED = {
     layout.KUBELET_CLIENT_CERTIFICATE: f"{layout.KUBELET_DIR}/pki/kubelet-client-renewed.pem",
     layout.KUBELET_SERVING_CERTIFICATE: f"{layout.KUBELET_DIR}/pki/kubelet-server-renewed.pem",
 }
+KUBELET_HEALTH = Http("127.0.0.1", 10248, "/healthz")
 KUBELET_API = "kubelet.config.k8s.io/v1beta1"
 KUBELET_DROP_INS = f"{layout.CONFIG_DIR}/kubelet.conf.d"
 STATIC_PODS = f"{layout.CONFIG_DIR}/manifests"
@@ -155,7 +156,7 @@ def _kubelet(spec: Spec) -> Component:
         gates=(NodeReady(spec.node_name),) if spec.await_ready else (),
         ports=(Port(10250), Port(10248, address="127.0.0.1")),
         probes=(
-            Http("127.0.0.1", 10248, "/healthz"),
+            KUBELET_HEALTH,
             Exists(layout.KUBELET_CLIENT_CERTIFICATE, f"the kubelet has had no certificate from {spec.endpoint}"),
         ),
     )

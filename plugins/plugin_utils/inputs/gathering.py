@@ -156,7 +156,9 @@ class Gathering:
         surveys = [each for each in answers.values() if isinstance(each, Survey)]
         authorities = "".join({survey.certificates.get(layout.CA, "") for survey in surveys})
         addresses = {*self.addresses(), *(each["address"] for survey in surveys for each in survey.facts.addresses)}
-        own = admin.Target([layout.url(each, layout.API_PORT) for each in addresses], authorities)
+        # kubeadm's admin.conf names only the balancer.
+        theirs = {survey.kubeadm["kubelet_server"] for survey in surveys if survey.kubeadm}
+        own = admin.Target([*theirs, *(layout.url(each, layout.API_PORT) for each in addresses)], authorities)
         folder = output_folder.choose(usual, own, min(self.addresses(), default="")) if surveys else usual
         return folder, None if folder == usual else (
             f"{usual} has the admin.conf of another cluster, so this one's files are in {folder}. Give each cluster "

@@ -120,6 +120,8 @@ def test_the_key_of_etcds_ca_stays_only_on_the_control_plane(host, is_server):
     key = put(host / "ssl/ca-key.pem", "a key")
     commit(keys={layout.key("etcd/ca"): {"path": str(key)}}, is_server=is_server)
     assert key.exists() == is_server
+    removal.remove(ledger.load(displacing.NAME), Deadline(5))
+    assert not key.exists()
 
 
 def admin_pair(host, monkeypatch, text):

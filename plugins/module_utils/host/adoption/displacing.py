@@ -9,10 +9,15 @@ from ..inspection import drop_ins
 from ..reconcile import ledger
 from ..reconcile.ledger import Entry
 from ..reconcile.resources import UNIT_DIR, digest_of
+from ..records.salvage import SIGNATURE
 from ..system import files
 
 NAME = "kubeadm"
-SHADOW = "# Managed by Slipway. It hides kubeadm's drop-in of this name, also after an upgrade of its package.\n"
+SHADOW = f"""{SIGNATURE}. It hides kubeadm's drop-in of this name, also after an upgrade of its package.
+[Service]
+# Without that drop-in, the package's own unit would start a kubelet that authenticates nobody.
+ExecStartPre=/bin/grep --quiet "^{SIGNATURE}" {UNIT_DIR}/%n
+"""
 
 
 def note(digests: dict[str, str]) -> None:

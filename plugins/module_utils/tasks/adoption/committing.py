@@ -41,9 +41,15 @@ def commit(record: dict[str, Any], is_server: bool, deadline: Deadline) -> None:
         ledger.save(entry)
         # A program that the operator had put there is harmless, and comes back.
         ledger.drop_originals([path for path in entry.files if os.path.dirname(path) != layout.BIN_DIR])
-    _keep_shadows(record["reading"], deadline)
     if not is_server and (key := record["reading"]["keys"].get(layout.key("etcd/ca"))):
         files.remove(key["path"])
+    _keep_shadows(record["reading"], deadline)
+
+
+def _other_copies(reading: dict[str, Any]) -> list[str]:
+    """Of the cluster's secrets, which a host that is deleted must not take along."""
+    secret = {own: key["path"] for own, key in reading["keys"].items() if not own.endswith((".crt", ".pub"))}
+    return [path for own, path in secret.items() if os.path.realpath(path) != os.path.realpath(own)]
 
 
 def _keep_shadows(reading: dict[str, Any], deadline: Deadline) -> None:
@@ -52,8 +58,8 @@ def _keep_shadows(reading: dict[str, Any], deadline: Deadline) -> None:
         files.preserve(ledger.original(path), f"{OLD_MANIFESTS}/{os.path.basename(path)}")
     earlier, shadow = list(entry.files), digest_of(displacing.SHADOW)
     entry.files = {path: known for path, known in entry.files.items() if known["digest"] == shadow}
-    if os.path.isfile(SUPER_ADMIN):
-        entry.files[SUPER_ADMIN] = {"digest": files.file_digest(SUPER_ADMIN), "stamp": None}
+    for path in filter(os.path.isfile, [SUPER_ADMIN, *_other_copies(reading)]):
+        entry.files[path] = {"digest": files.file_digest(path), "stamp": None}
     is_apt = packages.manager() == "apt-get"
     loose = sorted(packages.installed(deadline).intersection(PACKAGES) - packages.held().keys()) if is_apt else []
     if loose:

@@ -14,6 +14,7 @@ from ...host.reconcile import gates
 from ...host.reconcile.probes import Http, Probe
 from ...host.reconcile.resources import Peers
 
+ELECTION_SECONDS = 15
 # Program -> the addresses of all that run it.
 Members = dict[str, list[str]]
 
@@ -34,14 +35,23 @@ def probes(reading: dict[str, Any], address: str, members: Members) -> Iterator[
         yield found
 
 
-def await_spared(reading: dict[str, Any], address: str, members: Members, deadline: Deadline) -> None:
-    """The cluster loses nothing by a member that is down already."""
+def await_spared(
+    reading: dict[str, Any], address: str, members: Members, deadline: Deadline, unless_down: bool = False
+) -> None:
+    """`unless_down` is for a repair: the cluster loses nothing by a member that does not serve."""
     with probes(reading, address, members) as found:
         for name, by_address in found.items():
             others = [probe for each, probe in by_address.items() if each != address]
             needed = min(etcd.quorum(len(by_address)) if name == "etcd" else 1, len(others))
-            if by_address[address].problem() is None:
+            if not (unless_down and _stays_down(by_address[address], deadline)):
                 gates.await_peers(name, Peers(others, needed), deadline)
+
+
+def _stays_down(probe: Probe, deadline: Deadline) -> bool:
+    """During an election every member fails its probe."""
+    patience = Deadline(ELECTION_SECONDS)
+    deadline.wait(str(probe), lambda: probe.problem() if patience.remaining() else None)
+    return probe.problem() is not None
 
 
 def await_own(reading: dict[str, Any], address: str, members: Members, deadline: Deadline) -> None:

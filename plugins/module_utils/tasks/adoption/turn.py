@@ -23,6 +23,7 @@ def begin(call: Call) -> dict[str, Any]:
     with host_lock(call.deadline):
         if files.read_text(BOOT_ID).strip() != params["boot_id"] or adoption.load():
             raise SlipwayError("The host has rebooted or changed since it was read, or is another machine. Run again.")
+        members.await_own(params["reading"], params["address"], params["members"], call.deadline)
         members.await_spared(params["reading"], params["address"], params["members"], call.deadline)
         leaving.begin(params["reading"], params["node_name"], params["address"], call.deadline)
     return DONE
@@ -54,10 +55,13 @@ def put_back(call: Call) -> dict[str, Any]:
             return {"changed": False}
         if record["stage"] == adoption.COMMITTED:
             raise SlipwayError("All hosts have moved meanwhile, so there is no way back.")
-        # One that has failed on its way must not be left so, whatever the others are like.
-        if params["gated"]:
-            members.await_spared(record["reading"], record["address"], params["members"], call.deadline)
-        tolerated = returning.put_back(record, params["members"], call.deadline)
+        # One that is on its way must not be left so, whatever the others are like.
+        if record["stage"] == adoption.MOVED:
+            returning.require_images(record["reading"], call.deadline)
+            members.await_spared(record["reading"], record["address"], params["members"], call.deadline, True)
+        tolerated = returning.swap(record, call.deadline)
+        if not params["cluster_is_down"]:
+            tolerated += returning.settle(record, params["members"], call.deadline)
     return {**DONE, "ignored_errors": tolerated}
 
 

@@ -41,7 +41,8 @@ def add(plan: Plan, whole: Plan, hosts: list[Host], controller: Controller) -> N
         moving_first=[host for host in hosts if host is servers[0]],
         moving_later=[host for host in hosts if host.is_node and host is not servers[0]],
     )
-    cluster_steps.add_api_access(plan, servers, controller.output_dir)
+    # No admin.conf yet, since going back would leave it without rights.
+    cluster_steps.add_api_access(plan, servers, output_dir="")
     plan.cluster_steps["cluster_access"] = whole.cluster_steps["cluster_access"]
     _add_keys(plan)
     _add_backups(plan, controller)
@@ -49,9 +50,9 @@ def add(plan: Plan, whole: Plan, hosts: list[Host], controller: Controller) -> N
     proofs.add_to_turns(plan, [[host.name] for host in hosts])
 
 
-def add_return(plan: Plan, hosts: list[Host]) -> None:
+def add_return(plan: Plan, hosts: list[Host], cluster_is_down: bool) -> None:
     for host in hosts:
-        arguments = {**_place(plan.cluster, host), "gated": True}
+        arguments = {**_place(plan.cluster, host), "cluster_is_down": cluster_is_down}
         plan.add(host, "go_back", Work(arguments, ["put it back as kubeadm had it"], halts=True, in_turn=True))
     plan.assign(returning=hosts)
 
@@ -111,6 +112,9 @@ def _add_backups(plan: Plan, controller: Controller) -> None:
             "cluster": {"format": state.FORMAT, **record_for(cluster, host), "adopting": True},
             "versions": cluster.versions,
             "name": name,
-            "keep": backup_copies.kept_of(cluster, name),
+            # The one from before any host was touched must stay.
+            "keep": None
+            if any(each.seen.adoption for each in cluster.surveyed)
+            else backup_copies.kept_of(cluster, name),
         }
         plan.add(host, "adoption_backup", Work(arguments, [f"back up the cluster as {name}"]))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ....module_utils.host.records.adoption import COMMITTED
+from ....module_utils.host.records.adoption import COMMITTED, MOVED
 from ...settings.inventory import listing
 from ..model.cluster import Cluster
 
@@ -20,8 +20,10 @@ def unadopted(cluster: Cluster) -> Iterator[str]:
 
 def unfinished(cluster: Cluster, stages: tuple[str, ...]) -> Iterator[str]:
     """`stages` are those that the operation can work in."""
-    if hosts := [host for host in cluster.surveyed if host.seen.adoption not in ("", *stages)]:
-        can_return = all(host.seen.adoption != COMMITTED for host in cluster.surveyed)
+    hosts = [host for host in cluster.surveyed if host.seen.adoption]
+    # The first host that commits decides for all.
+    can_return = all(host.seen.adoption != COMMITTED for host in hosts)
+    if hosts and (MOVED if can_return else COMMITTED) not in stages:
         yield (
             f"{listing(host.name for host in hosts)}: `adopt` has begun on these, and is not finished. Run it again"
             + ", or with `-e slipway_adopt_back=true` to go back to kubeadm" * can_return

@@ -8,7 +8,7 @@ from dataclasses import replace
 from ....module_utils import layout
 from ....module_utils.host.reconcile.changes import UNKNOWN
 from ....module_utils.host.records.adoption import COMMITTED, MOVED, MOVING
-from ...pki import rotation
+from ...pki import certificates, rotation
 from ...settings.inventory import listing
 from ...settings.roles import CONTROL_PLANE
 from ..adoption import describing, foreseeing, moving, objects
@@ -22,6 +22,11 @@ from . import converging
 from .rotating import NOTHING
 
 BACK = "slipway_adopt_back"
+STILL_DOWN = (
+    "No API server answered, so the hosts were given kubeadm's files and programs without being awaited. Repair the "
+    f"cluster as you would under kubeadm: each archive in {layout.BACKUP_DIR} has a snapshot of etcd. Then run this "
+    "command again."
+)
 
 
 def plan(cluster: Cluster, answers: Answers, controller: Controller, problems: list[str]) -> Plan:
@@ -37,7 +42,10 @@ def _at(cluster: Cluster, *stages: str) -> list[Host]:
 def _silent(answers: Answers) -> Iterator[str]:
     for name, answer in sorted(answers.items()):
         if isinstance(answer, Silence):
-            yield f"{name}: it gave no answer, and adopt needs every host: {host_checks.explained(answer.reason)}"
+            yield (
+                f"{name}: it gave no answer, and adopt needs every host. If it is gone for good, delete its Node and "
+                f"any etcd member, and take it out of the inventory. {host_checks.explained(answer.reason)}"
+            )
 
 
 def _back(cluster: Cluster, answers: Answers, controller: Controller, problems: list[str]) -> Plan | None:
@@ -54,19 +62,27 @@ def _back(cluster: Cluster, answers: Answers, controller: Controller, problems: 
         problems += cluster_checks.unconfirmed(
             cluster, f"adopt puts {listing(h.name for h in hosts) or 'no host'} back"
         )
-    problems += confirming.mistaken(cluster, hosts)
+    problems += [*confirming.mistaken(cluster, hosts), *_expired(hosts, controller)]
     result = Plan(cluster, "go back to kubeadm" if is_asked else "put back what the last run has left half moved")
     if controller.check_mode:
         return replace(result, read_only=True, notes=[f"{host.name}: put it back as kubeadm had it" for host in hosts])
-    moving.add_return(result, hosts)
+    is_down = is_asked and not any(host.seen.kubeadm_cluster for host in cluster.surveyed)
+    moving.add_return(result, hosts, is_down)
     if is_asked:
-        result.shortfalls += _silent(answers)
+        result.shortfalls += [*_silent(answers), *[STILL_DOWN] * is_down]
         servers = [host for host in cluster.having(CONTROL_PLANE) if host.survey and host.seen.kubeadm]
         if servers and not result.shortfalls:
             result.assign(api_server=servers[:1])
             objects.add_return(result)
         result.advice.append(f"The cluster is kubeadm's again. Any backups stay in {layout.BACKUP_DIR}.")
     return result
+
+
+def _expired(hosts: list[Host], controller: Controller) -> Iterator[str]:
+    for host in (host for host in hosts if host.seen.adoption == MOVED):
+        held = ((host.seen.kubeadm or {})[name] for name in ("api_certificate", "etcd_certificate"))
+        if any((end := certificates.expiry(pem or "")) and end < controller.now for pem in held):
+            yield f"{host.name}: its certificates from kubeadm have expired, so it cannot go back. Take {BACK} away."
 
 
 def _move(cluster: Cluster, answers: Answers, controller: Controller, problems: list[str]) -> Plan | None:
