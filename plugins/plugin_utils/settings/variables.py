@@ -368,7 +368,7 @@ class ClusterSettings:
     user_life: float = variable(8 * 3600.0, users.LIFE, "How long the user's kubeconfig works, in seconds if no unit.")
     eggo_config: str = variable("", PATH, "For `import_eggo`: eggo's deploy file.")
     foreign_inventory: str = variable(
-        "", PATH, "For `import_inventory`: [Kubespray's or kubeasz's inventory](moving-in.md), as a file or a folder."
+        "", PATH, "For `import_inventory`: [Kubespray's or kubeasz's inventory](importing.md), as a file or a folder."
     )
     clean_failed_hosts: bool = variable(False, BOOLEAN, "Return hosts whose first installation fails to bare.")
     break_lease: bool = variable(False, BOOLEAN, "Go on though another run holds the lease. Be sure that it has ended.")

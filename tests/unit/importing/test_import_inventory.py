@@ -128,7 +128,7 @@ def test_the_tables_name_slipways_variables():
 
 def test_the_manual_names_all_that_is_checked():
     page = (
-        (ROOT / "docs/moving-in.md").read_text().partition("\n## If you use their inventory")[2].partition("\n## ")[0]
+        (ROOT / "docs/importing.md").read_text().partition("\n## If you use their inventory")[2].partition("\n## ")[0]
     )
     assert [row.name for tool in TOOLS for row in tool.rows if row.shapes and f"`{row.name}`" not in page] == []
 

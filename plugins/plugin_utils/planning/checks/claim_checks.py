@@ -13,7 +13,7 @@ from ...settings.inventory import CLUSTER_FIELDS, listing
 from ...settings.variables import PREFIX
 from ..model.cluster import Cluster, Host
 
-IMPORT = "`import_inventory` translates all of such an inventory. See docs/moving-in.md."
+IMPORT = "`import_inventory` translates all of such an inventory. See docs/importing.md."
 # What Slipway does while these are unset.
 UNSET = {
     "api_endpoint": "port 6443 of each API server",
