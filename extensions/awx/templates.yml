@@ -391,32 +391,42 @@ job_templates:
         name: ""
         description: ""
         spec:
-          - variable: slipway_fleet_dir
+          - &fleet_folder
+            variable: slipway_fleet_dir
             question_name: Fleet folder
             question_description: The folder with the fleet's clusters.
             type: text
             default: &fleet_dir /srv/slipway/fleet
             required: true
-          - variable: slipway_fleet_status_dir
+          - &fleet_status_folder
+            variable: slipway_fleet_status_dir
             question_name: Status folder
             question_description: It must outlast the job, and so be on the volume that jobs mount.
             type: text
             default: &fleet_status_dir /srv/slipway/fleet-status
             required: true
-          - variable: slipway_fleet_only
+          - &fleet_only
+            variable: slipway_fleet_only
             question_name: Only these clusters
-            question_description: Ids, label=value pairs, or all. They run now. Leave it empty for a usual pass.
+            question_description: Ids or label=value pairs, which are then run at once. Leave it empty for a usual pass.
+            type: text
+            required: false
+          - &fleet_release
+            variable: slipway_fleet_release
+            question_name: Release a hotfix
+            question_description: VERSION:ENVIRONMENT lets that version in there without its evidence. It is recorded.
             type: text
             required: false
           - variable: slipway_fleet_operation
             question_name: Operation
-            question_description: backup, maintain, rotate_ca or rotate_keys, for those clusters.
+            question_description: backup, maintain, rotate_ca or rotate_keys, for the clusters named above, or `all`.
             type: text
             required: false
-          - variable: slipway_fleet_release
-            question_name: Release a hotfix
-            question_description: VERSION:ENVIRONMENT lets that version in there without its evidence.
-            type: text
+          - <<: *task_file
+            question_description: For maintain. Its path in the project, or on the volume that jobs mount.
+            required: false
+          - <<: *passphrase
+            question_description: For backup, where a cluster has none of its own.
             required: false
       schedules:
         - name: Hourly
@@ -428,6 +438,20 @@ job_templates:
             slipway_fleet_dir: *fleet_dir
             slipway_fleet_status_dir: *fleet_status_dir
           natural_key: {type: schedule, name: Hourly, unified_job_template: *fleet}
+
+  - <<: *job
+    name: Slipway fleet preview
+    description: Show what Slipway fleet would do, and fail if a record, an inventory or a channel is wrong.
+    playbook: playbooks/fleet.yml
+    inventory: *fleet_inventory
+    job_type: check
+    natural_key: {type: job_template, name: Slipway fleet preview, organization: *organization}
+    related:
+      credentials: [*credential]
+      survey_spec:
+        name: ""
+        description: ""
+        spec: [*fleet_folder, *fleet_status_folder, *fleet_only, *fleet_release]
 
 workflow_job_templates:
   - name: Slipway plan and apply

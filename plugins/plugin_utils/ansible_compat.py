@@ -387,6 +387,18 @@ class OtherInventory:
     def variables_on(self, host: Any) -> dict[str, Any]:
         return dict(self._manager.get_vars(host=host, include_hostvars=False))
 
+    def first_task(self, extra: Mapping[str, Any]) -> tuple[Any, dict[str, Any]]:
+        """Of a play over all hosts that is never run, with its variables on the first. `extra` are as of `-e`."""
+        from ansible.playbook.play import Play
+        from ansible.vars.hostvars import HostVars
+
+        self._manager._extra_vars = dict(extra)
+        HostVars(self.inventory, self._manager, self.loader)  # gives templates `hostvars`
+        written = {"hosts": "all", "gather_facts": False, "tasks": [{"ansible.builtin.debug": {}}]}
+        play = Play.load(written, variable_manager=self._manager, loader=self.loader)
+        task = next(_leaves(play.tasks))
+        return task, dict(self._manager.get_vars(play=play, host=self.inventory.get_hosts()[0], task=task))
+
     def _in_files(self, entity: Any, stage: str) -> Any:
         from ansible.vars.plugins import get_vars_from_inventory_sources
 
@@ -459,6 +471,22 @@ def print_inventory(describe: Callable[[str, dict[str, Any], Templates], Any] | 
             return {"groups": self.inventory.get_groups_dict(), "hosts": {n: h for n, h in hosts.items() if h}}
 
     Lister.cli_executor()
+
+
+def with_vault_secrets(work: Callable[[list[tuple[str, Any]]], None]) -> None:
+    """Starts as `ansible-inventory` would with this command line, and hands over the passwords that it has got."""
+    from ansible.cli import CLI
+    from ansible.cli.inventory import InventoryCLI
+    from ansible.utils.display import Display
+
+    Display().columns = sys.maxsize
+
+    class Starter(InventoryCLI):  # type: ignore[misc]
+        def run(self) -> None:
+            CLI.run(self)
+            work(vault_secrets(self._play_prereqs()[0]))
+
+    Starter.cli_executor([*sys.argv, "--list", "--inventory=localhost,"])
 
 
 class Engine:

@@ -25,6 +25,7 @@ from ansible.module_utils import urls
 from ...module_utils.errors import SlipwayError
 from ...module_utils.host.system.files import drafting, file_digest, stamp
 from ..settings import values
+from . import offline
 from .releases import BUILDS, Release
 from .unpacking import unpack
 
@@ -84,6 +85,7 @@ class Store:
         """A folder is given back as it is."""
         if archive.is_dir():
             return archive
+        offline.stop_here()
         entry = self._entry(["with modes", str(archive), stamp(str(archive))])
         with _alone_in(entry):
             if not (entry / "content").exists():
@@ -187,6 +189,7 @@ class Store:
         return f"{base}/{location}"
 
     def _open(self, address: str) -> IO[bytes]:
+        offline.stop_here()
         if self._folder:
             return open(address, "rb")
         mirror = urlsplit(self._mirror)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ...module_utils.errors import SlipwayError
 from ..settings.values import version_key
-from . import version_table
+from . import offline, version_table
 from .releases import ARCHITECTURES, TOOLS
 from .store import Artifact, Store, default_cache
 
@@ -32,6 +32,7 @@ class Tools:
         version, oldest = self.versions[name], version_table.TOOLS[name].oldest
         if version_key(version) < version_key(oldest):
             raise SlipwayError(f"slipway_{name}_version is {version}, but Slipway needs {oldest} or later.")
+        offline.stop_here()
         try:
             (program,) = self.store.programs(name, version, architecture or controller_architecture()).values()
         except SlipwayError as error:

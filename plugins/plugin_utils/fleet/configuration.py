@@ -11,11 +11,14 @@ from typing import Any
 
 from ...module_utils.errors import SlipwayError
 from ..run.controller_process import is_awx_job
+from ..settings import values
 from ..settings.fleet import FleetSettings
 from ..settings.inventory import FLEET_FIELDS, parse_variable
 from .running import providers
 
 PREFIX = "slipway_fleet_"
+# Taken for unset, each would reach clusters that it is there to spare.
+_NEVER_BLANK = tuple(PREFIX + name for name in ("environments", "exclude_accounts", "only", "operation"))
 
 
 def read(variables: Mapping[str, Any], locate: Callable[[str], Path]) -> FleetSettings:
@@ -33,6 +36,11 @@ def read(variables: Mapping[str, Any], locate: Callable[[str], Path]) -> FleetSe
         f"slipway_{name} is empty. Name some; or, for all, leave the variable out."
         for name in ("fleet_accounts", "fleet_enabled_providers")
         if parsed.get(name) == []
+    ]
+    problems += [
+        f"{name} has no value. Give it one, or leave the variable out."
+        for name in _NEVER_BLANK
+        if name in variables and values.is_unset(variables[name])
     ]
     settings = FleetSettings(**parsed)
     known = providers.known(settings)

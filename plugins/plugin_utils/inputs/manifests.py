@@ -20,6 +20,7 @@ from ansible.module_utils.urls import open_url
 
 from ...module_utils.errors import SlipwayError
 from ...module_utils.kube.api.objects import ORIGIN, WAIT_ANNOTATION, Json, Ref, annotations_of, check, flatten
+from ..artifacts import offline
 from ..manifest_text import parse, text_of
 
 MAX_BYTES = 32 * 1024 * 1024
@@ -117,6 +118,8 @@ class Reader:
         position = position or self.origin["entry"]
         try:
             yield
+        except offline.LeftUnread:
+            pass
         except SlipwayError as error:
             self._problems.append((position, f"{where}: {error}"))
         except OSError as error:
@@ -261,6 +264,7 @@ def download(url: str, has_checksum: bool) -> bytes:
     content, give_up = bytearray(), time.monotonic() + DOWNLOAD_SECONDS
     if not url.lower().startswith(("http://", "https://")):
         raise SlipwayError("only http and https URLs are supported")
+    offline.stop_here()
     try:
         with open_url(url, timeout=SILENCE_SECONDS, validate_certs=True, http_agent="slipway") as response:
             if url.lower().startswith("https:") and not response.url.lower().startswith("https:") and not has_checksum:

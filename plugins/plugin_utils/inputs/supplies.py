@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ...module_utils.errors import SlipwayError
 from ...module_utils.kube.api.objects import ORIGIN, Json
-from ..artifacts import bundle, network_releases, tools
+from ..artifacts import bundle, network_releases, offline, tools
 from ..artifacts.software import Piece, Software, image_piece, is_url, offline_piece
 from ..artifacts.store import Store, default_cache
 from ..settings import hooks
@@ -27,6 +27,8 @@ from .controller_files import Locator
 def blaming(problems: list[str], variable: str) -> Iterator[None]:
     try:
         yield
+    except offline.LeftUnread:
+        pass
     except SlipwayError as error:
         problems.append(f"{variable}: {error}")
     except OSError as error:
@@ -82,6 +84,8 @@ class Supplies:
         return dataclasses.replace(self._settings, hooks=[*early, *scripts, *late], registries=registries)
 
     def for_all_architectures(self, kind: str, name: str) -> Path:
+        if self._settings.bundle and not self.folder:
+            offline.stop_here()
         errors = []
         for architecture in [*self.manifest.pulled, *(self._settings.software_source or ARCHITECTURES)]:
             try:

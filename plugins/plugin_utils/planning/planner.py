@@ -27,7 +27,7 @@ def plan(
 ) -> Plan:
     """`problems` are those already found in the operator's input."""
     found, in_play = list(problems), list(controller.in_play or sorted(selected))
-    _check_hosts(operation, inventory, selected, controller, found)
+    check_hosts(operation, inventory, selected, controller, found)
     cluster = modelling.build(inventory, answers, selected, controller, operation.changes_versions)
     if unfinished := list(adoption_checks.unfinished(cluster, operation.during_adoption)):
         raise Refusal([*found, *unfinished])
@@ -63,7 +63,7 @@ def _check_order(plan: Plan, operation: Operation) -> None:
         raise Refusal([f"The order of {operation.name} has no place for {', '.join(missed)}. This is Slipway's fault."])
 
 
-def _check_hosts(
+def check_hosts(
     operation: Operation, inventory: Inventory, selected: Collection[str], controller: Controller, found: list[str]
 ) -> None:
     if not controller.foreign and not any(CONTROL_PLANE in host.roles for host in inventory.hosts.values()):

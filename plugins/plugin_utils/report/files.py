@@ -13,19 +13,20 @@ from pathlib import Path
 from .document import Json
 
 NAMES = ("report.json", "report.html")
+PAGE = Path(__file__).with_name("page")
 RUNS_KEPT = 20
 RUN = re.compile(r"\d{8}T\d{6}\.\d{3}Z")
 
 
 def write(report: Json, folder: Path) -> list[str]:
     data = json.dumps(report, separators=(",", ":"))
-    contents = dict(zip(NAMES, (f"{data}\n".encode(), _page(data).encode()), strict=True))
+    contents = dict(zip(NAMES, (f"{data}\n".encode(), page(PAGE, data).encode()), strict=True))
     started = datetime.fromisoformat(report["run"]["started"])
     run = folder / "reports" / f"{started:%Y%m%dT%H%M%S}.{started.microsecond // 1000:03}Z"
     for place, files in ((folder, contents), (run.parent, {}), (run, contents)):
         place.mkdir(mode=0o700, parents=True, exist_ok=True)
         for name, content in files.items():
-            _replace(place / name, content)
+            replace_file(place / name, content)
     _thin_out(run)
     return [str(folder / name) for name in NAMES]
 
@@ -40,18 +41,18 @@ def _thin_out(newest: Path) -> None:
             run.rmdir()
 
 
-def _page(data: str) -> str:
-    here = Path(__file__).with_name("page")
+def page(folder: Path, data: str) -> str:
+    """From `page.html` and `page.js` in the folder. Its `page.css` adds to the report's."""
     parts = {
-        "style": (here / "page.css").read_text("utf-8"),
-        "script": (here / "page.js").read_text("utf-8"),
+        "style": "".join((each / "page.css").read_text("utf-8") for each in dict.fromkeys([PAGE, folder])),
+        "script": "".join(each.read_text("utf-8") for each in (PAGE / "elements.js", folder / "page.js")),
         # Without "<", no text from a host can end the element that holds it.
         "report": data.replace("<", "\\u003c"),
     }
-    return re.sub(r"/\* (\w+) \*/", lambda slot: parts[slot[1]], (here / "page.html").read_text("utf-8"))
+    return re.sub(r"/\* (\w+) \*/", lambda slot: parts[slot[1]], (folder / "page.html").read_text("utf-8"))
 
 
-def _replace(path: Path, content: bytes) -> None:
+def replace_file(path: Path, content: bytes) -> None:
     descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
     try:
         # No buffered file: a worker forked just now would inherit the buffer and could flush it again.

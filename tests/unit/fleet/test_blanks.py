@@ -18,3 +18,12 @@ def test_a_channel_without_variables_must_say_so(fleet, runs, text, state):
     fleet.cluster("a")
     fleet.commit({"channel.yml": text})
     assert fleet.states() == {"a": state}
+
+
+@pytest.mark.parametrize("name", ["environments", "exclude_accounts", "only", "operation"])
+@pytest.mark.parametrize("blank", ["", None])
+def test_a_setting_that_spares_clusters_is_not_dropped_by_a_blank(fleet, runs, name, blank):
+    fleet.cluster("a")
+    with pytest.raises(SlipwayError, match=f"slipway_fleet_{name} has no value"):
+        fleet.reconcile(**{name: blank})
+    assert not runs

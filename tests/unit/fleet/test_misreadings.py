@@ -96,6 +96,7 @@ def test_a_record_that_is_a_pipe_holds_no_pass_up(fleet, runs):
         ({"channel.yml/a": "a: 1"}, "not a regular file"),
         ({"channel.yml": "a: 1\n---\nb: 2"}, "one map"),
         ({"channel.yml": "a:\n  b: 1\n  b: 2"}, "line 3: b is given twice"),
+        ({"channel.yml": "a: 1\nb:\u00a02\nc: 3"}, "Line 2 has a no-break space"),
         ({"channel.yml": "a: {{ b }}"}, "in quotes"),
         ({"channel.yml": "slipway_fleet_resync: 1h"}, "cannot set slipway_fleet_resync"),
         ({"channel.yml": "Slipway-Addons: []"}, "The nearest is slipway_addons"),

@@ -31,7 +31,10 @@ Say = Callable[[str], None]
 
 
 class Pass:
-    """`first`: of its command. Only that one runs the clusters of `slipway_fleet_only` whatever their need."""
+    """`first`: of its command. Only that one runs the clusters of `slipway_fleet_only` whatever their need.
+
+    A dry one needs snapshots that it may write to, as `Snapshots.scratch` gives.
+    """
 
     def __init__(self, means: Means, dry: bool, first: bool = True) -> None:
         self._means = means
@@ -46,7 +49,7 @@ class Pass:
         if first:
             selection.check(clusters.values())
         names = {each.record.channel for each in clusters.values() if each.record and not selection.why_skipped(each)}
-        self.heads = channels.resolve(names, means.settings, None if dry else means.snapshots)
+        self.heads = channels.resolve(names, means.settings, means.snapshots)
         self._owners = Owners(means, clusters.values(), self.heads)
         self._board = Board(means, clusters, self.heads, dry, first)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -122,14 +123,23 @@ def _refuse_repeats(node: yaml.MappingNode) -> None:
 
 @contextmanager
 def _reading(path: Path) -> Iterator[bytes]:
+    content = b""
     try:
         if path.exists() and not path.is_file():  # reading a pipe would never end
             raise SlipwayError("it is not a regular file")
-        with bounded_yaml.reading(path.read_bytes()) as stream:
+        content = path.read_bytes()
+        with bounded_yaml.reading(content) as stream:
             yield stream
     except (ValueError, RecursionError):
         raise SlipwayError(f"{path.name}: it is not valid YAML.") from None
     except OSError as error:
         raise SlipwayError(f"{path.name}: {error.strerror}.") from None
     except SlipwayError as error:
-        raise SlipwayError(f"{path.name}: {error}.") from None
+        raise SlipwayError(f"{path.name}: {error}.{_pasted_space(content)}") from None
+
+
+def _pasted_space(content: bytes) -> str:
+    """Text from a web page or a chat has them, and they look like any other."""
+    found = re.search(rb"(?m)(?:^ *-?|:)\xc2\xa0", content)
+    line = found and content.count(b"\n", 0, found.end()) + 1
+    return f" Line {line} has a no-break space; type a plain one." if line else ""

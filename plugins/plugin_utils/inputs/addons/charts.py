@@ -21,8 +21,9 @@ def prepare(
     position: int, name: str, form: ChartForm, values: Values, kubernetes: str, sources: Sources, warnings: list[str]
 ) -> Chart:
     """Without a `name`, the release has the chart's."""
-    helm = Helm(sources.tools.program("helm").source, sources.new_folder())
-    archive = _archive(form, helm.home / "chart.tgz", sources, warnings)
+    home = sources.new_folder()
+    archive = _archive(form, home / "chart.tgz", sources, warnings)
+    helm = Helm(sources.tools.program("helm").source, home)
     chart_name, version = str(archive.metadata.get("name", "")), str(archive.metadata.get("version", ""))
     forms.check_release_name(name := name or chart_name)
     arguments = [name, f"--namespace={form.namespace}", *([f"--kube-version={kubernetes}"] if kubernetes else [])]

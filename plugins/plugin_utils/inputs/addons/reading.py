@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import functools
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 from ....module_utils.errors import SlipwayError
+from ...artifacts import offline
 from .. import manifests
 from . import chart_values, charts, forms, kustomizations, order
 from .catalogue.expanding import Catalogue
@@ -107,5 +109,8 @@ class _Reading:
         """Fetches it if any entry needs it, so that its lack is said once."""
         if needing := [self._named[position].label for position, form in self._forms.items() if form.kind == kind]:
             with self.blaming(", ".join(needing)):
-                return bool(self._sources.tools.program(tool))
+                # Offline, an entry is still read as far as that needs no tool.
+                with contextlib.suppress(offline.LeftUnread):
+                    self._sources.tools.program(tool)
+                return True
         return False

@@ -60,13 +60,8 @@ def _path(cluster: Cluster, project: str, role: str, lead: str) -> Iterator[str]
     stone = series.comes_from[0] if series and series.comes_from else None
     if not getattr(cluster.settings, f"{project}_version"):
         yield f"The cluster runs {project} {listing(now)}. Set {variable} to the one to finish with, or to go back to."
-    elif version_key(wanted) < version_key(newest) and not (half_done and minor(newest) <= _after(wanted)):
-        yield f"{variable} is {wanted}, but the cluster runs {newest} and cannot go back. Name that, or use `restore`."
-    elif minor(wanted) > _after(oldest):
-        yield (
-            f"{variable} is {wanted}, but from {oldest} no minor version may be skipped. Go to "
-            f"{_spelled(_after(oldest))} first."
-        )
+    elif refusal := jump(project, wanted, oldest, newest, half_done):
+        yield refusal
     elif stone and version_key(oldest) < version_key(stone):
         yield f"{variable} is {wanted}, but every member must first run {stone} or later, and one runs {oldest}."
     elif leads != {wanted} and (absent := [host.name for host in members if not (host.survey and host.selected)]):
@@ -74,6 +69,19 @@ def _path(cluster: Cluster, project: str, role: str, lead: str) -> Iterator[str]
             f"{listing(absent)}: unreachable or left out by --limit, but a change of {variable} needs every "
             f"{role} host."
         )
+
+
+def jump(project: str, wanted: str, oldest: str, newest: str, half_done: bool) -> str:
+    """Why a cluster that runs these cannot go straight to `wanted`. Empty if it can."""
+    variable = f"slipway_{project}_version"
+    if version_key(wanted) < version_key(newest) and not (half_done and minor(newest) <= _after(wanted)):
+        return f"{variable} is {wanted}, but the cluster runs {newest} and cannot go back. Name that, or use `restore`."
+    if minor(wanted) > _after(oldest):
+        return (
+            f"{variable} is {wanted}, but from {oldest} no minor version may be skipped. Go to "
+            f"{_spelled(_after(oldest))} first."
+        )
+    return ""
 
 
 def _skew(cluster: Cluster) -> Iterator[str]:

@@ -1,6 +1,5 @@
 "use strict";
 
-const byId = (id) => document.getElementById(id);
 const { run, phases, hosts } = JSON.parse(byId("report").textContent);
 
 const LANES_AT_ONCE = 250;
@@ -18,20 +17,6 @@ const LOOKS = {
   not_started: ["open", "–"],
   unfinished: ["open", "…"],
 };
-
-// Strings become text nodes, so nothing from a host is ever parsed as markup.
-function make(tag, className, ...children) {
-  const element = document.createElement(tag);
-  element.className = className;
-  element.append(...children.filter(Boolean));
-  return element;
-}
-
-function button(className, onClick, ...children) {
-  const element = make("button", className, ...children);
-  element.addEventListener("click", onClick);
-  return element;
-}
 
 function duration(seconds) {
   if (seconds == null) return "";
