@@ -21,7 +21,8 @@ MANAGER = "kube-controller-manager"
 
 def describe(draft: Draft) -> None:
     _ranges(draft)
-    domains = {host: str(configs.of_kubelet(draft, host).get("clusterDomain", "")) for host in draft.nodes}
+    found = {host: configs.of_kubelet(draft, host) for host in draft.nodes}
+    domains = {host: str(config.get("clusterDomain", "")) for host, config in found.items() if "kind" in config}
     if domain := draft.agreed("the kubelet's clusterDomain", domains):
         draft.want(CLUSTER, "dns_domain", domain)
     draft.want(CLUSTER, "network", "existing")
