@@ -25,7 +25,10 @@ from ansible_collections.slipway.k8s.plugins.plugin_utils.pki import certificate
 from ansible_collections.slipway.k8s.plugins.plugin_utils.planning.adoption import describing
 from ansible_collections.slipway.k8s.plugins.plugin_utils.settings import inventory
 from ansible_collections.slipway.k8s.plugins.plugin_utils.settings.roles import roles_by_host
-from benchkit.surveys import NAME_SERVER, NOW, bare, machine
+from ansible_collections.slipway.k8s.plugins.plugin_utils.operations import OPERATIONS
+from ansible_collections.slipway.k8s.plugins.plugin_utils.planning import planner
+from ansible_collections.slipway.k8s.plugins.plugin_utils.planning.plan import Controller
+from benchkit.surveys import HOLDER, NAME_SERVER, NOW, bare, machine
 from labkit import upstream
 
 VERSION = upstream.KUBERNETES_VERSIONS[-1]
@@ -166,6 +169,11 @@ class Cluster:
         found = inventory.read(roles_by_host(groups), raw, problems)
         assert problems == []
         return found
+
+    def plan(self, listed):
+        """That of `adopt --check`."""
+        controller = Controller(NOW, "new", check_mode=True, output_dir="/out", stage="move", inventory=listed, holder=HOLDER)
+        return planner.plan(OPERATIONS["adopt"], listed, self.surveys(), set(listed.hosts), controller, [])
 
     def describe(self, **variables):
         return describing.describe(self.inventory(**variables), self.surveys())

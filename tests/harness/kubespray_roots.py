@@ -17,7 +17,7 @@ from harness import kubeadm_roots, programs
 ROLES = (
     "kubespray_defaults",
     "etcd_defaults",
-    "kubernetes/node",
+    "kubernetes/kubeadm_common", "network_plugin/calico_defaults", "kubernetes/node",
     "kubernetes/control-plane",
     "kubernetes-apps/ansible",
 )
@@ -37,6 +37,7 @@ class Variables(Mapping):
             "regex_replace": core.regex_replace,
             "to_yaml": yaml.safe_dump,
             "to_nice_yaml": yaml.safe_dump,
+            "checksum": len,
             "split": str.split,
             "dirname": posixpath.dirname,
             "to_json": core.to_json,
@@ -46,8 +47,12 @@ class Variables(Mapping):
 
     def __getitem__(self, name):
         if name == "lookup":
-            return lambda _kind, variable: self[variable]
-        return self._worked_out(self._values[name])
+            return lambda kind, name: self[name] if kind.endswith("vars") else name
+        try:
+            return self._worked_out(self._values[name])
+        except jinja2.TemplateError as error:
+            # Jinja also asks for those of a branch that it does not take.
+            return jinja2.StrictUndefined(hint=f"{name}: {error}")
 
     def __contains__(self, name):
         return name == "lookup" or name in self._values
@@ -96,7 +101,7 @@ class Source:
     def _facts(self, host):
         """What its tasks and its filters for addresses would set."""
         groups = {"kube_control_plane": self._groups["control_plane"], "kube_node": self._groups["worker"]}
-        groups["etcd"] = self._groups["etcd"]
+        groups |= {"etcd": self._groups["etcd"], "k8s_cluster": [*self._groups["control_plane"], *self._groups["worker"]]}
         servers = [self._hosts[name] for name in groups["kube_control_plane"]]
         return {
             "inventory_hostname": host.name,
@@ -116,7 +121,6 @@ class Source:
             "kube_service_subnets": "10.233.0.0/18",
             "kube_pods_subnets": "10.233.64.0/18",
             "skydns_server": "10.233.0.3",
-            "skydns_server_secondary": "10.233.0.4",
             "clusterIP": "10.233.0.3",
             "apiserver_sans": ["localhost", "127.0.0.1", "::1", *(v for e in servers for v in (e.name, e.address))],
             "kubelet_cgroup_driver": "systemd",

@@ -1,6 +1,7 @@
 """What `adopt` makes of hosts that the real kubeadm has filled. It needs no lab."""
 
 import json
+import re
 from dataclasses import replace
 
 import pytest
@@ -65,6 +66,8 @@ def adopted(cluster, **variables):
     second = describing.describe(listed, cluster.surveys())
     assert (second.obstacles, second.missing(listed), second.disagreements(listed)) == ([], [], [])
     assert second.work("/out")["content"] == content
+    for each in (cluster.inventory(**variables), listed):
+        assert [line for line in cluster.plan(each).refusals if not re.search("adopted.yml|slipway_confirm", line)] == []
     return content
 
 
