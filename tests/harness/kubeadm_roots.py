@@ -21,13 +21,13 @@ from ansible_collections.slipway.k8s.plugins.module_utils.agents.api import Refu
 from ansible_collections.slipway.k8s.plugins.module_utils.deadline import Deadline
 from ansible_collections.slipway.k8s.plugins.module_utils.host.adoption import cluster_reading, reading, running
 from ansible_collections.slipway.k8s.plugins.module_utils.host.services.etcd_api import Member
+from ansible_collections.slipway.k8s.plugins.plugin_utils.operations import OPERATIONS
 from ansible_collections.slipway.k8s.plugins.plugin_utils.pki import certificates
+from ansible_collections.slipway.k8s.plugins.plugin_utils.planning import planner
 from ansible_collections.slipway.k8s.plugins.plugin_utils.planning.adoption import describing
+from ansible_collections.slipway.k8s.plugins.plugin_utils.planning.plan import Controller
 from ansible_collections.slipway.k8s.plugins.plugin_utils.settings import inventory
 from ansible_collections.slipway.k8s.plugins.plugin_utils.settings.roles import roles_by_host
-from ansible_collections.slipway.k8s.plugins.plugin_utils.operations import OPERATIONS
-from ansible_collections.slipway.k8s.plugins.plugin_utils.planning import planner
-from ansible_collections.slipway.k8s.plugins.plugin_utils.planning.plan import Controller
 from benchkit.surveys import HOLDER, NAME_SERVER, NOW, bare, machine
 from labkit import upstream
 
@@ -172,7 +172,9 @@ class Cluster:
 
     def plan(self, listed):
         """That of `adopt --check`."""
-        controller = Controller(NOW, "new", check_mode=True, output_dir="/out", stage="move", inventory=listed, holder=HOLDER)
+        controller = Controller(
+            NOW, "new", check_mode=True, output_dir="/out", stage="move", inventory=listed, holder=HOLDER
+        )
         return planner.plan(OPERATIONS["adopt"], listed, self.surveys(), set(listed.hosts), controller, [])
 
     def describe(self, **variables):

@@ -17,7 +17,9 @@ from harness import kubeadm_roots, programs
 ROLES = (
     "kubespray_defaults",
     "etcd_defaults",
-    "kubernetes/kubeadm_common", "network_plugin/calico_defaults", "kubernetes/node",
+    "kubernetes/kubeadm_common",
+    "network_plugin/calico_defaults",
+    "kubernetes/node",
     "kubernetes/control-plane",
     "kubernetes-apps/ansible",
 )
@@ -101,7 +103,10 @@ class Source:
     def _facts(self, host):
         """What its tasks and its filters for addresses would set."""
         groups = {"kube_control_plane": self._groups["control_plane"], "kube_node": self._groups["worker"]}
-        groups |= {"etcd": self._groups["etcd"], "k8s_cluster": [*self._groups["control_plane"], *self._groups["worker"]]}
+        groups |= {
+            "etcd": self._groups["etcd"],
+            "k8s_cluster": [*self._groups["control_plane"], *self._groups["worker"]],
+        }
         servers = [self._hosts[name] for name in groups["kube_control_plane"]]
         return {
             "inventory_hostname": host.name,

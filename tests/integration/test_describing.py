@@ -67,7 +67,9 @@ def adopted(cluster, **variables):
     assert (second.obstacles, second.missing(listed), second.disagreements(listed)) == ([], [], [])
     assert second.work("/out")["content"] == content
     for each in (cluster.inventory(**variables), listed):
-        assert [line for line in cluster.plan(each).refusals if not re.search("adopted.yml|slipway_confirm", line)] == []
+        assert [
+            line for line in cluster.plan(each).refusals if not re.search("adopted.yml|slipway_confirm", line)
+        ] == []
     return content
 
 
@@ -108,8 +110,20 @@ def test_the_filled_inventory_is_as_with_the_file(cluster):
 def test_hosts_that_have_moved_change_nothing(cluster):
     on_servers(cluster, API, "--event-ttl=2h")
     surveys = cluster.surveys()
-    moved = {**surveys, "cp1": replace(surveys["cp1"], adoption="moved", has_kubeadm=False)}
+    members = surveys["cp1"].kubeadm["etcd_members"]
+    moved = {**surveys, "cp1": replace(surveys["cp1"], adoption="moved", has_kubeadm=False, etcd_members=members)}
     assert describing.describe(cluster.inventory(), moved) == describing.describe(cluster.inventory(), surveys)
+    # A member that has been removed since.
+    stored = {**surveys["cp1"].kubeadm, "etcd_members": {**members, "198.18.0.9": {"name": "cp9", "learner": False}}}
+    moved["cp1"] = replace(moved["cp1"], kubeadm=stored)
+    assert describing.describe(cluster.inventory(), moved).obstacles == []
+
+
+def test_every_server_must_answer_to_its_own_kubeconfig(cluster):
+    surveys = cluster.surveys()
+    surveys["cp1"] = replace(surveys["cp1"], kubeadm_cluster=None)
+    (found,) = describing.describe(cluster.inventory(), surveys).obstacles
+    assert found.startswith("cp1: its API server does not answer to its /etc/kubernetes/admin.conf.")
 
 
 def test_the_api_server_gets_the_flags_that_it_had(cluster):
@@ -510,7 +524,9 @@ def test_kubesprays_defaults_get_through(tmp_path, members):
         True,
         "/etc/ssl/etcd/ssl/ca-key.pem",
     )
-    assert any("dns-autoscaler is deleted" in line for line in cluster.describe().replaces)
+    replaces = "\n".join(cluster.describe().replaces)
+    assert "dns-autoscaler is deleted" in replaces
+    assert f"{members[-1]}: /etc/ssl/etcd/ssl/ca-key.pem is deleted" in replaces
 
 
 def test_kubesprays_common_options_get_through(tmp_path):

@@ -10,7 +10,10 @@ from ansible_collections.slipway.k8s.plugins.module_utils.host.adoption.running 
     [
         ("--a=1=2 --b 2 --c --d=", {"a": ["1=2"], "b": ["2"], "c": ["true"], "d": [""]}),
         ("-v=1 -v 2 -v3", {"v": ["1", "2", "3"]}),
-        ("--audit-log-path - --pod_max_pids -1 --last", {"audit-log-path": ["-"], "pod-max-pids": ["-1"], "last": ["true"]}),
+        (
+            "--audit-log-path - --pod_max_pids -1 --last",
+            {"audit-log-path": ["-"], "pod-max-pids": ["-1"], "last": ["true"]},
+        ),
     ],
 )
 def test_flags_as_the_programs_take_them(line, found):

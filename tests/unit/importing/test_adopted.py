@@ -53,7 +53,9 @@ def test_a_host_gives_only_the_file_that_was_read(tmp_path):
     (tmp_path / "old").write_bytes(b"Slipway's")
     (tmp_path / "new").write_bytes(b"\xff")
     paths = [str(tmp_path / name) for name in ("old", "gone", "new")]
-    call = Call({"files": [{"name": "a", "paths": paths, "digest": adopted.digest(b"\xff")}]}, False, False, Deadline(5))
+    call = Call(
+        {"files": [{"name": "a", "paths": paths, "digest": adopted.digest(b"\xff")}]}, False, False, Deadline(5)
+    )
     assert adoption_files.read(call)["contents"] == {"a": "/w=="}
     (tmp_path / "new").unlink()
     with pytest.raises(SlipwayError, match="old has changed since the host was read"):

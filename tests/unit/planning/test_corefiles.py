@@ -7,7 +7,9 @@ from ansible_collections.slipway.k8s.plugins.plugin_utils.planning.adoption.desc
 from ansible_collections.slipway.k8s.plugins.plugin_utils.settings.inventory import Inventory
 from ansible_collections.slipway.k8s.plugins.plugin_utils.settings.variables import ClusterSettings
 
-KUBERNETES = "kubernetes cluster.local in-addr.arpa ip6.arpa {\n pods insecure\n fallthrough in-addr.arpa ip6.arpa\n ttl 30\n}"
+KUBERNETES = (
+    "kubernetes cluster.local in-addr.arpa ip6.arpa {\n pods insecure\n fallthrough in-addr.arpa ip6.arpa\n ttl 30\n}"
+)
 FORWARD = "forward . /etc/resolv.conf"
 
 
@@ -64,7 +66,11 @@ def test_hosts_that_end_the_search_stay_text():
 
 
 def test_templates_rewrites_and_snippets_stay_text():
-    plugins = ['template IN A t.example {\n    answer "{{ .Name }} 60 IN A 192.0.2.1"\n}', "rewrite name a b", "import mine"]
+    plugins = [
+        'template IN A t.example {\n    answer "{{ .Name }} 60 IN A 192.0.2.1"\n}',
+        "rewrite name a b",
+        "import mine",
+    ]
     extra = variables(*plugins, blocks="(mine) {\n log\n}")["dns_extra"]
     assert extra == "\n".join([*plugins, "(mine) {\n    log\n}\n"])
 

@@ -33,6 +33,7 @@ def describe(draft: Draft) -> None:
     _encryption(draft, servers)
     for host in draft.readings:
         _displaced(draft, host)
+        _earlier_copies(draft, host, host in servers)
     draft.keep(CLUSTER, "The CAs and the service-account key stay, so the kubeconfigs and tokens in use keep working.")
     draft.replace(
         CLUSTER,
@@ -72,6 +73,19 @@ def _displaced(draft: Draft, host: str) -> None:
                 f"{path} is in use, but Slipway would put the content of {entry['path']} there. Move it, and change "
                 "the flags that name it.",
             )
+
+
+def _earlier_copies(draft: Draft, host: str, is_server: bool) -> None:
+    held = draft.readings[host]["keys"]
+    private = {ours: held[ours]["path"] for ours in held if not ours.endswith((".crt", ".pub"))}
+    if not is_server and (path := private.pop(layout.key("etcd/ca"), None)):
+        draft.replace(
+            host, f"{path} is deleted in the end, since the key of etcd's CA rests only on the control plane."
+        )
+    if elsewhere := [path for ours, path in private.items() if draft.plain_path(host, path) != ours]:
+        draft.replace(
+            host, f"Slipway keeps its own copy of {listing(elsewhere)}. Yours stays until `delete` or `cleanup`."
+        )
 
 
 def _authority(draft: Draft, name: str) -> None:

@@ -25,8 +25,13 @@ def describe(draft: Draft) -> None:
         return
     having_etcd = [host for host, reading in draft.readings.items() if _has(reading, "etcd")]
     draft.has_external_etcd = not having_etcd and _listed(draft, ETCD) in ([], _listed(draft, CONTROL_PLANE))
-    if draft.api is None:
-        draft.refuse(CLUSTER, "No API server has answered to the admin.conf of its host. Bring one up, or renew that.")
+    for host in draft.running("kube-apiserver"):
+        if draft.surveys[host].kubeadm_cluster is None:
+            draft.refuse(
+                host,
+                f"its API server does not answer to its {layout.ADMIN_KUBECONFIG}. Mend the server, or, if that file "
+                "has expired, run `kubeadm certs renew admin.conf`.",
+            )
     for host, reading in draft.readings.items():
         _groups(draft, host, reading)
         _programs(draft, host, reading)
@@ -214,6 +219,12 @@ def _other_pods(draft: Draft, host: str, reading: Json) -> None:
         )
 
 
+def _members_seen_by(draft: Draft, host: str) -> Json | None:
+    """The reading of a host that has moved tells of the past."""
+    survey = draft.surveys[host]
+    return survey.etcd_members if survey.adoption else draft.readings[host]["etcd_members"]
+
+
 def _unlisted(draft: Draft) -> None:
     if draft.api:
         listed = {draft.value("node_name", host) or host.lower() for host in draft.inventory.hosts}
@@ -225,9 +236,8 @@ def _unlisted(draft: Draft) -> None:
             )
     if draft.has_external_etcd:
         return
-    # One that has moved tells of the past.
-    views = sorted(draft.running("etcd"), key=lambda host: bool(draft.surveys[host].adoption))
-    members: Json = next(filter(None, (draft.readings[host]["etcd_members"] for host in views)), {})
+    views = {host: _members_seen_by(draft, host) for host in draft.running("etcd")}
+    members: Json = next(filter(None, views.values()), {})
     hosts = {draft.value("address", host): host for host in draft.readings if _has(draft.readings[host], "etcd")}
     for address, member in members.items():
         name = member["name"] or "that has never started"
@@ -239,9 +249,9 @@ def _unlisted(draft: Draft) -> None:
             )
         elif member["learner"]:
             draft.refuse(hosts[address], "its etcd member is only a learner. Promote it, or remove it.")
-        elif name != (draft.value("node_name", hosts[address]) or hosts[address].lower()):
-            draft.replace(hosts[address], "the etcd member takes the name of its node.")
     for address, host in hosts.items():
+        if draft.flag(host, "etcd", "name") not in ("", draft.value("node_name", host) or host.lower()):
+            draft.replace(host, "the etcd member takes the name of its node.")
         if members and address not in members and host in views:
             draft.refuse(host, "its etcd is no member of the others' cluster. Take the host out of the group etcd.")
     if views and not members:
