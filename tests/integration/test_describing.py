@@ -116,6 +116,7 @@ def test_hosts_that_have_moved_change_nothing(cluster):
     # A member that has been removed since.
     stored = {**surveys["cp1"].kubeadm, "etcd_members": {**members, "198.18.0.9": {"name": "cp9", "learner": False}}}
     moved["cp1"] = replace(moved["cp1"], kubeadm=stored)
+    moved["cp2"] = replace(moved["cp2"], adoption="moved", has_kubeadm=False, etcd_members=members)
     assert describing.describe(cluster.inventory(), moved).obstacles == []
 
 

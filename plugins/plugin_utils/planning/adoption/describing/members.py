@@ -236,7 +236,8 @@ def _unlisted(draft: Draft) -> None:
             )
     if draft.has_external_etcd:
         return
-    views = {host: _members_seen_by(draft, host) for host in draft.running("etcd")}
+    asked = sorted(draft.running("etcd"), key=lambda host: bool(draft.surveys[host].adoption))
+    views = {host: _members_seen_by(draft, host) for host in asked}
     members: Json = next(filter(None, views.values()), {})
     hosts = {draft.value("address", host): host for host in draft.readings if _has(draft.readings[host], "etcd")}
     for address, member in members.items():
