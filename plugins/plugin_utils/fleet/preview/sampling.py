@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from pathlib import Path
 
+from ....module_utils.errors import SlipwayError
 from ..sources import trees
 from ..sources.registry import Cluster
 
@@ -37,7 +38,7 @@ def stand_ins(due: Iterable[tuple[Cluster, tuple[str, ...]]]) -> dict[str, str]:
 
 def _own_version(cluster: Cluster) -> Hashable:
     """The same for two clusters only if their folders say the same of the Kubernetes version."""
-    with contextlib.suppress(OSError):
+    with contextlib.suppress(OSError, SlipwayError):
         lines = []
         for entry in trees.files(cluster.inventory.parent).values():
             with Path(entry).open("rb") as file:

@@ -34,7 +34,7 @@ def table(overview: Json) -> str:
     lines += ["", counts or "No clusters: no folder has a cluster.yml."]
     if (preview := overview.get("preview")) and preview["read"] < preview["due"]:
         lines.append(
-            f"Of {preview['due']} clusters with a change, {preview['read']} were read. The others are like them."
+            f"Of {preview['due']} clusters with a change, {preview['read']} were read. The others await only a channel."
         )
     return printable("\n".join(lines))
 
