@@ -1,3 +1,5 @@
+import time
+import timeit
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
@@ -166,3 +168,11 @@ def test_a_held_cluster_does_its_own_work_with_the_version_it_has(production, ta
 def test_a_cluster_keeps_its_provider():
     (decision,) = decide(edited(cluster("shop", OLD, provider="edge"), provider="slipway"))
     assert (decision.state, "provisioned by edge" in decision.reason) == ("broken", True)
+
+
+def test_the_cost_of_deciding_is_linear_with_half_of_the_fleet_held():
+    def seconds(count):
+        clusters = [cluster(f"c{each}", OLD, environment=("test", "production")[each % 2]) for each in range(count)]
+        return min(timeit.repeat(lambda: decide(*clusters, **STAGED), timer=time.process_time, number=1, repeat=3))
+
+    assert seconds(8000) < 20 * seconds(1000)

@@ -2,9 +2,14 @@
 
 import json
 import shutil
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils.errors import SlipwayError
+from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.scheduling import passes
+from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.scheduling.board import Board
 from unit.fleet.world import SOAK, Killed
 
 GOING = "decommission-requested"
@@ -273,6 +278,18 @@ def test_a_second_pass_starts_no_second_cluster(world):
     world.during = lambda event: event.cluster == "p1" and inner.append(world.states(only="p5,p6"))
     world.reconcile()
     assert world.touched("fails") == ["p1"] and inner[0]["p5"] == "succeeded" and world.sites["p5"].release == "v1"
+
+
+def test_passes_that_begin_together_choose_one_first_cluster(world, monkeypatch):
+    world.build(*SHOPS)
+    world.publish("fails")
+    together, start = threading.Barrier(4, timeout=60), Board.start
+    monkeypatch.setattr(passes, "ansible_runner", together.wait)
+    # Between choosing a cluster and recording that, where only the lock keeps the others out.
+    monkeypatch.setattr(Board, "start", lambda board, turn: (time.sleep(0.1), start(board, turn)))
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda name: world.reconcile(only=name), SHOPS[:4]))
+    assert len(world.touched("fails")) == 1
 
 
 def test_a_pass_heeds_a_failure_that_another_found_meanwhile(world):
