@@ -357,6 +357,17 @@ def test_a_version_that_cuts_sites_off_does_not_go_through_them_all(world):
     assert world.touched("cuts") == ["p1", "p2"] and "went dark after they took it" in world.reason("p3")
 
 
+def test_a_look_that_fails_does_not_keep_the_cluster_from_its_cure_in_that_pass(world):
+    world.build("t1", "t2")
+    world.publish("crashes")
+    world.settle()
+    world.sites["t2"].dark = True
+    world.publish("cure")
+    assert world.states(soak=0) == {"t1": "succeeded", "t2": "unreachable"}
+    world.publish("crashes")
+    assert world.states(soak=0, backoff="0.001ms")["t1"] == "unhealthy"
+
+
 def test_a_site_that_is_switched_off_does_not_read_up_to_date(world):
     world.build("p")
     world.sites["p"].dark = True

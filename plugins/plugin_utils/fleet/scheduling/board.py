@@ -38,7 +38,7 @@ class Board:
         self._ended: dict[str, Decision] = {}  # those that get no further turn
         self._ran: dict[str, Decision] = {}
         self._looked: set[str] = set()
-        self._turns: set[tuple[str, ...]] = set()
+        self._turns: dict[tuple[str, ...], Decision] = {}  # how each ended
         operation = self._settings.fleet_operation
         self._campaign = operation and campaigns.name(self._settings, operations.fingerprint(operation, means))
         with self.editing():
@@ -87,13 +87,14 @@ class Board:
         """Inside `editing`, while the cluster is still claimed."""
         name, now = ended.cluster.id, datetime.now(UTC)
         self.clusters[name] = ended.cluster
-        self._turns.add(_key(turn))
-        if ended.state is not State.SUCCEEDED:
-            self._ended[name] = ended
-        elif turn.work is Work.LOOK:
+        self._turns[_key(turn)] = ended
+        # An unhealthy cluster may yet get the version that mends it.
+        if turn.work is Work.LOOK and ended.state in (State.SUCCEEDED, State.UNHEALTHY):
             self._looked.add(name)
-        else:
+        elif ended.state is State.SUCCEEDED:
             self._ran[name] = ended
+        else:
+            self._ended[name] = ended
         bookkeeping.note_status(self._ledger, ended.cluster, self._means.snapshots.kubernetes)
         if self._campaign:
             campaigns.note(self._operation(), turn, ended, self._settings.fleet_operation, now)
@@ -177,8 +178,8 @@ class Board:
 
     def _after_turns(self, decision: Decision) -> Decision:
         """No turn is taken twice, so that no cluster can keep another from its own, and every pass ends."""
-        if decision.state is State.QUEUED and _key(decision) in self._turns:
-            decision = Decision(decision.cluster, State.UP_TO_DATE)
+        if decision.state is State.QUEUED and (before := self._turns.get(_key(decision))):
+            decision = Decision(decision.cluster, State.UP_TO_DATE) if before.state is State.SUCCEEDED else before
         ran = self._ran.get(decision.cluster.id)
         if not ran or decision.state not in (*_AT_REST, State.DECOMMISSIONED):
             return decision
