@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -199,16 +199,26 @@ def named(program: str, extra: Mapping[str, Any]) -> tuple[Named, ...]:
 def below(program: str, extra: Mapping[str, Any], folder: str) -> dict[str, Any]:
     """The same flags, for a program that finds a copy of each file at that file's path below `folder`."""
 
-    def moved(found: re.Match[str]) -> str:
-        path = found.group(found.re.groups)
-        return found.group().removesuffix(path) + (path if path == os.devnull else folder + _absolute(path, "/"))
+    def moved(path: str) -> str:
+        return path if path == os.devnull else folder + _absolute(path, "/")
 
     return {
-        name: re.sub(PATHS_WITHIN.get(name, r"(?s).+"), moved, spelled(value))
+        name: with_paths(name, spelled(value), moved)
         if name in PROGRAMS[program].files and value is not None
         else value
         for name, value in given(program, extra).items()
     }
+
+
+def with_paths(name: str, text: str, change: Callable[[str], str]) -> str:
+    """A flag's value, with each path in it changed."""
+
+    def changed(found: re.Match[str]) -> str:
+        path = found.group(found.re.groups)
+        return found.group().removesuffix(path) + change(path)
+
+    paths, colon, domains = text.partition(":") if name == SNI else (text, "", "")
+    return re.sub(PATHS_WITHIN.get(name, r"(?s).+"), changed, paths) + colon + domains
 
 
 def _paths_in(name: str, text: str) -> list[str]:

@@ -181,7 +181,9 @@ def _node(source, host, is_server):
     )
     host.write("/etc/kubernetes/kubelet.env", source.text("kubernetes/node/kubelet.env.v1beta1.j2", host))
     environment = _environment(host, "/etc/kubernetes/kubelet.env")
-    start = source.text("kubernetes/node/kubelet.service.j2", host).partition("ExecStart=")[2].partition("Restart=")[0]
+    unit = source.text("kubernetes/node/kubelet.service.j2", host)
+    host.write("/etc/systemd/system/kubelet.service", unit)
+    start = unit.partition("ExecStart=")[2].partition("Restart=")[0]
     program, *variables = start.replace("\\\n", " ").split()
     words = [word for variable in variables for word in environment.get(variable[1:], "").split()]
     host.units["kubelet"] = ([program, *words], environment)

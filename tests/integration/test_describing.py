@@ -19,6 +19,7 @@ from harness.kubeadm_roots import PKI, VERSION
 GROUPS = {"control_plane": ["cp1", "cp2"], "worker": ["w1"]}
 API, MANAGER = "kube-apiserver", "kube-controller-manager"
 KUBELET_CONFIG = "/var/lib/kubelet/config.yaml"
+KUBELET_UNIT = "/etc/systemd/system/kubelet.service"
 SECRET = "hunter2hunter2"
 
 
@@ -112,7 +113,8 @@ def test_hosts_that_have_moved_change_nothing(cluster):
     surveys = cluster.surveys()
     members = surveys["cp1"].kubeadm["etcd_members"]
     moved = {**surveys, "cp1": replace(surveys["cp1"], adoption="moved", has_kubeadm=False, etcd_members=members)}
-    assert describing.describe(cluster.inventory(), moved) == describing.describe(cluster.inventory(), surveys)
+    after, before = (describing.describe(cluster.inventory(), each) for each in (moved, surveys))
+    assert (after, after.work("/out")) == (before, before.work("/out"))
     # A member that has been removed since.
     stored = {**surveys["cp1"].kubeadm, "etcd_members": {**members, "198.18.0.9": {"name": "cp9", "learner": False}}}
     moved["cp1"] = replace(moved["cp1"], kubeadm=stored)
@@ -391,12 +393,12 @@ def _set(name, value):
     return lambda spec: spec["containers"][0].update(env=[{"name": name, "value": value}])
 
 
-def _kube_vip(cluster, *paths):
+def _kube_vip(cluster, *paths, name="vip"):
     mounts = [{"name": f"v{at}", "mountPath": path} for at, path in enumerate(paths)]
     volumes = [{"name": f"v{at}", "hostPath": {"path": path}} for at, path in enumerate(paths)]
     spec = {"containers": [{"name": "vip", "image": "vip", "volumeMounts": mounts}], "volumes": volumes}
     for host in cluster.having("control_plane"):
-        host.write("/etc/kubernetes/manifests/vip.yaml", yaml.safe_dump({"metadata": {"name": "vip"}, "spec": spec}))
+        host.write(f"/etc/kubernetes/manifests/{name}.yaml", yaml.safe_dump({"metadata": {"name": name}, "spec": spec}))
 
 
 def _other_image(spec):
@@ -404,6 +406,15 @@ def _other_image(spec):
 
 
 FAULTS = {
+    "super-admin.conf, which Slipway does not renew": lambda c: _kube_vip(
+        c, "/etc/kubernetes/super-admin.conf", PKI, name="first"
+    ),
+    "cp1: Slipway's unit for the kubelet lacks your IPAddressDeny": lambda c: c.hosts["cp1"].write(
+        KUBELET_UNIT, "IPAddressDeny=any\n"
+    ),
+    "a required podAntiAffinity": lambda c: dns_pod(c)["affinity"]["podAntiAffinity"].update(
+        requiredDuringSchedulingIgnoredDuringExecution=[{}]
+    ),
     "No host has the key of the cluster's CA": lambda c: [
         h.path(f"{PKI}/ca.key").unlink() for h in c.having("control_plane")
     ],
@@ -496,13 +507,47 @@ def test_obstacles_are_found_all_at_once(cluster):
 
 
 def test_the_ways_out_work(cluster):
-    on_servers(cluster, API, change=_set("HTTPS_PROXY", "http://proxy.example"))
+    variables = [{"name": name, "value": "x"} for name in ("HTTPS_PROXY", "no_proxy")]
+    on_servers(cluster, API, change=lambda spec: spec["containers"][0].update(env=variables))
+    on_servers(cluster, MANAGER, change=_set("NO_PROXY", "alone"))
     _kube_vip(cluster, "/etc/kubernetes/admin.conf", PKI)
+    cluster.hosts["w1"].write(KUBELET_UNIT, "[Unit]\nWants=iscsid.service\n[Service]\nIPAddressDeny=any\n")
+    cluster.hosts["w1"].write(f"{KUBELET_UNIT}.d/mine.conf", "[Service]\nIPAddressDeny=any\n")
+    drop_in = f"/etc/systemd/system/{API}.service.d/environment.conf"
     for host in cluster.having("control_plane"):
-        host.write(f"/etc/systemd/system/{API}.service.d/environment.conf", "[Service]\nEnvironment=HTTPS_PROXY=x\n")
+        host.write(drop_in, "[Service]\nEnvironment=HTTPS_PROXY=x\n")
+    assert "has no_proxy in its environment" in obstacle(cluster)
+    for host in cluster.having("control_plane"):
+        _append(host, drop_in, "Environment=no_proxy=x\n")
     description = cluster.describe()
     assert description.obstacles == []
-    assert "cp1, cp2: the other static pods stay as they are: kube-system/vip." in description.keeps
+    assert "cp1, cp2: the other static pods stay as they are: kube-system/vip." in "".join(description.keeps)
+    assert "w1: Slipway's unit for the kubelet lacks your Wants." in "".join(description.replaces)
+
+
+def test_one_of_the_servers_is_no_way_to_all(cluster):
+    first = f"{cluster.hosts['cp1'].address}:6443"
+    cluster.objects[f"{CORE}/configmaps/kubeadm-config"]["data"]["ClusterConfiguration"] = (
+        f"controlPlaneEndpoint: {first}"
+    )
+    cluster.hosts["w1"].write("/etc/kubernetes/kubelet.conf", f"server: https://{first}\n")
+    assert "api_endpoint" not in common(cluster)
+    assert f"Kubeconfigs that name {first} work while that host does." in cluster.describe().keeps
+
+
+def test_what_coredns_loses_is_named(cluster):
+    dns_pod(cluster)["topologySpreadConstraints"] = [{"topologyKey": "zone"}]
+    cluster.objects[f"{CORE}/services/kube-dns"]["spec"]["internalTrafficPolicy"] = "Local"
+    replaces = "".join(cluster.describe().replaces)
+    assert "lose their topologySpreadConstraints" in replaces
+    assert "loses its internalTrafficPolicy" in replaces
+
+
+def test_a_value_that_a_group_may_hold_is_written_for_its_hosts(cluster):
+    on_servers(cluster, API, "--event-ttl=2h")
+    content = adopted(cluster, apiserver_args={"v": 2})["all"]
+    both = {"event-ttl": "2h", "v": 2}
+    assert content["vars"]["slipway_apiserver_args"] == content["hosts"]["cp1"]["slipway_apiserver_args"] == both
 
 
 @pytest.mark.parametrize("members", [["cp1", "cp2", "w1"], ["db"]])
@@ -527,6 +572,10 @@ def test_kubesprays_defaults_get_through(tmp_path, members):
     )
     replaces = "\n".join(cluster.describe().replaces)
     assert "dns-autoscaler is deleted" in replaces
+    assert "lacks your" not in replaces
+    assert "resolvConf" not in found["kubelet_config"]
+    assert content["hosts"]["w1"]["slipway_kubelet_args"]["resolv-conf"] == "/etc/resolv.conf"
+    assert "send that to 127.0.0.1:6444" in "".join(cluster.describe().keeps)
     assert f"{members[-1]}: /etc/ssl/etcd/ssl/ca-key.pem is deleted" in replaces
 
 

@@ -1,13 +1,15 @@
 """adopted.yml and its files in the output folder."""
 
 import stat
+from types import SimpleNamespace
 
 import pytest
 from ansible.parsing.dataloader import DataLoader
 from ansible_collections.slipway.k8s.plugins.module_utils.deadline import Deadline
 from ansible_collections.slipway.k8s.plugins.module_utils.entry import Call
 from ansible_collections.slipway.k8s.plugins.module_utils.errors import SlipwayError
-from ansible_collections.slipway.k8s.plugins.module_utils.tasks import adoption_files
+from ansible_collections.slipway.k8s.plugins.module_utils.tasks.adoption import adoption_files
+from ansible_collections.slipway.k8s.plugins.plugin_utils.handlers import describing
 from ansible_collections.slipway.k8s.plugins.plugin_utils.importing import adopted
 
 NAME = "adopted.yml"
@@ -60,3 +62,19 @@ def test_a_host_gives_only_the_file_that_was_read(tmp_path):
     (tmp_path / "new").unlink()
     with pytest.raises(SlipwayError, match="old has changed since the host was read"):
         adoption_files.read(call)
+
+
+def test_check_mode_writes_the_description_too(tmp_path):
+    held, file = {}, {"name": "adopted-files/all/a", "host": "cp1", "digest": adopted.digest(b"\xff")}
+    run = SimpleNamespace(
+        check_mode=True,
+        host="cp1",
+        require=lambda arguments: {"contents": {each["name"]: "/w==" for each in arguments["files"]}},
+        sealed=SimpleNamespace(put=lambda value, *key: held.update({key: value}), get=lambda *key: held[key]),
+        say=print,
+    )
+    work = {"folder": str(tmp_path), "name": NAME, "content": {"all": {}}, "files": [file]}
+    describing.fetch(run, work)
+    assert [describing.write(run, work)["changed"] for _turn in range(2)] == [True, False]
+    assert (tmp_path / file["name"]).read_bytes() == b"\xff"
+    assert DataLoader().load((tmp_path / NAME).read_text()) == {"all": {}}

@@ -13,6 +13,8 @@ Json = dict[str, Any]
 
 CORE, APPS = "/api/v1/namespaces/kube-system", "/apis/apps/v1/namespaces/kube-system"
 DNS_LABELS = {"k8s-app": "kube-dns"}
+# Kubespray's, and that of Kubernetes' own addon.
+AUTOSCALERS = ("dns-autoscaler", "kube-dns-autoscaler")
 SECONDS = 20
 
 
@@ -79,15 +81,22 @@ def _dns(api: Api) -> Json:
         "scalers": [
             each["metadata"]["name"] for each in scalers if each["spec"]["scaleTargetRef"]["name"] == "coredns"
         ],
-        "autoscalers": [
-            name for name in ("dns-autoscaler", "kube-dns-autoscaler") if _get(api, f"{APPS}/deployments/{name}")
-        ],
+        "autoscalers": [name for name in AUTOSCALERS if scales_dns(_get(api, f"{APPS}/deployments/{name}"))],
     }
 
 
 def _service(spec: Json) -> Json:
     is_open = spec.get("type", "ClusterIP") != "ClusterIP" or bool(spec.get("externalIPs"))
-    return {"address": spec.get("clusterIP", ""), "is_open": is_open}
+    usual = {"internalTrafficPolicy": "Cluster", "trafficDistribution": None, "sessionAffinity": "None"}
+    extras = [name for name, value in usual.items() if spec.get(name, value) != value]
+    extras += [f"port {each['port']}" for each in spec.get("ports", ()) if each["port"] not in (53, 9153)]
+    return {"address": spec.get("clusterIP", ""), "is_open": is_open, "extras": extras}
+
+
+def scales_dns(deployment: Json | None) -> bool:
+    containers = deployment["spec"]["template"]["spec"]["containers"] if deployment else []
+    words = (word.lower() for each in containers for word in (*each.get("command", ()), *each.get("args", ())))
+    return any(word.rpartition("=")[2] == "deployment/coredns" for word in words)
 
 
 def _selects_dns(selector: Json | None) -> bool:
@@ -104,6 +113,9 @@ def _deployment(spec: Json) -> Json:
     pod = spec["template"]["spec"]
     main = next((each for each in pod["containers"] if each["name"] == "coredns"), pod["containers"][0])
     others = (each for each in (*pod["containers"], *pod.get("initContainers", ())) if each is not main)
+    affinity = pod.get("affinity") or {}
+    placement = {name: affinity.get(name) for name in ("nodeAffinity", "podAffinity")}
+    placement["topologySpreadConstraints"] = pod.get("topologySpreadConstraints")
     return {
         "replicas": spec.get("replicas", 1),
         "selector": spec["selector"],
@@ -118,6 +130,8 @@ def _deployment(spec: Json) -> Json:
         ],
         "host_network": bool(pod.get("hostNetwork")),
         "has_pull_secrets": bool(pod.get("imagePullSecrets")),
+        "repels": bool(affinity.get("podAntiAffinity", {}).get("requiredDuringSchedulingIgnoredDuringExecution")),
+        "placement": [name for name, rules in placement.items() if rules],
         "node_selector": pod.get("nodeSelector") or {},
         "tolerations": sorted({each.get("key", "every taint") for each in pod.get("tolerations", ())}),
     }

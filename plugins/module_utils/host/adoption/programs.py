@@ -10,6 +10,7 @@ import stat
 from typing import Any
 
 from ... import flags
+from ..inspection import drop_ins
 from ..system import files, process
 from .running import Running, flags_in
 
@@ -27,8 +28,14 @@ NAMING = (
 VALUE = r"""["']?[ \t]*[:=][ \t]*["']?([^\s"',{}\\]+)"""
 # What a unit's environment may hold that changes these programs. The rest is systemd's, or makes the command line.
 HEEDED = (
-    r"(?i:https?_proxy)|GO(MAXPROCS|GC|MEMLIMIT|DEBUG)|SSL_CERT_(FILE|DIR)|KUBE_FEATURE_\w+|DISABLE_HTTP2|"
+    r"(?i:(https?|no)_proxy)|GO(MAXPROCS|GC|MEMLIMIT|DEBUG)|SSL_CERT_(FILE|DIR)|KUBE_FEATURE_\w+|DISABLE_HTTP2|"
     r"(AWS|AZURE|GOOGLE|HTTP2|OTEL)_\w+"
+)
+DIRECTIVE = r"(?m)^([A-Z]\w+)[ \t]*=[ \t]*(.*?)[ \t]*$"
+# What the packages' and Kubespray's units say, and Slipway's too in their own way.
+USUAL_DIRECTIVES = (
+    r"(Description|Documentation|ExecStart|Environment(File)?|Restart\w*|StartLimit\w+|Type|NotifyAccess|LimitNOFILE|"
+    r"(CPU|Memory)Accounting|WantedBy)=.*|User=root|(After|Wants)=((network(-online)?\.target|containerd\.service) ?)*"
 )
 
 
@@ -50,6 +57,7 @@ def described(program: str, running: Running, manifest: str = "") -> Json:
         "misplaced": paths.misplaced,
         "other_mounts": paths.unexplained(),
         "environment": _environment(program, running, manifest),
+        "directives": _directives(program) if running.mounts is None else [],
         "beside": [
             *running.beside,
             *(["an init container"] if re.search(r"(?m)^[^#\n]*initContainers", manifest) else []),
@@ -90,13 +98,7 @@ class Paths:
         if name not in self._known.files:
             is_path = value.startswith("/") and (name in PLACES or re.search("file|path|dir|config|endpoint", name))
             return (self._running.lasting(value) if is_path and self._running.mounts else "") or value
-
-        def translated(found: re.Match[str]) -> str:
-            path = found.group(found.re.groups)
-            return found.group().removesuffix(path) + self._add(name, path)
-
-        head, colon, names = value.partition(":") if name == flags.SNI else (value, "", "")
-        return re.sub(flags.PATHS_WITHIN.get(name, r"(?s).+"), translated, head) + colon + names
+        return flags.with_paths(name, value, lambda path: self._add(name, path))
 
     def _add(self, flag: str, path: str) -> str:
         found = self._running.lasting(path)
@@ -171,19 +173,36 @@ def _environment(program: str, running: Running, manifest: str) -> list[str]:
         declared = set(re.findall(r"""\bname["']?[ \t]*:[ \t]*["']?(\w+)""", manifest))
         # Some only fill in a flag.
         names = {name for name in running.environment if name in declared and f"$({name})" not in manifest}
-        names = {name for name in names if name.lower() != "no_proxy" and not name.startswith("ETCD")}
+        names = {name for name in names if not name.startswith("ETCD")}
     else:
         names = {name for name, value in running.environment.items() if value and re.fullmatch(HEEDED, name)}
         # Every official image sets the first, and the kubelet tells each pod of Services.
         if running.mounts is not None:
             names = {name for name in names if name != "SSL_CERT_FILE" and not re.search("_(PORT|SERVICE_HOST)", name)}
+    if not any(re.fullmatch("(?i)https?_proxy", name) for name in names):
+        names = {name for name in names if name.lower() != "no_proxy"}
     return sorted(names - _staying(program)) if names else []
+
+
+def _directives(program: str) -> list[str]:
+    """Those of the unit's own file that Slipway's would lack, and that no drop-in has."""
+    paths = (f"{folder}/{program}.service" for folder in drop_ins.UNIT_PATH)
+    text = files.read_text(next(filter(os.path.exists, paths), os.devnull))
+    found = set(re.findall(DIRECTIVE, text)) - {
+        pair for each in _drop_ins(program) for pair in re.findall(DIRECTIVE, each)
+    }
+    return sorted({name for name, value in found if not re.fullmatch(USUAL_DIRECTIVES, f"{name}={value}")})
+
+
+def _drop_ins(program: str) -> list[str]:
+    """The operator's. One that starts the program is the other installer's, and will be hidden."""
+    texts = map(files.read_text, glob.glob(f"/etc/systemd/system/{program}.service.d/*.conf"))
+    return [text for text in texts if not re.search(r"(?m)^\s*ExecStart\s*=", text)]
 
 
 def _staying(program: str) -> set[str]:
     """What systemd gives to all units, or a drop-in of the operator's to this one."""
-    texts = map(files.read_text, glob.glob(f"/etc/systemd/system/{program}.service.d/*.conf"))
-    lines = [line for text in texts if "ExecStart" not in text for line in re.findall(r"(?m)^Environment=(.*)", text)]
+    lines = [line for text in _drop_ins(program) for line in re.findall(r"(?m)^Environment=(.*)", text)]
     with contextlib.suppress(OSError):
         lines += process.run_for(10, ["systemctl", "show-environment"]).output.splitlines()
     return {name for line in lines for name in re.findall(r"""(?:^|[\s"'])(\w+)=""", line)}

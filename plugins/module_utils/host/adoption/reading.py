@@ -34,6 +34,8 @@ FLEX_VOLUMES = "/usr/libexec/kubernetes/kubelet-plugins/volume/exec"
 KUBECONFIGS = tuple(
     f"{layout.CONFIG_DIR}/{name}.conf" for name in ("admin", "controller-manager", "scheduler", "kubelet")
 )
+# kubeadm renews it, and Slipway does not.
+SUPER_ADMIN = f"{layout.CONFIG_DIR}/super-admin.conf"
 
 
 def is_there() -> bool:
@@ -118,7 +120,7 @@ def _kubelet(kubelet: Running | None) -> Json:
 
     # One that is down has no flags, and one that only runs an external etcd has no kubeconfig.
     kubeconfig = given.get("kubeconfig", "") if kubelet else layout.KUBELET_KUBECONFIG
-    resolver, ca = path("resolvConf", "resolv-conf"), path("clientCAFile", "client-ca-file")
+    resolver, ca = path("resolvConf", "resolv-conf") or "/etc/resolv.conf", path("clientCAFile", "client-ca-file")
     is_secret = any(re.search(rf"(?m)^[^#\n]*(staticPodURLHeader|{programs.LOGIN})", text) for text in texts)
     return {
         "server": _value("server", files.read_text(kubeconfig)) if kubeconfig else "",
@@ -127,7 +129,7 @@ def _kubelet(kubelet: Running | None) -> Json:
         "static_pods": path("staticPodPath", "pod-manifest-path") or MANIFESTS,
         "ca": ca or layout.CA,
         "files": {each: about for each in (resolver, ca) if each and (about := programs.file(each))},
-        "nameservers": re.findall(r"(?m)^nameserver\s+(\S+)", files.read_text(resolver or "/etc/resolv.conf")),
+        "nameservers": re.findall(r"(?m)^nameserver\s+(\S+)", files.read_text(resolver)),
         "certificate": keys.public(layout.KUBELET_CLIENT_CERTIFICATE),
     }
 
@@ -191,10 +193,11 @@ def _other_pods(containers: list[Running]) -> Json:
         (each.pod, source)
         for each in containers
         for source in (each.mounts or {}).values()
-        if source in KUBECONFIGS and os.path.realpath(each.source(layout.CA) or "/") != f"{pki}/ca.crt"
+        if source == SUPER_ADMIN
+        or (source in KUBECONFIGS and os.path.realpath(each.source(layout.CA) or "/") != f"{pki}/ca.crt")
     }
     return {
         "static_pods": sorted({each.pod for each in containers if each.is_static}),
-        # Pairs of a pod and a kubeconfig that it mounts without the folder of the certificates.
+        # Pairs of a pod and a kubeconfig that it mounts and could not go on with.
         "borrowers": sorted(map(list, lacking)),
     }

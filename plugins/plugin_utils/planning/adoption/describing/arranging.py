@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from ....declarations import CLUSTER
@@ -15,14 +15,21 @@ from .draft import Json
 # Variables, flags and keys that are about the machine. One that joins has Slipway's containerd.
 OF_THE_MACHINE = {
     *("address", "second_address", "node_name", "node_taints", "runtime_endpoint", "image_loader", "disable_swap"),
-    *("cgroupDriver", "imageServiceEndpoint", "image-service-endpoint", "providerID", "provider-id"),
+    *("cgroupDriver", "imageServiceEndpoint", "image-service-endpoint", "providerID", "provider-id", "resolv-conf"),
 }
 
 
 def content(
-    values: Mapping[str, Json], files: Mapping[str, list[Json]], addresses: Mapping[str, str], workers: list[str]
+    values: Mapping[str, Json],
+    files: Mapping[str, list[Json]],
+    addresses: Mapping[str, str],
+    workers: list[str],
+    pinned: Collection[tuple[str, str]],
 ) -> Json:
-    """`values` has each host's variables, with None for one that it leaves unset."""
+    """`values` has each host's variables, with None for one that it leaves unset.
+
+    `pinned` are pairs of a host and a variable that the operator has set, perhaps for a group, which wins over `all`.
+    """
     common = {name: value for name, value in values.get(CLUSTER, {}).items() if value is not None}
     hosts: dict[str, Json] = {host: {} for host in sorted({*values, *files} - {CLUSTER})}
     by_name: dict[str, Json] = {"files": dict(files)} if files else {}
@@ -34,7 +41,7 @@ def content(
         if shared:
             common[name] = shared
         for host, value in own.items():
-            if value != shared and value not in (None, {}, []):
+            if (value != shared or (host, name) in pinned) and value not in (None, {}, []):
                 hosts[host][name] = value
     found = {"vars": _named(common), "hosts": {host: _named(own) for host, own in hosts.items() if own}}
     groups = {WORKER: {"hosts": dict.fromkeys(workers)}} if workers else {}

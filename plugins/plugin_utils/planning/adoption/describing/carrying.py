@@ -129,14 +129,9 @@ def _with_files(draft: Draft, host: str, program: str, flag: str, value: Any) ->
     files = draft.readings[host]["programs"][program]["files"]
     if value is None or flag not in flags.PROGRAMS[program].files:
         return value
-
-    def moved(found: re.Match[str]) -> str:
-        path = found.group(found.re.groups)
-        return found.group().removesuffix(path) + (
-            deliver(draft, host, program, files, path) if path in files else path
-        )
-
-    return re.sub(flags.PATHS_WITHIN.get(flag, r"(?s).+"), moved, value)
+    return flags.with_paths(
+        flag, value, lambda path: deliver(draft, host, program, files, path) if path in files else path
+    )
 
 
 def deliver(draft: Draft, host: str, program: str, files: Mapping[str, Json], path: str, by: str = "") -> str:

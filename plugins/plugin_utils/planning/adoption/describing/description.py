@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 from .....module_utils.host.reconcile.observation import FileState
 from ....declarations import CLUSTER
@@ -13,9 +14,9 @@ from ....settings.roles import ETCD, WORKER
 from ....settings.variables import PREFIX
 from ...model.cluster import Survey
 from . import arranging, comparing, copies
-from .draft import Copy, Draft, Json, Wanted
+from .draft import Draft, Json, Wanted
 
-FROM_THE_FILE = "Take it from adopted.yml, which your group_vars and host_vars win over"
+FROM_THE_FILE = "Add adopted.yml last, or take the value from there"
 
 
 @dataclass(frozen=True)
@@ -23,17 +24,7 @@ class Description:
     keeps: list[str]
     replaces: list[str]
     obstacles: list[str]
-    # The one that it was made with. What that sets in a map or a list is written along with the cluster's.
-    inventory: Inventory
-    # The rest is as in `Draft`.
-    readings: Mapping[str, Json]
-    wanted: Mapping[str, Mapping[str, Wanted]]
-    unsaid: Mapping[tuple[str, str], Json]
-    named: Mapping[str, Mapping[str, Json | None]]
-    copies: list[Copy]
-    named_copies: Mapping[str, Copy]
-    workers: list[str]
-    has_external_etcd: bool
+    draft: Draft = field(compare=False, repr=False)
 
     @classmethod
     def of(cls, draft: Draft) -> Description:
@@ -42,77 +33,59 @@ class Description:
                 draft.replace(
                     host, f"{'the' if host else 'The'} inventory's own {PREFIX}{name} applies too: {listing(more)}."
                 )
-        return cls(
-            keeps=_sentences(draft.keeps),
-            replaces=_sentences(draft.replaces),
-            obstacles=_sentences(draft.obstacles),
-            inventory=draft.inventory,
-            readings=draft.readings,
-            wanted=draft.wanted,
-            unsaid=draft.unsaid,
-            named=draft.named,
-            copies=copies.joined(draft.copies),
-            named_copies=draft.named_copies,
-            workers=draft.workers,
-            has_external_etcd=draft.has_external_etcd,
-        )
+        draft.copies = copies.joined(draft.copies)
+        return cls(_sentences(draft.keeps), _sentences(draft.replaces), _sentences(draft.obstacles), draft)
 
     def disagreements(self, inventory: Inventory) -> list[str]:
         """What the inventory sets against the cluster, or would drop. A null drops a flag or a key on purpose."""
-        found = []
-        for host, name, wanted, listed in _pairs(self.wanted, inventory):
-            if name not in listed.given or wanted.is_free:
-                continue
-            variable, given = PREFIX + name, getattr(listed.settings, name)
-            if not comparing.has_parts(name):
-                if not comparing.is_same(name, wanted.value, given):
-                    shown = (shown_value(variable, each) for each in (comparing.written(name, given), wanted.value))
-                    found.append(
-                        (
-                            host,
-                            "{} is {}, but the cluster has {}. Set it to that, or unset it.".format(variable, *shown),
-                        )
-                    )
-                continue
-            lacking, other = comparing.differences(name, wanted.value, given)
-            if changed := comparing.changes(name, self.unsaid.get((host, name), {}), given):
-                found.append(
-                    (host, f"{variable} would change {listing(changed)}. Do that once the cluster is adopted.")
-                )
-            if lacking:
-                null = "" if isinstance(given, list) else ", or give each a null to do without"
-                found.append((host, f"{variable} lacks the cluster's {listing(lacking)}. {FROM_THE_FILE}{null}."))
-            if other:
-                found.append(
-                    (host, f"{variable} has other values than the cluster for {listing(other)}. {FROM_THE_FILE}.")
-                )
-        found += copies.disagreements(self.copies, inventory)
-        return _sentences(found)
+        found = [
+            (host, sentence)
+            for host, name, wanted, listed in _pairs(self.draft.wanted, inventory)
+            if name in listed.given and not wanted.is_free
+            for sentence in self._against(host, name, wanted.value, getattr(listed.settings, name))
+        ]
+        return _sentences([*found, *copies.disagreements(self.draft.copies, inventory)])
+
+    def _against(self, host: str, name: str, wanted: Any, given: Any) -> Iterator[str]:
+        variable = PREFIX + name
+        if not comparing.has_parts(name):
+            if not comparing.is_same(name, wanted, given):
+                theirs, ours = shown_value(variable, comparing.written(name, given)), shown_value(variable, wanted)
+                yield f"{variable} is {theirs}, but the cluster has {ours}. Set it to that, or unset it."
+            return
+        lacking, other = comparing.differences(name, wanted, given)
+        if changed := comparing.changes(name, self.draft.unsaid.get((host, name), {}), given):
+            yield f"{variable} would change {listing(changed)}. Do that once the cluster is adopted."
+        if lacking:
+            null = "" if isinstance(given, list) else ", or give each a null to do without"
+            yield f"{variable} lacks the cluster's {listing(lacking)}. {FROM_THE_FILE}{null}."
+        if other:
+            yield f"{variable} has other values than the cluster for {listing(other)}. {FROM_THE_FILE}."
 
     def missing(self, inventory: Inventory) -> list[str]:
         names = {
             PREFIX + name
-            for _host, name, wanted, listed in _pairs(self.wanted, inventory)
+            for _host, name, wanted, listed in _pairs(self.draft.wanted, inventory)
             if name not in listed.given and not comparing.goes_without_saying(name, wanted)
         }
-        names.update(PREFIX + name for name in self.named_copies if name not in inventory.given)
-        if any(copies.listed_as(copy, inventory) is None for copy in self.copies):
+        names.update(PREFIX + name for name in self.draft.named_copies if name not in inventory.given)
+        if any(copies.listed_as(copy, inventory) is None for copy in self.draft.copies):
             names.add(f"{PREFIX}files")
-        lacking = [host for host in self.workers if WORKER not in inventory.hosts[host].roles]
+        lacking = [host for host in self.draft.workers if WORKER not in inventory.hosts[host].roles]
         return [*sorted(names), *([f"{listing(lacking)} in the group {WORKER}"] if lacking else [])]
 
     def filled(self, inventory: Inventory) -> Inventory:
         """As with adopted.yml, but for what needs the copies on the controller."""
         changes: dict[str, Json] = {host: {} for host in (CLUSTER, *inventory.hosts)}
-        for host, name, wanted, listed in _pairs(self.wanted, inventory):
+        for host, name, wanted, listed in _pairs(self.draft.wanted, inventory):
             if name in listed.given or not comparing.goes_without_saying(name, wanted):
                 changes[host][name] = parse_variable(PREFIX + name, comparing.merged(name, wanted, listed))
 
         def completed(host: str, listed: Listed) -> Listed:
-            roles = listed.roles | ({WORKER} if host in self.workers else set())
+            roles = listed.roles | ({WORKER} if host in self.draft.workers else set())
             return dataclasses.replace(
                 listed,
-                roles=roles - {ETCD} if self.has_external_etcd else roles,
+                roles=roles - {ETCD} if self.draft.has_external_etcd else roles,
                 settings=dataclasses.replace(listed.settings, **changes[host]),
                 given=listed.given | {*changes[host], *changes[CLUSTER]},
             )
@@ -126,12 +99,12 @@ class Description:
 
     def seen(self, survey: Survey) -> Survey:
         """With the files that the variables name. The survey has looked only for those that the inventory does."""
-        host = next((host for host in self.named if self.readings[host] == survey.kubeadm), None)
+        host = next((host for host in self.draft.named if self.draft.readings[host] == survey.kubeadm), None)
         if host is None:
             return survey
         # Of one that is to be delivered, the survey has the truth.
-        listed = {file.dest for file in self.inventory.hosts[host].settings.files}
-        named = {path: about for path, about in self.named[host].items() if path not in listed}
+        listed = {file.dest for file in self.draft.inventory.hosts[host].settings.files}
+        named = {path: about for path, about in self.draft.named[host].items() if path not in listed}
         files = {path: FileState(about["digest"], about["mode"]) for path, about in named.items() if about}
         folders = sorted({*survey.host.directories, *(named.keys() - files.keys())})
         observed = dataclasses.replace(survey.host, files={**files, **survey.host.files}, directories=folders)
@@ -139,23 +112,23 @@ class Description:
 
     def work(self, output_dir: str) -> Json:
         """The inventory's `content`, and the `files` to fetch: each with its `name` in the folder and its `host`."""
-        names = copies.names(self.copies, list(self.named_copies.values()))
+        names = copies.names(self.draft.copies, list(self.draft.named_copies.values()))
         values: dict[str, Json] = {}
-        for host, name, wanted, listed in _pairs(self.wanted, self.inventory):
+        for host, name, wanted, listed in _pairs(self.draft.wanted, self.draft.inventory):
             is_stated = host == CLUSTER and not wanted.is_implied
             value = comparing.merged(name, wanted, listed)
             is_needed = is_stated or not comparing.goes_without_saying(name, wanted)
             # One that needs no value must not get that of the other hosts.
             values.setdefault(host, {})[name] = value if is_needed or comparing.has_parts(name) else None
-        for name, copy in self.named_copies.items():
-            given = getattr(self.inventory.settings, name)
+        for name, copy in self.draft.named_copies.items():
+            given = getattr(self.draft.inventory.settings, name)
             values.setdefault(CLUSTER, {})[name] = given or f"{output_dir}/{names[copy]}"
-        files = copies.entries(self.copies, names, output_dir, self.inventory)
-        addresses = {host: own["address"].value for host, own in self.wanted.items() if "address" in own}
+        files = copies.entries(self.draft.copies, names, output_dir, self.draft.inventory)
+        addresses = {host: own["address"].value for host, own in self.draft.wanted.items() if "address" in own}
         fetched = {name: copy for copy, name in reversed(names.items())}
         return {
             "folder": output_dir,
-            "content": arranging.content(values, files, addresses, self.workers),
+            "content": arranging.content(values, files, addresses, self.draft.workers, set(self._pinned(output_dir))),
             "files": [
                 {
                     "name": name,
@@ -166,6 +139,18 @@ class Description:
                 for name, copy in sorted(fetched.items())
             ],
         }
+
+    def _pinned(self, output_dir: str) -> Iterator[tuple[str, str]]:
+        """The hosts' variables that have a value of the operator's own, not just that of an earlier adopted.yml."""
+        inventory = self.draft.inventory
+        for host, name, wanted, listed in _pairs(self.draft.wanted, inventory):
+            if host and name in listed.given and comparing.has_parts(name):
+                lacking, _other = comparing.differences(name, wanted.value, getattr(listed.settings, name))
+                if lacking or comparing.additions(name, wanted, listed):
+                    yield host, name
+        for host, own in inventory.hosts.items():
+            if any(not file.src.startswith(f"{output_dir}/{copies.FOLDER}/") for file in own.settings.files):
+                yield host, "files"
 
 
 def _pairs(

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import ipaddress
 import re
+from collections.abc import Iterator
 
 from .....module_utils.components.pieces.checks import is_address
+from .....module_utils.host.adoption.cluster_reading import DNS_LABELS
 from .....module_utils.host.inspection.facts import RESOLVER_FILES
 from ....artifacts.version_table import COREDNS_REPOSITORY
 from ....declarations import CLUSTER
@@ -63,26 +65,34 @@ def _pods(draft: Draft, deployment: Json) -> None:
         draft.want(CLUSTER, "coredns_version", version.group(1), is_free=not is_official)
     draft.want(CLUSTER, "coredns_image", deployment["image"], is_free=True, is_implied=is_official)
     draft.want(CLUSTER, "dns_replicas", min(max(deployment["replicas"], 1), 100), is_free=True)
-    limit = re.fullmatch(r"([0-9.]+)([kMGT]|[KMGT]i|)", deployment["memory"])
-    extras = [*deployment["containers"], *deployment["volumes"]]
-    faults = {
-        "another selector than k8s-app=kube-dns. Make it anew with that one": deployment["selector"]
-        != {"matchLabels": {"k8s-app": "kube-dns"}},
-        "no ports named dns and dns-tcp at 53. Add them": not PORTS.items() <= deployment["ports"].items(),
-        f"further containers or volumes, {listing(extras)}, which Slipway's pods lack. Remove them": extras,
-        "hostNetwork, which Slipway's pods lack. Remove it": deployment["host_network"],
-        "imagePullSecrets, which Slipway's pods lack. Move them to the ServiceAccount coredns": deployment[
-            "has_pull_secrets"
-        ],
-        f"a memory limit of {deployment['memory']}, and Slipway's pods 512Mi. Lower it, if they can do with that": limit
-        and float(limit[1]) * UNITS[limit[2]] > MOST_MEMORY,
-    }
-    for fault in (fault for fault, is_there in faults.items() if is_there):
+    for fault in _faults(deployment):
         draft.refuse(CLUSTER, f"The Deployment coredns has {fault}.")
+    if deployment["placement"]:
+        draft.replace(
+            CLUSTER, f"CoreDNS's pods lose their {listing(deployment['placement'])}, and just prefer to be apart."
+        )
     if chosen := deployment["node_selector"].keys() - {"kubernetes.io/os"}:
         draft.replace(CLUSTER, f"CoreDNS's pods lose their nodeSelector for {listing(chosen)}.")
     if tolerated := set(deployment["tolerations"]) - TOLERATED:
         draft.replace(CLUSTER, f"CoreDNS's pods no longer tolerate {listing(tolerated)}.")
+
+
+def _faults(deployment: Json) -> Iterator[str]:
+    if deployment["selector"] != {"matchLabels": DNS_LABELS}:
+        yield "another selector than k8s-app=kube-dns. Make it anew with that one"
+    if not PORTS.items() <= deployment["ports"].items():
+        yield "no ports named dns and dns-tcp at 53. Add them"
+    if extras := [*deployment["containers"], *deployment["volumes"]]:
+        yield f"further containers or volumes, {listing(extras)}, which Slipway's pods lack. Remove them"
+    if deployment["host_network"]:
+        yield "hostNetwork, which Slipway's pods lack. Remove it"
+    if deployment["has_pull_secrets"]:
+        yield "imagePullSecrets, which Slipway's pods lack. Move them to the ServiceAccount coredns"
+    if deployment["repels"]:
+        yield "a required podAntiAffinity, which could leave the pods that replace these no node. Make it preferred"
+    limit = re.fullmatch(r"([0-9.]+)([kMGT]|[KMGT]i|)", deployment["memory"])
+    if limit and float(limit[1]) * UNITS[limit[2]] > MOST_MEMORY:
+        yield f"a memory limit of {deployment['memory']}, and Slipway's pods 512Mi. Lower it, if they can do with that"
 
 
 def _neighbours(draft: Draft, found: Json) -> None:
@@ -92,6 +102,8 @@ def _neighbours(draft: Draft, found: Json) -> None:
             f"The Service {listing(opened)} can be reached from outside, and Slipway keeps other machines from cluster "
             "DNS. Make it a plain ClusterIP, without externalIPs.",
         )
+    if lost := {each for name in SERVICES for each in found["services"].get(name, {}).get("extras", ())}:
+        draft.replace(CLUSTER, f"The DNS Service loses its {listing(lost)}.")
     if budgets := set(found["budgets"]) - {"coredns"}:
         draft.refuse(
             CLUSTER,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -117,6 +117,13 @@ class Draft:
         if wanted is None or (wanted.is_free and name in listed.given):
             return getattr(listed.settings, name)
         return parse_variable(PREFIX + name, wanted.value)
+
+    def node_name(self, host: str) -> str:
+        return str(self.value("node_name", host) or host.lower())
+
+    def names_of(self, hosts: Iterable[str]) -> set[str]:
+        """As Slipway's certificates have them."""
+        return {name for host in hosts for name in (self.node_name(host), self.value("address", host))}
 
     def agreed(self, what: str, values: Mapping[str, str]) -> str:
         """The one value that these hosts have."""

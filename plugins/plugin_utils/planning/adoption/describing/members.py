@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import ipaddress
+import re
 from collections import Counter, defaultdict
 from urllib.parse import urlsplit
 
 from .....module_utils import layout
-from .....module_utils.host.adoption.reading import STATIC
+from .....module_utils.host.adoption.reading import STATIC, SUPER_ADMIN
 from ....declarations import CLUSTER
 from ....pki import certificates
 from ....settings.inventory import listing
@@ -17,6 +18,8 @@ from .draft import TITLES, Draft, Json
 
 RESERVED = f"{CONTROL_PLANE_ROLE}:NoSchedule"
 SERVERS = STATIC[1:]
+# Directives of a unit that must not go without a word from the operator.
+PROTECTING = "IPAddress|Protect|Restrict|Private|NoNew|Capability|SystemCall|ReadOnly|Inaccessible|Requires|BindsTo"
 
 
 def describe(draft: Draft) -> None:
@@ -72,7 +75,8 @@ def _groups(draft: Draft, host: str, reading: Json) -> None:
     is_server = any(_has(reading, program) for program in SERVERS)
     for role, what, has_it in ((CONTROL_PLANE, "control plane", is_server), (ETCD, "etcd", _has(reading, "etcd"))):
         if has_it and role not in roles:
-            unset = ", and unset slipway_etcd_endpoints" * (role == ETCD and "etcd_endpoints" in draft.inventory.given)
+            is_hidden = role == ETCD and "etcd_endpoints" in draft.inventory.given
+            unset = ", and unset slipway_etcd_endpoints" if is_hidden else ""
             draft.refuse(host, f"it runs the cluster's {what}, but is not in the group {role}. Add it there{unset}.")
         elif role in roles and not has_it and not (role == ETCD and draft.has_external_etcd):
             way = "Take it out of that group" if role == CONTROL_PLANE else "List just etcd's hosts in that group"
@@ -85,10 +89,11 @@ def _groups(draft: Draft, host: str, reading: Json) -> None:
 
 
 def _programs(draft: Draft, host: str, reading: Json) -> None:
-    due = [*(SERVERS if any(_has(reading, each) for each in SERVERS) else ()), *["etcd"] * _has(reading, "etcd")]
-    for program in (*due, *["kubelet"] * reading["has_kubelet"]):
-        if program not in reading["programs"]:
-            place = "as a unit" if program == "kubelet" else "under containerd" + " or as a unit" * (program == "etcd")
+    is_server = any(_has(reading, each) for each in SERVERS)
+    due = {**dict.fromkeys(SERVERS, is_server), "etcd": _has(reading, "etcd"), "kubelet": reading["has_kubelet"]}
+    for program, is_due in due.items():
+        if is_due and program not in reading["programs"]:
+            place = {"kubelet": "as a unit", "etcd": "under containerd or as a unit"}.get(program, "under containerd")
             draft.refuse(host, f"{TITLES[program]} does not run {place}. Bring it up first.")
     for program, paths in reading["twice"].items():
         draft.refuse(
@@ -97,32 +102,40 @@ def _programs(draft: Draft, host: str, reading: Json) -> None:
             "Move the copies out of that folder.",
         )
     for program, own in reading["programs"].items():
-        title = TITLES[program]
-        if own["command"] != program:
-            draft.refuse(
-                host, f"{title} is started through `{own['command']}`, which hides its flags. Start it directly."
-            )
-        if own["beside"]:
-            draft.refuse(
-                host,
-                f"the pod of {title} also has {listing(own['beside'])}, which a unit cannot have. Give that a pod of "
-                "its own.",
-            )
-        if own["has_aliases"]:
-            draft.refuse(
-                host, f"the pod of {title} has hostAliases, which a unit cannot have. Move them to /etc/hosts."
-            )
-        for inside, outside in own["other_mounts"].items() if program != "kube-proxy" else ():
-            draft.replace(host, f"{title} no longer finds the host's {outside} at {inside}. No flag names it.")
-        if own["environment"]:
-            draft.refuse(
-                host,
-                f"{title} has {listing(own['environment'])} in its environment, which no variable of Slipway's "
-                "carries. Remove what is not needed, and set the rest with `Environment=` in a file of its own, "
-                f"/etc/systemd/system/{program}.service.d/environment.conf.",
-            )
+        _surroundings(draft, host, program, own)
     if fault := reading["etcd_fault"]:
         draft.refuse(host, f"its etcd member is not healthy ({fault}). Mend it first.")
+
+
+def _surroundings(draft: Draft, host: str, program: str, own: Json) -> None:
+    """What its pod or its unit gives the program besides flags."""
+    title = TITLES[program]
+    if own["command"] != program:
+        draft.refuse(host, f"{title} is started through `{own['command']}`, which hides its flags. Start it directly.")
+    if own["beside"]:
+        draft.refuse(
+            host,
+            f"the pod of {title} also has {listing(own['beside'])}, which a unit cannot have. Give that a pod of "
+            "its own.",
+        )
+    if own["has_aliases"]:
+        draft.refuse(host, f"the pod of {title} has hostAliases, which a unit cannot have. Move them to /etc/hosts.")
+    for inside, outside in own["other_mounts"].items() if program != "kube-proxy" else ():
+        draft.replace(host, f"{title} no longer finds the host's {outside} at {inside}. No flag names it.")
+    if own["environment"]:
+        draft.refuse(
+            host,
+            f"{title} has {listing(own['environment'])} in its environment, which no variable of Slipway's "
+            "carries. Remove what is not needed, and set the rest with `Environment=` in a file of its own, "
+            f"/etc/systemd/system/{program}.service.d/environment.conf. A new host needs that file too.",
+        )
+    if own["directives"]:
+        advice = f"put them in a file of their own in /etc/systemd/system/{program}.service.d"
+        sentence = f"Slipway's unit for {title} lacks your {listing(own['directives'])}. To keep them, {advice}."
+        if any(re.match(PROTECTING, name) for name in own["directives"]):
+            draft.refuse(host, f"{sentence} Or else take them out of its unit.")
+        else:
+            draft.replace(host, sentence)
 
 
 def _node(draft: Draft, host: str, reading: Json) -> Json | None:
@@ -182,7 +195,7 @@ def _address(draft: Draft, host: str, node: Json | None) -> None:
     if second:
         # A Node that had only one address gets this one when it moves.
         draft.want(host, "second_address", second, is_implied=second == _beside(draft, host, address))
-    known = {*own[:1], second, draft.value("node_name", host)}
+    known = {*own[:1], second, draft.node_name(host)}
     if others := {each for _kind, each in node["addresses"]} - known if node else None:
         draft.refuse(
             host,
@@ -207,15 +220,18 @@ def _canonical(address: str) -> str:
 
 
 def _other_pods(draft: Draft, host: str, reading: Json) -> None:
-    suffix = f"-{draft.value('node_name', host) or host.lower()}"
+    suffix = f"-{draft.node_name(host)}"
     if pods := [pod.removesuffix(suffix) for pod in reading["static_pods"]]:
-        draft.keep(host, f"the other static pods stay as they are: {listing(pods)}.")
+        draft.keep(host, f"the other static pods stay as they are: {listing(pods)}. A new host does not get them.")
     for pod, path in reading["borrowers"]:
+        if path == SUPER_ADMIN:
+            fault = f"which Slipway does not renew. Mount {layout.ADMIN_KUBECONFIG} in its place, and"
+        else:
+            fault = "and Slipway's file of that name holds no certificate but names it. Mount"
         draft.refuse(
             host,
-            f"the pod {pod.removesuffix(suffix)} mounts {path}, and Slipway's file of that name holds no certificate "
-            f"but names it. Mount {layout.PKI_DIR} there too, at the same path, or give the pod a kubeconfig of its "
-            "own.",
+            f"the pod {pod.removesuffix(suffix)} mounts {path}, {fault} {layout.PKI_DIR} at the same path too; or give "
+            "the pod a kubeconfig of its own.",
         )
 
 
@@ -227,7 +243,7 @@ def _members_seen_by(draft: Draft, host: str) -> Json | None:
 
 def _unlisted(draft: Draft) -> None:
     if draft.api:
-        listed = {draft.value("node_name", host) or host.lower() for host in draft.inventory.hosts}
+        listed = {draft.node_name(host) for host in draft.inventory.hosts}
         if names := draft.api["nodes"].keys() - listed:
             draft.refuse(
                 CLUSTER,
@@ -251,7 +267,7 @@ def _unlisted(draft: Draft) -> None:
         elif member["learner"]:
             draft.refuse(hosts[address], "its etcd member is only a learner. Promote it, or remove it.")
     for address, host in hosts.items():
-        if draft.flag(host, "etcd", "name") not in ("", draft.value("node_name", host) or host.lower()):
+        if draft.flag(host, "etcd", "name") not in ("", draft.node_name(host)):
             draft.replace(host, "the etcd member takes the name of its node.")
         if members and address not in members and host in views:
             draft.refuse(host, "its etcd is no member of the others' cluster. Take the host out of the group etcd.")

@@ -17,6 +17,7 @@ from . import configs
 from .draft import Draft
 
 MANAGER = "kube-controller-manager"
+OWN_PROXY = layout.host_port("127.0.0.1", layout.LOCAL_PROXY_PORT)
 
 
 def describe(draft: Draft) -> None:
@@ -91,12 +92,11 @@ def _endpoint(draft: Draft) -> None:
     endpoint = shared.most_common(1)[0][0] if shared else None
     if declared and (declared in shared or not (shared or local or _is_loopback(declared[0]))):
         endpoint = declared
-    if endpoint and servers != [endpoint]:
+    # With one server as the way to all, no node would outlast that one.
+    if endpoint and endpoint not in servers:
         spelled = layout.host_port(*endpoint)
         draft.want(CLUSTER, "api_endpoint", spelled)
-        draft.keep(
-            CLUSTER, f"The API stays at {spelled}" + ("." if endpoint in servers else ", and its balancer yours.")
-        )
+        draft.keep(CLUSTER, f"The API stays at {spelled}. Its balancer stays yours, also to tell of a new server.")
         for host in (host for host, way in ways.items() if way != endpoint):
             draft.replace(host, f"the kubelet reaches the API at {spelled}, as the others do.")
     elif chosen := draft.inventory.settings.api_endpoint:
@@ -107,9 +107,17 @@ def _endpoint(draft: Draft) -> None:
                 "Unset it until the cluster is adopted.",
             )
     elif len(servers) > 1:
-        theirs = " A proxy of yours there keeps running." if set(local) - set(draft.running("kube-apiserver")) else ""
-        draft.replace(
-            CLUSTER, f"Each node reaches the API through Slipway's proxy on its port {layout.LOCAL_PROXY_PORT}.{theirs}"
+        draft.replace(CLUSTER, f"Each node reaches every API server through Slipway's proxy at {OWN_PROXY}.")
+        if endpoint:
+            draft.keep(CLUSTER, f"Kubeconfigs that name {layout.host_port(*endpoint)} work while that host does.")
+    proxies = {layout.host_port(*ways[host]) for host in local if host not in draft.running("kube-apiserver")}
+    if proxies:
+        chosen = draft.value("api_endpoint") or (None if len(servers) > 1 else servers[0])
+        instead = layout.host_port(chosen[0], chosen[1] or layout.API_PORT) if chosen else OWN_PROXY
+        draft.keep(
+            CLUSTER,
+            f"Your proxy at {listing(proxies)} keeps running, but a node that joins lacks it, and it learns of no new "
+            f"server. If the network plugin uses it, as Cilium does, send that to {instead} after the adoption.",
         )
 
 
@@ -134,7 +142,7 @@ def _names(draft: Draft) -> None:
                 "the API server's --tls-cert-file is not from the cluster's CA, and Slipway's will be. Serve yours "
                 "with --tls-sni-cert-key, beside one from that CA.",
             )
-        for name in set(_served(draft, host)) - usual - {draft.value("node_name", host), draft.value("address", host)}:
+        for name in set(_served(draft, host)) - usual - {draft.node_name(host), draft.value("address", host)}:
             try:
                 names.add(values.certificate_name(name))
             except ValueError:

@@ -72,7 +72,7 @@ def _cannot_carry(draft: Draft, host: str, program: str, key: str, value: Any) -
 
 
 def _kubelet(draft: Draft, host: str, ours: Leaves) -> None:
-    reading, config = draft.readings[host], configs.of_kubelet(draft, host)
+    config = configs.of_kubelet(draft, host)
     given = carrying.differences(draft, host, "kubelet", {})
     given = {name: value for name, value in given.items() if name not in configs.FOLDED}
     for flag in given.keys() & {"root-dir", "cert-dir"}:
@@ -85,10 +85,12 @@ def _kubelet(draft: Draft, host: str, ours: Leaves) -> None:
     for key, allowed in NEEDED.items():
         if (key,) in found and found[key,] not in allowed:
             _cannot_carry(draft, host, "kubelet", key, found.pop((key,)))
-    # As a flag, it spares every node a configuration of its own.
+    _paths(draft, host, config, found)
+    # These two are the machine's. As flags, they spare every node a configuration of its own.
     if address := found.pop(("address",), None):
         given["address"] = address
-    _paths(draft, host, config, found)
+    if found.get(("resolvConf",)) in RESOLVER_FILES:
+        given["resolv-conf"] = found.pop(("resolvConf",))
     if "cgroupDriver" not in config:
         found["cgroupDriver",] = "cgroupfs"
     if "clusterDNS" not in config:
@@ -97,6 +99,12 @@ def _kubelet(draft: Draft, host: str, ours: Leaves) -> None:
         found.setdefault(("volumePluginDir",), FLEX_VOLUMES)
     carrying.carry(draft, host, "kubelet", given)
     _keep(draft, host, "kubelet", found)
+    _replaced(draft, host, config)
+    _runtime(draft, host, config)
+
+
+def _replaced(draft: Draft, host: str, config: Json) -> None:
+    """What becomes of the keys that are not carried."""
     if config.get("protectKernelDefaults"):
         draft.replace(
             host, "the kubelet sets the sysctls that it needs. slipway_hardening: cis has it only check them."
@@ -105,10 +113,9 @@ def _kubelet(draft: Draft, host: str, ours: Leaves) -> None:
         draft.replace(CLUSTER, "The kubelets stop serving /debug/pprof.")
     if config.get("tlsCertFile"):
         draft.replace(host, "the kubelet no longer serves with its own tlsCertFile.")
-    if reading["has_swap"] and config.get("failSwapOn") is False:
+    if draft.readings[host]["has_swap"] and config.get("failSwapOn") is False:
         draft.want(host, "disable_swap", False, is_free=True)
         draft.keep(host, "swap stays on.")
-    _runtime(draft, host, config)
 
 
 def _paths(draft: Draft, host: str, config: Json, found: Leaves) -> None:

@@ -176,8 +176,7 @@ def _members_by_name(draft: Draft, host: str, urls: list[str]) -> None:
     members = draft.running("etcd")
     if host in members and len(urls) > 1:
         draft.replace(host, "the API server uses only the etcd member beside it.")
-    known = {LOOPBACK, "localhost", *(draft.value(name, each) for each in members for name in ("address", "node_name"))}
-    known |= {each.lower() for each in members if not draft.value("node_name", each)}
+    known = {LOOPBACK, "localhost", *draft.names_of(members)}
     if members and (others := {urlsplit(url).hostname or url for url in urls} - known):
         draft.refuse(
             host,
@@ -228,7 +227,7 @@ def _etcd(draft: Draft, host: str) -> None:
     else:
         draft.refuse(host, "etcd's --data-dir is no absolute path. Give it one.")
     served = certificates.alternative_names(pem) if (pem := draft.readings[host]["etcd_certificate"]) else []
-    own = {draft.value(name, each) for each in draft.readings for name in ("address", "node_name")}
+    own = draft.names_of(draft.readings)
     if lost := set(served) - own - {*draft.readings, LOOPBACK, "localhost", "::1"}:
         draft.replace(host, f"etcd's certificate no longer names {listing(lost)}, so its clients must use its address.")
     if any(
