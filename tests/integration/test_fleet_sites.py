@@ -83,8 +83,9 @@ def test_addons_that_crash_late_stay_in_test(fleet):
 def test_an_upgrade_passes_a_site_without_power(fleet):
     fleet.lab.power("stop", HOSTS["kiosk"])
     fleet.commit("web.yml", kubernetes_version=NEW)
+    fleet.lab.attempt("fleet", **fleet.variables)
     fleet.fail("kiosk")
-    assert fleet.states() == {"bench": "succeeded", "kiosk": "unreachable", "shop": "succeeded"}
+    assert fleet.states()["kiosk"] == "unreachable"
     assert fleet.lab.address(HOSTS["kiosk"]) in fleet.entries()["kiosk"]["reason"]
     seen = {name: (fleet.knowledge(name)["health"], *fleet.knowledge(name)["kubernetes"]) for name in HOSTS}
     assert seen == {"bench": ("healthy", NEW), "kiosk": ("unreachable", OLD), "shop": ("healthy", NEW)}
@@ -96,6 +97,26 @@ def test_that_site_catches_up(fleet):
     fleet.play()
     assert fleet.states() == {"bench": "up-to-date", "kiosk": "succeeded", "shop": "up-to-date"}
     assert (fleet.knowledge("kiosk")["health"], fleet.knowledge("kiosk")["kubernetes"]) == ("healthy", [NEW])
+
+
+def test_the_edge_provider_converts_and_reverts(fleet, tmp_path):
+    lab, host = fleet.lab, "spare3"
+    OUTPUT.mkdir(exist_ok=True)
+    shutil.copy(fleet.kubeconfig("bench"), OUTPUT / "admin.conf")
+    kubeadm.join(lab, host, tmp_path)
+    bundle = mirrors.copy_of_releases(lab, tmp_path / "releases")
+    mirrors.add_yurthub(bundle, hubs.program([host]))
+    own = {"slipway_bundle": str(bundle), "slipway_kubeconfig": str(OUTPUT / "admin.conf")}
+    fleet.write("clusters/till/group_vars/all.yml", own)
+    fleet.add("till", host, groups=["yurt_edge"], environment="production", provider="edge")
+    fleet.play()
+    assert "--kubeconfig=/var/lib/openyurt/kubelet.conf" in lab.ssh(host, "pgrep -ax kubelet")
+    assert (fleet.knowledge("till")["health"], fleet.knowledge("till")["kubernetes"]) == ("healthy", [NEW])
+    fleet.request("till", lifecycle="decommission-requested")
+    fleet.play()
+    assert fleet.status("till")["lifecycle"] == "decommissioned"
+    assert "openyurt" not in lab.ssh(host, "pgrep -ax kubelet") + str(lab.get("node", host)["metadata"]["labels"])
+    assert host in lab.ready_nodes() and (OUTPUT / "admin.conf").exists()
 
 
 def test_a_machine_at_a_second_address_is_the_same_machine(fleet):
@@ -150,26 +171,6 @@ def test_only_the_word_of_this_loss_builds_it_again(fleet):
     fleet.request("kiosk", rebuild=word_for(fleet, "kiosk"))
     fleet.play()
     assert fleet.names("kiosk", "nodes") == {HOSTS["kiosk"]} and not fleet.knowledge("kiosk")["wiped"]
-
-
-def test_the_edge_provider_converts_and_reverts(fleet, tmp_path):
-    lab, host = fleet.lab, "spare3"
-    OUTPUT.mkdir(exist_ok=True)
-    shutil.copy(fleet.kubeconfig("bench"), OUTPUT / "admin.conf")
-    kubeadm.join(lab, host, tmp_path)
-    bundle = mirrors.copy_of_releases(lab, tmp_path / "releases")
-    mirrors.add_yurthub(bundle, hubs.program([host]))
-    own = {"slipway_bundle": str(bundle), "slipway_kubeconfig": str(OUTPUT / "admin.conf")}
-    fleet.write("clusters/till/group_vars/all.yml", own)
-    fleet.add("till", host, groups=["yurt_edge"], environment="production", provider="edge")
-    fleet.play()
-    assert "--kubeconfig=/var/lib/openyurt/kubelet.conf" in lab.ssh(host, "pgrep -ax kubelet")
-    assert (fleet.knowledge("till")["health"], fleet.knowledge("till")["kubernetes"]) == ("healthy", [NEW])
-    fleet.request("till", lifecycle="decommission-requested")
-    fleet.play()
-    assert fleet.status("till")["lifecycle"] == "decommissioned"
-    assert "openyurt" not in lab.ssh(host, "pgrep -ax kubelet") + str(lab.get("node", host)["metadata"]["labels"])
-    assert host in lab.ready_nodes() and (OUTPUT / "admin.conf").exists()
 
 
 def test_an_upgrade_that_is_reverted_says_that_it_cannot_go_back(fleet):

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils import layout
+from ansible_collections.slipway.k8s.plugins.module_utils.errors import SlipwayError
 from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet import configuration
 from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.running import arrival, health, sighting
 from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.running.credentials import Credentials
@@ -172,6 +173,19 @@ def test_a_wiped_site_is_refused_by_whichever_file_is_left(shop, evidence):
     shop.set(rebuild=word.upper())
     outcome = shop.run()
     assert outcome.result is Result.SUCCEEDED and shop.site.surveys["cp1"].formed and not outcome.knowledge.wiped
+
+
+def test_a_first_run_that_has_undone_itself_is_no_loss(fleet):
+    def undo():
+        shop.log_in()
+        wipe(shop)
+        raise SlipwayError("An addon has failed.")
+
+    shop = Shop(fleet, Site.of(1, 0))
+    shop.after = undo
+    assert shop.run().result is Result.FAILED
+    shop.after = lambda: None
+    assert shop.run().result is Result.SUCCEEDED
 
 
 def test_no_word_fits_before_the_loss_or_after_it_has_been_used(shop):

@@ -36,13 +36,17 @@ def surveyed(operation: Operation, inventory: Inventory, answers: Answers, is_sh
     cluster = modelling.build(inventory, answers, set(answers), Controller(now, new_cluster_id=""), False)
     seen = _sighting(brief, cluster, answers, now)
     seen = replace(seen, machines={mark: host for mark, host in seen.machines.items() if not is_shared(host)})
-    if (earlier := sighting.read(_folder(brief))) and earlier.touched:
+    # One playbook may plan several times, each time for some of the hosts.
+    if earlier := sighting.read(_folder(brief)):
+        seen = replace(seen, machines={**earlier.machines, **seen.machines})
+    if earlier and earlier.touched:
         seen = replace(seen, touched=True, builds=earlier.builds, before=earlier.before)
+    is_guarded = brief.exists and operation.name not in _FOR_BARE_HOSTS and not (seen.builds and brief.may_rebuild)
     if brief.claims and (
         holder := machines.claim(Store(Path(brief.status_dir)), brief.cluster, seen.machines, cluster)
     ):
         seen = replace(seen, stage=Stage.TAKEN, reason=holder)
-    elif brief.exists and operation.name not in _FOR_BARE_HOSTS and (loss := _loss(cluster, brief.may_rebuild)):
+    elif is_guarded and (loss := _loss(cluster, brief.may_rebuild)):
         seen = replace(seen, stage=Stage.WIPED, reason=loss)
     sighting.write(_folder(brief), seen)
     if seen.reason:

@@ -32,6 +32,9 @@ class Memory:
         if not (cluster.status.has_run or cluster.status_error):
             machines.release(self._folder)
         self.known = knowledge.read(self._folder)
+        # Where nothing else is known. A first run that has undone itself leaves that file too.
+        if not self.known.contact_at and (means.store.output(cluster.id) / "admin.conf").exists():
+            self.known = replace(self.known, founded=True)
         # The run of a pass that was killed has left this.
         self.absorb(sighting.read(self._folder))
 
@@ -50,14 +53,13 @@ class Memory:
         return Brief(str(self._means.store.root), self._cluster.id, channel, exists, may_rebuild, claims)
 
     def _exists(self) -> bool:
-        """By any of three files, so that the loss of one, or a status from an earlier release, drops no guard."""
+        """By either of two files, so that the loss of one, or a status from an earlier release, drops no guard."""
         provider = providers.BUILT_IN.get(self._record.provider)
         if self._record.provider in self._means.settings.fleet_providers:
             provider = None
         if provider and not provider.names_cluster:
             return False
-        has_login = (self._means.store.output(self._cluster.id) / "admin.conf").exists()
-        return self.known.founded or has_login or bool(provider and self._cluster.status.current_version)
+        return self.known.founded or bool(provider and self._cluster.status.current_version)
 
     def absorb(self, seen: Sighting | None) -> None:
         if seen and seen.stage == Stage.WIPED:

@@ -138,10 +138,11 @@ class Visit:
             held = self._identity or self._cluster.status.identity
             holder = replace(self._cluster, status=replace(self._cluster.status, identity=held))
             with self._owners.taking(holder, self._record, filled.identity, self._means.store.work(holder.id)):
-                shutil.rmtree(folder, ignore_errors=True)
+                pass
 
         # Apart from the runs, or a day of looks would push those out.
         folder, seconds = self._home / "look", min(LOOK_SECONDS, self._means.settings.fleet_deadline)
+        shutil.rmtree(folder, ignore_errors=True)
         brief = replace(self._memory.brief(channel, claims=is_as_run), may_rebuild=False)
         attempt = Attempt(
             self._means, self._cluster, self._record, brief, providers.HEALTH, folder, seconds, admit, str

@@ -69,7 +69,8 @@ def _is_known_by_login(store: Store, other: str, name: str, found: Cluster) -> b
     if not (found.formed and found.record) or (store.output(name) / "admin.conf").exists():
         return False
     login = admin.read(store.output(other) / "admin.conf")
-    if not (login and any(host.seen.certificates.get(layout.CA) == login.authorities for host in found.surveyed)):
+    trusted = [host.seen.certificates.get(layout.CA, "").split() for host in found.surveyed]
+    if not (login and login.authorities.split() in trusted):
         return False
     try:
         identity = store.read(other).identity
