@@ -83,9 +83,8 @@ def test_addons_that_crash_late_stay_in_test(fleet):
 def test_an_upgrade_passes_a_site_without_power(fleet):
     fleet.lab.power("stop", HOSTS["kiosk"])
     fleet.commit("web.yml", kubernetes_version=NEW)
-    fleet.lab.attempt("fleet", **fleet.variables)
     fleet.fail("kiosk")
-    assert fleet.states()["kiosk"] == "unreachable"
+    assert fleet.states() == {"bench": "succeeded", "kiosk": "unreachable", "shop": "succeeded"}
     assert fleet.lab.address(HOSTS["kiosk"]) in fleet.entries()["kiosk"]["reason"]
     seen = {name: (fleet.knowledge(name)["health"], *fleet.knowledge(name)["kubernetes"]) for name in HOSTS}
     assert seen == {"bench": ("healthy", NEW), "kiosk": ("unreachable", OLD), "shop": ("healthy", NEW)}
