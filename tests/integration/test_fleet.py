@@ -84,6 +84,17 @@ def test_an_addon_reaches_test_and_then_production(fleet):
     assert_test_went_first(fleet)
 
 
+@pytest.mark.full
+def test_maintenance_and_a_rotation_get_what_they_need(fleet):
+    fleet.write("patch.yml", [{"name": "Patch", "ansible.builtin.copy": {"content": "yes", "dest": "/run/patched"}}])
+    fleet.play(fleet_operation="maintain", fleet_only="test", maintain_tasks=str(fleet.root / "patch.yml"))
+    assert [fleet.lab.ssh(host, "cat /run/patched", check=False) for host in HOSTS.values()] == ["yes", ""]
+    before = fleet.lab.ssh(HOSTS["test"], "cat /etc/kubernetes/pki/ca.crt")
+    fleet.play(fleet_operation="rotate_ca", fleet_only="test")
+    assert fleet.lab.ssh(HOSTS["test"], "cat /etc/kubernetes/pki/ca.crt") != before
+    assert fleet.names("test", "nodes") == {HOSTS["test"]} and fleet.knowledge("test")["health"] == "healthy"
+
+
 def test_a_broken_commit_fails_in_test_and_never_reaches_production(fleet):
     before = fleet.status("production")
     version = commit(fleet, greeting="default", stray="no-such-namespace")
