@@ -599,3 +599,15 @@ def test_kubesprays_common_options_get_through(tmp_path):
     assert found["apiserver_args"]["audit-log-path"] == "/var/log/kubernetes/audit/kube-apiserver-audit.log"
     assert (found["dns_upstreams"], found["dns_hosts"]) == (["192.0.2.7"], {"git.example": ["192.0.2.8"]})
     assert "forward . 192.0.2.9" in found["dns_extra"]
+
+
+@pytest.mark.parametrize(("plugin", "stated"), [("calico", True), ("flannel", None)])
+def test_only_a_plugin_that_enforces_policies_is_said_to(cluster, plugin, stated):
+    configs = [{"path": "/etc/cni/net.d/10-own.conflist", "plugins": [plugin, "portmap"], "missing": []}]
+    surveys = {
+        name: replace(each, facts=replace(each.facts, network_configs=configs))
+        for name, each in cluster.surveys().items()
+    }
+    found = describing.describe(cluster.inventory(), surveys)
+    assert found.work("/out")["content"]["all"]["vars"].get("slipway_network_policy") is stated
+    assert any("slipway_network_policy" in line for line in found.keeps) != bool(stated)

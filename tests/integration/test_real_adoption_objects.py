@@ -282,7 +282,7 @@ def clear_dns(plane):
 
 def contents(plane):
     found = plane.get(DNS_KINDS, "coredns", "kube-dns", SYSTEM)["items"]
-    return {each["kind"]: each.get("spec") or each.get("data") for each in found}
+    return {each["kind"]: each.get("spec") or each.get("data", {}).get("Corefile") for each in found}
 
 
 @pytest.fixture(scope="module")
@@ -343,6 +343,7 @@ def test_dns_serves_throughout_and_ends_as_slipways_own(plane, slipways_own, old
     assert (after["uid"], after["annotations"]["prometheus.io/scrape"]) == (service["uid"], "true")
     text = json.dumps(plane.get(DNS_KINDS, "coredns", "kube-dns", SYSTEM))
     assert not any(word in text for word in ("kubespray", "addonmanager", "last-applied"))
+    assert ("git.example" in text) == (history is as_kubespray)
     assert ("registry" in json.dumps(plane.get("serviceaccount", "coredns", SYSTEM))) == (history is as_kubespray)
     assert "autoscaler" not in plane.kubectl("get", "deployments,clusterrolebindings", SYSTEM).replace("pod-auto", "")
     assert not run(plane, steps.hand_over_dns, address=ADDRESS)["changed"] and not publish(plane)["changed"]

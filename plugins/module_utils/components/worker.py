@@ -203,9 +203,8 @@ def _guard(spec: Spec) -> Component:
     dns_port = spec.dns_pod_port if spec.dns_in_pods else coredns.HOST_PORT
     # An edge node has a CoreDNS of its own.
     own_pass = {} if spec.through_hub else {"dns_port": dns_port, "certificate": layout.KUBELET_CLIENT_CERTIFICATE}
-    # Such a pod passes for its node only where kube-proxy masquerades all that comes from outside that range.
-    masquerades = spec.proxy_mode != "none" and not spec.kube_proxy_config.keys() & {"clusterCIDR", "detectLocalMode"}
-    guards_pods = spec.dns_in_pods and (masquerades or not spec.has_stray_pods)
+    # A pod outside the range would be refused wherever it keeps its address, as when Cilium translates the Service's.
+    guards_pods = spec.dns_in_pods and not spec.has_stray_pods
     follows = [members.SERVERS, members.NODES] if guards_pods else [members.SERVERS] if own_pass else []
     has_proxy = spec.proxy_mode != "none"
     component = guard.component(

@@ -4,21 +4,20 @@ from __future__ import annotations
 
 import hashlib
 import ipaddress
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
+from ..components.coredns import METRICS_PORT, POD_PORT
 from ..errors import SlipwayError
 from .access import DNS_RULES, binding, cluster_role
 from .api.objects import Json
 
 SET = "coredns"
-DNS_PORT = 5353
 SERVICE = "kube-dns"
-METRICS_PORT = 9153
 _LABELS = {"k8s-app": "kube-dns"}
 
 
 def service_objects(
-    service_ip: str, endpoints: list[str], *, port: int = DNS_PORT, down: Collection[str] = (), name: str = SERVICE
+    service_ip: str, endpoints: list[str], *, port: int, down: Collection[str] = (), name: str = SERVICE
 ) -> list[Json]:
     """A Service without a selector, in front of CoreDNS at these host addresses."""
     family = _family(service_ip)
@@ -26,7 +25,7 @@ def service_objects(
         if _family(address) != family:
             raise SlipwayError(f"The DNS host {address} is not an {family} address, as the Service's {service_ip} is.")
     labels = {"kubernetes.io/service-name": name, "endpointslice.kubernetes.io/managed-by": "slipway.k8s"}
-    hosts = {
+    hosts: Json = {
         "apiVersion": "discovery.k8s.io/v1",
         "kind": "EndpointSlice",
         "metadata": metadata("kube-dns-hosts", labels),
@@ -36,7 +35,7 @@ def service_objects(
         ],
         "ports": _ports("port", port),
     }
-    return [_service(name, service_ip, port), hosts]
+    return [_service(name, service_ip, [each["port"] for each in hosts["ports"]]), hosts]
 
 
 def account_objects() -> dict[str, Json]:
@@ -52,13 +51,11 @@ def account_objects() -> dict[str, Json]:
 
 
 def pod_objects(
-    service_ip: str, image: str, replicas: int, corefile: str, *, port: int = DNS_PORT, name: str = SERVICE
+    service_ip: str, image: str, replicas: int, corefile: str, *, port: int = POD_PORT, name: str = SERVICE
 ) -> list[Json]:
     """The Corefile must serve DNS on `port`, `health` on 8080, `ready` on 8181 and `prometheus` on 9153."""
-    service = _service(name, service_ip, port)
-    # By name, so that the old pods and the new both serve while the port changes.
-    for each in service["spec"]["ports"]:
-        each["targetPort"] = each["name"]
+    # Its targets are names, so that the old pods and the new both serve while the port changes.
+    service = _service(name, service_ip, [each["name"] for each in _ports("port", port)])
     service["spec"]["selector"] = _LABELS
     digest = hashlib.sha256(corefile.encode()).hexdigest()
     return [
@@ -141,10 +138,8 @@ def pod_spec(image: str, port: int) -> Json:
     }
 
 
-def _service(name: str, service_ip: str, target_port: int) -> Json:
-    ports = [
-        {**outer, "targetPort": inner["port"]} for outer, inner in zip(_ports("port", 53), _ports("port", target_port))
-    ]
+def _service(name: str, service_ip: str, targets: Sequence[int | str]) -> Json:
+    ports = [{**port, "targetPort": target} for port, target in zip(_ports("port", 53), targets)]
     labels = {"kubernetes.io/cluster-service": "true", "kubernetes.io/name": "CoreDNS"}
     return {
         "apiVersion": "v1",

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Mapping
 
 from ..agents.api import glance
+from ..components.coredns import METRICS_PORT
 from ..entry import Call
 from ..scraping import TARGETS, Target
-from . import dns
 from .access import binding, cluster_role
 from .api.client import Client
 from .api.objects import Json, annotations_of
@@ -17,7 +17,7 @@ from .sets.apply import reconcile_set
 SET = "metrics"
 LABEL = "slipway.k8s/metrics"
 READER, GUARD = "slipway:metrics", "slipway:metrics-guard"
-COREDNS = Target(dns.METRICS_PORT, "coredns")
+COREDNS = Target(METRICS_PORT, "coredns")
 # The API's limit.
 SLICE_SIZE = 1000
 

@@ -111,7 +111,7 @@ def test_host_dns_is_reached_on_its_own_port():
 
 def test_dns_hosts_must_be_of_the_services_family():
     with pytest.raises(SlipwayError, match="fd01::1 is not an IPv4"):
-        dns.service_objects("10.96.0.10", ["fd01::1"])
+        dns.service_objects("10.96.0.10", ["fd01::1"], port=1053)
 
 
 def test_a_new_corefile_rolls_the_pods():

@@ -131,24 +131,17 @@ def test_no_address_of_the_plugins_is_detected():
     assert site.plan().hosts["cp1"].address == own["address"]
 
 
-def test_policies_are_the_plugins_business_unless_the_operator_says_that_it_has_none():
+def test_the_api_warns_of_policies_until_it_is_told_that_the_plugin_enforces_them():
     site = adopted()
-    site.network_policies = ["shop/deny"]
-    assert not site.policy_warning
-    assert not any("NetworkPolic" in each for each in site.plan().warnings)
-    assert (
-        "nothing in this cluster"
-        in site.plan(network_policy=False).cluster_steps["policy_warning"].arguments["message"]
-    )
-    assert "not known" in site.plan(network="custom").cluster_steps["policy_warning"].arguments["message"]
+    assert "not known" in site.policy_warning
+    assert "nothing in this cluster" in site.run(network_policy=False).policy_warning
+    assert not site.run(network_policy=True).policy_warning
 
 
-@pytest.mark.parametrize(
-    ("own", "is_guarded"),
-    [({}, True), ({"proxy_mode": "none"}, False), ({"kube_proxy_config": {"clusterCIDR": ""}}, False)],
-)
-def test_the_guard_refuses_no_pod_that_keeps_an_address_outside_the_range(own, is_guarded):
-    spec = replace(worker.Spec(**arguments(being_adopted(dns_mode="pod").plan(), "w1", "worker")), **own)
+@pytest.mark.parametrize(("network", "is_guarded"), [("custom", True), ("existing", False)])
+def test_the_guard_refuses_no_pod_that_keeps_an_address_outside_the_range(network, is_guarded):
+    plan = adopted(dns_mode="pod").add("w3", "worker").plan(network=network)
+    spec = worker.Spec(**arguments(plan, "w3", "worker"))
     guard = next(each for each in worker.components(spec) if each.name == worker.GUARD)
     settings = json.loads(next(file.content for file in guard.files if file.path.endswith(".json")))
     assert (bool(settings["dns_pod_ports"]), settings["rules"]) == (is_guarded, {"services": ["10.96.0.10"]})
@@ -192,13 +185,16 @@ def test_a_bare_machine_in_an_adopted_hosts_place_is_told_that_it_lacks_the_runt
     site = adopted().add("w3", "worker", **OWN)
     site.change_facts("w3", lacks_containerd_socket=True)
     assert "no containerd runs there" in refusal(site)
+    plan = site.plan(software=[{"name": "containerd", "type": "repo"}])
+    assert any(each.startswith("w3: ") and "no containerd runs there" in each for each in plan.warnings)
 
 
-def test_an_upgrade_leaves_the_operators_containerd_and_names_one_that_is_too_old():
+def test_an_upgrade_leaves_the_operators_containerd_and_is_refused_for_one_that_is_too_old():
     site = adopted(kubernetes_version="1.35.0")
     site.change_facts("w1", containerd_version="1.7.24")
+    assert refusal(site, kubernetes_version="1.36.0").startswith("w1: Kubernetes 1.36.0 needs containerd")
+    site.change_facts("w1", containerd_version="2.3.4")
     plan = site.plan(kubernetes_version="1.36.0")
     assert (having(plan, "worker"), having(plan, "runtime")) == (EVERYONE, [])
-    (warning,) = (each for each in plan.warnings if "containerd" in each)
-    assert warning.startswith("w1: Kubernetes 1.36.0 needs containerd")
-    assert "not 1.7.24" in warning
+    site.apply(plan).change_facts("w1", containerd_version="1.7.24")
+    assert any("not 1.7.24" in each for each in site.plan().warnings)

@@ -40,8 +40,11 @@ def take_over(client: Client, changes: Changes, address: str) -> None:
         _DEPLOYMENT,
         *(f"{_CORE}/services/{name}" for name in ("kube-dns", "coredns")),
     ]
-    found = {path: live for path in paths if (live := client.get(path, "reading CoreDNS's objects"))}
-    found = {path: live for path, live in found.items() if live.get("spec", {}).get("clusterIP", address) == address}
+    there = {path: live for path in paths if (live := client.get(path, "reading CoreDNS's objects"))}
+    # Of the two Services, only the one at the DNS address is the cluster's.
+    found = {
+        path: it for path, it in there.items() if it["kind"] != "Service" or it["spec"].get("clusterIP") == address
+    }
     selector = {"matchLabels": {"k8s-app": "kube-dns"}}
     if _DEPLOYMENT in found and found[_DEPLOYMENT]["spec"]["selector"] != selector:
         raise SlipwayError(
@@ -64,7 +67,10 @@ def _claim(client: Client, path: str, live: Json) -> None:
     """By an apply of what is there, which also covers fields that nobody holds. The mark says that it is done."""
     manager, doing = field_manager(SET), f"taking over {Ref.of(live)}"
     # A ServiceAccount has none of these, and so keeps the Secrets with which the image is pulled.
-    body: Json = {key: live[key] for key in ("apiVersion", "kind", "spec", "data", "binaryData") if key in live}
+    body: Json = {key: live[key] for key in ("apiVersion", "kind", "spec") if key in live}
+    # The ConfigMap's other files stay: the old pods mount them, and a rollback puts back the Corefile that names them.
+    if "Corefile" in live.get("data", {}):
+        body["data"] = {"Corefile": live["data"]["Corefile"]}
     body["metadata"] = {"name": live["metadata"]["name"]}
     for part in ("labels", "annotations"):
         body["metadata"][part] = {key: text for key, text in live["metadata"].get(part, {}).items() if key in _GOING}

@@ -11,7 +11,7 @@ from dataclasses import replace
 from typing import Any
 
 from ....module_utils import layout
-from ....module_utils.components import control_plane, coredns, etcd, worker
+from ....module_utils.components import control_plane, etcd, worker
 from ....module_utils.host.inspection import drop_ins
 from ....module_utils.host.reconcile.changes import UNKNOWN
 from ....module_utils.host.system.systemd import UnitState
@@ -40,8 +40,6 @@ def foreseen(inventory: Inventory, surveys: Mapping[str, Survey], controller: Co
     }
     cluster = modelling.build(inventory, cleared, cleared, controller)
     cluster = replace(cluster, hosts={name: _trusting_kubelets(host) for name, host in cluster.hosts.items()})
-    # A node that has not moved can get no pass, so the guards leave the old CoreDNS's port alone until all have.
-    cluster = replace(cluster, settings=replace(cluster.settings, dns_port=coredns.POD_PORT))
     if cluster.key_holders:
         return cluster
     return replace(cluster, keys=_keys(cluster), key_holders=cluster.having(CONTROL_PLANE))

@@ -17,6 +17,7 @@ from . import (
     api_document_checks,
     confinement_checks,
     kernel_checks,
+    past_checks,
     plugin_checks,
     policy_checks,
     proxy_checks,
@@ -39,6 +40,7 @@ def warnings(cluster: Cluster, left_out: list[str], now: datetime) -> Iterator[s
     yield from version_checks.warnings(cluster, now.date())
     yield from proxy_checks.warnings(cluster)
     yield from runtime_checks.warnings(cluster)
+    yield from past_checks.warnings(cluster)
     yield from about_keys(cluster, now)
     yield from exposure.warnings(cluster)
     yield from unset.warnings(cluster)

@@ -33,9 +33,16 @@ def refusals(cluster: Cluster) -> Iterator[str]:
         if host.is_node:
             problems += [*_network_configs(cluster, host), *_sysctls(cluster, host)]
         if host.is_node and is_new(host):
-            problems += [*_other_cluster(host), *_flannel_links(cluster, host), *_runtime(cluster, host)]
+            problems += [*_other_cluster(host), *_flannel_links(cluster, host)]
+            problems += () if _may_get_runtime(cluster) else _runtime(host)
         yield from (f"{host.name}: {problem}" for problem in problems)
     yield from firewall_checks.refusals(cluster, {host.name for host in examined})
+
+
+def warnings(cluster: Cluster) -> Iterator[str]:
+    for host in cluster.surveyed if _may_get_runtime(cluster) else ():
+        for problem in _runtime(host) if host.selected and host.is_node and is_new(host) else ():
+            yield f"{host.name}: unless your software or hooks see to this, its kubelet will fail: {problem}"
 
 
 def of_new_components(host: Host, components: list[Component]) -> Iterator[str]:
@@ -136,10 +143,13 @@ def _flannel_links(cluster: Cluster, host: Host) -> Iterator[str]:
             yield f"Flannel needs cni0, which another network has at {address}. Run `ip link delete cni0`."
 
 
-def _runtime(cluster: Cluster, host: Host) -> Iterator[str]:
-    is_containerd = host.settings.runtime_endpoint.endswith(layout.RUNTIME_SOCKET)
-    # The operator's software or hooks may be about to install or configure it.
-    if not is_containerd or cluster.settings.hooks or cluster.settings.software:
+def _may_get_runtime(cluster: Cluster) -> bool:
+    """The operator's software or hooks may be about to install or configure it."""
+    return bool(cluster.settings.hooks or cluster.settings.software)
+
+
+def _runtime(host: Host) -> Iterator[str]:
+    if not host.settings.runtime_endpoint.endswith(layout.RUNTIME_SOCKET):
         return
     if host.seen.facts.runtime_lacks_cri:
         yield (

@@ -104,7 +104,8 @@ def _of_runtime(cluster: Cluster, host: Host, is_usual: bool) -> Iterator[Misfit
     if host.settings.runtime_endpoint:
         if host.settings.runtime_endpoint.endswith(layout.RUNTIME_SOCKET) and (own := facts.containerd_version):
             if version_key(own) < version_key(least):
-                yield Misfit(f"Kubernetes {kubelet} needs containerd {least} or later, not {own}. Upgrade it yourself.")
+                text = f"Kubernetes {kubelet} needs containerd {least} or later, not {own}. Upgrade it yourself."
+                yield Misfit(text, is_raised and not is_usual)
         elif is_raised and least != table.nearest("kubernetes", host.seen.version_of("kubelet")).containerd:
             yield Misfit(f"if the runtime there is containerd, Kubernetes {kubelet} needs {least} or later.")
         return

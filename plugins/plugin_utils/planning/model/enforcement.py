@@ -31,7 +31,7 @@ def of(cluster: Cluster) -> Enforcement:
     if not settings.network_policy:
         return Enforcement(why_not="slipway_network_policy is false")
     if settings.network not in BRIDGES:
-        if is_stated or settings.network == "existing" or _on_record(cluster) == NETWORK:
+        if is_stated or _on_record(cluster) == NETWORK:
             return Enforcement(NETWORK)
         return Enforcement(why_not="that is up to your own pod network. If it does, set slipway_network_policy to true")
     if has_begun(cluster):
@@ -79,7 +79,7 @@ def held(cluster: Cluster) -> dict[str, Any] | None:
 
 def for_record(cluster: Cluster) -> dict[str, str]:
     by = of(cluster).by
-    return {ON_RECORD: by} if by and cluster.settings.network not in ("calico", "existing") else {}
+    return {ON_RECORD: by} if by and cluster.settings.network != "calico" else {}
 
 
 def _on_record(cluster: Cluster) -> str:

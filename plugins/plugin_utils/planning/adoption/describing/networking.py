@@ -18,6 +18,8 @@ from .draft import Draft
 
 MANAGER = "kube-controller-manager"
 OWN_PROXY = layout.host_port("127.0.0.1", layout.LOCAL_PROXY_PORT)
+# The programs of the networks that enforce NetworkPolicies.
+ENFORCERS = frozenset({"antrea", "calico", "cilium-cni"})
 
 
 def describe(draft: Draft) -> None:
@@ -28,8 +30,22 @@ def describe(draft: Draft) -> None:
         draft.want(CLUSTER, "dns_domain", domain)
     draft.want(CLUSTER, "network", "existing")
     draft.keep(CLUSTER, "The network plugin is left alone. It stays yours to upgrade.")
+    _policies(draft)
     _endpoint(draft)
     _names(draft)
+
+
+def _policies(draft: Draft) -> None:
+    """By the file that each node's runtime uses. Any other plugin may or may not have an enforcer beside it."""
+    firsts = [draft.surveys[host].facts.network_configs[:1] for host in draft.nodes]
+    if firsts and all(own and not ENFORCERS.isdisjoint(own[0]["plugins"]) for own in firsts):
+        draft.want(CLUSTER, "network_policy", True, is_free=True)
+    elif "network_policy" not in draft.inventory.given:
+        draft.keep(
+            CLUSTER,
+            "NetworkPolicies stay the network plugin's to enforce. If it does, set slipway_network_policy to true, or "
+            "the API will warn of each.",
+        )
 
 
 def _of_all(draft: Draft, program: str, flag: str, default: str = "") -> str:
