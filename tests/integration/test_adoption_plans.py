@@ -106,6 +106,7 @@ def test_each_host_has_a_whole_turn_after_the_backup(site):
     assert taking(plan, "begin_move") == taking(plan, "end_move") == taking(plan, "worker") == EVERYONE
     marks = [step for step in steps if step in ("begin_move", "stop_members", "etcd", "canary_end", "end_move")]
     assert marks[:7] == ["begin_move", "stop_members", "etcd", "canary_end", "canary_end", "end_move", "begin_move"]
+    assert {task.delegate for task in plan.tasks if task.work.get("w2") == ["canary"]} == {"", *SERVERS}
     assert taking(plan, "put_back") == EVERYONE
     assert not any(arguments(plan, host, "etcd")["bootstrap"] for host in SERVERS)
     assert not any(arguments(plan, host, "credentials")["bootstrap_endpoint"] for host in EVERYONE)

@@ -1,7 +1,7 @@
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils import layout
 from ansible_collections.slipway.k8s.plugins.module_utils.agents.revocations import fingerprint
-from unit.planning.sites import deployed, on_controller
+from unit.planning.sites import deployed, on_controller, refusal
 
 
 def test_a_run_vouches_for_the_certificates_of_the_hosts_that_it_is_for():
@@ -29,3 +29,9 @@ def test_what_a_dead_host_keeps_is_said_with_the_way_to_end_it(host, way):
     site = deployed()
     site.unreachable.add(host)
     assert any(way in line for line in site.plan("delete", nodes=host).advice)
+
+
+def test_the_host_through_which_all_nodes_reach_the_api_is_not_deleted():
+    site = deployed(api_endpoint=deployed().address("cp1"))
+    assert "slipway_api_endpoint is its address" in refusal(site, "delete", nodes="cp1")
+    assert site.plan("delete", nodes="cp2").leaving

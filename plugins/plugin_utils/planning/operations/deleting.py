@@ -140,6 +140,12 @@ def _refusals(cluster: Cluster, rest: Cluster, targets: list[Host]) -> Iterator[
         yield f"{names}: no other control-plane host is serving. Run `site` to repair one."
     elif lost := [path for path, own in sources.items() if own and rest.hosts.keys().isdisjoint(own)]:
         yield f"{names}: no other control-plane host has {listing(lost)} intact. Run `site` first."
+    endpoint = cluster.settings.api_endpoint
+    for host in (host for host in targets if endpoint and endpoint[0] == host.address):
+        yield (
+            f"{host.name}: slipway_api_endpoint is its address, so all nodes would lose the API. Change or unset that, "
+            "and run `site` first."
+        )
     if cluster.manages_etcd:
         yield from membership.removal_refusals(cluster, _members(cluster, targets))
 

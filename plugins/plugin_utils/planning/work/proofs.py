@@ -33,7 +33,7 @@ def add(plan: Plan, controller: Controller, operation: Operation) -> None:
     if not (due := [host for host in nodes if _is_due(plan, host, changing, network)]):
         return
     first = canaries.choose(plan, due, controller, operation) if operation.has_canary else []
-    witnesses = _witnesses(plan, "canary", first)
+    witnesses = _witnesses(plan, "canary", first) if first else []
     for host in first:
         arguments = _arguments(plan, [host], witnesses, canary=True)
         reason = "prove it with a pod before other nodes change"
