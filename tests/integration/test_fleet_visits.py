@@ -6,6 +6,7 @@ import os
 import signal
 import socket
 import subprocess
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
@@ -60,6 +61,34 @@ def test_a_site_that_does_not_answer_is_unreachable(fleet, closed, plane, provid
     assert fleet.states() == {"a": "unreachable"}
     assert "Connection refused" in entry(fleet)["reason"]
     assert (known(fleet).health, known(fleet).contact_at) == ("unreachable", None)
+
+
+def test_an_edge_site_whose_api_does_not_answer_is_unreachable(fleet, closed, plane):
+    config = json.loads(plane.kubeconfig.read_text())
+    config["clusters"][0]["cluster"]["server"] = f"https://127.0.0.1:{closed['ansible_port']}"
+    fleet.commit({"channel.yml": {"slipway_kubeconfig": str(fleet.write("admin.conf", config))}})
+    fleet.write("clusters/a/hosts.yml", {"yurt_edge": {"hosts": {"node": closed}}})
+    fleet.cluster("a", provider="edge")
+    assert fleet.states() == {"a": "unreachable"}
+
+
+def test_a_slip_in_the_inventory_during_the_soak_spends_no_budget(fleet):
+    provide(fleet, "health", {"debug": None})
+    fleet.cluster("a")
+    fleet.cluster("b")
+    fleet.reconcile()
+    fleet.commit({"channel.yml": "release: 2"})
+    (first,) = (name for name, state in fleet.states(soak="1h").items() if state == "succeeded")
+    inventory = fleet.root / f"clusters/{first}/hosts.yml"
+    sound = inventory.read_text()
+    inventory.write_text("all: [")
+    closed_window = {"days": [f"{datetime.now(UTC) + timedelta(days=3):%a}"], "hours": "01:00-02:00", "zone": "UTC"}
+    fleet.cluster(first, window=closed_window)
+    assert fleet.states()[first] == "broken" and "could not be found out" in entry(fleet, first)["reason"]
+    assert not fleet.store.read(first).problems
+    inventory.write_text(sound)
+    fleet.cluster(first)
+    assert "succeeded" in fleet.states().values()
 
 
 def test_a_host_that_falls_silent_after_a_change_has_failed(fleet, closed):

@@ -60,7 +60,7 @@ def _plan(run: Action, operation: Operation) -> Json:
     state, of_play = run.state, _of_play(run)
     if operation.diagnoses:
         return diagnosing.plan(run, operation, selected(state, run.variables), of_play)
-    with run.bounded("planning"), collector.paused():
+    with run.bounded("planning"), collector.paused(), arrival.planning():
         gathered = Gathering(run.variables, run._task, run.templates.render, state, operation)
         settings, chosen = gathered.inventory.settings, selected(state, run.variables)
         limits = Limits(settings.deadline, settings.phase_deadlines)

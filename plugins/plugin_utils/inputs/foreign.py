@@ -6,12 +6,16 @@ from ...module_utils import layout
 from ...module_utils.agents.api import glance
 from ...module_utils.deadline import Deadline
 from ...module_utils.entry import Call
-from ...module_utils.errors import SlipwayError
+from ...module_utils.errors import DeadlineExceeded, SlipwayError
 from ...module_utils.kube.api.client import Client
 from ..planning.plan import ForeignCluster
 from ..requirements import unmet
 
 SECONDS = 30
+
+
+class Silent(DeadlineExceeded):
+    """Its API server has given no answer at all."""
 
 
 def connect(kubeconfig: str, seconds: float) -> Client:
@@ -23,7 +27,10 @@ def connect(kubeconfig: str, seconds: float) -> Client:
 def survey(kubeconfig: str) -> ForeignCluster:
     client = connect(kubeconfig, SECONDS)
     path = "/apis/discovery.k8s.io/v1/namespaces/default/endpointslices/kubernetes"
-    api = client.request("GET", path, "reading the API servers' addresses")
+    try:
+        api = client.request("GET", path, "reading the API servers' addresses")
+    except DeadlineExceeded as error:
+        raise Silent(str(error)) from None
     return ForeignCluster(
         kubeconfig=kubeconfig,
         version=client.request("GET", "/version", "reading the version")["gitVersion"].lstrip("v"),

@@ -23,6 +23,7 @@ from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.status.cluster_s
 from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.status.knowledge import Health, Knowledge
 from ansible_collections.slipway.k8s.plugins.plugin_utils.operations import OPERATIONS
 from ansible_collections.slipway.k8s.plugins.plugin_utils.pki import admin
+from ansible_collections.slipway.k8s.plugins.plugin_utils.planning.model.cluster import Silence
 from ansible_collections.slipway.k8s.plugins.plugin_utils.planning.plan import ForeignCluster, Refusal
 from ansible_collections.slipway.k8s.plugins.plugin_utils.run.run_state import RunState
 from ansible_collections.slipway.k8s.plugins.plugin_utils.settings import inventory
@@ -43,7 +44,7 @@ class Shop:
     def __init__(self, fleet, site, name="shop", **record):
         self.fleet, self.site, self.name, self.record = fleet, site, name, {"provider": "slipway", **record}
         self.folder, self.workloads, self.shared = fleet.store.folder(name), [], set()
-        self.after = lambda: None
+        self.after, self.refusal = lambda: None, "Connection timed out"
         self.folder.mkdir(parents=True)
         self.set()
         for host in site.surveys:
@@ -70,8 +71,8 @@ class Shop:
             self.store(status)
         return outcome
 
-    def look(self, soaked=True):
-        return self.visit().look(soaked)
+    def look(self):
+        return self.visit().look()
 
     def store(self, status):
         self.fleet.store.write(self.name, status)
@@ -85,17 +86,18 @@ class Shop:
         (self.folder / "output/admin.conf").write_text(admin.kubeconfig("shop", [["cp1", "https://cp1:6443"]], login))
 
     def play(self, operation, work):
-        """The tasks of its report that have failed."""
+        """The tasks of its report that have failed or changed something."""
         site = self.site
         for host in (host for host, survey in site.surveys.items() if survey.serves("kube-apiserver")):
             site.change(host, workloads=self.workloads)
         listed = inventory.read(roles_by_host(site.groups), site.raw_variables(), [])
-        failed = [(host, "unreachable", "Connection timed out") for host in site.unreachable if operation == "site"]
+        failed = [(host, "unreachable", self.refusal) for host in site.unreachable if operation == "site"]
         if len(failed) == len(site.surveys):
             return failed
         try:
-            arrival.surveyed(OPERATIONS[operation], listed, site.answers(), self.shared.__contains__)
-            plan = site.plan(operation, confirm="slipway")
+            with arrival.planning():
+                arrival.surveyed(OPERATIONS[operation], listed, site.answers(), self.shared.__contains__)
+                plan = site.plan(operation, confirm="slipway")
         except Refusal as refusal:
             return [*failed, ("cp1", "failed", str(refusal))]
         arrival.planned(plan, site.controller.foreign)
@@ -103,9 +105,8 @@ class Shop:
             site.apply(plan)
             self.after()
         if plan.shortfalls:
-            state = RunState(work)
-            state.put({"shortfalls": plan.shortfalls}, "conclusion")
-            arrival.concluded(state)
+            arrival.concluded(RunState(work))
+        failed += [(host, "succeeded", "") for host in plan.host_steps]
         return [*failed, *(("cp1", "failed", text) for text in plan.shortfalls)]
 
 
@@ -115,9 +116,12 @@ def simulated(fleet, monkeypatch):
         monkeypatch.setenv(sighting.VARIABLE, run.environment[sighting.VARIABLE])
         failed, run.had_hosts = fleet.visited.play(Path(arguments[-1]).stem, run.work), True
         task = {"name": "Task", "action": "task", "start": 0}
-        hosts = [{"name": host, "tasks": [{**task, "outcome": how, "msg": text}]} for host, how, text in failed]
+        hosts = [
+            {"name": host, "tasks": [{**task, "outcome": how, "msg": text, "changed": not text}]}
+            for host, how, text in failed
+        ]
         (output / "report.json").write_text(json.dumps({"hosts": hosts}))
-        return 2 if failed else 0
+        return 2 if any(text for _host, _how, text in failed) else 0
 
     monkeypatch.setattr(PlaybookRun, "run", run)
     monkeypatch.setattr(identities, "resolve", lambda *_: Identity("slipway", (f"{fleet.visited.name}:22",)))
@@ -290,11 +294,15 @@ def test_a_version_does_not_inherit_the_faults_of_one_that_never_passed(shop, be
     assert shop.look().result is Result.FAILED
 
 
-def test_drift_is_a_fault_unless_an_edit_waits_for_its_run(shop):
+def test_drift_is_a_fault_only_if_a_run_has_left_it(shop):
     shop.site.variables["kubelet_args"] = {"v": 3}
+    found = shop.look()
+    assert (found.result, found.knowledge.health) == (Result.SUCCEEDED, Health.DEGRADED)
+    shop.after = lambda: shop.site.variables.update(kubelet_args={"v": 4})
+    shop.run("v2")
     assert "`site` would" in shop.look().reason
-    shop.fleet.write("clusters/shop/group_vars/all.yml", {"slipway_kubelet_args": {"v": 3}})
-    assert shop.look().result is Result.SUCCEEDED
+    shop.fleet.write("clusters/shop/group_vars/all.yml", {"slipway_kubelet_args": {"v": 4}})
+    assert shop.look().knowledge.health is Health.HEALTHY
 
 
 def test_workloads_must_be_ready_and_readable(shop):
@@ -322,7 +330,76 @@ def test_a_restart_counts_only_after_the_run(shop):
 def test_how_far_back_restarts_count(first, last, vouched, minutes):
     now = datetime.now(UTC)
     known = Knowledge(since=first and now - timedelta(minutes=first), vouched=vouched)
-    assert health.restarts_seconds(known, now - timedelta(minutes=last), 60, now) == minutes * 60
+    ages = [timedelta(minutes=minutes, seconds=seconds) for seconds in (-1, 1)]
+    assert [health.restart_counts(known, now - timedelta(minutes=last), 60, now, now - age) for age in ages] == [1, 0]
+
+
+def test_a_restart_during_a_later_run_that_changed_a_host_does_not_count(shop):
+    def counts(at):
+        return health.restart_counts(knowledge.read(shop.folder), None, 600, datetime.now(UTC), at)
+
+    moments = []
+    shop.after = lambda: moments.append(datetime.now(UTC))
+    for verbosity in (3, 4, 4):
+        shop.site.variables["kubelet_args"] = {"v": verbosity}
+        shop.run()
+    assert list(map(counts, moments)) == [False, False, True]
+
+
+def test_a_node_that_is_off_hides_no_crash_on_the_others(shop):
+    shop.site.unreachable = {"w1"}
+    shop.workloads = [workload("numberAvailable is 1 of 2", ["w1"], restarted=0)]
+    found = shop.look()
+    assert found.result is Result.FAILED and "has been restarting" in found.reason.splitlines()[0]
+
+
+def test_a_version_that_harms_the_hosts_which_answer_has_failed_though_a_worker_is_off(shop):
+    shop.site.unreachable, shop.workloads = {"w1"}, [workload("availableReplicas is 0 of 1", ["cp1"])]
+    outcome = shop.run("v2")
+    assert outcome.result is Result.FAILED and "default/web is not ready" in outcome.reason
+
+
+def test_a_survey_that_fails_is_no_silence_though_a_member_is_off(fleet, monkeypatch):
+    shop = Shop(fleet, deployed(3, 1))
+    shop.site.unreachable, answers = {"cp2"}, shop.site.answers
+    monkeypatch.setattr(shop.site, "answers", lambda: {**answers(), "w1": Silence("No Python.", unreachable=False)})
+    assert shop.run().result is Result.FAILED
+
+
+def test_a_look_that_cannot_be_made_decides_nothing(shop, monkeypatch):
+    def resolve(*_arguments):
+        raise SlipwayError("hosts.yml is not YAML.")
+
+    monkeypatch.setattr(identities, "resolve", resolve)
+    found = shop.look()
+    assert (found.result, found.knowledge.health) == (Result.UNDECIDED, Health.UNKNOWN) and "not YAML" in found.reason
+
+
+def test_a_machine_with_another_key_needs_the_operator(shop):
+    shop.site.unreachable, shop.refusal = {"cp1", "w1"}, "Failed to connect: Host key verification failed."
+    outcome = shop.run()
+    assert (outcome.result, outcome.knowledge.word) == (Result.WIPED, "") and "known_hosts" in outcome.reason
+
+
+def test_a_wiped_site_stays_so_when_it_is_switched_off(shop):
+    wipe(shop)
+    word, shop.site.unreachable = assert_refused(shop), {"cp1", "w1"}
+    assert assert_refused(shop) == word and shop.look().result is Result.WIPED
+
+
+def test_a_word_is_only_for_the_machines_on_which_the_loss_was_found(shop):
+    wipe(shop)
+    shop.site.change("cp1", machine="second")
+    shop.set(rebuild=assert_refused(shop))
+    shop.site.change("cp1", machine="third")
+    assert assert_refused(shop) != shop.record["rebuild"]
+
+
+@pytest.mark.parametrize("off", [{"cp1", "w1"}, {"w1"}])
+def test_retries_that_change_nothing_push_out_no_run(shop, off):
+    before, shop.site.unreachable = list(shop.folder.glob("runs/*")), off
+    reports = {shop.run().report for _retry in range(2)}
+    assert list(shop.folder.glob("runs/*")) == before and all(map(Path.exists, map(Path, reports)))
 
 
 def test_the_edge_provider_asks_only_whether_its_nodes_are_ready(fleet):

@@ -187,7 +187,7 @@ class Visit:
         self._note("ran", release)
         return Outcome(Result.SUCCEEDED, touched=True)
 
-    def look(self, soaked):
+    def look(self):
         if obstacle := self._obstacle():
             return obstacle
         sick = "crashes" in self._site.release or self._site.sick

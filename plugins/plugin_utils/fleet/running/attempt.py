@@ -29,6 +29,7 @@ class Ending:
     error: str  # empty if it has succeeded
     report: str = ""
     started: bool = True  # the playbook has
+    withheld: Interrupted | Taken | None = None  # why it was not to
     stopped_for: str = ""
     overdue: bool = False
     account: reports.Account | None = None
@@ -36,55 +37,51 @@ class Ending:
     stats: dict[str, Any] | None = None  # what the playbook has published with `set_stats`
 
 
-@dataclass
-class Attempt:
-    means: Means
-    cluster: Cluster
-    record: Record
-    brief: Brief
+@dataclass(frozen=True)
+class Errand:
     purpose: str  # as `workspace.fill` takes it
+    brief: Brief
     folder: Path  # for its log and its report
     seconds: float
     # Called before the playbook. It may raise `Interrupted` or `Taken`, and then nothing is kept.
-    begin: Callable[[Workspace], None]
-    why_stop: Callable[[], str]
+    admit: Callable[[Workspace], None]
+    # Besides the end of the pass.
+    why_stop: Callable[[], str] = lambda: ""
+
+
+class Attempt:
+    def __init__(self, means: Means, cluster: Cluster, record: Record, errand: Errand) -> None:
+        self._means, self._cluster, self._record, self._errand = means, cluster, record, errand
+        # Always the same path: the next pass removes what a killed one left, and messages that name it merge.
+        self._work, self._output = means.store.work(cluster.id), means.store.output(cluster.id)
+        self._log = Log(errand.folder / reports.LOG, means.credentials.secrets)
+        lock = means.store.run_lock(cluster.id)
+        self._run = PlaybookRun(self._work, lock, self._deadline(), self._why_stop, self._log.add)
+        self._started = False
 
     def make(self) -> Ending:
-        store, secrets = self.means.store, self.means.credentials.secrets
-        # Always the same path: the next pass removes what a killed one left, and messages that name it merge.
-        work, output = store.work(self.cluster.id), store.output(self.cluster.id)
-        log = Log(self.folder / reports.LOG, secrets)
-        self._started = False
-        self._run = run = PlaybookRun(work, store.run_lock(self.cluster.id), self._deadline(), self._why_stop, log.add)
-        error = without_secrets(workspace.with_real_paths(self._error(work, output), work), secrets)
-        log.close(run.output or error)
+        run = self._run
+        try:
+            error = self._error()
+        except (Interrupted, Taken) as why:
+            return Ending(str(why), started=False, withheld=why)
+        error = without_secrets(workspace.with_real_paths(error, self._work), self._means.credentials.secrets)
+        self._log.close(run.output or error)
         return Ending(
             error,
-            str(reports.keep(self.folder, output)),
-            self._started,
-            "" if run.terminated or not error else run.stopped_for,
-            time.time() >= run.deadline_at,
-            reports.account(output),
-            sighting.read(store.folder(self.cluster.id)),
-            run.stats,
+            report=str(reports.keep(self._errand.folder, self._output)),
+            started=self._started,
+            stopped_for="" if run.terminated or not error else run.stopped_for,
+            overdue=time.time() >= run.deadline_at,
+            account=reports.account(self._output),
+            sighting=sighting.read(self._means.store.folder(self._cluster.id)),
+            stats=run.stats,
         )
 
-    def _error(self, work: Path, output: Path) -> str:
-        run, credentials = self._run, self.means.credentials
-        rescue = self.means.store.folder(self.cluster.id) / "written" / f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}"
+    def _error(self) -> str:
+        run = self._run
         try:
-            reports.clear(output)
-            written.hand_back(work, was_killed=True)
-            with workspace.private(work):
-                pinned_at = time.time_ns()
-                filled = workspace.fill(work, self.means, self.cluster, self.record, self.brief.channel, self.purpose)
-                self.begin(filled)
-                replace_json(work / "brief.json", asdict(self.brief))
-                run.environment = {sighting.VARIABLE: str(work / "brief.json"), **credentials.environment(self.purpose)}
-                # Finding out who holds its hosts may have meant reading other clusters' inventories.
-                run.deadline_at, self._started = self._deadline(), True
-                with written.handed_back(work, pinned_at, rescue):
-                    exit_status = run.run(filled.arguments, credentials.answers, output)
+            exit_status = self._play()
         except (Interrupted, Taken):
             raise
         except SlipwayError as error:
@@ -96,14 +93,32 @@ class Attempt:
         if exit_status is None:
             return "The playbook was killed."
         if exit_status:
-            cause = reports.cause(reports.account(output), run.output, credentials.secrets)
+            cause = reports.cause(reports.account(self._output), run.output, self._means.credentials.secrets)
             return cause or f"The playbook ended with status {exit_status}."
         return "" if run.had_hosts else "The playbook ran no task: none of its plays matches a host."
 
+    def _play(self) -> int | None:
+        run, work, errand, credentials = self._run, self._work, self._errand, self._means.credentials
+        rescue = self._means.store.folder(self._cluster.id) / "written" / f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}"
+        reports.clear(self._output)
+        written.hand_back(work, was_killed=True)
+        with workspace.private(work):
+            pinned_at = time.time_ns()
+            filled = workspace.fill(
+                work, self._means, self._cluster, self._record, errand.brief.channel, errand.purpose
+            )
+            errand.admit(filled)
+            replace_json(work / "brief.json", asdict(errand.brief))
+            run.environment = {sighting.VARIABLE: str(work / "brief.json"), **credentials.environment(errand.purpose)}
+            # Finding out who holds its hosts may have meant reading other clusters' inventories.
+            run.deadline_at, self._started = self._deadline(), True
+            with written.handed_back(work, pinned_at, rescue):
+                return run.run(filled.arguments, credentials.answers, self._output)
+
     def _deadline(self) -> float:
-        return min(time.time() + self.seconds, self.means.stop.deadline_at)
+        return min(time.time() + self._errand.seconds, self._means.stop.deadline_at)
 
     def _why_stop(self) -> str:
         # At its deadline a run ends by itself, and has then failed.
         is_in_time = time.time() < self._run.deadline_at
-        return (self.means.stop.reason() if is_in_time else "") or self.why_stop()
+        return (self._means.stop.reason() if is_in_time else "") or self._errand.why_stop()

@@ -8,6 +8,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
+from ....module_utils.errors import SlipwayError
 from ..scheduling import machines
 from ..sources.records import Lifecycle, Record
 from ..sources.registry import Cluster
@@ -18,6 +19,8 @@ from ..status.store import Store, replace_json
 from . import providers, sighting
 from .means import Means
 from .sighting import Brief, Sighting, Stage
+
+DISTURBANCES_KEPT = 5
 
 
 class Memory:
@@ -47,19 +50,28 @@ class Memory:
     def note_health(self, health: Health, cause: str = "", **facts: Any) -> None:
         self.note(health=health, cause=cause, checked_at=datetime.now(UTC), **facts)
 
+    def note_disturbance(self, started: datetime) -> None:
+        """A run that began then has changed a host, and has just ended."""
+        kept = sorted(self.known.disturbances.items())[1 - DISTURBANCES_KEPT :]
+        self.note(disturbances={**dict(kept), started.isoformat(): datetime.now(UTC).isoformat()})
+
+    def masked(self, faults: dict[str, str]) -> dict[str, str]:
+        return {name: without_secrets(text, self._means.credentials.secrets) for name, text in faults.items()}
+
     def brief(self, channel: str, claims: bool) -> Brief:
-        exists, word = self._record.wanted and self._exists(), self.known.word
-        may_rebuild = bool(word) and self._record.rebuild.lower() == word
-        return Brief(str(self._means.store.root), self._cluster.id, channel, exists, may_rebuild, claims)
+        exists = self._record.wanted and self._exists()
+        rebuilds_on = self.known.lost_on if self.known.is_confirmed_by(self._record.rebuild) else ""
+        return Brief(str(self._means.store.root), self._cluster.id, channel, exists, rebuilds_on, claims)
 
     def _exists(self) -> bool:
         """By either of two files, so that the loss of one, or a status from an earlier release, drops no guard."""
-        provider = providers.BUILT_IN.get(self._record.provider)
-        if self._record.provider in self._means.settings.fleet_providers:
-            provider = None
-        if provider and not provider.names_cluster:
-            return False
-        return self.known.founded or bool(provider and self._cluster.status.current_version)
+        try:
+            provider = providers.named(self._record.provider, self._means.settings)
+        except SlipwayError:  # no playbook will start
+            return True
+        # A provider of one's own may have succeeded without Slipway's play.
+        has_built = provider is providers.BUILT_IN["slipway"] and self._cluster.status.current_version
+        return provider.names_cluster and bool(self.known.founded or has_built)
 
     def absorb(self, seen: Sighting | None) -> None:
         if seen and seen.stage == Stage.WIPED:
@@ -69,13 +81,14 @@ class Memory:
         (self._folder / sighting.FILE).unlink(missing_ok=True)
 
     def _note_loss(self, seen: Sighting) -> None:
-        """The word is made only now, and goes when a cluster is seen again. So no old confirmation fits a new loss."""
-        word, at = self.known.word or f"anew-{os.urandom(3).hex()}", datetime.fromisoformat(seen.at)
+        """The word is made only now, for these machines, and goes when a cluster is seen. So it fits no other loss."""
+        word = self.known.word if self.known.lost_on == seen.members else ""
+        word, at = word or f"anew-{os.urandom(3).hex()}", datetime.fromisoformat(seen.at)
         reason = (
             f"{seen.reason} Nothing was changed. Run `restore` with a backup; or, for a new and empty cluster, add "
             f"`rebuild: {word}` to its record."
         )
-        gone: dict[str, Any] = {"kubernetes": (), "certificate_expiry": None, "old_faults": {}}
+        gone: dict[str, Any] = {"kubernetes": (), "certificate_expiry": None, "old_faults": {}, "lost_on": seen.members}
         self.note_health(Health.UNHEALTHY, reason, wiped=reason, word=word, contact_at=at, seen_at=at, **gone)
 
     def _baseline(self, seen: Sighting) -> dict[str, Any]:
@@ -84,12 +97,7 @@ class Memory:
         if not seen.touched or seen.channel == known.channel:
             return {}
         is_innocent = known.vouched or (not known.channel and not status.next_version)
-        secrets = self._means.credentials.secrets
-        old = {
-            name: without_secrets(text, secrets)
-            for name, text in seen.before.items()
-            if is_innocent or name in known.old_faults
-        }
+        old = self.masked({name: text for name, text in seen.before.items() if is_innocent or name in known.old_faults})
         return {"channel": seen.channel, "old_faults": old, "vouched": False, "since": None}
 
 

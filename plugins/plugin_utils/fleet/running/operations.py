@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 from pathlib import Path
-from typing import Any
 
 from ....module_utils.errors import SlipwayError
 from ...settings.fleet import FleetSettings
@@ -13,9 +12,9 @@ from ..sources.records import Record
 from . import providers
 from .credentials import PASSPHRASE_VARIABLE
 from .means import Means
+from .variables import CONFIRMED, Variables
 
 NAMES = providers.OPERATIONS
-Variables = dict[str, Any]
 
 
 def why_not(name: str, record: Record, settings: FleetSettings) -> str:
@@ -65,4 +64,4 @@ def variables(name: str, means: Means, cluster: str) -> Variables:
             own["slipway_maintain_tasks"] = Tagged("!unsafe", tasks)
         return {**own, "slipway_nodes": "all"}
     # Naming the rotation and the clusters is the confirmation.
-    return {"slipway_confirm": "{{ slipway_cluster_name | default('slipway') }}"} if name in NAMES else {}
+    return dict(CONFIRMED) if name in NAMES else {}

@@ -11,13 +11,14 @@ from ..status.knowledge import Knowledge
 
 class Result(Enum):
     SUCCEEDED = auto()  # for a look: it is healthy
-    FAILED = auto()  # for a look: it is not, or that could not be found out
+    FAILED = auto()  # for a look: it is not
+    UNDECIDED = auto()  # a look could not be made
     DEADLINE = auto()
     STOPPED = auto()  # on request, once the playbook had started
     INTERRUPTED = auto()  # before it had
     TAKEN = auto()  # another cluster holds its hosts
     UNREACHABLE = auto()  # hosts that it needs did not answer, and nothing else went wrong
-    WIPED = auto()  # its hosts no longer carry the cluster
+    WIPED = auto()  # its hosts no longer carry the cluster, or may be other machines
 
 
 @dataclass(frozen=True)

@@ -20,9 +20,10 @@ class Brief:
     status_dir: str
     cluster: str
     channel: str
-    # The cluster has been built, so hosts that do not carry it have lost it; and whether it may be built again.
+    # The cluster has been built, so hosts that do not carry it have lost it.
+    # And the `members` on which it may be built again.
     exists: bool = False
-    may_rebuild: bool = False
+    rebuilds_on: str = ""
     # The inventory is the one that the cluster holds its hosts by.
     claims: bool = True
 
@@ -33,6 +34,8 @@ class Stage(StrEnum):
     TAKEN = "taken"
     WIPED = "wiped"
     SURVEYED = "surveyed"
+    # It was refused, only because hosts do not answer.
+    WAITING = "waiting"
     PLANNED = "planned"
     # All that was planned is done, and only hosts that did not answer are still owed something.
     OWING = "owing"
@@ -52,6 +55,9 @@ class Sighting:
     silent_nodes: list[str] = field(default_factory=list)
     lacks_members: bool = False  # one of those is a control-plane, etcd or balancer host
     is_dark: bool = False  # all of the control plane is among them, or all hosts
+    owes_silent: bool = False  # the plan cannot do all that is asked, only because of those
+    has_other_trouble: bool = False  # a survey has failed, or a host has fallen silent since the run changed it
+    members: str = ""  # a digest of the marks of the control-plane and etcd machines
     edge: list[str] = field(default_factory=list)
     machines: dict[str, str] = field(default_factory=dict)  # a mark -> its host
     kubernetes: list[str] = field(default_factory=list)

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from ...settings.inventory import grouped
+from ...settings.inventory import grouped, listing
 from ..status.reports import MOST_CAUSES
-from .arrival import concerns
 from .attempt import Ending
 from .sighting import Stage
 
-# How the planner says that the API server of a cluster which Slipway did not build is out of reach.
-_SILENT_API = "while reading the API servers' addresses", "does not answer"
+# OpenSSH's words. Ansible calls such a host unreachable, but a machine has answered.
+_STRANGER = ("REMOTE HOST IDENTIFICATION HAS CHANGED", "Host key verification failed")
 
 
 def why_unreachable(ending: Ending) -> str:
@@ -20,26 +19,29 @@ def why_unreachable(ending: Ending) -> str:
     A host that falls silent after the run has changed it does not count: the run may have cut it off.
     """
     seen, failures = ending.sighting, ending.account.failures if ending.account else []
-    others = [each for each in failures if not each.is_silence]
     if not (ending.error and failures):
         return ""
     if seen is None:
-        return "" if others else ending.error
-    if seen.stage == Stage.OWING:
-        return described(seen.silent)
-    if seen.touched:
+        return ending.error if all(each.is_silence for each in failures) else ""
+    if seen.has_other_trouble:
         return ""
-    if seen.is_dark:
-        return described(seen.silent)
-    if seen.stage != Stage.SURVEYED:
-        return ""
-    problems = [line for each in others for line in each.text.split("\n- ")[1:]]
-    if seen.lacks_members or (problems and all(concerns(seen.silent, each) for each in problems)):
-        return f"{described(seen.silent)}\n{ending.error}"
-    return ending.error if all(sign in ending.error for sign in _SILENT_API) else ""
+    if seen.is_dark or seen.stage == Stage.OWING:
+        return _described(seen.silent)
+    return f"{_described(seen.silent)}\n{ending.error}".strip() if seen.stage == Stage.WAITING else ""
 
 
-def described(silent: Mapping[str, str]) -> str:
+def why_strange(ending: Ending) -> str:
+    """Empty unless a machine has answered with a key that SSH does not know for its address."""
+    silent = {each.host: each.text for each in ending.account.failures if each.is_silence} if ending.account else {}
+    silent.update(ending.sighting.silent if ending.sighting else {})
+    names = [host for host, reason in silent.items() if any(sign in reason for sign in _STRANGER)]
+    return (
+        f"{listing(names)}: SSH does not trust the machine that answers there (host key verification failed). If it "
+        "is new or was replaced, put its key into known_hosts, and the next pass sees what is on it."
+    ) * bool(names)
+
+
+def _described(silent: Mapping[str, str]) -> str:
     causes = list(grouped((host, " ".join(reason.split())) for host, reason in silent.items()))
     more = len(causes) - MOST_CAUSES
     return "\n".join(causes[:MOST_CAUSES]) + (f"\nand {more} more" if more > 0 else "")

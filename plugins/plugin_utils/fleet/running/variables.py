@@ -23,6 +23,7 @@ ADDITIVE = {"slipway_addons": ("src", LINES), "slipway_hooks": ("script", r"\n")
 _OTHER_PATHS = {"slipway_network_manifests": "src", "slipway_files": "src", "slipway_images": ""}
 _OF_ADDONS = ("slipway_addons", "slipway_network_manifests")
 _NOT_RELATIVE = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://|[/~]|\{[{%]")
+CONFIRMED = {"slipway_confirm": "{{ slipway_cluster_name | default('slipway') }}"}
 
 Variables = dict[str, Any]
 
@@ -74,7 +75,7 @@ def of_fleet(record: Record, checkout: Path, output: Path) -> Variables:
         "slipway_output_dir": Tagged("!unsafe", str(output)),
     }
     # The record's request is the confirmation.
-    return own if record.wanted else {**own, "slipway_confirm": "{{ slipway_cluster_name | default('slipway') }}"}
+    return own if record.wanted else {**own, **CONFIRMED}
 
 
 def _entries(name: str, value: Any) -> list[Any]:

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 import shutil
 import time
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
 
 from ....module_utils.errors import SlipwayError
 from ..scheduling import machines, survivors
@@ -17,9 +20,9 @@ from ..sources.registry import Cluster
 from ..status import reports
 from ..status.cluster_status import Identity, Version
 from ..status.knowledge import Health
-from ..status.problems import without_secrets
 from . import health, memory, providers, silence
-from .attempt import Attempt, Ending
+from .attempt import Attempt, Ending, Errand
+from .health import Drift
 from .means import Means
 from .memory import Memory
 from .outcome import Outcome, Result
@@ -29,6 +32,7 @@ from .workspace import Workspace
 FOLDER_CHANGED = "its folder changed while it waited; the next pass has it"
 LOOK_SECONDS = 600.0
 MOST_FAULTS = 5
+_NOT_GETTING_THROUGH = (Result.UNREACHABLE, Result.WIPED, Result.TAKEN)
 
 
 class Visit:
@@ -41,6 +45,7 @@ class Visit:
         self._record = record
         self._home = means.store.folder(cluster.id)
         self._memory = Memory(means, cluster, record)
+        self._attempt = functools.partial(Attempt, means, cluster, record)
         self._asked_at = 0.0
         self._identity: Identity | None = None
 
@@ -53,16 +58,16 @@ class Visit:
         current = self._cluster.status.current_version
         return self._run(name, Version(current.channel if current else "", self._cluster.digest), begin)
 
-    def look(self, soaked: bool) -> Outcome:
-        """It changes no host. A cluster that is healthy once it has `soaked` vouches for its version."""
+    def look(self) -> Outcome:
+        """Once the soak is over, so a cluster that passes vouches for its version. It changes no host."""
         status = self._cluster.status
         version = status.current_version or status.next_version
         if not (version and providers.can_look(self._record.provider, self._means.settings)):
             return self._outcome(Result.SUCCEEDED)
+        drift = Drift.FAULT if self._memory.known.unsettled else Drift.DUE
         is_as_run = version.cluster == self._cluster.digest and not status.next_version
-        outcome = self._look(version.channel, is_as_run, status.succeeded_at)
-        known = self._memory.known
-        if soaked and outcome.result is Result.SUCCEEDED and not (known.vouched or status.next_version):
+        outcome = self._look(version.channel, drift if is_as_run else Drift.EXPECTED)
+        if outcome.result is Result.SUCCEEDED and not (self._memory.known.vouched or status.next_version):
             self._memory.note(channel=version.channel, vouched=True)
         return replace(outcome, knowledge=self._memory.known)
 
@@ -74,57 +79,67 @@ class Visit:
                 begin(filled.identity)
                 self._identity = filled.identity
 
-        name, brief = self._cluster.id, self._memory.brief(target.channel, claims=True)
-        folder, seconds = (
-            reports.folder_for(self._home / "runs", datetime.now(UTC)),
-            self._means.settings.fleet_deadline,
+        name, started, seconds = self._cluster.id, datetime.now(UTC), self._means.settings.fleet_deadline
+        brief, folder = (
+            self._memory.brief(target.channel, claims=True),
+            reports.folder_for(self._home / "runs", started),
         )
-        attempt = Attempt(
-            self._means, self._cluster, self._record, brief, purpose, folder, seconds, admit, self._why_stop
-        )
-        try:
-            ending = attempt.make()
-        except (Interrupted, Taken) as why:
-            return self._outcome(Result.TAKEN if isinstance(why, Taken) else Result.INTERRUPTED, str(why))
-        result, reason = self._judged(ending)
+        ending = self._attempt(Errand(purpose, brief, folder, seconds, admit, self._why_stop)).make()
+        (result, reason), report, touched = self._judged(ending), ending.report, silence.has_touched(ending)
+        if ending.account and ending.account.changed:
+            self._memory.note_disturbance(started)
+        elif report and result in _NOT_GETTING_THROUGH:
+            # Or one dark night of retries would push out all real runs.
+            report = str(reports.move(Path(report), self._home / "attempt"))
         if result is Result.SUCCEEDED and not self._record.wanted:
             self._memory.known = memory.forget(self._means.store, name)
-        elif result is Result.SUCCEEDED:
-            self._note_success(ending, is_operation=bool(purpose))
+        elif not purpose and ending.sighting and ending.sighting.stage == Stage.OWING:
+            self._memory.note(since=self._memory.known.since or datetime.now(UTC))
+        elif not purpose and result is Result.SUCCEEDED:
+            self._note_success(ending.sighting)
         if self._should_look_after(ending, result):
-            self._look(target.channel, result is Result.SUCCEEDED, datetime.now(UTC))
-        outcome = self._outcome(result, reason, ending.report)
-        return replace(outcome, identity=self._identity, touched=silence.has_touched(ending))
+            is_fresh = result is Result.SUCCEEDED and not purpose
+            found = self._look(target.channel, Drift.FAULT if is_fresh else Drift.EXPECTED)
+            # The hosts that did answer have the version, and no soak will judge it there.
+            if result is Result.UNREACHABLE and found.result is Result.FAILED:
+                result, reason = found.result, found.reason
+        return replace(self._outcome(result, reason, report), identity=self._identity, touched=touched)
 
     def _judged(self, ending: Ending) -> tuple[Result, str]:
         """Notes what the ending says of the site, whatever the playbook was for."""
-        seen, known = ending.sighting, self._memory
-        known.absorb(seen)
+        seen, mind = ending.sighting, self._memory
+        if ending.withheld:
+            return Result.TAKEN if isinstance(ending.withheld, Taken) else Result.INTERRUPTED, ending.error
+        mind.absorb(seen)
         if not seen and (not ending.error or (ending.account and ending.account.answered)):
-            known.note(contact_at=datetime.now(UTC))
+            mind.note(contact_at=datetime.now(UTC))
         if seen and seen.stage in (Stage.TAKEN, Stage.WIPED):
-            return (Result.TAKEN, seen.reason) if seen.stage == Stage.TAKEN else (Result.WIPED, known.known.wiped)
+            return (Result.TAKEN, seen.reason) if seen.stage == Stage.TAKEN else (Result.WIPED, mind.known.wiped)
         if ending.stopped_for:
             return Result.STOPPED, ending.stopped_for
         if reason := silence.why_unreachable(ending):
-            known.note_health(Health.UNREACHABLE, reason)
-            return Result.UNREACHABLE, known.known.cause
-        if ending.started and known.known.health is Health.UNREACHABLE:
-            known.note_health(Health.UNKNOWN)
+            return self._silenced(ending, reason)
+        if ending.started and mind.known.health is Health.UNREACHABLE:
+            mind.note_health(Health.UNKNOWN)
         if ending.error and ending.overdue:
             return Result.DEADLINE, f"Stopped by the cluster's deadline. {ending.error}"
         return Result.FAILED if ending.error else Result.SUCCEEDED, ending.error
 
-    def _note_success(self, ending: Ending, is_operation: bool) -> None:
-        seen, known = ending.sighting, self._memory.known
-        if is_operation:
-            return
+    def _silenced(self, ending: Ending, reason: str) -> tuple[Result, str]:
+        """A site that needs the operator must not pass for one that will come back by itself."""
+        strange, mind = silence.why_strange(ending), self._memory
+        mind.note_health(Health.UNKNOWN if strange else Health.UNREACHABLE, strange or reason)
+        lost = strange or (mind.known.wiped if self._record.wanted else "")
+        return (Result.WIPED, lost) if lost else (Result.UNREACHABLE, mind.known.cause)
+
+    def _note_success(self, seen: Sighting | None) -> None:
+        known = self._memory.known
         if seen:
             machines.keep_only(self._home, seen.machines, seen.silent)
         # A cluster that is built again starts its workloads again.
         since = known.since if known.since and not known.wiped else datetime.now(UTC)
         founded = known.founded or bool(seen and seen.builds)
-        self._memory.note_health(Health.UNKNOWN, since=since, founded=founded, wiped="", word="")
+        self._memory.note_health(Health.UNKNOWN, since=since, founded=founded, wiped="", word="", unsettled=False)
 
     def _should_look_after(self, ending: Ending, result: Result) -> bool:
         """The play has seen the hosts only as they were before it changed them."""
@@ -133,7 +148,7 @@ class Visit:
             return False
         return providers.can_look(self._record.provider, self._means.settings) and not survivors.of(self._home)
 
-    def _look(self, channel: str, is_as_run: bool, ran_at: datetime | None) -> Outcome:
+    def _look(self, channel: str, drift: Drift) -> Outcome:
         def admit(filled: Workspace) -> None:
             held = self._identity or self._cluster.status.identity
             holder = replace(self._cluster, status=replace(self._cluster.status, identity=held))
@@ -143,54 +158,47 @@ class Visit:
         # Apart from the runs, or a day of looks would push those out.
         folder, seconds = self._home / "look", min(LOOK_SECONDS, self._means.settings.fleet_deadline)
         shutil.rmtree(folder, ignore_errors=True)
-        brief = replace(self._memory.brief(channel, claims=is_as_run), may_rebuild=False)
-        attempt = Attempt(
-            self._means, self._cluster, self._record, brief, providers.HEALTH, folder, seconds, admit, str
-        )
-        try:
-            ending = attempt.make()
-        except (Interrupted, Taken) as why:
-            return self._outcome(Result.TAKEN if isinstance(why, Taken) else Result.INTERRUPTED, str(why))
+        brief = replace(self._memory.brief(channel, claims=drift is not Drift.EXPECTED), rebuilds_on="")
+        ending = self._attempt(Errand(providers.HEALTH, brief, folder, seconds, admit)).make()
         result, reason = self._judged(ending)
         if result in (Result.SUCCEEDED, Result.FAILED, Result.DEADLINE):
-            result, reason = self._weighed(ending, reason, is_as_run, ran_at)
+            result, reason = self._weighed(ending, reason, drift)
         return self._outcome(result, reason, ending.report)
 
-    def _weighed(self, ending: Ending, error: str, is_as_run: bool, ran_at: datetime | None) -> tuple[Result, str]:
-        seen, found, facts = ending.sighting, health.Finding(), {}
+    def _weighed(self, ending: Ending, error: str, drift: Drift) -> tuple[Result, str]:
+        seen, found, facts, mind = ending.sighting, health.Finding(), dict[str, Any](), self._memory
         is_status = ending.started and providers.named(self._record.provider, self._means.settings).looks_by_status
         if seen and seen.status:
-            found = self._finding(seen, is_as_run, ran_at)
+            found = self._finding(seen, drift)
             # A fault that has gone is new if it comes back. One on a silent host may not have gone.
-            unseen = self._memory.known.old_faults if seen.silent else {}
-            facts["old_faults"] = {**unseen, **{name: self._masked(text) for name, text in found.old.items()}}
-            # `status` also fails for what was wrong before.
-            error = "" if is_status else error
+            facts["old_faults"] = {**(mind.known.old_faults if seen.silent else {}), **mind.masked(found.old)}
+            facts["unsettled"] = bool(found.drift) if drift is Drift.FAULT else mind.known.unsettled
+        elif error and (is_status or not ending.started):
+            mind.note_health(Health.UNKNOWN, f"Its health could not be found out. {error}")
+            return Result.UNDECIDED, mind.known.cause
+        # `status` also fails for what was wrong before.
+        error = "" if is_status else error
         try:
             facts |= memory.published(ending.stats)
         except ValueError as fault:
             error = error or f"The provider's health playbook: {fault}."
         if found.is_silence:
-            result, state, cause = Result.UNREACHABLE, Health.UNREACHABLE, _listed(found.new)
-        elif found.new or error:
-            is_unknown = not found.new and (is_status or not ending.started)
-            result, state = Result.FAILED, Health.UNKNOWN if is_unknown else Health.UNHEALTHY
-            cause = _listed(found.new) or (f"Its health could not be found out. {error}" if is_unknown else error)
-        else:
-            result, state = Result.SUCCEEDED, Health.DEGRADED if found.old else Health.HEALTHY
-            cause = _listed(list(found.old.values()))
-        self._memory.note_health(state, cause, **facts)
-        return result, "" if result is Result.SUCCEEDED else self._memory.known.cause
+            mind.note(**facts)
+            return self._silenced(ending, _listed(found.new))
+        if found.new or error:
+            mind.note_health(Health.UNHEALTHY, _listed(found.new) or error, **facts)
+            return Result.FAILED, mind.known.cause
+        lesser = [*found.old.values(), *found.drift]
+        mind.note_health(Health.DEGRADED if lesser else Health.HEALTHY, _listed(lesser), **facts)
+        return Result.SUCCEEDED, ""
 
-    def _finding(self, seen: Sighting, is_as_run: bool, ran_at: datetime | None) -> health.Finding:
-        settings, known = self._means.settings, self._memory.known
+    def _finding(self, seen: Sighting, drift: Drift) -> health.Finding:
+        settings, known, now = self._means.settings, self._memory.known, datetime.fromisoformat(seen.at)
         if not providers.named(self._record.provider, settings).names_cluster:
             return health.of_edge_nodes(seen)
-        seconds = health.restarts_seconds(known, ran_at, settings.fleet_soak, datetime.fromisoformat(seen.at))
-        return health.of_cluster(seen, known, is_as_run, seconds)
-
-    def _masked(self, text: str) -> str:
-        return without_secrets(text, self._means.credentials.secrets)
+        ran_at = now if self._identity else self._cluster.status.succeeded_at
+        counts = functools.partial(health.restart_counts, known, ran_at, settings.fleet_soak, now)
+        return health.of_cluster(seen, known, drift, counts)
 
     def _outcome(self, result: Result, reason: str = "", report: str = "") -> Outcome:
         return Outcome(result, reason, report, knowledge=self._memory.known)

@@ -51,7 +51,7 @@ class Turn:
             self._status = self._status.begun(record, target, datetime.now(UTC))
             return visit.run(target, self._begin)
         if self.decision.work is Work.LOOK:
-            return visit.look(soaked=True)
+            return visit.look()
         return visit.operate(self._means.settings.fleet_operation, self._begin)
 
     def _begin(self, identity: Identity) -> None:
@@ -62,6 +62,8 @@ class Turn:
         before, status, result, reason = self._cluster.status, self._status, outcome.result, outcome.reason
         if result is Result.INTERRUPTED:
             return State.STOPPED, before, reason
+        if result is Result.UNDECIDED:
+            return State.BROKEN, before, reason
         if result is Result.TAKEN:
             return State.BROKEN, before.refused(reason, now), reason
         if result is Result.STOPPED:

@@ -11,6 +11,7 @@ from typing import Any
 
 FORMAT = 1
 FILE = "knowledge.json"
+_PUBLIC = ("health", "cause", "checked_at", "contact_at", "seen_at", "kubernetes", "certificate_expiry")
 
 
 class Health(StrEnum):
@@ -34,16 +35,22 @@ class Knowledge:
     founded: bool = False
     wiped: str = ""
     word: str = ""
+    lost_on: str = ""  # the machines that the word is for
     # Faults that it had before `channel`, the last channel version that was started on it: by key, in words.
     channel: str = ""
     old_faults: dict[str, str] = field(default_factory=dict)
     since: datetime | None = None  # when a run of `channel` first succeeded
     vouched: bool = False  # `channel` has been found healthy here after its soak
+    unsettled: bool = False  # a run that succeeded has left drift
+    # The start of each of the last runs that changed a host -> its end.
+    disturbances: dict[str, str] = field(default_factory=dict)
+
+    def is_confirmed_by(self, rebuild: str) -> bool:
+        return bool(self.word) and rebuild.lower() == self.word
 
     def shown(self) -> dict[str, Any]:
         """For `fleet.json`."""
-        hidden = ("founded", "wiped", "word", "channel", "since", "vouched")
-        public = {name: value for name, value in to_json(self).items() if name not in hidden}
+        public = {name: value for name, value in to_json(self).items() if name in _PUBLIC}
         return {**public, "old_faults": list(self.old_faults.values())}
 
 
@@ -57,7 +64,10 @@ def read(folder: Path) -> Knowledge:
         stored = json.loads((folder / FILE).read_bytes())
         if stored["format"] != FORMAT:
             return _DAMAGED
-        return Knowledge(**{each.name: _field(str(each.type), stored[each.name]) for each in fields(Knowledge)})
+        known = Knowledge(**{each.name: _field(str(each.type), stored[each.name]) for each in fields(Knowledge)})
+        for moment in (*known.disturbances, *known.disturbances.values()):
+            datetime.fromisoformat(moment)
+        return known
     except (FileNotFoundError, NotADirectoryError):
         return Knowledge()
     except (OSError, KeyError, TypeError, ValueError):

@@ -52,6 +52,12 @@ def keep(folder: Path, output: Path) -> Path:
     return folder / ("report.html" if (folder / "report.html").exists() else LOG)
 
 
+def move(report: Path, folder: Path) -> Path:
+    """The run's files take the place of those in `folder`."""
+    shutil.rmtree(folder, ignore_errors=True)
+    return report.parent.rename(folder) / report.name
+
+
 def prune(runs: Path, status: Status) -> None:
     """The last ones stay, and those that the status links to."""
     linked = {Path(report).parent.name for report in (status.report, *(each.report for each in status.problems))}

@@ -12,7 +12,7 @@ from ..model.cluster import Answers, Cluster, Host, Silence
 from ..work import release_steps, upkeep
 from . import notices, renewals
 
-SILENCE, NODE, API, SERVICE, DRIFT = "silence", "node", "api", "service", "drift"
+SILENCE, SURVEY, NODE, API, SERVICE, DRIFT = "silence", "survey", "node", "api", "service", "drift"
 
 
 class Fault(NamedTuple):
@@ -38,7 +38,7 @@ def of_host(cluster: Cluster, host: Host, answers: Answers, nodes: dict[str, dic
 
     if host.survey is None:
         answer = answers.get(host.name)
-        kind = SILENCE if isinstance(answer, Silence) and answer.unreachable else SERVICE
+        kind = SILENCE if isinstance(answer, Silence) and answer.unreachable else SURVEY
         yield fault("answer", kind, f"not reached: {why_silent(host, answers).splitlines()[0]}")
         return
     if nodes is not None and host.node_name in nodes and not nodes[host.node_name]["ready"]:

@@ -184,6 +184,10 @@ class Silence:
     unreachable: bool = True
 
 
+class Unreached(str):
+    """A refusal or a shortfall that ends once the hosts answer again."""
+
+
 Answers = Mapping[str, Survey | Silence]
 
 

@@ -9,7 +9,7 @@ from ....module_utils.components import trust
 from ...settings.inventory import listing
 from ...settings.roles import CONTROL_PLANE, ETCD
 from ..checks import cluster_checks, confirming, past_checks
-from ..model.cluster import Answers, Cluster, Host
+from ..model.cluster import Answers, Cluster, Host, Unreached
 from ..plan import Controller, Plan, Work
 from ..work import cluster_steps, hook_steps
 
@@ -48,7 +48,9 @@ def plan(cluster: Cluster, answers: Answers, controller: Controller, problems: l
         add_cleaning(result, host)
     hook_steps.add_departures(result, controller, "cleanup")
     if silent := [host.name for host in cluster.hosts.values() if host.name in answers and not host.survey]:
-        result.shortfalls.append(f"{listing(silent, 100)}: not reached, so all that Slipway put there is left.")
+        result.shortfalls.append(
+            Unreached(f"{listing(silent, 100)}: not reached, so all that Slipway put there is left.")
+        )
     known = {host.node_name for host in cluster.hosts.values() if host.listed_roles}
     members = {*(host.node_name for host in cluster.essential), *(n for host in servers for n in host.seen.nodes or {})}
     if unlisted := members - known:

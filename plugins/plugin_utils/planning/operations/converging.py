@@ -28,7 +28,7 @@ from ..checks import (
     version_checks,
 )
 from ..model import backup_policy, keeping, membership, mending, versions
-from ..model.cluster import Answers, Cluster, Host, Silence
+from ..model.cluster import Answers, Cluster, Host, Silence, Unreached
 from ..model.records import record_for
 from ..plan import Controller, Plan, Work
 from ..specs import dns_specs, metrics_specs
@@ -174,7 +174,7 @@ def add_host_steps(
 
 def unreachable(cluster: Cluster, answers: Answers) -> Iterator[str]:
     if names := [h.name for h in cluster.hosts.values() if h.selected and isinstance(answers.get(h.name), Silence)]:
-        yield f"{listing(names, 100)}: unreachable, and so not brought up to date."
+        yield Unreached(f"{listing(names, 100)}: unreachable, and so not brought up to date.")
 
 
 def _supplied_cas(cluster: Cluster, controller: Controller) -> Iterator[str]:

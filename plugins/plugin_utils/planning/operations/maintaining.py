@@ -8,7 +8,7 @@ from dataclasses import replace
 from ....module_utils.host.records.maintenance import CLOSED, DONE
 from ...settings.inventory import listing
 from ..model import maintenance
-from ..model.cluster import Answers, Cluster, Host, Silence
+from ..model.cluster import Answers, Cluster, Host, Silence, Unreached
 from ..plan import Controller, Plan, TaskFile, Work
 from ..schedule import groups
 from ..work import proofs, turns
@@ -46,7 +46,7 @@ def _silent(cluster: Cluster, answers: Answers) -> Iterator[str]:
     """If the tasks have cut a host off, each further run would cut off one more."""
     silences = ((name, answers.get(name)) for name, host in cluster.hosts.items() if host.selected)
     if names := [name for name, answer in silences if isinstance(answer, Silence) and answer.unreachable]:
-        yield (
+        yield Unreached(
             f"{listing(names, 100)}: unreachable. If an earlier run was rebooting it, wait until it is back. To go on "
             f"without it, add `--limit '{','.join(f'!{name}' for name in names)}'`."
         )

@@ -14,7 +14,7 @@ from ...settings.inventory import listing
 from ...settings.roles import CONTROL_PLANE, ETCD
 from ..checks import cluster_checks, confirming
 from ..model import exposure, keyring
-from ..model.cluster import Answers, Cluster, Host, Keys
+from ..model.cluster import Answers, Cluster, Host, Keys, Unreached
 from ..plan import Controller, Plan, Work
 from ..work import rekeying
 from . import converging
@@ -41,7 +41,7 @@ def authorities(cluster: Cluster, answers: Answers, controller: Controller, prob
         return Plan(cluster, NOTHING, read_only=True)
     if stage != "trust":
         if obstacle := _out_of_reach(cluster, cluster.essential, "need the old CAs"):
-            problems.append(f"{obstacle} Both CAs stay trusted. {_way_on(cluster, CAS)}")
+            problems.append(Unreached(f"{obstacle} Both CAs stay trusted. {_way_on(cluster, CAS)}"))
     elif advances:
         problems += _same_cas(own, controller)
     result = _converge(cluster, own, stage if advances else "", answers, controller, problems)
@@ -69,7 +69,7 @@ def keys(cluster: Cluster, answers: Answers, controller: Controller, problems: l
     # An etcd member that has missed the rewriting may one day be the only one left.
     members = [host for host in cluster.having(ETCD) if not cluster.is_new(host)]
     silence = _out_of_reach(cluster, members, "have tokens or data that need the old keys")
-    waiting = silence and f"{silence} Those keys stay trusted. {_way_on(cluster, KEYS)}"
+    waiting = silence and Unreached(f"{silence} Those keys stay trusted. {_way_on(cluster, KEYS)}")
     if waiting and advances and reached == "retire" and not controller.check_mode:
         problems.append(waiting)
     # Only the control plane has these keys, so no other host's silence keeps the new ones from coming into use.
