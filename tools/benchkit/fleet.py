@@ -13,6 +13,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.sources import channels, registry
+from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.sources.snapshots import Snapshots
 from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.status.cluster_status import (
     Found,
     Identity,
@@ -91,7 +92,7 @@ def _commit(folder: Path, replicas: int) -> None:
 
 def _generate(clusters: int, settings: FleetSettings) -> None:
     fleet, store, now = Path(settings.fleet_dir), Store(Path(settings.fleet_status_dir)), datetime.now(UTC)
-    head = channels.resolve(["stable"], settings, None)["stable"]
+    head = channels.resolve(["stable"], settings, Snapshots(store.root / "channels"))["stable"]
     for number in range(clusters):
         folder = fleet / f"site-{number:05}"
         (folder / "group_vars").mkdir(parents=True)

@@ -107,3 +107,30 @@ def test_a_damaged_record_of_an_operation_is_not_taken_for_none(built):
     with pytest.raises(SlipwayError, match="is damaged"):
         built.reconcile(operation="rotate_ca", only="all")
     assert done(built, "rotate_ca") == ["t"]
+
+
+def test_a_bad_version_that_stopped_in_test_prevents_no_backup(built):
+    built.publish("crashes")
+    built.settle()
+    assert "failed" not in built.reconcile(operation="backup", only="all")
+    assert done(built, "backup") == sorted(ALL)
+
+
+@pytest.mark.parametrize("operation", ["backup", "rotate_ca"])
+def test_the_failure_of_a_cluster_that_has_left_holds_no_later_command(built, operation):
+    built.sites["p1"].fails = True
+    assert built.states(operation=operation, only="all", soak=0)["p2"] == "held"
+    built.remove("p1")
+    assert "failed" not in built.reconcile(operation=operation, only="all", soak=0)
+
+
+@pytest.mark.parametrize(("days", "again"), [(3, ["p1"]), (200, sorted(ALL))])
+def test_an_unfinished_operation_says_that_it_goes_on_and_lapses_in_time(built, days, again):
+    built.sites["p1"].dark = True
+    built.reconcile(operation="rotate_keys", only="all", soak=0)
+    built.taken()
+    built.wait(days * 86400)
+    built.sites["p1"].dark = False
+    built.reconcile(operation="rotate_keys", only="all", soak=0)
+    assert done(built, "rotate_keys") == again
+    assert ("goes on with the rotate_keys that began at 2030-01-07" in built.said[-1]) == (days == 3)

@@ -18,6 +18,7 @@ def reasons(fleet, state="broken", **settings):
 
 def head(fleet, snapshots=None, **source):
     given = fleet.prefixed(channels={"stable": {"git": str(fleet.root / "channel"), **source}})
+    snapshots = snapshots or Snapshots(fleet.root / "snapshots")
     return channels.resolve(["stable"], configuration.read(given, fleet.root.joinpath), snapshots)["stable"]
 
 

@@ -350,11 +350,12 @@ def test_the_quorum_is_at_least_one_cluster_and_excuses_no_failure(world):
     assert world.settle(quorum="0%", max_failures=2)["p"] == "up-to-date"
 
 
-def test_a_version_that_cuts_sites_off_does_not_go_through_them_all(world):
+@pytest.mark.parametrize("bad", ["cuts", "severs"])
+def test_a_version_that_cuts_sites_off_does_not_go_through_them_all(world, bad):
     world.build(*SHOPS)
-    world.publish("cuts")
+    world.publish(bad)
     world.settle()
-    assert world.touched("cuts") == ["p1", "p2"] and "went dark after they took it" in world.reason("p3")
+    assert world.touched(bad) == ["p1", "p2"] and "went dark after they took it" in world.reason("p3")
 
 
 def test_a_look_that_fails_does_not_keep_the_cluster_from_its_cure_in_that_pass(world):
@@ -486,3 +487,133 @@ def test_with_the_status_folder_lost_the_stages_still_hold(world):
     world.publish("crashes")
     shutil.rmtree(world.root / "status")
     assert world.settle() == {"t": "unhealthy", "p": "held"}
+
+
+def test_a_typo_in_the_list_of_environments_opens_none(world):
+    world.build("t", "p")
+    world.publish("crashes")
+    world.settle()
+    assert world.states(environments=["tset", "staging", "production"]) == {"t": "broken", "p": "held"}
+    assert "lacks 'test', the environment of t" in world.reason("p")
+
+
+def switched_off(world):
+    world.sites["t"].dark = True
+
+
+def edited(world):
+    world.write("clusters/t/group_vars/all.yml", {"own": "change"})
+
+
+def blocked(world):
+    world.cluster("t", update_block=True)
+
+
+@pytest.mark.parametrize("edit", [moved, damaged, switched_off, edited, blocked, lambda world: world.remove("t")])
+@pytest.mark.parametrize("budget", [1, 2])
+def test_no_edit_erases_a_fault_that_came_after_the_soak(world, edit, budget):
+    world.variables |= {"watch": SOAK, "max_failures": budget}
+    world.build("t", "p")
+    world.cluster("p", window="Sun 01:00-05:00 UTC")
+    world.publish("late")
+    world.settle()
+    edit(world)
+    world.cluster("p", window="daily UTC")
+    assert world.settle()["p"] == "held" and world.touched("late") == ["t"]
+
+
+@pytest.mark.parametrize(("own_change", "state"), [(False, "held"), (True, "succeeded")])
+def test_a_fault_after_the_soak_spends_the_budget_unless_a_change_of_its_own_came_between(world, own_change, state):
+    world.build("p1", "p2", "p3")
+    world.cluster("p3", window="Sun 01:00-05:00 UTC")
+    world.publish("v2")
+    world.settle()
+    if own_change:
+        world.write("clusters/p1/group_vars/all.yml", {"own": "change"})
+    world.sites["p1"].sick = True
+    assert world.settle(watch=SOAK)["p1"] == "unhealthy"
+    world.cluster("p3", window="daily UTC")
+    assert world.states()["p3"] == state
+
+
+def test_one_shops_illness_bars_neither_a_new_shop_nor_the_way_of_a_dark_one(world):
+    world.build("p1", "p2", "p3", "p4", "p5")
+    world.sites["p5"].dark = True
+    world.publish("a", "1.34.1")
+    world.settle()
+    world.sites["p1"].sick = True
+    world.settle(watch=SOAK)
+    world.cluster("p6")
+    assert world.states()["p6"] == "succeeded"
+    world.cluster("p1", lifecycle=GOING)
+    world.publish("b", "1.35.1")
+    world.settle()
+    world.sites["p5"].dark = False
+    assert world.settle()["p5"] == "up-to-date" and world.touched("a")[4] == "p5"
+
+
+@pytest.mark.parametrize("told_by", ["another pass", "the channel"])
+def test_a_long_pass_does_not_go_on_with_a_version_that_was_taken_back(world, told_by):
+    def revert(event):
+        if (event.what, event.cluster, event.release) == ("ran", "p2", "v2"):
+            world.publish("v1")
+            world.reconcile(only="p8") if told_by == "another pass" else world.wait(120)
+
+    world.build(*SHOPS)
+    world.publish("v2")
+    world.reconcile()
+    world.wait()
+    world.during = revert
+    assert world.states(concurrency=1)["p3"] == "held" and "has moved on" in world.reason("p3")
+    assert set(world.settle().values()) == {"up-to-date"} and world.touched("v2") == ["p1", "p2"]
+
+
+def lose_status(world, *names):
+    for name in names:
+        (world.root / f"status/clusters/{name}/status.json").unlink()
+
+
+def test_clusters_whose_status_was_deleted_stay_within_the_budget(world):
+    world.build(*SHOPS)
+    lose_status(world, *SHOPS)
+    world.publish("fails")
+    world.settle()
+    assert len(world.touched("fails")) == 1
+
+
+def test_a_site_whose_status_was_deleted_skips_no_minor_version(world):
+    world.build("p1", "p2")
+    world.cluster("p2", update_block=True)
+    for name, kubernetes in (("a", "1.34.1"), ("b", "1.35.1")):
+        world.publish(name, kubernetes)
+        world.settle()
+    world.taken()
+    lose_status(world, "p2")
+    world.cluster("p2", update_block=False)
+    world.settle()
+    assert world.taken() == [("p2", "a"), ("p2", "b")]
+
+
+@pytest.mark.parametrize("fate", ["wiped", "mistyped"])
+def test_a_larger_budget_gets_past_a_first_cluster_that_can_get_no_look(world, fate):
+    world.build("p1", "p2")
+    world.publish("v2")
+    world.reconcile()
+    world.sites["p1"].wiped = True
+    world.cluster("p1", lifecycle="redy" if fate == "mistyped" else "ready")
+    assert world.settle()["p2"] == "held"
+    assert world.settle(max_failures=2)["p2"] == "up-to-date"
+
+
+@pytest.mark.parametrize("trouble", ["none", "fails", "dark", "sick"])
+def test_a_clock_that_was_ahead_stalls_nothing(world, trouble):
+    world.build("p1", "p2")
+    world.cluster("p2", update_block=True)
+    world.wait(30 * 86400)
+    setattr(world.sites["p1"], trouble, True)
+    world.publish("v2")
+    world.settle() if trouble == "sick" else world.reconcile()
+    world.wait(-30 * 86400)
+    setattr(world.sites["p1"], trouble, False)
+    world.cluster("p2", update_block=False)
+    assert set(world.settle().values()) == {"up-to-date"}

@@ -6,7 +6,7 @@ import shutil
 import threading
 from collections import defaultdict
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -36,11 +36,12 @@ class Site:
     wiped: bool = False
     fails: bool = False  # whatever is run on it
     sick: bool = False
+    since: datetime = MONDAY
 
 
 @dataclass(frozen=True)
 class Event:
-    what: str  # "run", "ran", "healthy", "unhealthy", "down", or an operation's name
+    what: str  # "run", "ran", "failed", "healthy", "unhealthy", "dark", "down", or an operation's name
     cluster: str
     environment: str
     release: str
@@ -48,13 +49,18 @@ class Event:
 
 
 class World:
-    """A release whose name has `fails` cannot be deployed; with `crashes` it is unhealthy; with `cuts` it ends SSH."""
+    """A word in a release's name says what is wrong with it.
+
+    `fails`: it cannot be deployed. `odd`: not where the cluster's name ends in an odd digit.
+    `crashes`: it is unhealthy. `late`: only after three soaks.
+    `cuts`: it ends SSH after its run. `severs`: during its run.
+    """
 
     def __init__(self, root, monkeypatch):
         self.root, self.now, self.dead, self.writes_left = root, MONDAY, False, None
         self.sites, self.records, self.events, self.said = defaultdict(Site), {}, [], []
         self.during = lambda _event: None
-        self._seen, self._ticking = 0, threading.Lock()
+        self._seen, self._written, self._ticking = 0, {}, threading.Lock()
         self.variables = {
             "dir": str(root / "clusters"),
             "status_dir": str(root / "status"),
@@ -107,8 +113,12 @@ class World:
         environment = {"t": "test", "s": "staging"}.get(name[0], "production")
         usual = {"environment": environment, "provider": "files", "channel": "stable", "lifecycle": "requested"}
         self.records[name] = self.records.get(name, usual) | record
-        self.write(f"clusters/{name}/cluster.yml", self.records[name])
+        self._written[name] = yaml.safe_dump(self.records[name])
+        self.write(f"clusters/{name}/cluster.yml", self._written[name])
         self.write(f"clusters/{name}/hosts.ini", name)
+
+    def is_intact(self, name):
+        return (self.root / f"clusters/{name}/cluster.yml").read_text() == self._written[name]
 
     def remove(self, name):
         del self.records[name]
@@ -181,8 +191,13 @@ class Visit:
             self._note("down", release)
             return Outcome(Result.SUCCEEDED, touched=True)
         self._note("run", release)
-        if "fails" in release or site.fails:
+        if "fails" in release or site.fails or ("odd" in release and self._record.id[-1] in "13579"):
+            self._note("failed", release)
             return Outcome(Result.FAILED, f"{release} cannot be deployed.", touched=True)
+        if "severs" in release:
+            site.dark = True
+            return replace(self._obstacle(), touched=True)
+        site.since = site.since if site.release == release else self._world.now
         site.release, site.dark = release, "cuts" in release
         self._note("ran", release)
         return Outcome(Result.SUCCEEDED, touched=True)
@@ -190,7 +205,8 @@ class Visit:
     def look(self):
         if obstacle := self._obstacle():
             return obstacle
-        sick = "crashes" in self._site.release or self._site.sick
+        is_late = "late" in self._site.release and self._world.now > self._site.since + timedelta(seconds=3 * SOAK)
+        sick = "crashes" in self._site.release or self._site.sick or is_late
         self._note("unhealthy" if sick else "healthy", self._site.release)
         return Outcome(Result.FAILED, "The addon keeps restarting.") if sick else Outcome(Result.SUCCEEDED)
 
@@ -204,6 +220,7 @@ class Visit:
 
     def _obstacle(self):
         if self._site.dark:
+            self._note("dark", "")
             return Outcome(Result.UNREACHABLE, "No host answers.")
         return Outcome(Result.WIPED, "It was wiped. Set `rebuild: anew`.") if self._site.wiped else None
 

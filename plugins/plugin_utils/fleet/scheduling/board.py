@@ -9,17 +9,14 @@ from contextlib import contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from ....module_utils.errors import SlipwayError
 from ..running import operations
 from ..running.means import Means
 from ..sources.channels import Head
 from ..sources.registry import Cluster
-from ..status.evidence import Entry, Kind, kind_of
 from ..status.ledger import Ledger
-from . import bookkeeping, campaigns, membership
+from . import agendas, bookkeeping
 from .decisions import Decision, State, Work
-from .membership import Membership
-from .priorities import Chooser, Situation
+from .priorities import Situation
 from .rollout import Rollout, Stage
 
 _AT_REST = (State.UP_TO_DATE, State.SOAKING, State.HELD, State.WAITING)
@@ -39,10 +36,16 @@ class Board:
         self._ran: dict[str, Decision] = {}
         self._looked: set[str] = set()
         self._turns: dict[tuple[str, ...], Decision] = {}  # how each ended
-        operation = self._settings.fleet_operation
-        self._campaign = operation and campaigns.name(self._settings, operations.fingerprint(operation, means))
+        self._versions = agendas.Versions(self._settings, self._ledger, heads)
+        self._operation: agendas.Operation | None = None
+        if name := self._settings.fleet_operation:
+            self._operation = agendas.Operation(self._settings, self._ledger, operations.fingerprint(name, means))
+        self._agenda = self._operation or self._versions
         with self.editing():
-            self._catch_up(first)
+            now = datetime.now(UTC)
+            self._catch_up(now)
+            self.notice = self._operation.reopen(clusters.values(), now) if self._operation and first else ""
+            self._seal(now)
 
     @contextmanager
     def editing(self) -> Iterator[None]:
@@ -59,14 +62,13 @@ class Board:
         situation = Situation(
             self._settings, self._heads, histories, self._rollout(), now, self._forced, self._ran, self._looked
         )
-        chooser = campaigns.Campaign(situation, self._operation()) if self._campaign else Chooser(situation)
+        chooser = self._agenda.chooser(situation)
         chosen = chooser.decide_all(each for each in self.clusters.values() if each.id not in self._ended)
         return [self._ended.get(name) or self._after_turns(chosen[name]) for name in self.clusters]
 
     def stages(self) -> list[Stage]:
         rollout = self._rollout()
-        entries = [self._operation()] if self._campaign else self._newest()
-        return [stage for entry in entries for stage in rollout.stages(entry)]
+        return [stage for entry in self._agenda.newest() for stage in rollout.stages(entry)]
 
     def steps(self, channel: str) -> list[str]:
         """The Kubernetes versions that a cluster of the channel can be taken through."""
@@ -74,10 +76,14 @@ class Board:
 
     def start(self, turn: Decision) -> None:
         """Inside `editing`, and before the run, so that a pass that is killed has still used up its place."""
-        if trial := self._trial(turn):
-            entry, environment = trial
-            kind = Kind.UPDATE if self._campaign else kind_of(turn.cluster.status, entry.digest)
-            entry.start(environment, turn.cluster.id, kind, datetime.now(UTC))
+        self._agenda.start(turn, datetime.now(UTC))
+
+    def note_heads(self, heads: Mapping[str, Head]) -> None:
+        """Inside `editing`. Once a channel has moved on, no pass starts its former version on a further cluster."""
+        for name, head in heads.items():
+            history = self._ledger.history(name)
+            if head.digest and not head.error:
+                bookkeeping.note_head(history, head, datetime.now(UTC))
 
     def pass_over(self, ended: Decision) -> None:
         """Its turn could not begin."""
@@ -96,24 +102,18 @@ class Board:
         else:
             self._ended[name] = ended
         bookkeeping.note_status(self._ledger, ended.cluster, self._means.snapshots.kubernetes)
-        if self._campaign:
-            campaigns.note(self._operation(), turn, ended, self._settings.fleet_operation, now)
-        if not touched and (trial := self._trial(turn)):
-            entry, environment = trial
-            # An earlier run towards it may have left the cluster half way.
-            if self._campaign or not ended.cluster.status.names(entry.digest):
-                entry.withdraw(environment, name)
+        self._agenda.finish(turn, ended, touched, now)
         self._seal(now)
 
-    def unfinished(self, decisions: list[Decision]) -> list[str]:
+    def unfinished(self) -> list[str]:
         """The clusters that the operation, if there is one, has yet to pass on."""
-        return campaigns.left(self._operation(), decisions, self._settings) if self._campaign else []
+        return self._operation.left(self.decisions()) if self._operation else []
 
     def conclude(self) -> None:
-        if self._campaign:
+        if self._operation:
             with self.editing():
-                if not self.unfinished(self.decisions()):
-                    self._operation().finished = self._operation().unsaved = True
+                if not self.unfinished():
+                    self._operation.close()
 
     def prune(self) -> set[str] | None:
         """Returns the versions that are still needed, if there is any telling."""
@@ -123,58 +123,28 @@ class Board:
             histories = self._ledger.histories.values()
             if any(each.status_error for each in self.clusters.values()) or any(each.error for each in histories):
                 return None
-            for history in histories:
-                done = [each for each in history.newest_first()[bookkeeping.KEPT_VERSIONS :] if each.finished]
-                for entry in bookkeeping.needless(history, in_use) if history.channel else done:
-                    self._ledger.forget(entry)
+            for entry in [each for history in histories for each in bookkeeping.needless(history, in_use)]:
+                self._ledger.forget(entry)
         return in_use.union(*(history.entries for history in histories))
 
-    def _catch_up(self, first: bool) -> None:
-        ledger, now = self._ledger, datetime.now(UTC)
-        for name, head in self._heads.items():
-            history = ledger.history(name)
-            if head.digest and not head.error:
-                bookkeeping.note_head(history, head, now)
-        for cluster in self.clusters.values():
+    def _catch_up(self, now: datetime) -> None:
+        ledger, clusters = self._ledger, self.clusters.values()
+        self.note_heads(self._heads)
+        for entry in (each for history in ledger.histories.values() for each in history.entries.values()):
+            entry.set_back(now)
+        for cluster in clusters:
             bookkeeping.note_status(ledger, cluster, self._means.snapshots.kubernetes)
-        bookkeeping.note_environments(ledger, self._fleet(), self.clusters.values())
-        if entry := bookkeeping.released(ledger, self._heads, self._settings):
-            bookkeeping.note_release(entry, self._settings.fleet_release, _user(), now)
-        if self._campaign and (error := ledger.history("").error):
-            raise SlipwayError(error)
-        if self._campaign and first:
-            campaigns.reopen(self._operation(), self._settings)
-            self._operation().seen_at = now
-        self._seal(now)
+        bookkeeping.note_environments(ledger, self._versions.members(clusters), clusters)
+        if named := bookkeeping.released(ledger, self._heads, self._settings):
+            bookkeeping.note_release(named, self._settings.fleet_release, _user(), now)
 
     def _seal(self, now: datetime) -> None:
         rollout = self._rollout()
-        versions = (each for name in self._heads if name for each in self._ledger.history(name).entries.values())
-        for entry in [self._operation()] if self._campaign else versions:
+        for entry in self._agenda.entries():
             rollout.seal(entry, now)
 
-    def _fleet(self) -> Membership:
-        return membership.of_fleet(self.clusters.values(), self._settings, self._ledger.histories.values())
-
     def _rollout(self) -> Rollout:
-        members = campaigns.membership(self.clusters.values(), self._settings) if self._campaign else self._fleet()
-        return Rollout(self._settings, members, self._ledger.histories)
-
-    def _operation(self) -> Entry:
-        return self._ledger.history("").entry(self._campaign)
-
-    def _newest(self) -> list[Entry]:
-        known = (self._ledger.history(name).entries.get(head.digest) for name, head in self._heads.items() if name)
-        return [entry for entry in known if entry]
-
-    def _trial(self, turn: Decision) -> tuple[Entry, str] | None:
-        """The entry and the environment in which the turn is one."""
-        record = turn.cluster.record
-        if turn.work is Work.OPERATION:
-            return self._operation(), campaigns.environment_of(turn.cluster)
-        if record and record.wanted and turn.target and turn.target.channel:
-            return self._ledger.history(record.channel).entry(turn.target.channel), record.environment
-        return None
+        return Rollout(self._settings, self._agenda.members(self.clusters.values()), self._ledger.histories)
 
     def _after_turns(self, decision: Decision) -> Decision:
         """No turn is taken twice, so that no cluster can keep another from its own, and every pass ends."""

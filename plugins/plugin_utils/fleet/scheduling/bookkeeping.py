@@ -9,7 +9,7 @@ from ....module_utils.errors import SlipwayError
 from ...settings.fleet import FleetSettings
 from ..sources.channels import Head
 from ..sources.registry import Cluster
-from ..status.evidence import LONG_AGO, Entry, History, minor, shown_by
+from ..status.evidence import LONG_AGO, OPERATIONS, Entry, History, minor, shown_by
 from ..status.ledger import Ledger
 from .membership import Membership
 
@@ -82,6 +82,8 @@ def note_release(entry: Entry, release: Mapping[str, str], user: str, now: datet
 def needless(history: History, in_use: Collection[str]) -> list[Entry]:
     """All but the newest versions, those in use or released, and those that the oldest cluster must go through."""
     entries = history.newest_first()
+    if history.channel == OPERATIONS:
+        return [entry for entry in entries[KEPT_VERSIONS:] if entry.finished]
     ways: dict[tuple[str, int | None, bool], str] = {}
     minors = [minor(entry.kubernetes) or 0 for entry in entries if entry.digest in in_use]
     for entry in entries:

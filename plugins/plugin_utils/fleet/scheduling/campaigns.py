@@ -13,7 +13,7 @@ from ..running import operations
 from ..sources.records import Record
 from ..sources.registry import Cluster
 from ..status.cluster_status import Found
-from ..status.evidence import Entry, Kind, Progress, Trial
+from ..status.evidence import OPERATIONS, Entry, Kind, Progress, Trial
 from .decisions import Decision, Priority, State, Work, spelled
 from .membership import Membership
 from .priorities import OBSTACLES, Chooser, Situation
@@ -21,6 +21,8 @@ from .selection import Selection
 
 # It changes no cluster: it needs no soak, suits a cluster in any condition, and is always worth repeating.
 HARMLESS = "backup"
+# Longer than a weekly window makes a cluster wait.
+LAPSE = timedelta(days=10)
 _LEFT_OUT = (State.SKIPPED, State.DECOMMISSIONED, State.BLOCKED)
 
 
@@ -31,13 +33,15 @@ def name(settings: FleetSettings, fingerprint: str) -> str:
     return f"{settings.fleet_operation}-{hashlib.sha256(asked.encode()).hexdigest()[:12]}"
 
 
-def reopen(entry: Entry, settings: FleetSettings) -> None:
-    """For a new command."""
-    for environment, proof in list(entry.proofs.items()):
-        if entry.finished:
-            del entry.proofs[environment]
-        elif settings.fleet_operation == HARMLESS:
-            proof.trials = {key: each for key, each in proof.trials.items() if each.progress is not Progress.PASSED}
+def reopen(entry: Entry, members: Membership, operation: str, now: datetime) -> None:
+    """For a new command. One long after the last is a new request, and must not be met by the old one's remains."""
+    trials = [each for proof in entry.proofs.values() for each in proof.trials.values()]
+    if entry.finished or operation == HARMLESS or all(now - each.at > LAPSE for each in trials):
+        entry.proofs, entry.seen_at = {}, now
+    for environment, proof in entry.proofs.items():
+        present = members.of(OPERATIONS, environment)
+        # No new version ever comes to make up for the failure of a cluster that has left.
+        proof.trials = {key: each for key, each in proof.trials.items() if key in present or not each.failure}
     entry.finished, entry.unsaved = False, True
 
 
@@ -45,7 +49,7 @@ def membership(clusters: Iterable[Cluster], settings: FleetSettings) -> Membersh
     found, selection = Membership(), Selection(settings)
     for cluster in clusters:
         if not selection.why_skipped(cluster) and not _why_left_out(cluster, settings):
-            found.members["", environment_of(cluster)][cluster.id] = cluster
+            found.members[OPERATIONS, environment_of(cluster)][cluster.id] = cluster
     return found
 
 
@@ -60,7 +64,8 @@ def note(entry: Entry, turn: Decision, ended: Decision, operation: str, now: dat
         entry.note(environment, cluster, Trial(Kind.UPDATE, Progress.STARTED, now, ended.reason or "It failed."))
     elif ended.state is State.SUCCEEDED:
         proved = turn.work is Work.LOOK or operation == HARMLESS
-        entry.note(environment, cluster, Trial(Kind.UPDATE, Progress.PASSED if proved else Progress.RAN, now))
+        progress, looked_at = (Progress.PASSED, now) if proved else (Progress.RAN, None)
+        entry.note(environment, cluster, Trial(Kind.UPDATE, progress, now, looked_at=looked_at))
 
 
 def left(entry: Entry, decisions: Iterable[Decision], settings: FleetSettings) -> list[str]:

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..sources.channels import Head
 from ..sources.records import Record
 from ..sources.registry import Cluster
 from ..status.cluster_status import Version
-from ..status.evidence import Entry, History, Progress, kind_of, minor
+from ..status.evidence import Entry, History, Progress, minor
 from .rollout import Rollout
 
 
@@ -32,6 +32,8 @@ class Courses:
         newest, own = Version(head.digest, cluster.digest, head.commit), self._own(cluster, record)
         if not record.channel or (own and own.channel == head.digest):
             return Course(newest)
+        if (latest := self._entries[record.channel][0]).digest != head.digest:
+            return Course(own, f"the channel has moved on to {latest.name}, which the next pass has")
         held = ""
         for goal in self._goals(cluster, record):
             step = self._step(cluster, record, goal)
@@ -48,19 +50,22 @@ class Courses:
     def _own(self, cluster: Cluster, record: Record) -> Version | None:
         """A version that it has and may go on with. One that it brought from another environment must be admitted."""
         status, entries = cluster.status, self._histories[record.channel].entries if record.channel else {}
-        in_place = (status.channel, status.environment) == (record.channel, record.environment)
-        for version in filter(None, (status.next_version, status.current_version)):
-            begun_here = in_place and not status.decommissioning and version is (status.next_version or version)
-            entry = entries.get(version.channel)
-            if begun_here or (entry and not self._rollout.why_closed(entry, record.environment)):
-                return Version(version.channel, cluster.digest, version.commit)
+        had = [each for each in (status.next_version, status.current_version) if each]
+        last_ran_here = (status.channel, status.environment) == (record.channel, record.environment)
+        if had and last_ran_here and not status.decommissioning:
+            return replace(had[0], cluster=cluster.digest)
+        for version in had:
+            if version.channel in entries and not self._rollout.why_closed(
+                entries[version.channel], record.environment
+            ):
+                return replace(version, cluster=cluster.digest)
         return None
 
     def _goals(self, cluster: Cluster, record: Record) -> list[Entry]:
         """The newest version; else one that the environment took without this cluster, or that was released to it."""
-        entries, status = self._histories[record.channel].entries, cluster.status
-        head = entries[self._heads[record.channel].digest]
-        had = (entries.get(each.channel) for each in (status.current_version, status.next_version) if each)
+        history, begun = self._histories[record.channel], cluster.status.next_version
+        head = history.entries[self._heads[record.channel].digest]
+        had = (history.entries.get(each or "") for each in (history.runs(cluster), begun.channel if begun else ""))
         since = max((each.seen_at for each in had if each), default=None)
         for entry in self._entries[record.channel]:
             proof = entry.proof(record.environment)
@@ -76,15 +81,16 @@ class Courses:
 
         def doubt(entry: Entry) -> tuple[bool, bool, bool]:
             own = self._rollout.standing(entry, record.environment)
-            return bool(self._rollout.why_closed(entry, record.environment)), bool(own.halted), not own.entered
+            return bool(self._rollout.why_closed(entry, record.environment)), bool(own.stopped), not own.entered
 
         steps = (each for each in self._entries[record.channel] if minor(each.kubernetes) == runs + 1)
         return min(steps, key=doubt, default=goal)
 
     def _minor(self, cluster: Cluster, record: Record) -> int | None:
-        if not (current := cluster.status.current_version):
+        history = self._histories[record.channel]
+        if (runs := history.runs(cluster)) is None:
             return None
-        entry = self._histories[record.channel].entries.get(current.channel)
+        entry = history.entries.get(runs)
         if entry and entry.kubernetes:
             return minor(entry.kubernetes)
         return min(filter(None, map(minor, cluster.knowledge.kubernetes)), default=None)
@@ -92,10 +98,11 @@ class Courses:
     def _why_not(self, cluster: Cluster, record: Record, goal: Entry, step: Entry) -> str:
         status, environment = cluster.status, record.environment
         if why := self._rollout.why_closed(goal, environment):
-            return f"{_named(goal)} is held: {why}"
-        if why := self._rollout.why_not(step, environment, cluster.id, kind_of(status, step.digest)):
+            return f"version {goal.name} is held: {why}"
+        kind = self._histories[record.channel].kind_of(cluster, step.digest)
+        if why := self._rollout.why_not(step, environment, cluster.id, kind):
             way = "" if step is goal else f", its way to Kubernetes {step.kubernetes},"
-            return f"{_named(step)}{way} is held: {why}"
+            return f"version {step.name}{way} is held: {why}"
         # The clusters that follow it need the evidence for each minor version.
         current = status.current_version and self._histories[record.channel].entries.get(status.current_version.channel)
         trial = current and not status.next_version and current.trial(environment, cluster.id)
@@ -104,7 +111,3 @@ class Courses:
             if runs and wanted and runs < wanted:
                 return f"it must first stay healthy on Kubernetes {current.kubernetes}"
         return ""
-
-
-def _named(entry: Entry) -> str:
-    return f"version {(entry.commit or entry.digest)[:7]}"

@@ -36,6 +36,8 @@ def reconcile(settings: FleetSettings, credentials: Credentials, dry: bool, disp
             current, status = _previewed(means) if dry else _performed(Pass(means, dry, first=not number), root, say)
             as_json = settings.fleet_format == "json"
             say(json.dumps(status) if as_json else f"{table.table(status)}\nStatus folder: {root}")
+            if notice := current.notice():
+                say(notice)
             if dry or not settings.fleet_interval or (settings.fleet_operation and not current.unfinished()):
                 break
             stop.wait(settings.fleet_interval)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from ...settings.fleet import FleetSettings
@@ -28,16 +28,17 @@ class Membership:
         return next((self.strays[place] for place in places if place in self.strays), "")
 
 
-def of_fleet(clusters: Iterable[Cluster], settings: FleetSettings, histories: Iterable[History]) -> Membership:
+def of_fleet(clusters: Iterable[Cluster], settings: FleetSettings, histories: Collection[History]) -> Membership:
     """Blocked clusters and those outside the pass's filters count too: no filter may be a way around a test."""
     found, order, lost = Membership(), settings.fleet_environments, {}
+    known = {(history.channel, environment) for history in histories for environment in history.environments}
     for cluster in clusters:
         record, status = cluster.record, cluster.status
         if record and not (record.wanted and record.channel):
             continue
         channel = record.channel if record and record.channel in settings.fleet_channels else ""
         environment = record.environment if record and record.environment in order else ""
-        if record and channel and (environment or not order):
+        if record and channel and (environment or not order or (channel, record.environment) in known):
             found.members[channel, record.environment][cluster.id] = cluster
         # A test cluster's record that is mistyped or lost must not open the way to production.
         elif (status.current_version or status.next_version) and not status.decommissioning:

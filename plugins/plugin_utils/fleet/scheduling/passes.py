@@ -5,11 +5,11 @@ from __future__ import annotations
 import contextlib
 import os
 import shutil
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from ....module_utils.errors import SlipwayError
@@ -18,6 +18,9 @@ from ..running.means import Means
 from ..running.playbook_run import ansible_runner
 from ..running.visit import FOLDER_CHANGED
 from ..sources import channels, registry
+from ..sources.channels import Head
+from ..sources.registry import Cluster
+from ..status.cluster_status import Status
 from ..status.problems import without_secrets
 from .board import Board
 from .decisions import Decision, Priority, State, Work, queue
@@ -26,6 +29,8 @@ from .ownership import Owners
 from .rollout import Stage
 from .selection import Selection
 from .turns import Turn
+
+RESOLVE_AGAIN = timedelta(minutes=1)
 
 Say = Callable[[str], None]
 
@@ -46,10 +51,16 @@ class Pass:
                 self._sweep(name)
         # Status before channels: whatever another pass does with a newer version then shows as a changed status.
         clusters, selection = registry.read_all(self._fleet, means.store), Selection(means.settings)
+        now = datetime.now(UTC)
+        for name, cluster in clusters.items():
+            status = cluster.status.set_back(now)
+            if status is not cluster.status:
+                clusters[name] = replace(cluster, status=status) if dry else self._amended(cluster, status)
         if first:
             selection.check(clusters.values())
         names = {each.record.channel for each in clusters.values() if each.record and not selection.why_skipped(each)}
         self.heads = channels.resolve(names, means.settings, means.snapshots)
+        self._resolved_at = datetime.now(UTC)
         self._owners = Owners(means, clusters.values(), self.heads)
         self._board = Board(means, clusters, self.heads, dry, first)
 
@@ -68,7 +79,10 @@ class Pass:
 
     def unfinished(self) -> list[str]:
         """Those that `slipway_fleet_operation` has yet to pass on."""
-        return self._board.unfinished(self.decisions()) if self._means.settings.fleet_operation else []
+        return self._board.unfinished()
+
+    def notice(self) -> str:
+        return self._board.notice
 
     def perform(self, say: Say) -> list[Decision]:
         decisions = self.decisions()
@@ -82,7 +96,7 @@ class Pass:
         return self.decisions()
 
     def _note_configuration(self, decision: Decision) -> None:
-        cluster, store = decision.cluster, self._means.store
+        cluster = decision.cluster
         if cluster.status_error or decision.state in (State.SKIPPED, State.BLOCKED, State.MISSING):
             return
         if decision.state is State.BROKEN and not (
@@ -93,13 +107,17 @@ class Pass:
             status = cluster.status.mended().released()
         else:
             status = cluster.status.mended(due=decision.state in (State.QUEUED, State.WAITING))
-        if status is cluster.status:
-            return
-        # The overview has the reason even if it cannot be stored.
+        if status is not cluster.status:
+            self._board.clusters[cluster.id] = self._amended(cluster, status)
+
+    def _amended(self, cluster: Cluster, status: Status) -> Cluster:
+        """As it was, if that cannot be stored now. The overview has the reason even so."""
+        store = self._means.store
         with contextlib.suppress(Busy, OSError, SlipwayError), store.claimed(cluster.id):
             if store.read(cluster.id) == cluster.status:
                 store.write(cluster.id, status)
-                self._board.clusters[cluster.id] = replace(cluster, status=status)
+                return replace(cluster, status=status)
+        return cluster
 
     def _sweep(self, name: str) -> None:
         """A killed pass leaves its copies, with their keys, and the cluster may never get another turn."""
@@ -118,8 +136,10 @@ class Pass:
         with ExitStack() as claims, ThreadPoolExecutor(self._means.settings.fleet_concurrency) as pool:
             done: set[Future[Decision]] = set()
             while True:
+                heads = self._heads_anew()
                 # Chosen anew after each turn, and with what other passes have found: each can open or close a gate.
                 with self._board.editing():
+                    self._board.note_heads(heads)
                     ended = [(running.pop(future), future.result()) for future in done]
                     for turn, decision in ended:
                         self._board.finish(turn.decision, decision, turn.touched)
@@ -134,6 +154,14 @@ class Pass:
                     return
                 # One that was passed over may have been the first of its environment.
                 done = wait(running, 0 if passed_over else None, FIRST_COMPLETED).done
+
+    def _heads_anew(self) -> Mapping[str, Head]:
+        """A pass over many clusters takes hours, and must not go on with a version that was taken back meanwhile."""
+        now = datetime.now(UTC)
+        if abs(now - self._resolved_at) < RESOLVE_AGAIN or self._means.stop.reason():
+            return {}
+        self._resolved_at = now
+        return channels.resolve(self.heads, self._means.settings, self._means.snapshots)
 
     def _start(self, running: Collection[Decision], claims: ExitStack) -> tuple[list[Turn], list[Decision]]:
         started: list[Turn] = []

@@ -12,7 +12,7 @@ from ..sources.channels import Head
 from ..sources.records import Lifecycle, Record
 from ..sources.registry import Cluster
 from ..status.cluster_status import Found, Status, Version
-from ..status.evidence import History, Progress, kind_of
+from ..status.evidence import History, Progress
 from .courses import Courses
 from .decisions import NEVER, Decision, Priority, State, Work, spelled
 from .rollout import Rollout
@@ -137,7 +137,7 @@ class Chooser:
         if record.wanted and run.target and run.target.channel:
             entry = self._histories[record.channel].entries.get(run.target.channel)
             if entry:
-                kind = kind_of(run.cluster.status, entry.digest)
+                kind = self._histories[record.channel].kind_of(run.cluster, entry.digest)
                 self._rollout.reserve(entry, record.environment, run.cluster.id, kind)
 
     def _provision(self, cluster: Cluster, record: Record, insist: bool) -> Decision:
@@ -226,7 +226,7 @@ class Chooser:
         status, history = cluster.status, self._histories.get(cluster.status.channel)
         entry = history and status.current_version and history.entries.get(status.current_version.channel)
         trial = entry.trial(status.environment, cluster.id) if entry else None
-        return bool(trial and trial.progress is not Progress.PASSED)
+        return bool(trial and (trial.failure or trial.progress is not Progress.PASSED))
 
     @staticmethod
     def _look(cluster: Cluster, reason: str, priority: Priority) -> Decision:

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
 from ...settings.fleet import FleetSettings
-from ..status.evidence import Entry, History, Kind
+from ..status.evidence import OPERATIONS, Entry, History, Kind
 from .membership import Membership
-from .standing import Standing
+from .standing import Standing, some
 
 _Key = tuple[str, str, str]
 
@@ -58,7 +59,8 @@ class Rollout:
             own, order = self.standing(entry, environment), self._settings.fleet_environments
             earlier = order[: order.index(environment)] if environment in order else order
             lacking = (self._lacks(entry, each) for each in earlier)
-            self._closed[key] = "" if own.proof.released or own.entered else next(filter(None, lacking), "")
+            reasons = itertools.chain([self._unlisted(entry)], lacking)
+            self._closed[key] = "" if own.proof.released or own.entered else next(filter(None, reasons), "")
         return self._closed[key]
 
     def why_not(self, entry: Entry, environment: str, cluster: str, kind: Kind) -> str:
@@ -66,8 +68,10 @@ class Rollout:
         own, trial = self.standing(entry, environment), entry.trial(environment, cluster)
         if (closed := self.why_closed(entry, environment)) or (trial and not trial.is_outdated_by(kind)):
             return closed
-        if own.halted or kind is Kind.FIRST or own.has_canary:
-            return own.halted
+        if kind is Kind.FIRST:
+            return "" if own.proof.complete_at else own.stopped
+        if own.stopped or own.has_canary:
+            return own.stopped
         first = self._first.get((entry.channel, entry.digest, environment))
         return own.awaits_canary or (f"it goes to {first} first, and must stay healthy there" if first else "")
 
@@ -92,7 +96,7 @@ class Rollout:
         return Stage(
             channel=entry.channel,
             environment=environment,
-            version=entry.digest if entry.channel else self._settings.fleet_operation,
+            version=self._settings.fleet_operation if entry.channel == OPERATIONS else entry.digest,
             commit=entry.commit,
             admitted=not closed,
             complete=not own.unproven,
@@ -108,6 +112,16 @@ class Rollout:
     def _counts(self, entry: Entry, environment: str) -> bool:
         had = environment in self._histories[entry.channel].environments
         return bool(had or self._membership.of(entry.channel, environment) or entry.proof(environment).trials)
+
+    def _unlisted(self, entry: Entry) -> str:
+        """A typo in the list must not pass for taking an environment off it."""
+        order = self._settings.fleet_environments
+        for (channel, environment), members in self._membership.members.items():
+            if order and channel == entry.channel and environment not in order:
+                staged = [each.id for each in members.values() if (each.record or each.status).channel]
+                if staged:
+                    return f"slipway_fleet_environments lacks {environment!r}, the environment of {some(staged)}"
+        return ""
 
     def _lacks(self, entry: Entry, environment: str) -> str:
         if self._counts(entry, environment):

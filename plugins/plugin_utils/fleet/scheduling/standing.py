@@ -9,7 +9,7 @@ from functools import cached_property
 from ...settings.fleet import FleetSettings, portion
 from ..sources.registry import Cluster
 from ..status.cluster_status import Found
-from ..status.evidence import Entry, Kind, Progress, Trial
+from ..status.evidence import OPERATIONS, Entry, Kind, Progress, Trial
 
 
 class Standing:
@@ -29,32 +29,41 @@ class Standing:
 
     @cached_property
     def passed(self) -> set[str]:
-        """Also clusters that have left since."""
-        return {name for name, trial in self.proof.trials.items() if trial.progress is Progress.PASSED}
+        """Also clusters that have left since, but none that has relapsed."""
+        trials = self.proof.trials.items()
+        return {name for name, trial in trials if trial.progress is Progress.PASSED and not trial.failure}
 
     @cached_property
     def failed(self) -> set[str]:
-        return {name for name, trial in self.proof.trials.items() if trial.failure and trial.kind is Kind.UPDATE}
-
-    @cached_property
-    def relapsed(self) -> set[str]:
-        """They passed, and have been found unhealthy since."""
-        present = (self.members[name] for name in self.passed if name in self.members)
-        return {each.id for each in present if each.status.is_found(Found.UNHEALTHY) and self._has_it(each)}
+        return {name for name, trial in self.proof.trials.items() if trial.spends}
 
     @cached_property
     def halted(self) -> str:
-        if len(self.failed) < self.budget:
-            return ""
-        return f"it failed on {some(self.failed)}, which spends the failure budget of {self._name}"
+        """Why it may go on to no later environment."""
+        return self._spent_by(self.failed)
+
+    @cached_property
+    def stopped(self) -> str:
+        """Why it may update no further cluster here.
+
+        A version that was completed stays a way for sites to catch up, though some cluster was ill when it left it.
+        """
+        if not self.proof.complete_at:
+            return self.halted
+        past = {name for name in self.failed if self.proof.trials[name].progress is Progress.PASSED}
+        return self._spent_by(self.failed - {name for name in past if not self._has_it(self.members.get(name))})
 
     @cached_property
     def unproven(self) -> str:
         """Why this is not yet the evidence that later environments need. Once it was, new clusters change nothing."""
         if self.halted:
             return self.halted
-        if relapsed := [name for name in self.relapsed if not _is_blocked(self.members[name])]:
-            return f"it must first be healthy again on {some(relapsed)}"
+        relapsed = [
+            name for name, trial in self.proof.trials.items() if trial.progress is Progress.PASSED and trial.failure
+        ]
+        present = [name for name in relapsed if name in self.members and not _is_blocked(self.members[name])]
+        if present or (relapsed and not self.passed):
+            return f"it must first be healthy again on {some(present or relapsed)}"
         if self.proof.complete_at:
             return ""
         if not self.members:
@@ -67,22 +76,23 @@ class Standing:
     @cached_property
     def has_canary(self) -> bool:
         """Whether an update to it has been seen to work here."""
-        return any(self.proof.trials[name].kind is not Kind.FIRST for name in self.passed - self.relapsed)
+        return any(self.proof.trials[name].kind is not Kind.FIRST for name in self.passed)
 
     @cached_property
     def awaits_canary(self) -> str:
         """Why no further cluster may be the first."""
-        trying, given_up, silent = [], [*self.failed], []
+        trying: list[str] = []
+        silent: list[str] = []
+        given_up = [*self.failed]
         for name, trial in self.proof.trials.items():
             cluster = self.members.get(name)
-            if trial.kind is Kind.FIRST or trial.failure or (name in self.passed and name not in self.relapsed):
+            if trial.kind is Kind.FIRST or trial.failure or name in self.passed:
                 continue
-            if not cluster or _is_blocked(cluster) or name in self.relapsed or self._has_moved_on(cluster, trial):
+            if not cluster or _gets_no_look(cluster) or self._has_moved_on(cluster, trial):
                 given_up.append(name)
-            elif not _went_dark(cluster, trial):
-                trying.append(name)
-            elif trial.progress is Progress.RAN:
-                silent.append(name)
+            else:
+                # A run that found it dark and changed nothing has left no trial.
+                (silent if _went_dark(cluster, trial) else trying).append(name)
         if trying:
             return f"it goes to {some(trying)} first, and must stay healthy there"
         if len(given_up) >= self.budget:
@@ -90,13 +100,23 @@ class Standing:
         # One dark site must not stop a rollout, and a version that cuts sites off must not go through them all.
         return f"{some(silent)} went dark after they took it" if len(silent) > self.budget else ""
 
-    def _has_it(self, cluster: Cluster) -> bool:
-        return not self._entry.channel or cluster.status.names(self._entry.digest)
+    def _spent_by(self, failed: Collection[str]) -> str:
+        if len(failed) < self.budget:
+            return ""
+        return f"it failed on {some(failed)}, which spends the failure budget of {self._name}"
+
+    def _has_it(self, cluster: Cluster | None) -> bool:
+        return bool(cluster and (self._entry.channel == OPERATIONS or cluster.status.names(self._entry.digest)))
 
     def _has_moved_on(self, cluster: Cluster, trial: Trial) -> bool:
         """A status from before the trial says nothing: another pass may have begun it since."""
         started = cluster.status.started_at
         return bool(started and started > trial.at and not self._has_it(cluster))
+
+
+def _gets_no_look(cluster: Cluster) -> bool:
+    unreadable = not cluster.record or cluster.error or cluster.status_error
+    return bool(unreadable or _is_blocked(cluster) or cluster.status.is_found(Found.WIPED))
 
 
 def _is_blocked(cluster: Cluster) -> bool:

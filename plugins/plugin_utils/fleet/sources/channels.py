@@ -6,7 +6,6 @@ import hashlib
 import posixpath
 import re
 from collections.abc import Iterable, Mapping
-from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -36,12 +35,10 @@ class Source:
     path: str
 
 
-def resolve(names: Iterable[str], settings: FleetSettings, snapshots: Snapshots | None) -> dict[str, Head]:
-    """Without `snapshots` it is a dry run, which leaves nothing behind. The name "" is no channel."""
-    with ExitStack() as scratch:
-        snapshots = snapshots or scratch.enter_context(Snapshots(Path(settings.fleet_status_dir, "channels")).scratch())
-        resolver = _Resolver(settings, snapshots)
-        return {"": Head(), **{name: resolver.head(name) for name in sorted(set(names) - {""})}}
+def resolve(names: Iterable[str], settings: FleetSettings, snapshots: Snapshots) -> dict[str, Head]:
+    """The name "" is no channel."""
+    resolver = _Resolver(settings, snapshots)
+    return {"": Head(), **{name: resolver.head(name) for name in sorted(set(names) - {""})}}
 
 
 class _Resolver:

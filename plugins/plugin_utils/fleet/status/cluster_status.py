@@ -187,11 +187,30 @@ class Status:
         """No run has begun, so there is no `next_version` that would pass for one."""
         return replace(self, problems=problems.add(self.problems, OWNERSHIP, title, now))
 
+    def set_back(self, now: datetime) -> Status:
+        """Without the times that a clock which was ahead has left, or its soak and its backoff would last till then."""
+        moments = (self.started_at, self.succeeded_at, self.changed_at, self.finding.at if self.finding else None)
+        if not any(each and is_ahead(each, now) for each in moments):
+            return self
+        return replace(
+            self,
+            started_at=self.started_at and min(self.started_at, now),
+            succeeded_at=self.succeeded_at and min(self.succeeded_at, now),
+            changed_at=self.changed_at and min(self.changed_at, now),
+            retry_at=self.retry_at and min(self.retry_at, now),
+            finding=self.finding and replace(self.finding, at=min(self.finding.at, now)),
+        )
+
     def mended(self, due: bool = False) -> Status:
         """The configuration can be read again. What only a run can disprove stays while one is unfinished or `due`."""
         standing = (*Found, OPERATION, *([OWNERSHIP] if due else []))
         left = tuple(each for each in self.problems if self.next_version or each.type in standing)
         return self if left == self.problems else replace(self, problems=left)
+
+
+def is_ahead(moment: datetime, now: datetime) -> bool:
+    """By more than the clocks of two controllers differ."""
+    return (moment - now).total_seconds() > 60
 
 
 def to_json(value: Any) -> Any:

@@ -6,10 +6,13 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from enum import StrEnum
 
-from .cluster_status import Found, Status
+from ..sources.registry import Cluster
+from .cluster_status import Found, Status, Version, is_ahead
 
 # For versions that are known only from the clusters that run them: none of these is newer than another.
 LONG_AGO = datetime(1970, 1, 1, tzinfo=UTC)
+# In place of a channel, for the entries of operations. A cluster without a channel has no entry.
+OPERATIONS = ""
 _CAUSE_LENGTH = 300
 
 
@@ -35,7 +38,30 @@ class Trial:
     kind: Kind
     progress: Progress
     at: datetime
-    failure: str = ""  # it stays until the trial is passed
+    failure: str = ""  # only a healthy look ends it; after it has passed, this is a relapse
+    looked_at: datetime | None = None  # of the look that last changed the verdict
+    folder: str = ""  # the cluster's digest when it was last healthy
+    excused: bool = False  # the relapse followed a change of its own
+
+    @property
+    def spends(self) -> bool:
+        return bool(self.failure) and self.kind is Kind.UPDATE and not self.excused
+
+    def after(self, seen: Trial) -> Trial:
+        """Only ever forwards, so that what another pass read a while ago undoes nothing."""
+        has_passed, failure = self.progress is Progress.PASSED, seen.failure[:_CAUSE_LENGTH]
+        further = _RANK[seen.progress] > _RANK[self.progress]
+        trial = replace(self, progress=seen.progress, at=seen.at) if further else self
+        if not seen.looked_at:
+            return trial if has_passed or self.failure or not failure else replace(trial, failure=failure)
+        if self.looked_at and seen.looked_at <= self.looked_at:
+            return trial
+        if failure:
+            excused = self.excused if self.failure else has_passed and seen.folder != self.folder
+            return replace(trial, failure=self.failure or failure, looked_at=seen.looked_at, excused=excused)
+        if has_passed and not self.failure and seen.folder == self.folder:
+            return trial
+        return replace(trial, failure="", looked_at=seen.looked_at, folder=seen.folder, excused=False)
 
     def is_outdated_by(self, run: Kind) -> bool:
         """Going back to a version is an update like any other, and can fail."""
@@ -70,6 +96,10 @@ class Entry:
     finished: bool = False  # only an operation ever is
     unsaved: bool = field(default=True, compare=False)
 
+    @property
+    def name(self) -> str:
+        return (self.commit or self.digest)[:7]
+
     def proof(self, environment: str) -> Proof:
         return self.proofs.get(environment) or Proof()
 
@@ -94,47 +124,46 @@ class Entry:
             del self.amended(environment).trials[cluster]
 
     def note(self, environment: str, cluster: str, seen: Trial) -> None:
-        """Only ever forwards, so that what another pass read a while ago undoes nothing."""
         known = self.trial(environment, cluster)
-        merged = known or seen
-        if _RANK[seen.progress] > _RANK[merged.progress]:
-            merged = replace(merged, progress=seen.progress, at=seen.at)
-        failure = "" if merged.progress is Progress.PASSED else (merged.failure or seen.failure)[:_CAUSE_LENGTH]
-        if failure != merged.failure:
-            merged = replace(merged, failure=failure)
+        merged = (known or Trial(seen.kind, Progress.STARTED, seen.at)).after(seen)
         if merged != known:
             self.amended(environment).trials[cluster] = merged
 
+    def set_back(self, now: datetime) -> None:
+        """The times that a clock which was ahead has left."""
+        for environment, proof in self.proofs.items():
+            for name, trial in proof.trials.items():
+                if is_ahead(max(trial.at, trial.looked_at or trial.at), now):
+                    looked_at = trial.looked_at and min(trial.looked_at, now)
+                    self.amended(environment).trials[name] = replace(trial, at=min(trial.at, now), looked_at=looked_at)
 
-def kind_of(status: Status, digest: str) -> Kind:
-    """Of a run with that version, on a cluster with that status."""
-    current, unfinished = status.current_version, status.next_version
-    if not current or current.channel == digest:
-        return Kind.FIRST
-    own = unfinished and unfinished.channel == current.channel and unfinished.cluster != current.cluster
-    return Kind.OWN if own and status.failures else Kind.UPDATE
+
+def _kind(before: Version | None, digest: str) -> Kind:
+    return Kind.UPDATE if before and before.channel != digest else Kind.FIRST
 
 
 def shown_by(status: Status) -> list[tuple[str, Trial]]:
-    """By the version's digest, what a status proves about the channel and the environment that it names."""
+    """By the version's digest, what a status proves about the channel and the environment that it names.
+
+    The kinds count only where no pass has recorded the trial's start.
+    """
     current, unfinished, finding = status.current_version, status.next_version, status.finding
     started, shown = status.started_at or LONG_AGO, []
-    if status.failed_channel:
-        kind = Kind.UPDATE if current or status.last_version else Kind.FIRST
-        shown.append((status.failed_channel, Trial(kind, Progress.STARTED, started, "Its run failed.")))
-    if status.decommissioning:
-        return shown
-    # The record is in a cluster's digest. If that has changed, the current version may have run in another environment.
-    if current and (not unfinished or unfinished.cluster == current.cluster):
-        verdict = finding.found if finding and not unfinished else None
-        kind = Kind.UPDATE if status.last_version and status.last_version.channel != current.channel else Kind.FIRST
-        progress = Progress.PASSED if verdict is Found.HEALTHY else Progress.RAN
-        failure = finding.cause if finding and verdict is Found.UNHEALTHY else ""
-        shown.append((current.channel, Trial(kind, progress, status.succeeded_at or started, failure)))
-    if unfinished and not (current and current.channel == unfinished.channel):
+    if unfinished and not status.decommissioning and not (current and current.channel == unfinished.channel):
         failure = (status.problems[-1].title if status.problems else "Its run failed.") if status.failures else ""
-        kind = Kind.UPDATE if current else Kind.FIRST
-        shown.insert(0, (unfinished.channel, Trial(kind, Progress.STARTED, started, failure)))
+        shown.append(
+            (unfinished.channel, Trial(_kind(current, unfinished.channel), Progress.STARTED, started, failure))
+        )
+    if status.failed_channel:
+        kind = _kind(current or status.last_version, status.failed_channel)
+        shown.append((status.failed_channel, Trial(kind, Progress.STARTED, started, "Its run failed.")))
+    # The record is in a cluster's digest. If that has changed, the current version may have run in another environment.
+    if current and not status.decommissioning and (not unfinished or unfinished.cluster == current.cluster):
+        trial = Trial(_kind(status.last_version, current.channel), Progress.RAN, status.succeeded_at or started)
+        if finding and not unfinished and finding.found in (Found.HEALTHY, Found.UNHEALTHY):
+            progress = Progress.PASSED if finding.found is Found.HEALTHY else Progress.RAN
+            trial = Trial(trial.kind, progress, trial.at, finding.cause, finding.at, current.cluster)
+        shown.append((current.channel, trial))
     return [(digest, trial) for digest, trial in shown if digest]
 
 
@@ -151,6 +180,27 @@ class History:
         if digest not in self.entries:
             self.entries[digest] = Entry(self.channel, digest)
         return self.entries[digest]
+
+    def runs(self, cluster: Cluster) -> str | None:
+        """The version that it has, also if its status was lost; "" for an unknown one; none if it is not built."""
+        status = cluster.status
+        if status.current_version or status.last_version:
+            return status.current_version.channel if status.current_version else None
+        ran = [
+            (trial.at, entry.digest)
+            for entry in self.entries.values()
+            for proof in entry.proofs.values()
+            if (trial := proof.trials.get(cluster.id)) and trial.progress is not Progress.STARTED
+        ]
+        return max(ran)[1] if ran else "" if cluster.knowledge.founded and not status.lifecycle else None
+
+    def kind_of(self, cluster: Cluster, digest: str) -> Kind:
+        """Of a run with that version."""
+        if self.runs(cluster) in (None, digest):
+            return Kind.FIRST
+        had, begun = cluster.status.current_version, cluster.status.next_version
+        own = had and begun and begun.channel == had.channel and begun.cluster != had.cluster
+        return Kind.OWN if own and cluster.status.failures else Kind.UPDATE
 
     def newest_first(self) -> list[Entry]:
         return sorted(self.entries.values(), key=lambda entry: (entry.seen_at, entry.digest), reverse=True)

@@ -17,7 +17,7 @@ from urllib.parse import quote, unquote
 
 from ....module_utils.errors import SlipwayError
 from ..scheduling import locks
-from .evidence import Entry, History, Kind, Progress, Proof, Trial
+from .evidence import OPERATIONS, Entry, History, Kind, Progress, Proof, Trial
 from .store import replace_json
 
 FORMAT = 1
@@ -34,7 +34,6 @@ class Ledger:
         self.histories: dict[str, History] = {}
 
     def history(self, channel: str) -> History:
-        """That of "" has the operations."""
         if channel not in self.histories:
             self.histories[channel] = History(channel)
         return self.histories[channel]
@@ -57,17 +56,17 @@ class Ledger:
 
     def forget(self, entry: Entry) -> None:
         del self.histories[entry.channel].entries[entry.digest]
-        self._file(entry).unlink(missing_ok=True)
+        self.file(entry).unlink(missing_ok=True)
 
     def _home(self, channel: str) -> Path:
         return self._folder / (_spelled(channel) or _OPERATIONS)
 
-    def _file(self, entry: Entry) -> Path:
+    def file(self, entry: Entry) -> Path:
         return self._home(entry.channel) / f"{_spelled(entry.digest)}.json"
 
     def _load(self) -> None:
         for home in (self._folder / name for name in _listed(self._folder) if (self._folder / name).is_dir()):
-            history = self.history("" if home.name == _OPERATIONS else unquote(home.name))
+            history = self.history(OPERATIONS if home.name == _OPERATIONS else unquote(home.name))
             marked = {unquote(name) for name in _listed(home / "environments")}
             history.environments |= marked
             self._marked |= {(history.channel, environment) for environment in marked}
@@ -104,7 +103,7 @@ class Ledger:
             # What cannot be read is not written over: it may hold failures that nothing else remembers.
             for entry in (each for each in history.entries.values() if each.unsaved and not history.error):
                 self._home(history.channel).mkdir(mode=0o700, exist_ok=True)
-                replace_json(self._file(entry), {"format": FORMAT, **_plain(entry)})
+                replace_json(self.file(entry), {"format": FORMAT, **_plain(entry)})
                 entry.unsaved = False
 
 
@@ -138,12 +137,21 @@ def _entry(channel: str, digest: str, stored: Any) -> Entry:
 
 
 def _proof(stored: Any) -> Proof:
-    trials = {
-        cluster: Trial(Kind(each["kind"]), Progress(each["progress"]), _moment(each["at"]), _text(each["failure"]))
-        for cluster, each in stored["trials"].items()
-    }
+    trials = {cluster: _trial(each) for cluster, each in stored["trials"].items()}
     complete_at = None if stored["complete_at"] is None else _moment(stored["complete_at"])
     return Proof(trials, complete_at, _text(stored["released"]), _text(stored["released_as"]))
+
+
+def _trial(stored: Any) -> Trial:
+    return Trial(
+        Kind(stored["kind"]),
+        Progress(stored["progress"]),
+        _moment(stored["at"]),
+        _text(stored["failure"]),
+        None if stored["looked_at"] is None else _moment(stored["looked_at"]),
+        _text(stored["folder"]),
+        stored["excused"] is True,
+    )
 
 
 def _text(value: Any) -> str:
