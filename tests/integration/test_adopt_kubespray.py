@@ -84,8 +84,20 @@ def test_site_then_changes_nothing(lab):
     assert not lab.play("site").changed
 
 
+def test_the_backup_from_before_the_move_is_restored(lab, tenant):
+    later = tenant.write_secret("cp1")
+    name = lab.ssh("cp1", "cd /var/lib/slipway/backups; ls before-adoption-*").split()[-1]
+    lab.play("restore", backup_file=name, confirm="slipway")
+    assert later not in lab.kubectl("get", "secrets").split()
+    assert "kube-proxy" not in lab.kubectl("get", "daemonsets", "--namespace=kube-system")
+    assert "k8s:enc:" in lab.etcdctl(CLUSTER.etcd, "get /registry/secrets/default/kept | tr -cd '[:print:]'")
+    workloads.reaches(lab, "daemonset/everywhere", "web")
+    tenant.assert_served()
+
+
 def test_cleanup_leaves_containerd(lab, runtimes_at_first):
     lab.play("cleanup", confirm="slipway")
     assert runtimes(lab) == runtimes_at_first
     assert [moving.homes(lab, host) for host in CLUSTER.hosts] == [{}] * 3
     assert not existing(lab, "cp1", "/etc/kubernetes/ssl/ca.key")
+    assert not existing(lab, CLUSTER.etcd, "/etc/ssl/etcd/ssl/ca-key.pem", "/var/lib/etcd/member")
