@@ -424,7 +424,9 @@ def test_a_wiped_site_is_broken_spends_nothing_and_is_rebuilt_on_request(world):
     world.reconcile()
     assert world.states() == {"p1": "broken", "p2": "up-to-date"} and "wiped" in world.reason("p1")
     assert [each["type"] for each in world.overview()["clusters"][0]["status"]["problems"]] == ["wiped"]
-    world.cluster("p1", rebuild="anew")
+    world.cluster("p1", rebuild="wiped")
+    assert world.reconcile(dry=True)["fleet"]["queue"] == []
+    world.cluster("p1", rebuild="Anew")
     assert world.states()["p1"] == "succeeded"
 
 

@@ -16,7 +16,7 @@ from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.running.credenti
 from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.running.outcome import Outcome, Result
 from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.scheduling import board, loop, passes, turns
 from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.scheduling.stopping import Stop
-from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.status import ledger, store
+from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.status import knowledge, ledger, store
 from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.status.cluster_status import Identity
 from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.status.store import replace_json
 
@@ -183,7 +183,7 @@ class Visit:
         site, file = self._site, self._means.snapshots.folder / target.channel / "channel.yml"
         release = yaml.safe_load(file.read_text())["release"] if target.channel else ""
         begin(Identity(self._record.id))
-        site.wiped = site.wiped and self._record.wanted and self._record.rebuild != "anew"
+        site.wiped = site.wiped and self._record.wanted and self._record.rebuild.lower() != "anew"
         if obstacle := self._obstacle():
             return obstacle
         if not self._record.wanted:
@@ -222,7 +222,12 @@ class Visit:
         if self._site.dark:
             self._note("dark", "")
             return Outcome(Result.UNREACHABLE, "No host answers.")
-        return Outcome(Result.WIPED, "It was wiped. Set `rebuild: anew`.") if self._site.wiped else None
+        if not self._site.wiped:
+            return None
+        known = knowledge.Knowledge(word="anew")
+        stored = {"format": knowledge.FORMAT, **knowledge.to_json(known)}
+        self._world.write(self._means.store.folder(self._record.id) / knowledge.FILE, json.dumps(stored))
+        return Outcome(Result.WIPED, "It was wiped. Set `rebuild: anew`.", knowledge=known)
 
     def _note(self, what, release):
         if self._world.dead:

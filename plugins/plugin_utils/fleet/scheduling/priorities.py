@@ -100,7 +100,7 @@ class Chooser:
         if obstacle and obstacle.found is Found.WIPED and not record.wanted:
             obstacle = None
         rebuilds = bool(
-            obstacle and obstacle.found is Found.WIPED and record.rebuild and record.rebuild in obstacle.cause
+            obstacle and obstacle.found is Found.WIPED and cluster.knowledge.is_confirmed_by(record.rebuild)
         )
         if obstacle and obstacle.folder == cluster.digest and not (self._is_forced(cluster) or rebuilds):
             due = obstacle.at + timedelta(seconds=self._settings.fleet_backoff)
