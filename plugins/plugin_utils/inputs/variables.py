@@ -45,7 +45,7 @@ def read_inventory(
         raw = variables_on(host, task)
         notice(host, roles[host], raw)
         scoped = Templates(task.get_loader(), {**raw, **of_play})
-        values = {}
+        values: dict[str, Any] = dict.fromkeys(filter(inventory.wrong_prefix, raw))
         for name in (name for name in raw if name.startswith(PREFIX) or name == "ansible_host"):
             try:
                 values[name] = scoped.value(name)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import difflib
+import functools
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
@@ -98,6 +99,8 @@ def _parse(host: str, variables: Mapping[str, Any], complaints: dict[str, list[s
                 complaints[f"{name} is {shown}, but {error}." if shown else f"{name} is not valid: {error}."].append(
                     host
                 )
+        elif complaint := wrong_prefix(name):
+            complaints[complaint].append(host)
         elif name.startswith(PREFIX):
             complaints[f"{name} is not a Slipway variable. The nearest is {_nearest(name)}."].append(host)
     return parsed
@@ -111,6 +114,18 @@ def shown_value(name: str, value: Any) -> str | None:
     if FIELDS[name].metadata["kind"].name in ("document", "level or map") and not str(value).strip().isalnum():
         return None
     return "a map" if isinstance(value, Mapping) else values.without_login(repr(value))[:200]
+
+
+@functools.cache
+def wrong_prefix(name: Any) -> str:
+    """A slip in the prefix would make a variable the operator's own, which nothing reads. Empty if it has none."""
+    first, _sign, rest = re.sub(r"[-.\s]", "_", str(name).strip().lower()).partition("_")
+    if str(name).startswith(PREFIX) or PREFIX + rest not in FIELDS:
+        return ""
+    # Not `myslipway` or `slipway2`, which are names that people choose.
+    is_slip = first.isalpha() and len(first) <= len(PREFIX)
+    is_slip = is_slip and difflib.SequenceMatcher(None, first, PREFIX[:-1]).ratio() >= 0.8
+    return f"{name} is not a Slipway variable. The nearest is {PREFIX}{rest}." if is_slip else ""
 
 
 def _nearest(name: str) -> str:

@@ -51,7 +51,9 @@ class Fleet:
 
     def cluster(self, name, **record):
         usual = {"environment": "test", "provider": "files", "channel": "stable", "lifecycle": "requested"}
-        self.write(f"clusters/{name}/cluster.yml", usual | record)
+        self.write(
+            f"clusters/{name}/cluster.yml", {key: value for key, value in (usual | record).items() if value is not None}
+        )
         if not (self.root / f"clusters/{name}/hosts.yml").exists():
             self.write(f"clusters/{name}/hosts.yml", INVENTORY)
 

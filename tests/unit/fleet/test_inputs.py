@@ -10,6 +10,7 @@ from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.running import v
 from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.running.credentials import Credentials
 from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.scheduling import loop
 from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.sources import records, registry
+from ansible_collections.slipway.k8s.plugins.plugin_utils.settings import inventory
 from ansible_collections.slipway.k8s.plugins.plugin_utils.settings.inventory import parse_variable
 
 ROOT = Path(__file__).parents[3]
@@ -147,3 +148,10 @@ def test_the_example_fleet_plans(tmp_path):
     shared = variables.of_channel(ROOT / "examples/fleet/channel")
     parsed = {name: parse_variable(name, value) for name, value in shared.items()}
     assert Path(parsed["slipway_addons"][0]).is_file() and Path(parsed["slipway_hooks"][0].script).is_file()
+
+
+@pytest.mark.parametrize("name", ["slipwy", "Slipway", "slipwayy", "myslipway", "slipway2", "_slipway", "site"])
+def test_a_run_refuses_a_slip_in_the_prefix_but_not_a_name_of_ones_own(name):
+    problems = []
+    inventory.read({"a": set()}, {"a": {f"{name}_batch_size": None}}, problems)
+    assert ("The nearest is slipway_batch_size" in "".join(problems)) == (name in ("slipwy", "Slipway", "slipwayy"))

@@ -32,9 +32,10 @@ def test_a_block_that_yaml_reads_as_a_comment_stops_a_decommission(fleet, runs):
 
 
 @pytest.mark.parametrize("key", ["account", "channel", "provider", "window"])
-def test_a_key_left_blank_is_not_taken_for_its_default(fleet, runs, key):
+@pytest.mark.parametrize("blank", ["#4711", '""', "' '"])
+def test_a_key_left_blank_is_not_taken_for_its_default(fleet, runs, key, blank):
     fleet.cluster("a")
-    fleet.write("clusters/a/cluster.yml", f"lifecycle: ready\n{key}: #4711\n")
+    fleet.write("clusters/a/cluster.yml", f"lifecycle: ready\n{key}: {blank}\n")
     assert f"{key} has no value" in reasons(fleet)["a"]
     assert not runs
 

@@ -143,3 +143,18 @@ def test_every_state_has_a_look_and_a_large_fleet_hides_no_trouble(show):
     assert page.evaluate("states => states.filter(state => !(state in LOOKS))", list(map(str, State))) == []
     expect(page.get_by_label("z-failed: failed")).to_be_visible()
     expect(page.locator("tbody tr")).to_have_count(250)
+
+
+@needs_chromium
+def test_a_state_that_hides_trouble_is_seen_through(show):
+    refused = Status().misconfigured("its run is refused", NOW)
+    sites = [site("a", State.SKIPPED, status=refused), site("b", State.BLOCKED, hours=2000), site("c", State.SKIPPED)]
+    page = show(overview.document(sites, [], {}, NOW))
+    expect(page.locator("h1 .badge")).to_have_text(["! 2 need attention", "2 skipped by the last pass"])
+    expect(page.locator("#problems .row > :last-child")).to_have_text(["The last was 83d ago.", "its run is refused"])
+
+
+def test_an_expiry_that_is_older_than_the_contact_has_its_age():
+    document = overview.document([site("a")], [], {}, NOW)
+    document["clusters"][0]["knowledge"].update(kubernetes=[], seen_at=(NOW - timedelta(days=9)).isoformat())
+    assert "expire in 200d (9d ago)" in table.table(document)

@@ -76,7 +76,7 @@ def test_a_failed_run_and_a_lost_record_free_nothing(shop):
     place(shop, "shop", "h1 h3")
     shop.reconcile()
     shutil.rmtree(shop.root / "clusters/shop")
-    place(shop, "next", "h2 h3", channel="")
+    place(shop, "next", "h2 h3", channel=None)
     assert shop.states()["next"] == "broken" and "holds h2, h3," in shop.said[-1]
 
 
@@ -160,5 +160,5 @@ def test_a_failure_counts_as_a_run_only_if_its_playbook_started(fleet, runs, cha
     fleet.commit({"channel.yml": channel})
     place(fleet, "shop", "h1")
     assert fleet.states() == {"shop": "failed"}
-    fleet.cluster("shop", channel="", **GOING)
+    fleet.cluster("shop", channel=None, **GOING)
     assert fleet.states() == {"shop": state}

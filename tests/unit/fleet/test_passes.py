@@ -102,7 +102,7 @@ def test_what_is_broken_affects_only_its_own_cluster(fleet, runs):
         fleet.cluster(name, channel=name)
     fleet.write("clusters/record/cluster.yml", "lifecycle: [")
     fleet.write("clusters/bare/cluster.yml", {"lifecycle": "ready", "provider": "files"})
-    fleet.cluster("status", channel="")
+    fleet.cluster("status", channel=None)
     fleet.write("status/clusters/status/status.json", "{")
     fleet.cluster("good")
     (fleet.root / "clusters/loop").symlink_to("loop")

@@ -141,7 +141,9 @@ def test_it_downloads_nothing_and_leaves_no_file(fleet, monkeypatch):
             "contexts": [{"name": "a", "context": {"cluster": "a"}}],
             "current-context": "a",
         }
-        site(fleet, "edge", {"slipway_kubeconfig": str(fleet.write("config", kubeconfig))}, provider="edge", channel="")
+        site(
+            fleet, "edge", {"slipway_kubeconfig": str(fleet.write("config", kubeconfig))}, provider="edge", channel=None
+        )
         faults, _entries = preview(fleet)
         server.shutdown()
     assert (faults, asked) == ({}, [])
@@ -205,7 +207,7 @@ def test_a_channels_change_is_read_with_a_bounded_number_of_clusters(fleet, runs
     monkeypatch.setattr(examining, "answers", lambda each, means: asked.append(each) or answers(each, means))
     monkeypatch.setattr(sampling, "MOST", 3)
     preview(fleet)
-    assert asked == [[]]
+    assert [cluster.id for cluster, _record, _digest in asked[0]] == ["c00", "c01", "c10"]
     fleet.write("clusters/c11/group_vars/all.yml", {"x": 1})
     fleet.commit(version("1.35.0"))
     faults, entries = preview(fleet)
@@ -262,3 +264,41 @@ def test_the_playbook_opens_vaults_and_shows_no_secret(fleet):
     assert (done := check(password))[0] == 0, done[1]
     assert (done := check())[0] == 2 and "vault" in done[1].lower(), done[1]
     assert not fleet.store.root.exists()
+
+
+def test_a_file_outside_both_folders_is_missed_though_no_version_changes(fleet, runs, monkeypatch):
+    monkeypatch.setattr(sampling, "MOST", 1)
+    for name in ("a", "b", "c"):
+        fleet.cluster(name)
+    fleet.write("clusters/c/group_vars/all.yml", {"slipway_addons": ["../shared/a.yml"]})
+    addon = fleet.write("clusters/shared/a.yml", MAP)
+    fleet.reconcile()
+    assert preview(fleet)[0] == {}
+    addon.unlink()
+    assert preview(fleet)[0].keys() == {"c"}
+    providers = {"files": {"provision": "pu.yml", "decommission": "down.yml"}}
+    assert "pu.yml is neither" in preview(fleet, providers=providers)[0]["a"]
+
+
+def test_a_misspelled_provider_fails_it(fleet):
+    del fleet.variables["enabled_providers"]
+    fleet.cluster("a", provider="slipwya")
+    assert "slipway" in preview(fleet)[0]["a"]
+
+
+def test_what_the_status_folder_lacks_does_not_fail_it(pair):
+    pair.cluster("gone", lifecycle="decommission-requested")
+    for file in (pair.store.root / "rollouts").rglob("*.json"):
+        file.write_text("{")
+    result = pair.reconcile(dry=True)
+    assert "gone" in result["fleet"]["failing"] and "failed" not in result
+    assert "failed" not in pair.reconcile(dry=True, status_dir=str(pair.root / "none"))
+
+
+def test_a_version_that_has_failed_is_no_step(pair):
+    for files in (version("1.34.3", release="bad"), version("1.33.4")):
+        pair.commit(files)
+        pair.reconcile()
+    pair.commit(version("1.35.0"))
+    faults, _entries = preview(pair)
+    assert faults.keys() == {"test", "shop"} and "from 1.33.4 no minor version may be skipped" in faults["shop"]

@@ -92,7 +92,7 @@ def test_the_order_of_the_queue():
         (cluster("a", lifecycle=GOING), "broken", "decommission_unrecorded_until: 2030-01-02"),
         (cluster("a", lifecycle=GOING, decommission_unrecorded_until=NOW.date()), "queued", "decommission"),
         (cluster("a", lifecycle=GOING, decommission_unrecorded_until=date(2029, 12, 31)), "broken", "No run"),
-        (cluster("a", provider="cloud"), "skipped", "the provider cloud is not enabled"),
+        (cluster("a", provider="cloud"), "broken", "Its provider cloud does not exist"),
         (cluster("a", environment="prod"), "broken", "'prod'"),
         (replace(cluster("a", NEW), record=None), "missing", "left alone"),
         (replace(cluster("a", NEW, provider="edge"), record=Record("a", lifecycle=GOING)), "broken", "by edge"),

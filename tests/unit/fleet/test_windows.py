@@ -63,6 +63,11 @@ def test_a_window_as_people_type_it(fleet, typed, meant):
         ("Mon 24:00-02:00 UTC", "starts at the end of a day"),
         ("Mon 10-4am UTC", "after both times"),
         ("Mon-Fri 22-04, Sat 10-12 UTC", "semicolon"),
+        ("Mon-Fri 22:00-04:00, Sat-Sun UTC", "semicolon"),
+        ("22-04 Mon-Fri, 10-12 Sat UTC", "semicolon"),
+        ("Mon-Fri 10-4 UTC", "the day or the night"),
+        ("{hours: 11:00-2:00, timezone: UTC}", "the day or the night"),
+        ("22-04 Etc/GMT+2", "opposite of the usual sign"),
         ("{days: 1-5, timezone: UTC}", "neither a day"),
         ("{days: [], hours: 1-2, timezone: UTC}", "days has no value"),
         ("{days: sat, hours: , timezone: UTC}", "hours has no value"),
@@ -110,7 +115,7 @@ def test_when_it_opens(window, now, opens):
 )
 def test_the_next_opening_is_the_first_open_moment(zone, change):
     chance, step = random.Random(1), timedelta(minutes=15)
-    times = [f"{hour}:{minute}" for hour in (22, 23, 0, 1, 2, 3) for minute in ("00", "15", "30")]
+    times = [f"{hour:02}:{minute}" for hour in (22, 23, 0, 1, 2, 3) for minute in ("00", "15", "30")]
     for _case in range(200):
         window = windows.parse(f"{chance.choice(['Sat', 'Sun', 'daily'])} {'-'.join(chance.sample(times, 2))} {zone}")
         now = at(change) + step * chance.randint(-12, 8)

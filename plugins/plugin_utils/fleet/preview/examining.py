@@ -102,6 +102,6 @@ class _Examiner:
         def worded(problem: str) -> str:
             problem = problem.replace(f"{self._checkout(digest)}/", f"(channel {record.channel}) ")
             real = workspace.with_real_paths(problem, self._work)
-            return without_secrets(real, self._means.credentials.answers.values())
+            return without_secrets(real, self._means.credentials.secrets)
 
         return dataclasses.replace(answer, problems=[worded(each) for each in answer.problems])

@@ -26,7 +26,7 @@ from ...settings import values
 from ...settings.inventory import listing
 from ...settings.roles import roles_by_host
 from ..running import variables
-from ..sources import channel_files, documents, records
+from ..sources import documents, records
 from ..sources.documents import Tagged
 from .jobs import Answer, Job
 
@@ -49,9 +49,7 @@ def examine(job: Job, shared: variables.Variables, passwords: Passwords, work: P
     documents.write(work / "fleet.yml", variables.merged(shared, lists) | own)
     task, scope = loaded.first_task(loaded.load(str(work / "fleet.yml")))
     with offline.staying():
-        answer = _gathered(job, record, task, scope, work)
-    misspelt = channel_files.misspelt(sorted({str(name) for host in hosts for name in host}))
-    return replace(answer, problems=[*misspelt, *answer.problems])
+        return _gathered(job, record, task, scope, work)
 
 
 def _loaded(files: list[str], job: Job, passwords: Passwords) -> ansible_compat.OtherInventory:

@@ -70,9 +70,12 @@ class Board:
         rollout = self._rollout()
         return [stage for entry in self._agenda.newest() for stage in rollout.stages(entry)]
 
-    def steps(self, channel: str) -> list[str]:
-        """The Kubernetes versions that a cluster of the channel can be taken through."""
-        return sorted({each.kubernetes for each in self._ledger.history(channel).entries.values() if each.kubernetes})
+    def steps(self, channel: str, environment: str) -> list[str]:
+        """The Kubernetes versions that a cluster there can be taken through. One that was halted on its way is none."""
+        rollout, order = self._rollout(), self._settings.fleet_environments
+        way = order[: order.index(environment) + 1] if environment in order else [environment]
+        named = (each for each in self._ledger.history(channel).entries.values() if each.kubernetes)
+        return sorted({each.kubernetes for each in named if not any(rollout.standing(each, at).halted for at in way)})
 
     def start(self, turn: Decision) -> None:
         """Inside `editing`, and before the run, so that a pass that is killed has still used up its place."""

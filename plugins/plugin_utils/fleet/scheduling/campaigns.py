@@ -96,6 +96,8 @@ class Campaign(Chooser):
     def _channel_error(self, channel: str) -> str:
         return ""  # each cluster runs with the version that it has
 
+    _history_error = _channel_error
+
     def _work_for(self, cluster: Cluster, record: Record) -> Decision:
         if why := _why_left_out(cluster, self._settings):
             return Decision(cluster, State.SKIPPED, why)

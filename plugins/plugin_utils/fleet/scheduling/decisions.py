@@ -58,6 +58,7 @@ class Decision:
     target: Version | None = None
     priority: Priority = Priority.UPDATE
     work: Work = Work.RUN
+    of_status: bool = False  # its trouble lies in the status folder or at the site, and no edit has caused it
     meanwhile: bool = False  # it is held, and this is what it may do until it is not
 
 

@@ -33,6 +33,7 @@ from .turns import Turn
 RESOLVE_AGAIN = timedelta(minutes=1)
 
 Say = Callable[[str], None]
+BUSY = "another pass, or the run of a killed one, is working on it"
 
 
 class Pass:
@@ -70,8 +71,8 @@ class Pass:
     def stages(self) -> list[Stage]:
         return self._board.stages()
 
-    def steps(self, channel: str) -> list[str]:
-        return self._board.steps(channel)
+    def steps(self, channel: str, environment: str) -> list[str]:
+        return self._board.steps(channel, environment)
 
     def succeeded(self) -> list[str]:
         """Those with a run that did, whatever was found afterwards."""
@@ -205,7 +206,7 @@ class Pass:
         try:
             claim.enter_context(store.claimed(cluster.id))
         except Busy:
-            return Decision(cluster, State.BUSY, "another pass, or the run of a killed one, is working on it")
+            return Decision(cluster, State.BUSY, BUSY)
         except OSError as error:
             return Decision(cluster, State.FAILED, without_secrets(f"Its status cannot be stored: {error}"))
         fresh = registry.read(self._fleet, store, cluster.id)

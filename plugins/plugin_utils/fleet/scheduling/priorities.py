@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
@@ -59,7 +60,7 @@ class Chooser:
         if reason := self._selection.why_skipped(cluster):
             return Decision(cluster, State.SKIPPED, reason)
         if cluster.status_error or (cluster.error and not record):
-            return Decision(cluster, State.BROKEN, cluster.status_error or cluster.error)
+            return Decision(cluster, State.BROKEN, cluster.error or cluster.status_error, of_status=not cluster.error)
         if not record:
             return Decision(cluster, State.MISSING, "its record is gone; the cluster is left alone")
         if not record.wanted and Lifecycle.DECOMMISSIONED in (record.lifecycle, status.lifecycle):
@@ -69,18 +70,16 @@ class Chooser:
             return Decision(cluster, State.BLOCKED, record.update_block)
         if error := cluster.error or self._misconfiguration(record, status):
             return Decision(cluster, State.BROKEN, error)
+        if lack := self._lack_of_status(record, status):
+            return Decision(cluster, State.BROKEN, lack, of_status=True)
         return self._work_for(cluster, record)
 
     def _misconfiguration(self, record: Record, status: Status) -> str:
+        if record.provider not in (known := providers.known(self._settings)):
+            nearest = difflib.get_close_matches(record.provider, known, 1, 0)[0]
+            return f"Its provider {record.provider} does not exist. The nearest is {nearest}."
         if not record.wanted:
-            until = record.decommission_unrecorded_until
-            if not status.has_run and not (until and self._now.date() <= until):
-                return (
-                    "No run of it is recorded, so the request to decommission may be an old one, and its hosts may "
-                    "carry another cluster. If it is gone, set `lifecycle: decommissioned`. To remove what is on its "
-                    f"hosts, set `decommission_unrecorded_until: {self._now.date() + timedelta(days=1)}` in its record."
-                )
-            if status.provider in ("", record.provider):
+            if not status.has_run or status.provider in ("", record.provider):
                 return ""
             return f"It was provisioned by {status.provider}, so {record.provider} may not decommission it."
         if status.current_version and status.provider not in ("", record.provider):
@@ -91,8 +90,23 @@ class Chooser:
             return f"Its environment is {record.environment!r}, but slipway_fleet_environments has {', '.join(order)}."
         return self._channel_error(record.channel)
 
+    def _lack_of_status(self, record: Record, status: Status) -> str:
+        if record.wanted:
+            return self._history_error(record.channel)
+        until = record.decommission_unrecorded_until
+        if not status.has_run and not (until and self._now.date() <= until):
+            return (
+                "No run of it is recorded, so the request to decommission may be an old one, and its hosts may "
+                "carry another cluster. If it is gone, set `lifecycle: decommissioned`. To remove what is on its "
+                f"hosts, set `decommission_unrecorded_until: {self._now.date() + timedelta(days=1)}` in its record."
+            )
+        return ""
+
     def _channel_error(self, channel: str) -> str:
-        return channel and (self._heads[channel].error or self._histories[channel].error)
+        return self._heads[channel].error
+
+    def _history_error(self, channel: str) -> str:
+        return channel and self._histories[channel].error
 
     def _work_for(self, cluster: Cluster, record: Record) -> Decision:
         finding = cluster.status.finding
@@ -105,7 +119,7 @@ class Chooser:
         if obstacle and obstacle.folder == cluster.digest and not (self._is_forced(cluster) or rebuilds):
             due = obstacle.at + timedelta(seconds=self._settings.fleet_backoff)
             if self._now < due:
-                return Decision(cluster, OBSTACLES[obstacle.found], obstacle.cause)
+                return Decision(cluster, OBSTACLES[obstacle.found], obstacle.cause, of_status=True)
 
         insist = self._is_forced(cluster) or rebuilds or bool(obstacle and not self._can_look(record))
         run = self._provision(cluster, record, insist) if record.wanted else self._decommission(cluster, record)
@@ -116,7 +130,7 @@ class Chooser:
             return replace(run, priority=Priority.RETRY) if obstacle else run
         settled = record.wanted and cluster.status.current_version and not cluster.status.next_version
         if obstacle and not (settled and self._can_look(record) and self._now >= self._soaked_at(cluster.status)):
-            return Decision(cluster, OBSTACLES[obstacle.found], obstacle.cause)
+            return Decision(cluster, OBSTACLES[obstacle.found], obstacle.cause, of_status=True)
         if obstacle:
             return self._look(cluster, "look whether it is back", Priority.RETRY)
         return self._health(run, record) if settled else run

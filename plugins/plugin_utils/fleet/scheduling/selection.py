@@ -32,7 +32,8 @@ class Selection:
             return f"the account {known.account!r} is excluded"
         if not _matches(known.account, self._settings.fleet_accounts or ["*"]):
             return f"the account {known.account!r} is not included"
-        if known.provider not in self._providers:
+        # Without that filter, one that does not exist is a mistake.
+        if self._settings.fleet_enabled_providers and known.provider not in self._providers:
             return f"the provider {known.provider} is not enabled; these are: {', '.join(self._providers)}"
         return ""
 

@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import difflib
 import os
-import re
-from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +12,7 @@ from ansible.parsing.dataloader import DataLoader
 from ....module_utils.errors import SlipwayError
 from ...ansible_compat import Templates
 from ...settings import values
-from ...settings.inventory import FIELDS, FLEET_FIELDS
-from ...settings.variables import PREFIX
+from ...settings.inventory import FLEET_FIELDS, wrong_prefix
 from . import documents, trees
 
 FILES = ("channel.yml", "channel.yaml")
@@ -37,17 +33,9 @@ def read(checkout: Path) -> dict[str, Any]:
         raise SlipwayError(f"{file.name} is empty. For a channel without variables, write {{}} in it.")
     if refused := [name for name in (*_OF_ONE_CLUSTER, *FLEET_FIELDS) if name in shared]:
         raise SlipwayError(f"{file.name}: a channel cannot set {', '.join(refused)}.")
-    if faults := list(misspelt(shared)):
+    if faults := list(filter(None, map(wrong_prefix, shared))):
         raise SlipwayError(f"{file.name}: {' '.join(faults)}")
     return shared
-
-
-def misspelt(names: Iterable[Any]) -> Iterator[str]:
-    """A slip in the prefix makes a variable the operator's own, which no run would complain of."""
-    for name in (str(name) for name in names if not str(name).startswith((PREFIX, "_"))):
-        first, _sign, rest = re.sub(r"[-.\s]", "_", name.strip().lower()).partition("_")
-        if PREFIX + rest in FIELDS and difflib.SequenceMatcher(None, first, PREFIX[:-1]).ratio() >= 0.8:
-            yield f"{name} is not a Slipway variable. The nearest is {PREFIX}{rest}."
 
 
 def kubernetes(shared: dict[str, Any]) -> str:

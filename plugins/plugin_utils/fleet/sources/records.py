@@ -80,9 +80,9 @@ def _given(texts: dict[str, Any]) -> dict[str, Any]:
             raise ValueError(f"{spelled!r} is not a key of a record; the nearest is {nearest}")
         if key in given:
             raise ValueError(f"{key} is given twice")
-        if value is None and key in _NEVER_BLANK:
-            raise ValueError(f"{key} has no value. Give it one, in quotes if it starts with '#', or remove the line")
         given[key] = " ".join(value.split()) if isinstance(value, str) else value
+        if given[key] in (None, "") and key in _NEVER_BLANK:
+            raise ValueError(f"{key} has no value. Give it one, in quotes if it starts with '#', or remove the line")
     # A file that was cut short must not pass for a request with all the defaults.
     if not given.get("lifecycle"):
         raise ValueError(f"lifecycle is missing; it must be one of {', '.join(Lifecycle)}")

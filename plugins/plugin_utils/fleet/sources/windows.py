@@ -128,8 +128,8 @@ def _of_line(line: str) -> Span:
     line = " ".join(word for word in words if word != zones[0])
     hours, rest = _hours(line)
     # Else all of the days would get all of the hours.
-    places = list(_HOURS.finditer(line.lower()))
-    if len(places) > 1 and _days(_hours(line[places[0].end() : places[-1].start()])[1]):
+    before, *between = _HOURS.sub("\n", line.lower()).split("\n")
+    if any(map(_days, between if _days(before) else between[:-1])):
         raise ValueError("it gives days their own hours; write a window for each, with a semicolon between them")
     return _span(_days(rest), hours, _zone(zones[0]))
 
@@ -159,6 +159,8 @@ def _hours(text: str) -> tuple[list[tuple[int, int]], str]:
         start, end = _minute(*found.groups()[:3]) % _DAY, _minute(*found.groups()[3:])
         if start == end:
             raise ValueError(f"{found[0].strip()!r} ends when it starts; for the whole day, write 00:00-24:00")
+        if end < start < 13 * 60 and len(found[4]) == 1 and found[6] not in ("am", "pm"):
+            raise ValueError(f"{found[0].strip()!r} could mean the day or the night; write 22:00-04:00 or 10pm-4am")
         ranges.append((start, end if end > start else end + _DAY))
         if found[1] == "24":
             raise ValueError(f"{found[0].strip()!r} starts at the end of a day; write 00:00, and the day that follows")
@@ -202,6 +204,8 @@ def _zone(name: str) -> tzinfo:
         return UTC
     if found := _OFFSET.fullmatch(spelled):
         return timezone(timedelta(hours=int(found[2]), minutes=int(found[3] or 0)) * int(f"{found[1]}1"))
+    if re.match(r"etc/gmt[-+]", spelled):
+        raise ValueError(f"{name!r} has the opposite of the usual sign; write an offset such as UTC+2, or a city")
     if not (known := _zones()):
         raise ValueError("the controller has no time zones; install the package tzdata")
     if spelled in known:

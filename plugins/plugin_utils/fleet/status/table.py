@@ -32,9 +32,9 @@ def table(overview: Json) -> str:
     lines += [f"\n{listing(names, 20)}: {text}" for text, names in troubled.items()]
     counts = ", ".join(f"{count} {state}" for state, count in overview["counts"].items())
     lines += ["", counts or "No clusters: no folder has a cluster.yml."]
-    if (preview := overview.get("preview")) and preview["read"] < preview["due"]:
+    if (preview := overview.get("preview")) and preview["unread"]:
         lines.append(
-            f"Of {preview['due']} clusters with a change, {preview['read']} were read. The others await only a channel."
+            f"The inventories of {preview['read']} clusters were read. {preview['unread']} more are unchanged."
         )
     return printable("\n".join(lines))
 
@@ -63,7 +63,7 @@ def _row(entry: Json, place: int | None, now: datetime) -> list[str]:
         kubernetes,
         known["checked_at"] and aged(known["health"], "checked_at", "contact_at"),
         _relative(known["contact_at"], now),
-        expiry and (f"expired {expiry}" if expiry.endswith("ago") else f"expire {expiry}"),
+        expiry and aged(f"expired {expiry}" if expiry.endswith("ago") else f"expire {expiry}", "seen_at", "contact_at"),
         f"{entry['state']} {place}" if place else entry["state"],
     ]
     return [*(_line(cell or "-") for cell in cells), _shortened(entry["reason"])]

@@ -6,6 +6,7 @@ const MOST_TILES = 600;
 const MOST_PROBLEMS = 200;
 const HOUR = 3600e3;
 const STALE = 2 * HOUR;
+const SILENT = 48 * HOUR; // twice the usual time between resyncs
 const SOON = 30 * 24 * HOUR;
 // Each state has a sign as well as a colour. The most pressing come first.
 const LOOKS = {
@@ -44,7 +45,10 @@ const expiresSoon = (cluster) => !isGone(cluster) && expiry(cluster) - now < SOO
 const isFailing = (cluster) => failing.includes(cluster.state) || cluster.state === "missing";
 // A cluster that is blocked or held can be dark as well.
 const isAiling = (cluster) => !isGone(cluster) && ["unhealthy", "unreachable", "degraded"].includes(cluster.knowledge.health);
-const needsAttention = (cluster) => isFailing(cluster) || isAiling(cluster) || expiresSoon(cluster);
+// Its state tells of neither if it is blocked, or if the last pass has skipped it.
+const hasProblems = (cluster) => !isGone(cluster) && cluster.status.problems.length > 0;
+const isSilent = (cluster) => !isGone(cluster) && now - Date.parse(cluster.knowledge.contact_at) > SILENT;
+const needsAttention = (cluster) => [isFailing, isAiling, hasProblems, expiresSoon, isSilent].some((test) => test(cluster));
 const isFlagged = (cluster) => needsAttention(cluster) && !isFailing(cluster);
 const labelsOf = (cluster) => Object.entries(cluster.labels).map((pair) => pair.join("="));
 const compare = (one, other) => (one > other) - (one < other);
@@ -80,11 +84,13 @@ const pairs = (facts) => facts.filter(([, value]) => value).map(([name, value]) 
 
 function showHeader() {
   const troubled = clusters.filter(needsAttention).length;
+  const skipped = clusters.filter((cluster) => cluster.state === "skipped").length;
   const stopped = stages.filter((stage) => stage.state === "stopped").map((stage) => stage.environment);
   const verdicts = [
     stopped.length && ["bad", `× rollout stopped${stopped[0] ? ` in ${[...new Set(stopped)].join(", ")}` : ""}`],
     !stopped.length && stages.some((stage) => stage.state !== "passed") && ["changed", "▸ rolling out"],
     troubled ? ["warn", `! ${troubled} need${troubled === 1 ? "s" : ""} attention`] : clusters.length && ["good", "✓ no trouble"],
+    skipped && ["idle", `${skipped} skipped by the last pass`],
   ].filter(Boolean);
   byId("title").append(counted(clusters.length, "cluster"), ...verdicts.map(([look, text]) => make("span", `badge ${look}`, text)));
   document.title = `Slipway fleet: ${verdicts.map(([, text]) => text).join(", ") || "no clusters"}`;
@@ -155,7 +161,9 @@ function showStages() {
 function troubleOf(cluster) {
   if (isFailing(cluster)) return [cluster.state, cluster.reason];
   if (isAiling(cluster)) return [cluster.knowledge.health, cluster.knowledge.cause];
-  return ["certificates", `They ${certificates(cluster)}.`];
+  if (hasProblems(cluster)) return ["problem", cluster.status.problems.at(-1).title];
+  if (expiresSoon(cluster)) return ["certificates", `They ${certificates(cluster)}.`];
+  return ["no contact", `The last was ${relative(cluster.knowledge.contact_at)}.`];
 }
 
 function showProblems() {
@@ -178,7 +186,7 @@ const COLUMNS = [
   ["Environment", (each) => [each.environment], (each) => each.environment],
   ["Health", (each) => [alarming(isAiling(each), each.knowledge.health), quiet(relative(each.knowledge.checked_at))], (each) => !isAiling(each)],
   ["Kubernetes", (each) => [running(each)], running],
-  ["Contact", (each) => [relative(each.knowledge.contact_at)], (each) => Date.parse(each.knowledge.contact_at) || 0],
+  ["Contact", (each) => [alarming(isSilent(each), relative(each.knowledge.contact_at))], (each) => Date.parse(each.knowledge.contact_at) || 0],
   ["Certificates", (each) => [alarming(expiresSoon(each), certificates(each))], expiry],
 ];
 let sortedBy = COLUMNS[1];
