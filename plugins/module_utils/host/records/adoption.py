@@ -16,7 +16,7 @@ COMMITTED = "committed"
 
 
 def load() -> dict[str, Any] | None:
-    """Its `stage`, `node_name` and `address`; the `reading` from before it moved, and the `units` that ran then."""
+    """Its `stage`, `node_name` and `address`; and from before its move, the `reading`, `units` and `etcd_owner`."""
     return state.load(PATH)
 
 

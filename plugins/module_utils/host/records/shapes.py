@@ -66,7 +66,8 @@ IDENTITY = Fields(
     },
 )
 ADOPTION = Fields(
-    {"stage": {"moving", "moved", "committed"}, "reading": dict, "units": NAMES, "node_name": str, "address": str}
+    {"stage": {"moving", "moved", "committed"}, "reading": dict, "units": NAMES, "node_name": str, "address": str},
+    {"etcd_owner": str},
 )
 HOLDER = Fields({"pid": int, **dict.fromkeys(("id", "operation", "user", "machine", "since", "space", "start"), str)})
 LEASE = Fields({"holder": HOLDER, "expires": NUMBER, "released": bool})

@@ -29,7 +29,11 @@ PORTS = {
 def begin(reading: dict[str, Any], node: str, address: str, deadline: Deadline) -> None:
     candidates = ["kubelet.service", *["etcd.service"] * reading["etcd_unit"], RENEWAL_TIMER]
     units = [unit for unit in candidates if not process.attempt(["systemctl", "is-active", unit], deadline).status]
-    adoption.save({"stage": adoption.MOVING, "reading": reading, "units": units, "node_name": node, "address": address})
+    record = {"stage": adoption.MOVING, "reading": reading, "units": units, "node_name": node, "address": address}
+    if folder := reading["etcd_folder"]:
+        data = os.stat(f"{folder}/member")
+        record["etcd_owner"] = f"{data.st_uid}:{data.st_gid}"
+    adoption.save(record)
     if RENEWAL_TIMER in units:
         process.run(["systemctl", "disable", "--now", RENEWAL_TIMER], deadline)
 

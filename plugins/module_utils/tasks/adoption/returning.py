@@ -43,6 +43,8 @@ def swap(record: dict[str, Any], deadline: Deadline) -> list[str]:
     """Returns the errors that were tolerated."""
     adoption.save({**record, "stage": adoption.MOVING})
     tolerated = _remove(IN_THE_WAY, deadline)
+    if (owner := record.get("etcd_owner")) and os.path.isdir(data := f"{record['reading']['etcd_folder']}/member"):
+        process.run(["chown", "--recursive", "--no-dereference", owner, data], deadline)
     systemd.reload(deadline)
     if record["units"]:
         process.run(["systemctl", "enable", *record["units"]], deadline)
