@@ -54,7 +54,7 @@ def check() -> None:
 
 
 def passes() -> None:
-    heading(["Clusters", "pass, s"])
+    heading(["Clusters", "pass, CPU s"])
     for clusters in (100, 1000):
         row(clusters, fleet.measure(clusters))
     heading(["Clusters", "--check with a new version, CPU s"])

@@ -6,7 +6,6 @@ import resource
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -29,11 +28,11 @@ INVENTORY = "[control_plane]\ncp[1:3]\n\n[worker]\nw[1:5]\n"
 
 
 def measure(clusters: int) -> float:
-    """Seconds for a pass over up-to-date clusters, with the start of Ansible and the first fetch of a git channel."""
+    """CPU seconds for a first pass over up-to-date clusters, with the start of Ansible and the fetch of a channel."""
     with _fleet(clusters) as settings:
-        began = time.monotonic()
+        began = _cpu_seconds()
         _play(settings, {"up-to-date": clusters})
-        return time.monotonic() - began
+        return _cpu_seconds() - began
 
 
 def preview(clusters: int) -> float:
@@ -92,7 +91,9 @@ def _commit(folder: Path, replicas: int) -> None:
 
 def _generate(clusters: int, settings: FleetSettings) -> None:
     fleet, store, now = Path(settings.fleet_dir), Store(Path(settings.fleet_status_dir)), datetime.now(UTC)
+    store.create()
     head = channels.resolve(["stable"], settings, Snapshots(store.root / "channels"))["stable"]
+    assert not head.error, head.error
     for number in range(clusters):
         folder = fleet / f"site-{number:05}"
         (folder / "group_vars").mkdir(parents=True)
