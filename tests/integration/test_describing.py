@@ -18,6 +18,7 @@ from harness.kubeadm_roots import PKI, VERSION
 
 GROUPS = {"control_plane": ["cp1", "cp2"], "worker": ["w1"]}
 API, MANAGER = "kube-apiserver", "kube-controller-manager"
+pytestmark = pytest.mark.full
 KUBELET_CONFIG = "/var/lib/kubelet/config.yaml"
 KUBELET_UNIT = "/etc/systemd/system/kubelet.service"
 SECRET = "hunter2hunter2"
