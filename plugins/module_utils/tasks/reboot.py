@@ -10,13 +10,13 @@ from ..entry import Call
 from ..host.reconcile import gates, ledger, probes
 from ..host.records import unproved
 from ..host.services.kubelet import NodeReady
-from ..host.system import files, process, systemd
+from ..host.system import kernel, process, systemd
 from ..host.system.lock import host_lock
 
 
 def reboot(call: Call) -> dict[str, Any]:
     """With `after`, it only awaits the services, and that only if this is not the id of the current boot."""
-    boot = files.read_text("/proc/sys/kernel/random/boot_id").strip()
+    boot = kernel.boot_id()
     if call.check_mode:
         return {"changed": True}
     if call.params["after"] is None:

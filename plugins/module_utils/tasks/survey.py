@@ -25,7 +25,7 @@ from ..host.records import identity, kept, lease, maintenance, pending_hooks, sa
 from ..host.renewal import memory
 from ..host.services import etcd_data, hub, issuers, kubelet, network_policies
 from ..host.services.etcd_api import EtcdApi, Refused
-from ..host.system import accounts, files, lock
+from ..host.system import accounts, files, kernel, lock
 from ..kube.addons import workloads
 from ..kube.api.local import LocalClient
 from ..kube.charts import history
@@ -80,7 +80,7 @@ def _survey(call: Call) -> dict[str, Any]:
             "remains": salvage.identity() if record is None and usable else None,
             "damaged": state.damaged() if usable else {},
             "lacks_copies": usable and bool(state.uncopied()),
-            "boot_id": files.read_text("/proc/sys/kernel/random/boot_id").strip(),
+            "boot_id": kernel.boot_id(),
             "machine": mark(machine.routes),
             **(restore.progress() if machine.root else {}),
             "problems": {name: problem for name, problem in problems.items() if problem},

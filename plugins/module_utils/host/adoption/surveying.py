@@ -18,7 +18,9 @@ def survey(is_ours: bool, in_full: bool, deadline: Deadline) -> dict[str, Any]:
     record = adoption.load()
     has_kubeadm = not (record or is_ours) and reading.is_there()
     found: dict[str, Any] = {"adoption": record["stage"] if record else "", "has_kubeadm": has_kubeadm}
-    own = (record["reading"] if record else reading.read(deadline) if has_kubeadm else None) if in_full else None
+    if not (in_full and (record or has_kubeadm)):
+        return found
+    own = record["reading"] if record else reading.read(deadline)
     if own is None:
         return found
     if "kube-apiserver" in own["manifests"]:

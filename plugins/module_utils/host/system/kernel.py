@@ -77,3 +77,7 @@ def _swapped(name: str) -> str:
 
 def _path(name: str) -> str:
     return str(tuning.path_of(name))
+
+
+def boot_id() -> str:
+    return files.read_text("/proc/sys/kernel/random/boot_id").strip()

@@ -9,11 +9,10 @@ from typing import Any
 from ...entry import Call
 from ...errors import SlipwayError
 from ...host.records import adoption
-from ...host.system import files
+from ...host.system import kernel
 from ...host.system.lock import host_lock
 from . import committing, leaving, members, returning
 
-BOOT_ID = "/proc/sys/kernel/random/boot_id"
 DONE = {"changed": True}
 
 
@@ -21,7 +20,7 @@ def begin(call: Call) -> dict[str, Any]:
     """The gate comes now too, so that a cluster that cannot spare the host finds it untouched."""
     params = call.params
     with host_lock(call.deadline):
-        if files.read_text(BOOT_ID).strip() != params["boot_id"] or adoption.load():
+        if kernel.boot_id() != params["boot_id"] or adoption.load():
             raise SlipwayError("The host has rebooted or changed since it was read, or is another machine. Run again.")
         members.await_own(params["reading"], params["address"], params["members"], call.deadline)
         members.await_spared(params["reading"], params["address"], params["members"], call.deadline)

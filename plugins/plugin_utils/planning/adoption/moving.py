@@ -105,6 +105,8 @@ def _add_keys(plan: Plan) -> None:
 def _add_backups(plan: Plan, controller: Controller) -> None:
     cluster = plan.cluster
     name = backup.name_of(backup.BEFORE_ADOPTION, controller.now.timestamp(), bool(cluster.settings.backup_passphrase))
+    # The one from before any host was touched must stay.
+    keep = None if any(host.seen.adoption for host in cluster.surveyed) else backup_copies.kept_of(cluster, name)
     for host in cluster.having(CONTROL_PLANE):
         arguments = {
             **backup_specs.backup_source(cluster, host),
@@ -112,9 +114,6 @@ def _add_backups(plan: Plan, controller: Controller) -> None:
             "cluster": {"format": state.FORMAT, **record_for(cluster, host), "adopting": True},
             "versions": cluster.versions,
             "name": name,
-            # The one from before any host was touched must stay.
-            "keep": None
-            if any(each.seen.adoption for each in cluster.surveyed)
-            else backup_copies.kept_of(cluster, name),
+            "keep": keep,
         }
         plan.add(host, "adoption_backup", Work(arguments, [f"back up the cluster as {name}"]))
