@@ -32,7 +32,6 @@ derive:
 	PYTHONPATH=collections $(BIN)/python tools/steps_page.py > docs/steps.md
 	PYTHONPATH=collections $(BIN)/python tools/versions_page.py > docs/versions.md
 	PYTHONPATH=collections $(BIN)/python tools/role_specs.py
-	PYTHONPATH=collections $(BIN)/python tools/step_imports.py
 
 check:
 	@tools/setup --tests

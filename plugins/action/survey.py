@@ -57,7 +57,7 @@ class ActionModule(Action):
         return self._look_for(arguments["paths"]) if "paths" in arguments else self._first_look()
 
     def _look_for(self, paths: list[str]) -> Json:
-        result = self.call_function(look_for, {"paths": paths}, "survey")
+        result = self.call_function(look_for, {"paths": paths})
         if not result.get("failed"):
             second_look.add(self.state, self.target, result.pop("found"))
         return result
@@ -105,8 +105,8 @@ class ActionModule(Action):
 
     def _survey(self, arguments: Json, backup: str) -> Json:
         """A passphrase goes only to a host that has shown that its sudo does not record it."""
-        result = self.call_function(survey_host, arguments, "survey")
+        result = self.call_function(survey_host, arguments)
         if not backup or result.get("failed") or "input" in result["survey"]["facts"]["sudo_records"]:
             return result
         secrets = json.dumps({"passphrase": self.setting("slipway_backup_passphrase")})
-        return self.call_function(survey_host, {**arguments, "backup": backup, "secrets": secrets}, "survey")
+        return self.call_function(survey_host, {**arguments, "backup": backup, "secrets": secrets})

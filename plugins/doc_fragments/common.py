@@ -52,24 +52,3 @@ options:
     type: bool
     default: false
 """
-
-    NAMED_CALL = r"""
-options:
-  function:
-    description: The function of C(module_utils) to call.
-    type: str
-    required: true
-  arguments:
-    description: What the plan gives it.
-    type: dict
-    default: {}
-  contents:
-    description: Files that must not be logged, as JSON.
-    type: str
-  secrets:
-    description: Keys and passphrases, as JSON.
-    type: str
-  token:
-    description: A bootstrap token.
-    type: str
-"""

@@ -6,8 +6,6 @@ import os
 from dataclasses import dataclass
 from typing import Any, Callable
 
-from ansible.module_utils.basic import AnsibleModule
-
 from .deadline import Deadline
 from .errors import DeadlineExceeded, SlipwayError
 from .layout import SYSTEM_PATH
@@ -33,19 +31,25 @@ def failure(error: SlipwayError) -> dict[str, Any]:
     return {**error.details, "msg": str(error), "deadline_exceeded": isinstance(error, DeadlineExceeded)}
 
 
-def run_module(options: dict[str, Any], work: Callable[[Call], dict[str, Any]], **constraints: Any) -> None:
-    """Run `work` and exit with its result. `constraints` are AnsibleModule's, such as `required_if`."""
-    module = AnsibleModule(argument_spec={**COMMON_OPTIONS, **options}, supports_check_mode=True, **constraints)
+def outcome(work: Callable[[Call], dict[str, Any]], call: Call) -> dict[str, Any]:
     # sudo's secure_path may lack /usr/local/bin, or the sbin folders.
     os.environ["PATH"] = os.pathsep.join(filter(None, [SYSTEM_PATH, os.environ.get("PATH")]))
-    deadline = Deadline(module.params["timeout"], module.params["patient"])
-    call = Call(module.params, module.check_mode, module._diff, deadline)
     try:
-        result = work(call)
+        return work(call)
     except SlipwayError as error:
-        result = {"failed": True, **failure(error)}
+        return {"failed": True, **failure(error)}
     except OSError as error:
-        result = {"failed": True, "msg": str(error)}
+        return {"failed": True, "msg": str(error)}
+
+
+def run_module(options: dict[str, Any], work: Callable[[Call], dict[str, Any]], **constraints: Any) -> None:
+    """Run `work` and exit with its result. `constraints` are AnsibleModule's, such as `required_if`."""
+    # Only here: the plan's steps come without Ansible's code.
+    from ansible.module_utils.basic import AnsibleModule
+
+    module = AnsibleModule(argument_spec={**COMMON_OPTIONS, **options}, supports_check_mode=True, **constraints)
+    deadline = Deadline(module.params["timeout"], module.params["patient"])
+    result = outcome(work, Call(module.params, module.check_mode, module._diff, deadline))
     for warning in result.pop("warnings", []):
         module.warn(warning)
     if result.pop("failed", False):

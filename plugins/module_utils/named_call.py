@@ -1,20 +1,15 @@
-"""What the internal modules do: call the function of `module_utils` that a step names."""
+"""What the module `step` does: call the function that a step names."""
 
 from __future__ import annotations
 
 import dataclasses
+import gc
 import importlib
+import syslog
 from typing import Any
 
-from .entry import Call, run_module
-
-# These travel beside `arguments`, so that Ansible keeps them out of its logs.
-SECRET_OPTIONS = ("contents", "secrets", "token")
-OPTIONS = {
-    "function": {"type": "str", "required": True},
-    "arguments": {"type": "dict", "default": {}},
-    **{name: {"type": "str", "no_log": True} for name in SECRET_OPTIONS},
-}
+from .deadline import Deadline
+from .entry import Call, outcome
 
 
 class Arguments(dict[str, Any]):
@@ -25,13 +20,13 @@ class Arguments(dict[str, Any]):
 
 
 def name_of(thing: Any) -> str:
-    """Of a function or a module of `module_utils`, for `find`."""
+    """Of a function or a module, for `find`."""
     path = f"{thing.__module__}:{thing.__name__}" if callable(thing) else thing.__name__
     return str(path).removeprefix(str(__package__))
 
 
 def find(name: str) -> Any:
-    """Only now, since a host compiles each file that it imports."""
+    """Only now, since a call loads no more than it needs."""
     path, _colon, function = name.partition(":")
     module = importlib.import_module(path, __package__)
     return getattr(module, function) if function else module
@@ -41,9 +36,18 @@ def with_arguments(call: Call, arguments: dict[str, Any]) -> Call:
     return dataclasses.replace(call, params=Arguments({"state": "present", "from_plan": True, **arguments}))
 
 
-def main() -> None:
-    def work(call: Call) -> dict[str, Any]:
-        arguments = {**call.params["arguments"], **{name: call.params[name] for name in SECRET_OPTIONS}}
-        return dict(find(call.params["function"])(with_arguments(call, arguments)))
+def answer(request: dict[str, Any]) -> dict[str, Any]:
+    syslog.openlog("ansible-slipway.k8s.step")
+    syslog.syslog(f"Invoked with function={request['function']}")
+    # Imports make many objects and no garbage.
+    gc.disable()
+    function = find(request["function"])
+    gc.freeze()
+    gc.enable()
+    call = Call({}, request["check"], request["diff"], Deadline(request["timeout"], request["patient"]))
+    try:
+        return {"changed": False, **outcome(function, with_arguments(call, request["arguments"]))}
+    except Exception as error:
+        import traceback
 
-    run_module(OPTIONS, work)
+        return {"failed": True, "msg": f"Module failed: {error!s}", "exception": traceback.format_exc()}

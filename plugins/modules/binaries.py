@@ -71,10 +71,11 @@ OPTIONS = {
     "downloads": {"type": "list", "elements": "dict"},
     "uploads": {"type": "list", "elements": "dict"},
 }
+work = receive_binaries
 
 
 def main() -> None:
-    run_module(OPTIONS, receive_binaries)
+    run_module(OPTIONS, work)
 
 
 if __name__ == "__main__":

@@ -133,10 +133,11 @@ OPTIONS = {
     "join": {"type": "bool", "default": False},
     "delete_data": {"type": "bool", "default": False},
 }
+work = manage
 
 
 def main() -> None:
-    run_module(OPTIONS, manage)
+    run_module(OPTIONS, work)
 
 
 if __name__ == "__main__":

@@ -75,10 +75,11 @@ OPTIONS = {
     "ready_seconds": {"type": "int", "default": 120},
     "wait_ready": {"type": "bool", "default": True},
 }
+work = manage
 
 
 def main() -> None:
-    run_module(OPTIONS, manage, required_if=[("state", "present", ["node_name"])])
+    run_module(OPTIONS, work, required_if=[("state", "present", ["node_name"])])
 
 
 if __name__ == "__main__":

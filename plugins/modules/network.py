@@ -101,6 +101,8 @@ from ..module_utils.components import network
 from ..module_utils.entry import Call, run_module
 from ..module_utils.tasks.component import options_of, reconcile, spec_of
 
+OPTIONS = options_of(network.Spec)
+
 
 def work(call: Call) -> dict[str, Any]:
     call.params["needs_proof"] = call.params["from_plan"]
@@ -108,7 +110,7 @@ def work(call: Call) -> dict[str, Any]:
 
 
 def main() -> None:
-    run_module(options_of(network.Spec), work)
+    run_module(OPTIONS, work)
 
 
 if __name__ == "__main__":

@@ -1,8 +1,16 @@
 #!/usr/bin/python
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""Internal: take a step of the plan on a host."""
+"""Internal: run a function of the collection on a host, from a compiled copy that the host keeps in memory.
 
-from __future__ import annotations
+A module in Ansible's usual form is packed, sent and compiled anew for every call, which costs far more than most steps.
+This one has the form that Ansible calls JSONARGS. It is sent as it stands, and asks for the code if the host lacks it.
+Its syntax is that of Python 3.6, so that an old host can say what is wrong.
+"""
+
+import sys
+
+# Python has put the login user's folder first, and root is to import nothing from there.
+sys.path[:] = [each for each in sys.path if each]
 
 DOCUMENTATION = r"""
 module: step
@@ -10,64 +18,89 @@ short_description: Internal. Take a step of the plan on a host
 description:
   - Internal to Slipway's playbooks and roles, and free to change in any release.
 author: The Slipway maintainers (!UNKNOWN)
-extends_documentation_fragment:
-  - slipway.k8s.common
-  - slipway.k8s.common.named_call
 """
 
 EXAMPLES = r"""
 # Use the playbooks, or the roles of the node types.
 """
 
-from typing import TYPE_CHECKING
+import base64
+import contextlib
+import fcntl
+import importlib
+import json
+import os
 
-from ..module_utils.named_call import main
+ARGUMENTS = r"""<<INCLUDE_ANSIBLE_MODULE_JSON_ARGS>>"""
+# Has a folder for each digest of the code. Calls share a lock on it, and the last one to end tidies up.
+COPIES = "/run/slipway-code"
+# Only a host that has this keeps a copy, so none is left by a survey of a bare host, or after a cleanup.
+STATE = "/var/lib/slipway"
 
-# Ansible sends a host the files that a module imports. It then loads only those that the step needs.
-# `make derive` writes this list.
-if TYPE_CHECKING:
-    from ..module_utils.components import backup_schedule
-    from ..module_utils.components import control_plane
-    from ..module_utils.components import dns_settings
-    from ..module_utils.components import etcd_fence
-    from ..module_utils.components import kernel
-    from ..module_utils.components import kube_client
-    from ..module_utils.components import loadbalance
-    from ..module_utils.components import metrics
-    from ..module_utils.components import network
-    from ..module_utils.components import network_policy
-    from ..module_utils.components import open_ports
-    from ..module_utils.components import preparation
-    from ..module_utils.components import renewal
-    from ..module_utils.components import runtime
-    from ..module_utils.components import worker
-    from ..module_utils.kube.nodes import stale_tokens
-    from ..module_utils.tasks.adoption import adoption_files
-    from ..module_utils.tasks.adoption import adoption_objects
-    from ..module_utils.tasks.adoption import turn
-    from ..module_utils.tasks.backups import backup
-    from ..module_utils.tasks.backups import backup_copy
-    from ..module_utils.tasks.backups import restore
-    from ..module_utils.tasks import cleanup
-    from ..module_utils.tasks import components
-    from ..module_utils.tasks import credentials
-    from ..module_utils.tasks.diagnosis import of_api
-    from ..module_utils.tasks.diagnosis import of_host
-    from ..module_utils.tasks.etcd import etcd_members
-    from ..module_utils.tasks.etcd import etcd_upkeep
-    from ..module_utils.tasks.etcd import recover
-    from ..module_utils.tasks import evictions
-    from ..module_utils.tasks import granting
-    from ..module_utils.tasks import hooks
-    from ..module_utils.tasks import lease
-    from ..module_utils.tasks import maintenance
-    from ..module_utils.tasks import pod_tokens
-    from ..module_utils.tasks import proof
-    from ..module_utils.tasks import reboot
-    from ..module_utils.tasks import rewriting
-    from ..module_utils.tasks import secrets
-    from ..module_utils.tasks import software
-    from ..module_utils.tasks import verify
+
+def main() -> None:
+    print(json.dumps({"answer": json.dumps(answer(json.loads(ARGUMENTS)), default=list)}))
+
+
+def answer(given: "dict[str, str]") -> object:
+    """None asks for the `code`."""
+    if sys.version_info < (3, 9):  # noqa: UP036
+        found = f"{sys.executable} is Python {sys.version.split()[0]}"
+        return {"failed": True, "msg": f"{found}. Install 3.9 or later and set ansible_python_interpreter."}
+    with contextlib.ExitStack() as afterwards:
+        copy = f"{COPIES}/{given['digest']}"
+        try:
+            hold_copies(copy, afterwards)
+            if "code" in given and not os.path.isdir(copy):
+                with contextlib.suppress(OSError):  # another call may have been faster
+                    os.rename(unpacked(given["code"], COPIES), copy)
+            os.stat(copy)
+        except OSError:
+            if "code" not in given:
+                return None
+            # The user is not root, or /run is full.
+            copy = unpacked(given["code"], None)
+            afterwards.callback(remove, copy)
+        sys.path.insert(0, copy)
+        calls = importlib.import_module("ansible_collections.slipway.k8s.plugins.module_utils.named_call")
+        return calls.answer(json.loads(base64.b64decode(given["request"])))
+
+
+def hold_copies(own: str, afterwards: contextlib.ExitStack) -> None:
+    os.makedirs(COPIES, 0o700, exist_ok=True)
+    lock = os.open(COPIES, os.O_RDONLY)
+    afterwards.callback(os.close, lock)
+    fcntl.flock(lock, fcntl.LOCK_SH)
+    afterwards.callback(tidy, lock, own)
+
+
+def tidy(lock: int, own: str) -> None:
+    with contextlib.suppress(OSError):
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        for path in sorted((entry.path for entry in os.scandir(COPIES)), reverse=True):
+            if path != own or not os.path.isdir(STATE):
+                # A part of a copy must not keep its name.
+                os.rename(path, f"{path}.old")
+                remove(f"{path}.old")
+        os.rmdir(COPIES)
+
+
+def unpacked(code: str, parent: "str | None") -> str:
+    import io
+    import tempfile
+    import zipfile
+
+    folder = tempfile.mkdtemp(prefix="slipway-", dir=parent)
+    with zipfile.ZipFile(io.BytesIO(base64.b64decode(code))) as archive:
+        archive.extractall(folder)
+    return folder
+
+
+def remove(folder: str) -> None:
+    import shutil
+
+    shutil.rmtree(folder)
+
 
 if __name__ == "__main__":
     main()

@@ -182,10 +182,11 @@ OPTIONS = {
     "renew": {"type": "bool", "default": False},
     "wait": {"type": "bool", "default": True},
 }
+work = manage
 
 
 def main() -> None:
-    run_module(OPTIONS, manage)
+    run_module(OPTIONS, work)
 
 
 if __name__ == "__main__":

@@ -438,11 +438,6 @@ def remote_folder(action: Any) -> str:
     return str(action._connection._shell.tmpdir or action._make_tmp_path())
 
 
-def pack_module(action: Any, name: str, variables: Mapping[str, Any]) -> None:
-    """Into Ansible's cache of the run."""
-    action._configure_module(name, {}, variables)
-
-
 def transfer_method(connection: Any) -> str:
     """Of the connection `ssh`. In 2.16 an older option stands in for one that is unset."""
     return str(connection.get_option("ssh_transfer_method") or connection.get_option("scp_if_ssh"))

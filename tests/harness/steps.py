@@ -2,7 +2,6 @@
 
 from ansible_collections.slipway.k8s.plugins.module_utils import named_call
 from ansible_collections.slipway.k8s.plugins.module_utils.tasks import components
-from ansible_collections.slipway.k8s.plugins.plugin_utils.declarations import API
 
 
 def call(step, timeout=300, **arguments):
@@ -12,4 +11,4 @@ def call(step, timeout=300, **arguments):
         kind = {"kind": named_call.name_of(step.does), "owns": list(step.does.NAMES), "arguments": arguments}
         arguments, function = {"steps": [kind]}, components.keep
     options = {"function": named_call.name_of(function), "arguments": arguments, "timeout": timeout}
-    return "slipway.k8s.api_step" if step.on == API else "named_call", options
+    return "named_call", options

@@ -14,14 +14,9 @@ ROOT = Path(__file__).parents[2]
 COMPAT = "from ansible_collections.slipway.k8s.plugins.plugin_utils import ansible_compat as compat"
 ACTION = f"""
 import os
-from ansible import constants
 from ansible.plugins.action import ActionBase
 from ansible.plugins.loader import connection_loader
 {COMPAT}
-
-def packed(action, variables):
-    compat.pack_module(action, "ansible.builtin.ping", variables)
-    return any("ping" in name for name in os.listdir(f"{{constants.DEFAULT_LOCAL_TMP}}/ansiballz_cache"))
 
 def ssh(action):
     connection = connection_loader.get("ssh", action._play_context)
@@ -37,7 +32,6 @@ class ActionModule(ActionBase):
             "variables_on": lambda: len(compat.variables_on("here", self._task)["sum"]),
             "vault_secrets": lambda: [len(secret.bytes) for _name, secret in compat.vault_secrets(self._loader)],
             "remote_folder": lambda: os.path.isdir(compat.remote_folder(self)),
-            "pack_module": lambda: packed(self, task_vars),
             "ssh_arguments": lambda: ssh(self),
         }}
         found = {{}}
@@ -77,7 +71,6 @@ EXPECTED = {
     "variables_on": len("{{ 1 + 1 }}"),
     "vault_secrets": [len("word")],
     "remote_folder": True,
-    "pack_module": True,
     "ssh_arguments": True,
     "Engine": True,
     "just_counted": True,

@@ -125,7 +125,7 @@ def test_no_import_hides_behind_a_computed_name():
         for node in ast.walk(tree)
         if is_import_call(node) and not isinstance(node.args[0], ast.Constant)
     ]
-    # What that one may load, the internal modules import by name. test_steps.py holds them to it.
+    # That one loads what steps.py names.
     assert found == [("module_utils.named_call", "path")]
 
 

@@ -27,7 +27,7 @@ TOP_LEVEL = {
 }
 DOCUMENTED = {"module": "modules", **{kind: kind for kind in ("callback", "connection", "lookup")}}
 ROLES = sorted(node_types.ROLES)
-INTERNAL = {f"slipway.k8s.{name}" for name in ("api_step", "controller", "step", "survey", "internal")}
+INTERNAL = {f"slipway.k8s.{name}" for name in ("controller", "step", "survey", "internal")}
 PLAYBOOKS = [ROOT / "site.yml", *ROOT.glob("playbooks/*.yml"), *ROOT.glob("playbooks/internal/*.yml")]
 OLD_ANSIBLE = "import ansible.release; ansible.release.__version__ = '2.16.0'"
 NO_CRYPTOGRAPHY = "import sys; sys.modules['cryptography'] = None"

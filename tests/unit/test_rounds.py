@@ -88,8 +88,8 @@ def test_ansible_keeps_the_plans_order_and_not_the_inventorys(check):
 
 
 def test_a_failure_stops_the_roll_and_is_told_in_plain_text(check, tmp_path):
-    answers = json.loads((tmp_path / "cp1").read_text())
-    (tmp_path / "cp1").write_text(json.dumps({**answers, "etcd": {"failed": True, "msg": "It died.\nIts log"}}))
+    answers, died = json.loads((tmp_path / "cp1").read_text()), {"failed": True, "msg": "It died.\nIts log"}
+    (tmp_path / "cp1").write_text(json.dumps({**answers, "member:manage": died}))
     done = check(ANSIBLE_STDOUT_CALLBACK="slipway.k8s.progress")
     assert done.returncode == 2
     assert re.search(

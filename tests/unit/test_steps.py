@@ -3,7 +3,6 @@
 from pathlib import Path
 
 import pytest
-import step_imports
 from ansible_collections.slipway.k8s.plugins.module_utils import named_call
 from ansible_collections.slipway.k8s.plugins.plugin_utils import steps
 from ansible_collections.slipway.k8s.plugins.plugin_utils.declarations import Step, Together, steps_in
@@ -25,11 +24,9 @@ def test_a_step_has_a_phase_and_its_code_can_be_found(step):
     assert step.phase in (*PHASES, "conclude")
     if callable(step.does) or step.is_component:
         assert named_call.find(named_call.name_of(step.does)) is step.does
-
-
-@pytest.mark.parametrize("module", ["step", "api_step"])
-def test_the_internal_modules_import_the_code_of_every_step(module):
-    assert (ROOT / f"plugins/modules/{module}.py").read_text() == step_imports.source(module), "run `make derive`"
+    elif step.does:
+        assert named_call.find(named_call.name_of(step.does.work)) is step.does.work
+        assert step.does.OPTIONS
 
 
 def test_a_step_that_rolls_cannot_be_put_with_others():

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import base64
 import contextlib
 import gc
+import json
 import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from ansible.errors import AnsibleError
+from ansible.module_utils.common.parameters import remove_values
 from ansible.plugins.action import ActionBase
 
 from ...module_utils import named_call
@@ -22,11 +25,14 @@ from ..run.run_state import RunState
 from ..run.watchdog import watchdog
 from ..settings import values
 from ..settings.inventory import parse_variable
+from . import host_code
 
 Json = dict[str, Any]
 
 # A host's clock may run slightly faster than the controller's.
 SLACK_SECONDS = 2
+# No result repeats the value of these arguments.
+SECRET_OPTIONS = ("contents", "secrets", "token")
 
 
 class Action(ActionBase):
@@ -94,19 +100,41 @@ class Action(ActionBase):
         return Limits(self.setting("slipway_deadline"), self.setting("slipway_phase_deadlines"))
 
     def call_module(self, module: str, arguments: Json) -> Json:
-        """Run a module of the collection on the host, with the time that is left."""
+        """Run one of the modules for users on the host, with the time that is left."""
+        return self._call(module, lambda time_left: {**arguments, **time_left})
+
+    def call_function(self, function: Callable[..., Json], arguments: Json) -> Json:
+        """Run a function of `module_utils` or of a module on the host, with the time that is left."""
+        name, modes = named_call.name_of(function), {"check": self.check_mode, "diff": bool(self._task.diff)}
+
+        def sending(code: Json) -> Json:
+            def options(time_left: Json) -> Json:
+                request = json.dumps({"function": name, "arguments": arguments, **modes, **time_left})
+                # Ansible pastes the options into the module's source, and then replaces certain words in that.
+                return {**code, "request": base64.b64encode(request.encode()).decode()}
+
+            return self._call("step", options)
+
+        result = sending({"digest": host_code.digest(self.state)})
+        if result.get("answer") == "null":
+            result = sending(host_code.archive(self.state))
+        answer = json.loads(result.pop("answer", "{}"))
+        if secrets := {arguments[option] for option in SECRET_OPTIONS if arguments.get(option)}:
+            answer = remove_values(answer, secrets)
+        return {**result, **self.with_warnings_shown(answer)}
+
+    def with_warnings_shown(self, result: Json) -> Json:
+        for warning in result.pop("warnings", []):
+            self.warn(warning)
+        return result
+
+    def _call(self, module: str, options: Callable[[Json], Json]) -> Json:
         self.deadline.check(f"about to run {module}")
         seconds = self.deadline.remaining()
-        arguments = {**arguments, "timeout": seconds, "patient": self.deadline.patient}
+        given = options({"timeout": seconds, "patient": self.deadline.patient})
         with watchdog(seconds + self.grace, "waiting for the host, which has gone silent"):
-            result = self._execute_module(f"slipway.k8s.{module}", arguments, task_vars=self.variables)
+            result = self._execute_module(f"slipway.k8s.{module}", given, task_vars=self.variables)
         return dict(ansible_compat.plain(result))
-
-    def call_function(self, function: Callable[..., Json], arguments: Json, module: str = "step") -> Json:
-        """Run a function of `module_utils` on the host, through the internal module that imports it."""
-        secret = {name: value for name, value in arguments.items() if name in named_call.SECRET_OPTIONS}
-        plain = {name: value for name, value in arguments.items() if name not in secret}
-        return self.call_module(module, {"function": named_call.name_of(function), "arguments": plain, **secret})
 
     def remote_folder(self) -> str:
         """A temporary one of the login user's. Ansible removes it after the task."""

@@ -5,7 +5,6 @@ from __future__ import annotations
 import time
 from pathlib import Path
 from types import ModuleType
-from typing import Any
 
 from ansible.errors import AnsibleConnectionFailure
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
@@ -70,16 +69,20 @@ class Carrier(Action):
                 for s, d, own in steps
             ]
             return self.call_function(components.keep, {"steps": kinds})
-        if self.step.on == API:
-            if (access := self.state.get("api")) is None:
-                raise SlipwayError("No way to the API was found.")
-            arguments = {**arguments, "kubeconfig": access["kubeconfig"], "server": access["server"]}
-            if access.get("skipped") or access["on_controller"]:
-                return {"changed": False} if access.get("skipped") else self._call_here(does, arguments)
+        access = self.state.get("api") if self.step.on == API else {}
+        if access is None:
+            raise SlipwayError("No way to the API was found.")
+        if access.get("skipped"):
+            return {"changed": False}
+        arguments = {**arguments, **{name: access[name] for name in ("kubeconfig", "server") if access}}
         if isinstance(does, ModuleType):
-            return self.call_module(does.__name__.rpartition(".")[2], {**arguments, "from_plan": True})
-        arguments = {**arguments, "needs_proof": self.step.needs_proof}
-        return self.call_function(does, arguments, "api_step" if self.step.on == API else "step")
+            does, arguments = does.work, _as_options(does, arguments)
+        else:
+            arguments["needs_proof"] = self.step.needs_proof
+        if not access.get("on_controller"):
+            return self.call_function(does, arguments)
+        call = Call({}, self.check_mode, self._task.diff, self.deadline)
+        return self.with_warnings_shown(does(named_call.with_arguments(call, arguments)))
 
     def require(self, arguments: Json) -> Json:
         return required(self.call(arguments))
@@ -118,19 +121,6 @@ class Carrier(Action):
         self._renew_lease()
         return self.step.handler(self, arguments) if self.step.handler else self.call(arguments)
 
-    def _call_here(self, does: Any, arguments: Json) -> Json:
-        """The code of a step on the API runs in this process, where the controller reaches the API."""
-        call = named_call.with_arguments(Call({}, self.check_mode, self._task.diff, self.deadline), arguments)
-        if isinstance(does, ModuleType):
-            checked = ArgumentSpecValidator({**COMMON_OPTIONS, **does.OPTIONS}).validate(arguments)
-            if checked.error_messages:
-                raise SlipwayError("; ".join(checked.error_messages))
-            call, does = named_call.with_arguments(call, checked.validated_parameters), does.work
-        result: Json = does(call)
-        for warning in result.pop("warnings", []):
-            self.warn(warning)
-        return result
-
     def _renew_lease(self) -> None:
         held = self.state.get("lease")
         is_holder = self.step.renews_lease and held and self.target in held["hosts"]
@@ -151,6 +141,14 @@ class Carrier(Action):
             self.progress.succeed(due)
         if done < len(steps):
             self.progress.fail(steps[done], message_of(result), halts=_ends_run(result))
+
+
+def _as_options(module: ModuleType, arguments: Json) -> Json:
+    """As a module for users gets them: checked, and with its defaults."""
+    checked = ArgumentSpecValidator({**COMMON_OPTIONS, **module.OPTIONS}).validate({**arguments, "from_plan": True})
+    if checked.error_messages:
+        raise SlipwayError("; ".join(checked.error_messages))
+    return dict(checked.validated_parameters)
 
 
 def _ends_run(result: Json) -> bool:

@@ -3,60 +3,38 @@
 from __future__ import annotations
 
 import contextlib
-import contextvars
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 
-from ansible.errors import AnsibleError
-
+from ...module_utils.tasks.delivery import receive_binaries
 from ..actions import ssh_stream
 from ..actions.base import Action, Json
 from ..actions.carrier import Carrier
-from ..ansible_compat import pack_module
 from ..artifacts.store import Artifact, Store, default_cache
 from ..artifacts.uploading import upload
 
-NEXT_MODULES = ("binaries", "step")
-
 
 def planned(run: Carrier, _arguments: Json) -> Json:
-    return send(run, run.state.get("files", run.host), NEXT_MODULES if run.state.put_once(True, "packed") else ())
+    return send(run, run.state.get("files", run.host))
 
 
-def send(run: Action, files: list[Json], next_modules: tuple[str, ...] = ()) -> Json:
+def send(run: Action, files: list[Json]) -> Json:
     changes = [f"send {file['path']}" for file in files]
     if run.check_mode or not files:
         return {"changed": bool(files), "changes": changes}
     sent = [file for file in files if "url" not in file]
-    delivery = {"uploads": _upload(run, sent, next_modules) if sent else [], "downloads": _downloads(files)}
-    return {**run.call_module("binaries", delivery), "changes": changes}
+    delivery = {"uploads": _upload(run, sent) if sent else [], "downloads": _downloads(files)}
+    return {**run.call_function(receive_binaries, delivery), "changes": changes}
 
 
-def _upload(run: Action, files: list[Json], next_modules: tuple[str, ...]) -> list[Json]:
+def _upload(run: Action, files: list[Json]) -> list[Json]:
     folder = run.remote_folder()
     artifacts = [Artifact(file["source"], file["digest"]) for file in files]
     targets = [f"{folder}/{position}" for position in range(len(files))]
-    with run.bounded("sending programs"), _packing_meanwhile(run, next_modules):
+    with run.bounded("sending programs"):
         compressed = _transfer(run, artifacts, targets)
     return [
         {**file, "source": target, "compressed": target in compressed}
         for file, target in zip(files, targets, strict=True)
     ]
-
-
-@contextlib.contextmanager
-def _packing_meanwhile(run: Action, modules: tuple[str, ...]) -> Iterator[None]:
-    """Ansible packs each module once in a run, and all hosts wait for that. A transfer has time to spare."""
-
-    def pack() -> None:
-        for module in modules:
-            with contextlib.suppress(AnsibleError):  # the module's own call will report it
-                pack_module(run, f"slipway.k8s.{module}", run.variables)
-
-    with ThreadPoolExecutor(1) as pool:
-        packing = pool.submit(contextvars.copy_context().run, pack)
-        yield
-        packing.result()
 
 
 def _transfer(run: Action, artifacts: list[Artifact], targets: list[str]) -> set[str]:

@@ -7,14 +7,18 @@ the next run removes the folder of one that was killed.
 
 from __future__ import annotations
 
+import fcntl
 import json
 import os
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 from urllib.parse import quote, unquote
 
 from . import run_folders
+
+Value = TypeVar("Value")
 
 
 class RunState:
@@ -54,6 +58,15 @@ class RunState:
         finally:
             os.unlink(draft)
         return True
+
+    def once(self, make: Callable[[], Value], *key: str) -> Value:
+        """The stored value. If there is none, one worker makes it while the others wait."""
+        if not self.path(*key).exists():
+            with self.path("making", *key).open("w") as lock:
+                fcntl.flock(lock, fcntl.LOCK_EX)
+                if not self.path(*key).exists():
+                    self.put(make(), *key)
+        return cast(Value, self.get(*key))
 
     def keys(self, prefix: str) -> list[str]:
         return [key for key in map(unquote, os.listdir(self.folder)) if key.startswith(prefix)]

@@ -1,6 +1,7 @@
 """A connection to no machine, for tests of the order in which Ansible takes a run. It logs each call, and answers
 from a file. The host is unreachable for the command `vanish`, and really sleeps."""
 
+import base64
 import json
 import re
 import time
@@ -32,12 +33,14 @@ class Connection(ConnectionBase):
         if slept := re.search(r"sleep (\d\d+)", cmd):
             time.sleep(int(slept[1]))
         file, sent = Path(self.get_option("answers")), (in_data or b"").decode()
-        function = re.search(r'"function": "[\w.]+\.(\w+:\w+)"', sent)
-        name = function[1] if function else re.findall(r"\.modules\.(\w+)", sent)[-1]
+        request = re.search(r'"request": "([^"]+)"', sent)
+        sent = base64.b64decode(request[1]).decode() if request else sent
+        name = json.loads(sent)["function"].rpartition(".")[2] if request else re.findall(r"\.modules\.(\w+)", sent)[-1]
         with file.with_name("calls").open("a") as log:
             print(file.name, name + " absent" * ('"state": "absent"' in sent), file=log)
         answers = json.loads(file.read_text().replace('"NOW"', str(time.time())))
-        return 0, json.dumps(answers.get(name, {"changed": False})).encode(), b""
+        result = json.dumps(answers.get(name, {"changed": False}))
+        return 0, (json.dumps({"answer": result}) if request else result).encode(), b""
 
     def _connect(self, *_arguments):
         pass

@@ -1,5 +1,6 @@
 """A connection to no machine: it answers each module from a file, so that only the controller's work is timed."""
 
+import base64
 import json
 import re
 import time
@@ -13,7 +14,7 @@ name: simulated
 short_description: Answers from a folder
 options:
   answers:
-    description: A JSON file that maps a module's name to its result.
+    description: A JSON file that has the results of a `survey`, of a `step`, and of any functions that differ.
     vars: [{name: simulated_answers}]
   remote_user:
     description: So that nothing needs sudo.
@@ -26,9 +27,11 @@ class Connection(ConnectionBase):  # type: ignore[misc]
     has_pipelining = always_pipeline_modules = True
 
     def exec_command(self, cmd: str, in_data: bytes | None = None, sudoable: bool = True) -> tuple[int, bytes, bytes]:
-        module = re.findall(rb"slipway\.k8s\.plugins\.modules\.(\w+)", in_data or b"")[-1].decode()
+        request = json.loads(base64.b64decode(re.findall(rb'"request": "([^"]+)"', in_data or b"")[0]))
+        name = request["function"].rpartition(".")[2]
+        kind = "survey" if name.startswith("survey:") else "step"
         answers = json.loads(Path(self.get_option("answers")).read_text().replace('"NOW"', str(time.time())))
-        return 0, json.dumps(answers.get(module, {"changed": False})).encode(), b""
+        return 0, json.dumps({"answer": json.dumps(answers.get(name) or answers[kind])}).encode(), b""
 
     def _connect(self, *_arguments: Any) -> None:
         pass
