@@ -17,10 +17,10 @@ from ..plugin_utils.run.progress import DueStep
 from ..plugin_utils.run.rounds import Rounds
 from ..plugin_utils.run.task_files import TaskFiles
 
-# Ansible loads this file before it forks a worker for each step on the API, which then need not load the client.
+# Ansible loads this file before it forks a worker for each step on the API, which then need not load it.
 # The plan says if it is needed and missing.
 with contextlib.suppress(ImportError):
-    importlib.import_module("kubernetes.client.rest")
+    importlib.import_module("urllib3")
 
 LISTS = ("changes", "reasons", "diff", "hooks", "ignored_errors")
 

@@ -82,7 +82,9 @@ class Carrier(Action):
         if not access.get("on_controller"):
             return self.call_function(does, arguments)
         call = Call({}, self.check_mode, self._task.diff, self.deadline)
-        return self.with_warnings_shown(does(named_call.with_arguments(call, arguments)))
+        return self.with_warnings_shown(
+            does(named_call.with_arguments(call, {**arguments, "login": access.get("login")}))
+        )
 
     def require(self, arguments: Json) -> Json:
         return required(self.call(arguments))

@@ -39,9 +39,7 @@ def open_api(run: Carrier, arguments: Json) -> Json:
     elif run.check_mode or not path:
         login = _usable(path, grant) or _sign(run, grant, grant["group"], PASSING)
     if login:
-        working_copy = run.state.path("admin.conf")
-        admin.save(working_copy, admin.kubeconfig(arguments["cluster_name"], arguments["servers"], login))
-        access = {"on_controller": True, "kubeconfig": str(working_copy), "server": arguments["server"]}
+        access = {"on_controller": True, "server": arguments["server"], **_working_copy(run, arguments, login)}
         run.progress.assign(API, ["localhost"])
         run.progress.cancel("kube_client")
     elif mode == "controller":
@@ -54,6 +52,19 @@ def open_api(run: Carrier, arguments: Json) -> Json:
             run.warn("The API's objects were not compared: that needs python3-kubernetes on a host.")
     run.state.put(access, "api")
     return {"changed": grant["changed"]}
+
+
+def _working_copy(run: Carrier, arguments: Json, login: admin.Login) -> Json:
+    """As a kubeconfig for helm, and as the files that TLS takes."""
+    texts = {
+        "kubeconfig": admin.kubeconfig(arguments["cluster_name"], arguments["servers"], login),
+        "ca": login.authorities,
+        "certificate": f"{login.certificate}\n{login.key}",
+    }
+    for name, text in texts.items():
+        admin.save(run.state.path("admin", name), text)
+    paths = {name: str(run.state.path("admin", name)) for name in texts}
+    return {"kubeconfig": paths.pop("kubeconfig"), "login": paths}
 
 
 def hand_over(run: Carrier, path: Path, text: str, servers: list[list[str]], ca: str) -> None:

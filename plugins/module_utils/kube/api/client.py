@@ -16,7 +16,7 @@ from urllib.parse import urlencode, urlsplit
 from ...deadline import Deadline
 from ...entry import Call
 from ...errors import DeadlineExceeded, SlipwayError
-from .kubeconfig import connect
+from .kubeconfig import connect, with_login
 from .objects import Json
 from .refusals import ApiError, refusal, unreachable_webhook
 
@@ -27,6 +27,7 @@ KUBE_OPTIONS: dict[str, Any] = {
 CONNECT_SECONDS = 5.0
 # Longer than the 30 seconds that an admission webhook may take, so that its own error arrives.
 READ_SECONDS = 35.0
+BRIEFEST_POLL = 0.1
 PAGE_SIZE = 500
 ONLY_METADATA = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 # The field manager of patches.
@@ -167,7 +168,7 @@ class Client:
 
     def wait(self, awaited: str, obstacle: Callable[[], str | None]) -> None:
         """Like `Deadline.wait`, but easy on a slow server, and a poll cut short keeps the previous reason."""
-        reason, pause = None, 0.1
+        reason, began = None, time.monotonic()
         while True:
             started = time.monotonic()
             try:
@@ -179,8 +180,8 @@ class Client:
                     reason = f"{reason}. {error}"
             if reason is None:
                 return
+            pause = min(BRIEFEST_POLL + (started - began) / 30, 1.0)
             time.sleep(min(max(pause, time.monotonic() - started), self.deadline.remaining()))
-            pause = min(pause * 1.5, 1.0)
             if not self.deadline.remaining():
                 raise DeadlineExceeded(f"The deadline passed while waiting for {awaited}: {reason}")
 
@@ -190,13 +191,14 @@ class Client:
 
     def _connect(self, call: Call) -> str:
         """Returns the server's URL."""
-        self._configuration, self._pool = connect(call.params["kubeconfig"])
-        return str(call.params.get("server") or self._configuration.host).rstrip("/")
+        login = call.params.get("login")
+        self._way = with_login(**login) if login else connect(call.params["kubeconfig"])
+        return str(call.params.get("server") or self._way.server).rstrip("/")
 
     def upgrade(self, path: str, headers: dict[str, str]) -> socket.socket:
         """A connection on which a request for another protocol has been sent. May raise OSError."""
         url = urlsplit(self._server)
-        context = self._pool.connection_pool_kw["ssl_context"]
+        context = self._way.pool.connection_pool_kw["ssl_context"]
         with socket.create_connection((url.hostname, url.port or 443), CONNECT_SECONDS) as plain:
             link: socket.socket = context.wrap_socket(plain, server_hostname=url.hostname)
         fields = {"Host": url.netloc, "Connection": "Upgrade", **headers, **self._identity()}
@@ -205,9 +207,7 @@ class Client:
         return link
 
     def _identity(self) -> dict[str, str]:
-        settings = self._configuration.auth_settings().values()
-        credentials = {setting["key"]: setting["value"] for setting in settings if setting["value"]}
-        return {"User-Agent": "slipway", **self._more_headers, **credentials}
+        return {"User-Agent": "slipway", **self._more_headers, **self._way.credentials()}
 
     def _send(self, method: str, url: str, payload: bytes | None, content_type: str) -> tuple[int, bytes]:
         import urllib3
@@ -216,7 +216,7 @@ class Client:
         left = max(self.deadline.remaining(), 0.01)
         timeout = urllib3.Timeout(total=left, connect=CONNECT_SECONDS, read=READ_SECONDS)
         try:
-            response = self._pool.urlopen(
+            response = self._way.pool.urlopen(
                 method, url, body=payload, headers=headers, timeout=timeout, retries=False, redirect=False
             )
         except urllib3.exceptions.LocationValueError:

@@ -6,15 +6,29 @@ import contextlib
 import os
 import ssl
 import tempfile
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 from ...agents.tls import client_context
 from ...errors import SlipwayError
 
 
-def connect(kubeconfig: str) -> tuple[Any, Any]:
-    """The client's configuration and its connection pool, whose interface is the same in every release."""
+class Way(NamedTuple):
+    # urllib3's, whose interface is the same in every release of the client.
+    pool: Any
+    server: str = ""
+    # The headers for one request. A token may have to be fetched anew.
+    credentials: Callable[[], dict[str, str]] = dict
+
+
+def with_login(ca: str, certificate: str) -> Way:
+    """For the run's own certificate, whose file has the key too. Loading the client takes longer than most steps."""
+    import urllib3
+
+    return Way(urllib3.PoolManager(maxsize=4, ssl_context=client_context(ca, certificate, certificate)))
+
+
+def connect(kubeconfig: str) -> Way:
     if not os.path.isfile(kubeconfig):
         raise SlipwayError(f"The kubeconfig {kubeconfig} does not exist.")
     try:
@@ -40,7 +54,11 @@ def connect(kubeconfig: str) -> tuple[Any, Any]:
     pool = client.rest.RESTClientObject(configuration).pool_manager
     # Given no CA, older clients would add the public ones to the context.
     pool.connection_pool_kw.update(ssl_context=context, ca_certs=None)
-    return configuration, pool
+    return Way(pool, configuration.host, lambda: _credentials(configuration))
+
+
+def _credentials(configuration: Any) -> dict[str, str]:
+    return {each["key"]: each["value"] for each in configuration.auth_settings().values() if each["value"]}
 
 
 def _context(configuration: Any) -> ssl.SSLContext:
