@@ -1,5 +1,6 @@
 """What surrounds every step: its slice of the plan, its deadline and its outcome. No module runs here."""
 
+import itertools
 import time
 
 import pytest
@@ -10,10 +11,13 @@ from ansible.playbook.task import Task
 from ansible.plugins.loader import connection_loader
 from ansible.template import Templar
 from ansible_collections.slipway.k8s.plugins.module_utils.components import worker
+from ansible_collections.slipway.k8s.plugins.module_utils.entry import Call
 from ansible_collections.slipway.k8s.plugins.module_utils.errors import SlipwayError
+from ansible_collections.slipway.k8s.plugins.module_utils.tasks import components
 from ansible_collections.slipway.k8s.plugins.plugin_utils.actions import base
 from ansible_collections.slipway.k8s.plugins.plugin_utils.actions.carrier import Carrier
 from ansible_collections.slipway.k8s.plugins.plugin_utils.declarations import Step
+from ansible_collections.slipway.k8s.plugins.plugin_utils.report import history
 from ansible_collections.slipway.k8s.plugins.plugin_utils.run.deadlines import OUTER_DEADLINE, STOP_FILE
 from ansible_collections.slipway.k8s.plugins.plugin_utils.run.progress import Progress
 from ansible_collections.slipway.k8s.plugins.plugin_utils.run.run_state import RunState
@@ -43,7 +47,7 @@ def progress(tmp_path, monkeypatch):
 def run(work, *names, check_mode=False, variables=None, secret=False, **given):
     class Probe(Carrier):
         def work(self, _arguments):
-            declared = (Step(name, "", "nodes", worker, work, given, secret=secret) for name in names)
+            declared = (Step(name, name.title(), "nodes", worker, work, given, secret=secret) for name in names)
             return self.take([(each, self.progress.due("w1", each.name)) for each in declared])
 
     task = Task()
@@ -83,6 +87,42 @@ def test_a_step_with_keys_does_nothing_without_no_log(progress):
 def test_of_several_components_those_before_the_one_that_fails_are_done(progress):
     run(raising(SlipwayError("no route", steps_done=1)), "worker", "network")
     assert (progress.done_with("worker"), [each.step for each in progress.failures()]) == ({"w1"}, ["network"])
+
+
+@pytest.mark.parametrize(
+    ("fails_at", "titles"),
+    [
+        (None, ["Worker", "Network", "Etcd"]),
+        (1, ["Worker"]),
+        (2, ["Worker", "Network"]),
+        (0, ["Worker; Network; Etcd"]),
+    ],
+)
+def test_the_history_learns_when_each_component_of_a_call_began(progress, monkeypatch, fails_at, titles):
+    begun = []
+
+    def keep_one(*_arguments):
+        begun.append(time.time())
+        time.sleep(0.1)
+        if len(begun) == fails_at:
+            raise SlipwayError("it broke")
+        return {"changes": [], "diff": [], "ignored_errors": []}
+
+    def on_host(action, function, arguments):
+        if fails_at == 0:
+            raise SlipwayError("The host has gone silent.")
+        return base.as_result(lambda: function(Call(arguments, False, False, action.deadline)))
+
+    monkeypatch.setattr(components, "_keep", keep_one)
+    monkeypatch.setattr(Carrier, "call_function", on_host)
+    assert "step_seconds" not in run(None, "worker", "network", "etcd")
+    records, told = RunState.current().appended("journal"), history.History(0.0)
+    task = told.start(records[0]["task"], history.Task("w1", "All three", "step", 0.0))
+    for record in records:
+        told.absorb(record)
+    assert [title for title, _started in task.starts] == titles
+    assert all(real <= noted + 0.01 for real, (_title, noted) in zip(begun[1:], task.starts[1:], strict=True))
+    assert all(later - earlier >= 0.09 for (_a, earlier), (_b, later) in itertools.pairwise(task.starts))
 
 
 @pytest.mark.parametrize(("name", "halts"), [("worker", False), ("etcd", True)])

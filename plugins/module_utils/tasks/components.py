@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from typing import Any
 
 from ..entry import Call
@@ -13,14 +14,18 @@ from .component import reconcile, spec_of
 def keep(call: Call) -> dict[str, Any]:
     """In order, until one fails. Those before it stay done."""
     lists: dict[str, list[Any]] = {"changes": [], "diff": [], "ignored_errors": []}
+    seconds: list[float] = []
     for done, step in enumerate(call.params["steps"]):
+        started = time.monotonic()
         try:
             outcome = _keep(with_arguments(call, step["arguments"]), find(step["kind"]), step["owns"])
         except (SlipwayError, OSError) as error:
             changes = lists["changes"]
-            raise reworded(error, str(error), steps_done=done, changed=bool(changes), changes=changes) from None
+            so_far = {"steps_done": done, "step_seconds": [*seconds, time.monotonic() - started]}
+            raise reworded(error, str(error), changed=bool(changes), changes=changes, **so_far) from None
+        seconds.append(time.monotonic() - started)
         lists = {name: items + outcome[name] for name, items in lists.items()}
-    return {"changed": bool(lists["changes"]), **lists}
+    return {"changed": bool(lists["changes"]), "step_seconds": seconds, **lists}
 
 
 def _keep(call: Call, kind: Any, owns: list[str]) -> dict[str, Any]:

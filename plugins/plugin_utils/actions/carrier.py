@@ -14,6 +14,7 @@ from ...module_utils.deadline import UNDO_SECONDS
 from ...module_utils.entry import COMMON_OPTIONS, Call
 from ...module_utils.errors import SlipwayError
 from ...module_utils.tasks import components, lease
+from ..ansible_compat import id_of
 from ..declarations import API, Step
 from ..pki.sealed import Sealed
 from ..run.deadlines import Allowance, Limits, is_asked_to_stop, own_allowance
@@ -41,7 +42,9 @@ class Carrier(Action):
         self.seconds = sum(step.seconds for step, _due in steps)
         self.awaits = ", then ".join(step.awaits for step, _due in steps if step.awaits)
         self.grace = Action.grace
-        self._begin(self.due)
+        self._started = time.time()
+        # Until the host has told their times apart, components of one call count as one step.
+        self._begin(self.due, **self._timing([("; ".join(step.title for step, _due in steps), self._started)]))
         try:
             result = as_result(lambda: self.within_deadline(self._perform, {**self.due.arguments, **self.step.given}))
         except BaseException as error:
@@ -68,7 +71,9 @@ class Carrier(Action):
                 {"kind": named_call.name_of(s.does), "owns": d.owns, "arguments": {**own, "needs_proof": s.needs_proof}}
                 for s, d, own in steps
             ]
-            return self.call_function(components.keep, {"steps": kinds})
+            result = self.call_function(components.keep, {"steps": kinds})
+            self._note_times(result.pop("step_seconds", []))
+            return result
         access = self.state.get("api") if self.step.on == API else {}
         if access is None:
             raise SlipwayError("No way to the API was found.")
@@ -130,9 +135,20 @@ class Carrier(Action):
             required(self.call_function(lease.keep, held["arguments"]))
             self.state.put({**held, "renewed": time.monotonic()}, "lease")
 
-    def _begin(self, due: DueStep) -> None:
+    def _begin(self, due: DueStep, **timing: object) -> None:
         self.progress.begin(due)
-        self.state.note("began", host=self.host, step=due.name)
+        self.state.note("began", host=self.host, step=due.name, **timing)
+
+    def _timing(self, starts: list[tuple[str, float]]) -> Json:
+        """For the report: the titles of steps, and when each began."""
+        return {"task": id_of(self._task), "starts": starts}
+
+    def _note_times(self, seconds: list[float]) -> None:
+        """Counted back from the answer, so the first component bears the cost of the call, as any step does."""
+        if self._along and seconds:
+            now, along = time.time(), self._along[: len(seconds) - 1]
+            later = [(step.title, now - sum(seconds[at:])) for at, (step, _due) in enumerate(along, 1)]
+            self.state.note("timed", host=self.host, **self._timing([(self.step.title, self._started), *later]))
 
     def _record(self, result: Json) -> None:
         steps = [self.due, *(due for _step, due in self._along)]

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any
 
+from .critical_path import critical_path
 from .history import Budget, History, Phase, Step, Task
 from .verdicts import Outcome, Reason, Verdict, judge_phase, judge_run, judge_task, judge_unstarted
 
@@ -71,6 +72,7 @@ def build(history: History, now: float, cut: Outcome | None = None) -> Json:
             "kubeconfig": history.kubeconfig,
         },
         "phases": phases,
+        "critical_path": critical_path(history, now, by_host),
         "hosts": [{"name": name, "counts": _counts(entries), "tasks": entries} for name, entries in by_host.items()],
     }
 

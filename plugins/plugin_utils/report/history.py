@@ -44,6 +44,11 @@ class Task:
     # Tells a task that a deadline stopped from one that it kept from starting.
     worked: bool = False
     details: dict[str, Any] = field(default_factory=dict)
+    # Ansible's id of it, and the number of its play or of that play's batch.
+    id: str = ""
+    play: int = 0
+    # The title of each step that it has taken, and when that began.
+    starts: tuple[tuple[str, float], ...] = ()
 
     @property
     def refused(self) -> bool:
@@ -85,6 +90,7 @@ class History:
     phase_budgets: dict[str, Budget] = field(default_factory=dict)
     # The phase under way; None until a play has its first task.
     current_phase: Phase | None = None
+    plays: int = 0
     running: dict[tuple[str, str], Task] = field(default_factory=dict)
     planned: dict[tuple[str, str], list[Step]] = field(default_factory=dict)
 
@@ -97,6 +103,7 @@ class History:
     def start(self, task_id: str, task: Task) -> Task:
         (self.current_phase or self.enter_phase("")).tasks.append(task)
         self.running[task.host, task_id] = task
+        task.id, task.play = task_id, self.plays
         return task
 
     def finish(self, host: str, task_id: str, now: float) -> Task:
@@ -127,6 +134,9 @@ class History:
                     self.planned.setdefault((step.host, step.name), []).append(step)
             case "began":
                 self._strike_off(record["host"], record["step"])
+                self._time_steps(record)
+            case "timed":
+                self._time_steps(record)
             case "kubeconfig":
                 self.kubeconfig = record["path"]
 
@@ -140,6 +150,12 @@ class History:
         else:
             task.stopped_by = task.stopped_by or record["deadline"]
             task.worked |= record["began"]
+
+    def _time_steps(self, record: Mapping[str, Any]) -> None:
+        """A record replaces what was known from its first start on."""
+        if "starts" in record and (task := self.running.get((record["host"], record["task"]))):
+            since = record["starts"][0][1]
+            task.starts = (*(each for each in task.starts if each[1] < since), *map(tuple, record["starts"]))
 
     def _strike_off(self, host: str, name: str) -> None:
         # A host can have the same step in several phases, and a loop can begin it several times in one.

@@ -30,6 +30,7 @@ class Recorder:
         self._play, self._phase = play, None
         with self._reporter.history() as history:
             history.current_phase = None
+            history.plays += 1
 
     def task_started(self, host: Any, task: Any) -> None:
         if task.action == STEP and task.args.keys() >= {"leaves_file", "failure"}:

@@ -50,6 +50,7 @@ def summarise(report: Json, files: list[str]) -> Json:
             {"task": name, "phase": phase, "host": host, "seconds": seconds}
             for (phase, name), (seconds, host) in heapq.nlargest(MOST_SLOWEST, slowest.items(), key=lambda s: s[1])
         ],
+        "critical_path": _in_brief(report["critical_path"]),
         "phases": [phase for phase in report["phases"] if phase["outcome"] != Outcome.SKIPPED],
         "reports": files,
     }
@@ -60,6 +61,17 @@ def message_of(task: Json) -> str:
         return "(hidden by no_log)"
     message = "\n".join(task[name] for name in ("msg", "stderr") if name in task)
     return message or (f"Awaiting {task['awaiting']}" if "awaiting" in task else "")
+
+
+def _in_brief(path: Json) -> Json:
+    steps = ((task, step) for task in path["tasks"] if tally(task) for step in task["steps"] or [task])
+    return {
+        **{name: value for name, value in path.items() if name != "tasks"},
+        "slowest": [
+            {"host": task["host"], **{name: step[name] for name in ("name", "seconds", "excess", "slow")}}
+            for task, step in heapq.nlargest(MOST_SLOWEST, steps, key=lambda pair: pair[1]["seconds"])
+        ],
+    }
 
 
 def _tasks(report: Json) -> Iterator[tuple[str, Json]]:

@@ -24,9 +24,8 @@ def summary_text(summary: Json, brief: bool = False) -> str:
             _noted(f"{work['phase']}: {_plural(work['steps'], 'step')} on {_hosts_of(work)}", work["deadline"])
             for work in summary["not_started"]
         ],
-        "Slowest steps": [
-            f"{duration(step['seconds']):>7}  {step['task']} ({step['host']})" for step in summary["slowest"]
-        ],
+        "Critical path": _path_totals(summary["critical_path"]),
+        "Slowest steps on that path": [_path_step(step) for step in summary["critical_path"]["slowest"]],
         "Phases": [_timed(phase) for phase in summary["phases"] if phase["start"] is not None],
     }
     lines = ["", _headline(summary), f"{_plural(summary['host_count'], 'host')}: {_counts(summary['counts'])}"]
@@ -86,6 +85,21 @@ def _headline(summary: Json) -> str:
         subject += " in check mode"
     headline = f"Run {subject}: {_words(summary['outcome'])} after {duration(summary['seconds'])}"
     return _noted(headline, f"its deadline was {duration(summary['limit'])}" if deadline_note(summary) else "")
+
+
+def _path_totals(path: Json) -> list[str]:
+    if not path["slowest"]:
+        return []
+    parts = {"working": "in tasks", "queued": "waiting for a fork", "between": "between tasks"}
+    lines = [", ".join(f"{duration(path[name])} {words}" for name, words in parts.items())]
+    if slow := [f"{host['name']} by {duration(host['excess'])}" for host in path["slow_hosts"]]:
+        lines.append(f"Slower than other hosts: {', '.join(slow)}")
+    return lines
+
+
+def _path_step(step: Json) -> str:
+    longer = f", {duration(step['excess'])} longer than others" if step["slow"] else ""
+    return f"{duration(step['seconds']):>7}  {step['name']} ({step['host']}{longer})"
 
 
 def _errors(groups: list[Json], more: int, lines_of_first: int) -> list[str]:

@@ -1,5 +1,6 @@
 """Histories for tests."""
 
+import pytest
 from ansible_collections.slipway.k8s.plugins.plugin_utils.report.history import History, Task
 
 TOKEN = "abc123.0123456789abcdef"
@@ -9,6 +10,34 @@ def ran(history, host, name, start, end, **fields):
     history.start(name, Task(host, name, "slipway.k8s.example", start, **fields))
     if end is not None:
         history.finish(host, name, end)
+
+
+def with_a_slow_host(name):
+    """One task of several steps, from 1 s to 25 s. The host is slow in the first, and alone has the third."""
+    history = History(0.0)
+    for host in ("w0", "w1"):
+        ran(history, host, "Set up", 1, 6, starts=(("Send programs", 1.1), ("Run the kubelet", 3)))
+    ran(
+        history,
+        name,
+        "Set up",
+        1,
+        25,
+        starts=(("Send programs", 1.1), ("Run the kubelet", 15), ("Run the balancer", 18)),
+    )
+    return history
+
+
+def assert_path_adds_up(report):
+    path, hosts = report["critical_path"], {host["name"]: host["tasks"] for host in report["hosts"]}
+    parts = [path["after"], *(task[name] for task in path["tasks"] for name in ("before", "queued", "seconds"))]
+    assert min(parts) >= 0
+    for total in (sum(parts), path["working"] + path["queued"] + path["between"]):
+        assert total == pytest.approx(report["run"]["seconds"], abs=0.0011)
+    for task in path["tasks"]:
+        assert hosts[task["host"]][task["index"]]["name"] == task["name"]
+        steps = [step["seconds"] for step in task["steps"] or [task]]
+        assert min(steps) >= 0 and sum(steps) == pytest.approx(task["seconds"])
 
 
 def deploy(host_count):

@@ -5,7 +5,7 @@ from ansible_collections.slipway.k8s.plugins.plugin_utils.report import document
 from ansible_collections.slipway.k8s.plugins.plugin_utils.report.history import History
 from ansible_collections.slipway.k8s.plugins.plugin_utils.report.verdicts import Outcome
 from playwright.sync_api import expect, sync_playwright
-from unit.report.samples import deploy, ran
+from unit.report.samples import deploy, ran, with_a_slow_host
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 QUIET = ["gpu", "quic", "background-networking", "component-update", "sync"]
@@ -77,6 +77,29 @@ def test_large_runs_are_drawn_in_parts_and_can_be_searched(show):
     expect(page.locator("#lanes .lane")).to_have_count(300)
     page.get_by_label("Filter hosts").fill("NODE299")
     expect(page.locator("#lanes .host")).to_have_text(["node299"])
+
+
+def test_the_critical_path_names_the_slow_host_as_text_and_shows_its_steps(show):
+    name = "</script><img src=x>"
+    page = show(with_a_slow_host(name))
+    expect(page.locator("#path dd")).to_have_text(["24s", "0s", "1m16s", f"{name} by 12s"])
+    expect(page.locator("#path tbody tr").first.locator("td")).to_have_text(["Set up", name, "1s", "", "24s", "+12s"])
+    expect(page.locator("#path .step .took")).to_have_text(["14s", "3s", "7s"])
+    expect(page.locator("#lanes .critical")).to_have_attribute("title", f"Set up on {name}: succeeded, 24s")
+    page.locator("#path").get_by_text("Set up").click()
+    expect(page.locator("#details")).to_contain_text(name)
+    expect(page.locator("img")).to_have_count(0)
+
+
+def test_a_long_critical_path_folds_its_shorter_tasks(show):
+    history = History(0.0)
+    for number in range(20):
+        ran(history, "a", f"task {number}", number * 5, number * 5 + (4 if number < 12 else 1))
+    page = show(history)
+    expect(page.locator("#path tbody tr")).to_have_count(12)
+    expect(page.locator("#path tfoot")).to_contain_text("8 shorter tasks")
+    page.get_by_text("Show shorter tasks").click()
+    expect(page.locator("#path tbody button")).to_have_text([f"task {number}" for number in range(20)])
 
 
 def test_text_stays_text(show):

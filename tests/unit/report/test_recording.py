@@ -8,7 +8,7 @@ import time
 
 import pytest
 from ansible_collections.slipway.k8s.plugins.plugin_utils.run.controller_process import descendants
-from unit.report.samples import TOKEN
+from unit.report.samples import TOKEN, assert_path_adds_up
 
 OUTCOMES = """
 - name: Everything
@@ -112,6 +112,7 @@ def test_every_outcome(project):
     assert "a: total=10 success=2 fail=0 ignore=8" in run.stdout
     assert "survey on gone: unreachable, ignored" in run.stdout
     assert "Callback dispatch" not in run.stderr
+    assert_path_adds_up(project.report())
     reports = [path.read_text() for path in project.out.rglob("*") if path.is_file()]
     for text in (run.stdout.partition("PLAY RECAP")[2], *reports):
         assert not [secret for secret in ("hush-hush", TOKEN, "echo oops") if secret in text]
@@ -172,6 +173,8 @@ def test_a_signal_leaves_a_report(project, number, status, outcome):
     assert announced
     assert project.report()["run"]["outcome"] == outcome
     assert [task["outcome"] for task in project.tasks("a").values()] == ["succeeded", outcome]
+    assert_path_adds_up(project.report())
+    assert project.report()["critical_path"]["tasks"][-1]["outcome"] == outcome
     assert log.read_text().count("Run site.yml: interrupted") == (outcome == "interrupted")
 
 

@@ -1,9 +1,10 @@
 "use strict";
 
-const { run, phases, hosts } = JSON.parse(byId("report").textContent);
+const { run, phases, hosts, critical_path: path } = JSON.parse(byId("report").textContent);
 
 const LANES_AT_ONCE = 250;
 const MOST_PROBLEMS = 200;
+const PATH_AT_FIRST = 12;
 // Each outcome has a sign as well as a colour.
 const LOOKS = {
   succeeded: ["calm", ""],
@@ -17,6 +18,10 @@ const LOOKS = {
   not_started: ["open", "–"],
   unfinished: ["open", "…"],
 };
+
+const hostsByName = new Map(hosts.map((host) => [host.name, host]));
+const taskOf = (link) => hostsByName.get(link.host).tasks[link.index];
+const critical = new Set(path.tasks.map(taskOf));
 
 function duration(seconds) {
   if (seconds == null) return "";
@@ -118,6 +123,7 @@ function bar(entry, label, text, show) {
     show();
   }, text);
   element.title = element.ariaLabel = `${label}: ${words(entry.outcome)}, ${duration(entry.seconds)}`;
+  element.classList.toggle("critical", critical.has(entry));
   element.style.left = percent(entry.start);
   element.style.width = percent(entry.seconds);
   return element;
@@ -223,6 +229,47 @@ function drawProblems() {
   if (ordered.length && rank(ordered[0]) === 0) showTask(ordered[0].host, ordered[0].task);
 }
 
+function drawPath(most = PATH_AT_FIRST) {
+  const longest = path.tasks.reduce((seconds, link) => Math.max(seconds, link.seconds), 0.001);
+  const line = (style, name, host, { before, queued, seconds, excess, slow }) => {
+    const cell = (value) => make("td", "", value >= 0.05 && duration(value));
+    const took = make("td", "took", duration(seconds));
+    took.style.setProperty("--share", `${style === "quiet" ? 0 : (100 * seconds) / longest}%`);
+    const over = make("td", "", excess >= 0.05 && make("span", slow ? "badge warn" : "quiet", `+${duration(excess)}`));
+    return make("tr", style, make("td", "", ...name), make("td", "", host), cell(before), cell(queued), took, over);
+  };
+  const linesOf = (link) => {
+    const name = button("", () => showTask(hostsByName.get(link.host), taskOf(link)), link.name);
+    const { delegate } = taskOf(link);
+    const steps = link.steps.length === 1 && link.steps[0].name === link.name ? [] : link.steps;
+    return [
+      line("", [name, link.outcome !== "succeeded" && badge(link)], delegate ? `${link.host} → ${delegate}` : link.host, link),
+      ...steps.map((step) => line("step", [step.name], "", step)),
+    ];
+  };
+  const span = (link) => link.before + link.queued + link.seconds;
+  const shown = new Set([...path.tasks].sort((a, b) => span(b) - span(a)).slice(0, most));
+  const rest = path.tasks.filter((link) => !shown.has(link));
+  const sum = (field) => rest.reduce((total, link) => total + link[field], 0);
+  const folded = { before: sum("before"), queued: sum("queued"), seconds: sum("seconds") };
+  const totals = known({
+    "In tasks": duration(path.working),
+    "Waiting for a fork": duration(path.queued),
+    "Between tasks": duration(path.between),
+    "Slower than other hosts": path.slow_hosts.map((host) => `${host.name} by ${duration(host.excess)}`).join(", "),
+  });
+  const part = (selector) => byId("path").querySelector(selector);
+  part("dl").replaceChildren(...totals.map((pair) => make("div", "", ...terms(pair))));
+  part("tbody").replaceChildren(...path.tasks.filter((link) => shown.has(link)).flatMap(linesOf));
+  part("tfoot").replaceChildren(
+    ...(rest.length ? [line("quiet", [`${rest.length} shorter ${rest.length > 1 ? "tasks" : "task"}`], "", folded)] : []),
+    line("quiet", ["After the last task"], "", { before: path.after }),
+  );
+  byId("path").hidden = !path.tasks.length;
+  byId("shorter").hidden = !rest.length;
+  byId("shorter").onclick = () => drawPath(most + LANES_AT_ONCE);
+}
+
 function drawHeader() {
   const subject = [run.operation ?? run.playbook, run.cluster].filter(Boolean).join(" · ");
   document.title = `${subject}: ${words(run.outcome)}`;
@@ -247,6 +294,7 @@ function drawHeader() {
   for (const [outcome, [style, mark]] of [["unchanged", ["calm", ""]], ["changed", ["changed", ""]], ...signed]) {
     byId("legend").append(make("span", "", make("i", style, mark), words(outcome)));
   }
+  byId("legend").append(make("span", "", make("i", "calm critical"), "on the critical path"));
 }
 
 byId("timeline").addEventListener("focusin", ({ target }) => target.matches("button") && moveTabStop(target));
@@ -266,3 +314,4 @@ showPhases();
 drawProblems();
 drawScale();
 drawLanes();
+drawPath();
