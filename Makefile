@@ -50,7 +50,8 @@ test-full: check
 
 bench:
 	@tools/setup
-	env -u PYTHONDONTWRITEBYTECODE PYTHONPATH=collections:tools $(BIN)/python -m benchkit $(PARTS)
+	env -u PYTHONDONTWRITEBYTECODE PYTHONPATH=collections:tools $(BIN)/python -m benchkit $(PARTS) \
+		$(ROUNDS:%=--rounds=%) $(SIDES:%=--side=%) $(WORKERS:%=--workers=%)
 
 kill-sweep:
 	@tools/setup

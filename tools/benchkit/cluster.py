@@ -3,86 +3,148 @@
 from __future__ import annotations
 
 import json
-import os
+import shutil
+import statistics
 import subprocess
-import time
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import Any
 
-from labkit import ssh
+import yaml
+from labkit import debian, network, ssh, topology
 from labkit.layout import Lab
 
-ROOT = Path(__file__).resolve().parents[2]
-LAB = str(ROOT / "tools/lab")
-INVENTORY = ROOT / ".lab/inventory/hosts.yml"
-PACKAGES = (
-    "apt-get update && apt-get install -y --no-install-recommends iptables haproxy && systemctl disable --now haproxy"
-)
+from . import baseline, meters
 
-Figures = dict[str, float]
+ROOT = Path(__file__).resolve().parents[2]
+LAB = Lab(ROOT)
+# The time to open a connection is that of one round trip.
+ROUND_TRIPS = """
+import socket, sys, time
+for attempt in range(5):
+    began = time.monotonic()
+    with socket.create_connection((sys.argv[1], 22), timeout=10):
+        print((time.monotonic() - began) * 1000)
+"""
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    mib_sent: float
+    peak_mib: float  # resident, of the largest single process of the run on the controller
+    controller_cpu: float  # the run's processes, and the shared SSH connections
+    hosts_cpu: float  # all that ran on the hosts meanwhile, the cluster included
+    sessions_cpu: float  # the part of that which Ansible ran over SSH
+    calls: tuple[int, ...] = ()  # of modules: on the first control-plane host, and on the last worker
 
 
 def lab(*words: str) -> str:
-    return subprocess.run([LAB, *words], cwd=ROOT, capture_output=True, text=True, timeout=1800, check=True).stdout
+    command = [str(ROOT / "tools/lab"), *words]
+    done = subprocess.run(
+        command, cwd=ROOT, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=3600, check=False
+    )
+    if done.returncode:
+        raise SystemExit(f"tools/lab {' '.join(words)} failed:\n{done.stdout[-2000:]}{done.stderr[-2000:]}")
+    return done.stdout
 
 
-def up(workers: int, spares: int = 0) -> None:
-    """With the distribution's packages installed, as in the figures of other installers."""
+class Hosts:
+    """A lab of bare hosts. Each run leaves its output, figures and report in the folder."""
+
+    def __init__(self, folder: Path, workers: int) -> None:
+        lab("up", "--workers", str(workers))
+        folder.mkdir(parents=True)
+        self._folder, self._inventory = folder, yaml.safe_load(LAB.inventory.read_text())
+        self._topology = topology.load(LAB.topology_file)
+        self.servers = [host.name for host in self._topology.groups["control_plane"]]
+        self.enlist(workers)
+
+    def enlist(self, workers: int) -> None:
+        """The inventory has only this many workers. The others stay bare."""
+        inventory = with_workers(self._inventory, workers)
+        LAB.inventory.write_text(yaml.safe_dump(inventory, sort_keys=False))
+        self.workers = list(inventory["all"]["children"]["worker"]["hosts"])
+
+    def timed(self, name: str, *command: str) -> Cost:
+        log = self._folder / f"{name}.log"
+        sent, before = _bytes_sent(), meters.read(LAB)
+        used = json.loads(lab("run", sys.executable, str(Path(__file__).with_name("stopwatch.py")), str(log), *command))
+        after = meters.read(LAB)
+        if used["status"]:
+            raise SystemExit(f"{' '.join(command)} failed:\n{log.read_text(errors='replace')[-6000:]}\nSee {log}")
+        cost = Cost(
+            seconds=used["seconds"],
+            mib_sent=(_bytes_sent() - sent) / 2**20,
+            peak_mib=used["peak_mib"],
+            controller_cpu=used["cpu"] + meters.growth(before.masters, after.masters),
+            hosts_cpu=after.hosts - before.hosts,
+            sessions_cpu=meters.growth(before.sessions, after.sessions),
+        )
+        (self._folder / f"{name}.cost.json").write_text(json.dumps(asdict(cost)))
+        print(f"{self._folder.name}: {name} took {cost.seconds:.1f} s", file=sys.stderr, flush=True)
+        return cost
+
+    def play(self, name: str, *words: str) -> Cost:
+        watched = (self.servers[0], self.workers[-1])
+        before = [module_calls(host) for host in watched]
+        report = LAB.output / "report.json"
+        report.unlink(missing_ok=True)
+        try:
+            cost = self.timed(name, "ansible-playbook", *words)
+        finally:
+            if report.exists():
+                shutil.copy(report, self._folder / f"{name}.report.json")
+        return replace(cost, calls=tuple(module_calls(host) - n for host, n in zip(watched, before, strict=True)))
+
+    def ping(self, name: str, times: int = 3) -> Cost:
+        """The median, with connections open."""
+        for host in (*self.servers, *self.workers):
+            if not (LAB.ssh_sockets / f"{debian.USER}@{host}").exists():
+                lab("run", *ssh.command(LAB, debian.USER, host), "true")
+        pings = [self.timed(f"{name}-{n + 1}", "ansible", "all", "--module-name=ping") for n in range(times)]
+        return sorted(pings, key=lambda each: each.seconds)[times // 2]
+
+    def disconnect(self, *hosts: str) -> None:
+        for host in hosts:
+            ssh.close_connections(LAB, host, "exit")
+
+    def expect_ready(self, version: str) -> None:
+        """So that no figure is that of a run which did less."""
+        lines = lab(
+            "run", "kubectl", "get", "nodes", f"--output=jsonpath={{range .items[*]}}{baseline.NODE_LINE}{{end}}"
+        )
+        if baseline.unready(lines.splitlines(), (*self.servers, *self.workers), version):
+            raise SystemExit(f"Not all nodes are Ready with {version}:\n{lines}")
+
+    @contextmanager
+    def far_away(self, milliseconds: int) -> Iterator[float]:
+        """Yields the round trip that the controller then has."""
+        lab("delay", str(milliseconds))
+        address = self._topology.addresses(self._topology.hosts[0].number)[0]
+        got = statistics.median(map(float, lab("run", sys.executable, "-c", ROUND_TRIPS, address).split()))
+        if not 0.9 * milliseconds <= got <= 1.5 * milliseconds:
+            raise SystemExit(f"A round trip takes {got:.1f} ms, not {milliseconds}.")
+        yield got
+        lab("delay", "0")
+
+
+@contextmanager
+def bare_hosts(folder: Path, workers: int) -> Iterator[Hosts]:
     lab("down")
-    lab("up", "--workers", str(workers), "--spare", str(spares))
-    lab("run", "ansible", "all", "--become", "--module-name=raw", f"--args={PACKAGES}")
+    try:
+        yield Hosts(folder, workers)
+    finally:
+        lab("down")
 
 
-def timed(*command: str) -> Figures:
-    _close_connections()
-    sent, started = _bytes_sent(), time.monotonic()
-    with subprocess.Popen([LAB, "run", *command], cwd=ROOT, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as run:
-        output = run.stdout.read() if run.stdout else b""
-        _pid, status, usage = os.wait4(run.pid, 0)
-        run.returncode = os.waitstatus_to_exitcode(status)
-    seconds = time.monotonic() - started
-    if status:
-        raise SystemExit(f"{' '.join(command)} failed:\n{output.decode(errors='replace')[-4000:]}")
-    return {"seconds": seconds, "MiB sent": (_bytes_sent() - sent) / 2**20, "peak MiB": usage.ru_maxrss / 1024}
-
-
-def play(watched_worker: str, *words: str) -> Figures:
-    watched = ("cp1", watched_worker)
-    before = [module_calls(host) for host in watched]
-    figures = timed("ansible-playbook", *words)
-    server, worker = (module_calls(host) - earlier for host, earlier in zip(watched, before, strict=True))
-    return {**figures, "calls, control plane": server, "calls, worker": worker}
-
-
-def one_round() -> dict[str, Figures]:
-    up(workers=2, spares=1)
-    pings = [timed("ansible", "control_plane,worker", "--module-name=ping") for _ in range(3)]
-    figures = {"Ping": sorted(pings, key=lambda each: each["seconds"])[1]}
-    figures["Fresh deploy"] = play("w1", "site.yml")
-    figures["Unchanged re-run"] = play("w1", "site.yml")
-    INVENTORY.write_text(INVENTORY.read_text().replace("    spare:", "    workers:"))
-    figures["Add a worker"] = play("spare1", "playbooks/join.yml", "--extra-vars=slipway_nodes=spare1")
-    return figures
-
-
-def many_workers(workers: int) -> Figures:
-    """A deploy and a re-run with this many. The cores also carry the workers that already run."""
-    up(workers)
-    ping = timed("ansible", "all", "--module-name=ping")
-    deploy, again = play("w1", "site.yml"), play("w1", "site.yml")
-    return {
-        "ping, s": ping["seconds"],
-        "deploy, s": deploy["seconds"],
-        "re-run, s": again["seconds"],
-        "MiB sent": deploy["MiB sent"],
-        "calls, worker": deploy["calls, worker"],
-    }
-
-
-def _close_connections() -> None:
-    """Each run connects anew, as it does when an operator starts it."""
-    own = Lab(ROOT)
-    for host in {socket.name.partition("@")[2] for socket in own.ssh_sockets.iterdir()}:
-        ssh.close_connections(own, host, "exit")
+def with_workers(inventory: dict[str, Any], count: int) -> dict[str, Any]:
+    groups = inventory["all"]["children"]
+    workers = dict(list(groups["worker"]["hosts"].items())[:count])
+    return {"all": {**inventory["all"], "children": {**groups, "worker": {"hosts": workers}}}}
 
 
 def module_calls(host: str) -> int:
@@ -91,6 +153,6 @@ def module_calls(host: str) -> int:
 
 
 def _bytes_sent() -> int:
-    """By the controller, whose one link is the lab's bridge."""
-    links = json.loads(lab("run", "ip", "-json", "-statistics", "link", "show", "type", "bridge"))
-    return sum(link["stats64"]["tx"]["bytes"] for link in links)
+    """By the controller, whose link is the lab's bridge, or the delayed one."""
+    links = json.loads(lab("run", "ip", "-json", "-statistics", "link", "show"))
+    return sum(link["stats64"]["tx"]["bytes"] for link in links if link["ifname"] in (network.BRIDGE, network.FAR_LINK))

@@ -9,6 +9,7 @@ from labkit import entry, layout, ssh, topology
 from labkit.layout import Lab
 from labkit.shell import LabError, say
 
+LONGEST_DELAY = 1000
 HOST_COMMANDS = {
     "stop": "cut a host's power",
     "start": "boot a stopped host",
@@ -22,6 +23,12 @@ HOST_COMMANDS = {
 def _count(kind: topology.Kind, text: str) -> int:
     if not text.isdecimal() or not kind.minimum <= int(text) <= len(kind.numbers):
         raise argparse.ArgumentTypeError(f"{text} is not a number from {kind.minimum} to {len(kind.numbers)}")
+    return int(text)
+
+
+def _milliseconds(text: str) -> int:
+    if not text.isdecimal() or int(text) > LONGEST_DELAY:
+        raise argparse.ArgumentTypeError(f"{text} is not a number of milliseconds from 0 to {LONGEST_DELAY}")
     return int(text)
 
 
@@ -48,6 +55,8 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     login.add_argument("words", nargs=argparse.REMAINDER, metavar="COMMAND")
     for command, summary in HOST_COMMANDS.items():
         commands.add_parser(command, help=summary).add_argument("host", metavar="HOST")
+    delay = commands.add_parser("delay", help="put latency between the controller and the hosts")
+    delay.add_argument("round_trip", type=_milliseconds, metavar="MS", help="for a round trip; 0 takes it away")
     commands.add_parser("down", help="remove everything but the download cache")
     options = parser.parse_args(arguments)
     if options.command == "up" and options.selinux and not options.vm:
@@ -78,13 +87,15 @@ def main(arguments: list[str]) -> int:
 
 def _administer(lab: Lab, options: argparse.Namespace) -> None:
     # Imported late, because `run` and `ssh` must start quickly.
-    from labkit import lifecycle, power
+    from labkit import latency, lifecycle, power
 
     if options.command == "up":
         counts = {kind.key: getattr(options, kind.key) for kind in topology.KINDS}
         lifecycle.up(lab, topology.Topology(counts, options.ip_family, options.release, options.selinux))
     elif options.command == "down":
         lifecycle.down(lab)
+    elif options.command == "delay":
+        latency.delay(lab, topology.load(lab.topology_file), options.round_trip)
     else:
         hosts = topology.load(lab.topology_file)
         getattr(power, options.command)(lab, hosts, hosts.host(options.host))

@@ -39,13 +39,22 @@ def prepare(host_count: int, with_vms: bool) -> None:
     if with_vms and architecture() != "amd64":
         raise LabError("virtual machines need an x86-64 machine; leave out --vms")
     needed = {**PACKAGE_OF_PROGRAM, **(FOR_VMS if with_vms else {})}
-    missing = [package for program, package in needed.items() if not shutil.which(program)]
+    missing = _missing(needed)
     if not DEBIAN_KEYRING.exists():
         missing.append("debian-archive-keyring")
     if missing:
         _install(missing)
     _load_bridge_netfilter()
     _warn_of_inotify_limit(host_count)
+
+
+def provide(package_of_program: dict[str, str]) -> None:
+    if missing := _missing(package_of_program):
+        _install(missing)
+
+
+def _missing(package_of_program: dict[str, str]) -> list[str]:
+    return [package for program, package in package_of_program.items() if not shutil.which(program)]
 
 
 def _install(packages: list[str]) -> None:

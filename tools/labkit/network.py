@@ -5,6 +5,8 @@ from labkit.shell import attempt, call
 from labkit.topology import GATEWAY, PREFIX_LENGTH, Host, Topology, address
 
 BRIDGE = "lab0"
+# While the controller is far away: its own link, and the bridge's port at the other end of that.
+FAR_LINK, FAR_PORT = "far0", "far1"
 # A new namespace inherits IPv4 settings from the machine.
 NO_FORWARDING = ("net.ipv4.ip_forward=0", "net.ipv6.conf.all.forwarding=0")
 # Firewall rules under `run` must affect the controller only, not traffic between hosts.
@@ -49,6 +51,26 @@ def set_link(lab: Lab, host: str, state: str) -> None:
     _forget_neighbours(lab)
 
 
+def move_controller_away(lab: Lab, topology: Topology) -> None:
+    """It keeps both of its addresses, so open connections last. Something must then join the two taps."""
+    _ip(
+        lab.name,
+        *(f"tuntap add dev {tap} mode tap" for tap in (FAR_LINK, FAR_PORT)),
+        # The bridge would take frames for the controller itself, and answer for it.
+        f"link set dev {BRIDGE} address {mac(0)} arp off",
+        f"address flush dev {BRIDGE} scope global",
+        f"link set dev {FAR_PORT} master {BRIDGE} arp off up",
+        f"link set dev {FAR_LINK} address {mac(GATEWAY)}",
+        *_bring_up(FAR_LINK, GATEWAY, topology),
+    )
+
+
+def move_controller_back(lab: Lab, topology: Topology) -> None:
+    for tap in (FAR_LINK, FAR_PORT):
+        attempt("ip", "-n", lab.name, "link", "delete", "dev", tap)
+    _ip(lab.name, f"link set dev {BRIDGE} address {mac(GATEWAY)} arp on", *_bring_up(BRIDGE, GATEWAY, topology))
+
+
 def remove_namespace(name: str) -> None:
     if (NAMESPACES / name).exists():
         call("ip", "netns", "delete", name)
@@ -64,7 +86,7 @@ def remove_all(lab: Lab) -> None:
 
 def _forget_neighbours(lab: Lab) -> None:
     """An unknown neighbour fails a connection in three seconds; a remembered one lets it time out."""
-    attempt("ip", "-n", lab.name, "neighbour", "flush", "dev", BRIDGE)
+    attempt("ip", "-n", lab.name, "neighbour", "flush", "all")
 
 
 def _add_namespace(name: str, *settings: str) -> None:
@@ -74,7 +96,7 @@ def _add_namespace(name: str, *settings: str) -> None:
 
 def _bring_up(device: str, number: int, topology: Topology) -> list[str]:
     addresses = [
-        f"address add {address(number, version)}/{PREFIX_LENGTH[version]} dev {device} {'nodad' * (version == 6)}"
+        f"address replace {address(number, version)}/{PREFIX_LENGTH[version]} dev {device} {'nodad' * (version == 6)}"
         for version in topology.ip_versions
     ]
     return ["link set dev lo up", *addresses, f"link set dev {device} up"]

@@ -55,6 +55,14 @@ def empty_namespace(namespace: Path) -> None:
         raise LabError(f"these processes do not end: {sorted(_members(namespace) - spared)}")
 
 
+def end_session(namespace: Path, session: int) -> None:
+    """Only within the namespace, since the number may have passed to another program."""
+    for pid in _members(namespace):
+        with suppress(ProcessLookupError):
+            if os.getsid(pid) == session:
+                _kill([pid])
+
+
 def _members(namespace: Path) -> set[int]:
     members = set()
     for process in Path("/proc").glob("[0-9]*"):

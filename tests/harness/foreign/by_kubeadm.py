@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import PurePosixPath
 
 import yaml
-from labkit import debian, upstream
+from labkit import debian, kubeadm, upstream
 
 from harness.foreign import hosts, running, supplies
 
@@ -77,7 +77,7 @@ def upgrade_packages(lab, host, version, options=""):
 
 def _prepare(lab, cluster, host, api_server_files):
     runtime = [next((debian.fetch() / "debs").glob(f"{name}_*.deb")) for name in ("containerd", "runc")]
-    programs = ("etcd", *supplies.CONTROL_PLANE) if host in cluster.control_plane else ()
+    programs = ("etcd", *kubeadm.CONTROL_PLANE) if host in cluster.control_plane else ()
     hosts.configure(lab, host)
     hosts.install(lab, host, *runtime, *supplies.packages(cluster.version).glob("*.deb"))
     hosts.load_images(lab, host, cluster.version, *programs)
@@ -114,7 +114,7 @@ def _configuration(lab, cluster):
     return {
         **({"controlPlaneEndpoint": cluster.endpoint(lab)} if cluster.balancer else {}),
         "networking": {"podSubnet": POD_CIDR, "serviceSubnet": SERVICE_CIDR},
-        "etcd": {"local": {"imageTag": supplies.etcd_tag()}},
+        "etcd": {"local": {"imageTag": kubeadm.etcd_tag()}},
         "apiServer": {"extraArgs": running.flags(flags), "extraVolumes": volumes},
     }
 

@@ -5,23 +5,12 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import PurePosixPath
 
+from labkit import kubeadm
+
 from harness.foreign import supplies
 from harness.lab import LAB
 
 INCOMING = "/var/cache/incoming"
-CONTAINERD_CONFIG = """\
-version = 2
-[plugins."io.containerd.grpc.v1.cri"]
-  sandbox_image = "{pause}"
-  restrict_oom_score_adj = true
-[plugins."io.containerd.grpc.v1.cri".cni]
-  bin_dir = "/opt/cni/bin"
-  conf_dir = "/etc/cni/net.d"
-[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]
-  runtime_type = "io.containerd.runc.v2"
-[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc.options]
-  SystemdCgroup = true
-"""
 SYSCTLS = "/etc/sysctl.d/k8s.conf"
 APT = "DEBIAN_FRONTEND=noninteractive apt-get --yes --no-install-recommends -o Dpkg::Options::=--force-confold"
 
@@ -64,9 +53,9 @@ def install(lab, host, *packages, options=""):
 
 def configure(lab, host, sysctls=None):
     """Before containerd is installed."""
-    settings = {"net.ipv4.ip_forward": 1, "net.bridge.bridge-nf-call-iptables": 1, **(sysctls or {})}
+    settings = {**kubeadm.SYSCTLS, **(sysctls or {})}
     files = {
-        "/etc/containerd/config.toml": CONTAINERD_CONFIG.format(pause=lab.defaults["slipway_pause_image"]),
+        "/etc/containerd/config.toml": kubeadm.CONTAINERD_CONFIG,
         SYSCTLS: "".join(f"{name} = {value}\n" for name, value in settings.items()),
     }
     write(lab, host, files)

@@ -3,18 +3,14 @@
 import re
 
 import yaml
-from labkit import upstream
+from labkit import kubeadm
 
-from harness.foreign import hosts, network, supplies
+from harness.foreign import hosts, network
 from harness.lab import FOLDER, OUTPUT, eventually
 
-API = "kubeadm.k8s.io/v1beta4"
 CONFIG = "/etc/kubernetes/kubeadm-config.yaml"
-TOKEN = "kubead.0123456789abcdef"
-CERTIFICATE_KEY = "0123456789abcdef" * 4
 # The copy in the output folder is Slipway's to replace.
 ADMIN_CONF = FOLDER / "kubeadm-admin.conf"
-REGISTRATION = {"imagePullPolicy": "Never"}
 
 
 def flags(values):
@@ -23,19 +19,8 @@ def flags(values):
 
 def init(lab, host, version, cluster, *, proxy=None, kubelet=None):
     """The last three arguments add to the documents of those names."""
-    first = {
-        "bootstrapTokens": [{"token": TOKEN}],
-        "certificateKey": CERTIFICATE_KEY,
-        "nodeRegistration": REGISTRATION,
-    }
-    shared = {
-        "kubernetesVersion": f"v{version}",
-        "imageRepository": supplies.REGISTRY,
-        "dns": {"imageTag": upstream.COREDNS_VERSION},
-    }
     documents = [
-        {"apiVersion": API, "kind": "InitConfiguration", **first},
-        {"apiVersion": API, "kind": "ClusterConfiguration", **shared, **cluster},
+        *kubeadm.init_documents(version, cluster),
         {
             "apiVersion": "kubeproxy.config.k8s.io/v1alpha1",
             "kind": "KubeProxyConfiguration",
@@ -56,16 +41,7 @@ def init(lab, host, version, cluster, *, proxy=None, kubelet=None):
 
 
 def join(lab, host, endpoint, *, control_plane=False, own=None):
-    token = {"apiServerEndpoint": endpoint, "token": TOKEN, "unsafeSkipCAVerification": True}
-    document = {
-        "apiVersion": API,
-        "kind": "JoinConfiguration",
-        "discovery": {"bootstrapToken": token},
-        "nodeRegistration": REGISTRATION,
-        **({"controlPlane": {"certificateKey": CERTIFICATE_KEY}} if control_plane else {}),
-        **(own or {}),
-    }
-    _run(lab, host, "join", [document])
+    _run(lab, host, "join", [{**kubeadm.join_document(endpoint, control_plane=control_plane), **(own or {})}])
 
 
 def edit_config(lab, name, key, pattern, replacement):

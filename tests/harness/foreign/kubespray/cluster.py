@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from functools import partial
 
 import yaml
-from labkit import upstream
+from labkit import kubeadm, upstream
 
-from harness.foreign import hosts, running, supplies
+from harness.foreign import hosts, running
 from harness.foreign.kubespray import dns, etcd, nodes
 
 POD_CIDR, SERVICE_CIDR = "10.233.64.0/18", "10.233.0.0/18"
@@ -93,7 +93,7 @@ def build(lab, cluster):
     server, worker = cluster.nodes
     hosts.side_by_side(
         partial(etcd.start, lab, cluster.etcd, [server]),
-        partial(nodes.prepare, lab, server, cluster.version, *supplies.CONTROL_PLANE),
+        partial(nodes.prepare, lab, server, cluster.version, *kubeadm.CONTROL_PLANE),
         partial(nodes.prepare, lab, worker, cluster.version),
     )
     hosts.write(lab, server, {SCHEDULER_CONFIG: yaml.safe_dump(SCHEDULING)})
