@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import shlex
 import shutil
 import statistics
 import subprocess
@@ -14,7 +15,9 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from labkit import debian, network, ssh, topology
+from ansible_collections.slipway.k8s.plugins.plugin_utils.artifacts.releases import RELEASES
+from ansible_collections.slipway.k8s.plugins.plugin_utils.artifacts.store import Store, default_cache
+from labkit import debian, machine, network, programs, ssh, topology, upstream
 from labkit.layout import Lab
 
 from . import baseline, meters
@@ -62,6 +65,7 @@ class Hosts:
         self._topology = topology.load(LAB.topology_file)
         self.servers = [host.name for host in self._topology.groups["control_plane"]]
         self.enlist(workers)
+        _fill_cache()
 
     def enlist(self, workers: int) -> None:
         """The inventory has only this many workers. The others stay bare."""
@@ -124,8 +128,7 @@ class Hosts:
     def far_away(self, milliseconds: int) -> Iterator[float]:
         """Yields the round trip that the controller then has."""
         lab("delay", str(milliseconds))
-        address = self._topology.addresses(self._topology.hosts[0].number)[0]
-        got = statistics.median(map(float, lab("run", sys.executable, "-c", ROUND_TRIPS, address).split()))
+        got = round_trip(self._topology.addresses(self._topology.hosts[0].number)[0])
         if not 0.9 * milliseconds <= got <= 1.5 * milliseconds:
             raise SystemExit(f"A round trip takes {got:.1f} ms, not {milliseconds}.")
         yield got
@@ -147,9 +150,28 @@ def with_workers(inventory: dict[str, Any], count: int) -> dict[str, Any]:
     return {"all": {**inventory["all"], "children": {**groups, "worker": {"hosts": workers}}}}
 
 
+def round_trip(address: str, source: str = "") -> float:
+    """In milliseconds, from the controller or else from this host."""
+    words = ("ssh", source, shlex.join(["python3", "-c", ROUND_TRIPS, address]))
+    times = lab(*words) if source else lab("run", sys.executable, "-c", ROUND_TRIPS, address)
+    return statistics.median(map(float, times.split()))
+
+
 def module_calls(host: str) -> int:
     """As the host has logged them: each goes through sudo."""
     return lab("ssh", host, "journalctl --sync; journalctl --identifier=sudo --output=cat").count("BECOME-SUCCESS")
+
+
+def _fill_cache() -> None:
+    """Slipway checks and unpacks each release once on a controller, which is no part of a run's time."""
+    variables = yaml.safe_load((LAB.inventory.parent / "group_vars/all/lab.yml").read_text())
+    store = Store(default_cache(), folder=Path(variables["slipway_bundle"]))
+    for name, release in RELEASES.items():
+        own = variables.get(f"slipway_{release.project}_version")
+        more = [each.version for each in programs.found() if each.project == release.project]
+        chosen = [own] if own else more
+        for version in upstream.KUBERNETES_VERSIONS if release.project == "kubernetes" else chosen:
+            store.programs(name, version, machine.architecture())
 
 
 def _bytes_sent() -> int:
