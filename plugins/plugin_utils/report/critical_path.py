@@ -124,12 +124,14 @@ def _ending(span: _Span) -> tuple[int, int]:
 
 def _steps(span: _Span, origin: float) -> list[tuple[str, int]]:
     """They fill the task: each lasts until the next begins."""
-    steps, end = [], span.end
-    for place, (title, started) in reversed(list(enumerate(span.task.starts))):
-        start = min(end, max(span.start, _milliseconds(started - origin))) if place else span.start
+    if not (starts := span.task.starts):
+        return []
+    steps, title, start = [], starts[0][0], span.start
+    for following, started in starts[1:]:
+        end = min(span.end, max(start, _milliseconds(started - origin)))
         steps.append((title, end - start))
-        end = start
-    return steps[::-1]
+        title, start = following, end
+    return [*steps, (title, span.end - start)]
 
 
 def _times(span: _Span, origin: float) -> Json:
