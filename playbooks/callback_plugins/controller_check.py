@@ -21,10 +21,12 @@ if problem := requirements.unmet(*requirements.ALWAYS_NEEDED):
     sys.exit(f"ERROR: {problem}")
 
 # Only now, since it needs those libraries.
-from ansible_collections.slipway.k8s.plugins.plugin_utils.run import partial_runs
+from ansible_collections.slipway.k8s.plugins.plugin_utils.run import collector, partial_runs
 
 if problem := partial_runs.refusal_of_options(context.CLIARGS):
     sys.exit(f"ERROR: {problem}")
+
+collector.relax()
 
 
 class CallbackModule(CallbackBase):

@@ -2,9 +2,16 @@
 
 from __future__ import annotations
 
+import atexit
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+
+def relax() -> None:
+    """For the whole of a run, most of whose objects are code and variables that last until its end."""
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
 
 
 @contextmanager

@@ -29,6 +29,8 @@ CONNECT_SECONDS = 5.0
 READ_SECONDS = 35.0
 BRIEFEST_POLL = 0.1
 PAGE_SIZE = 500
+# Of the requests that can be made side by side.
+AT_ONCE = 4
 ONLY_METADATA = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 # The field manager of patches.
 AMENDER = "slipway"
@@ -192,7 +194,7 @@ class Client:
     def _connect(self, call: Call) -> str:
         """Returns the server's URL."""
         login = call.params.get("login")
-        self._way = with_login(**login) if login else connect(call.params["kubeconfig"])
+        self._way = with_login(**login, connections=AT_ONCE) if login else connect(call.params["kubeconfig"])
         return str(call.params.get("server") or self._way.server).rstrip("/")
 
     def upgrade(self, path: str, headers: dict[str, str]) -> socket.socket:

@@ -21,11 +21,11 @@ class Way(NamedTuple):
     credentials: Callable[[], dict[str, str]] = dict
 
 
-def with_login(ca: str, certificate: str) -> Way:
+def with_login(ca: str, certificate: str, connections: int) -> Way:
     """For the run's own certificate, whose file has the key too. Loading the client takes longer than most steps."""
     import urllib3
 
-    return Way(urllib3.PoolManager(maxsize=4, ssl_context=client_context(ca, certificate, certificate)))
+    return Way(urllib3.PoolManager(maxsize=connections, ssl_context=client_context(ca, certificate, certificate)))
 
 
 def connect(kubeconfig: str) -> Way:

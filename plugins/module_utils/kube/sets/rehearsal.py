@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
 from typing import Callable
 
 from ...errors import DeadlineExceeded, SlipwayError
 from ..api.changes import some_of
-from ..api.client import Client
+from ..api.client import AT_ONCE, Client
 from ..api.objects import NAMESPACE, Ref
 from ..api.refusals import NOT_MADE_YET, ApiError, unreachable_webhook
 from . import admission
@@ -42,16 +43,22 @@ class Rehearsal:
         self.urgent: set[Ref] = set()
 
     def attempt(self, refs: Collection[Ref]) -> None:
-        client = self._client.without_patience_for_webhooks()
-        for ref in refs:
-            self._problems.pop(ref, None)
-            try:
-                self.outcomes[ref] = self._send(client, ref)
-            except DeadlineExceeded:
-                raise
-            except SlipwayError as error:
-                self._problems[ref] = str(error)
-                self.outcomes[ref] = Outcome()
+        """Side by side, since no dry run leaves anything for another."""
+        with ThreadPoolExecutor(AT_ONCE) as pool:
+            for ref, outcome in zip(refs, pool.map(self._try, refs)):
+                self._problems.pop(ref, None)
+                if isinstance(outcome, str):
+                    self._problems[ref] = outcome
+                self.outcomes[ref] = Outcome() if isinstance(outcome, str) else outcome
+
+    def _try(self, ref: Ref) -> Outcome | str:
+        """With a client of its own, which keeps the server's warnings about this object."""
+        try:
+            return self._send(self._client.without_patience_for_webhooks(), ref)
+        except DeadlineExceeded:
+            raise
+        except SlipwayError as error:
+            return str(error)
 
     def untried(self) -> list[Ref]:
         return [ref for ref, outcome in self.outcomes.items() if outcome.writes and outcome.after is None]

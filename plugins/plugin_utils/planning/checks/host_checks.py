@@ -122,9 +122,6 @@ def _unsupported(survey: Survey) -> Iterator[str]:
         yield "it does not run systemd, which Slipway needs."
     if not survey.architecture:
         yield f"its architecture is {facts.machine}, but Slipway supports amd64 and arm64."
-    if facts.python_version < [3, 9]:
-        version = ".".join(map(str, facts.python_version))
-        yield f"{facts.python} is Python {version}. Install 3.9 or later and set ansible_python_interpreter."
     if not facts.package_manager:
         yield "it has neither apt-get nor dnf, one of which Slipway needs."
     if facts.missing_tools:
