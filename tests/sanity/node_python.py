@@ -14,7 +14,7 @@ ROOT = Path(__file__).parents[2]
 PLUGINS = ROOT / "plugins"
 FILES = sorted(path for folder in ("modules", "module_utils") for path in (PLUGINS / folder).rglob("*.py"))
 NAMES = {".".join(path.relative_to(PLUGINS).with_suffix("").parts): path for path in FILES}
-MODULES = [name for name, path in NAMES.items() if name.startswith("modules.") and "__main__" in path.read_text()]
+MODULES = [name for name, path in NAMES.items() if name.startswith("modules.") and "run_module" in path.read_text()]
 
 
 def test_this_is_the_oldest_python_of_a_host():
@@ -42,3 +42,9 @@ def test_a_module_starts_with_the_standard_library_alone(name):
     )
     assert run.stderr == ""
     assert re.search("Unsupported parameters|missing", json.loads(run.stdout)["msg"])
+
+
+def test_the_module_of_the_steps_starts_too():
+    source = NAMES["modules.step"].read_text().replace("<<INCLUDE_ANSIBLE_MODULE_JSON_ARGS>>", '{"digest": "none"}')
+    printed = subprocess.check_output([sys.executable, "-S"], input=source, text=True, timeout=60)
+    assert json.loads(printed) == {"answer": "null"}
