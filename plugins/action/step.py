@@ -6,13 +6,16 @@ import contextlib
 import dataclasses
 import importlib
 import itertools
+import time
 
 from ..module_utils.errors import SlipwayError
-from ..plugin_utils.actions.base import Json
+from ..plugin_utils import ansible_compat
+from ..plugin_utils.actions.base import Json, message_of
 from ..plugin_utils.actions.carrier import Carrier
-from ..plugin_utils.declarations import CLUSTER, Step, steps_in
+from ..plugin_utils.declarations import CLUSTER, Step, steps_in, titled
 from ..plugin_utils.handlers import maintaining
 from ..plugin_utils.operations import OPERATIONS
+from ..plugin_utils.report.details import details_of
 from ..plugin_utils.run.progress import DueStep
 from ..plugin_utils.run.rounds import Rounds
 from ..plugin_utils.run.task_files import TaskFiles
@@ -49,8 +52,8 @@ class ActionModule(Carrier):
         declared = {(step.name, step.title): step for step in steps_in(*operation.order)}
         owner, own = CLUSTER if task["of_cluster"] else self.host, task["work"].get(self.host, ())
         return [
-            (dataclasses.replace(declared[name, title], given=given), due)
-            for name, title, given in task["steps"]
+            (dataclasses.replace(declared[name, title], given=given, phase=phase), due)
+            for name, title, given, phase in task["steps"]
             if name in own and (due := self.progress.due(owner, name))
         ]
 
@@ -60,12 +63,39 @@ class ActionModule(Carrier):
         except SlipwayError as error:
             self.progress.fail(steps[0][1], str(error), halts=True)
             raise
+        runs = itertools.groupby(steps, lambda pair: (pair[0].is_component and pair[0].phase) or object())
+        calls = [list(run) for _key, run in runs]
+        if len(rounds.task(number)["steps"]) == 1:
+            return self.take(steps)
         total: Json = {}
-        for _key, group in itertools.groupby(steps, lambda pair: pair[0].is_component or pair[0].name):
-            # Another host may have halted the run since the last step.
-            if total.get("failed") or (total and self.progress.halted):
-                break
-            result = self.take(list(group))
-            lists = {name: [*total[name], *result.get(name, ())] for name in LISTS if name in total}
-            total = {**total, **result, **lists, "changed": bool(total.get("changed") or result.get("changed"))}
+        for call in calls:
+            # This host may have failed since the last step, or another may have halted the run.
+            if not total or self.progress.due(call[0][1].owner, call[0][1].name):
+                total = _sum(total, self._take_part(call))
         return total
+
+    def _take_part(self, steps: list[tuple[Step, DueStep]]) -> Json:
+        """The report has an entry for each."""
+        title, phase = titled(step for step, _due in steps), steps[0][0].phase
+        self.variables = {**self.variables, "_slipway_task": {**self.variables["_slipway_task"], "phase": phase}}
+        task = {"host": self.host, "task": ansible_compat.id_of(self._task)}
+        self._display.v(f"STEP [{title}] on {self.host}")
+        self.state.note("step", **task, title=title, phase=phase, started=time.time())
+        result = self.take(steps)
+        cause, is_hidden = next(filter(result.get, ("unreachable", "failed")), None), self._task.no_log
+        outcome = {
+            "cause": cause,
+            "changed": bool(result.get("changed")),
+            "delegate": None if is_hidden or self.target == self.host else self.target,
+            "details": {"hidden": True} if is_hidden else details_of(result, failed=bool(cause)),
+        }
+        self.state.note("step_end", **task, ended=time.time(), **outcome)
+        return result
+
+
+def _sum(total: Json, result: Json) -> Json:
+    """The cluster goes on after a failure that its later steps can do without, and the task still fails."""
+    both = {**total, **result, "changed": bool(total.get("changed") or result.get("changed"))}
+    both.update({name: [*total[name], *result.get(name, ())] for name in LISTS if name in total})
+    failures = [message_of(each) for each in (total, result) if each.get("failed")]
+    return {**both, "failed": True, "msg": "\n".join(failures)} if failures else both

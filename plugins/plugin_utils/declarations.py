@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from types import ModuleType
 from typing import Any
@@ -96,6 +96,8 @@ class Together:
     def __post_init__(self) -> None:
         if any(step.rolls for step in self.steps):
             raise ValueError(f"A step that rolls needs a task for each host, so it cannot be in {self.title!r}.")
+        if any(step.secret for step in self.steps):
+            raise ValueError(f"A step with keys would hide what the others say, so it cannot be in {self.title!r}.")
 
 
 @dataclass(frozen=True)
@@ -118,6 +120,10 @@ class For:
 
 
 Entry = Step | Together | When | For
+
+
+def titled(steps: Iterable[Step]) -> str:
+    return "; ".join(step.title for step in steps)
 
 
 def steps_in(*entries: Entry) -> Iterator[Step]:

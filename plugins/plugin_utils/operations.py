@@ -36,14 +36,13 @@ from .planning.schedule import groups
 BEGIN = (s.EVICTIONS, s.LEASE)
 END = (s.UNDO, s.UNDO_NODES, s.RELEASE)
 
-PROGRAMS = (
-    s.RETIRE_METRICS, s.BINARIES, s.SOFTWARE, s.OPEN_PORTS,
-    Together("Install packages, and run the container runtime and the node's proxy",
-        (s.PREPARATION, s.KERNEL, s.RUNTIME, s.LOCAL_PROXY, s.ETCD_FENCE)),
-)
+PROGRAMS = Together("Send programs, install packages, and run the container runtime and the node's proxy", (
+    s.RETIRE_METRICS, s.BINARIES, s.SOFTWARE, s.OPEN_PORTS, s.PREPARATION, s.KERNEL, s.RUNTIME, s.LOCAL_PROXY,
+    s.ETCD_FENCE,
+))
 # An outdated member stops before any proxy points at its host again.
 PREPARE = (s.ETCD_OUTDATE, s.CLUSTER_ANNOUNCE, s.ANNOUNCE, s.LEND_KEYS, s.AUTHORITY, s.CREDENTIALS,
-    For(groups.near, PROGRAMS), s.MEMBER_KERNEL)
+    For(groups.near, (PROGRAMS,)), s.MEMBER_KERNEL)
 PREHOOKS = (s.CLUSTER_PREHOOKS, For(groups.near, (s.PREHOOKS,)))
 POSTHOOKS = (s.POSTHOOKS, s.CLUSTER_POSTHOOKS)
 
@@ -58,11 +57,8 @@ MEMBERS = (
 )
 OPEN_API = (s.API_ACCESS, s.KUBE_CLIENT, s.CLUSTER_ACCESS)
 
-RUN_NODE = (
-    s.UNREDIRECT,
-    Together("Run the kubelet, kube-proxy, the pod network, the backup timer and renewals",
-        (s.WORKER, s.NETWORK, s.BACKUP_SCHEDULE, s.RENEWAL)),
-)
+RUN_NODE = Together("Run the kubelet, kube-proxy, the pod network and its policies, the backup timer and renewals",
+    (s.UNREDIRECT, s.WORKER, s.NETWORK, s.NETWORK_POLICY, s.BACKUP_SCHEDULE, s.RENEWAL))
 # On a node that works, these wait until the canaries are proved.
 CHANGE = Together("Make the change that has waited for its turn",
     (s.PREPARATION, s.KERNEL, s.RUNTIME, s.WORKER, s.NETWORK, s.NETWORK_POLICY))
@@ -70,18 +66,18 @@ TURN: tuple[Step | Together, ...] = (s.EVICTIONS, s.DRAIN, s.MEMBER_KERNEL, CHAN
 TURNS = For(groups.near_turns, TURN, "turns", in_turn=True)
 # Edge hosts may be behind slow links. Those that need programs come after the others, each at its own pace.
 FAR_HOSTS = When(groups.has_far_hosts, (
-    For(groups.far, (Together("Bring up the edge host", (*steps_in(*PROGRAMS, s.PREHOOKS, *RUN_NODE),)),), "edge"),
-    s.NODES.giving(far=True).during("edge"), For(groups.far, (s.NETWORK_POLICY,), "edge"),
-    For(groups.far_turns, TURN, "edge", in_turn=True),
+    For(groups.far, (Together("Bring up the edge host", (*steps_in(PROGRAMS, s.PREHOOKS, RUN_NODE),)),), "edge"),
+    s.NODES.giving(far=True).during("edge"), For(groups.far_turns, TURN, "edge", in_turn=True),
 ))
 EDGE = (
-    s.HUB_TOKEN, s.YURTHUB_START, s.HUB_CERTIFICATES, s.YURTHUB,
-    s.EDGE_NETWORK, s.EDGE_PROXY, s.EDGE_DNS, s.KUBELET_REDIRECT, s.EDGE_NODES,
+    s.HUB_TOKEN, s.YURTHUB_START, s.HUB_CERTIFICATES,
+    Together("Run yurthub, and point the node's programs at it",
+        (s.YURTHUB, s.EDGE_NETWORK, s.EDGE_PROXY, s.EDGE_DNS, s.KUBELET_REDIRECT)),
+    s.EDGE_NODES,
 )
-KUBELETS = For(groups.near, RUN_NODE)
+KUBELETS = For(groups.near, (RUN_NODE,))
 AFTER_KUBELETS: tuple[Entry, ...] = (
-    # kube-router ends unless its Node is registered.
-    s.NODES, For(groups.near, (s.NETWORK_POLICY,)),
+    s.NODES,
     When(groups.members_go_first, (TURNS,)), For(groups.after_canary, (CHANGE,), "turns", in_turn=True),
     s.COREDNS, When(groups.dns_on_hosts, (s.DNS,)),
     FAR_HOSTS, *EDGE,
@@ -95,7 +91,9 @@ NODES_AND_DNS = (KUBELETS, *AFTER_KUBELETS)
 
 COPY_BACKUPS = (s.BACKUP_OFFER, s.BACKUP_TAKE)
 VERIFY = (
-    s.POLICY_WARNING, s.RETIRE_LOCAL_PROXY, s.RETIRE_COREDNS, s.RETIRE_YURTHUB, s.VERIFY, *s.PROOF, *COPY_BACKUPS,
+    s.POLICY_WARNING,
+    Together("Remove what nothing uses any more", (s.RETIRE_LOCAL_PROXY, s.RETIRE_COREDNS, s.RETIRE_YURTHUB)),
+    s.VERIFY, *s.PROOF, *COPY_BACKUPS,
 )
 REMOVE = (For(groups.workers_first, (s.REMOVE_SERVICES,)), s.ETCD_LEAVE, s.DELETE_NODES, s.REMOVE_ETCD)
 
@@ -172,8 +170,9 @@ DIAGNOSE = Operation("diagnose", diagnosing.plan, (s.API_EVIDENCE, s.EVIDENCE, s
     during_adoption=(MOVED, COMMITTED))
 
 MOVE_MEMBERS = (
-    s.BEGIN_MOVE, s.CREDENTIALS, s.BINARIES, s.SOFTWARE, s.OPEN_PORTS,
-    Together("Install packages, and run the node's proxy", (s.PREPARATION, s.RUNTIME, s.LOCAL_PROXY)),
+    s.BEGIN_MOVE, s.CREDENTIALS,
+    Together("Send programs, install packages, and run the node's proxy",
+        (s.BINARIES, s.SOFTWARE, s.OPEN_PORTS, s.PREPARATION, s.RUNTIME, s.LOCAL_PROXY)),
     s.STOP_MEMBERS, s.ETCD, s.CONTROL_PLANE,
 )
 MOVE_NODE = (s.STOP_NODE, s.WORKER, *s.CANARY, s.END_MOVE)

@@ -56,7 +56,8 @@ def _run(command, delay_of):
     """A point that follows a step does not depend much on the machine's speed."""
     lines, point = [], None
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-    with subprocess.Popen(command, cwd=ROOT, start_new_session=True, **pipes) as run:
+    # Only then does a task of several steps say when each begins.
+    with subprocess.Popen([*command, "-v"], cwd=ROOT, start_new_session=True, **pipes) as run:
         limit = threading.Timer(900, run.terminate)
         limit.start()
         for step in _steps(run.stdout, lines):
@@ -73,11 +74,16 @@ def _run(command, delay_of):
 
 def _steps(output, lines):
     """Each with its play and its count, since stages and turns repeat steps."""
-    play, counts = 0, Counter()
+    play, counts, begun = 0, Counter(), set()
     for line in output:
         lines.append(line)
         if line.startswith("PLAY ["):
             play += 1
-        elif (task := re.match(r"TASK \[(?:\S+ : )?(.*)\]", line)) and not task[1].startswith(BETWEEN):
-            counts[play, task[1]] += 1
-            yield f"{task[1]} (play {play}, time {counts[play, task[1]]})"
+        elif step := re.match(r"(TASK|STEP) \[(?:\S+ : )?(.*)\]", line):
+            # A task that is named after all of its steps begins with the first.
+            title = step[2].partition("; ")[0] if step[1] == "TASK" else step[2]
+            begun = set() if step[1] == "TASK" else begun
+            if title not in begun and not title.startswith(BETWEEN):
+                begun.add(title)
+                counts[play, title] += 1
+                yield f"{title} (play {play}, time {counts[play, title]})"

@@ -9,6 +9,7 @@ from ..declarations import CLUSTER, Operation, steps_in
 from ..pki import authority
 from ..pki.sealed import Sealed
 from ..planning.plan import Plan, Refusal, Work
+from ..planning.schedule.joining import asked_by, joined
 from ..planning.specs import site_specs
 from ..run import partial_runs
 from ..run.progress import Progress
@@ -38,14 +39,14 @@ def publish(state: RunState, plan: Plan, operation: Operation, hosts: tuple[str,
     conclusion["refusal"] = str(Refusal(plan.refusals)) if plan.refusals else ""
     state.put({**conclusion, "in_play": hosts, "is_role": operation.is_role}, "conclusion")
     state.put(True, partial_runs.UNCONCLUDED)
-    alike = [list(tasks) for _title, tasks in itertools.groupby(plan.tasks, lambda task: task.title)]
+    alike = [list(tasks) for _title, tasks in itertools.groupby(joined(plan), lambda task: task.title)]
     Rounds(state).publish(
         [
             {
                 **vars(task),
-                "steps": [(step.name, step.title, step.given) for step in task.steps],
+                "steps": [(s.name, s.title, s.given, s.phase if task.of_cluster else task.phase) for s in task.steps],
                 "total": total,
-                "on": task.steps[0].on,
+                "on": asked_by(task),
                 "file": task.steps[0].file,
                 "secret": any(step.secret for step in task.steps),
             }

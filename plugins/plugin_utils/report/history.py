@@ -26,7 +26,7 @@ class Budget:
 
 @dataclass(slots=True)
 class Task:
-    """One task on one host."""
+    """One task on one host, or one step of a task that has several."""
 
     host: str
     name: str
@@ -128,6 +128,8 @@ class History:
                 self.phase_budgets[record["name"]] = Budget(record["started"], record.get("limit"))
             case "task" | "expired":
                 self._absorb_for_task(record)
+            case "step" | "step_end":
+                self._absorb_step(record)
             case "planned":
                 for work in record["work"]:
                     step = Step(work["host"], work["phase"], work["step"], lines_of(work.get("reasons") or []))
@@ -156,6 +158,22 @@ class History:
         if "starts" in record and (task := self.running.get((record["host"], record["task"]))):
             since = record["starts"][0][1]
             task.starts = (*(each for each in task.starts if each[1] < since), *map(tuple, record["starts"]))
+
+    def _absorb_step(self, record: Mapping[str, Any]) -> None:
+        task = self.running.get((record["host"], record["task"]))
+        if task is None:
+            return
+        if record["kind"] == "step_end":
+            task.ended, task.changed, task.details = record["ended"], record["changed"], record["details"]
+            task.cause, task.delegate = record["cause"], record["delegate"]
+        elif task.ended is None and self.current_phase and self.current_phase.name == record["phase"]:
+            task.name = record["title"]
+        else:
+            # The steps of the phase in which the task began were cancelled.
+            if task.ended is None:
+                task.ended, task.skipped = record["started"], True
+            self.enter_phase(record["phase"])
+            self.start(record["task"], Task(task.host, record["title"], task.action, record["started"]))
 
     def _strike_off(self, host: str, name: str) -> None:
         # A host can have the same step in several phases, and a loop can begin it several times in one.

@@ -60,7 +60,11 @@ class Recorder:
             if (host, task_id) not in history.running:
                 # Skipped meta tasks, and includes whose file is wrong, end without having started.
                 _start(history, phase, result.host, result.task)
+            # Each of its steps has told its own outcome, and this result is their sum.
+            is_told = history.running[host, task_id].ended is not None
             task = history.finish(host, task_id, now)
+            if is_told:
+                return
             task.skipped, task.changed, task.details = skipped, result.changed, details
             task.delegate = None if skipped or details.get("hidden") else _delegate(result)
             if task.budget.limit is None and isinstance(result.task.timeout, int) and result.task.timeout > 0:
