@@ -90,7 +90,7 @@ AFTER_KUBELETS: tuple[Entry, ...] = (
 NODES_AND_DNS = (KUBELETS, *AFTER_KUBELETS)
 
 COPY_BACKUPS = (s.BACKUP_OFFER, s.BACKUP_TAKE)
-VERIFY = (
+VERIFY: tuple[Entry, ...] = (
     s.POLICY_WARNING,
     Together("Remove what nothing uses any more", (s.RETIRE_LOCAL_PROXY, s.RETIRE_COREDNS, s.RETIRE_YURTHUB)),
     s.VERIFY, *s.PROOF, *COPY_BACKUPS,
