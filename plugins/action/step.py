@@ -12,7 +12,7 @@ from ..module_utils.errors import SlipwayError
 from ..plugin_utils import ansible_compat
 from ..plugin_utils.actions.base import Json, message_of
 from ..plugin_utils.actions.carrier import Carrier
-from ..plugin_utils.declarations import CLUSTER, Step, steps_in, titled
+from ..plugin_utils.declarations import CLUSTER, Step, steps_in
 from ..plugin_utils.handlers import maintaining
 from ..plugin_utils.operations import OPERATIONS
 from ..plugin_utils.report.details import details_of
@@ -76,7 +76,7 @@ class ActionModule(Carrier):
 
     def _take_part(self, steps: list[tuple[Step, DueStep]]) -> Json:
         """The report has an entry for each."""
-        title, phase = titled(step for step, _due in steps), steps[0][0].phase
+        title, phase = "; ".join(step.title for step, _due in steps), steps[0][0].phase
         self.variables = {**self.variables, "_slipway_task": {**self.variables["_slipway_task"], "phase": phase}}
         task = {"host": self.host, "task": ansible_compat.id_of(self._task)}
         self._display.v(f"STEP [{title}] on {self.host}")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from types import ModuleType
 from typing import Any
@@ -120,10 +120,6 @@ class For:
 
 
 Entry = Step | Together | When | For
-
-
-def titled(steps: Iterable[Step]) -> str:
-    return "; ".join(step.title for step in steps)
 
 
 def steps_in(*entries: Entry) -> Iterator[Step]:

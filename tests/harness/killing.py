@@ -80,9 +80,7 @@ def _steps(output, lines):
         if line.startswith("PLAY ["):
             play += 1
         elif step := re.match(r"(TASK|STEP) \[(?:\S+ : )?(.*)\]", line):
-            # A task that is named after all of its steps begins with the first.
-            title = step[2].partition("; ")[0] if step[1] == "TASK" else step[2]
-            begun = set() if step[1] == "TASK" else begun
+            title, begun = step[2], set() if step[1] == "TASK" else begun
             if title not in begun and not title.startswith(BETWEEN):
                 begun.add(title)
                 counts[play, title] += 1

@@ -174,7 +174,7 @@ def test_removal_needs_a_list_and_leaves_the_crd_and_the_claim(lab, shop):
     assert f"Not removed: the Helm release {shop.access}/shop" in lab.play("site", "--tags=addons").text
     lab.set(addons=[])
     said = lab.play("site").text
-    assert said.index(f"remove the Helm release {shop.access}/shop") < said.index("Apply the addons")
+    assert said.index(f"remove the Helm release {shop.access}/shop") < said.index("Work on the cluster")
     assert f"Removed the Helm release {shop.access}/till, with Deployment {shop.access}/till" in said
     assert shop.histories() == []
     assert shop.names(f"deployments,{shop.kind}") == set()

@@ -104,7 +104,7 @@ def test_a_tag_does_its_part_and_names_the_rest(lab):
     assert "Left pending by the tags: nodes on cp1, w1, w2." in run.text
     run = lab.play("site", "--skip-tags", "control_plane,addons")
     assert restarted(before, lab.pids(*NODES)) == {("cp1", "coredns"), *((host, "kubelet") for host in NODES)}
-    assert "prove it with a pod" in run.text and "Apply the addons" not in run.text
+    assert "prove it with a pod" in run.text and "Apply the addons" not in {task["name"] for task in run.tasks()}
     lab.fail("site", "--tags", "nodes", saying="nodes cannot run alone", loadbalancer_port=9443)
     lab.fail("delete", "--skip-tags", "drain", saying="safe only as a whole", nodes="w2")
     assert lab.play("site").changed == {"cp1"}

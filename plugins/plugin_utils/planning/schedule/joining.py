@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from dataclasses import replace
 
-from ...declarations import API, titled
+from ...declarations import API
 from ..plan import Plan, Task
 
 
@@ -31,4 +31,5 @@ def _as_one(tasks: list[Task]) -> Task:
         return tasks[0]
     steps = tuple(step for task in tasks for step in task.steps)
     work = {host: [step.name for step in steps] for host in tasks[0].work}
-    return replace(tasks[0], title=titled(steps), steps=steps, work=work)
+    phases = ", ".join(dict.fromkeys(step.phase for step in steps))
+    return replace(tasks[0], title=f"Work on the cluster ({phases})", steps=steps, work=work)
