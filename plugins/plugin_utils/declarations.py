@@ -92,6 +92,8 @@ class Together:
 
     title: str
     steps: tuple[Step, ...]
+    # Other hosts take this beside them, and give way when they are done.
+    meanwhile: Step | None = None
 
     def __post_init__(self) -> None:
         if any(step.rolls for step in self.steps):
@@ -126,8 +128,10 @@ def steps_in(*entries: Entry) -> Iterator[Step]:
     for entry in entries:
         if isinstance(entry, Step):
             yield entry
+        elif isinstance(entry, Together):
+            yield from filter(None, (*entry.steps, entry.meanwhile))
         else:
-            yield from entry.steps if isinstance(entry, Together) else steps_in(*entry.entries)
+            yield from steps_in(*entry.entries)
 
 
 def steps_in_turn(*entries: Entry) -> Iterator[Step]:
@@ -183,6 +187,8 @@ class Operation:
     changes_versions: bool = False
     # A change of several nodes is first proved on one.
     has_canary: bool = False
+    # The members do not wait for workers that need programs.
+    paces_workers: bool = False
     # It sees that the newest backups lie on two hosts.
     copies_backups: bool = False
     # It fails at its end if the cluster cannot have the backups that are asked for.

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from ..module_utils.host.records.adoption import COMMITTED, MOVED
 from . import steps as s
-from .declarations import Entry, For, Operation, Step, Together, When, steps_in
+from .declarations import Entry, For, Operation, Step, Together, When
 from .planning.operations import (
     adopting,
     bundling,
@@ -36,14 +36,18 @@ from .planning.schedule import groups
 BEGIN = (s.EVICTIONS, s.LEASE)
 END = (s.UNDO, s.UNDO_NODES, s.RELEASE)
 
-PROGRAMS = Together("Send programs, install packages, and run the container runtime and the node's proxy", (
+PROGRAMS = (
     s.RETIRE_METRICS, s.BINARIES, s.SOFTWARE, s.OPEN_PORTS, s.PREPARATION, s.KERNEL, s.RUNTIME, s.LOCAL_PROXY,
     s.ETCD_FENCE,
-))
+)
 # An outdated member stops before any proxy points at its host again.
 PREPARE = (s.ETCD_OUTDATE, s.CLUSTER_ANNOUNCE, s.ANNOUNCE, s.LEND_KEYS, s.AUTHORITY, s.CREDENTIALS,
-    For(groups.near, (PROGRAMS,)), s.MEMBER_KERNEL)
-PREHOOKS = (s.CLUSTER_PREHOOKS, For(groups.near, (s.PREHOOKS,)))
+    For(groups.early, (Together(
+        "Send programs, install packages, and run the container runtime and the node's proxy", PROGRAMS,
+        meanwhile=s.HEAD_START,
+    ),)),
+    s.MEMBER_KERNEL)
+PREHOOKS = (s.CLUSTER_PREHOOKS, For(groups.early, (s.PREHOOKS,)))
 POSTHOOKS = (s.POSTHOOKS, s.CLUSTER_POSTHOOKS)
 
 # Members that are down start together, and so repair the quorum before those that serve change one at a time.
@@ -57,17 +61,21 @@ MEMBERS = (
 )
 OPEN_API = (s.API_ACCESS, s.KUBE_CLIENT, s.CLUSTER_ACCESS)
 
-RUN_NODE = Together("Run the kubelet, kube-proxy, the pod network and its policies, the backup timer and renewals",
-    (s.UNREDIRECT, s.WORKER, s.NETWORK, s.NETWORK_POLICY, s.BACKUP_SCHEDULE, s.RENEWAL))
+# A host that was left out of the preparation has it here, at its own pace.
+BRING_UP = Together("Bring up the node", (
+    *PROGRAMS, s.PREHOOKS, s.UNREDIRECT, s.WORKER, s.NETWORK, s.NETWORK_POLICY, s.BACKUP_SCHEDULE, s.RENEWAL,
+))
 # On a node that works, these wait until the canaries are proved.
 CHANGE = Together("Make the change that has waited for its turn",
     (s.PREPARATION, s.KERNEL, s.RUNTIME, s.WORKER, s.NETWORK, s.NETWORK_POLICY))
-TURN: tuple[Step | Together, ...] = (s.EVICTIONS, s.DRAIN, s.MEMBER_KERNEL, CHANGE, s.REBOOT, s.UNCORDON, *s.CANARY)
+TURN: tuple[Step | Together, ...] = (
+    s.EVICTIONS, s.BINARIES, s.DRAIN, s.MEMBER_KERNEL, CHANGE, s.REBOOT, s.UNCORDON, *s.CANARY,
+)
 TURNS = For(groups.near_turns, TURN, "turns", in_turn=True)
 # Edge hosts may be behind slow links. Those that need programs come after the others, each at its own pace.
 FAR_HOSTS = When(groups.has_far_hosts, (
-    For(groups.far, (Together("Bring up the edge host", (*steps_in(PROGRAMS, s.PREHOOKS, RUN_NODE),)),), "edge"),
-    s.NODES.giving(far=True).during("edge"), For(groups.far_turns, TURN, "edge", in_turn=True),
+    For(groups.far, (BRING_UP,), "edge"), s.NODES.giving(far=True).during("edge"),
+    For(groups.far_turns, TURN, "edge", in_turn=True),
 ))
 EDGE = (
     s.HUB_TOKEN, s.YURTHUB_START, s.HUB_CERTIFICATES,
@@ -75,11 +83,11 @@ EDGE = (
         (s.YURTHUB, s.EDGE_NETWORK, s.EDGE_PROXY, s.EDGE_DNS, s.KUBELET_REDIRECT)),
     s.EDGE_NODES,
 )
-KUBELETS = For(groups.near, (RUN_NODE,))
+KUBELETS = For(groups.near, (BRING_UP,), "nodes")
 AFTER_KUBELETS: tuple[Entry, ...] = (
     s.NODES,
     When(groups.members_go_first, (TURNS,)), For(groups.after_canary, (CHANGE,), "turns", in_turn=True),
-    s.COREDNS, When(groups.dns_on_hosts, (s.DNS,)),
+    s.COREDNS, When(groups.dns_follows_nodes, (s.DNS,)),
     FAR_HOSTS, *EDGE,
     # Pods of CoreDNS may need the edge nodes.
     When(groups.dns_in_pods, (s.DNS,)), s.DNS_SETTINGS,
@@ -102,18 +110,19 @@ WHOLE_CLUSTER: tuple[Entry, ...] = (
     # No kubelet may be newer than an API server, so an upgrade is backed out of the nodes first.
     When(groups.nodes_go_first, (*OPEN_API, TURNS)),
     *MEMBERS, *OPEN_API, s.BOOTSTRAP_TOKEN, When(groups.network_goes_first, (s.NETWORK_OBJECTS,)),
+    When(groups.dns_goes_first, (s.COREDNS, s.DNS)),
     KUBELETS, When(groups.network_follows_kubelets, (s.NETWORK_OBJECTS.during("nodes"),)), *AFTER_KUBELETS,
     s.ADDONS, *VERIFY, *POSTHOOKS,
 )
 SITE = Operation("site", converging.site, (*BEGIN, *WHOLE_CLUSTER, *END),
     lists_nodes=True, fails_silent_hosts=True, reads_manifests=True, takes_tags=True, changes_versions=True,
-    has_canary=True, copies_backups=True, owes_backups=True)
+    has_canary=True, copies_backups=True, owes_backups=True, paces_workers=True)
 
 CONVERGE: tuple[Entry, ...] = (
     *BEGIN, *PREPARE, *PREHOOKS, *MEMBERS, *OPEN_API, s.BOOTSTRAP_TOKEN, *NODES_AND_DNS, *VERIFY,
 )
 JOIN = Operation("join", converging.join, (*CONVERGE, *POSTHOOKS, *END),
-    lists_nodes=True, spares_workers=True, copies_backups=True, owes_backups=True)
+    lists_nodes=True, spares_workers=True, copies_backups=True, owes_backups=True, paces_workers=True)
 CONVERT = Operation("convert", converting.convert, JOIN.order,
     lists_nodes=True, inspects_kubelet=True, takes_unlisted=True, foreign_planner=foreign_nodes.convert)
 REVERT = Operation("revert", converting.revert, JOIN.order, takes_unlisted=True, foreign_planner=foreign_nodes.revert)

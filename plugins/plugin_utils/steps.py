@@ -141,6 +141,9 @@ BINARIES = Step(
     seconds=1800,
     awaits="the transfer of programs",
 )
+HEAD_START = replace(
+    BINARIES, name="head_start", title="Send programs until the members are prepared", handler=sending.meanwhile
+)
 SOFTWARE = Step(
     "software",
     "Install the operator's software",

@@ -9,7 +9,7 @@ from harness.lab import ROOT, eventually
 LAB_OPTIONS = ("--control-plane", "1", "--workers", "3")
 pytestmark = pytest.mark.full
 
-BRINGING_UP = "Bring up the edge host"
+SENDING = "Send programs and images"
 
 
 def span(run, host, name):
@@ -32,7 +32,7 @@ def test_a_slow_link_is_served_last_and_compressed(lab, tmp_path_factory):
     lab.arrange(control_plane=["cp1"], worker=["w1"], yurt_edge=["w2", "w3"])
     run = lab.play("site")
     assert lab.ready_nodes() == {"cp1", "w1", "w2", "w3"}
-    assert span(run, "cp1", "Publish cluster DNS")[1] <= span(run, "w3", BRINGING_UP)[0]
+    assert span(run, "cp1", "Publish cluster DNS")[1] <= span(run, "w3", SENDING)[0]
     arrived = int(lab.ssh("w3", "stat --format=%Y /usr/local/bin/kubelet"))
     assert int(lab.ssh("w2", "stat --format=%Y /etc/systemd/system/kubelet.service")) < arrived
     assert received(lab, "w3") < 0.7 * received(lab, "w2")

@@ -7,7 +7,8 @@ import os
 import platform
 import shutil
 import zlib
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from ..entry import Call
@@ -22,26 +23,43 @@ def receive_binaries(call: Call) -> dict[str, Any]:
     if call.params["inspect"]:
         digests = {path: _next_digest(path) for path in call.params["inspect"]}
         return {"changed": False, "machine": platform.machine(), "glibc": glibc(), "digests": digests}
+    with _receiving(call) as draft:
+        for upload in call.params["uploads"]:
+            _take(upload, draft)
+        for release in call.params["downloads"]:
+            for path in download.programs(release["url"], release["members"], draft, call.deadline):
+                _accept(draft, path, release["digests"][path])
+    return {"changed": bool(call.params["uploads"] or call.params["downloads"])}
+
+
+def keep_whole(call: Call) -> dict[str, Any]:
+    """Of a transfer that was cut off, so its last files may be short or missing."""
+    kept = []
+    with _receiving(call) as draft:
+        for upload in call.params["uploads"]:
+            with suppress(SlipwayError, FileNotFoundError):
+                _take(upload, draft)
+                kept.append(upload["path"])
+    return {"changed": bool(kept), "kept": kept}
+
+
+@contextmanager
+def _receiving(call: Call) -> Iterator[str]:
     with host_lock(call.deadline):
         before = staging.waiting()
         try:
-            _receive(call)
+            with staging.arriving() as draft:
+                yield draft
         except (SlipwayError, OSError):
             # The next run sends all again, and a part must not keep the disk full until then.
             for path in set(staging.waiting()).difference(before):
                 staging.discard(path)
             raise
-    return {"changed": bool(call.params["uploads"] or call.params["downloads"])}
 
 
-def _receive(call: Call) -> None:
-    with staging.arriving() as draft:
-        for upload in call.params["uploads"]:
-            (unpack if upload.get("compressed") else shutil.move)(upload["source"], draft)
-            _accept(draft, upload["path"], upload["digest"])
-        for release in call.params["downloads"]:
-            for path in download.programs(release["url"], release["members"], draft, call.deadline):
-                _accept(draft, path, release["digests"][path])
+def _take(upload: dict[str, Any], draft: str) -> None:
+    (unpack if upload.get("compressed") else shutil.move)(upload["source"], draft)
+    _accept(draft, upload["path"], upload["digest"])
 
 
 def unpack(source: str, draft: str) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from os.path import getsize
 from pathlib import Path
 
@@ -25,9 +25,9 @@ def upload(
     store: Store,
     scratch: Path,
     clock: Callable[[], float] = time.monotonic,
-) -> set[str]:
-    """Returns the targets that arrived compressed. `scratch` is a private folder that ends with the run."""
-    link, compressed = _Link(send, clock), set()
+) -> Iterator[tuple[str, bool]]:
+    """Each target as it is sent, and whether compressed. `scratch` is a private folder that ends with the run."""
+    link = _Link(send, clock)
     # The small ones make the trial.
     for artifact, target in sorted(zip(artifacts, targets, strict=True), key=lambda pair: getsize(pair[0].source)):
         if link.bytes_sent < SAMPLE_BYTES and not link.is_slow and getsize(artifact.source) > 4 * SAMPLE_BYTES:
@@ -35,12 +35,9 @@ def upload(
                 sample.write(source.read(SAMPLE_BYTES))
                 sample.flush()
                 link.send(sample.name, target)
-        if link.is_slow:
-            link.send(str(store.compressed(artifact, scratch)), target)
-            compressed.add(target)
-        else:
-            link.send(artifact.source, target)
-    return compressed
+        compressed = link.is_slow
+        link.send(str(store.compressed(artifact, scratch)) if compressed else artifact.source, target)
+        yield target, compressed
 
 
 class _Link:

@@ -3,47 +3,75 @@
 from __future__ import annotations
 
 import contextlib
+from collections.abc import Callable
 
-from ...module_utils.tasks.delivery import receive_binaries
+from ...module_utils.errors import DeadlineExceeded
+from ...module_utils.tasks.delivery import keep_whole, receive_binaries
 from ..actions import ssh_stream
-from ..actions.base import Action, Json
+from ..actions.base import Action, Json, required
 from ..actions.carrier import Carrier
 from ..artifacts.store import Artifact, Store, default_cache
 from ..artifacts.uploading import upload
+from ..run.rounds import Rounds
+from ..run.watchdog import watchdog
+
+SENDING = "sending programs"
 
 
 def planned(run: Carrier, _arguments: Json) -> Json:
     return send(run, run.state.get("files", run.host))
 
 
+def meanwhile(run: Carrier, _arguments: Json) -> Json:
+    """Stops when the members have left the task. The files that have arrived whole are not sent again."""
+    rounds, number = Rounds(run.state), run.variables["_slipway_task"]["number"]
+    members, files = run.progress.assigned("receiving_members"), run.state.get("files", run.host)
+
+    def is_over() -> bool:
+        return all(rounds.has_left(member, number) for member in members)
+
+    # Nothing could stop a host's own download.
+    sent, uploads = [file for file in files if "url" not in file], []
+    if sent and not is_over():
+        folder = run.remote_folder()
+        with contextlib.suppress(DeadlineExceeded), watchdog(run.deadline.remaining(), SENDING, is_over):
+            _upload(run, sent, folder, uploads)
+    if not uploads:
+        return {"changed": False}
+    kept = required(run.call_function(keep_whole, {"uploads": uploads}))["kept"]
+    run.state.put([file for file in files if file["path"] not in kept], "files", run.host)
+    return {"changed": bool(kept), "changes": [f"send {path}" for path in kept]}
+
+
 def send(run: Action, files: list[Json]) -> Json:
     changes = [f"send {file['path']}" for file in files]
     if run.check_mode or not files:
         return {"changed": bool(files), "changes": changes}
-    sent = [file for file in files if "url" not in file]
-    delivery = {"uploads": _upload(run, sent) if sent else [], "downloads": _downloads(files)}
+    uploads: list[Json] = []
+    if sent := [file for file in files if "url" not in file]:
+        folder = run.remote_folder()
+        with run.bounded(SENDING):
+            _upload(run, sent, folder, uploads)
+    delivery = {"uploads": uploads, "downloads": _downloads(files)}
     return {**run.call_function(receive_binaries, delivery), "changes": changes}
 
 
-def _upload(run: Action, files: list[Json]) -> list[Json]:
-    folder = run.remote_folder()
+def _upload(run: Action, files: list[Json], folder: str, uploads: list[Json]) -> None:
+    """Adds each file to `uploads` once it is on its way."""
+    by_target = {f"{folder}/{position}": file for position, file in enumerate(files)}
     artifacts = [Artifact(file["source"], file["digest"]) for file in files]
-    targets = [f"{folder}/{position}" for position in range(len(files))]
-    with run.bounded("sending programs"):
-        compressed = _transfer(run, artifacts, targets)
-    return [
-        {**file, "source": target, "compressed": target in compressed}
-        for file, target in zip(files, targets, strict=True)
-    ]
 
+    def upload_by(way: Callable[[str, str], object]) -> None:
+        uploads.clear()
+        for target, compressed in upload(artifacts, list(by_target), way, Store(default_cache()), run.state.folder):
+            uploads.append({**by_target[target], "source": target, "compressed": compressed})
 
-def _transfer(run: Action, artifacts: list[Artifact], targets: list[str]) -> set[str]:
-    store = Store(default_cache())
     if command := ssh_stream.command_for(run._connection, run.connection_variables):
         with contextlib.suppress(ssh_stream.Broken), ssh_stream.streaming(command) as stream:
-            return upload(artifacts, targets, stream, store, run.state.folder)
+            upload_by(stream)
+            return
         run._display.vvv("The stream of programs broke; sending them one by one.", host=run.host)
-    return upload(artifacts, targets, run._transfer_file, store, run.state.folder)
+    upload_by(run._transfer_file)
 
 
 def _downloads(files: list[Json]) -> list[Json]:

@@ -177,6 +177,8 @@ class Plan:
     helpers: dict[str, list[str]] = field(default_factory=dict)
     # Edge hosts that need programs, and so come after the others.
     far: set[str] = field(default_factory=set)
+    # Other workers that need programs. They are prepared as the kubelets start, so that no member waits for them.
+    late: set[str] = field(default_factory=set)
     # An upgrade is backed out, so the nodes take their turns before the control plane changes.
     nodes_go_first: bool = False
     # The network has a chart, whose hooks need nodes to run on, and some kubelets are yet to start.

@@ -14,7 +14,7 @@ from .model.cluster import Silence, Survey
 from .plan import Controller, Plan, Refusal
 from .schedule import tagging
 from .schedule.tasks import schedule
-from .work import backup_copies, evicting, leasing, proofs
+from .work import backup_copies, evicting, leasing, pacing, proofs
 
 
 def plan(
@@ -45,6 +45,7 @@ def plan(
     if not found:
         proofs.add(result, controller, operation)
         evicting.add_check(result)
+        pacing.add(result, operation)
     leasing.add_lease(result, controller, found)
     if found:
         raise Refusal(found)

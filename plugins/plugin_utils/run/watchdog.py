@@ -5,12 +5,15 @@ from __future__ import annotations
 import os
 import signal
 import threading
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from types import FrameType
 
 from ...module_utils.errors import DeadlineExceeded
 from .controller_process import descendants
+
+ASK_SECONDS = 0.1
 
 
 class _Overdue(BaseException):
@@ -18,20 +21,28 @@ class _Overdue(BaseException):
 
 
 @contextmanager
-def watchdog(seconds: float, doing: str) -> Iterator[None]:
+def watchdog(seconds: float, doing: str, is_over: Callable[[], bool] | None = None) -> Iterator[None]:
+    """`is_over` can bring the deadline forward."""
+    end, done, worker = time.monotonic() + seconds, threading.Event(), threading.get_ident()
+
+    def watch() -> None:
+        while not done.wait(ASK_SECONDS if is_over else seconds):
+            if not is_over or is_over() or time.monotonic() >= end:
+                signal.pthread_kill(worker, signal.SIGUSR1)
+                return
+
     def interrupt(_number: int, _frame: FrameType | None) -> None:
         raise _Overdue
 
     # Not SIGALRM, which Ansible's own `timeout` uses.
     previous = signal.signal(signal.SIGUSR1, interrupt)
-    timer = threading.Timer(seconds, signal.pthread_kill, (threading.get_ident(), signal.SIGUSR1))
-    timer.daemon = True
+    timer = threading.Thread(target=watch, daemon=True)
     try:
         timer.start()
         try:
             yield
         finally:
-            timer.cancel()
+            done.set()
             timer.join()
     except _Overdue:
         _end_children()

@@ -24,7 +24,11 @@ def send_over(link, tmp_path, sizes):
     for name, size in sizes.items():
         (tmp_path / name).write_bytes(name.encode()[:1] * size)
     artifacts = [store.local_file(tmp_path / name) for name in sizes]
-    return upload(artifacts, list(sizes), link.send, store, tmp_path, lambda: link.now)
+    return compressed_of(upload(artifacts, list(sizes), link.send, store, tmp_path, lambda: link.now))
+
+
+def compressed_of(sent):
+    return {target for target, compressed in sent if compressed}
 
 
 SIZES = {"kubelet": 9 * MIB, "bridge": MIB, "runc": 4 * MIB, "containerd": 8 * MIB}
@@ -50,7 +54,8 @@ def test_a_link_that_only_started_slowly_gets_the_rest_as_it_is(tmp_path):
     store = Store(tmp_path / "cache")
     (tmp_path / "first").write_bytes(b"1")
     artifacts = [store.local_file(tmp_path / name) for name in ("first", "noise", "noise")]
-    assert upload(artifacts, ["first", "second", "third"], link.send, store, tmp_path, lambda: link.now) == {"second"}
+    sent = upload(artifacts, ["first", "second", "third"], link.send, store, tmp_path, lambda: link.now)
+    assert compressed_of(sent) == {"second"}
 
 
 @pytest.mark.parametrize(("rate", "compressed"), [(MIB, {"yurthub"}), (50 * MIB, set())])

@@ -57,3 +57,15 @@ def test_a_delivery_that_fails_gives_its_room_back(tmp_path, monkeypatch):
     with pytest.raises(OSError, match="too large"), little_room():
         delivery.receive_binaries(Call({"inspect": None, "uploads": uploads}, False, False, Deadline(60)))
     assert [each.name for each in (tmp_path / "staged").iterdir()] == ["%2Fetc%2Fkey"]
+
+
+def test_of_a_transfer_that_was_cut_only_the_whole_files_are_kept(tmp_path, monkeypatch):
+    monkeypatch.setattr(staging, "STAGING_DIR", str(tmp_path / "staged"))
+    monkeypatch.setattr(delivery, "host_lock", lambda _deadline: contextlib.nullcontext())
+    monkeypatch.setattr(delivery.os, "chown", lambda *_arguments: None)
+    (tmp_path / "whole").write_bytes(b"program")
+    (tmp_path / "short").write_bytes(b"prog")
+    digest = hashlib.sha256(b"program").hexdigest()
+    uploads = [{"source": str(tmp_path / n), "path": f"/bin/{n}", "digest": digest} for n in ("short", "whole", "none")]
+    assert delivery.keep_whole(Call({"uploads": uploads}, False, False, Deadline(60)))["kept"] == ["/bin/whole"]
+    assert staging.waiting() == ["/bin/whole"]

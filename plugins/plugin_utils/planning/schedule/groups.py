@@ -11,6 +11,11 @@ from ..plan import Plan
 Groups = list[list[str]]
 
 
+def early(plan: Plan) -> Groups:
+    """all but the late workers and the far hosts"""
+    return [sorted(plan.host_steps.keys() - plan.late - plan.far)]
+
+
 def near(plan: Plan) -> Groups:
     """all but the far hosts"""
     return [sorted(plan.host_steps.keys() - plan.far)]
@@ -121,9 +126,14 @@ def dns_in_pods(plan: Plan) -> bool:
     return plan.cluster.settings.dns_mode == "pod"
 
 
-def dns_on_hosts(plan: Plan) -> bool:
-    """if CoreDNS runs on the hosts"""
-    return not dns_in_pods(plan)
+def dns_goes_first(plan: Plan) -> bool:
+    """if a new cluster has late workers, and CoreDNS runs on the hosts"""
+    return bool(plan.late) and not (plan.cluster.formed or dns_in_pods(plan))
+
+
+def dns_follows_nodes(plan: Plan) -> bool:
+    """if CoreDNS runs on the hosts, and has not gone first"""
+    return not (dns_in_pods(plan) or dns_goes_first(plan))
 
 
 def _batches(plan: Plan, names: list[str]) -> Groups:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from ...declarations import Entry, For, Step, Together, When
@@ -26,6 +27,8 @@ def expanded(entry: Entry) -> tuple[Entry, ...]:
 class _Scheduler:
     def __init__(self, plan: Plan, in_play: list[str]) -> None:
         self._plan, self._in_play = plan, set(in_play)
+        # A host takes a step at the first place in the order that admits it.
+        self._taken: dict[str, set[str]] = defaultdict(set)
         # It only lends its name to the steps of the whole cluster, so one that is down will do if there is no other.
         members = [name for name in in_play if name in plan.hosts and plan.hosts[name].survey]
         staying = [name for name in members if name in plan.cluster.hosts and plan.cluster.hosts[name].selected]
@@ -52,9 +55,16 @@ class _Scheduler:
     ) -> Iterator[Task]:
         plan, steps = self._plan, entry.steps if isinstance(entry, Together) else (entry,)
         work: dict[str, list[str]] = {}
-        for host, step in itertools.product(hosts, steps):
-            if step.name in plan.host_steps.get(host, ()) and plan.waits(host, step.name) == turn:
+        for step in steps:
+            due = [host for host in hosts if step.name in plan.host_steps.get(host, ())]
+            taken = self._taken[repr((step.name, step.title, step.rolls, step.given))] if due else set()
+            for host in (host for host in due if host not in taken and plan.waits(host, step.name) == turn):
                 work.setdefault(host, []).append(step.name)
+                taken.add(host)
+        work = {host: work[host] for host in hosts if host in work}
+        if isinstance(entry, Together) and (extra := entry.meanwhile):
+            others = {host: [extra.name] for host, own in sorted(plan.host_steps.items()) if extra.name in own}
+            steps, work = (*steps, extra), {**work, **others}
         work = dict(itertools.islice(work.items(), 1)) if steps[0].once else work
         parts = [{host: names} for host, names in work.items()] if steps[0].rolls else [work] if work else []
         for part, delegate in itertools.product(parts, self._delegates(steps[0])):

@@ -14,7 +14,7 @@ from .key_steps import FAR_TOKEN_SECONDS
 BASE_SECONDS = 900
 SECONDS_PER_HOST = 5
 SECONDS_PER_TURN = 900
-# The number of forks is not known, so transfers to far hosts count one after another.
+# The number of forks is not known, so transfers to far hosts count one after another. Late workers count as one.
 SECONDS_PER_FAR_HOST = 1800
 # Each of these steps may last two turns.
 LONG = {"stale_pods", "stale_tokens", "rewrite", "rewrite_first"}
@@ -57,7 +57,7 @@ def add_lease(plan: Plan, controller: Controller, problems: list[str]) -> None:
 
 def _seconds(plan: Plan) -> int:
     batches = math.ceil(len(plan.turns) / plan.cluster.settings.batch_size) + 2 * len(LONG & plan.cluster_steps.keys())
-    transfers = min(FAR_TOKEN_SECONDS, SECONDS_PER_FAR_HOST * len(plan.far))
+    transfers = min(FAR_TOKEN_SECONDS, SECONDS_PER_FAR_HOST * (len(plan.far) + bool(plan.late)))
     # Nothing renews it while charts are awaited.
     limit = max((host.settings.task_timeout or 0 for host in plan.hosts.values()), default=0)
     charts = sum(max(limit, step.arguments["ready_seconds"]) for step in plan.cluster_steps.values() if step.leased)

@@ -1,0 +1,43 @@
+"""Putting off the workers that need programs, so that a slow one holds up as few hosts as can be."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from ...declarations import Operation
+from ..model.cluster import Host
+from ..plan import Plan, Work
+from .key_steps import FAR_TOKEN_SECONDS
+
+# These put the programs that were sent to use.
+USING_PROGRAMS = ("software", "runtime", "worker", "network", "network_policy")
+
+
+def add(plan: Plan, operation: Operation) -> None:
+    """After tags have chosen the work by its usual phases, and the canaries have held back theirs."""
+    if not operation.paces_workers or "nodes" not in plan.cluster_steps or plan.nodes_go_first:
+        return
+    receiving = [plan.hosts[name] for name, own in plan.host_steps.items() if "binaries" in own]
+    plan.late = {host.name for host in receiving if _can_be_late(plan, host)}
+    members = [host for host in receiving if host.essential]
+    plan.assign(receiving_members=members)
+    for name in plan.late:
+        own = plan.host_steps[name]
+        if _needs_them_only_in_turn(plan, name):
+            own["binaries"] = replace(own["binaries"], in_turn=True)
+        if members and not plan.check_mode:
+            own["head_start"] = Work({}, best_effort=True)
+    if plan.late and "bootstrap_token" in plan.cluster_steps:
+        plan.cluster_steps["bootstrap_token"] = Work({"ttl": FAR_TOKEN_SECONDS})
+
+
+def _can_be_late(plan: Plan, host: Host) -> bool:
+    """The proxy of a node that works must know the members as they will be, before those change."""
+    follows_members = "local_proxy" in plan.host_steps[host.name] and host.serves("kubelet")
+    return not (host.essential or host.name in plan.far or follows_members)
+
+
+def _needs_them_only_in_turn(plan: Plan, name: str) -> bool:
+    own = plan.host_steps[name]
+    using = [step for step in USING_PROGRAMS if step in own]
+    return any(own[step].in_turn for step in using) and all(plan.waits(name, step) for step in using)

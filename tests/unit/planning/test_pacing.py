@@ -1,0 +1,71 @@
+"""Who waits for a worker that needs programs."""
+
+from ansible_collections.slipway.k8s.plugins.plugin_utils.planning.schedule.joining import asked_by, joined
+from benchkit.surveys import Site
+from unit.planning.sites import EVERYONE, SERVERS, order, taking, tasks_of
+
+WORKERS = ["w1", "w2"]
+PREHOOK = [{"script": "pre.sh", "type": "prehook"}]
+
+
+def place(plan, host, step):
+    return next(at for at, task in enumerate(plan.tasks) if step in task.work.get(host, ()))
+
+
+def test_new_workers_are_prepared_in_the_task_of_the_kubelets():
+    plan = Site.of(3, 2).plan()
+    task = plan.tasks[place(plan, "w1", "binaries")]
+    assert (task.phase, list(task.work)) == ("nodes", EVERYONE)
+    assert task.work["w1"][:3] == ["binaries", "preparation", "runtime"]
+    assert (
+        task.work["w1"][-len(own := ["worker", "network", "renewal"]) :] == own or "network_policy" in task.work["w1"]
+    )
+    assert task.work["cp1"][0] == "worker"
+
+
+def test_they_get_a_head_start_beside_the_members():
+    plan = Site.of(3, 2).plan()
+    task = plan.tasks[place(plan, "cp1", "binaries")]
+    assert [task.work[host] for host in WORKERS] == [["head_start"]] * 2
+    assert plan.helpers["receiving_members"] == SERVERS
+
+
+def test_a_new_cluster_has_its_dns_before_them():
+    steps = order(Site.of(3, 2).plan())
+    assert (steps.count("coredns"), steps.count("dns")) == (1, 1)
+    assert steps.index("coredns") < steps.index("dns") < steps.index("worker")
+
+
+def test_the_token_outlasts_their_transfers():
+    assert Site.of(3, 2).plan().cluster_steps["bootstrap_token"].arguments["ttl"] > 3600
+
+
+def test_a_worker_that_joins_takes_one_task_from_its_programs_to_its_kubelet():
+    plan = Site.of(3, 2).run().add("w3", "worker").plan("join", nodes="w3")
+    assert place(plan, "w3", "binaries") == place(plan, "w3", "worker")
+    assert not taking(plan, "head_start")
+
+
+def test_a_worker_that_is_a_member_is_not_late():
+    plan = Site.of(1, 2).add("w1", "etcd").add("cp1", "etcd").plan()
+    assert plan.late == {"w2"}
+
+
+def test_in_an_upgrade_each_worker_gets_the_rest_in_its_turn_before_it_is_drained():
+    plan = Site.of(3, 2, kubernetes_version="1.33.4").run().plan(kubernetes_version="1.34.3")
+    assert tasks_of(plan, "binaries") == [SERVERS, ["w1"], ["w2"]]
+    assert place(plan, "w1", "uncordon") < place(plan, "w2", "binaries") < place(plan, "w2", "drain")
+    assert tasks_of(plan, "head_start") == [WORKERS]
+
+
+def test_a_rerun_has_two_tasks_and_only_the_first_is_secret():
+    first, second = joined(Site.of(3, 2).run().plan())
+    assert [step.name for step in first.steps] == ["api_access"]
+    assert not any(step.secret for step in second.steps)
+    assert (second.steps[-1].name, asked_by(second)) == ("verify", "api_server")
+
+
+def test_joining_tasks_keeps_every_step_in_its_place():
+    plan = Site.of(3, 2).plan()
+    assert [step for task in joined(plan) for step in task.steps] == [s for task in plan.tasks for s in task.steps]
+    assert all(len(task.steps) == 1 for task in joined(plan) if any(s.secret or s.closing for s in task.steps))
