@@ -17,8 +17,8 @@ Use this page to see what a run does next, or which [phase](terms.md#phase) to n
 begins with the [survey](terms.md#survey) and the [plan](terms.md#plan). It then takes the steps below in order, and
 passes over those that the plan has no work for. The steps' names may change in any release; the phases' do not.
 
-A *far host* is an edge host that needs programs, and may be behind a slow link. A *late worker* is any other worker that
-needs programs and is no member. A host takes each step once, at the first row that admits it.
+A *far host* is an edge host that needs programs, and may be behind a slow link. A *late worker* is any other worker
+that needs programs and is no member. A host takes each step once, at the first row that admits it.
 [Slow hosts](slow-hosts.md) says who waits for whom.
 """
 

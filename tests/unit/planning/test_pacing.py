@@ -1,11 +1,12 @@
 """Who waits for a worker that needs programs."""
 
 from ansible_collections.slipway.k8s.plugins.plugin_utils.planning.schedule.joining import asked_by, joined
+from ansible_collections.slipway.k8s.plugins.plugin_utils.run.partial_runs import left_out
 from benchkit.surveys import Site
-from unit.planning.sites import EVERYONE, SERVERS, order, taking, tasks_of
+from unit.planning.sites import EVERYONE, SERVERS, deployed, on_controller, order, taking, tasks_of
 
 WORKERS = ["w1", "w2"]
-PREHOOK = [{"script": "pre.sh", "type": "prehook"}]
+NEW = {"kubernetes_version": "1.34.3"}
 
 
 def place(plan, host, step):
@@ -41,7 +42,7 @@ def test_the_token_outlasts_their_transfers():
 
 
 def test_a_worker_that_joins_takes_one_task_from_its_programs_to_its_kubelet():
-    plan = Site.of(3, 2).run().add("w3", "worker").plan("join", nodes="w3")
+    plan = deployed().add("w3", "worker").plan("join", nodes="w3")
     assert place(plan, "w3", "binaries") == place(plan, "w3", "worker")
     assert not taking(plan, "head_start")
 
@@ -52,14 +53,33 @@ def test_a_worker_that_is_a_member_is_not_late():
 
 
 def test_in_an_upgrade_each_worker_gets_the_rest_in_its_turn_before_it_is_drained():
-    plan = Site.of(3, 2, kubernetes_version="1.33.4").run().plan(kubernetes_version="1.34.3")
+    plan = deployed(kubernetes_version="1.33.4").plan(**NEW)
     assert tasks_of(plan, "binaries") == [SERVERS, ["w1"], ["w2"]]
     assert place(plan, "w1", "uncordon") < place(plan, "w2", "binaries") < place(plan, "w2", "drain")
     assert tasks_of(plan, "head_start") == [WORKERS]
 
 
+def test_a_node_whose_proxy_must_follow_the_members_is_not_late():
+    plan = deployed(kubernetes_version="1.33.4").add("cp4", "control_plane").plan(**NEW)
+    assert all(place(plan, host, "local_proxy") < place(plan, "cp4", "control_plane") for host in WORKERS)
+
+
+def test_check_mode_has_the_same_work_and_no_head_start():
+    plan = on_controller(Site.of(3, 2), check_mode=True).plan()
+    assert (sorted(taking(plan, "binaries")), taking(plan, "head_start")) == (EVERYONE, [])
+
+
+def test_the_tag_prepare_still_prepares_the_workers():
+    plan = on_controller(Site.of(3, 2), left_out=left_out(["prepare"], (), ())).plan()
+    assert (plan.late, tasks_of(plan, "binaries", "prepare")) == (set(), [EVERYONE])
+
+
+def test_a_removal_puts_off_nobody():
+    assert not deployed().plan("delete", nodes="cp3").late
+
+
 def test_a_rerun_has_two_tasks_and_only_the_first_is_secret():
-    first, second = joined(Site.of(3, 2).run().plan())
+    first, second = joined(deployed().plan())
     assert [step.name for step in first.steps] == ["api_access"]
     assert not any(step.secret for step in second.steps)
     assert (second.steps[-1].name, asked_by(second)) == ("verify", "api_server")
