@@ -1,7 +1,7 @@
 import pytest
 from ansible_collections.slipway.k8s.plugins.plugin_utils.steps import BINARIES
 from benchkit.surveys import Site
-from unit.planning.sites import EVERYONE, after_turns, order, taking, tasks_of
+from unit.planning.sites import EVERYONE, SERVERS, after_turns, order, taking, tasks_of
 
 SHOPS = ["shop1", "shop2"]
 
@@ -12,13 +12,14 @@ def with_shops(**variables):
 
 def test_no_task_of_the_others_waits_for_an_edge_host_that_needs_programs():
     plan = with_shops().plan()
-    assert tasks_of(plan, "binaries") == tasks_of(plan, "worker") == [EVERYONE, SHOPS]
+    assert tasks_of(plan, "binaries") == [SERVERS, ["w1", "w2"], SHOPS]
+    assert tasks_of(plan, "worker") == [EVERYONE, SHOPS]
     assert [task.steps[0].given["far"] for task in plan.tasks if task.steps[0].name == "nodes"] == [False, True]
 
 
 def test_each_goes_from_its_programs_to_its_kubelet_at_its_own_pace():
     (task,) = (task for task in with_shops().plan().tasks if "binaries" in task.work.get("shop1", ()))
-    assert task.work["shop1"][-2:] == ["worker", "renewal"]
+    assert task.work["shop1"][-3:] == ["worker", "network_policy", "renewal"]
 
 
 def test_they_get_this_runs_keys_and_a_token_that_is_still_there_when_they_join():
