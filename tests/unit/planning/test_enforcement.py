@@ -40,7 +40,8 @@ def test_a_new_cluster_enforces_them_on_every_node_once_that_is_registered(netwo
     site = Site.of(network=network)
     plan = site.plan()
     assert having(plan, "network_policy") == EVERYONE
-    assert order(plan).index("nodes") < order(plan).index("network_policy") < order(plan).index("proof")
+    assert all(own["worker"].arguments["await_registration"] for own in plan.host_steps.values())
+    assert order(plan).index("worker") < order(plan).index("network_policy") < order(plan).index("nodes")
     again = site.apply(plan).plan()
     assert not again.host_steps and "policy_warning" not in {*plan.cluster_steps, *again.cluster_steps}
     assert not said(site.plan("status"), "NetworkPolicy")

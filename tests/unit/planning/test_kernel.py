@@ -77,9 +77,10 @@ def needed(plan, host, step="kernel"):
     return {name: gate["needed"] for name, gate in arguments(plan, host, step)["spared_by"].items()}
 
 
-def test_a_first_deploy_sets_them_on_all_nodes_at_once():
+def test_a_first_deploy_sets_them_without_turns():
     plan = Site.of(3, 2, sysctls=SWAPPINESS, hardening="cis").plan()
-    assert (tasks_of(plan, "kernel"), tasks_of(plan, "worker"), plan.turns) == ([EVERYONE], [EVERYONE], [])
+    assert tasks_of(plan, "kernel") == [EVERYONE[:3], EVERYONE[3:]]
+    assert (tasks_of(plan, "worker"), plan.turns) == ([EVERYONE], [])
 
 
 @pytest.mark.parametrize("change", [{"sysctls": {"vm.swappiness": 20}}, {"sysctls": {}}, {"kernel_modules": ["dummy"]}])
