@@ -31,7 +31,8 @@ def meanwhile(run: Carrier, _arguments: Json) -> Json:
         return all(rounds.has_left(member, number) for member in members)
 
     # Nothing could stop a host's own download.
-    sent, uploads = [file for file in files if "url" not in file], []
+    sent = [file for file in files if "url" not in file]
+    uploads: list[Json] = []
     if sent and not is_over():
         folder = run.remote_folder()
         with contextlib.suppress(DeadlineExceeded), watchdog(run.deadline.remaining(), SENDING, is_over):
