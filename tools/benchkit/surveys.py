@@ -4,6 +4,7 @@ import copy
 import functools
 import ipaddress
 import json
+import os
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import asdict, replace
 from datetime import UTC, datetime, timedelta
@@ -15,16 +16,18 @@ from ansible_collections.slipway.k8s.plugins.module_utils.components import (
     coredns,
     kubelet_redirect,
     loadbalance,
+    network,
     trust,
     yurthub,
 )
 from ansible_collections.slipway.k8s.plugins.module_utils.components.worker import RENEWED
-from ansible_collections.slipway.k8s.plugins.module_utils.host.inspection import lasting
+from ansible_collections.slipway.k8s.plugins.module_utils.host.inspection import lasting, places
 from ansible_collections.slipway.k8s.plugins.module_utils.host.inspection.facts import Facts
 from ansible_collections.slipway.k8s.plugins.module_utils.host.reconcile.ledger import Entry
 from ansible_collections.slipway.k8s.plugins.module_utils.host.reconcile.observation import FileState, Observation
 from ansible_collections.slipway.k8s.plugins.module_utils.host.reconcile.probes import to_record
 from ansible_collections.slipway.k8s.plugins.module_utils.host.reconcile.resources import (
+    UNIT_DIR,
     Component,
     Delivered,
     File,
@@ -54,6 +57,7 @@ SUBNET = ipaddress.IPv4Network("198.18.0.0/16")
 SUBNET_IPV6 = ipaddress.IPv6Network("2001:db8::/64")
 NAME_SERVER = "192.0.2.53"
 HOLDER = {"id": "this-run", "operation": "site", "user": "ann", "machine": "desk", "pid": 1, "since": "today"}
+STAMP = [4096, 1767225600123456789, 1767225600123456789]
 RETIRED = {
     "retire_local_proxy": loadbalance.names(local=True),
     "retire_coredns": coredns.NAMES,
@@ -95,6 +99,32 @@ def machine(number: int) -> Facts:
 
 def bare(facts: Facts) -> Survey:
     return Survey(facts, Observation(units=dict.fromkeys(WATCHED_UNITS, UnitState())))
+
+
+def in_full(survey: Survey) -> Survey:
+    """With the facts that a sound Debian host also tells, and that no test of the planner needs to have."""
+    entries, paths = survey.host.ledger.values(), survey.host.files
+    disk = {"mount": "/", "device": 2049, "free": 50 * 10**9, "noexec": False, "obstacle": ""}
+    listeners = [
+        {"protocol": port["protocol"], "address": port["address"] or "*", "port": port["number"], **owner}
+        for entry in entries
+        for owner in [{"program": entry.name, "unit": entry.unit}]
+        for port in entry.ports
+    ]
+    configs = [{"path": network.CNI_CONFIG, "plugins": ["bridge", "portmap"], "missing": []}]
+    facts = replace(
+        survey.facts,
+        kernel_version=[6, 12],
+        kernel_release="6.12.48+deb13-amd64",
+        upload_folder="~/.ansible/tmp",
+        places={"/": disk, "/boot/efi": {**disk, "mount": "/boot/efi", "device": 2063}, places.HOME: disk},
+        listeners=[*survey.facts.listeners, *listeners],
+        unit_files={entry.unit: f"{UNIT_DIR}/{entry.unit}.service" for entry in entries if entry.unit},
+        network_configs=configs if "network" in survey.host.ledger else [],
+        network_programs=[os.path.basename(path) for path in paths if path.startswith(layout.CNI_BIN_DIR)],
+        packet_filters={"iptables": {}, "nftables": [], "with_services": ["iptables-nft"] if entries else []},
+    )
+    return replace(survey, facts=facts)
 
 
 class Site:
@@ -409,17 +439,21 @@ class _Machine:
             digest = self._staged.get(item.path) or self._files[item.path].digest
             self._files[item.path] = FileState(digest, item.mode, [item.owner] if item.owner else [])
         items: list[File | Delivered] = [*texts, *component.delivered]
-        owned = {item.path: {"digest": self._files[item.path].digest, "stamp": None} for item in items}
+        owned = {item.path: {"digest": self._files[item.path].digest, "stamp": STAMP} for item in items}
         self._ledger[component.name] = Entry(
             component.name,
             component.version,
             files=owned,
             reads=[path for path in component.watched if path not in owned],
+            data=dict.fromkeys(component.data),
+            sysctls=dict.fromkeys(component.sysctls, "0"),
             needs_directories=sorted(component.directories),
             needs_packages=list(component.packages),
             unit=component.unit.name if component.unit else "",
             ports=[asdict(port) for port in component.ports],
             probes=[to_record(probe) for probe in component.probes],
+            teardown=list(component.teardown),
+            afterwards=list(component.afterwards),
             settled=True,
         )
         self._problems.pop(component.name, None)

@@ -23,5 +23,5 @@ def test_a_workers_steps_do_not_grow_with_the_cluster():
 
 
 def test_the_benchmark_measures_every_stage():
-    stages = ["validation", "loading", "planning", "reporting"]
+    stages = ["validation", "loading", "planning", "publishing", "reporting"]
     assert {name: list(costs) for name, costs in scale.measure(5).items()} == {"fresh": stages, "converged": stages}
