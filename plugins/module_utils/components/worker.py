@@ -105,6 +105,8 @@ def names(only: str | None) -> tuple[str, ...]:
 
 
 def named_by(program: str, arguments: dict[str, Any], config: dict[str, Any]) -> tuple[Named, ...]:
+    if not (arguments or config):
+        return ()
     # The kubelet counts a relative path from its configuration file.
     folder = layout.KUBELET_DIR if program == "kubelet" else "/"
     return (*named(program, arguments), *named_in_config(program, config, folder))

@@ -5,6 +5,7 @@ The facts are from each project's release policy and upgrade guide. `docs/versio
 
 from __future__ import annotations
 
+import functools
 from dataclasses import dataclass
 from datetime import date
 
@@ -83,6 +84,7 @@ UNRECORDED = {"coredns": "1.12.1", "containerd": "1.7.29", "runc": "1.3.3", "yur
 UNRECORDED_PAUSE = f"{PAUSE_REPOSITORY}:3.10"
 
 
+@functools.lru_cache(maxsize=256)
 def minor(version: str) -> tuple[int, ...]:
     return version_key(version)[:2]
 

@@ -71,4 +71,5 @@ def _seal_secrets(sealed: Sealed, plan: Plan) -> None:
     for host, steps in plan.host_steps.items():
         if copies := steps["credentials"].arguments["copies"] if "credentials" in steps else []:
             files = site_specs.secret_files(plan.cluster, plan.hosts[host])
-            sealed.put({path: files[path] for path in copies if path in files}, "files", host)
+            if due := {path: files[path] for path in copies if path in files}:
+                sealed.put(due, "files", host)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import functools
 import os
 from collections.abc import Iterator
@@ -28,7 +27,7 @@ def fetch_programs(plan: Plan, store: Store) -> Files:
         sent[host] = list(step.arguments["files"])
         for path, release in step.arguments["programs"].items():
             try:
-                file = {"path": path, **dataclasses.asdict(store.programs(*release)[path])}
+                file = {"path": path, **vars(store.programs(*release)[path])}
             except SlipwayError as error:
                 problems.append(f"{error} {BUILDS[release[0]].without}".rstrip())
                 continue

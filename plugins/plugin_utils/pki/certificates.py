@@ -155,8 +155,8 @@ def _first(pem: str) -> x509.Certificate:
     return x509.load_pem_x509_certificates(pem.encode())[0]
 
 
-# A plan asks about a host's certificate several times in a row.
-@functools.lru_cache(maxsize=16)
+# A plan asks about each host's certificates several times, and nothing else in it costs as much.
+@functools.lru_cache(maxsize=1 << 16)
 def is_signed_by(pem: str, ca_pem: str) -> bool:
     try:
         _first(pem).verify_directly_issued_by(_first(ca_pem))

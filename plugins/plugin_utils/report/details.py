@@ -29,7 +29,8 @@ def details_of(result: Result, *, failed: bool) -> dict[str, Any]:
         "hooks": [_hook(hook) for hook in _gathered(parts, "hooks") if _is_hook(hook)][-MOST_ITEMS:],
     }
     for name in ("changes", "reasons", "ignored_errors"):
-        details[name] = lines_of(_gathered(parts, name))
+        if values := _gathered(parts, name):
+            details[name] = lines_of(values)
     if failed:
         details["stderr"] = clean([part["stderr"] for part in telling if part.get("stderr")], LONG_TEXT)
         details["rc"] = _number(telling[0].get("rc"))

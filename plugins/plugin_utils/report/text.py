@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 
 try:
@@ -29,13 +30,20 @@ _KEY_WITHOUT_BEGINNING = re.compile(rf"\A.*-----END {_KEY_LABEL}", re.DOTALL)
 
 
 def printable(text: str) -> str:
+    if text.isprintable():
+        return text
     return _CONTROL.sub("", text.replace("\r\n", "\n").replace("\r", "\n"))
 
 
 def clean(value: object, limit: int) -> str:
     """Strip control characters, mask secrets, then shorten: in another order a secret could slip through."""
-    text = _SECRET.sub(MASK, mask_secrets(printable(_flatten(value))))
-    text = _KEY_WITHOUT_BEGINNING.sub(MASK, text).rstrip()
+    return _masked(mask_secrets(printable(_flatten(value))), limit)
+
+
+# Most lines are the same for every host. Ansible's own masking stays outside, since it learns of more secrets.
+@functools.lru_cache(maxsize=256)
+def _masked(text: str, limit: int) -> str:
+    text = _KEY_WITHOUT_BEGINNING.sub(MASK, _SECRET.sub(MASK, text)).rstrip()
     if len(text) <= limit:
         return text
     half = limit // 2
@@ -43,6 +51,8 @@ def clean(value: object, limit: int) -> str:
 
 
 def _flatten(value: object) -> str:
+    if isinstance(value, str):
+        return str(value)
     if isinstance(value, dict):
         return "\n".join(f"{key}: {_flatten(item)}" for key, item in value.items())
     if isinstance(value, list | tuple):

@@ -37,16 +37,17 @@ class RunState:
         tempfile.tempdir = str(self.folder)
 
     def path(self, *key: str) -> Path:
-        return self.folder / quote("/".join(key), safe="")
+        return Path(self._file(*key))
 
     def get(self, *key: str) -> Any:
         try:
-            return json.loads(self.path(*key).read_text())
+            with open(self._file(*key), "rb", buffering=0) as stored:
+                return json.loads(stored.read())
         except FileNotFoundError:
             return None
 
     def put(self, value: Any, *key: str) -> None:
-        os.replace(self._draft(value), self.path(*key))
+        os.replace(self._draft(value), self._file(*key))
 
     def put_once(self, value: Any, *key: str) -> bool:
         """Store the value unless another worker has; say whether this one did."""
@@ -76,7 +77,7 @@ class RunState:
             self.path(key).unlink(missing_ok=True)
 
     def append(self, key: str, value: Any) -> None:
-        descriptor = os.open(self.path(key), os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+        descriptor = os.open(self._file(key), os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
         try:
             os.write(descriptor, (json.dumps(value) + "\n").encode())
         finally:
@@ -90,8 +91,12 @@ class RunState:
         """Add to the journal, which the history callback reads."""
         self.append("journal", {"kind": kind, **fields})
 
+    def _file(self, *key: str) -> str:
+        """As text, since a `Path` takes longer to make than a small file to read."""
+        return f"{self.folder}/{quote('/'.join(key), safe='')}"
+
     def _draft(self, value: Any) -> str:
         descriptor, name = tempfile.mkstemp(dir=self.folder)
-        with os.fdopen(descriptor, "w") as draft:
-            draft.write(json.dumps(value))
+        with open(descriptor, "wb") as draft:
+            draft.write(json.dumps(value).encode())
         return name

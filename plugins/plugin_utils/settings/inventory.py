@@ -20,6 +20,8 @@ CLUSTER_FIELDS = {PREFIX + field.name: field for field in dataclasses.fields(Clu
 HOST_FIELDS = {PREFIX + field.name: field for field in dataclasses.fields(HostSettings)}
 FLEET_FIELDS = {PREFIX + field.name: field for field in dataclasses.fields(FleetSettings)}
 FIELDS = {**CLUSTER_FIELDS, **HOST_FIELDS, **FLEET_FIELDS}
+# A variable and its value as written -> that value, parsed.
+_Known = dict[tuple[str, str], Any]
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,8 @@ def default_output_dir(cluster_name: str) -> str:
 def read(roles: Mapping[str, set[str]], variables: Mapping[str, Mapping[str, Any]], problems: list[str]) -> Inventory:
     """`variables` has each host's `slipway_` variables and its `ansible_host`."""
     complaints: dict[str, list[str]] = defaultdict(list)
-    parsed = {host: _parse(host, variables[host], complaints) for host in roles}
+    known: _Known = {}
+    parsed = {host: _parse(host, variables[host], complaints, known) for host in roles}
     problems += [f"{listing(hosts)}: {complaint}" for complaint, hosts in complaints.items()]
     agreed = _agreed(parsed, problems)
     cluster = ClusterSettings(**agreed)
@@ -87,13 +90,13 @@ def read(roles: Mapping[str, set[str]], variables: Mapping[str, Mapping[str, Any
     return Inventory(cluster, hosts, frozenset(agreed))
 
 
-def _parse(host: str, variables: Mapping[str, Any], complaints: dict[str, list[str]]) -> dict[str, Any]:
+def _parse(host: str, variables: Mapping[str, Any], complaints: dict[str, list[str]], known: _Known) -> dict[str, Any]:
     parsed = {}
     for name, value in variables.items():
         if name in FIELDS:
             try:
                 if not values.is_unset(value):
-                    parsed[name] = parse_variable(name, value)
+                    parsed[name] = _parse_once(name, value, known)
             except ValueError as error:
                 shown = shown_value(name, value)
                 complaints[f"{name} is {shown}, but {error}." if shown else f"{name} is not valid: {error}."].append(
@@ -104,6 +107,16 @@ def _parse(host: str, variables: Mapping[str, Any], complaints: dict[str, list[s
         elif name.startswith(PREFIX):
             complaints[f"{name} is not a Slipway variable. The nearest is {_nearest(name)}."].append(host)
     return parsed
+
+
+def _parse_once(name: str, value: Any, known: _Known) -> Any:
+    """Every host repeats the cluster's variables, and one of them may list all hosts."""
+    if name not in CLUSTER_FIELDS:
+        return parse_variable(name, value)
+    # Not by equality, which takes 1 for true.
+    if (key := (name, repr(value))) not in known:
+        known[key] = parse_variable(name, value)
+    return known[key]
 
 
 def shown_value(name: str, value: Any) -> str | None:

@@ -34,6 +34,7 @@ def addresses(option: str, *values: str) -> None:
         require(is_address(value), option, value, "an IP address")
 
 
+@functools.lru_cache(maxsize=64)
 def network(option: str, value: str) -> None:
     try:
         ipaddress.ip_network(value)

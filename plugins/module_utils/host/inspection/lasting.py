@@ -99,7 +99,8 @@ def of(component: str, read: Reader) -> dict[str, str]:
     config = _map_in(read(CONFIGS[component])) if component in CONFIGS else {}
     if "ExecStart=" not in unit or config is None:
         return {}
-    found = {each.flag: _plain(each, _value(each, unit, config)) for each in settings}
+    flags = _flags(unit)
+    found = {each.flag: _plain(each, _value(each, flags, config)) for each in settings}
     if component == "containerd":
         loaded = read(CONTAINERD_CONFIG)
         found.update((PAUSE_IMAGE, image) for image in re.findall(r'(?m)^sandbox(?:_image)? = "(.*)"$', loaded))
@@ -114,13 +115,17 @@ def _map_in(text: str) -> dict[str, Any] | None:
 
 
 def flag_in(unit: str, flag: str) -> str:
-    return _value(Setting(flag), unit, {})
+    return _value(Setting(flag), _flags(unit), {})
 
 
-def _value(setting: Setting, unit: str, config: dict[str, Any]) -> str:
-    names = "|".join(filter(None, [setting.flag.replace("-", "[-_]"), setting.short]))
-    # A unit of Slipway's has each argument on a line of its own.
-    found = re.findall(rf'(?m)^  "?--(?:{names})=(.*?)"?(?: \\| \$\w+)?$', unit)
+def _flags(unit: str) -> list[tuple[str, str]]:
+    """A unit of Slipway's has each argument on a line of its own."""
+    found = re.findall(r'(?m)^  "?--([\w-]+)=(.*?)"?(?: \\| \$\w+)?$', unit)
+    return [(name.replace("_", "-"), value) for name, value in found]
+
+
+def _value(setting: Setting, flags: list[tuple[str, str]], config: dict[str, Any]) -> str:
+    found = [value for name, value in flags if name in (setting.flag, setting.short)]
     value = found[-1] if found else config.get(setting.key, "")
     return spelled(value) or setting.default
 
@@ -136,7 +141,8 @@ def _plain(setting: Setting, value: str) -> str:
         return ",".join(sorted(each for each in value.split(",") if not each.startswith("/events#")))
     if setting.default == "true":
         return "false" if value.lower() in ("false", "f", "0") else "true"
-    path = re.sub(r"^/var/run/", "/run/", value.removeprefix("unix://"))
+    path = value.removeprefix("unix://")
+    path = path.removeprefix("/var") if path.startswith("/var/run/") else path
     return CONTAINERD_CONFIG if path == JOINED_CONTAINERD_CONFIG else path.rstrip("/") or path
 
 

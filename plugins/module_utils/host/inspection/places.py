@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import pwd
 from typing import Any
@@ -59,9 +60,14 @@ def links_in(folder: str) -> dict[str, str]:
 
 
 def nearest(places: dict[str, dict[str, Any]], path: str) -> dict[str, Any] | None:
-    while path not in places and path != (parent := os.path.dirname(path)):
-        path = parent
-    return places.get(path)
+    return next((places[folder] for folder in _upwards(path) if folder in places), None)
+
+
+# A plan asks about the same folders on every host.
+@functools.lru_cache(maxsize=256)
+def _upwards(path: str) -> tuple[str, ...]:
+    parent = os.path.dirname(path)
+    return (path,) if parent == path else (path, *_upwards(parent))
 
 
 def describe(folder: str, table: dict[str, str]) -> dict[str, Any]:

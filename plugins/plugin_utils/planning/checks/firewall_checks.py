@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
-from ipaddress import ip_address, ip_network
 
 from ....module_utils import layout, pod_networks
 from ....module_utils.agents import routes
 from ....module_utils.components import coredns
 from ...settings.inventory import listing
 from ...settings.roles import CONTROL_PLANE, ETCD, LOADBALANCE
+from ..model import addresses
 from ..model.cluster import Cluster, Host
 from . import packet_paths
 from .packet_paths import Filter, Packet
@@ -75,11 +75,11 @@ def filters_of(cluster: Cluster, host: Host) -> list[Filter]:
 def _needs(cluster: Cluster, host: Host) -> Iterator[tuple[str, str, Packet]]:
     """Who sends it, what it is, and the packet."""
     link = host.link() or {}
-    subnet = ip_network((link["address"], link["prefix"]), strict=False)
+    subnet = addresses.subnet(link)
     for peers, protocol, port in _ports(cluster, host):
         # What an edge node sends may come from any address.
         for peer in (each for each in peers if each.name != host.name and each.address and each.yurt_mode != "edge"):
-            interface = link["interface"] if ip_address(peer.address) in subnet else None
+            interface = link["interface"] if addresses.address(peer.address) in subnet else None
             packet = Packet("input", peer.address, host.address, interface, None, protocol, port)
             yield peer.name, f"port {port}/{protocol}", packet
     if host.is_node:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
-from ipaddress import ip_address, ip_network
 from urllib.parse import quote
 
 from ....module_utils import layout
@@ -18,6 +17,7 @@ from ....module_utils.host.records import salvage
 from ...settings.inventory import listing
 from ...settings.roles import ETCD, YURT_MODES
 from ...settings.values import version_key
+from ..model import addresses
 from ..model.cluster import Cluster, Host, Silence, Survey
 from ..specs import data_folders
 from . import disk_checks, past_checks
@@ -94,12 +94,12 @@ def left_without_dns(cluster: Cluster, server: Host) -> Iterator[str]:
         return
     if (link := server.link()) is None:
         return
-    subnet = ip_network((link["address"], link["prefix"]), strict=False)
+    subnet = addresses.subnet(link)
     left = []
     for host in (each for each in cluster.hosts.values() if each.is_node and not each.selected):
         # Those outside the limit are mostly not surveyed.
         address = host.address or (cluster.nodes or {}).get(host.node_name, {}).get("address", "")
-        if is_address(address) and ip_address(address) not in subnet and host.yurt_mode != "edge":
+        if is_address(address) and addresses.address(address) not in subnet and host.yurt_mode != "edge":
             left.append(host.name)
     if left:
         yield (

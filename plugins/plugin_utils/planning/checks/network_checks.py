@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
-from ipaddress import ip_address, ip_network
+from ipaddress import ip_network
 from typing import Any
 
 from ....module_utils.pod_networks import CLUSTER_LINKS
 from ...settings.inventory import listing
 from ...settings.roles import LOADBALANCE
+from ..model import addresses
 from ..model.cluster import Cluster, Host
 from . import past_checks, plugin_checks, proxy_checks
 
@@ -55,7 +56,7 @@ def _ranges(cluster: Cluster) -> Iterator[str]:
         if services.prefixlen < (largest := LARGEST_SERVICE_RANGE[services.version]):
             yield f"slipway_service_cidr {services} is too large for the API server. Use /{largest} or smaller."
         yield from _node_ranges(cluster, pods)
-    services, dns = service_ranges[0], ip_address(cluster.dns_address)
+    services, dns = service_ranges[0], addresses.address(cluster.dns_address)
     if dns not in services or not services[1] < dns < services[-1]:
         yield f"slipway_dns_address {dns} must be inside slipway_service_cidr {services}, from its second address on."
     if cluster.dns_address in settings.dns_upstreams:
@@ -133,7 +134,7 @@ def _networks(cluster: Cluster, host: Host) -> set[Any]:
     if "kubelet" in host.seen.host.ledger or is_adopted:
         return {_subnet(host, host.address), _subnet(host, host.second_address)} - {None}
     targets = {
-        ip_network(each["destination"], strict=False): each for each in facts.routes if each["destination"] != "default"
+        addresses.network(each["destination"]): each for each in facts.routes if each["destination"] != "default"
     }
     return {
         *(_subnet(host, link["address"]) for link in facts.addresses),
@@ -147,7 +148,7 @@ def _networks(cluster: Cluster, host: Host) -> set[Any]:
 
 def _subnet(host: Host, address: str) -> Any:
     link = host.link(address) if host.survey and address else None
-    return ip_network((link["address"], link["prefix"]), strict=False) if link else None
+    return addresses.subnet(link) if link else None
 
 
 def _balancers(cluster: Cluster) -> Iterator[str]:
@@ -165,14 +166,14 @@ def _balancers(cluster: Cluster) -> Iterator[str]:
         if host.address == virtual_ip:
             yield f"{host.name}: slipway_virtual_ip {virtual_ip} is this host's own address. Choose a free one."
     for host in balancers:
-        if (subnet := _subnet(host, host.address)) and ip_address(virtual_ip) not in subnet:
+        if (subnet := _subnet(host, host.address)) and addresses.address(virtual_ip) not in subnet:
             yield f"{host.name}: slipway_virtual_ip {virtual_ip} is outside its subnet {subnet}. Choose one inside."
 
 
 def _one_subnet(cluster: Cluster, kind: str) -> Iterator[str]:
     """Edge nodes may be elsewhere; their pods then reach only those of their own site."""
     nodes = {
-        ip_address(getattr(h, kind)): h
+        addresses.address(getattr(h, kind)): h
         for h in cluster.hosts.values()
         if h.is_node and h.yurt_mode != "edge" and getattr(h, kind)
     }

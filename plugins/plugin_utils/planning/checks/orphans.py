@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator
 
 from ....module_utils.host.inspection import lasting
@@ -28,6 +29,8 @@ def refusals(cluster: Cluster, host: Host, components: list[Component]) -> Itera
             yield from _containers(host, component)
 
 
+# Components compare by identity, and many hosts share one.
+@functools.lru_cache(maxsize=64)
 def wanted(component: Component) -> dict[str, str]:
     texts = {file.path: file.content for file in all_files(component)}
     return lasting.of(component.name, lambda path: texts.get(path, ""))

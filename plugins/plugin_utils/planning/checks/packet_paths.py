@@ -5,13 +5,13 @@ A test that is not understood may go either way, and a packet counts as dropped 
 
 from __future__ import annotations
 
-import functools
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from ipaddress import ip_network
 from typing import Any
+
+from ..model import addresses
 
 PASSES, RETURNS = "passes", "returns"
 OPTIONS = {
@@ -135,7 +135,7 @@ class Filter:
 
 def _is_among(subject: str, value: Any, pattern: str) -> bool | None:
     if subject in ("source", "destination"):
-        ours, theirs = _network(value), _network(pattern)
+        ours, theirs = addresses.network(value), addresses.network(pattern)
         return ours.overlaps(theirs) and (ours.subnet_of(theirs) or None)
     if subject == "port":
         ends = [int(each) for each in pattern.split(":")]
@@ -145,11 +145,6 @@ def _is_among(subject: str, value: Any, pattern: str) -> bool | None:
     if subject in ("inward", "outward"):
         return fnmatchcase(value, pattern.replace("+", "*"))
     return bool(str(value) == {"6": "tcp", "17": "udp"}.get(pattern, pattern.lower()))
-
-
-@functools.lru_cache(maxsize=4096)
-def _network(text: str) -> Any:
-    return ip_network(text, strict=False)
 
 
 def filters(surveyed: Mapping[str, Any]) -> Iterator[Filter]:

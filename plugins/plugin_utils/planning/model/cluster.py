@@ -343,8 +343,12 @@ class Cluster:
 
     def find(self, word: str) -> Host | None:
         """By inventory name, node name or address."""
-        named = (host for host in self.hosts.values() if word.lower() in (host.node_name, host.address))
-        return self.hosts.get(word) or next(named, None)
+        return self.hosts.get(word) or self._by_node_name_or_address.get(word.lower())
+
+    @cached_property
+    def _by_node_name_or_address(self) -> dict[str, Host]:
+        """Of several, the first."""
+        return {word: host for host in reversed(self.hosts.values()) for word in (host.node_name, host.address)}
 
     def named(self, problems: list[str]) -> list[Host]:
         """The hosts in slipway_nodes."""

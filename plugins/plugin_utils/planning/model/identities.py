@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 
 from ....module_utils import layout
 from ....module_utils.components.worker import RENEWED
@@ -40,9 +41,7 @@ CLIENTS = (
 def leaves(cluster: Cluster, host: Host) -> dict[str, Leaf]:
     """By the path of the certificate. A host gets those that its components ask for."""
     own = {host.node_name, host.address}
-    # The group says whose it is, so that it can be refused once that node is deleted.
-    group = (f"slipway:node:{host.node_name}",)
-    found = [dataclasses.replace(leaf, groups=group) if leaf.name in OF_A_NODE else leaf for leaf in CLIENTS]
+    found = []
     if CONTROL_PLANE in host.roles:
         found.append(
             Leaf("apiserver", "ca", "kube-apiserver", (), ("server",), tuple(sorted({*own, *cluster.api_names})))
@@ -55,6 +54,14 @@ def leaves(cluster: Cluster, host: Host) -> dict[str, Leaf]:
         # etcd's gateway dials its own server with the serving certificate, so that is a client's too.
         found.append(Leaf("etcd/server", "etcd/ca", host.node_name, (), BOTH, (*sorted(own), "127.0.0.1", "localhost")))
         found.append(Leaf("etcd/peer", "etcd/ca", host.node_name, (), BOTH, tuple(sorted(own))))
+    return {**_clients(host.node_name), **{layout.certificate(leaf.name): leaf for leaf in found}}
+
+
+@functools.cache
+def _clients(node_name: str) -> dict[str, Leaf]:
+    # The group says whose it is, so that it can be refused once that node is deleted.
+    group = (f"slipway:node:{node_name}",)
+    found = (dataclasses.replace(leaf, groups=group) if leaf.name in OF_A_NODE else leaf for leaf in CLIENTS)
     return {layout.certificate(leaf.name): leaf for leaf in found}
 
 

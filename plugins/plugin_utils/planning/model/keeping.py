@@ -7,6 +7,7 @@ import json
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from ....module_utils.host.records import kept
@@ -21,10 +22,14 @@ class Variable:
     carriers: tuple[str, ...]
     of_cluster: bool
 
+    @cached_property
+    def default_as_json(self) -> str:
+        return json.dumps(self.default)
+
     @property
     def off(self) -> str:
         """How its default is written."""
-        return "false" if self.default in ("", None) else json.dumps(self.default).strip('"')
+        return "false" if self.default in ("", None) else self.default_as_json.strip('"')
 
 
 VARIABLES = [
@@ -60,7 +65,8 @@ def _found(variable: Variable, surveys: Mapping[str, Survey]) -> Found:
                 found.lost.append(f"{host}:{path}")
             else:
                 settings = survey.kept.get(carrier, {}) if path in entry.files else {}
-                found.hosts[json.dumps(settings.get(variable.name, variable.default))].add(host)
+                value = json.dumps(settings[variable.name]) if variable.name in settings else variable.default_as_json
+                found.hosts[value].add(host)
     return found
 
 

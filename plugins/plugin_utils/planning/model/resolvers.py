@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import ipaddress
-
 from ....module_utils.components.pieces.checks import is_address
 from ....module_utils.host.inspection.facts import RESOLVER_FILES
 from ...settings.roles import CONTROL_PLANE
+from . import addresses
 from .cluster import Cluster, Host
 
 
 def _usable(server: str, cluster: Cluster) -> bool:
     if not is_address(server):
         return False
-    address = ipaddress.ip_address(server)
+    address = addresses.address(server)
     return not (address.is_loopback or address.is_unspecified or server == cluster.dns_address)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+from collections import defaultdict
 from collections.abc import Iterator
 
 from ...settings.inventory import listing
@@ -58,9 +59,9 @@ def _targets(cluster: Cluster, problems: list[str]) -> list[Host]:
     elif not cluster.formed:
         problems.append("None of the hosts that answered is in a cluster. To undo an unfinished deploy, use `cleanup`.")
         return []
-    targets = {}
+    targets, names_at = {}, _names_by_address(cluster)
     for word in cluster.settings.nodes:
-        if len(meanings := _meanings(cluster, word)) > 1:
+        if len(meanings := names_at[word.lower()]) > 1:
             problems.append(f"slipway_nodes names {word}, which may mean any of {listing(meanings)}. Name one of them.")
         elif host := cluster.find(word) or _unlisted(cluster, word.lower()):
             targets[host.name] = _with_traces(cluster, host)
@@ -69,11 +70,14 @@ def _targets(cluster: Cluster, problems: list[str]) -> list[Host]:
     return [targets[name] for name in sorted(targets)]
 
 
-def _meanings(cluster: Cluster, word: str) -> set[str]:
-    """The node names that have had an address."""
+def _names_by_address(cluster: Cluster) -> dict[str, set[str]]:
+    """The node names that have had each."""
     listed = ((host.node_name, host.address) for host in cluster.hosts.values())
     known = ((name, address) for name, address, _roles in _traces(cluster) if name != address)
-    return {name for name, address in (*listed, *known) if address == word.lower()}
+    names = defaultdict(set)
+    for name, address in (*listed, *known):
+        names[address].add(name)
+    return names
 
 
 def _traces(cluster: Cluster) -> Iterator[tuple[str, str, list[str]]]:

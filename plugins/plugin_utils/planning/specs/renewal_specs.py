@@ -93,4 +93,4 @@ def with_issued(own: dict[str, Any], pems: Iterable[str]) -> dict[str, Any]:
     if not own:
         return own
     sound = (pem for pem in pems if certificates.expiry(pem) and "system:nodes" not in certificates.groups(pem))
-    return {**own, "certificates": [*own["certificates"], *(p for p in sound if is_a_nodes(p) or not own["signs"])]}
+    return {**own, "certificates": [*own["certificates"], *(p for p in sound if not own["signs"] or is_a_nodes(p))]}

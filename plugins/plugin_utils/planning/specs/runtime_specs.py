@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import ipaddress
-
 from ....module_utils.components import runtime as containers
 from ...settings.roles import CONTROL_PLANE, ETCD, LOADBALANCE
-from ..model import unset
+from ..model import addresses, unset
 from ..model.cluster import Cluster, Host
 from ..plan import Controller
 from . import data_folders, site_specs
@@ -70,9 +68,9 @@ def handlers(cluster: Cluster) -> dict[str, dict[str, object]]:
 def _no_proxy(cluster: Cluster, host: Host) -> list[str]:
     """The host's subnet stands for the other nodes, so that a join restarts nothing."""
     settings, link = cluster.settings, host.link() or {}
-    subnet = ipaddress.ip_network((link["address"], link["prefix"]), strict=False)
+    subnet = addresses.subnet(link)
     members = {each.address for role in (CONTROL_PLANE, ETCD, LOADBALANCE) for each in cluster.having(role)}
-    far = [address for address in sorted(members) if address and ipaddress.ip_address(address) not in subnet]
+    far = [address for address in sorted(members) if address and addresses.address(address) not in subnet]
     ranges = [*settings.pod_cidr.split(","), *settings.service_cidr.split(","), str(subnet)]
     endpoint = [cluster.shared_endpoint[0]] if cluster.shared_endpoint else []
     return [

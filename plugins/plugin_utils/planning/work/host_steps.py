@@ -117,7 +117,7 @@ def _credentials(cluster: Cluster, host: Host, due: Deliveries, record: dict[str
         "trust": trust_paths,
         "discard": leftovers,
         "copies": due.copies,
-        "leaves": [dataclasses.asdict(leaf) for leaf in due.leaves],
+        "leaves": [{**vars(leaf)} for leaf in due.leaves],
         "life": cluster.settings.certificate_life,
         "bootstrap_endpoint": cluster.endpoint if due.token else "",
         "set_aside": cluster.set_aside.get(host.name, {}),
@@ -126,7 +126,7 @@ def _credentials(cluster: Cluster, host: Host, due: Deliveries, record: dict[str
 
 
 def binaries(due: Deliveries) -> Work:
-    files = [{"path": path, **dataclasses.asdict(file)} for path, file in due.files.items()]
+    files = [{"path": path, **vars(file)} for path, file in due.files.items()]
     reasons = [
         *dict.fromkeys(f"send {name} {version}" for name, version, _architecture in due.programs.values()),
         *(f"send {file.source}" for file in due.files.values()),

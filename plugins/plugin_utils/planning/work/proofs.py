@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from ipaddress import ip_address, ip_network
 from typing import Any
 
 from ...declarations import Operation, steps_in
 from ...settings.inventory import listing
 from ...settings.roles import CONTROL_PLANE
+from ..model import addresses
 from ..model.cluster import Host
 from ..plan import Controller, Plan, Work
 from . import canaries
@@ -114,5 +114,5 @@ def _node(host: Host, witnesses: list[Host]) -> dict[str, str]:
 
 def _is_apart(host: Host, others: list[Host]) -> bool:
     link = host.link() or {}
-    subnet = ip_network((link["address"], link["prefix"]), strict=False)
-    return not any(ip_address(other.address) in subnet for other in others)
+    subnet = addresses.subnet(link)
+    return not any(addresses.address(other.address) in subnet for other in others)
