@@ -8,7 +8,7 @@ from .tables import heading, row
 
 
 def planning(_options: Options) -> None:
-    heading(["Hosts", "state", "validation, s", "loading, s", "planning, s", "reporting, s", "peak MiB"])
+    heading(["Hosts", "state", *(f"{stage}, s" for stage in scale.STAGES), "peak MiB"])
     for hosts in scale.SIZES:
         for state, stages in scale.measure(hosts).items():
             row(hosts, state, *(f"{cost['seconds']:.2f}" for cost in stages.values()), stages["reporting"]["peak_mib"])

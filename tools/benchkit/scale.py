@@ -92,6 +92,7 @@ class _FilledStore(Store):
 
 def print_costs(folder: str) -> None:
     """All of the plan's task in `controller/planning.py` that grows with the hosts, and then the run's report."""
+    collector.relax()
     state, costs = RunState(Path(folder)), dict[str, Cost]()
     task, variables = _first_task(str(state.path("hosts.json")))
     hosts = tuple(map(str, variables["groups"]["all"]))

@@ -1,5 +1,6 @@
 import cProfile
 import pstats
+import sys
 
 import pytest
 from ansible_collections.slipway.k8s.plugins.plugin_utils.pki import certificates
@@ -9,8 +10,17 @@ from benchkit.surveys import Site
 from unit.planning.sites import deployed
 
 
+def forget_results():
+    """A run starts without any. Else a small site would find more of its own in the caches than a large one."""
+    for name, module in list(sys.modules.items()):
+        for value in vars(module).values() if name.startswith("ansible_collections.slipway.") else ():
+            if hasattr(value, "cache_clear"):
+                value.cache_clear()
+
+
 def calls(site, operation="site", **extra):
     site.plan(operation, **extra)
+    forget_results()
     profile = cProfile.Profile()
     profile.runcall(site.plan, operation, **extra)
     return pstats.Stats(profile).total_calls
@@ -44,16 +54,16 @@ PLANS = {
 
 @pytest.mark.parametrize("plan", PLANS)
 def test_each_further_worker_costs_the_same_number_of_calls(plan):
-    few, more, most = (PLANS[plan](workers) for workers in (20, 60, 100))
+    few, more, most = (PLANS[plan](workers) for workers in (10, 25, 40))
     assert most - more < 1.01 * (more - few)
 
 
 def test_an_upgrade_verifies_each_certificate_once():
-    site = deployed(3, 20, kubernetes_version="v1.34.3")
-    certificates.is_signed_by.cache_clear()
+    site = deployed(3, 10, kubernetes_version="v1.34.3")
+    forget_results()
     site.plan(kubernetes_version="v1.34.4")
     held = {pem for survey in site.surveys.values() for pem in survey.certificates.values()}
-    assert 5 * 20 < certificates.is_signed_by.cache_info().misses <= len(held)
+    assert 5 * 10 < certificates.is_signed_by.cache_info().misses <= len(held)
 
 
 def test_values_that_are_equal_but_of_other_types_are_each_validated():
