@@ -2,7 +2,7 @@
 
 import sys
 
-from . import fleet, growth, race, scale, through_ansible
+from . import fleet, growth, race, rollout, scale, through_ansible
 from .options import Options, parse
 from .tables import heading, row
 
@@ -35,6 +35,7 @@ PARTS = {
     "workers": growth.workers,
     "planning": planning,
     "check": check,
+    "rollout": rollout.table,
     "fleet": passes,
 }
 

@@ -14,35 +14,32 @@ from typing import Any
 from .cluster import ROOT
 from .surveys import Site
 
+CONNECTIONS = Path(__file__).with_name("connections")
+
 
 def measure(hosts: int) -> float:
     site = Site.of(3, hosts - 3, pod_cidr="10.128.0.0/11", api_access="host")
     site.controller = replace(site.controller, now=datetime.now(UTC))
     with tempfile.TemporaryDirectory(prefix="slipway-check-") as folder:
-        inventory = write_inventory(site.run(), Path(folder))
-        command = [
-            Path(sys.executable).with_name("ansible-playbook"),
-            "--inventory",
-            inventory,
-            "--forks=10",
-            "--check",
-        ]
-        environment = {**os.environ, "ANSIBLE_CONNECTION_PLUGINS": str(Path(__file__).with_name("connections"))}
-        started = time.monotonic()
-        done = subprocess.run(
-            [*map(str, command), str(ROOT / "site.yml")],
-            env=environment,
-            input="",
-            capture_output=True,
-            text=True,
-            check=False,
-        )
-        if done.returncode or "no host needs a change" not in done.stdout:
-            raise SystemExit(f"site --check failed:\n{done.stdout[-3000:]}{done.stderr[-1000:]}")
-        return time.monotonic() - started
+        seconds, output = run_site(write_inventory(site.run(), Path(folder)), "--forks=10", "--check")
+    if "no host needs a change" not in output:
+        raise SystemExit(f"site --check has found work:\n{output[-3000:]}")
+    return seconds
 
 
-def write_inventory(site: Site, folder: Path) -> Path:
+def run_site(inventory: Path, *options: str, **environment: str) -> tuple[float, str]:
+    """Its seconds and its output."""
+    command = [sys.executable, "-m", "ansible", "playbook", f"--inventory={inventory}", *options, ROOT / "site.yml"]
+    environment = {**os.environ, "ANSIBLE_CONNECTION_PLUGINS": str(CONNECTIONS), **environment}
+    started = time.monotonic()
+    done = subprocess.run(command, env=environment, input="", capture_output=True, text=True, check=False)
+    if done.returncode:
+        raise SystemExit(f"site failed:\n{done.stdout[-3000:]}{done.stderr[-1000:]}")
+    return time.monotonic() - started, done.stdout
+
+
+def write_inventory(site: Site, folder: Path, more: dict[str, Any] | None = None) -> Path:
+    """`more` are further answers of every host."""
     for name, survey in site.surveys.items():
         answer = {key: value for key, value in asdict(survey).items() if key != "clock_offset"}
         grant = {
@@ -54,7 +51,8 @@ def write_inventory(site: Site, folder: Path) -> Path:
             "works": True,
             "told": [],
         }
-        (folder / name).write_text(json.dumps({"survey": {"survey": {**answer, "time": "NOW"}}, "step": grant}))
+        answers = {"survey": {"survey": {**answer, "time": "NOW"}}, "step": grant, **(more or {})}
+        (folder / name).write_text(json.dumps(answers))
     variables = {
         **{f"slipway_{name}": value for name, value in site.variables.items()},
         "slipway_output_dir": str(folder / "out"),

@@ -14,7 +14,9 @@ name: simulated
 short_description: Answers from a folder
 options:
   answers:
-    description: A JSON file that has the results of a `survey`, of a `step`, and of any functions that differ.
+    description:
+      A JSON file that has the results of a `survey`, of a `step`, and of any functions that differ.
+      Its `seconds` say how long a function takes.
     vars: [{name: simulated_answers}]
   remote_user:
     description: So that nothing needs sudo.
@@ -31,6 +33,7 @@ class Connection(ConnectionBase):  # type: ignore[misc]
         name = request["function"].rpartition(".")[2]
         kind = "survey" if name.startswith("survey:") else "step"
         answers = json.loads(Path(self.get_option("answers")).read_text().replace('"NOW"', str(time.time())))
+        time.sleep(answers.get("seconds", {}).get(name, 0))
         return 0, json.dumps({"answer": json.dumps(answers.get(name) or answers[kind])}).encode(), b""
 
     def _connect(self, *_arguments: Any) -> None:
