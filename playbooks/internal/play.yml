@@ -4,7 +4,6 @@
   # Whatever the configuration says.
   strategy: linear
   gather_facts: false
-  environment: "{{ _slipway_environment | default({}) }}"
   # Only the last task inherits it: after a failed run, no later play starts.
   any_errors_fatal: true
   roles: [slipway.k8s.internal]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import time
 
@@ -15,7 +16,7 @@ from ..module_utils.tasks.survey import look_for
 from ..module_utils.tasks.survey import survey as survey_host
 from ..plugin_utils import steps
 from ..plugin_utils.actions.base import Action, Json, message_of
-from ..plugin_utils.ansible_compat import vault_secrets
+from ..plugin_utils.ansible_compat import rehearse_call, vault_secrets
 from ..plugin_utils.inputs import api_documents, backups, second_look
 from ..plugin_utils.inputs.controller_files import Locator
 from ..plugin_utils.operations import OPERATIONS
@@ -24,6 +25,10 @@ from ..plugin_utils.planning.model.backup_policy import DEFAULT_SCHEDULE
 from ..plugin_utils.planning.specs import admission_specs, named_files, placed_files
 from ..plugin_utils.settings.roles import CONTROL_PLANE, ETCD, roles_in
 from ..plugin_utils.settings.variables import PREFIX
+
+# Ansible loads this file before it forks the run's first worker. What fails here is a worker's to report.
+with contextlib.suppress(Exception):
+    rehearse_call("slipway.k8s.step")
 
 
 class ActionModule(Action):

@@ -94,8 +94,7 @@ class Questions:
         return [{"host": host, "paths": paths} for host, paths in owed.items()]
 
     def has_all_work(self) -> bool:
-        state = RunState.current()
-        return Rounds(state).concern_only(self._host) and state.get("conclusion")["in_play"][0] == self._host
+        return Rounds(RunState.current()).concern_only_first(self._host)
 
     def rounds(self) -> list[int]:
         return Rounds(RunState.current()).of(self._host)

@@ -434,6 +434,30 @@ def described(error: BaseException) -> str:
     return str(error)
 
 
+def rehearse_call(module: str) -> None:
+    """For the main process. Each worker would else find, import and compile anew what its first call needs."""
+    from ansible.executor.module_common import modify_module
+    from ansible.plugins import loader
+
+    for plugins, name in (
+        (loader.connection_loader, "ssh"),
+        (loader.shell_loader, "sh"),
+        (loader.become_loader, "sudo"),
+    ):
+        plugins.get(name, class_only=True)
+    modify_module(
+        module_name=module,
+        module_path=loader.module_loader.find_plugin(module),
+        module_args={},
+        templar=template.Templar(loader=None),
+        task_vars={"ansible_python_interpreter": "python3"},
+    )
+    if not _BEFORE_2_19:
+        from ansible.module_utils.common import json
+
+        json.get_module_decoder("legacy", json.Direction.MODULE_TO_CONTROLLER)
+
+
 def remote_folder(action: Any) -> str:
     return str(action._connection._shell.tmpdir or action._make_tmp_path())
 

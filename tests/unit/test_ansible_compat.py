@@ -32,6 +32,7 @@ class ActionModule(ActionBase):
             "variables_on": lambda: len(compat.variables_on("here", self._task)["sum"]),
             "vault_secrets": lambda: [len(secret.bytes) for _name, secret in compat.vault_secrets(self._loader)],
             "remote_folder": lambda: os.path.isdir(compat.remote_folder(self)),
+            "rehearse_call": lambda: compat.rehearse_call("slipway.k8s.step") is None,
             "ssh_arguments": lambda: ssh(self),
         }}
         found = {{}}
@@ -71,6 +72,7 @@ EXPECTED = {
     "variables_on": len("{{ 1 + 1 }}"),
     "vault_secrets": [len("word")],
     "remote_folder": True,
+    "rehearse_call": True,
     "ssh_arguments": True,
     "Engine": True,
     "just_counted": True,

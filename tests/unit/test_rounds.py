@@ -1,11 +1,12 @@
 """How the plan's tasks reach Ansible, which must run them in order."""
 
-import itertools
 import json
 import os
 import re
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -15,7 +16,7 @@ from ansible_collections.slipway.k8s.plugins.module_utils.errors import SlipwayE
 from ansible_collections.slipway.k8s.plugins.plugin_utils.run.progress import Progress
 from ansible_collections.slipway.k8s.plugins.plugin_utils.run.rounds import FIRST_ROUND, Rounds
 from ansible_collections.slipway.k8s.plugins.plugin_utils.run.run_state import RunState
-from benchkit import through_ansible
+from benchkit import rollout, through_ansible
 from benchkit.surveys import Site
 
 ROOT = Path(__file__).parents[2]
@@ -27,7 +28,7 @@ def turns(folder, count):
     state, hosts = RunState(folder), [f"w{number}" for number in range(count)]
     Progress(state).publish({host: {"worker": WORK} for host in hosts}, {})
     about = {"title": "Change", "phase": "turns", "secret": False, "of_cluster": False, "total": count}
-    Rounds(state).publish([{**about, "file": "task.yml", "work": {host: ["worker"]}} for host in hosts])
+    Rounds(state).publish([{**about, "file": "task.yml", "work": {host: ["worker"]}} for host in hosts], hosts)
     return Rounds(state), Progress(state)
 
 
@@ -37,21 +38,45 @@ def numbers(rounds, host, round_number=0):
 
 def test_the_first_host_with_work_includes_all_tasks_and_the_others_their_own(tmp_path):
     rounds, _progress = turns(tmp_path, 3)
-    assert [numbers(rounds, host) for host in ("idle", "w1", "w2", "w0")] == [[], [0, 1, 2], [2], [0]]
+    with ThreadPoolExecutor() as pool:
+        shares = pool.map(lambda host: numbers(rounds, host), ("idle", "w1", "w2", "w0"))
+    assert list(shares) == [[], [1], [2], [0, 1, 2]]
+
+
+def test_another_host_leads_if_the_first_does_not_ask(tmp_path):
+    rounds, _progress = turns(tmp_path, 3)
+    assert [numbers(rounds, host) for host in ("w1", "w2", "w0")] == [[0, 1, 2], [2], [0]]
+
+
+def test_no_host_answers_before_the_leaders_worker_has_ended(tmp_path):
+    rounds, _progress = turns(tmp_path, 2)
+    if not (leader := os.fork()):
+        try:
+            numbers(rounds, "w0")
+            time.sleep(0.3)
+            (tmp_path / "answered").touch()
+        finally:
+            os._exit(0)
+    with ThreadPoolExecutor() as pool:
+        pool.submit(os.waitpid, leader, 0)
+        assert numbers(rounds, "w1") == [1] and (tmp_path / "answered").exists()
 
 
 def test_a_long_run_has_few_rounds_and_those_after_a_halt_are_empty(tmp_path):
     rounds, progress = turns(tmp_path, 1000)
-    assert len(rounds.of("w999")) < 15 and rounds.of(f"w{FIRST_ROUND}") == [0, 1] and rounds.of("idle") == []
+    assert len(rounds.of("w0")) < 15 and rounds.of(f"w{FIRST_ROUND}") == [1] and rounds.of("idle") == []
     progress.fail(progress.due("w0", "worker"), "no disk")
     assert numbers(rounds, f"w{FIRST_ROUND}", 1) == []
 
 
-def test_the_rounds_are_heard_of_in_order_whichever_host_answers_first(tmp_path):
-    rounds, _progress = turns(tmp_path, 3 * FIRST_ROUND)
-    answers = [rounds.of(f"w{number * FIRST_ROUND}") for number in range(3)]
-    for arrival in itertools.permutations(answers):
-        assert list(dict.fromkeys(itertools.chain(*arrival))) == [0, 1, 2]
+def test_an_upgrade_has_tasks_for_each_batch_and_forks_for_each_host_but_nothing_for_both():
+    few, more_hosts, more_batches = (rollout.measure(*size, step_seconds=0) for size in ((6, 2), (12, 2), (12, 6)))
+    assert more_hosts.tasks == few.tasks
+    # Its own tasks, and the choice of them.
+    assert more_hosts.forks - few.forks <= 6 * 14
+    # Four tasks for each batch, which the leader skips, and perhaps one more round.
+    assert more_batches.tasks - more_hosts.tasks <= 4 * 4 + 1
+    assert more_batches.forks - more_hosts.forks <= 4 * 4 + 15
 
 
 def test_a_task_that_comes_too_early_is_refused(tmp_path):

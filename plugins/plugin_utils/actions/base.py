@@ -59,6 +59,9 @@ class Action(ActionBase):
         # A worker is a fork of the controller: collecting what it has inherited would copy every page.
         gc.freeze()
         self._pipeline_by_default()
+        # As a keyword of the play, it would be a template for every worker to compile.
+        if environment := self.variables.get("_slipway_environment"):
+            self._task.environment = [environment]
         return as_result(lambda: self.work(ansible_compat.plain(dict(self._task.args))))
 
     def work(self, arguments: Json) -> Json:

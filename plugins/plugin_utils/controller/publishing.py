@@ -53,7 +53,8 @@ def publish(state: RunState, plan: Plan, operation: Operation, hosts: tuple[str,
             for tasks in alike
             for total in [len({host for task in tasks for host in task.work})]
             for task in tasks
-        ]
+        ],
+        hosts,
     )
     work = {
         (host, name): {"host": host, "phase": task.phase, "step": name, "reasons": plan.host_steps[host][name].reasons}

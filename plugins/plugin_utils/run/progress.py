@@ -41,7 +41,9 @@ class Progress:
     def publish(self, steps: Mapping[str, Mapping[str, Any]], helpers: Mapping[str, list[str]]) -> None:
         """`steps` maps each owner to its steps, and each step to the fields of a `DueStep`."""
         self._state.forget("halted", "outcomes", *(f"steps/{owner}" for owner in self._state.get("owners") or []))
-        self._state.forget(*self._state.keys("failed/"), *self._state.keys("helpers/"), *self._state.keys("began/"))
+        self._state.forget(
+            *(key for kind in ("failed/", "helpers/", "began/", "done/") for key in self._state.keys(kind))
+        )
         for owner, own in steps.items():
             # The cluster's steps name all nodes, and every host asks whether one of them is due.
             self._state.put(dict.fromkeys(own) if owner == CLUSTER else own, "steps", owner)
@@ -90,10 +92,10 @@ class Progress:
         return self._state.get("failed", host) is not None
 
     def done_with(self, step: str) -> set[str]:
-        outcomes = self._state.appended("outcomes")
-        return {outcome["owner"] for outcome in outcomes if outcome["step"] == step and "message" not in outcome}
+        return set(self._state.appended(f"done/{step}"))
 
     def succeed(self, step: DueStep) -> None:
+        self._state.append(f"done/{step.name}", step.owner)
         self._state.append("outcomes", {"owner": step.owner, "step": step.name})
 
     def leave(self, step: DueStep, leftovers: list[str]) -> None:

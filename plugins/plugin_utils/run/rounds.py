@@ -1,12 +1,15 @@
 """Giving the plan's tasks to Ansible, within one play.
 
-Each host includes only its own tasks, so an idle host costs nothing. Ansible runs included tasks in the order in
-which it first hears of them; so the hosts ask one at a time, and the first that has any task includes all of them
-and skips the others'. The tasks come in rounds, each chosen as it starts, so that little is left to skip after a halt.
+Each host includes only its own rounds, and in each its own tasks. Ansible runs what is included in the order in which
+it first hears of it; so one host leads, includes all and skips the others' part, and the others answer after it.
+A round's tasks are chosen as it starts, so that little is left to skip after a halt.
 """
 
 from __future__ import annotations
 
+import os
+import time
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from ...module_utils.errors import SlipwayError
@@ -20,6 +23,10 @@ Json = dict[str, Any]
 FIRST_ROUND = 12
 # What Ansible is told of a task.
 TOLD = ("title", "phase", "secret", "total", "file")
+# For the first host of the play, which skips the least. It may have been lost, and then another leads.
+HEAD_START_SECONDS = 1.0
+# For the leader's answer. After that, `check_order` still keeps a task from coming early.
+LEAD_SECONDS = 120.0
 
 
 class Rounds:
@@ -31,7 +38,7 @@ class Rounds:
         self._state.forget(*self._state.keys("rounds/"))
         TaskFiles(self._state).forget()
 
-    def publish(self, tasks: list[Json]) -> None:
+    def publish(self, tasks: list[Json], in_play: Iterable[str]) -> None:
         """Each is a planned `Task`, with its `total` of hosts, whether it is `secret`, and the `file` to include."""
         rounds, start = [], 0
         while start < len(tasks):
@@ -43,26 +50,25 @@ class Rounds:
             start = end
         for number, task in enumerate(tasks):
             self._state.put(task, "rounds/task", str(number))
+        self._state.put(list(in_play), "rounds/in_play")
         self._state.put(rounds, "rounds/all")
 
     def task(self, number: int) -> Json:
         return dict(self._state.get("rounds/task", str(number)))
 
-    def concern_only(self, host: str) -> bool:
-        return all(each["hosts"] == [host] for each in self._all())
+    def concern_only_first(self, host: str) -> bool:
+        """Whether no other host has work, and Ansible would give this one a task that runs once."""
+        return all(each["hosts"] == [host] for each in self._all()) and self._state.get("rounds/in_play")[0] == host
 
     def of(self, host: str) -> list[int]:
-        """All up to its last, so that Ansible hears of them in order, whichever host answers first."""
-        own = [number for number, each in enumerate(self._all()) if host in each["hosts"]]
-        return list(range(max(own, default=-1) + 1))
+        return self._share(host, [each["hosts"] for each in self._all()], "all")
 
     def tasks_of(self, host: str, round_number: int) -> list[Json]:
         key = ("rounds/chosen", str(round_number))
         if self._state.get(*key) is None:
             self._state.put_once(self._choose(self._all()[round_number]), *key)
         chosen = self._state.get(*key)
-        own = self._share(host, {at: each.pop("hosts") for at, each in enumerate(chosen)}, round_number)
-        return [chosen[at] for at in own]
+        return [chosen[at] for at in self._share(host, [each.pop("hosts") for each in chosen], str(round_number))]
 
     def leave(self, host: str, number: int) -> None:
         self._state.append(f"rounds/left/{number}", host)
@@ -82,13 +88,22 @@ class Rounds:
             raise SlipwayError("Nothing was changed. Slipway's survey and plan were skipped, and its steps need them.")
         return list(rounds)
 
-    def _share(self, host: str, hosts_of: dict[int, list[str]], round_number: int) -> list[int]:
-        """The host's own numbers; or all of them, if it is the first to ask that has any."""
-        own = [number for number, hosts in hosts_of.items() if host in hosts]
-        key = ("rounds/first", str(round_number))
-        if own:
-            self._state.put_once(host, *key)
-        return list(hosts_of) if self._state.get(*key) == host else own
+    def _share(self, host: str, hosts_of: list[list[str]], name: str) -> list[int]:
+        """The places in the list that have the host; or all of them, if it leads."""
+        if not (own := [at for at, hosts in enumerate(hosts_of) if host in hosts]):
+            return []
+        key = ("rounds/leader", name)
+        if self._state.get(*key) is None:
+            working = set().union(*hosts_of)
+            if host != next((each for each in self._state.get("rounds/in_play") if each in working), host):
+                _wait(lambda: self._state.get(*key) is not None, HEAD_START_SECONDS)
+            self._state.put_once([host, os.getpid()], *key)
+        leader, worker = self._state.get(*key)
+        if leader == host:
+            return list(range(len(hosts_of)))
+        # A worker ends once it has sent its result.
+        _wait(lambda: not _is_another_process(worker), LEAD_SECONDS)
+        return own
 
     def _choose(self, round_: Json) -> list[Json]:
         chosen: list[Json] = []
@@ -105,3 +120,17 @@ class Rounds:
         if self._progress.is_stopped(owner):
             return any(self._progress.due(owner, name) for name in names)
         return any(self._progress.planned(owner, name) for name in names)
+
+
+def _wait(is_over: Callable[[], bool], seconds: float) -> None:
+    end = time.monotonic() + seconds
+    while not is_over() and time.monotonic() < end:
+        time.sleep(0.003)
+
+
+def _is_another_process(pid: int) -> bool:
+    try:
+        os.kill(pid, 0)
+    except OSError:
+        return False
+    return pid != os.getpid()

@@ -37,15 +37,15 @@
           run_once: true
 
     - name: Take the tasks
-      # plugins/plugin_utils/run/rounds.py says why the hosts ask for their tasks one at a time.
-      throttle: 1
+      # Whatever the user's play says: members that start together wait for each other.
+      throttle: 0
       any_errors_fatal: false
       block:
+        # plugins/plugin_utils/run/rounds.py says how the tasks stay in order.
         - name: Begin the plan
           ansible.builtin.include_tasks: round.yml
           loop: "{{ query('slipway.k8s.internal', 'rounds') }}"
           loop_control: {loop_var: _slipway_round}
-          # Ansible ignores `throttle` beside this, even where it is false.
           run_once: "{{ lookup('slipway.k8s.internal', 'has_all_work') }}"
 
     - name: See that all of the plan was done

@@ -1,8 +1,6 @@
 ---
 # A host that fails stays in the play for the steps that end the run in good order. The last task fails it.
 - name: Take the task
-  # It would inherit that of the includes.
-  throttle: 0
   block:
     - name: "{{ _slipway_task.title }}"
       slipway.k8s.step:

@@ -1,8 +1,6 @@
 ---
 # In place of task.yml, for the step that runs the operator's task file. See plugins/plugin_utils/run/task_files.py.
 - name: Take the task
-  # It would inherit that of the includes.
-  throttle: 0
   block:
     - name: "{{ _slipway_task.title }}"
       slipway.k8s.step:
