@@ -5,7 +5,7 @@ import json
 import platform
 import sys
 
-from ansible_collections.slipway.k8s.plugins.module_utils import entry, errors
+from ansible_collections.slipway.k8s.plugins.module_utils import entry, errors, named_call
 from ansible_collections.slipway.k8s.plugins.module_utils.deadline import Deadline
 
 request = json.load(sys.stdin)
@@ -13,7 +13,7 @@ request = json.load(sys.stdin)
 platform.release = lambda: request["kernel"]
 module, _, name = request["function"].rpartition(".")
 function = getattr(importlib.import_module(f"{entry.__package__}.{module}"), name)
-call = entry.Call(request["params"], request["check_mode"], False, Deadline(600))
+call = entry.Call(named_call.Arguments(request["params"]), request["check_mode"], False, Deadline(600))
 try:
     result = function(call if module.startswith("tasks.") else call.deadline)
 except errors.SlipwayError as error:
