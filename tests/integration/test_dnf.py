@@ -3,6 +3,7 @@
 import functools
 import http.server
 import itertools
+import json
 import os
 import platform
 import shutil
@@ -162,6 +163,17 @@ def test_packages_are_rehearsed_installed_once_and_removed(new_host):
     assert host.packages() == INSTALLED
     assert not succeeded(install(host, NODE))["changed"]
     assert not install(host, NODE, check_mode=True)["changed"]
+    assert not clean(host)["ignored_errors"]
+    assert host.packages() == BARE
+
+
+def test_one_transaction_is_shared_out_among_the_components_and_cleaned_up_without_them(new_host):
+    host = new_host()
+    needs = [{"name": name, "packages": [name], "displaces": [], "data": []} for name in NODE]
+    assert len(succeeded(install(host, [], provides=needs))["changes"]) == 2
+    assert host.packages() == INSTALLED
+    entry = json.loads(host.sh("cat /var/lib/slipway/ledger/packages-for-iptables.json"))
+    assert entry["packages"] == ["iptables-libs", "iptables-nft"]
     assert not clean(host)["ignored_errors"]
     assert host.packages() == BARE
 

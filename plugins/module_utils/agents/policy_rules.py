@@ -66,8 +66,12 @@ def run(*command: str, text: str | None = None) -> str:
     return done.stdout
 
 
+def saving(family: str) -> list[str]:
+    return [f"{TOOLS[family]}-save", "-t", "filter"]
+
+
 def read(family: str) -> Rules:
-    return Rules.of(run(f"{TOOLS[family]}-save", "-t", "filter"))
+    return Rules.of(run(*saving(family)))
 
 
 def write(family: str, lines: list[str]) -> None:
@@ -88,10 +92,8 @@ def main() -> None:
     try:
         if "--remove" in sys.argv:
             remove(families)
-        elif "--starting" in sys.argv:
+        else:
             for family in families:
                 write(family, [f":{WAITING} -"])
-        else:
-            print(*(family for family in families if read(family).are_current))
     except OSError as error:
         sys.exit(f"Error: {error}")

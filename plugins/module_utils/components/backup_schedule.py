@@ -25,6 +25,11 @@ NEVER_MARK = f"{LIBRARY}/backup-never"
 # A job at work, and what systemd remembers of the last one.
 FORGET = f'systemctl stop {JOB}.service; systemctl reset-failed {JOB}.service; rm -f -- "$@"'
 
+RELOAD_IF_CHANGED = (
+    f"systemctl show --property=LoadState,NeedDaemonReload {JOB}.timer {JOB}.service | grep -qE '=(yes|not-found)' "
+    "|| exit 0; systemctl daemon-reload"
+)
+
 
 @dataclass(frozen=True)
 class Spec:
@@ -92,12 +97,13 @@ def components(spec: Spec) -> list[Component]:
                 "Schedule backups of the Kubernetes cluster",
                 [
                     ["systemd-analyze", "calendar", "--", spec.schedule],
-                    ["systemctl", "daemon-reload"],
+                    ["sh", "-c", RELOAD_IF_CHANGED],
                     ["systemctl", "restart", "--no-block", f"{JOB}.timer"],
                 ],
                 settings={"Type": "oneshot"},
             ),
             probes=(Prints(["systemctl", "is-active", f"{JOB}.timer"], ["active"], "the backup timer is not"),),
+            starts_beside=("kube-proxy", "network", "kube-router"),
             teardown=(
                 "sh",
                 "-c",

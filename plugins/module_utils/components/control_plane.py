@@ -312,4 +312,5 @@ def _leader_elected(
         ),
         ports=(Port(port, address="127.0.0.1"),),
         probes=(Http("127.0.0.1", port, "/healthz", tls=True),),
+        starts_beside=("kube-controller-manager",),
     )

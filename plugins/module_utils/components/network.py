@@ -61,6 +61,7 @@ def components(spec: Spec) -> list[Component]:
                 "slipway-routes", "Routes between the nodes' pods", [agent.command], ("slipway-prepare.service",)
             ),
             probes=(Exists(CNI_CONFIG, f"the node {spec.node_name} has no range of {spec.pod_cidr} yet"),),
+            starts_beside=("kubelet", "node-guard", "kube-proxy"),
             teardown=(*agent.command, "--remove"),
         )
     ]

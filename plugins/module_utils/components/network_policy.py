@@ -7,7 +7,7 @@ from typing import Any
 
 from .. import layout
 from ..agents import policy_memory, policy_rules
-from ..host.reconcile.probes import Prints
+from ..host.reconcile.probes import PolicyRules
 from ..host.reconcile.resources import Component, Unit
 from .pieces import parts
 from .pieces.agent import Agent
@@ -78,7 +78,7 @@ def _controller(spec: Spec) -> Component:
             settings=RIGHTS,
             before_start=([*rules.command, "--starting"],),
         ),
-        probes=(Prints(rules.command, spec.families, "kube-router has not written its rules for"),),
+        probes=(PolicyRules(spec.families),),
         teardown=(*rules.command, "--remove"),
     )
 

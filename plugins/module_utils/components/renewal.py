@@ -82,6 +82,7 @@ def components(spec: Spec) -> list[Component]:
                 },
             ),
             probes=(Exists(RENEWAL_PATH, "the service has not begun its work"),),
+            starts_beside=("kube-proxy", "network", "kube-router", "backup-schedule"),
             teardown=("rm", "-f", memory.PATH),
         )
     ]

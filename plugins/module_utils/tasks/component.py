@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from ..entry import STATE_OPTION, Call
 from ..errors import SlipwayError
-from ..host.reconcile import gates
+from ..host.reconcile import gates, provisions
 from ..host.reconcile.reconciler import Reconciler
 from ..host.reconcile.resources import Component
 from ..host.records import identity, kept, unproved
@@ -61,19 +61,45 @@ def reconcile(
     call: Call, names: Sequence[str], build: Callable[[], list[Component]], marks_formed: bool = False
 ) -> dict[str, Any]:
     """Make the host have what `build` returns, and none of the other components in `names`."""
-    gate = {name: call.params[name] for name in GATE_OPTIONS if name in call.params}
-    reconciler = Reconciler(call.deadline, call.check_mode, **gate)
-    with contextlib.nullcontext() if call.check_mode else host_lock(call.deadline):
-        components = kept.attached(build(), call.params.get("kept")) if call.params["state"] == "present" else []
+    with locked(call):
+        change = Change(call, names, build, marks_formed)
+        change.begin()
+        return change.finish()
+
+
+def locked(call: Call) -> contextlib.AbstractContextManager[None]:
+    return contextlib.nullcontext() if call.check_mode else host_lock(call.deadline)
+
+
+class Change:
+    """The work of `reconcile` in two halves, for one who holds the host's lock."""
+
+    def __init__(
+        self, call: Call, names: Sequence[str], build: Callable[[], list[Component]], marks_formed: bool
+    ) -> None:
+        self._call, self._names, self._marks_formed = call, names, marks_formed
+        gate = {name: call.params[name] for name in GATE_OPTIONS if name in call.params}
+        self.reconciler = Reconciler(call.deadline, call.check_mode, **gate)
+        self.components = kept.attached(build(), call.params.get("kept")) if call.params["state"] == "present" else []
+
+    def begin(self) -> None:
+        call = self._call
         if not call.check_mode:
             gates.await_spared(call.params.get("spared_by") or {}, call.deadline)
-        if call.params.get("needs_proof") and not call.check_mode:
-            unproved.note_change(becomes_node="kubelet" in names)
-        if components:
-            reconciler.ensure(components)
-        wanted = {component.name for component in components}
-        reconciler.remove([name for name in reversed(names) if name not in wanted])
-        proves_formed = marks_formed and call.params["from_plan"] and reconciler.wait and not call.check_mode
+            if call.params.get("needs_proof"):
+                unproved.note_change(becomes_node="kubelet" in self._names)
+            if needs := call.params.get("provides"):
+                self.reconciler.changes += provisions.provide(needs, call.deadline)
+        if self.components:
+            self.reconciler.begin(self.components)
+
+    def finish(self) -> dict[str, Any]:
+        call, reconciler = self._call, self.reconciler
+        if self.components:
+            reconciler.finish()
+        wanted = {component.name for component in self.components}
+        reconciler.remove([name for name in reversed(self._names) if name not in wanted])
+        proves_formed = self._marks_formed and call.params["from_plan"] and reconciler.wait and not call.check_mode
         if proves_formed and identity.mark_formed():
             reconciler.changes.append("record that the cluster is formed")
-    return reconciler.result()
+        return reconciler.result()

@@ -8,7 +8,11 @@ import subprocess
 import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils.deadline import Deadline
 from ansible_collections.slipway.k8s.plugins.module_utils.errors import DeadlineExceeded, SlipwayError
+from ansible_collections.slipway.k8s.plugins.module_utils.host.reconcile import ledger, provisions
+from ansible_collections.slipway.k8s.plugins.module_utils.host.reconcile.reconciler import Reconciler
+from ansible_collections.slipway.k8s.plugins.module_utils.host.reconcile.resources import Component
 from ansible_collections.slipway.k8s.plugins.module_utils.host.system import packages
+from unit.state_folder import use_empty_state
 
 pytestmark = pytest.mark.skipif(not shutil.which("dpkg-deb"), reason="needs dpkg")
 NAMES = ["sample-configured", "sample-held", "sample-plain"]
@@ -19,7 +23,7 @@ def root(tmp_path, monkeypatch):
     root = tmp_path / "root"
     (root / "var/lib/dpkg").mkdir(parents=True)
     monkeypatch.setenv("DPKG_ROOT", str(root))
-    monkeypatch.setenv("DPKG_FORCE", "not-root,bad-path")
+    monkeypatch.setenv("DPKG_FORCE", "not-root,bad-path,script-chrootless")
     monkeypatch.setattr(packages, "DPKG_STATUS", str(root / "var/lib/dpkg/status"))
     for name in NAMES:
         source = tmp_path / name
@@ -29,6 +33,8 @@ def root(tmp_path, monkeypatch):
         control = f"Package: {name}\nVersion: 1\nArchitecture: all\nMaintainer: x\nDescription: x\n"
         (source / "DEBIAN/control").write_text(control)
         (source / "DEBIAN/conffiles").write_text(f"/etc/{name}\n")
+        (source / "DEBIAN/postinst").write_text(f'#!/bin/sh\necho "$SYSTEMD_OFFLINE" > {tmp_path}/{name}.offline\n')
+        (source / "DEBIAN/postinst").chmod(0o755)
         (source / "etc" / name).write_text("default")
         subprocess.run(["dpkg-deb", "--build", source], check=True)
         subprocess.run(["dpkg", f"--root={root}", "--install", f"{source}.deb"], check=True)
@@ -110,3 +116,54 @@ def test_a_package_that_one_of_the_operators_needs_stays_with_what_it_needs(root
     listing = ["dpkg-query", "--show", "--showformat=${Package} ${db:Status-Abbrev}"]
     # Nor is any marked for removal, which apt would carry out later.
     assert subprocess.check_output(listing, text=True) == "own ii sample-held ii sample-plain ii "
+
+
+@pytest.fixture
+def needs(root, repository, tmp_path, monkeypatch):
+    """Of three components. A package makes the folder that the second fills."""
+    use_empty_state(tmp_path, monkeypatch)
+    return [
+        Component("first", packages=("sample-configured",), displaces=()),
+        Component("second", packages=("sample-plain", "sample-configured"), displaces=(), data=(str(root / "etc/x"),)),
+        Component("third", packages=("sample-plain",), displaces=()),
+    ]
+
+
+def shares():
+    return {name: entry.packages for name, entry in ledger.load_all().items()}
+
+
+def test_one_transaction_leaves_each_component_what_its_own_would_have(root, needs):
+    assert len(provisions.provide(provisions.needs_of(needs), Deadline(120))) == 2
+    assert (root / "var/log/apt/history.log").read_text().count("Start-Date") == 1
+    assert shares() == {"packages-for-first": NAMES[:1], "packages-for-second": NAMES[1:]}
+    assert provisions.provide(provisions.needs_of(needs), Deadline(120)) == []
+    (root / "etc/x").mkdir()
+    reconciler = Reconciler(Deadline(120))
+    reconciler.ensure(needs)
+    assert shares() == {"first": NAMES[:1], "second": NAMES[1:], "third": []}
+    assert ledger.load("second").data == {str(root / "etc/x"): None}
+    reconciler.remove(["third", "second"])
+    assert packages.installed(Deadline(60)) == {"sample-configured"}
+
+
+def test_a_package_that_cannot_be_had_fails_only_its_own_component(needs):
+    lacking = Component("fourth", packages=("sample-missing",), displaces=())
+    assert provisions.provide(provisions.needs_of([*needs, lacking]), Deadline(120)) == []
+    Reconciler(Deadline(120)).ensure(needs[:1])
+    with pytest.raises(SlipwayError, match="cannot install sample-missing"):
+        Reconciler(Deadline(120)).ensure([lacking])
+    assert packages.installed(Deadline(60)) == {"sample-configured"}
+
+
+def test_scripts_are_kept_from_systemd_unless_they_are_the_operators_or_finish_other_work(root, repository, tmp_path):
+    def told(name):
+        return (tmp_path / f"{name}.offline").read_text().strip()
+
+    packages.install_together({"own": ["sample-held"]}, Deadline(120), print)
+    assert told("sample-held") == "1"
+    packages.install(["sample-plain"], Deadline(120), print)
+    assert told("sample-plain") == ""
+    subprocess.run(["dpkg", f"--root={root}", "--unpack", tmp_path / "sample-held.deb"], check=True)
+    packages.install_together({"own": ["sample-configured"]}, Deadline(120), print)
+    assert told("sample-held") == ""

@@ -6,6 +6,7 @@ import pytest
 from ansible_collections.slipway.k8s.plugins.module_utils import layout
 from ansible_collections.slipway.k8s.plugins.module_utils.components import preparation, worker
 from ansible_collections.slipway.k8s.plugins.module_utils.host.reconcile.observation import FileState
+from ansible_collections.slipway.k8s.plugins.module_utils.tasks.component import spec_of
 from ansible_collections.slipway.k8s.plugins.plugin_utils.artifacts.software import Piece
 from ansible_collections.slipway.k8s.plugins.plugin_utils.artifacts.store import Artifact
 from ansible_collections.slipway.k8s.plugins.plugin_utils.planning.schedule.outline import outline
@@ -38,6 +39,15 @@ def test_a_first_deploy_starts_all_members_together():
     assert all(arguments(plan, host, "etcd")["bootstrap"] for host in SERVERS)
     assert {arguments(plan, host, "credentials")["identity"]["state"] for host in EVERYONE} == {"forming"}
     assert plan.cluster_steps["authority"].arguments["source"] == "new"
+
+
+def test_a_new_nodes_preparation_provides_the_packages_of_its_other_components():
+    plan = Site.of().plan()
+    for host, more in (("cp1", {"openssl"}), ("w1", set())):
+        needs = arguments(plan, host, "preparation")["provides"]
+        assert needs[0]["name"] == "preparation"
+        wanted = {name for each in needs for name in each["packages"]}
+        assert wanted == {"iptables", "nftables", "haproxy", "ipset", *more}
 
 
 @pytest.mark.parametrize(
@@ -114,7 +124,7 @@ def test_a_wrong_clock_is_named_with_its_offset(offset, text):
 @pytest.mark.parametrize("disabled", [True, False])
 def test_the_swap_decision_holds_after_a_boot(disabled):
     plan = Site.of(1, 1, disable_swap=disabled).plan()
-    (prepared,) = preparation.components(preparation.Spec(**arguments(plan, "w1", "preparation")))
+    (prepared,) = preparation.components(spec_of(preparation.Spec, arguments(plan, "w1", "preparation")))
     kubelet, *_ = worker.components(worker.Spec(**arguments(plan, "w1", "worker")))
     assert (["-swapoff", "--all"] in prepared.unit.commands) == disabled
     assert "swap.target" in prepared.unit.after

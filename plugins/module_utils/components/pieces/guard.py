@@ -64,5 +64,6 @@ def component(
             after_stop=([*agent.command, "--stopped"],) if settings.mark else (),
         ),
         ports=(Port(settings.pass_port, address=address),) if settings.pass_port else (),
+        starts_beside=("kubelet",),
         teardown=(*agent.command, "--remove"),
     )

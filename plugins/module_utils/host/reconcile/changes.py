@@ -9,7 +9,7 @@ from ...data_folders import KINDS
 from ..system.systemd import UnitState
 from .observation import Observation, StoreState
 from .resources import Component, Delivered, File
-from .unit_file import all_files, definition_digest
+from .unit_file import definition_digest, files_on_host
 
 # The digest of a file that is on its way and whose content is not known yet.
 UNKNOWN = "unknown"
@@ -55,10 +55,10 @@ class Changes:
 
 def compare(component: Component, host: Observation, arriving: Mapping[str, str]) -> Changes:
     """`arriving` maps each path that a delivery is about to replace to its digest."""
-    texts = all_files(component)
-    wanted: list[File | Delivered] = [*texts, *component.delivered]
     entry = host.ledger.get(component.name)
     owned = entry.files if entry else {}
+    texts = files_on_host(component, owned)
+    wanted: list[File | Delivered] = [*texts, *component.delivered]
     desired = {**arriving, **{file.path: file.digest for file in texts}}
     found = host.files
     differing = {path for path, digest in desired.items() if path not in found or found[path].digest != digest}

@@ -8,13 +8,13 @@ from collections.abc import Mapping
 
 from ...deadline import Deadline
 from ..system import accounts, files, kernel, packages, selinux, systemd
-from . import ledger, moving, probes, staging
+from . import ledger, moving, probes, provisions, staging, start_record
 from .changes import Changes
 from .ledger import Entry
 from .observation import Observation
 from .resources import Component, Delivered, File
 from .snapshot import Snapshot
-from .unit_file import all_files
+from .unit_file import files_on_host
 
 
 def install(
@@ -23,7 +23,8 @@ def install(
     before = moving.located(component, host.ledger.get(component.name))
     replaced = [file.path for file in changes.write] + [item.path for item in changes.promote]
     Snapshot(component.name).take(before, [*replaced, *changes.remove])
-    entry = _announce(component, changes, before or Entry(component.name), arriving)
+    entry = _announce(component, changes, before or provisions.first_entry(component.name), arriving)
+    provisions.hand_over(component.name)
     if not component.package_files:
         _install_packages(component, entry, changes, deadline)
     moving.announce(entry, deadline)
@@ -53,6 +54,7 @@ def install(
         entry.files[path]["stamp"] = files.stamp(path) if path in replaced else None
     ledger.save(entry)
     ledger.drop_originals(changes.remove)
+    start_record.note_program(entry, component.program)
     if component.package_files:
         _install_packages(component, entry, changes, deadline)
     _load_unit(changes, host, deadline)
@@ -92,7 +94,7 @@ def _settle_entry(component: Component) -> None:
 
 
 def _announce(component: Component, changes: Changes, before: Entry, arriving: Mapping[str, str]) -> Entry:
-    digests = {file.path: file.digest for file in all_files(component)}
+    digests = {file.path: file.digest for file in files_on_host(component, before.files)}
     digests.update({item.path: arriving[item.path] for item in changes.promote})
     owned = dict(before.files)
     for path, digest in digests.items():
@@ -112,7 +114,7 @@ def _announce(component: Component, changes: Changes, before: Entry, arriving: M
         bootstrap=sorted({*before.bootstrap, *(item.path for item in component.bootstrap if not _link_of(item))}),
         directories=sorted({*before.directories, *created}),
         data={**{path: ledger.names_in(path) for path in component.data}, **before.data},
-        data_modes={**_modes(set(component.data) - set(before.data)), **before.data_modes},
+        data_modes={**ledger.modes_of(set(component.data) - set(before.data)), **before.data_modes},
         sysctls={**kernel.read_all(component.sysctls), **before.sysctls},
         needs_directories=sorted(component.directories),
         packages=sorted({*before.packages, *changes.packages}),
@@ -130,10 +132,6 @@ def _announce(component: Component, changes: Changes, before: Entry, arriving: M
     return entry
 
 
-def _modes(directories: set[str]) -> dict[str, int]:
-    return {path: os.stat(path).st_mode & 0o7777 for path in directories if os.path.isdir(path)}
-
-
 def _install_packages(component: Component, entry: Entry, changes: Changes, deadline: Deadline) -> None:
     if component.package_files:
         entry.needs_packages += [packages.name_in(path, deadline) for path in component.package_files]
@@ -146,12 +144,7 @@ def _install_packages(component: Component, entry: Entry, changes: Changes, dead
         ledger.save(entry)
 
     packages.install(wanted, deadline, announce)
-    # Debian starts what it installs; Slipway runs the programs under units of its own.
-    ours = {each.unit for each in ledger.load_all().values()}
-    vendors = [name for name in changes.packages if component.displaces is None] or list(component.displaces or ())
-    for name, state in systemd.states([name for name in vendors if name not in ours], deadline).items():
-        if state.enabled or state.active:
-            systemd.retire(name, deadline)
+    provisions.displace_vendors(provisions.vendors(component, changes.packages), deadline)
 
 
 def _link_of(item: File | Delivered) -> str:

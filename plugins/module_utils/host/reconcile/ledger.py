@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import quote, unquote
@@ -92,6 +93,10 @@ def claim(name: str, unit: str, data: dict[str, list[str] | None]) -> None:
 
 def names_in(directory: str) -> list[str] | None:
     return sorted(os.listdir(directory)) if os.path.isdir(directory) else None
+
+
+def modes_of(directories: Iterable[str]) -> dict[str, int]:
+    return {path: os.stat(path).st_mode & 0o7777 for path in directories if os.path.isdir(path)}
 
 
 def forget(name: str) -> None:

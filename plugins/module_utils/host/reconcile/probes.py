@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ... import dns_messages
-from ...agents import tuning
+from ...agents import policy_rules, tuning
 from ...agents.tls import client_context
 from ...deadline import for_answer
 from ..system import process
@@ -178,6 +178,21 @@ class Prints(Probe):
     def _fault(self) -> str | None:
         printed = process.run_for(for_answer(5 * SECONDS), self.command).output.split()
         return ", ".join(word for word in self.words if word not in printed) or None
+
+
+@dataclass(frozen=True)
+class PolicyRules(Probe):
+    families: list[str]
+
+    def __str__(self) -> str:
+        return "kube-router has not written its rules for"
+
+    def _fault(self) -> str | None:
+        return ", ".join(family for family in self.families if not self._are_current(family)) or None
+
+    def _are_current(self, family: str) -> bool:
+        saved = process.run_for(for_answer(5 * SECONDS), policy_rules.saving(family))
+        return saved.status == 0 and policy_rules.Rules.of(saved.output).are_current
 
 
 def _canonical(name: str) -> bytes | str:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -35,27 +36,38 @@ class Reconciler:
     diffs: list[dict[str, str]] = field(default_factory=list)
     tolerated: list[str] = field(default_factory=list)
 
+    # Those that have had their first start, and are not known to be healthy yet.
+    starting: list[Component] = field(default_factory=list)
+    _begun: list[Component] = field(default_factory=list)
+
     def ensure(self, components: Sequence[Component]) -> None:
+        self.begin(components)
+        self.finish()
+
+    def begin(self, components: Sequence[Component]) -> None:
+        """If all of them are new to the host, there is nothing to go back to, and `finish` awaits the last ones."""
         for component in (each for each in components if each.store):
             moving.require(component.name, component.store)
         host = observe(self.deadline, components)
         work = [(component, self._arriving(component, host)) for component in components]
-        started: list[Component] = []
-        try:
+        with self._undoing():
             for component, arriving in work:
+                if not may_start_beside(component, self.starting):
+                    self._await_starting()
                 changes = compare(component, host, arriving)
                 if changes.restart and component.peers and not self.check_mode and self._is_healthy(component):
                     if self.only_if_down:
                         break
                     gates.await_peers(component.name, component.peers, self.deadline)
-                started.append(component)
+                self._begun.append(component)
                 self._apply(component, changes, host, arriving)
-        except (SlipwayError, OSError) as failure:
-            notes = [] if self.check_mode else roll_back([component.name for component in started], self.deadline)
-            notes += [note for each in started if each.dispensable for note in self._withdraw(each.name)]
-            raise reworded(failure, "\n".join([str(failure), *notes])) from None
+
+    def finish(self) -> None:
+        with self._undoing():
+            self._await_starting()
+        begun, self._begun = self._begun, []
         if self.wait and not self.check_mode:
-            for component in started:
+            for component in begun:
                 NamedFiles(component.name).keep(component.also_reads)
                 installation.settle(component)
                 NamedFiles(component.name).keep_only(component.also_reads)
@@ -68,6 +80,16 @@ class Reconciler:
                 if not self.check_mode:
                     self.tolerated += removal.remove(entry, self.deadline, with_data)
                     self._remove_unused()
+
+    @contextlib.contextmanager
+    def _undoing(self) -> Iterator[None]:
+        try:
+            yield
+        except (SlipwayError, OSError) as failure:
+            begun, self._begun, self.starting = self._begun, [], []
+            notes = [] if self.check_mode else roll_back([component.name for component in begun], self.deadline)
+            notes += [note for each in begun if each.dispensable for note in self._withdraw(each.name)]
+            raise reworded(failure, "\n".join([str(failure), *notes])) from None
 
     def _withdraw(self, name: str) -> list[str]:
         """After a rollback, only a component that has never been healthy is unsettled and without a snapshot."""
@@ -132,13 +154,22 @@ class Reconciler:
         if changes.restart and (obstacle := probes.first_problem(component.prerequisites)):
             raise SlipwayError(f"{component.name} was not started with its new files, because of {obstacle}.")
         if component.unit:
-            try:
-                self._run(component.unit.name, component, bool(changes.restart), settled)
-                gates.await_probes(component.name, ways, self.deadline, self.deadline.own_limit(WAY_SECONDS))
-            except SlipwayError as failure:
-                raise type(failure)(f"{failure}\n{systemd.last_log(component.unit.name)}") from None
+            with _explained(component.unit.name):
+                if self.wait and changes.restart and not (host.ledger or ways):
+                    systemd.restart(component.unit.name, self.deadline)
+                    self.starting.append(component)
+                else:
+                    self._run(component.unit.name, component, bool(changes.restart), settled)
+                    gates.await_probes(component.name, ways, self.deadline, self.deadline.own_limit(WAY_SECONDS))
         elif component.probes and self.wait:
             gates.await_probes(component.name, component.probes, self.deadline, component.health_seconds)
+
+    def _await_starting(self) -> None:
+        while self.starting:
+            component = self.starting.pop(0)
+            assert component.unit
+            with _explained(component.unit.name):
+                self._run(component.unit.name, component, restart=False, settled=False)
 
     def _keep_named(self, component: Component, host: Observation) -> None:
         """Those that have no copy yet, and those that the operator has edited and restarted the unit with."""
@@ -171,6 +202,18 @@ class Reconciler:
         except SlipwayError:
             return False
         return True
+
+
+def may_start_beside(component: Component, starting: Sequence[Component]) -> bool:
+    return all(each.name in component.starts_beside for each in starting)
+
+
+@contextlib.contextmanager
+def _explained(unit: str) -> Iterator[None]:
+    try:
+        yield
+    except SlipwayError as failure:
+        raise type(failure)(f"{failure}\n{systemd.last_log(unit)}") from None
 
 
 def _held_for(component: Component) -> list[str]:

@@ -7,11 +7,10 @@ import os
 
 from ...deadline import Deadline
 from ..system import files, kernel, mounts, packages, process, systemd, users
-from . import ledger, moving, staging
+from . import ledger, moving, staging, start_record
 from .ledger import Entry
 from .named_files import NamedFiles
 from .snapshot import Snapshot
-from .unit_file import start_record_path
 
 
 def describe(entry: Entry) -> list[str]:
@@ -27,7 +26,7 @@ def remove(entry: Entry, deadline: Deadline, with_data: bool = False) -> list[st
     """Returns the errors that were tolerated."""
     if entry.unit:
         systemd.retire(entry.unit, deadline)
-        files.remove(start_record_path(entry.unit))
+        start_record.forget(entry.unit)
     tolerated = _undo(entry.name, entry.teardown, deadline)
     tolerated += moving.release(entry, with_data, deadline)
     if with_data:

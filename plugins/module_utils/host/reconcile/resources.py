@@ -127,6 +127,8 @@ class Component:
     teardown: tuple[str, ...] = ()
     # Run once its files are gone.
     afterwards: tuple[str, ...] = ()
+    # Components before it that need not be healthy yet for its first start, so that they are awaited together.
+    starts_beside: tuple[str, ...] = ()
     # The host does without it, so a first installation that fails is taken away again.
     dispensable: bool = False
 
@@ -134,6 +136,11 @@ class Component:
     def watched(self) -> list[str]:
         own: list[File | Delivered] = [*self.files, *self.delivered]
         return [*(item.path for item in own if item.watched), *self.reads, *self.also_reads]
+
+    @cached_property
+    def program(self) -> str:
+        """The one that is delivered for its unit to run."""
+        return next((item.path for item in self.delivered if item.watched and item.mode & 0o100), "")
 
     @cached_property
     def also_reads(self) -> list[str]:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import functools
 import re
+from collections.abc import Mapping
+from typing import Any
 
 from ...errors import SlipwayError
 from .resources import Component, File, Unit, digest_of
@@ -11,6 +13,13 @@ from .resources import Component, File, Unit, digest_of
 RUN_DIR = "/run/slipway"
 # Leaves the digests of what the unit is about to load; a missing file is the program's to report.
 RECORD_START = 'mkdir -p -m 700 /run/slipway; { echo "$1  definition"; shift; sha256sum -- "$@"; } > "$0"; true'
+# The same for a unit with a program of Slipway's. `start_record` leaves its digest, which holds while its stamp does.
+RECORD_PROGRAM_START = (
+    'stamp=; [ -f "$0.program" ] && read -r stamp digest program < "$0.program" || mkdir -p -m 700 /run/slipway; '
+    '{ echo "$1  definition"; shift; for path; do shift; '
+    '[ -n "$stamp" ] && [ "$path" = "$program" ] && [ "$(stat -Lc %d:%i:%s:%.9Y:%.9Z -- "$path")" = "$stamp" ] '
+    '&& echo "$digest  $path" || set -- "$@" "$path"; done; sha256sum -- "$@"; } > "$0"; true'
+)
 SERVICE = {"Type": "simple", "Restart": "always", "RestartSec": "2", "LimitNOFILE": "1048576"}
 ONESHOT = {"RemainAfterExit": "yes"}
 # The units that the CIS benchmark wants only root to read.
@@ -43,10 +52,24 @@ def definition_digest(unit: Unit) -> str:
 @functools.lru_cache(maxsize=64)
 def all_files(component: Component) -> tuple[File, ...]:
     """The component's text files, its unit's among them."""
+    return _files(component, RECORD_PROGRAM_START if component.program else RECORD_START)
+
+
+def files_on_host(component: Component, owned: Mapping[str, Mapping[str, Any]]) -> tuple[File, ...]:
+    """`owned` is from its ledger entry. A unit that hashes its program stays so until it must restart anyway."""
+    wanted = all_files(component)
+    record = owned.get(component.unit.path) if component.unit and component.program else None
+    if record is None or record["digest"] == wanted[-1].digest:
+        return wanted
+    hashing = _files(component, RECORD_START)
+    return hashing if record["digest"] == hashing[-1].digest else wanted
+
+
+def _files(component: Component, script: str) -> tuple[File, ...]:
     unit = component.unit
     if unit is None:
         return component.files
-    record = ["/bin/sh", "-c", RECORD_START, start_record_path(unit.name), definition_digest(unit)]
+    record = ["/bin/sh", "-c", script, start_record_path(unit.name), definition_digest(unit)]
     recorder = "ExecStartPre=+" + _command([*record, unit.path, *component.watched])
     return (*component.files, File(unit.path, _text(unit, [recorder]), 0o600 if unit.name in PRIVATE else 0o644))
 

@@ -11,7 +11,7 @@ from collections.abc import Callable
 
 from ...deadline import Deadline
 from ...errors import DeadlineExceeded, SlipwayError
-from . import dnf, files, offline_packages, process
+from . import dnf, files, offline_packages, process, systemd
 
 APT_ENVIRONMENT = {"DEBIAN_FRONTEND": "noninteractive", "NEEDRESTART_SUSPEND": "1"}
 # Without a pseudo-terminal dpkg stays in apt's process group, where a deadline reaches it.
@@ -25,6 +25,10 @@ LOCKED = re.compile(
 LOCK_POLL_SECONDS = 2
 BUNDLE_ADVICE = "\nIts only source is the bundle. Make that again from this inventory, on a host like this one."
 RPM_BUILD = "-%{VERSION}-%{RELEASE}.%{ARCH}"
+# What a transaction would add for some of its packages alone.
+Foresee = Callable[[list[str]], set[str]]
+# Hears of all that a transaction adds.
+Announce = Callable[[set[str], Foresee], None]
 
 
 class Unremovable(SlipwayError):
@@ -71,12 +75,37 @@ def name_in(package_file: str, deadline: Deadline) -> str:
 
 def install(wanted: list[str], deadline: Deadline, announce: Callable[[list[str]], None]) -> None:
     """Install packages by name or path. `announce` hears of all that this adds, where possible beforehand."""
+    _install(wanted, deadline, lambda added, _foresee: announce(sorted(added)), starts_services=True)
+
+
+def install_together(
+    wanted: dict[str, list[str]], deadline: Deadline, announce: Callable[[str, list[str]], None]
+) -> None:
+    """The packages of several owners as one transaction, which need not start the services that come with them.
+
+    `announce` hears of what each owner would have added, had they taken turns in this order.
+    """
+    names = list(dict.fromkeys(name for own in wanted.values() for name in own))
+
+    def share_out(added: set[str], foresee: Foresee) -> None:
+        so_far: list[str] = []
+        for owner, own in wanted.items():
+            if further := [name for name in own if name not in so_far]:
+                so_far += further
+                share = added if so_far == names else added & foresee(so_far)
+                announce(owner, sorted(share))
+                added = added - share
+
+    _install(names, deadline, share_out, starts_services=False)
+
+
+def _install(wanted: list[str], deadline: Deadline, announce: Announce, starts_services: bool) -> None:
     tool = manager()
     if tool is None:
         raise SlipwayError(f"{', '.join(wanted)} must be installed, but this host has neither apt-get nor dnf.")
     with offline_packages.unpacked() as folder:
         if tool == "apt-get":
-            _apt_install(wanted, folder, deadline, announce)
+            _apt_install(wanted, folder, deadline, announce, starts_services)
         else:
             _dnf_install(tool, wanted, folder, deadline, announce)
 
@@ -168,17 +197,25 @@ def _names(deadline: Deadline) -> set[str]:
     return set(process.run(["rpm", "--query", "--all", "--queryformat", "%{NAME}\\n"], deadline).split())
 
 
-def _apt_install(wanted: list[str], offline: str, deadline: Deadline, announce: Callable[[list[str]], None]) -> None:
+def _apt_install(
+    wanted: list[str], offline: str, deadline: Deadline, announce: Announce, starts_services: bool
+) -> None:
     apt = [*APT, *(offline_packages.apt_options(offline) if offline else [])]
-    command = [*apt, "install", "--no-install-recommends", "--no-remove", *wanted]
+    command = [*apt, "install", "--no-install-recommends", "--no-remove"]
 
     def rehearsed(more: tuple[str, ...]) -> process.Finished:
-        rehearsal = process.attempt([*command, *more, "--simulate"], deadline, APT_ENVIRONMENT)
-        if rehearsal.status:
+        def rehearse(names: list[str]) -> process.Finished:
+            return process.attempt([*command, *names, *more, "--simulate"], deadline, APT_ENVIRONMENT)
+
+        if (rehearsal := rehearse(wanted)).status:
             return rehearsal
-        # An upgrade has its old version in brackets. What others install meanwhile is not ours either.
-        announce(sorted(set(re.findall(r"(?m)^Inst ([^\s:]+)\S* \(", rehearsal.output)) - _names(deadline)))
-        return process.attempt([*command, *more], deadline, APT_ENVIRONMENT)
+        # What others install meanwhile is not ours.
+        added = _new_in(rehearsal.output) - _names(deadline)
+        announce(added, lambda names: _new_in(rehearse(names).output))
+        # The scripts of a package that was there before must reach systemd, to restart its services.
+        only_adds = set(re.findall(r"(?m)^(?:Inst|Conf) ([^\s:]+)", rehearsal.output)) <= added
+        apart = systemd.OFFLINE if only_adds and not starts_services else {}
+        return process.attempt([*command, *wanted, *more], deadline, {**APT_ENVIRONMENT, **apart})
 
     def attempt(*more: str) -> process.Finished:
         return _once_unlocked(lambda: rehearsed(more), deadline)
@@ -195,10 +232,14 @@ def _apt_install(wanted: list[str], offline: str, deadline: Deadline, announce: 
         raise SlipwayError(f"apt-get cannot install {', '.join(wanted)}:\n" + "\n".join(causes))
 
 
-def _dnf_install(
-    tool: str, wanted: list[str], offline: str, deadline: Deadline, announce: Callable[[list[str]], None]
-) -> None:
-    command = [*dnf.installing(tool, wanted), *(dnf.only_from(offline, deadline) if offline else [])]
+def _new_in(rehearsal: str) -> set[str]:
+    """An upgrade has its old version in brackets."""
+    return set(re.findall(r"(?m)^Inst ([^\s:]+)\S* \(", rehearsal))
+
+
+def _dnf_install(tool: str, wanted: list[str], offline: str, deadline: Deadline, announce: Announce) -> None:
+    sources = dnf.only_from(offline, deadline) if offline else []
+    command = [*dnf.installing(tool, wanted), *sources]
     named = {name_in(path, deadline) for path in wanted if path.startswith("/") and path.endswith(".rpm")}
     named |= {re.sub(r"-\d.*", "", name) for name in wanted if re.search(r"-\d", name)}
 
@@ -212,12 +253,19 @@ def _dnf_install(
         if lowered and not named.intersection(lowered):
             return process.Finished(1, f"It would downgrade {', '.join(lowered)}.")
         before = _names(deadline)
-        new = [each for each in items if each.action == "Installing"]
-        beside = [each for each in new if each.name in before and each.name.startswith("kernel")]
-        builds = {each.exactly.replace("-0:", "-") for each in beside}
-        announce(sorted(({each.name for each in new} - before) | builds))
+
+        def foresee(names: list[str]) -> set[str]:
+            return _added_by(dnf.rehearse([*dnf.installing(tool, names), *sources], deadline).output, before)
+
+        announce(_added_by(rehearsal.output, before), foresee)
         return dnf.carry_out(command, deadline)
 
     if (finished := _once_unlocked(rehearsed, deadline)).status:
         advice = BUNDLE_ADVICE if offline else ""
         raise SlipwayError(f"{tool} cannot install {', '.join(wanted)}:\n{finished.output[-2000:].strip()}{advice}")
+
+
+def _added_by(rehearsal: str, before: set[str]) -> set[str]:
+    new = [each for each in dnf.items_in(rehearsal) if each.action == "Installing"]
+    beside = [each for each in new if each.name in before and each.name.startswith("kernel")]
+    return ({each.name for each in new} - before) | {each.exactly.replace("-0:", "-") for each in beside}

@@ -10,6 +10,8 @@ from ..reconcile.unit_file import start_record_path
 from . import files, process
 
 PROPERTIES = "Id,LoadState,ActiveState,UnitFileState,NeedDaemonReload,NRestarts"
+# With this, systemctl works on the files alone, as in a chroot. Debian's scripts would reload all units several times.
+OFFLINE = {"SYSTEMD_OFFLINE": "1"}
 
 
 @dataclass(frozen=True)
@@ -90,6 +92,18 @@ def retire(name: str, deadline: Deadline) -> None:
     if current.enabled:
         process.run(["systemctl", "disable", "--no-reload", _service(name)], deadline)
     files.remove(_wanted_link(name))
+
+
+def displace(names: list[str], deadline: Deadline) -> None:
+    """Stop and disable those of the units that are a package's, and that its installation has set going."""
+    for name, found in states(names, deadline).items():
+        if found.state != "inactive" and (found.enabled or found.active):
+            stop(name, deadline)
+            process.attempt(["systemctl", "reset-failed", _service(name)], deadline)
+        if found.enabled:
+            process.run(["systemctl", "disable", _service(name)], deadline, OFFLINE)
+            if state(name, deadline).enabled:
+                reload(deadline)
 
 
 def last_log(name: str) -> str:

@@ -9,6 +9,7 @@ from typing import Any
 from ....module_utils import layout
 from ....module_utils.components import coredns, loadbalance, trust
 from ....module_utils.components.worker import KERNEL_DEFAULTS
+from ....module_utils.host.reconcile import provisions
 from ....module_utils.host.reconcile.changes import compare
 from ....module_utils.host.reconcile.ledger import Entry
 from ....module_utils.host.reconcile.named_files import LINGERING, PROVIDERS
@@ -74,12 +75,20 @@ def steps_for(
     if "etcd" in steps and (reason := membership.why_join(cluster, host)):
         member = steps.pop("etcd")
         steps["etcd_join"] = Work(member.arguments, [f"join etcd as a learner: {reason}", *member.reasons])
+    if "preparation" in steps and "preparation" not in host.seen.host.ledger:
+        steps["preparation"].arguments["provides"] = _provisions(slices)
     steps["etcd_outdate"] = membership.outdating(cluster, host)
     if "local_proxy" not in steps:
         steps["retire_local_proxy"] = _retirement(host, loadbalance.names(local=True), {"local": True})
     if not steps.keys() & {"coredns", "edge_dns"}:
         steps["retire_coredns"] = _retirement(host, coredns.NAMES, {})
     return {name: step for name, step in steps.items() if step.reasons}
+
+
+def _provisions(slices: list[Slice]) -> list[dict[str, Any]]:
+    """A new node's preparation installs the packages of its other components too, but not the operator's."""
+    first = sorted((each for each in slices if each.step != "software"), key=lambda each: each.step != "preparation")
+    return provisions.needs_of(component for each in first for component in each.components)
 
 
 def _kernel_changes(steps: dict[str, Work], peers: dict[str, Any]) -> Iterator[tuple[str, Work]]:
