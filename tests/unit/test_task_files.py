@@ -97,12 +97,18 @@ def test_an_ordinary_file_runs_in_each_turn_with_facts_includes_and_a_roles_hand
     assert day.text.index("patched w2") < day.text.index(
         "Reboot the host if it asks for that, and await its services] *"
     )
-    assert day.calls.count("cp1 proof_pods:start") == 2
+    assert day.calls.count("cp1 proof_pods:start") == 2 and "A batch has" not in day.text
     assert [call.split()[1] for call in day.calls if call.startswith("w3")] == [
         *("survey:survey", "maintenance:begin", "setup", "maintenance:take_stock", "reboot:reboot"),
         *("proof:look_out", "maintenance:note", "maintenance:note"),
     ]
     day.assert_ended_in_good_order(uncordons=3)
+
+
+def test_a_batch_that_is_larger_than_the_forks_is_warned_of_and_still_done_in_order(day):
+    assert day.run(SAY, "--forks=1", nodes="w1,w2,w3", batch_size=2) == 0
+    assert "A batch has 2 hosts, but Ansible works on 1 at a time" in day.text
+    assert day.patched == ["w1", "w2", "w3"]
 
 
 def test_a_failure_stops_the_run_with_its_cause_and_leaves_the_cordon(day):

@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import math
+import os
 import tempfile
 import threading
 from collections.abc import Iterator
@@ -31,11 +32,12 @@ class Figures:
     # One for each host in each task, also where it is skipped.
     forks: int
     seconds: float
+    cpu_seconds: float
 
 
 def table(_options: Options) -> None:
     print(f"\nSimulated: no host is real. Draining, changing and uncordoning a node take {STEP_SECONDS:g} s each.")
-    heading(["Simulated workers", "batches", "tasks", "forks", "seconds"])
+    heading(["Simulated workers", "batches", "tasks", "forks", "seconds", "controller's CPU, s"])
     for workers, batches in SIZES:
         row(workers, batches, *astuple(measure(workers, batches)))
 
@@ -51,6 +53,7 @@ def measure(workers: int, batches: int, step_seconds: float = STEP_SECONDS) -> F
         folder = Path(name)
         site.variables.update(kubernetes_version="1.34.4", mirror=mirror, pull_from_mirror=True)
         inventory = through_ansible.write_inventory(site, folder, _answers(site, step_seconds))
+        before = _children_cpu()
         seconds, _output = through_ansible.run_site(
             inventory,
             f"--forks={max(size, 10)}",
@@ -59,7 +62,11 @@ def measure(workers: int, batches: int, step_seconds: float = STEP_SECONDS) -> F
             ANSIBLE_CALLBACK_PLUGINS=str(Path(__file__).with_name("callbacks")),
         )
         forks = (folder / "forks").read_text().splitlines()
-        return Figures(len(set(forks)), len(forks), seconds)
+        return Figures(len(set(forks)), len(forks), seconds, _children_cpu() - before)
+
+
+def _children_cpu() -> float:
+    return os.times().children_user + os.times().children_system
 
 
 def _answers(site: Site, step_seconds: float) -> dict[str, Any]:

@@ -19,6 +19,7 @@ from ..operations import OPERATIONS
 from ..pki.sealed import Sealed
 from ..planning import planner
 from ..planning.plan import Plan
+from ..planning.schedule import groups
 from ..planning.schedule.outline import outline
 from ..report.status_table import table
 from ..requirements import unmet
@@ -98,6 +99,8 @@ def _plan(run: Action, operation: Operation) -> Json:
         None, [why_there, *kept, *gathered.network.warnings, *gathered.addons.warnings, *result.warnings]
     ):
         run.warn(warning)
+    if advice := _lack_of_forks(result, run.variables["ansible_forks"]):
+        run.warn(advice)
     if result.status:
         (folder / "status.json").write_text(json.dumps(result.status, indent=1) + "\n")
         run.say(table(result.status))
@@ -140,6 +143,16 @@ def _require_client(plan: Plan) -> None:
     may_run_here = "api_access" in plan.cluster_steps and plan.cluster.settings.api_access != "host"
     if may_run_here and (problem := unmet("kubernetes")):
         raise SlipwayError(f"Nothing was changed. Unless slipway_api_access is host, {problem}")
+
+
+def _lack_of_forks(plan: Plan, forks: int) -> str:
+    size = max(map(len, [*groups.near_turns(plan), *groups.far_turns(plan)]), default=0)
+    if size <= forks:
+        return ""
+    return (
+        f"A batch has {size} hosts, but Ansible works on {forks} at a time, so their turn takes longer. "
+        f"Run with --forks {size}, or lower slipway_batch_size."
+    )
 
 
 def _replaced(plan: Plan, folder: Path) -> list[Path]:
