@@ -56,6 +56,6 @@ def test_connecting_leaves_no_copy_of_the_key(tmp_path, monkeypatch):
     credentials = admin.Login(ca, ca, key)
     (tmp_path / "admin.conf").write_text(admin.kubeconfig("a", [["a", "https://127.0.0.1:6443"]], credentials))
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    _configuration, pool = connect(str(tmp_path / "admin.conf"))
+    pool = connect(str(tmp_path / "admin.conf")).pool
     assert len(pool.connection_pool_kw["ssl_context"].get_ca_certs()) == 1
     assert os.listdir(tmp_path) == ["admin.conf"]
