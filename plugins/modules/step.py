@@ -7,11 +7,6 @@ This one has the form that Ansible calls JSONARGS. It is sent as it stands, and 
 Its syntax is that of Python 3.6, so that an old host can say what is wrong.
 """
 
-import sys
-
-# Python has put the login user's folder first, and root is to import nothing from there.
-sys.path[:] = [each for each in sys.path if each]
-
 DOCUMENTATION = r"""
 module: step
 short_description: Internal. Take a step of the plan on a host
@@ -24,6 +19,12 @@ EXAMPLES = r"""
 # Use the playbooks, or the roles of the node types.
 """
 
+import sys
+
+# Python has put a folder of the login user's first, and root is to import nothing from there.
+if __name__ == "__main__" and not (sys.flags.isolated or getattr(sys.flags, "safe_path", False)):
+    del sys.path[0]
+
 import base64
 import contextlib
 import fcntl
@@ -34,12 +35,19 @@ import os
 ARGUMENTS = r"""<<INCLUDE_ANSIBLE_MODULE_JSON_ARGS>>"""
 # Has a folder for each digest of the code. Calls share a lock on it, and the last one to end tidies up.
 COPIES = "/run/slipway-code"
-# Only a host that has this keeps a copy, so none is left by a survey of a bare host, or after a cleanup.
-STATE = "/var/lib/slipway"
+# Only a host that has one of these keeps a copy, so none is left by a survey of a bare host, or after a cleanup.
+RECORDS = ("/var/lib/slipway/cluster.json", "/var/lib/slipway/hooks.json")
+# With less, nothing is compiled to a file: Python would keep one that is cut short, and fail on it ever after.
+ROOM = 16 << 20
 
 
 def main() -> None:
-    print(json.dumps({"answer": json.dumps(answer(json.loads(ARGUMENTS)), default=list)}))
+    given = json.loads(ARGUMENTS)
+    try:
+        result = answer(given)
+    except OSError as error:
+        result = {"failed": True, "msg": f"Slipway's code cannot be unpacked in /run or a temporary folder: {error}"}
+    sys.stdout.write(json.dumps({"answer": json.dumps(result, default=list)}) + "\n")
 
 
 def answer(given: "dict[str, str]") -> object:
@@ -51,7 +59,7 @@ def answer(given: "dict[str, str]") -> object:
         copy = f"{COPIES}/{given['digest']}"
         try:
             hold_copies(copy, afterwards)
-            if "code" in given and not os.path.isdir(copy):
+            if "code" in given and has_room(COPIES) and not os.path.isdir(copy):
                 with contextlib.suppress(OSError):  # another call may have been faster
                     os.rename(unpacked(given["code"], COPIES), copy)
             os.stat(copy)
@@ -61,9 +69,15 @@ def answer(given: "dict[str, str]") -> object:
             # The user is not root, or /run is full.
             copy = unpacked(given["code"], None)
             afterwards.callback(remove, copy)
+        sys.dont_write_bytecode = not has_room(copy)
         sys.path.insert(0, copy)
         calls = importlib.import_module("ansible_collections.slipway.k8s.plugins.module_utils.named_call")
-        return calls.answer(json.loads(base64.b64decode(given["request"])))
+        return calls.answer(json.loads(base64.b64decode(given["request"])), is_logged=not given["_ansible_no_log"])
+
+
+def has_room(folder: str) -> bool:
+    disk = os.statvfs(folder)
+    return disk.f_bavail * disk.f_frsize > ROOM
 
 
 def hold_copies(own: str, afterwards: contextlib.ExitStack) -> None:
@@ -71,6 +85,8 @@ def hold_copies(own: str, afterwards: contextlib.ExitStack) -> None:
     lock = os.open(COPIES, os.O_RDONLY)
     afterwards.callback(os.close, lock)
     fcntl.flock(lock, fcntl.LOCK_SH)
+    if not os.path.samestat(os.fstat(lock), os.stat(COPIES)):
+        raise FileNotFoundError("Another call has removed it meanwhile.")
     afterwards.callback(tidy, lock, own)
 
 
@@ -78,7 +94,7 @@ def tidy(lock: int, own: str) -> None:
     with contextlib.suppress(OSError):
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         for path in sorted((entry.path for entry in os.scandir(COPIES)), reverse=True):
-            if path != own or not os.path.isdir(STATE):
+            if path != own or not any(map(os.path.exists, RECORDS)):
                 # A part of a copy must not keep its name.
                 os.rename(path, f"{path}.old")
                 remove(f"{path}.old")
@@ -91,8 +107,12 @@ def unpacked(code: str, parent: "str | None") -> str:
     import zipfile
 
     folder = tempfile.mkdtemp(prefix="slipway-", dir=parent)
-    with zipfile.ZipFile(io.BytesIO(base64.b64decode(code))) as archive:
-        archive.extractall(folder)
+    try:
+        with zipfile.ZipFile(io.BytesIO(base64.b64decode(code))) as archive:
+            archive.extractall(folder)
+    except OSError:
+        remove(folder)
+        raise
     return folder
 
 

@@ -42,12 +42,18 @@ class Host:
         request = {"function": f"probe:{function}", "arguments": arguments, "check": True, "diff": False}
         encoded = base64.b64encode(json.dumps({**request, "timeout": 9, "patient": False}).encode()).decode()
         given = {**(self.code if with_code else {}), "digest": digest or self.code["digest"], "request": encoded}
-        source = SOURCE.replace("<<INCLUDE_ANSIBLE_MODULE_JSON_ARGS>>", json.dumps({**given, "_tmp": '"""\\'}))
+        source = SOURCE.replace(
+            "<<INCLUDE_ANSIBLE_MODULE_JSON_ARGS>>", json.dumps({**given, "_ansible_no_log": '"""\\'})
+        )
         source = source.replace("/run/slipway-code", str(self.copies)).replace("/var/lib/slipway", str(self.state))
         environment = {"TMPDIR": str(self.root / "tmp"), "PYTHONPATH": str(self.root / "lib")}
         options = {"cwd": self.root / "home", "env": environment, "text": True, "timeout": 60}
         printed = subprocess.check_output([sys.executable, "-S"], input=before + source, **options)
         return json.loads(json.loads(printed)["answer"])
+
+    def join(self):
+        self.state.mkdir()
+        (self.state / "cluster.json").touch()
 
     def left(self):
         return [*os.listdir(self.root / "run"), *os.listdir(self.root / "tmp")]
@@ -67,18 +73,18 @@ def test_a_bare_host_asks_for_the_code_and_keeps_nothing(host):
 
 
 def test_a_host_of_the_cluster_keeps_one_compiled_copy_until_its_cleanup(host):
-    host.state.mkdir()
+    host.join()
     host.call(digest="older")
     host.call()
     assert os.listdir(host.copies) == [host.code["digest"]] and host.copies.stat().st_mode & 0o777 == 0o700
     assert any(host.copies.rglob("scraping.*.pyc"))
     assert host.call(with_code=False)["code"].startswith(str(host.copies))
-    host.state.rmdir()
+    (host.state / "cluster.json").unlink()
     assert host.call(with_code=False) and host.left() == []
 
 
 def test_what_a_killed_call_left_is_never_used_and_goes(host):
-    host.state.mkdir()
+    host.join()
     for name in ("slipway-draft", "older", "older.old", f"{host.code['digest']}.old"):
         (host.copies / name / "part").mkdir(parents=True)
     assert host.call(with_code=False) is None and host.left() == []
@@ -91,16 +97,33 @@ def test_no_call_loses_its_code_to_another(host):
 
 
 def test_without_room_in_run_the_code_goes_to_a_temporary_folder(host):
-    host.state.mkdir()
+    host.join()
     host.copies.touch()
     assert host.call(with_code=False) is None
     assert host.call()["code"].startswith(str(host.root / "tmp")) and host.left() == ["code"]
+
+
+def test_a_nearly_full_run_gets_no_copy_and_no_compiled_file(host):
+    host.join()
+    full = "import os; os.statvfs = lambda path: os.statvfs_result([4096, 4096, 9999, 9, 9, 0, 0, 0, 0, 255])\n"
+    assert host.call(before=full)["code"].startswith(str(host.root / "tmp")) and host.left() == []
+    host.call("crash")
+    assert host.call(before=full, with_code=False)["code"] and not any(host.copies.rglob("scraping.*.pyc"))
+
+
+def test_a_host_that_cannot_take_the_code_says_so_and_keeps_no_part(host):
+    limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (5000, 5000))\n"
+    assert "cannot be unpacked in /run or a temporary folder" in host.call(before=limit)["msg"] and host.left() == []
 
 
 def test_nothing_is_imported_from_the_login_users_folder(host):
     for name in ("json", "base64", "__future__", "zipfile"):
         (host.root / f"home/{name}.py").write_text("raise SystemExit(3)")
     assert host.call(text="safe")["said"] == "safe"
+
+
+def test_no_answer_repeats_a_secret(host):
+    assert host.call(token="abc.def", text=[{"log": "--token=abc.def"}])["said"] == [{"log": "--token=********"}]
 
 
 def test_a_crash_is_a_failure_with_its_place(host):

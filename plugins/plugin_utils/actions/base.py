@@ -11,7 +11,6 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from ansible.errors import AnsibleError
-from ansible.module_utils.common.parameters import remove_values
 from ansible.plugins.action import ActionBase
 
 from ...module_utils import named_call
@@ -31,8 +30,6 @@ Json = dict[str, Any]
 
 # A host's clock may run slightly faster than the controller's.
 SLACK_SECONDS = 2
-# No result repeats the value of these arguments.
-SECRET_OPTIONS = ("contents", "secrets", "token")
 
 
 class Action(ActionBase):
@@ -122,8 +119,6 @@ class Action(ActionBase):
         if result.get("answer") == "null":
             result = sending(host_code.archive(self.state))
         answer = json.loads(result.pop("answer", "{}"))
-        if secrets := {arguments[option] for option in SECRET_OPTIONS if arguments.get(option)}:
-            answer = remove_values(answer, secrets)
         return {**result, **self.with_warnings_shown(answer)}
 
     def with_warnings_shown(self, result: Json) -> Json:
