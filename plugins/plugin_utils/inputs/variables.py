@@ -41,6 +41,16 @@ def read_inventory(
 
     vaulted: set[str] = set()
 
+    # By the id of a value that has no template. Hosts share it, and it may be long, as slipway_nodes.
+    constants: dict[int, tuple[Any, Any]] = {}
+
+    def value_of(name: str, written: Any, scoped: Templates) -> Any:
+        if id(written) not in constants:
+            if not all(map(_is_constant, _leaves(written))):
+                return scoped.value(name)
+            constants[id(written)] = written, scoped.value(name)
+        return constants[id(written)][1]
+
     def resolved(host: str) -> dict[str, Any]:
         raw = variables_on(host, task)
         notice(host, roles[host], raw)
@@ -48,7 +58,7 @@ def read_inventory(
         values: dict[str, Any] = dict.fromkeys(filter(inventory.wrong_prefix, raw))
         for name in (name for name in raw if name.startswith(PREFIX) or name == "ansible_host"):
             try:
-                values[name] = scoped.value(name)
+                values[name] = value_of(name, raw[name], scoped)
             except AnsibleError as error:
                 problems.append(f"{host}: {name} cannot be worked out: {error.message}")
         for name in REMOVING:
@@ -98,6 +108,10 @@ def _leaves(value: Any) -> Iterator[Any]:
             yield from _leaves(item)
     else:
         yield value
+
+
+def _is_constant(leaf: Any) -> bool:
+    return not re.search(r"\{[{%]|#jinja2:", leaf) if isinstance(leaf, str) else isinstance(leaf, int | float | None)
 
 
 def _has_pattern(name: str, raw: Mapping[str, Any]) -> bool:
