@@ -88,6 +88,18 @@ def test_a_task_that_comes_too_early_is_refused(tmp_path):
     rounds.check_order(1)
 
 
+@pytest.mark.parametrize("has_begun", [False, True])
+def test_a_round_that_comes_too_early_is_refused(tmp_path, has_begun):
+    rounds, _progress = turns(tmp_path, 2 * FIRST_ROUND)
+    if has_begun:
+        numbers(rounds, "w0")
+    numbers(rounds, f"w{FIRST_ROUND}", 1)
+    with pytest.raises(SlipwayError, match="before it has ended 'Change'"):
+        rounds.check_order(FIRST_ROUND)
+    rounds.leave(f"w{FIRST_ROUND - 1}", FIRST_ROUND - 1)
+    rounds.check_order(FIRST_ROUND)
+
+
 @pytest.fixture
 def check(tmp_path):
     """`site --check` through Ansible, of hosts that answer from files. etcd's member on cp3 is down."""
@@ -121,6 +133,14 @@ def test_a_failure_stops_the_roll_and_is_told_in_plain_text(check, tmp_path):
         r"\nfailed +1/3 done +1 changed .* etcd: Run the etcd member\n  cp1 failed: It died.\n  Its log\n", done.stdout
     )
     assert "Not started: etcd: 1 step on cp2" in done.stdout and "Failed hosts: cp1\n" in done.stdout
+
+
+def test_a_template_that_hosts_share_is_worked_out_for_each(check, tmp_path):
+    (tmp_path / "group_vars").mkdir()
+    flags = "{{ {'v': 4} if inventory_hostname == 'w2' else {} }}"
+    (tmp_path / "group_vars/all.yml").write_text(json.dumps({"slipway_kubelet_args": flags}))
+    done = check()
+    assert set(re.findall(r"changed: \[(w\d)\]", done.stdout)) == {"w2"}, done.stdout + done.stderr
 
 
 def test_a_role_reads_each_hosts_variables_as_ansible_ranks_them(check, tmp_path):

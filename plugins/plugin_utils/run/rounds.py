@@ -7,6 +7,7 @@ A round's tasks are chosen as it starts, so that little is left to skip after a 
 
 from __future__ import annotations
 
+import itertools
 import os
 import time
 from collections.abc import Callable, Iterable
@@ -66,7 +67,7 @@ class Rounds:
     def tasks_of(self, host: str, round_number: int) -> list[Json]:
         key = ("rounds/chosen", str(round_number))
         if self._state.get(*key) is None:
-            self._state.put_once(self._choose(self._all()[round_number]), *key)
+            self._state.put_once(self._choose(round_number), *key)
         chosen = self._state.get(*key)
         return [chosen[at] for at in self._share(host, [each.pop("hosts") for each in chosen], str(round_number))]
 
@@ -105,15 +106,27 @@ class Rounds:
         _wait(lambda: not _is_another_process(worker), LEAD_SECONDS)
         return own
 
-    def _choose(self, round_: Json) -> list[Json]:
-        chosen: list[Json] = []
+    def _choose(self, round_number: int) -> list[Json]:
+        chosen = self._coming(round_number)
+        for before, task in itertools.pairwise([*self._last_before(round_number), *chosen]):
+            self._state.put([before["number"], before["hosts"]], "rounds/before", str(task["number"]))
+        return chosen
+
+    def _last_before(self, round_number: int) -> list[Json]:
+        """The task, if there is one. It may be in a round that Ansible has not come to."""
+        for earlier in reversed(range(round_number)):
+            chosen = self._state.get("rounds/chosen", str(earlier))
+            if tasks := self._coming(earlier) if chosen is None else chosen:
+                return tasks[-1:]
+        return []
+
+    def _coming(self, round_number: int) -> list[Json]:
+        round_, coming = self._all()[round_number], []
         for number in range(round_["first"], round_["end"]):
             task = self.task(number)
             if hosts := [host for host, names in task["work"].items() if self._may_come(task, host, names)]:
-                if chosen:
-                    self._state.put([chosen[-1]["number"], chosen[-1]["hosts"]], "rounds/before", str(number))
-                chosen.append({"number": number, "hosts": hosts, **{key: task[key] for key in TOLD}})
-        return chosen
+                coming.append({"number": number, "hosts": hosts, **{key: task[key] for key in TOLD}})
+        return coming
 
     def _may_come(self, task: Json, host: str, names: list[str]) -> bool:
         owner = CLUSTER if task["of_cluster"] else host
