@@ -43,7 +43,8 @@ class ActionModule(Carrier):
             rounds.leave(self.host, number)
             return {"changed": False}
         try:
-            return self._take_all(rounds, number, steps) if steps else {"skipped": True, "changed": False}
+            with contextlib.ExitStack() as self.until_task_ends:
+                return self._take_all(rounds, number, steps) if steps else {"skipped": True, "changed": False}
         finally:
             rounds.leave(self.host, number)
 

@@ -144,6 +144,7 @@ BINARIES = Step(
 HEAD_START = replace(
     BINARIES, name="head_start", title="Send programs until the members are prepared", handler=sending.meanwhile
 )
+ARRIVAL = replace(BINARIES, name="arrival", title="Wait until the programs have arrived", handler=sending.arrival)
 SOFTWARE = Step(
     "software",
     "Install the operator's software",

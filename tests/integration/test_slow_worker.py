@@ -6,6 +6,7 @@ LAB_OPTIONS = ("--control-plane", "1", "--workers", "2")
 pytestmark = pytest.mark.full
 
 HEAD_START, SENDING = "Send programs until the members are prepared", "Send programs and images"
+ARRIVAL = "Wait until the programs have arrived"
 KUBELET = "Run the kubelet and kube-proxy"
 
 
@@ -23,13 +24,14 @@ def test_a_deploy_goes_on_without_it(lab, tmp_path):
     lab.run("tc", "qdisc", "add", "dev", "w2", "root", "tbf", "rate", "20mbit", "burst", "128kb", "latency", "100ms")
     run = lab.play("site")
     assert lab.ready_nodes() == {"cp1", "w1", "w2"}
-    early, rest = entry(run, "w2", HEAD_START), entry(run, "w2", SENDING)
+    early, rest = entry(run, "w2", HEAD_START), entry(run, "w2", ARRIVAL)
     assert early["changes"] and rest["changes"] and set(early["changes"]).isdisjoint(rest["changes"])
     assert early["end"] <= entry(run, "cp1", "Run the etcd member")["start"]
-    assert entry(run, "cp1", "Publish cluster DNS")["end"] <= rest["start"]
+    assert entry(run, "cp1", "Publish cluster DNS")["end"] <= entry(run, "w2", SENDING)["start"]
+    assert entry(run, "w2", "Install packages")["end"] <= rest["start"]
     assert max(entry(run, host, KUBELET)["end"] for host in ("cp1", "w1")) < rest["end"]
     assert entry(run, "w2", "prehooks")["end"] <= entry(run, "w2", KUBELET)["start"]
-    assert not lab.ssh("w2", "ls /var/lib/slipway/staged")
+    assert not lab.ssh("w2", "ls /var/lib/slipway/staged; ls .ansible/tmp")
     assert not lab.get("secrets", "--namespace=kube-system")["items"]
     assert not lab.play("site").changed
 

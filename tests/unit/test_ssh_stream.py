@@ -10,6 +10,7 @@ from ansible_collections.slipway.k8s.plugins.plugin_utils.actions.ssh_stream imp
     SLOW_CIPHER,
     Broken,
     command_for,
+    in_background,
     streaming,
 )
 
@@ -84,3 +85,23 @@ def test_a_file_that_cannot_be_written_breaks_the_stream(tmp_path, size):
     (tmp_path / "source").write_bytes(bytes(size))
     with pytest.raises(Broken), streaming(["/bin/sh", "-c", RECEIVER]) as send:
         send(str(tmp_path / "source"), str(tmp_path / "no/folder"))
+
+
+def test_files_travel_in_the_background(tmp_path):
+    (tmp_path / "source").write_bytes(b"program")
+
+    def work(send):
+        send(str(tmp_path / "source"), str(tmp_path / "target"))
+        yield "sent"
+
+    with in_background(["/bin/sh", "-c", RECEIVER], work) as transfer:
+        assert transfer.result(30) == ["sent"]
+    assert (tmp_path / "target").read_bytes() == b"program"
+
+
+def test_a_transfer_that_nobody_awaits_ends_with_its_block(tmp_path):
+    (tmp_path / "source").write_bytes(bytes(8 << 20))
+    stalling = ["/bin/sh", "-c", "echo; exec sleep 60"]
+    with in_background(stalling, lambda send: [send(str(tmp_path / "source"), "target")]) as transfer:
+        assert not transfer.done()
+    assert transfer.exception(30)

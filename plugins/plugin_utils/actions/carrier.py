@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from contextlib import ExitStack
 from pathlib import Path
 from types import ModuleType
 
@@ -27,6 +28,8 @@ class Carrier(Action):
     due: DueStep
     # Further components that go to the host in the same call.
     _along: list[tuple[Step, DueStep]]
+    # For what one step begins and a later one of its task may never come to end.
+    until_task_ends: ExitStack
 
     @property
     def progress(self) -> Progress:

@@ -10,13 +10,18 @@ import os
 import shlex
 import socket
 import subprocess
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from typing import Any
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import Future
+from contextlib import contextmanager, suppress
+from typing import Any, TypeVar
 
 from ...module_utils.errors import SlipwayError
 from ..ansible_compat import is_default, ssh_arguments, transfer_method
 from ..programs import ssh_settings
+
+Send = Callable[[str, str], None]
+Item = TypeVar("Item")
 
 # What OpenSSH prefers. It takes almost twice the processor time of AES-GCM, where AES is in hardware.
 SLOW_CIPHER = "chacha20-poly1305@openssh.com"
@@ -24,9 +29,10 @@ ASK_SECONDS = 5
 # With any of these, the operator has said how files travel, or ssh needs Ansible to log in.
 LEFT_TO_ANSIBLE = ("password", "pkcs11_provider", "sftp_extra_args", "scp_extra_args")
 # It says when it is ready. Then each file follows a line with its size and its path.
+# A block of the pipe's size takes little more than half the processor time of a large one.
 RECEIVER = (
     "umask 077; echo; "
-    'while read -r size path; do dd of="$path" bs=1M count="$size" iflag=fullblock,count_bytes || exit; done'
+    'while read -r size path; do dd of="$path" bs=64K count="$size" iflag=fullblock,count_bytes || exit; done'
 )
 
 
@@ -61,25 +67,58 @@ def _cheapest_ciphers(program: str, words: list[str]) -> list[str]:
 
 
 @contextmanager
-def streaming(command: list[str]) -> Iterator[Callable[[str, str], None]]:
+def streaming(command: list[str]) -> Iterator[Send]:
     """Gives a function that sends a file to a path on the host."""
+    with _receiver(command) as (link, receiver), _sending(link, receiver) as send:
+        yield send
+
+
+@contextmanager
+def in_background(command: list[str], work: Callable[[Send], Iterable[Item]]) -> Iterator[Future[list[Item]]]:
+    """`work` gets that function in a thread. The end of the block breaks a stream that has not ended."""
+    outcome: Future[list[Item]] = Future()
+
+    def send_all() -> None:
+        try:
+            with _sending(link, receiver) as send:
+                items = list(work(send))
+            outcome.set_result(items)
+        except Exception as error:
+            outcome.set_exception(error)
+
+    with _receiver(command) as (link, receiver):
+        # It may be compressing a large file, which is not worth waiting for.
+        threading.Thread(target=send_all, daemon=True).start()
+        yield outcome
+
+
+@contextmanager
+def _receiver(command: list[str]) -> Iterator[tuple[socket.socket, subprocess.Popen[bytes]]]:
     ours, theirs = socket.socketpair()
     link = theirs.fileno()
     with ours, theirs, subprocess.Popen(command, stdin=link, stdout=link, stderr=subprocess.DEVNULL) as receiver:
         theirs.close()
-
-        def send(source: str, target: str) -> None:
-            with open(source, "rb") as file:
-                ours.sendall(f"{os.fstat(file.fileno()).st_size} {target}\n".encode())
-                ours.sendfile(file)
-
         try:
-            ours.recv(1)  # so that the login does not count as part of the first transfer
-            yield send
-            ours.shutdown(socket.SHUT_WR)
-            if receiver.wait():
-                raise Broken
-        except ConnectionError:
-            raise Broken from None
+            yield ours, receiver
         finally:
             receiver.kill()
+            # It wakes a thread that is sending.
+            with suppress(OSError):
+                ours.shutdown(socket.SHUT_RDWR)
+
+
+@contextmanager
+def _sending(link: socket.socket, receiver: subprocess.Popen[bytes]) -> Iterator[Send]:
+    def send(source: str, target: str) -> None:
+        with open(source, "rb") as file:
+            link.sendall(f"{os.fstat(file.fileno()).st_size} {target}\n".encode())
+            link.sendfile(file)
+
+    try:
+        link.recv(1)  # so that the login does not count as part of the first transfer
+        yield send
+        link.shutdown(socket.SHUT_WR)
+        if receiver.wait():
+            raise Broken
+    except ConnectionError:
+        raise Broken from None

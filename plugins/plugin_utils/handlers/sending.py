@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future
 
 from ...module_utils.errors import DeadlineExceeded
 from ...module_utils.tasks.delivery import keep_whole, receive_binaries
@@ -16,10 +18,28 @@ from ..run.rounds import Rounds
 from ..run.watchdog import watchdog
 
 SENDING = "sending programs"
+# From one step to a later one of the same task, and so of the same process.
+_under_way: dict[str, Future[list[Json]]] = {}
 
 
 def planned(run: Carrier, _arguments: Json) -> Json:
-    return send(run, run.state.get("files", run.host))
+    """If the host has the step `arrival`, the files travel while it takes the steps before that."""
+    files = run.state.get("files", run.host)
+    if not run.progress.planned(run.host, "arrival"):
+        return send(run, files)
+    command = ssh_stream.command_for(run._connection, run.connection_variables)
+    if command and (sent := _from_here(files)):
+        uploading = functools.partial(_upload_by, run, sent, run.remote_folder())
+        _under_way[run.host] = run.until_task_ends.enter_context(ssh_stream.in_background(command, uploading))
+    return {"changed": False}
+
+
+def arrival(run: Carrier, _arguments: Json) -> Json:
+    uploads: list[Json] = []
+    if transfer := _under_way.pop(run.host, None):
+        with run.bounded(SENDING), contextlib.suppress(ssh_stream.Broken):
+            uploads = transfer.result()
+    return send(run, run.state.get("files", run.host), uploads)
 
 
 def meanwhile(run: Carrier, _arguments: Json) -> Json:
@@ -31,7 +51,7 @@ def meanwhile(run: Carrier, _arguments: Json) -> Json:
         return all(rounds.has_left(member, number) for member in members)
 
     # Nothing could stop a host's own download.
-    sent = [file for file in files if "url" not in file]
+    sent = _from_here(files)
     uploads: list[Json] = []
     if sent and not is_over():
         folder = run.remote_folder()
@@ -44,12 +64,12 @@ def meanwhile(run: Carrier, _arguments: Json) -> Json:
     return {"changed": bool(kept), "changes": [f"send {path}" for path in kept]}
 
 
-def send(run: Action, files: list[Json]) -> Json:
+def send(run: Action, files: list[Json], uploaded: Iterable[Json] = ()) -> Json:
     changes = [f"send {file['path']}" for file in files]
     if run.check_mode or not files:
         return {"changed": bool(files), "changes": changes}
-    uploads: list[Json] = []
-    if sent := [file for file in files if "url" not in file]:
+    uploads = list(uploaded)
+    if not uploads and (sent := _from_here(files)):
         folder = run.remote_folder()
         with run.bounded(SENDING):
             _upload(run, sent, folder, uploads)
@@ -57,22 +77,26 @@ def send(run: Action, files: list[Json]) -> Json:
     return {**run.call_function(receive_binaries, delivery), "changes": changes}
 
 
+def _from_here(files: list[Json]) -> list[Json]:
+    return [file for file in files if "url" not in file]
+
+
 def _upload(run: Action, files: list[Json], folder: str, uploads: list[Json]) -> None:
     """Adds each file to `uploads` once it is on its way."""
-    by_target = {f"{folder}/{position}": file for position, file in enumerate(files)}
-    artifacts = [Artifact(file["source"], file["digest"]) for file in files]
-
-    def upload_by(way: Callable[[str, str], object]) -> None:
-        uploads.clear()
-        for target, compressed in upload(artifacts, list(by_target), way, Store(default_cache()), run.state.folder):
-            uploads.append({**by_target[target], "source": target, "compressed": compressed})
-
     if command := ssh_stream.command_for(run._connection, run.connection_variables):
         with contextlib.suppress(ssh_stream.Broken), ssh_stream.streaming(command) as stream:
-            upload_by(stream)
+            uploads.extend(_upload_by(run, files, folder, stream))
             return
         run._display.vvv("The stream of programs broke; sending them one by one.", host=run.host)
-    upload_by(run._transfer_file)
+        uploads.clear()
+    uploads.extend(_upload_by(run, files, folder, run._transfer_file))
+
+
+def _upload_by(run: Action, files: list[Json], folder: str, way: Callable[[str, str], object]) -> Iterator[Json]:
+    by_target = {f"{folder}/{position}": file for position, file in enumerate(files)}
+    artifacts = [Artifact(file["source"], file["digest"]) for file in files]
+    for target, compressed in upload(artifacts, list(by_target), way, Store(default_cache()), run.state.folder):
+        yield {**by_target[target], "source": target, "compressed": compressed}
 
 
 def _downloads(files: list[Json]) -> list[Json]:

@@ -17,7 +17,7 @@ def test_new_workers_are_prepared_in_the_task_of_the_kubelets():
     plan = Site.of(3, 2).plan()
     task = plan.tasks[place(plan, "w1", "binaries")]
     assert (task.phase, list(task.work)) == ("nodes", EVERYONE)
-    assert task.work["w1"][:3] == ["binaries", "preparation", "runtime"]
+    assert task.work["w1"][:4] == ["binaries", "preparation", "arrival", "runtime"]
     assert (
         task.work["w1"][-len(own := ["worker", "network", "renewal"]) :] == own or "network_policy" in task.work["w1"]
     )
@@ -35,6 +35,11 @@ def test_a_new_cluster_has_its_dns_before_them():
     steps = order(Site.of(3, 2).plan())
     assert (steps.count("coredns"), steps.count("dns")) == (1, 1)
     assert steps.index("coredns") < steps.index("dns") < steps.index("worker")
+
+
+def test_only_a_new_node_installs_its_packages_while_its_programs_travel():
+    assert sorted(taking(Site.of(3, 2).add("shop", "yurt_edge").plan(), "arrival")) == EVERYONE
+    assert not taking(deployed(kubernetes_version="1.33.4").plan(**NEW), "arrival")
 
 
 def test_the_token_outlasts_their_transfers():

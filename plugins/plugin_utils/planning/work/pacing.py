@@ -21,6 +21,8 @@ def add(plan: Plan, operation: Operation) -> None:
     plan.late = {host.name for host in receiving if _can_be_late(plan, host)}
     members = [host for host in receiving if host.essential]
     plan.assign(receiving_members=members)
+    for host in (host for host in receiving if _installs_meanwhile(plan, host)):
+        plan.add(host, "arrival", Work({}))
     for name in plan.late:
         own = plan.host_steps[name]
         if _needs_them_only_in_turn(plan, name):
@@ -29,6 +31,13 @@ def add(plan: Plan, operation: Operation) -> None:
             own["head_start"] = Work({}, best_effort=True)
     if plan.late and "bootstrap_token" in plan.cluster_steps:
         plan.cluster_steps["bootstrap_token"] = Work({"ttl": FAR_TOKEN_SECONDS})
+
+
+def _installs_meanwhile(plan: Plan, host: Host) -> bool:
+    """The operator's software comes with the programs and before any package. A far host's link is full already."""
+    own = plan.host_steps[host.name]
+    is_new = "preparation" in own and not host.seen.host.ledger.keys() & {"preparation", "kubelet"}
+    return is_new and "software" not in own and host.name not in plan.far and not plan.check_mode
 
 
 def _can_be_late(plan: Plan, host: Host) -> bool:
