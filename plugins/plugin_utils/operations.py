@@ -63,7 +63,7 @@ OPEN_API = (s.API_ACCESS, s.KUBE_CLIENT, s.CLUSTER_ACCESS)
 
 # A host that was left out of the preparation has it here, at its own pace.
 BRING_UP = Together("Bring up the node", (
-    *PROGRAMS, s.PREHOOKS, s.UNREDIRECT, s.WORKER, s.NETWORK, s.NETWORK_POLICY, s.BACKUP_SCHEDULE, s.RENEWAL,
+    *PROGRAMS, s.PREHOOKS, s.UNREDIRECT, s.WORKER, s.NETWORK, s.BACKUP_SCHEDULE, s.RENEWAL, s.NETWORK_POLICY,
 ))
 # On a node that works, these wait until the canaries are proved.
 CHANGE = Together("Make the change that has waited for its turn",

@@ -31,7 +31,7 @@ def test_a_deploy_goes_on_without_it(lab, tmp_path):
     assert entry(run, "w2", "Install packages")["end"] <= rest["start"]
     assert max(entry(run, host, KUBELET)["end"] for host in ("cp1", "w1")) < rest["end"]
     assert entry(run, "w2", "prehooks")["end"] <= entry(run, "w2", KUBELET)["start"]
-    assert not lab.ssh("w2", "ls /var/lib/slipway/staged; ls .ansible/tmp")
+    assert not lab.ssh("w2", "ls /var/lib/slipway/staged; find /home -path '*/.ansible/tmp/*'")
     assert not lab.get("secrets", "--namespace=kube-system")["items"]
     assert not lab.play("site").changed
 

@@ -37,7 +37,7 @@ def holders(site, name):
 def test_every_control_plane_host_backs_up_daily_in_its_nodes_call():
     plan = Site.of().plan()
     assert [timer(plan, host)["schedule"] for host in having(plan, "backup_schedule")] == ["daily"] * 3
-    call = ["worker", "network", "network_policy", "backup_schedule", "renewal"]
+    call = ["worker", "network", "backup_schedule", "renewal", "network_policy"]
     assert call in [task.work.get("cp1") for task in plan.tasks]
     assert not taking(plan, "backup_offer")
 

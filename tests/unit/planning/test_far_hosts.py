@@ -19,7 +19,7 @@ def test_no_task_of_the_others_waits_for_an_edge_host_that_needs_programs():
 
 def test_each_goes_from_its_programs_to_its_kubelet_at_its_own_pace():
     (task,) = (task for task in with_shops().plan().tasks if "binaries" in task.work.get("shop1", ()))
-    assert task.work["shop1"][-3:] == ["worker", "network_policy", "renewal"]
+    assert task.work["shop1"][-3:] == ["worker", "renewal", "network_policy"]
 
 
 def test_they_get_this_runs_keys_and_a_token_that_is_still_there_when_they_join():
