@@ -22,7 +22,7 @@ print(next(asked))
 
 
 def test_it_stops_when_the_others_are_done_or_else_at_its_deadline():
-    folder = Path(__file__).parents[2] / "collections"
+    folder = Path(__file__).parents[3] / "collections"
     done = subprocess.run(
         [sys.executable, "-c", SCRIPT], cwd=folder, capture_output=True, text=True, timeout=60, check=True
     )
