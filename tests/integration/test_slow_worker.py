@@ -13,7 +13,8 @@ KUBELET = "Run the kubelet and kube-proxy"
 def entry(run, host, words):
     """The last time that the host did such work."""
     task = [each for each in run.tasks(host) if words in each["name"] and each["outcome"] != "skipped"][-1]
-    return {**task, "end": task["start"] + task["seconds"]}
+    # Both are rounded to milliseconds.
+    return {**task, "end": task["start"] + task["seconds"] - 0.002}
 
 
 def test_a_deploy_goes_on_without_it(lab, tmp_path):

@@ -84,3 +84,16 @@ def test_work_that_fails_in_time_keeps_its_error_and_leaves_nothing_armed():
         except KeyError as error:
             print(error, threading.active_count(), signal.getsignal(signal.SIGUSR1).name)
     """) == ["'own' 1 SIG_DFL"]
+
+
+def test_it_gives_way_when_the_others_are_done_or_else_at_its_deadline():
+    assert printed("""
+        answers = iter([False, False, True, "not asked"])
+        for seconds, is_over in ((600, lambda: next(answers)), (0.2, lambda: False)):
+            try:
+                with watchdog(seconds, "waiting", is_over):
+                    time.sleep(600)
+            except DeadlineExceeded as error:
+                print(error)
+        print(next(answers))
+    """) == [EXPIRED, EXPIRED, "not asked"]
