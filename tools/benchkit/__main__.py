@@ -1,5 +1,6 @@
 """`python -m benchkit [PART...]` prints the tables of docs/performance.md."""
 
+import signal
 import sys
 
 from . import fleet, growth, race, rollout, scale, through_ansible
@@ -39,6 +40,8 @@ PARTS = {
     "fleet": passes,
 }
 
+# So that a time limit, like Ctrl-C, removes the lab and the baseline's files.
+signal.signal(signal.SIGTERM, signal.default_int_handler)
 options = parse(sys.argv[1:], PARTS)
 for part in options.parts:
     PARTS[part](options)

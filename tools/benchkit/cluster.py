@@ -10,7 +10,7 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -73,8 +73,8 @@ class Hosts:
         LAB.inventory.write_text(yaml.safe_dump(inventory, sort_keys=False))
         self.workers = list(inventory["all"]["children"]["worker"]["hosts"])
 
-    def timed(self, name: str, *command: str) -> Cost:
-        log = self._folder / f"{name}.log"
+    def timed(self, name: str, *command: str, watched: tuple[str, ...] = ()) -> Cost:
+        log, calls = self._folder / f"{name}.log", {host: module_calls(host) for host in watched}
         sent, before = _bytes_sent(), meters.read(LAB)
         used = json.loads(lab("run", sys.executable, str(Path(__file__).with_name("stopwatch.py")), str(log), *command))
         after = meters.read(LAB)
@@ -87,22 +87,20 @@ class Hosts:
             controller_cpu=used["cpu"] + meters.growth(before.masters, after.masters),
             hosts_cpu=after.hosts - before.hosts,
             sessions_cpu=meters.growth(before.sessions, after.sessions),
+            calls=tuple(module_calls(host) - earlier for host, earlier in calls.items()),
         )
         (self._folder / f"{name}.cost.json").write_text(json.dumps(asdict(cost)))
         print(f"{self._folder.name}: {name} took {cost.seconds:.1f} s", file=sys.stderr, flush=True)
         return cost
 
     def play(self, name: str, *words: str) -> Cost:
-        watched = (self.servers[0], self.workers[-1])
-        before = [module_calls(host) for host in watched]
         report = LAB.output / "report.json"
         report.unlink(missing_ok=True)
         try:
-            cost = self.timed(name, "ansible-playbook", *words)
+            return self.timed(name, "ansible-playbook", *words, watched=(self.servers[0], self.workers[-1]))
         finally:
             if report.exists():
                 shutil.copy(report, self._folder / f"{name}.report.json")
-        return replace(cost, calls=tuple(module_calls(host) - n for host, n in zip(watched, before, strict=True)))
 
     def ping(self, name: str, times: int = 3) -> Cost:
         """The median, with connections open."""
