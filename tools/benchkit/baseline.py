@@ -5,20 +5,24 @@ It runs on the lab's network, and all of it is on the clock. The folder is that 
 
 import json
 import shlex
+import ssl
 import subprocess
 import sys
 import time
+import urllib.request
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
 from labkit import kubeadm, layout, ssh, topology
+from labkit.shell import wait_until
 
 CONFIG = "/etc/kubernetes/kubeadm.yaml"
 APT = "DEBIAN_FRONTEND=noninteractive apt-get --yes --no-install-recommends"
 NODE_LINE = '{.metadata.name} {.status.conditions[?(@.type=="Ready")].status} {.status.nodeInfo.kubeletVersion}{"\\n"}'
 PATIENCE = 400
+RETRIES = 2
 
 
 class Baseline:
@@ -61,11 +65,33 @@ class Baseline:
             "node": common,
         }
         for host in hosts:
-            self._kubeadm(host, "upgrade apply --yes" if host == hosts[0] else "upgrade node", document)
-            self._kubectl("drain", host, "--ignore-daemonsets")
+            words = "upgrade apply --yes" if host == hosts[0] else "upgrade node"
+            self._across_restarts(partial(self._kubeadm, host, words, document))
+            self._across_restarts(partial(self._kubectl, "drain", host, "--ignore-daemonsets"))
             self._ssh(host, "mv /usr/bin/kubelet.new /usr/bin/kubelet; systemctl restart kubelet")
-            self._kubectl("uncordon", host)
-            self._await_ready(host)
+            self._across_restarts(partial(self._kubectl, "uncordon", host))
+            self._across_restarts(partial(self._await_ready, host))
+
+    def _across_restarts(self, job: Callable[[], None]) -> None:
+        """A kubelet of a new minor version makes its static pods anew, so the one API address is away for a while."""
+        for _attempt in range(RETRIES):
+            try:
+                return job()
+            except SystemExit as failure:
+                self._note(f"trying again when the API server is ready, after: {failure}")
+                wait_until(self._api_is_ready, PATIENCE)
+        return job()
+
+    def _api_is_ready(self) -> bool:
+        """Without kubectl, whose starts would take a processor from the hosts."""
+        # It only asks a lab host for its health, and sends no credentials.
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+        try:
+            with urllib.request.urlopen(f"https://{self._endpoint}/readyz", timeout=2, context=context):
+                return True
+        except OSError:
+            return False
 
     def _install(self, host: str) -> None:
         ipam = {"type": "host-local", "subnet": f"10.244.{self._topology.host(host).number}.0/24"}
