@@ -45,6 +45,11 @@ class Cost:
     calls: tuple[int, ...] = ()  # of modules: on the first control-plane host, and on the last worker
 
 
+def middle(costs: list[Cost]) -> Cost:
+    """That of the run with the median time."""
+    return sorted(costs, key=lambda each: each.seconds)[len(costs) // 2]
+
+
 def lab(*words: str) -> str:
     command = [str(ROOT / "tools/lab"), *words]
     done = subprocess.run(
@@ -107,8 +112,8 @@ class Hosts:
         for host in (*self.servers, *self.workers):
             if not (LAB.ssh_sockets / f"{debian.USER}@{host}").exists():
                 lab("run", *ssh.command(LAB, debian.USER, host), "true")
-        pings = [self.timed(f"{name}-{n + 1}", "ansible", "all", "--module-name=ping") for n in range(times)]
-        return sorted(pings, key=lambda each: each.seconds)[times // 2]
+        names = [f"{name}-{number + 1}" for number in range(times)] if times > 1 else [name]
+        return middle([self.timed(each, "ansible", "all", "--module-name=ping") for each in names])
 
     def disconnect(self, *hosts: str) -> None:
         for host in hosts:

@@ -19,6 +19,7 @@ OLD, NEW = upstream.KUBERNETES_VERSIONS[0], upstream.KUBERNETES_VERSIONS[-1]
 WORKERS = 2
 LATENCY = 50
 DEPLOY, AGAIN, JOIN, UPGRADE = "Fresh deploy", "Unchanged re-run", "Add a worker", f"Upgrade from {OLD} to {NEW}"
+FIRST_AGAIN = "Unchanged re-run, the first after the deploy"
 BARE_PING, PING = "Ping, bare hosts", "Ping, deployed hosts"
 FAR_PING, FAR_AGAIN = f"Ping, {LATENCY} ms away", f"Unchanged re-run, {LATENCY} ms away"
 
@@ -39,6 +40,7 @@ RATIOS = (
     Ratio(JOIN, ("kubeadm", JOIN), 1.6),
     Ratio(AGAIN, ("Slipway", BARE_PING), 2),
     Ratio(AGAIN, ("Slipway", PING), 2),
+    Ratio(FIRST_AGAIN, ("Slipway", PING)),
     Ratio(FAR_AGAIN, ("Slipway", FAR_PING)),
     Ratio(UPGRADE, ("kubeadm", UPGRADE)),
 )
@@ -63,8 +65,10 @@ def _slipway_runs(hosts: Hosts, _files: Path) -> Iterator[tuple[str, Cost]]:
     hosts.disconnect(*hosts.servers, *hosts.workers)
     yield DEPLOY, hosts.play("deploy", "site.yml")
     hosts.expect_ready(NEW)
-    yield PING, hosts.ping("ping")
-    yield AGAIN, hosts.play("re-run", "site.yml")
+    pairs = [(hosts.ping(f"ping-{n}", times=1), hosts.play(f"re-run-{n}", "site.yml")) for n in (1, 2, 3)]
+    yield PING, cluster.middle([ping for ping, _again in pairs])
+    yield AGAIN, cluster.middle([again for _ping, again in pairs])
+    yield FIRST_AGAIN, pairs[0][1]
     with hosts.far_away(LATENCY) as round_trip:
         print(f"A round trip to a host takes {round_trip:.1f} ms.", flush=True)
         yield FAR_PING, hosts.ping("far-ping", times=1)

@@ -3,6 +3,7 @@ import os
 import subprocess
 import sys
 import tarfile
+from unittest import mock
 
 import pytest
 from benchkit import baseline, baseline_files, cluster, growth, meters, options, race, tables
@@ -38,6 +39,27 @@ def test_one_side_alone_has_only_the_ratios_to_its_pings(capsys):
     ]
     race.print_tables(rounds)
     assert "| Fresh deploy | Slipway | 50.0 | 1.0 | 80.0 | 2.0 | 3.0 |  |" in capsys.readouterr().out
+
+
+def test_re_runs_alternate_with_pings_and_the_first_has_a_row_of_its_own():
+    hosts = mock.create_autospec(cluster.Hosts, instance=True)
+    hosts.servers, hosts.workers = ["cp1"], ["w1"]
+    hosts.far_away.return_value.__enter__.return_value = 50.0
+    seconds = {"ping-1": 3, "ping-2": 1, "ping-3": 2, "re-run-1": 9, "re-run-2": 5, "re-run-3": 4}
+    hosts.ping.side_effect = hosts.play.side_effect = lambda name, *_words, **_options: cost(seconds.get(name, 0))
+    found = dict(race._slipway_runs(hosts, None))
+    assert [found[run].seconds for run in (race.PING, race.AGAIN, race.FIRST_AGAIN)] == [2, 5, 9]
+    order = [call.args[0] for call in hosts.method_calls if call.args[0] in seconds]
+    assert order == ["ping-1", "re-run-1", "ping-2", "re-run-2", "ping-3", "re-run-3"]
+
+
+def test_the_baselines_upgrade_waits_for_the_api_and_tries_again_but_not_for_ever():
+    script = mock.create_autospec(baseline.Baseline, instance=True)
+    job = mock.Mock(side_effect=[SystemExit("refused"), None])
+    baseline.Baseline._across_restarts(script, job)
+    assert (job.call_count, script._api_is_ready.call_count) == (2, 1)
+    with pytest.raises(SystemExit, match="broken"):
+        baseline.Baseline._across_restarts(script, lambda: sys.exit("broken"))
 
 
 def test_the_sides_take_turns_to_go_first():
