@@ -112,7 +112,8 @@ def print_costs(folder: str) -> None:
             publish(state, plan, SITE, hosts)
             outline(plan, complete=False)
             state.forget(*state.keys("survey/"))
-        events = [(_task("Survey", "survey"), host, [], {}) for host in hosts] + list(_events(plan))
+        surveys: list[Event] = [(_task("Survey", "survey"), host, [], {}) for host in hosts]
+        events = [*surveys, *_events(plan)]
         # The report is made by another process, which has none of these.
         del gathered, answers, controller, plan
     with _stage(costs, "reporting"):

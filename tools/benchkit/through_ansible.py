@@ -32,7 +32,7 @@ def run_site(inventory: Path, *options: str, **environment: str) -> tuple[float,
     command = [sys.executable, "-m", "ansible", "playbook", f"--inventory={inventory}", *options, ROOT / "site.yml"]
     environment = {**os.environ, "ANSIBLE_CONNECTION_PLUGINS": str(CONNECTIONS), **environment}
     started = time.monotonic()
-    done = subprocess.run(command, env=environment, input="", capture_output=True, text=True, check=False)
+    done = subprocess.run([*map(str, command)], env=environment, input="", capture_output=True, text=True, check=False)
     if done.returncode:
         raise SystemExit(f"site failed:\n{done.stdout[-3000:]}{done.stderr[-1000:]}")
     return time.monotonic() - started, done.stdout
