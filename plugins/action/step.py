@@ -64,15 +64,24 @@ class ActionModule(Carrier):
         except SlipwayError as error:
             self.progress.fail(steps[0][1], str(error), halts=True)
             raise
-        runs = itertools.groupby(steps, lambda pair: (pair[0].is_component and pair[0].phase) or object())
-        calls = [list(run) for _key, run in runs]
         if len(rounds.task(number)["steps"]) == 1:
             return self.take(steps)
+        # The operator's limit is for one call, and must not have to cover many steps.
+        may_share = not self.setting("slipway_task_timeout")
+        runs = itertools.groupby(steps, lambda pair: (may_share and pair[0].is_component and pair[0].phase) or object())
+        calls = [list(run) for _key, run in runs]
         total: Json = {}
         for call in calls:
             # This host may have failed since the last step, or another may have halted the run.
-            if not total or self.progress.due(call[0][1].owner, call[0][1].name):
+            if total and not self.progress.due(call[0][1].owner, call[0][1].name):
+                continue
+            try:
                 total = _sum(total, self._take_part(call))
+            except BaseException:
+                # The task ends here, and nothing may overtake the cluster's steps that are left in it.
+                if call[0][1].owner == CLUSTER and call is not calls[-1]:
+                    self.progress.halt()
+                raise
         return total
 
     def _take_part(self, steps: list[tuple[Step, DueStep]]) -> Json:

@@ -458,6 +458,14 @@ def rehearse_call(module: str) -> None:
         json.get_module_decoder("legacy", json.Direction.MODULE_TO_CONTROLLER)
 
 
+def drop_remote_folder(action: Any) -> None:
+    """Now, and not after the task, where no deadline applies. Ansible does not try again."""
+    try:
+        action._remove_tmp_path(action._connection._shell.tmpdir)
+    finally:
+        action._connection._shell.tmpdir = None
+
+
 def remote_folder(action: Any) -> str:
     return str(action._connection._shell.tmpdir or action._make_tmp_path())
 

@@ -115,5 +115,5 @@ def test_the_edge_example_and_a_terminal(lab, mine):
     command = " ".join([PROGRESS, *lab.command(mine(example("edge")))[:4]])
     screen = call("script", "--quiet", "--return", "--command", command, "/dev/null").stdout
     assert lab.get("node", "w3")["metadata"]["labels"]["openyurt.io/is-edge-worker"] == "true"
-    assert len(re.findall(r"\x1b\[Krunning .* edge: Bring up the edge host", screen)) > 2
-    assert len(re.findall(r"changed +1/1 done +1 changed .* edge: Bring up the edge host", screen)) == 1
+    assert len(re.findall(r"\x1b\[Krunning .* edge: Bring up the node", screen)) > 2
+    assert len(re.findall(r"changed +1/1 done +1 changed .* edge: Bring up the node", screen)) == 1

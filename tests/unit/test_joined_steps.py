@@ -14,10 +14,11 @@ def day(tmp_path):
     return Day(tmp_path)
 
 
-def site(day, failing=(), **variables):
+def site(day, failing=(), losing=(), **variables):
     """Returns the exit status, and the report's entries for the control-plane host by their names."""
     answers = json.loads((day.folder / "cp1").read_text())
     answers.update({name: {"failed": True, "msg": f"No {name}."} for name in failing})
+    answers.update(dict.fromkeys(losing, "vanish"))
     answers["registration:reconcile_nodes"] = {"changed": True, "changes": ["label w1"]}
     (day.folder / "cp1").write_text(json.dumps(answers))
     status = day.run(None, playbook=ROOT / "playbooks/site.yml", nodes=[], maintain_tasks="", **variables)
@@ -48,3 +49,9 @@ def test_any_other_failure_ends_the_task(day):
     status, tasks = site(day, failing=["dns:manage"])
     assert (status, tasks[PUBLISHING]["outcome"]) == (2, "failed")
     assert day.calls[-1] == "cp1 dns:manage"
+
+
+def test_a_lost_connection_lets_nothing_overtake_the_rest_of_the_task(day):
+    status, tasks = site(day, losing=["module:reconcile_addons"], kubelet_args={"v": 2}, hooks=[])
+    assert (status, tasks[ADDONS]["outcome"]) == (2, "unreachable")
+    assert day.calls[day.calls.index("cp1 module:reconcile_addons") + 1 :] == ["cp1 lease:keep absent"]

@@ -9,6 +9,7 @@ from concurrent.futures import Future
 
 from ...module_utils.errors import DeadlineExceeded
 from ...module_utils.tasks.delivery import keep_whole, receive_binaries
+from .. import ansible_compat
 from ..actions import ssh_stream
 from ..actions.base import Action, Json, required
 from ..actions.carrier import Carrier
@@ -18,6 +19,7 @@ from ..run.rounds import Rounds
 from ..run.watchdog import watchdog
 
 SENDING = "sending programs"
+KEEPING_SECONDS, TIDYING_SECONDS = 30, 10
 # From one step to a later one of the same task, and so of the same process.
 _under_way: dict[str, Future[list[Json]]] = {}
 
@@ -51,15 +53,19 @@ def meanwhile(run: Carrier, _arguments: Json) -> Json:
         return all(rounds.has_left(member, number) for member in members)
 
     # Nothing could stop a host's own download.
-    sent = _from_here(files)
-    uploads: list[Json] = []
-    if sent and not is_over():
-        folder = run.remote_folder()
-        with contextlib.suppress(DeadlineExceeded), watchdog(run.deadline.remaining(), SENDING, is_over):
-            _upload(run, sent, folder, uploads)
-    if not uploads:
+    if is_over() or not (sent := _from_here(files)):
         return {"changed": False}
-    kept = required(run.call_function(keep_whole, {"uploads": uploads}))["kept"]
+    uploads: list[Json] = []
+    kept: list[str] = []
+    try:
+        with contextlib.suppress(DeadlineExceeded), watchdog(run.deadline.remaining(), SENDING, is_over):
+            _upload(run, sent, run.remote_folder(), uploads)
+        # The members may be waiting from here on, and what a silent host does not keep is only sent again.
+        with contextlib.suppress(DeadlineExceeded), watchdog(KEEPING_SECONDS, SENDING):
+            kept = required(run.call_function(keep_whole, {"uploads": uploads}))["kept"] if uploads else []
+    finally:
+        with contextlib.suppress(DeadlineExceeded), watchdog(TIDYING_SECONDS, SENDING):
+            ansible_compat.drop_remote_folder(run)
     run.state.put([file for file in files if file["path"] not in kept], "files", run.host)
     return {"changed": bool(kept), "changes": [f"send {path}" for path in kept]}
 

@@ -39,6 +39,8 @@ class Connection(ConnectionBase):
         with file.with_name("calls").open("a") as log:
             print(file.name, name + " absent" * ('"state": "absent"' in sent), file=log)
         answers = json.loads(file.read_text().replace('"NOW"', str(time.time())))
+        if answers.get(name) == "vanish":
+            raise AnsibleConnectionFailure("No route to host")
         result = json.dumps(answers.get(name, {"changed": False}))
         return 0, (json.dumps({"answer": result}) if request else result).encode(), b""
 

@@ -43,7 +43,7 @@ def test_only_a_new_node_installs_its_packages_while_its_programs_travel():
 
 
 def test_the_token_outlasts_their_transfers():
-    assert Site.of(3, 2).plan().cluster_steps["bootstrap_token"].arguments["ttl"] > 3600
+    assert Site.of(3, 2).plan().cluster_steps["bootstrap_token"].arguments["ttl"] == 3720
 
 
 def test_a_worker_that_joins_takes_one_task_from_its_programs_to_its_kubelet():
@@ -62,6 +62,11 @@ def test_in_an_upgrade_each_worker_gets_the_rest_in_its_turn_before_it_is_draine
     assert tasks_of(plan, "binaries") == [SERVERS, ["w1"], ["w2"]]
     assert place(plan, "w1", "uncordon") < place(plan, "w2", "binaries") < place(plan, "w2", "drain")
     assert tasks_of(plan, "head_start") == [WORKERS]
+
+
+def test_the_lease_outlasts_a_transfer_in_each_turn():
+    plan = deployed(kubernetes_version="1.33.4").plan(**NEW)
+    assert plan.cluster_steps["lease"].arguments["seconds"] > 5 * 900 + 3 * 1800
 
 
 def test_a_node_whose_proxy_must_follow_the_members_is_not_late():

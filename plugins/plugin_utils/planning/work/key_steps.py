@@ -10,7 +10,7 @@ from ..model.cluster import Cluster
 from ..plan import Plan, Work
 
 TOKEN_SECONDS = 1800
-# It must outlast the transfers to far hosts and late workers. It is deleted as soon as they have joined.
+# It must outlast the transfers to far hosts. It is deleted as soon as they have joined.
 FAR_TOKEN_SECONDS = 4 * 3600
 
 

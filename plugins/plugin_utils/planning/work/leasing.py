@@ -7,6 +7,7 @@ import math
 from ....module_utils.host.records.lease import describe
 from ...settings.roles import CONTROL_PLANE
 from ..plan import Controller, Plan, Work
+from ..schedule import groups
 from . import turns
 from .key_steps import FAR_TOKEN_SECONDS
 
@@ -58,6 +59,8 @@ def add_lease(plan: Plan, controller: Controller, problems: list[str]) -> None:
 def _seconds(plan: Plan) -> int:
     batches = math.ceil(len(plan.turns) / plan.cluster.settings.batch_size) + 2 * len(LONG & plan.cluster_steps.keys())
     transfers = min(FAR_TOKEN_SECONDS, SECONDS_PER_FAR_HOST * (len(plan.far) + bool(plan.late)))
+    in_turn = {name for name in plan.late if plan.host_steps[name]["binaries"].in_turn}
+    transfers += SECONDS_PER_FAR_HOST * sum(not in_turn.isdisjoint(batch) for batch in groups.near_turns(plan))
     # Nothing renews it while charts are awaited.
     limit = max((host.settings.task_timeout or 0 for host in plan.hosts.values()), default=0)
     charts = sum(max(limit, step.arguments["ready_seconds"]) for step in plan.cluster_steps.values() if step.leased)

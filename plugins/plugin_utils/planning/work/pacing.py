@@ -7,8 +7,10 @@ from dataclasses import replace
 from ...declarations import Operation
 from ..model.cluster import Host
 from ..plan import Plan, Work
-from .key_steps import FAR_TOKEN_SECONDS
+from .key_steps import FAR_TOKEN_SECONDS, TOKEN_SECONDS
 
+# The token waits for one whole transfer, and for the others that come before a worker has a fork.
+TRANSFER_SECONDS, SECONDS_PER_WORKER = 1800, 60
 # These put the programs that were sent to use.
 USING_PROGRAMS = ("software", "runtime", "worker", "network", "network_policy")
 
@@ -29,8 +31,9 @@ def add(plan: Plan, operation: Operation) -> None:
             own["binaries"] = replace(own["binaries"], in_turn=True)
         if members and not plan.check_mode:
             own["head_start"] = Work({}, best_effort=True)
-    if plan.late and "bootstrap_token" in plan.cluster_steps:
-        plan.cluster_steps["bootstrap_token"] = Work({"ttl": FAR_TOKEN_SECONDS})
+    if plan.late and not plan.far and "bootstrap_token" in plan.cluster_steps:
+        seconds = TOKEN_SECONDS + TRANSFER_SECONDS + SECONDS_PER_WORKER * len(plan.late)
+        plan.cluster_steps["bootstrap_token"] = Work({"ttl": min(seconds, FAR_TOKEN_SECONDS)})
 
 
 def _installs_meanwhile(plan: Plan, host: Host) -> bool:
