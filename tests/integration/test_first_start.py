@@ -6,8 +6,9 @@ from harness.lab import restarted
 
 pytestmark = pytest.mark.full
 
-LAB_OPTIONS = ("--control-plane", "1", "--workers", "1")
-HOSTS = ("cp1", "w1")
+# With one API server, no node would have HAProxy.
+LAB_OPTIONS = ("--control-plane", "2", "--workers", "1")
+HOSTS = ("cp1", "cp2", "w1")
 PROXY = "/usr/local/bin/kube-proxy"
 
 
