@@ -12,6 +12,7 @@ import threading
 from urllib.parse import quote
 
 import pytest
+from ansible_collections.slipway.k8s.plugins.module_utils.host.system import kernel_modules
 from harness import rpms
 from harness.rpms import spec
 
@@ -19,8 +20,8 @@ pytestmark = [
     pytest.mark.full,
     pytest.mark.skipif(os.geteuid() or not shutil.which("mmdebstrap"), reason="needs root and mmdebstrap"),
 ]
-MODULES = ("br_netfilter", "nft_compat", "xt_comment", "xt_conntrack")
 CORE_MODULES = ("overlay", "veth", "nf_tables")
+MODULES = tuple(name for name in kernel_modules.KNOWN if name not in CORE_MODULES)
 OLD, RUNNING, NEWEST = (f"6.12.0-{number}.el10_1.{platform.machine()}" for number in (1, 2, 3))
 LIBRARY = f"iptables-libs-2-1.{platform.machine()}"
 ARCHIVE = "/var/lib/slipway/packages.tar"
