@@ -108,14 +108,18 @@ echo 'Defaults secure_path=/usr/bin' > /etc/sudoers.d/path
 """
 # As `apt-get update` does, until Slipway has had time to run into it.
 HOLD_LISTS = """
-import fcntl, os, time
+import fcntl, os, subprocess, time
 with open("/var/lib/apt/lists/lock", "w") as lock:
     fcntl.lockf(lock, fcntl.LOCK_EX)
     open("/run/locked", "w").close()
     for _ in range(300):
-        if os.path.exists("/var/lib/slipway/ledger/preparation.json"):
+        if os.path.exists("/var/lib/slipway/ledger/trust.json"):
             break
         time.sleep(1)
+    for _ in range(1000):
+        if subprocess.run(["pgrep", "--exact", "apt-get"]).returncode == 0:
+            break
+        time.sleep(0.03)
     time.sleep(6)
 """
 

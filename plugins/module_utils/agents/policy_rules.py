@@ -66,12 +66,8 @@ def run(*command: str, text: str | None = None) -> str:
     return done.stdout
 
 
-def saving(family: str) -> list[str]:
-    return [f"{TOOLS[family]}-save", "-t", "filter"]
-
-
 def read(family: str) -> Rules:
-    return Rules.of(run(*saving(family)))
+    return Rules.of(run(f"{TOOLS[family]}-save", "-t", "filter"))
 
 
 def write(family: str, lines: list[str]) -> None:
@@ -92,8 +88,10 @@ def main() -> None:
     try:
         if "--remove" in sys.argv:
             remove(families)
-        else:
+        elif "--starting" in sys.argv:
             for family in families:
                 write(family, [f":{WAITING} -"])
+        else:
+            print(*(family for family in families if read(family).are_current))
     except OSError as error:
         sys.exit(f"Error: {error}")

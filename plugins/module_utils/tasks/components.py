@@ -14,7 +14,8 @@ from .component import Change, locked, spec_of
 
 
 def keep(call: Call) -> dict[str, Any]:
-    """In order, until one fails. Those before it stay done."""
+    """In order, until one fails. Those before it stay done, and the next run finishes any that began beside it."""
+    begun: list[Change] = []
     unfinished: list[Change] = []
     outcomes: list[dict[str, Any]] = []
     # Steps may overlap, so each is given the time from the end of the one before it.
@@ -33,13 +34,16 @@ def keep(call: Call) -> dict[str, Any]:
                     change = _change(with_arguments(call, step["arguments"]), find(step["kind"]), step["owns"])
                     if not _may_begin(change, unfinished):
                         finish()
+                    begun.append(change)
                     change.begin()
                     unfinished.append(change)
             finally:
                 # Also after a failure. If an earlier step fails too, that is the one to report.
                 finish()
     except (SlipwayError, OSError) as error:
-        changes = [each for outcome in outcomes for each in outcome["changes"]]
+        # Those of the step that has failed are undone, or told by its error.
+        others = (change for index, change in enumerate(begun) if index != len(outcomes))
+        changes = [each for change in others for each in change.reconciler.changes]
         so_far = {"steps_done": len(outcomes), "step_seconds": _between([*ends, time.monotonic()])}
         raise reworded(error, str(error), changed=bool(changes), changes=changes, **so_far) from None
     lists = {name: [each for one in outcomes for each in one[name]] for name in ("changes", "diff", "ignored_errors")}

@@ -24,7 +24,7 @@ def install(
     replaced = [file.path for file in changes.write] + [item.path for item in changes.promote]
     Snapshot(component.name).take(before, [*replaced, *changes.remove])
     entry = _announce(component, changes, before or provisions.first_entry(component.name), arriving)
-    provisions.hand_over(component.name)
+    provisions.hand_over(component, deadline)
     if not component.package_files:
         _install_packages(component, entry, changes, deadline)
     moving.announce(entry, deadline)

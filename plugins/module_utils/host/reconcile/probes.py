@@ -191,7 +191,7 @@ class PolicyRules(Probe):
         return ", ".join(family for family in self.families if not self._are_current(family)) or None
 
     def _are_current(self, family: str) -> bool:
-        saved = process.run_for(for_answer(5 * SECONDS), policy_rules.saving(family))
+        saved = process.run_for(for_answer(5 * SECONDS), [f"{policy_rules.TOOLS[family]}-save", "-t", "filter"])
         return saved.status == 0 and policy_rules.Rules.of(saved.output).are_current
 
 

@@ -47,9 +47,7 @@ def provide(needs: Sequence[dict[str, Any]], deadline: Deadline) -> list[str]:
         raise
     except SlipwayError:
         pass
-    # By the ledger, which also knows what a killed run has installed.
-    added = {name: sorted(set(each.packages) & set(first_entry(name).packages)) for name, each in components.items()}
-    displace_vendors([unit for name, own in added.items() if own for unit in vendors(components[name], own)], deadline)
+    displace_vendors([unit for each in components.values() for unit in _vendors_of_share(each)], deadline)
     return changes
 
 
@@ -58,9 +56,18 @@ def first_entry(name: str) -> Entry:
     return dataclasses.replace(ledger.load(_holder(name)) or Entry(name), name=name, settled=False, salvaged=False)
 
 
-def hand_over(name: str) -> None:
+def hand_over(component: Component, deadline: Deadline) -> None:
     """Once the component's own entry is saved."""
-    ledger.forget(_holder(name))
+    if ledger.load(_holder(component.name)):
+        # Again, since the next transaction finishes one that has failed, and then starts its services.
+        displace_vendors(_vendors_of_share(component), deadline)
+        ledger.forget(_holder(component.name))
+
+
+def _vendors_of_share(component: Component) -> list[str]:
+    """By the ledger, which also knows what a killed run has installed."""
+    added = sorted(set(component.packages) & set(first_entry(component.name).packages))
+    return vendors(component, added) if added else []
 
 
 def vendors(component: Component, installed: list[str]) -> list[str]:

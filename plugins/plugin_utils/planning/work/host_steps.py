@@ -87,7 +87,9 @@ def steps_for(
 
 def _provisions(slices: list[Slice]) -> list[dict[str, Any]]:
     """A new node's preparation installs the packages of its other components too, but not the operator's."""
-    first = sorted((each for each in slices if each.step != "software"), key=lambda each: each.step != "preparation")
+    # A prehook may choose the source of a balancer's.
+    own = (each for each in slices if each.step not in ("software", "loadbalance"))
+    first = sorted(own, key=lambda each: each.step != "preparation")
     return provisions.needs_of(component for each in first for component in each.components)
 
 
