@@ -89,15 +89,17 @@ def test_a_deadline_ends_a_fresh_deploy(lab, tmp_path_factory):
     script.write_text(DUMP)
     kinds = ("cluster-prehook", "prehook", "posthook", "cluster-posthook")
     lab.set(hooks=[{"script": str(script), "type": kind, "operations": "deploy, cleanup"} for kind in kinds])
-    run = lab.fail("site", "-vvv", "--diff", saying="Stopped by slipway_deadline (20 s)", deadline="20s")
+    run = lab.fail("site", "-vvv", "--diff", saying="Stopped by slipway_deadline (12 s)", deadline="12s")
     assert (run.report["run"]["outcome"], run.report["run"]["reason"]) == ("timed_out", "NodeDeadlineExceed")
-    assert 20 <= run.report["run"]["seconds"] < 35
+    assert 12 <= run.report["run"]["seconds"] < 27
     verdicts = {(task["outcome"], task["reason"], task["parent"]) for task in run.tasks()}
     assert {
         ("not_started", "ParentNodeDeadlineExceed", "run"),
         ("succeeded", "NodeDeadlineNotExceed", None),
     } <= verdicts
-    assert not any(found(host, "pgrep -l 'python|sftp|apt|dpkg'") for host in HOSTS)
+    # The agents are services, which a fast machine has started by then.
+    at_work = "pgrep -a '^(python|sftp|dd$|apt|dpkg)' | grep -v /usr/local/lib/slipway/"
+    assert not any(found(host, at_work) for host in HOSTS)
     assert not secrets_in(run.output)
 
 

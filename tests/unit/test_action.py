@@ -13,6 +13,7 @@ from ansible.template import Templar
 from ansible_collections.slipway.k8s.plugins.module_utils.components import worker
 from ansible_collections.slipway.k8s.plugins.module_utils.entry import Call
 from ansible_collections.slipway.k8s.plugins.module_utils.errors import SlipwayError
+from ansible_collections.slipway.k8s.plugins.module_utils.host.reconcile.reconciler import Reconciler
 from ansible_collections.slipway.k8s.plugins.module_utils.tasks import components
 from ansible_collections.slipway.k8s.plugins.plugin_utils.actions import base
 from ansible_collections.slipway.k8s.plugins.plugin_utils.actions.carrier import Carrier
@@ -101,19 +102,23 @@ def test_of_several_components_those_before_the_one_that_fails_are_done(progress
 def test_the_history_learns_when_each_component_of_a_call_began(progress, monkeypatch, fails_at, titles):
     begun = []
 
-    def keep_one(*_arguments):
-        begun.append(time.time())
-        time.sleep(0.1)
-        if len(begun) == fails_at:
-            raise SlipwayError("it broke")
-        return {"changes": [], "diff": [], "ignored_errors": []}
+    class Slow:
+        def __init__(self, call, *_more):
+            self.reconciler = Reconciler(call.deadline)
+            self.finish = self.reconciler.result
+
+        def begin(self):
+            begun.append(time.time())
+            time.sleep(0.1)
+            if len(begun) == fails_at:
+                raise SlipwayError("it broke")
 
     def on_host(action, function, arguments):
         if fails_at == 0:
             raise SlipwayError("The host has gone silent.")
-        return base.as_result(lambda: function(Call(arguments, False, False, action.deadline)))
+        return base.as_result(lambda: function(Call(arguments, True, False, action.deadline)))
 
-    monkeypatch.setattr(components, "_keep", keep_one)
+    monkeypatch.setattr(components, "Change", Slow)
     monkeypatch.setattr(Carrier, "call_function", on_host)
     assert "step_seconds" not in run(None, "worker", "network", "etcd")
     records, told = RunState.current().appended("journal"), history.History(0.0)

@@ -21,7 +21,7 @@ class SpecSeen(BaseException):
 
 
 def has_main(path):
-    return '__name__ == "__main__"' in path.read_text()
+    return "run_module(" in path.read_text()
 
 
 def real_options(module, monkeypatch):

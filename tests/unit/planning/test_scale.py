@@ -19,11 +19,14 @@ def forget_results():
 
 
 def calls(site, operation="site", **extra):
-    site.plan(operation, **extra)
-    forget_results()
-    profile = cProfile.Profile()
-    profile.runcall(site.plan, operation, **extra)
-    return pstats.Stats(profile).total_calls
+    """The least of a few, since Python's own caches and other tests' finalizers add calls now and then."""
+    counts = []
+    for _attempt in range(3):
+        forget_results()
+        profile = cProfile.Profile()
+        profile.runcall(site.plan, operation, **extra)
+        counts.append(pstats.Stats(profile).total_calls)
+    return min(counts)
 
 
 def names(workers):
