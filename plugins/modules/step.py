@@ -122,5 +122,6 @@ def remove(folder: str) -> None:
     shutil.rmtree(folder)
 
 
-if __name__ == "__main__":
+# Ansible's checkers run the file with the marker still in it.
+if __name__ == "__main__" and ARGUMENTS.startswith("{"):
     main()

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from ansible.errors import AnsibleError
 
-from . import bytecode
 from .requirements import unmet
 
 if problem := unmet("ansible-core"):
     raise AnsibleError(problem)
-bytecode.keep()

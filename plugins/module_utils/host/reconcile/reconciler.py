@@ -167,9 +167,9 @@ class Reconciler:
     def _await_starting(self) -> None:
         while self.starting:
             component = self.starting.pop(0)
-            assert component.unit
-            with _explained(component.unit.name):
-                self._run(component.unit.name, component, restart=False, settled=False)
+            if unit := component.unit:
+                with _explained(unit.name):
+                    self._run(unit.name, component, restart=False, settled=False)
 
     def _keep_named(self, component: Component, host: Observation) -> None:
         """Those that have no copy yet, and those that the operator has edited and restarted the unit with."""
