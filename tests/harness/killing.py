@@ -67,6 +67,8 @@ def _run(command, delay_of):
                     run.wait(delay)
                 if run.returncode is None:
                     os.killpg(run.pid, signal.SIGKILL)
+                else:
+                    lines += run.stdout
                 break
         limit.cancel()
     return run.returncode, "".join(lines), point

@@ -6,6 +6,7 @@ import http.client
 import json
 import os
 import shutil
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from typing import Any
@@ -24,6 +25,8 @@ from ..backups import restore
 # In the member's folder: what only running members could tell, noted as `recover` stopped them.
 HELD = "held.json"
 API_SERVERS_OWN = [layout.ETCD_CA, layout.certificate("apiserver-etcd-client"), layout.key("apiserver-etcd-client")]
+# Until its next question to etcd has timed out, an API server repeats that it is ready.
+READINESS_LAG_SECONDS = 3
 
 
 def of(record: dict[str, Any] | None, inspects_quorum: bool) -> dict[str, Any]:
@@ -114,7 +117,10 @@ def _reaches_api() -> bool:
     """By the kubelet's way. A hub, which is plain HTTP, answers from its cache."""
     server, pair = urlsplit(kubelet.api_server()), layout.KUBELET_CLIENT_CERTIFICATE
     probe = Http(server.hostname or "", server.port or 443, "/readyz", True, layout.CA, pair, pair)
-    return server.scheme == "https" and probe.problem() is None
+    if server.scheme != "https" or probe.problem():
+        return False
+    time.sleep(READINESS_LAG_SECONDS)
+    return probe.problem() is None
 
 
 def _own_members(address: str) -> dict[str, Any]:
