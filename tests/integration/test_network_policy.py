@@ -1,9 +1,12 @@
 """NetworkPolicies on a dual stack: from a bundle without kube-router, to enforcing them, and back."""
 
 import json
+import re
+import shlex
 import shutil
 
 import pytest
+from ansible_collections.slipway.k8s.plugins.module_utils.components import worker
 from harness import hubs, mirrors, policies, programs, workloads
 from harness.lab import OUTPUT, eventually, restarted
 from harness.policies import ALLOW, DENY, answer_to, becomes, outcomes, policy, targets_of
@@ -104,6 +107,16 @@ def test_both_hold_after_a_reboot_and_a_run_without_the_variable_changes_nothing
     lab.power("reboot", *HOSTS)
     assert_only_friends_get_in(lab)
     assert not lab.play("site").changed
+
+
+def test_the_chains_that_kube_proxy_jumps_to_are_there_before_kube_router_starts(lab):
+    jumps = lab.ssh("w1", "for hook in INPUT FORWARD OUTPUT; do iptables -S $hook; done")
+    needed = set(re.findall(r"-j (KUBE-(?!ROUTER)\S+)", jumps))
+    making = shlex.join(["sh", "-c", worker.MAKE_CHAINS, *worker.FILTER_CHAINS])
+    made = lab.ssh("w1", f"unshare --net sh -c {shlex.quote(f'{making}; iptables -S')}")
+    assert needed and needed == set(re.findall(r"-N (\S+)", made))
+    assert "KUBE-$" in lab.ssh("w1", "systemctl show --property=ExecStartPre kube-proxy")
+    assert "kube-proxy.service" in lab.ssh("w1", "systemctl show --property=After kube-router")
 
 
 def test_a_bad_flag_is_rolled_back_on_the_first_node_while_the_rules_hold(lab):

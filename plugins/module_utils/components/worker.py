@@ -58,6 +58,11 @@ LEFTOVERS = {
     "ipvs": "iptables --wait --table nat --list-rules KUBE-NODEPORTS >/dev/null 2>&1",
 }
 
+# kube-router saves and restores the whole table, and so deletes a chain that kube-proxy has made in between. kube-proxy
+# then writes no rule at all. So its chains are there before kube-router starts.
+FILTER_CHAINS = ("SERVICES", "EXTERNAL-SERVICES", "NODEPORTS", "FORWARD", "PROXY-FIREWALL", "FIREWALL")
+MAKE_CHAINS = 'for name in "$0" "$@"; do iptables -w 5 -N KUBE-$name; ip6tables -w 5 -N KUBE-$name; done 2>/dev/null'
+
 
 @dataclass(frozen=True)
 class Spec:
@@ -271,3 +276,5 @@ def _before_proxy(program: str, mode: str) -> Iterator[list[str]]:
         yield ["-modprobe", "ip_vs"]
     if mode in LEFTOVERS:
         yield ["-/bin/sh", "-c", f"if {LEFTOVERS[mode]}; then {CLEARING}; fi", program]
+    if mode == "iptables":
+        yield ["-/bin/sh", "-c", MAKE_CHAINS, *FILTER_CHAINS]

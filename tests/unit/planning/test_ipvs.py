@@ -51,7 +51,7 @@ def test_the_mode_outlasts_its_variable():
 def test_a_change_that_kube_proxy_does_not_clear_up_after_comes_with_its_cleanup(old, new, sign):
     plan = deployed(proxy_mode=old).plan(proxy_mode=new)
     assert all("kube-proxy" in restarts(plan)[host] for host in EVERYONE)
-    *_shell, script, program = proxy_of(plan).unit.before_start[-1]
+    ((*_shell, script, program),) = (each for each in proxy_of(plan).unit.before_start if "--cleanup" in str(each))
     assert sign in script
     assert "--cleanup" in script
     assert program.endswith("/kube-proxy")
