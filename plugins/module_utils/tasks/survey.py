@@ -49,10 +49,16 @@ KEY_END = r"-----END [A-Z ]*KEY-----"
 # Stands for a certificate file that is there and of no use.
 DAMAGED = "damaged"
 WATCHED_UNITS = (*SHARED_UNIT_NAMES, "firewalld", backup_schedule.JOB)
+MOST_REPEATS, REPEAT_SECONDS = 3, 0.5
 
 
 def survey(call: Call) -> dict[str, Any]:
     with lock.between_renewals(call.deadline, only_reads=True):
+        # The last step of a killed run may still be at work, and remove a file that has just been seen.
+        for _attempt in range(MOST_REPEATS):
+            with contextlib.suppress(FileNotFoundError):
+                return _survey(call)
+            time.sleep(REPEAT_SECONDS)
         return _survey(call)
 
 
