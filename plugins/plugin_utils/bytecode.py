@@ -1,7 +1,6 @@
 """Has Python keep the collection's code compiled, as it does for any package.
 
 Ansible's loader compiles each file of a collection in every run, which for Slipway takes over a second.
-Like `requirements`, this file must load on outdated controllers.
 """
 
 from __future__ import annotations

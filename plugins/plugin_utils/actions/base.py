@@ -101,23 +101,15 @@ class Action(ActionBase):
 
     def call_module(self, module: str, arguments: Json) -> Json:
         """Run one of the modules for users on the host, with the time that is left."""
-        return self._call(module, lambda time_left: {**arguments, **time_left})
+        return self._call(module, {**arguments, **self._time_left(module)})
 
     def call_function(self, function: Callable[..., Json], arguments: Json) -> Json:
         """Run a function of `module_utils` or of a module on the host, with the time that is left."""
-        name, modes = named_call.name_of(function), {"check": self.check_mode, "diff": bool(self._task.diff)}
-
-        def sending(code: Json) -> Json:
-            def options(time_left: Json) -> Json:
-                request = json.dumps({"function": name, "arguments": arguments, **modes, **time_left})
-                # Ansible pastes the options into the module's source, and then replaces certain words in that.
-                return {**code, "request": base64.b64encode(request.encode()).decode()}
-
-            return self._call("step", options)
-
-        result = sending({"digest": host_code.digest(self.state)})
+        modes = {"check": self.check_mode, "diff": bool(self._task.diff)}
+        request = {"function": named_call.name_of(function), "arguments": arguments, **modes}
+        result = self._send(request, {"digest": host_code.digest(self.state)})
         if result.get("answer") == "null":
-            result = sending(host_code.archive(self.state))
+            result = self._send(request, host_code.archive(self.state))
         answer = json.loads(result.pop("answer", "{}"))
         return {**result, **self.with_warnings_shown(answer)}
 
@@ -126,12 +118,18 @@ class Action(ActionBase):
             self.warn(warning)
         return result
 
-    def _call(self, module: str, options: Callable[[Json], Json]) -> Json:
+    def _send(self, request: Json, code: Json) -> Json:
+        text = json.dumps({**request, **self._time_left("step")})
+        # Ansible pastes the options into the module's source, and then replaces certain words in that.
+        return self._call("step", {**code, "request": base64.b64encode(text.encode()).decode()})
+
+    def _time_left(self, module: str) -> Json:
         self.deadline.check(f"about to run {module}")
-        seconds = self.deadline.remaining()
-        given = options({"timeout": seconds, "patient": self.deadline.patient})
-        with watchdog(seconds + self.grace, "waiting for the host, which has gone silent"):
-            result = self._execute_module(f"slipway.k8s.{module}", given, task_vars=self.variables)
+        return {"timeout": self.deadline.remaining(), "patient": self.deadline.patient}
+
+    def _call(self, module: str, options: Json) -> Json:
+        with watchdog(self.deadline.remaining() + self.grace, "waiting for the host, which has gone silent"):
+            result = self._execute_module(f"slipway.k8s.{module}", options, task_vars=self.variables)
         return dict(ansible_compat.plain(result))
 
     def remote_folder(self) -> str:

@@ -45,20 +45,20 @@ class Rehearsal:
     def attempt(self, refs: Collection[Ref]) -> None:
         """Side by side, since no dry run leaves anything for another."""
         with ThreadPoolExecutor(AT_ONCE) as pool:
-            for ref, outcome in zip(refs, pool.map(self._try, refs)):
+            for ref, (outcome, problem) in zip(refs, pool.map(self._try, refs)):
+                self.outcomes[ref] = outcome
                 self._problems.pop(ref, None)
-                if isinstance(outcome, str):
-                    self._problems[ref] = outcome
-                self.outcomes[ref] = Outcome() if isinstance(outcome, str) else outcome
+                if problem is not None:
+                    self._problems[ref] = problem
 
-    def _try(self, ref: Ref) -> Outcome | str:
+    def _try(self, ref: Ref) -> tuple[Outcome, str | None]:
         """With a client of its own, which keeps the server's warnings about this object."""
         try:
-            return self._send(self._client.without_patience_for_webhooks(), ref)
+            return self._send(self._client.without_patience_for_webhooks(), ref), None
         except DeadlineExceeded:
             raise
         except SlipwayError as error:
-            return str(error)
+            return Outcome(), str(error)
 
     def untried(self) -> list[Ref]:
         return [ref for ref, outcome in self.outcomes.items() if outcome.writes and outcome.after is None]
