@@ -29,9 +29,10 @@ WITHHELD = """
     WAKE_ALARM BLOCK_SUSPEND
 """
 # Paths are relative to the host's folder, since overlay options cannot hold every path.
-# `volatile` skips fsync, which only a crash of the whole machine would reveal.
+# `volatile` and `nobarrier` skip fsync, which only a crash of the whole machine would reveal.
 MOUNT_AND_RUN = """
     mount -t overlay -o lowerdir=base,upperdir=upper,workdir=work,volatile overlay root &&
+    mount -o loop,discard,nobarrier disk volumes &&
     exec runc --root "$1" run "$2"
 """
 
@@ -66,7 +67,7 @@ def _prepare_boot(lab: Lab, host: str) -> list[str]:
     # A volatile overlay marks its work folder as unfit for a second mount.
     shutil.rmtree(folder / "work", ignore_errors=True)
     (folder / "work").mkdir()
-    # In a mount namespace of its own, the overlay cannot be left behind.
+    # In a mount namespace of its own, neither the overlay nor the loop device can be left behind.
     return ["unshare", "--mount", "sh", "-c", MOUNT_AND_RUN, "sh", str(lab.runc_state), lab.name_of(host)]
 
 
@@ -107,7 +108,7 @@ def _mounts(lab: Lab, host: str) -> list[dict[str, object]]:
         ("/sys/fs/cgroup", "cgroup", "cgroup", "nosuid,nodev,noexec,rw"),
         ("/run", "tmpfs", "tmpfs", "nosuid,nodev,mode=755"),
         (debian.REPOSITORY, "bind", str(lab.debian / "repository"), "bind,ro"),
-        *((f"/var/lib/{name}", "bind", str(lab.folder_of(host) / name), "bind") for name in disk.VOLUMES),
+        *((f"/var/lib/{name}", "bind", str(lab.folder_of(host) / "volumes" / name), "bind") for name in disk.VOLUMES),
     ]
     return [
         {"destination": destination, "type": kind, "source": source, "options": options.split(",")}

@@ -6,10 +6,13 @@ from pathlib import Path
 from labkit import debian, ssh, vm_disk
 from labkit.cache import remove_tree
 from labkit.layout import Lab
+from labkit.shell import call
 from labkit.topology import GATEWAY, Host, Topology
 
-# Plain folders, because containerd cannot put an overlay on an overlay.
+# On a file system of the host's own: containerd cannot put an overlay on an overlay,
+# and a kubelet that saw the machine's disk would evict every pod once that is 85% full.
 VOLUMES = ("containerd", "kubelet")
+VOLUMES_SIZE = "16G"
 # These would act on the machine's kernel and hardware, or on packages at random times.
 MASKED_UNITS = (
     *("systemd-binfmt.service", "proc-sys-fs-binfmt_misc.automount", "proc-sys-fs-binfmt_misc.mount"),
@@ -48,7 +51,8 @@ def create(lab: Lab, topology: Topology, host: Host) -> None:
 def _fit_for_container(lab: Lab, folder: Path) -> None:
     (folder / "base").symlink_to(lab.debian / "root")
     for name in VOLUMES:
-        (folder / name).mkdir()
+        (folder / "volumes" / name).mkdir(parents=True)
+    call("mke2fs", "-q", "-t", "ext4", "-O", "^has_journal", "-d", folder / "volumes", folder / "disk", VOLUMES_SIZE)
     units = folder / "upper/etc/systemd/system"
     units.mkdir(parents=True)
     for unit in MASKED_UNITS:

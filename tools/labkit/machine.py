@@ -13,6 +13,7 @@ INOTIFY_INSTANCES_PER_HOST = 40
 PACKAGE_OF_PROGRAM = {
     "gpg": "gpg",
     "ip": "iproute2",
+    "mke2fs": "e2fsprogs",
     "mmdebstrap": "mmdebstrap",
     "mount": "mount",
     "nft": "nftables",
@@ -21,7 +22,7 @@ PACKAGE_OF_PROGRAM = {
     "ssh": "openssh-client",
     "sysctl": "procps",
 }
-FOR_VMS = {"qemu-system-x86_64": "qemu-system-x86", "mke2fs": "e2fsprogs"}
+FOR_VMS = {"qemu-system-x86_64": "qemu-system-x86"}
 
 
 def architecture() -> str:
