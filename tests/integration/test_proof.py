@@ -2,7 +2,7 @@
 
 import pytest
 from harness import workloads
-from harness.lab import eventually, restarted
+from harness.lab import ROOT, eventually, restarted
 
 LAB_OPTIONS = ("--control-plane", "1", "--workers", "2")
 HOSTS = ("cp1", "w1", "w2")
@@ -15,6 +15,11 @@ def assert_nothing_is_left(lab, *hosts):
     traces = "pgrep -l pause; ls /run/netns; ls /run/slipway | grep proof; systemctl list-units --no-legend '*-proof*'"
     for host in hosts:
         eventually(lambda host=host: not lab.ssh(host, traces), f"the proof has left {host}", 30)
+
+
+def test_the_kubelet_of_a_lab_host_sees_a_disk_of_its_own_and_not_the_machines(lab):
+    devices = [lab.ssh(host, "stat --format=%d /var/lib/kubelet /var/lib/containerd").split() for host in HOSTS]
+    assert len({device for both in devices for device in both} - {str(ROOT.stat().st_dev)}) == len(HOSTS)
 
 
 def test_a_deploy_that_was_cut_short_runs_a_hook_listed_since_under_any_strategy(lab, tmp_path):

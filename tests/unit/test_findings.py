@@ -1,7 +1,11 @@
 """What a proof's findings come to."""
 
 import pytest
-from ansible_collections.slipway.k8s.plugins.module_utils.kube.nodes.proof_pods import has_started, why_closed
+from ansible_collections.slipway.k8s.plugins.module_utils.kube.nodes.proof_pods import (
+    has_started,
+    why_closed,
+    why_not_started,
+)
 from ansible_collections.slipway.k8s.plugins.plugin_utils.run.findings import Finding, first_finding
 
 POD = {"uid": "1", "addresses": ["10.244.1.2"]}
@@ -76,3 +80,10 @@ def test_a_pod_has_started_once_the_pause_image_runs_with_an_address(state, star
     status = {"containerStatuses": [{"state": state}]}
     assert not has_started({"status": status})
     assert has_started({"status": {**status, "podIPs": [{"ip": "10.244.1.2"}]}}) == started
+
+
+def test_a_pod_that_the_kubelet_turns_away_is_not_blamed_on_the_network():
+    message = "Pod was rejected: The node had condition: [DiskPressure]. "
+    evicted = {"status": {"phase": "Failed", "reason": "Evicted", "message": message}}
+    assert why_not_started(evicted) == f"Its kubelet has turned a pod away: Evicted: {message.strip()}"
+    assert "network plugin" in why_not_started({"status": {"phase": "Pending"}})

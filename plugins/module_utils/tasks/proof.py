@@ -130,7 +130,8 @@ def _process_in(uid: str) -> int:
             in_pod = f"pod{uid}" in files.read_text(f"/proc/{pid}/cgroup").replace("_", "-")
             if in_pod and os.readlink(f"/proc/{pid}/ns/net") != own:
                 return pid
-    raise SlipwayError("The Node runs the pod, but this host does not. Likely cause: another machine has its name.")
+    cause = "the kubelet has evicted it since, or another machine has this node's name"
+    raise SlipwayError(f"A pod started on the Node, but does not run on this host. Likely cause: {cause}.")
 
 
 def _listen(settings: dict[str, Any], deadline: Deadline) -> None:

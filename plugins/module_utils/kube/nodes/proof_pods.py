@@ -97,6 +97,14 @@ def has_started(pod: Json) -> bool:
     return started and bool(status.get("podIPs"))
 
 
+def why_not_started(pod: Json) -> str:
+    status = pod["status"]
+    if status.get("phase") == "Failed" and status.get("reason"):
+        return f"Its kubelet has turned a pod away: {explain(status).rstrip('. ')}."
+    cause = "the network plugin's configuration or programs, or the pause image, are missing or wrong"
+    return f"A pod does not start on it: {pod_trouble(pod)}. Likely cause: {cause}."
+
+
 def pod_for(name: str, node: str, image: str) -> Json:
     """It passes the Pod Security level `restricted`."""
     container = {
@@ -164,8 +172,7 @@ class _Launch:
             self.skipped[name] = "it runs as many pods as it may"
             self.full.append(name)
             return False
-        cause = "the network plugin's configuration or programs, or the pause image, are missing or wrong"
-        self.problems[name] = f"A pod does not start on it: {pod_trouble(pod)}. Likely cause: {cause}."
+        self.problems[name] = why_not_started(pod)
         return bool(pod["status"].get("phase") != "Failed")
 
     def _make(self, node: str) -> bool:
