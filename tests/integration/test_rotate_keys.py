@@ -123,7 +123,8 @@ def test_a_rotation_that_is_killed_and_run_again_fails_no_request(lab, before):
     revision = lab.get("secret", "kept")["metadata"]["resourceVersion"]
     pids, began = lab.pids(*SERVERS, "etcd1"), lab.ssh("cp1", "date +@%s")
     with workloads.served(lab, SERVERS, "rotation"):
-        kill_at(lab, "Replace the tokens of the old key", 0.1, "rotate_keys", confirm="slipway")
+        # At once: a worker outlives the kill, and would renew the token that the next run is to tell of.
+        kill_at(lab, "Replace the tokens of the old key", 0, "rotate_keys", confirm="slipway")
         run = lab.play("rotate_keys", confirm="slipway")
         so_far = len(written(lab))
         eventually(lambda: len(written(lab)) > so_far + 5, "the pods write on")
