@@ -26,12 +26,13 @@ class Size(NamedTuple):
 
 def workers(options: Options) -> None:
     print(f"\n{conditions()}\nEach run's output and report are in {options.folder}.", flush=True)
-    with cluster.bare_hosts(options.folder / "workers", max(options.workers)) as hosts:
-        sizes = [_measure(hosts, count, options.rounds) for count in options.workers]
     totals = ["ping, s", "re-run, s", "its CPU s, controller", "its CPU s, hosts"]
     heading(["Workers", "site to get there, s", "cores that the idle cluster uses", *totals])
-    for size in sizes:
-        row(size.workers, size.growing, *(f"{figure:.2f}" for figure in size[2:]))
+    sizes = []
+    with cluster.bare_hosts(options.folder / "workers", max(options.workers)) as hosts:
+        for count in options.workers:
+            sizes.append(size := _measure(hosts, count, options.rounds))
+            row(size.workers, size.growing, *(f"{figure:.2f}" for figure in size[2:]))
     heading(["For each further worker", "site, s", "idle cores", *totals])
     for span, figures in slopes(sizes):
         row(span, *(f"{figure:.3f}" for figure in figures))
