@@ -38,7 +38,8 @@ COPIES = "/run/slipway-code"
 # Only a host that has one of these keeps a copy, so none is left by a survey of a bare host, or after a cleanup.
 RECORDS = ("/var/lib/slipway/cluster.json", "/var/lib/slipway/hooks.json")
 # With less, nothing is compiled to a file: Python would keep one that is cut short, and fail on it ever after.
-ROOM = 16 << 20
+# It also leaves systemd the 16 MiB without which that refuses to reload.
+ROOM = 32 << 20
 
 
 def main() -> None:

@@ -36,6 +36,10 @@ def entry_of(program):
     return Entry("demo", unit="demo", files={str(program): {"digest": NOTED, "stamp": files.stamp(str(program))}})
 
 
+def note(entry, program):
+    start_record.note_program(entry, str(program), [str(program)])
+
+
 def recorded(program):
     """As the unit starts: the digest of its program."""
     script = unit_file.RECORD_PROGRAM_START.replace("/run/slipway", "run")
@@ -50,10 +54,15 @@ def recorded(program):
 
 def test_a_program_is_hashed_unless_there_is_a_note_of_it(program):
     assert recorded(program) == digest_of("code")
-    start_record.note_program(entry_of(program), str(program))
+    note(entry_of(program), program)
     assert recorded(program) == NOTED
     start_record.forget("demo")
     assert not os.listdir(program.parent / "run")
+
+
+def test_a_program_that_has_not_just_arrived_is_hashed_whatever_the_ledger_says(program):
+    start_record.note_program(entry_of(program), str(program), [str(program.with_name("config"))])
+    assert recorded(program) == digest_of("code")
 
 
 def edit_in_place(program):
@@ -71,18 +80,18 @@ def swap(program):
 def test_a_change_that_keeps_the_size_and_the_time_is_seen(program, change, noted_first):
     entry, before = entry_of(program), program.stat()
     if noted_first:
-        start_record.note_program(entry, str(program))
+        note(entry, program)
     # A tick of the kernel's clock for files.
     time.sleep(0.02)
     change(program)
     os.utime(program, ns=(before.st_atime_ns, before.st_mtime_ns))
     if not noted_first:
-        start_record.note_program(entry, str(program))
+        note(entry, program)
     assert recorded(program) == digest_of("evil")
 
 
 def test_a_program_that_is_gone_is_not_recorded(program):
-    start_record.note_program(entry_of(program), str(program))
+    note(entry_of(program), program)
     program.unlink()
     assert recorded(program) is None
 

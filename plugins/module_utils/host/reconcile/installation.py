@@ -54,7 +54,7 @@ def install(
         entry.files[path]["stamp"] = files.stamp(path) if path in replaced else None
     ledger.save(entry)
     ledger.drop_originals(changes.remove)
-    start_record.note_program(entry, component.program)
+    start_record.note_program(entry, component.program, replaced)
     if component.package_files:
         _install_packages(component, entry, changes, deadline)
     _load_unit(changes, host, deadline)

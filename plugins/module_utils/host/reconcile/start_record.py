@@ -6,6 +6,7 @@ The note is in /run, so each boot hashes again. Any write to the program changes
 from __future__ import annotations
 
 import os
+from collections.abc import Collection
 
 from ..system import files
 from .ledger import Entry
@@ -14,8 +15,9 @@ from .unit_file import start_record_path
 SECOND = 10**9
 
 
-def note_program(entry: Entry, program: str) -> None:
-    if not (entry.unit and program in entry.files):
+def note_program(entry: Entry, program: str, arrived: Collection[str]) -> None:
+    # One that has lain on the disk may have decayed without a write.
+    if not (entry.unit and program in arrived):
         return
     record, status = entry.files[program], os.stat(program)
     times = [status.st_mtime_ns, status.st_ctime_ns]
