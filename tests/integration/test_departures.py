@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from harness import hubs, mirrors, node_rights
+from harness import hubs, mirrors, node_rights, programs
 from harness.lab import eventually, restarted
 
 LAB_OPTIONS = ("--control-plane", "3", "--workers", "2")
@@ -31,6 +31,15 @@ def test_a_label_gives_no_rights_and_an_earlier_binding_goes_without_the_edge_no
     lab.play("site", "--limit", "w2")
     node_rights.assert_hub_rights(lab, converted=["w1"], plain=["w2", "cp1"])
     lab.kubectl("label", "node", "w2", "openyurt.io/is-edge-worker-")
+
+
+def test_a_converted_node_whose_kubelet_and_hub_are_down_is_repaired(lab, cluster):
+    programs.release("kube_router", "2.11")
+    units = ("kubelet", "yurthub", "kube-router")
+    lab.ssh("w1", f"systemctl stop {' '.join(units)}")
+    lab.play("site")
+    assert [lab.ssh("w1", f"systemctl is-active {unit}") for unit in units] == ["active"] * len(units)
+    assert "w1" in lab.ready_nodes()
 
 
 def test_an_operators_taint_still_evicts_from_an_edge_node_that_is_offline(lab, cluster):

@@ -9,6 +9,7 @@ from .. import layout
 from ..agents import policy_memory, policy_rules
 from ..host.reconcile.probes import PolicyRules
 from ..host.reconcile.resources import Component, Unit
+from ..host.services.kubelet import NodeRegistered
 from .pieces import parts
 from .pieces.agent import Agent
 
@@ -25,6 +26,7 @@ class Spec:
     # None takes it away.
     version: str = ""
     node_name: str = ""
+    address: str = ""
     endpoint: str = ""
     service_cidr: str = ""
     python: str = ""
@@ -78,6 +80,8 @@ def _controller(spec: Spec) -> Component:
             settings=RIGHTS,
             before_start=([*rules.command, "--starting"],),
         ),
+        # It reads its Node once, as it starts, and ends if there is none.
+        awaits=(NodeRegistered(spec.node_name, spec.address, spec.endpoint, PROGRAM),),
         probes=(PolicyRules(spec.families),),
         teardown=(*rules.command, "--remove"),
     )

@@ -86,8 +86,6 @@ class Spec:
     # The kubelet is sent to a hub in either of its modes, and kube-proxy only on an edge node.
     has_hub: bool = False
     await_ready: bool = False
-    # Ready or not.
-    await_registration: bool = False
     resolv_conf: str = ""
     nameservers: list[str] = field(default_factory=list)
     cgroup_version: int = 2
@@ -162,7 +160,7 @@ def _kubelet(spec: Spec) -> Component:
             before_start=(["/lib/systemd/systemd-sysctl", KERNEL_DEFAULTS],) if spec.hardened else (),
             more_arguments=REDIRECT_VARIABLE,
         ),
-        gates=(NodeReady(spec.node_name, spec.await_ready),) if spec.await_ready or spec.await_registration else (),
+        gates=(NodeReady(spec.node_name),) if spec.await_ready else (),
         ports=(Port(10250), Port(10248, address="127.0.0.1")),
         probes=(
             KUBELET_HEALTH,

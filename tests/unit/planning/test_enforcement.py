@@ -1,6 +1,7 @@
 """Who enforces NetworkPolicies, when the operator is asked, and what is said where nobody does."""
 
 import pytest
+from ansible_collections.slipway.k8s.plugins.module_utils.components import network_policy, worker
 from ansible_collections.slipway.k8s.plugins.plugin_utils.planning.work.policy_steps import PARTLY, UNENFORCED, UNKNOWN
 from benchkit.surveys import Site
 from unit.planning.sites import (
@@ -40,11 +41,32 @@ def test_a_new_cluster_enforces_them_on_every_node_once_that_is_registered(netwo
     site = Site.of(network=network)
     plan = site.plan()
     assert having(plan, "network_policy") == EVERYONE
-    assert all(own["worker"].arguments["await_registration"] for own in plan.host_steps.values())
+    assert all(kept_by(plan, host, "network_policy", network_policy).awaits for host in EVERYONE)
     assert order(plan).index("worker") < order(plan).index("network_policy") < order(plan).index("nodes")
     again = site.apply(plan).plan()
     assert not again.host_steps and "policy_warning" not in {*plan.cluster_steps, *again.cluster_steps}
     assert not said(site.plan("status"), "NetworkPolicy")
+
+
+def kept_by(plan, host, step, kind):
+    return kind.components(kind.Spec(**arguments(plan, host, step)))[0]
+
+
+@pytest.mark.parametrize("group", ["yurt_edge", "yurt_cloud"])
+def test_a_kubelet_that_is_down_with_its_hub_need_not_report_before_the_hub_is_back(group):
+    site = deployed().add("w1", group).run()
+    site.stop("w1", "kubelet")
+    site.stop("w1", "yurthub")
+    plan = site.plan()
+    assert order(plan).index("worker") < order(plan).index("yurthub")
+    assert not kept_by(plan, "w1", "worker", worker).gates
+
+
+def test_kube_router_awaits_its_node_also_beside_a_kubelet_that_runs():
+    site = deployed()
+    site.stop("w1", "kube-router")
+    (awaited,) = kept_by(site.plan(), "w1", "network_policy", network_policy).awaits
+    assert (awaited.name, awaited.address) == ("w1", site.address("w1"))
 
 
 def test_a_live_cluster_gets_it_by_a_canary_and_nothing_restarts():

@@ -37,6 +37,12 @@ def await_spared(peers: Mapping[str, Any], deadline: Deadline) -> None:
         await_peers(name, Peers([from_record(record) for record in gate["probes"]], gate["needed"]), deadline)
 
 
+def await_before_start(name: str, probes: Sequence[Probe], deadline: Deadline, seconds: float) -> None:
+    seconds = deadline.own_limit(seconds)
+    if obstacle := _outlasting(lambda: first_problem(list(probes)), seconds, f"what {name} needs", deadline):
+        raise SlipwayError(f"{name} has waited {seconds:g} s for {obstacle}")
+
+
 def await_health(unit: str, probes: Sequence[Probe], deadline: Deadline, seconds: float = HEALTH_SECONDS) -> None:
     await_running(unit, lambda: first_problem(list(probes)), deadline, seconds)
 

@@ -153,6 +153,8 @@ class Reconciler:
             raise SlipwayError(f"{component.name} would read {listed}, which this host lacks. Put each there first.")
         if changes.restart and (obstacle := probes.first_problem(component.prerequisites)):
             raise SlipwayError(f"{component.name} was not started with its new files, because of {obstacle}.")
+        if component.awaits and self.wait:
+            gates.await_before_start(component.name, component.awaits, self.deadline, component.health_seconds)
         if component.unit:
             with _explained(component.unit.name):
                 if self.wait and changes.restart and not (host.ledger or ways):

@@ -114,6 +114,8 @@ class Component:
     ports: tuple[Port, ...] = ()
     # Must pass once its files are in place, before the unit is started with them.
     prerequisites: tuple[Probe, ...] = ()
+    # Likewise, but they are waited for, since another program brings them about.
+    awaits: tuple[Probe, ...] = ()
     probes: tuple[Probe, ...] = ()
     # Must also pass after a restart, but say nothing about this host's health later.
     gates: tuple[Probe, ...] = ()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import calendar
 import contextlib
+import ipaddress
 import os
 import re
 import time
@@ -11,10 +12,12 @@ from dataclasses import dataclass
 from urllib.parse import quote
 
 from ... import layout
-from ...agents.api import Api
+from ...agents.api import Api, Refused
 from ...deadline import Deadline, for_answer
 from ..reconcile.probes import Probe
 from ..system import files, process, systemd
+
+SEE_LOG = "`journalctl -u kubelet` on the host says why."
 
 
 def obstacles(deadline: Deadline) -> list[str]:
@@ -96,6 +99,32 @@ class NodeReady(Probe):
             return f"it is not Ready: {(ready or {}).get('message', 'it has no status')}"
         reported = calendar.timegm(time.strptime(ready["lastHeartbeatTime"], "%Y-%m-%dT%H:%M:%SZ"))
         return None if reported >= int(_started()) else "the kubelet has not reported since it started"
+
+
+@dataclass(frozen=True)
+class NodeRegistered(Probe):
+    """As the program with the key pair `reader` sees it. It takes no heartbeat, which may need a hub that is down."""
+
+    name: str
+    # A Node may be left from an earlier host of its name.
+    address: str
+    server: str
+    reader: str
+
+    def __str__(self) -> str:
+        return f"the Node {self.name}"
+
+    def _fault(self) -> str | None:
+        client = Api(self.server, layout.CA, layout.certificate(self.reader), layout.key(self.reader))
+        try:
+            node = client.call("GET", f"/api/v1/nodes/{quote(self.name)}", seconds=for_answer(5))
+        except Refused as refusal:
+            if refusal.status != 404:
+                raise
+            return f"it is not registered. {SEE_LOG}"
+        listed = {each["address"] for each in node.get("status", {}).get("addresses", [])}
+        is_own = str(ipaddress.ip_address(self.address)) in listed
+        return None if is_own else f"it does not have the address {self.address}. {SEE_LOG}"
 
 
 def _started() -> float:

@@ -22,6 +22,7 @@ def _spec(cluster: Cluster, host: Host) -> network_policy.Spec:
     return network_policy.Spec(
         version=cluster.version_on(host, network_policy.PROGRAM),
         node_name=host.node_name,
+        address=host.address,
         # Also on an edge node. Through the hub, the node itself would need the right to read every pod.
         endpoint=cluster.endpoint,
         service_cidr=cluster.settings.service_cidr,

@@ -68,9 +68,6 @@ def steps_for(
     }
     if kernel_specs.is_whole_member(host):
         steps.update(_kernel_changes(steps, turns.peers(host, components)))
-    # kube-router follows a new kubelet at once, and ends unless its Node is registered.
-    if "network_policy" in steps and not host.serves("kubelet"):
-        steps["worker"].arguments["await_registration"] = True
     steps.update(edge_steps.around_hub(cluster, host, steps.get("yurthub"), layout.CA in due.copies, controller.now))
     if "etcd" in steps and (reason := membership.why_join(cluster, host)):
         member = steps.pop("etcd")
