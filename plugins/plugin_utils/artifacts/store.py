@@ -23,9 +23,10 @@ from urllib.parse import unquote, urlsplit
 from ansible.module_utils import urls
 
 from ...module_utils.errors import SlipwayError
+from ...module_utils.host.system import mounts
 from ...module_utils.host.system.files import drafting, file_digest, stamp
 from ..settings import values
-from . import offline
+from . import offline, pruning
 from .releases import BUILDS, Release
 from .unpacking import unpack
 
@@ -48,6 +49,8 @@ class Store:
         self._mirror = mirror
         self._folder = folder
         self._resolved: dict[tuple[str, str, str], dict[str, Artifact] | SlipwayError] = {}
+        self._unpacked: dict[Path, Path] = {}
+        self._wanted: set[tuple[str, str, str]] = set()
 
     def programs(self, name: str, version: str, architecture: str) -> dict[str, Artifact]:
         """Path on a host -> artifact, for each program of a release."""
@@ -66,6 +69,10 @@ class Store:
         """What is known without a download. A published version never changes, but a folder's file may."""
         try:
             programs = self.programs(name, version, architecture) if self._folder else {}
+            if not self._folder and (name, version, architecture) not in self._wanted:
+                # A release that a cluster runs is in use, even while no host needs it sent.
+                self._wanted.add((name, version, architecture))
+                pruning.note_use(self._place([self.url_of(name, version, architecture), sorted(BUILDS[name].programs)]))
         except SlipwayError:
             programs = {}  # raised again if a host needs it
         return {path: artifact.digest for path, artifact in programs.items()}
@@ -74,10 +81,11 @@ class Store:
         return Artifact(str(path), self.remembered([str(path), stamp(str(path))], lambda: file_digest(str(path))))
 
     def remembered(self, key: Any, work_out: Callable[[], Any]) -> Any:
-        memo = self._entry(key).with_suffix(".json")
+        memo = self._entry(key, ".json")
         try:
             return json.loads(memo.read_text())
         except (OSError, ValueError):
+            pruning.prune(self._cache)
             memo.write_text(json.dumps(value := work_out()))
             return value
 
@@ -86,13 +94,9 @@ class Store:
         if archive.is_dir():
             return archive
         offline.stop_here()
-        entry = self._entry(["with modes", str(archive), stamp(str(archive))])
-        with _alone_in(entry):
-            if not (entry / "content").exists():
-                with tempfile.TemporaryDirectory(dir=self._cache, prefix="partial-") as scratch:
-                    unpack(archive, Path(scratch, "content"))
-                    Path(scratch, "content").rename(entry / "content")
-        return entry / "content"
+        if archive not in self._unpacked:
+            self._unpacked[archive] = self._content_of(archive)
+        return self._unpacked[archive]
 
     def compressed(self, artifact: Artifact, scratch: Path) -> Path:
         """Made once, however many hosts ask. What is not from the cache may be secret, and is kept in `scratch`."""
@@ -100,6 +104,7 @@ class Store:
         entry = keeper._entry(["gzip", artifact.digest, stamp(artifact.source)])
         with _alone_in(entry):
             if not (entry / "content.gz").exists():
+                pruning.prune(self._cache)
                 with drafting(str(entry / "content.gz")) as draft:
                     with open(artifact.source, "rb") as source, gzip.open(draft, "wb", compresslevel=6) as packed:
                         shutil.copyfileobj(source, packed, 1 << 20)
@@ -110,11 +115,11 @@ class Store:
 
     def pinned(self, location: str, digest: str) -> Path:
         """A file whose checksum Slipway itself knows."""
-        kept = self._entry([location, digest]).with_suffix(".yaml")
+        kept = self._entry([location, digest], ".yaml")
         if not kept.exists() or file_digest(str(kept)) != digest:
-            with tempfile.TemporaryDirectory(dir=self._cache, prefix="partial-") as scratch:
-                self._download(self._address(location), Path(scratch, "download"), digest)
-                Path(scratch, "download").replace(kept)
+            with self._scratch() as scratch:
+                self._download(self._address(location), scratch / "download", digest)
+                (scratch / "download").replace(kept)
         return kept
 
     def keep(self, name: str, file: Path) -> None:
@@ -155,28 +160,70 @@ class Store:
         with (folder / checksums).open("a") as listing:
             listing.write(f"{expected}  {PurePosixPath(file).name}\n")
 
-    def _entry(self, identity: Any) -> Path:
+    def _entry(self, identity: Any, suffix: str = "") -> Path:
         self._cache.mkdir(parents=True, exist_ok=True)
         # It has the operator's archives unpacked. A volume of another owner's keeps its mode, and each entry is closed.
         with suppress(PermissionError):
             self._cache.chmod(0o700)
+        pruning.note_use(entry := self._place(identity).with_suffix(suffix))
+        return entry
+
+    def _place(self, identity: Any) -> Path:
         return self._cache / hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:32]
+
+    @contextmanager
+    def _scratch(self) -> Iterator[Path]:
+        pruning.prune(self._cache)
+        with tempfile.TemporaryDirectory(dir=self._cache, prefix="partial-") as scratch:
+            yield Path(scratch)
+
+    def _content_of(self, archive: Path) -> Path:
+        """All copies of an archive share it, so a new copy would mend no damage, and that is looked for here."""
+        before = stamp(str(archive))
+        with _alone_in(self._entry(["hashing", str(archive)])):
+            entry = self._entry(["unpacked", self.local_file(archive).digest])
+        with _alone_in(entry):
+            with suppress(OSError, ValueError):
+                if json.loads((entry / "files.json").read_text()) == _files_in(entry / "content"):
+                    return entry / "content"
+            with self._scratch() as scratch:
+                unpack(archive, scratch / "content")
+                if stamp(str(archive)) != before:
+                    raise SlipwayError(f"{archive} changed while it was read. Run again.")
+                mounts.remove_directory(str(entry / "content"))
+                (entry / "files.json").write_text(json.dumps(_files_in(scratch / "content")))
+                (scratch / "content").rename(entry / "content")
+        return entry / "content"
 
     def _resolve(self, release: Release, version: str, architecture: str) -> dict[str, Artifact]:
         file, checksums = (
             self._address(release.location(t, version, architecture)) for t in ("{file}", release.checksums)
         )
-        entry = self._entry([file, sorted(release.programs)])
-        origin = [stamp(path) for path in (file, checksums) if self._folder and os.path.exists(path)]
+        # A folder's file is known by its content, wherever it lies. A download must be found without the server.
+        digest = self._verified(file, checksums) if self._folder else ""
+        entry = self._entry([digest, release.programs] if digest else [file, sorted(release.programs)])
+        origin = [digest] if digest else []
         if cached := _cached(entry, origin, release):
             return cached
         with _alone_in(entry):
             if cached := _cached(entry, origin, release):
                 return cached
-            with tempfile.TemporaryDirectory(dir=self._cache, prefix="partial-") as scratch:
-                expected = self._checksum(checksums, PurePosixPath(file).name)
-                self._download(file, Path(scratch, "download"), expected)
-                return _keep(entry, origin, _unpack(release, Path(scratch, "download"), file))
+            with self._scratch() as scratch:
+                expected = digest or self._checksum(checksums, PurePosixPath(file).name)
+                self._download(file, scratch / "download", expected)
+                kept = _keep(entry, origin, _unpack(release, scratch / "download", file))
+        pruning.prune(self._cache, has_downloaded=not self._folder)
+        return kept
+
+    def _verified(self, file: str, checksums: str) -> str:
+        """The digest of a folder's file."""
+        expected = self._checksum(checksums, PurePosixPath(file).name)
+        try:
+            actual = self.local_file(Path(file)).digest
+        except OSError as error:
+            raise self._unreadable(str(error.filename or file), error) from None
+        _compare(file, actual, expected)
+        return actual
 
     def _address(self, location: str) -> str:
         """Without the mirror's login, so that it can be shown."""
@@ -222,11 +269,21 @@ class Store:
                     raise SlipwayError(f"The download of {address} ended {missing} bytes early. Run again.")
         except READ_FAILURES as error:
             raise self._unreadable(address, error) from None
-        if (actual := file_digest(str(target))) != expected:
-            raise SlipwayError(
-                f"{address} has the wrong checksum: its SHA-256 is {actual}, but the published one is "
-                f"{expected}. Replace the file with the official one."
-            )
+        _compare(address, file_digest(str(target)), expected)
+
+
+def _compare(address: str, actual: str, expected: str) -> None:
+    if actual != expected:
+        raise SlipwayError(
+            f"{address} has the wrong checksum: its SHA-256 is {actual}, but the published one is "
+            f"{expected}. Replace the file with the official one."
+        )
+
+
+def _files_in(folder: Path) -> dict[str, list[int]]:
+    """Each one's size and time of writing. A folder that is missing is an error."""
+    folder.stat()
+    return {str(path.relative_to(folder)): stamp(str(path))[:2] for path in folder.rglob("*") if path.is_file()}
 
 
 @contextmanager

@@ -261,7 +261,7 @@ def test_local_digests_neither_download_nor_fail(site):
 
 def test_a_local_file_is_hashed_again_when_it_or_its_memo_changes(site):
     assert content(site.folder().local_file(site.root / KUBELET)) == b"kubelet"
-    (memo,) = site.cache.iterdir()
+    (memo,) = site.cache.glob("*.json")
     for damage in (b"\xff" * 64, b"\0" * 64):
         memo.write_bytes(damage)
         assert content(site.folder().local_file(site.root / KUBELET)) == b"kubelet"
