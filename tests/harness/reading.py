@@ -25,7 +25,6 @@ class Reader:
             self.folder.joinpath, _render, tools, base / "scratch", kubernetes_version=lambda: "1.34.3"
         )
         (base / "cache").mkdir()
-        (cache_home() / "slipway-lab").mkdir(parents=True, exist_ok=True)
         (base / "cache/slipway-lab").symlink_to(cache_home() / "slipway-lab")
         monkeypatch.setenv("XDG_CACHE_HOME", str(base / "cache"))
         monkeypatch.setenv("DOCKER_CONFIG", str(base / "docker"))

@@ -12,7 +12,8 @@ from labkit.shell import LabError, say
 
 def cached(name: str, recipe: object, build: Callable[[Path], None]) -> Path:
     """Return the folder that `build` fills for this recipe. It gets its final name only when it is complete."""
-    cache = cache_home() / "slipway-lab"
+    # The tests reach it through a link that ends with them, and a lab or an entry may remember its path.
+    cache = (cache_home() / "slipway-lab").resolve()
     entry = cache / f"{name}-{hashlib.sha256(repr(recipe).encode()).hexdigest()[:8]}"
     if entry.is_dir():
         return entry
