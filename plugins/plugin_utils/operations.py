@@ -69,7 +69,7 @@ BRING_UP = Together("Bring up the node", (
 CHANGE = Together("Make the change that has waited for its turn",
     (s.PREPARATION, s.KERNEL, s.RUNTIME, s.WORKER, s.NETWORK, s.NETWORK_POLICY))
 TURN: tuple[Step | Together, ...] = (
-    s.EVICTIONS, s.BINARIES, s.DRAIN, s.MEMBER_KERNEL, CHANGE, s.REBOOT, s.UNCORDON, *s.CANARY,
+    s.RENEW_LEASE, s.EVICTIONS, s.BINARIES, s.DRAIN, s.MEMBER_KERNEL, CHANGE, s.REBOOT, s.UNCORDON, *s.CANARY,
 )
 TURNS = For(groups.near_turns, TURN, "turns", in_turn=True)
 # Edge hosts may be behind slow links. Those that need programs come after the others, each at its own pace.
@@ -146,7 +146,7 @@ CLEANUP = Operation("cleanup", cleanup.plan, (
 ), lists_nodes=True, needs_files=False, refuses_limit=True, during_adoption=(COMMITTED,))
 
 REBOOT = Operation("reboot", rebooting.plan, (
-    *BEGIN, *OPEN_API, replace(TURNS, entries=(s.RENEW_LEASE, *TURN)), *s.PROOF, *END,
+    *BEGIN, *OPEN_API, TURNS, *s.PROOF, *END,
 ), needs_files=False, has_canary=True)
 MAINTAIN = Operation("maintain", maintaining.plan, (
     *BEGIN, *OPEN_API,
@@ -188,7 +188,7 @@ MOVE_NODE = (s.STOP_NODE, s.WORKER, *s.CANARY, s.END_MOVE)
 
 
 def _in_turn(hosts: str, told: str, *steps: Step | Together) -> For:
-    return For(groups.one_by_one(hosts, told), steps, "turns", in_turn=True)
+    return For(groups.one_by_one(hosts, told), (s.RENEW_LEASE, *steps), "turns", in_turn=True)
 
 
 ADOPT = Operation("adopt", adopting.plan, (

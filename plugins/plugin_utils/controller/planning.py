@@ -128,6 +128,7 @@ def _of_play(run: Action) -> Json:
         "stage": variables.get("_slipway_stage", ""),
         "in_play": tuple(in_play(run.state, variables)),
         "is_batch": set(variables["ansible_play_batch"]) != set(variables["ansible_play_hosts"]),
+        "forks": int(variables["ansible_forks"]),
         "left_out": partial_runs.left_out(only, skipped, own),
     }
 

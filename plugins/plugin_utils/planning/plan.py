@@ -117,6 +117,7 @@ class Controller:
     # The hosts that Ansible still has in the play, in its order, and whether `serial` has split them from others.
     in_play: tuple[str, ...] = ()
     is_batch: bool = False
+    forks: int = 5
     # The phases that --tags and --skip-tags leave out.
     left_out: frozenset[str] = frozenset()
     # By the step that applies them, if this run has read the lists.

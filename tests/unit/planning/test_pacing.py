@@ -64,11 +64,6 @@ def test_in_an_upgrade_each_worker_gets_the_rest_in_its_turn_before_it_is_draine
     assert tasks_of(plan, "head_start") == [WORKERS]
 
 
-def test_the_lease_outlasts_a_transfer_in_each_turn():
-    plan = deployed(kubernetes_version="1.33.4").plan(**NEW)
-    assert plan.cluster_steps["lease"].arguments["seconds"] > 5 * 900 + 3 * 1800
-
-
 def test_a_node_whose_proxy_must_follow_the_members_is_not_late():
     plan = deployed(kubernetes_version="1.33.4").add("cp4", "control_plane").plan(**NEW)
     assert all(place(plan, host, "local_proxy") < place(plan, "cp4", "control_plane") for host in WORKERS)

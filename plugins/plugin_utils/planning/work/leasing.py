@@ -7,16 +7,14 @@ import math
 from ....module_utils.host.records.lease import describe
 from ...settings.roles import CONTROL_PLANE
 from ..plan import Controller, Plan, Work
-from ..schedule import groups
-from . import turns
-from .key_steps import FAR_TOKEN_SECONDS
+from . import pacing, turns
 
-# Steps on control-plane hosts renew it, but none runs there while the workers have their turn.
+# Steps on control-plane hosts renew it, but none runs there while the workers are at work. So does each turn.
 BASE_SECONDS = 900
 SECONDS_PER_HOST = 5
 SECONDS_PER_TURN = 900
-# The number of forks is not known, so transfers to far hosts count one after another. Late workers count as one.
-SECONDS_PER_FAR_HOST = 1800
+# However slow the hosts' transfers and hooks may be, a dead run must not keep others out for days.
+MOST_FOR_SLOW_HOSTS = 4 * 3600
 # Each of these steps may last two turns.
 LONG = {"stale_pods", "stale_tokens", "rewrite", "rewrite_first"}
 
@@ -45,24 +43,30 @@ def add_lease(plan: Plan, controller: Controller, problems: list[str]) -> None:
         return
     # Cleaning must not leave a lease on a host that has nothing else.
     hosts = [host for host in hosts if host.seen.has_state or host not in plan.leaving]
+    term = _seconds(plan, controller.forks)
     arguments = {
         "holder": dict(controller.holder),
-        "seconds": _seconds(plan),
+        "seconds": term,
         "seen": {host.name: host.seen.lease["holder"]["id"] if host.seen.lease else "" for host in hosts},
     }
     if hosts:
         plan.cluster_steps.update(lease=Work(arguments), release=Work(arguments, best_effort=True))
         plan.assign(lessors=hosts)
-        turns.add_renewals(plan)
+        turns.add_renewals(plan, term)
 
 
-def _seconds(plan: Plan) -> int:
-    batches = math.ceil(len(plan.turns) / plan.cluster.settings.batch_size) + 2 * len(LONG & plan.cluster_steps.keys())
-    transfers = min(FAR_TOKEN_SECONDS, SECONDS_PER_FAR_HOST * (len(plan.far) + bool(plan.late)))
-    in_turn = {name for name in plan.late if plan.host_steps[name]["binaries"].in_turn}
-    transfers += SECONDS_PER_FAR_HOST * sum(not in_turn.isdisjoint(batch) for batch in groups.near_turns(plan))
+def _seconds(plan: Plan, forks: int) -> int:
+    """For one turn, and for all that is no turn."""
+    batches = bool(plan.turns) + 2 * len(LONG & plan.cluster_steps.keys())
+    # Far hosts may share a link, so their transfers count one after another. Late workers count as one.
+    transfers = turns.TRANSFER_SECONDS * (len(plan.far) + bool(plan.late))
+    hooks = sum(
+        pacing.spread([pacing.hook_seconds(plan, name, step) for name in plan.host_steps], forks)
+        for step in ("prehooks", "posthooks")
+    )
+    slow = min(MOST_FOR_SLOW_HOSTS, transfers + hooks)
     # Nothing renews it while charts are awaited.
     limit = max((host.settings.task_timeout or 0 for host in plan.hosts.values()), default=0)
     charts = sum(max(limit, step.arguments["ready_seconds"]) for step in plan.cluster_steps.values() if step.leased)
     hosts = SECONDS_PER_HOST * len(plan.host_steps)
-    return BASE_SECONDS + hosts + SECONDS_PER_TURN * batches + transfers + math.ceil(charts)
+    return BASE_SECONDS + hosts + SECONDS_PER_TURN * batches + slow + math.ceil(charts)

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 
 from ...declarations import Operation
+from ...run.deadlines import own_waits
 from ..model.cluster import Host
 from ..plan import Plan, Work
 from .key_steps import FAR_TOKEN_SECONDS, TOKEN_SECONDS
@@ -34,6 +36,17 @@ def add(plan: Plan, operation: Operation) -> None:
     if plan.late and not plan.far and "bootstrap_token" in plan.cluster_steps:
         seconds = TOKEN_SECONDS + TRANSFER_SECONDS + SECONDS_PER_WORKER * len(plan.late)
         plan.cluster_steps["bootstrap_token"] = Work({"ttl": min(seconds, FAR_TOKEN_SECONDS)})
+
+
+def spread(seconds: list[float], forks: int) -> int:
+    """The longest that a task takes whose hosts each take that long, if each waits for a free fork."""
+    longest = max(seconds, default=0)
+    return math.ceil(longest if len(seconds) <= forks else longest + (sum(seconds) - longest) / forks)
+
+
+def hook_seconds(plan: Plan, host: str, step: str) -> float:
+    work = plan.host_steps[host].get(step)
+    return own_waits(work.arguments) if work else 0
 
 
 def _installs_meanwhile(plan: Plan, host: Host) -> bool:

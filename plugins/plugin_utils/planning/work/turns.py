@@ -19,6 +19,7 @@ from ..schedule import groups
 DISTURBING = frozenset({"kubelet", "containerd", "runc", "cni-plugins"})
 # A turn has fewer steps than this. Together their usual limits are within the seconds.
 TURN_STEPS, TURN_SECONDS = 15, 4500
+TRANSFER_SECONDS = 1800
 
 
 def in_service(cluster: Cluster, host: Host, controller: Controller) -> bool:
@@ -48,15 +49,29 @@ def peers(host: Host, components: Iterable[Component]) -> dict[str, dict[str, An
     }
 
 
-def add_renewals(plan: Plan) -> None:
-    """A turn that may reboot its hosts first renews the lease everywhere, for as long as the turn may take."""
-    for batch in groups.near_turns(plan):
+def add_renewals(plan: Plan, term: int) -> None:
+    """Each turn first renews the lease everywhere, for as long as it may take, and at least for the run's `term`."""
+    batches = _batches(plan)
+    for batch in batches:
         steps = plan.host_steps[batch[0]]
-        if steps.keys() & {"reboot", "task_file"}:
+        # The term covers one turn, unless that may reboot its hosts.
+        if len(batches) > 1 or steps.keys() & {"reboot", "task_file"}:
             limit = max(plan.hosts[name].settings.task_timeout or 0 for name in batch)
             tasks = steps["task_file"].arguments["seconds"] if "task_file" in steps else 0
-            seconds = max(TURN_SECONDS, TURN_STEPS * limit) + tasks
+            seconds = max(term, TURN_SECONDS + TRANSFER_SECONDS * _receives(plan, batch), TURN_STEPS * limit) + tasks
             plan.add(plan.hosts[batch[0]], "renew_lease", Work({"seconds": seconds}, halts=True, in_turn=True))
+
+
+def _receives(plan: Plan, hosts: list[str]) -> bool:
+    """Whether one of them gets programs in its turn."""
+    return any("binaries" in plan.host_steps[name] and plan.waits(name, "binaries") for name in hosts)
+
+
+def _batches(plan: Plan) -> groups.Groups:
+    """An adoption takes one host at a time, whatever the batch size."""
+    if groups.moves(plan) or groups.returns(plan):
+        return [[name] for name in plan.turns]
+    return [*groups.near_turns(plan), *groups.far_turns(plan)]
 
 
 def add_drains(plan: Plan, hosts: list[Host]) -> None:
