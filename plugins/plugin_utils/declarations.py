@@ -67,6 +67,8 @@ class Step:
     # Keys pass through it, so its task has `no_log`.
     secret: bool = False
     renews_lease: bool = True
+    # A kubelet that joins uses the bootstrap token in it.
+    needs_token: bool = False
     seconds: float = TASK_SECONDS
     # What the terminal says during a long wait.
     awaits: str = ""

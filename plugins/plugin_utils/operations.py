@@ -88,7 +88,8 @@ AFTER_KUBELETS: tuple[Entry, ...] = (
     s.NODES,
     When(groups.members_go_first, (TURNS,)), For(groups.after_canary, (CHANGE,), "turns", in_turn=True),
     s.COREDNS, When(groups.dns_follows_nodes, (s.DNS,)),
-    FAR_HOSTS, *EDGE,
+    # The turns may have outlasted the token.
+    When(groups.far_hosts_follow_turns, (s.BOOTSTRAP_TOKEN.during("edge"),)), FAR_HOSTS, *EDGE,
     # Pods of CoreDNS may need the edge nodes.
     When(groups.dns_in_pods, (s.DNS,)), s.DNS_SETTINGS,
     # A guard on an etcd host gets its rights with the Services.

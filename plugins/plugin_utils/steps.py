@@ -267,7 +267,7 @@ BOOTSTRAP_TOKEN = Step(
     "Let new kubelets join",
     "api",
     tokens.reconcile_token,
-    objects.token,
+    objects.bootstrap_token,
     on=API,
     secret=True,
     always=True,
@@ -334,6 +334,7 @@ WORKER = Step(
     worker,
     given=FORMS,
     needs_proof=True,
+    needs_token=True,
     awaits="the kubelet and kube-proxy to be healthy",
 )
 NETWORK = Step(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 from types import ModuleType
@@ -14,6 +15,7 @@ from ...module_utils import named_call
 from ...module_utils.deadline import UNDO_SECONDS
 from ...module_utils.entry import COMMON_OPTIONS, Call
 from ...module_utils.errors import SlipwayError
+from ...module_utils.kube.nodes import tokens
 from ...module_utils.tasks import components, lease
 from ..ansible_compat import id_of
 from ..declarations import API, Step
@@ -77,7 +79,10 @@ class Carrier(Action):
             result = self.call_function(components.keep, {"steps": kinds})
             self._note_times(result.pop("step_seconds", []))
             return result
-        access = self.state.get("api") if self.step.on == API else {}
+        return self._call_by(self.state.get("api") if self.step.on == API else {}, does, arguments)
+
+    def _call_by(self, access: Json | None, does: ModuleType | Callable[..., Json], arguments: Json) -> Json:
+        """`access` is the way to the API, and empty for work on the host."""
         if access is None:
             raise SlipwayError("No way to the API was found.")
         if access.get("skipped"):
@@ -129,6 +134,7 @@ class Carrier(Action):
         if not self.due.closing and is_asked_to_stop():
             return {"failed": True, "msg": "The run was asked to stop, so this step was not started.", "stopped": True}
         self._renew_lease()
+        self._renew_token()
         return self.step.handler(self, arguments) if self.step.handler else self.call(arguments)
 
     def _renew_lease(self) -> None:
@@ -137,6 +143,14 @@ class Carrier(Action):
         if is_holder and time.monotonic() - held["renewed"] > held["arguments"]["seconds"] / 3:
             required(self.call_function(lease.keep, held["arguments"]))
             self.state.put({**held, "renewed": time.monotonic()}, "lease")
+
+    def _renew_token(self) -> None:
+        """A kubelet finds half of its life left, however long the host has waited. One that has expired comes back."""
+        needs_it = self.step.needs_token or any(step.needs_token for step, _due in self._along)
+        token = self.state.get("token") if needs_it else None
+        if token and self.host in token["hosts"] and time.time() - token["made"] > token["ttl"] / 2:
+            arguments = {"token": self.sealed.get("bootstrap_token"), "ttl": token["ttl"]}
+            self._call_by(self.state.get("api"), tokens.reconcile_token, arguments)
 
     def _begin(self, due: DueStep, **timing: object) -> None:
         self.progress.begin(due)

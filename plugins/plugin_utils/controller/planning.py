@@ -38,7 +38,7 @@ def plan(run: Action) -> Json:
     # One command may plan several times.
     Rounds(run.state).forget()
     Sealed(run.state).forget()
-    run.state.forget("api", "lease", "verdict", *run.state.keys("issued/"))
+    run.state.forget("api", "lease", "token", "verdict", *run.state.keys("issued/"))
     try:
         return run.within_deadline(lambda _arguments: _plan(run, operation), {})
     finally:

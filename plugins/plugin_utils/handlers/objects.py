@@ -29,6 +29,14 @@ def token(run: Carrier, arguments: Json) -> Json:
     return run.call({**arguments, "token": run.sealed.get(run.step.name)})
 
 
+def bootstrap_token(run: Carrier, arguments: Json) -> Json:
+    """A controller that reaches the API renews it for kubelets that come late. A host's task cannot."""
+    is_renewed = (run.state.get("api") or {}).get("on_controller") and not run.check_mode
+    if is_renewed:
+        run.state.put({"ttl": arguments["ttl"], "made": time.time(), "hosts": arguments["joining"]}, "token")
+    return token(run, {"ttl": arguments["ttl" if is_renewed else "ttl_unrenewed"]})
+
+
 def manifests(run: Carrier, arguments: Json) -> Json:
     planned = run.state.get("manifests").get(run.step.name, {})
     arguments = {**arguments, "objects": json.dumps(planned.get("objects", [])), "keep": planned.get("keep")}
@@ -56,6 +64,8 @@ def nodes(run: Carrier, arguments: Json) -> Json:
     }
     # The far hosts still need the bootstrap token.
     is_last = arguments["far"] or not far
+    if is_last:
+        run.state.forget("token")
     return _on_nodes(run, {**arguments, "drop_tokens": is_last, "known": arguments["known"] if is_last else None}, own)
 
 

@@ -46,6 +46,7 @@ def plan(
         proofs.add(result, controller, operation)
         evicting.add_check(result)
         pacing.add(result, operation)
+        pacing.add_token_terms(result, controller.forks)
     leasing.add_lease(result, controller, found)
     if found:
         raise Refusal(found)

@@ -25,7 +25,7 @@ def test_each_goes_from_its_programs_to_its_kubelet_at_its_own_pace():
 def test_they_get_this_runs_keys_and_a_token_that_is_still_there_when_they_join():
     plan = with_shops().plan()
     assert set(SHOPS) <= set(taking(plan, "credentials"))
-    assert plan.cluster_steps["bootstrap_token"].arguments["ttl"] > 3600
+    assert plan.cluster_steps["bootstrap_token"].arguments["ttl_unrenewed"] >= 4 * 3600
 
 
 @pytest.mark.parametrize(("mode", "is_last"), [("binary", False), ("pod", True)])

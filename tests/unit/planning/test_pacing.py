@@ -1,5 +1,6 @@
 """Who waits for a worker that needs programs."""
 
+import pytest
 from ansible_collections.slipway.k8s.plugins.plugin_utils.planning.schedule.joining import asked_by, joined
 from ansible_collections.slipway.k8s.plugins.plugin_utils.run.partial_runs import left_out
 from benchkit.surveys import Site
@@ -42,8 +43,28 @@ def test_only_a_new_node_installs_its_packages_while_its_programs_travel():
     assert not taking(deployed(kubernetes_version="1.33.4").plan(**NEW), "arrival")
 
 
-def test_the_token_outlasts_their_transfers():
-    assert Site.of(3, 2).plan().cluster_steps["bootstrap_token"].arguments["ttl"] == 3720
+def token(plan):
+    return plan.cluster_steps["bootstrap_token"].arguments
+
+
+@pytest.mark.parametrize(("forks", "waves"), [(5, 8), (2, 20), (40, 1)])
+def test_a_token_that_nothing_renews_outlasts_every_wave_of_packages_and_prehooks(forks, waves):
+    hooks = [{"script": "a", "schedule": "prejoin", "timeout": "15m"}]
+    made = token(on_controller(Site.of(1, 40, hooks=hooks), scripts={"a": ["a.sh"]}, forks=forks).plan())
+    assert waves * 20 <= made["ttl_unrenewed"] / 60 - 100 < (waves + 1) * 20
+    assert (made["ttl"], len(made["joining"])) == (3600, 41)
+
+
+def test_the_token_is_short_lived_where_nobody_is_late():
+    made = token(Site.of(1, 0).plan())
+    assert (made["ttl"], made["ttl_unrenewed"]) == (1800, 1800)
+
+
+def test_it_is_made_again_for_far_hosts_only_if_they_have_waited_for_turns():
+    site = deployed(kubernetes_version="1.33.4").add("shop", "yurt_edge")
+    assert order(site.plan()).count("bootstrap_token") == 1
+    plan = site.plan(**NEW)
+    assert plan.tasks[place(plan, "shop", "worker") - 1].steps[0].name == "bootstrap_token"
 
 
 def test_a_worker_that_joins_takes_one_task_from_its_programs_to_its_kubelet():

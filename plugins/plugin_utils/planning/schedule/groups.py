@@ -101,6 +101,11 @@ def has_far_hosts(plan: Plan) -> bool:
     return bool(plan.far)
 
 
+def far_hosts_follow_turns(plan: Plan) -> bool:
+    """if edge hosts need programs, and other nodes have had turns"""
+    return bool(plan.far and near_turns(plan))
+
+
 def nodes_go_first(plan: Plan) -> bool:
     """if an upgrade is backed out"""
     return plan.nodes_go_first

@@ -10,8 +10,6 @@ from ..model.cluster import Cluster
 from ..plan import Plan, Work
 
 TOKEN_SECONDS = 1800
-# It must outlast the transfers to far hosts. It is deleted as soon as they have joined.
-FAR_TOKEN_SECONDS = 4 * 3600
 
 
 def add_keys(plan: Plan, **options: object) -> None:
@@ -21,7 +19,7 @@ def add_keys(plan: Plan, **options: object) -> None:
         _add_authority(plan, any(PASSPHRASE in each["copies"] for each in sent.values()), options)
     joining = [host for host, each in sent.items() if each["bootstrap_endpoint"]]
     if joining and "api_access" in plan.cluster_steps:
-        plan.cluster_steps["bootstrap_token"] = Work({"ttl": FAR_TOKEN_SECONDS if plan.far else TOKEN_SECONDS})
+        plan.cluster_steps["bootstrap_token"] = Work({"ttl": TOKEN_SECONDS, "joining": joining})
         # What then changes in the cluster, changes for their sake.
         plan.helpers["driver"] = joining
 

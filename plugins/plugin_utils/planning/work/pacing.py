@@ -9,10 +9,13 @@ from ...declarations import Operation
 from ...run.deadlines import own_waits
 from ..model.cluster import Host
 from ..plan import Plan, Work
-from .key_steps import FAR_TOKEN_SECONDS, TOKEN_SECONDS
+from .key_steps import TOKEN_SECONDS
 
-# The token waits for one whole transfer, and for the others that come before a worker has a fork.
-TRANSFER_SECONDS, SECONDS_PER_WORKER = 1800, 60
+# Transfers share the controller's link, so more forks do not shorten them all.
+SECONDS_PER_WORKER, MOST_FOR_TRANSFERS = 60, 4 * 3600
+# The usual limits of the other steps that may keep a fork long.
+INSTALLING_SECONDS = {"software": 900, "preparation": 300}
+MOST_TOKEN_SECONDS = 24 * 3600
 # These put the programs that were sent to use.
 USING_PROGRAMS = ("software", "runtime", "worker", "network", "network_policy")
 
@@ -33,9 +36,26 @@ def add(plan: Plan, operation: Operation) -> None:
             own["binaries"] = replace(own["binaries"], in_turn=True)
         if members and not plan.check_mode:
             own["head_start"] = Work({}, best_effort=True)
-    if plan.late and not plan.far and "bootstrap_token" in plan.cluster_steps:
-        seconds = TOKEN_SECONDS + TRANSFER_SECONDS + SECONDS_PER_WORKER * len(plan.late)
-        plan.cluster_steps["bootstrap_token"] = Work({"ttl": min(seconds, FAR_TOKEN_SECONDS)})
+
+
+def add_token_terms(plan: Plan, forks: int) -> None:
+    """The token is made before the late and far hosts are prepared. It is deleted as soon as all have joined."""
+    if not (work := plan.cluster_steps.get("bootstrap_token")):
+        return
+    ttl = unrenewed = work.arguments["ttl"]
+    if plan.late or plan.far:
+        # Half of it must be enough for the call that starts the kubelet, in which packages and the runtime come first.
+        ttl = 2 * TOKEN_SECONDS
+        transfers = MOST_FOR_TRANSFERS if plan.far else ttl + SECONDS_PER_WORKER * len(plan.late)
+        own = sum(spread([_own_seconds(plan, name) for name in hosts], forks) for hosts in (plan.late, plan.far))
+        unrenewed = min(MOST_TOKEN_SECONDS, min(MOST_FOR_TRANSFERS, transfers) + own)
+    plan.cluster_steps["bootstrap_token"] = Work({**work.arguments, "ttl": ttl, "ttl_unrenewed": unrenewed})
+
+
+def _own_seconds(plan: Plan, name: str) -> float:
+    limit = plan.hosts[name].settings.task_timeout
+    installing = sum(limit or seconds for step, seconds in INSTALLING_SECONDS.items() if step in plan.host_steps[name])
+    return installing + hook_seconds(plan, name, "prehooks")
 
 
 def spread(seconds: list[float], forks: int) -> int:
