@@ -9,8 +9,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ..plugin_utils import ansible_compat, steps
+from ..plugin_utils import steps
 from ..plugin_utils.actions.base import Action, Json
+from ..plugin_utils.ansible_compat.vault import vault_secrets
 from ..plugin_utils.artifacts import bundle, tools
 from ..plugin_utils.artifacts.store import Store, default_cache
 from ..plugin_utils.handlers.charts import call_with_helm
@@ -52,7 +53,7 @@ class ActionModule(Action):
             self.templates.render,
             programs,
             self.state.path("addon_sources"),
-            vaults=ansible_compat.vault_secrets(self._loader),
+            vaults=vault_secrets(self._loader),
             registries=self.setting("slipway_registries"),
             kubernetes_version=lambda: self.setting("slipway_kubernetes_version"),
             vaulted=lambda: vaulted_in_task(self._task, self.variables, self.templates),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ..plugin_utils.actions.base import Action, Json, as_result
-from ..plugin_utils.ansible_compat import fail_in_lines
+from ..plugin_utils.ansible_compat.results import fail_in_lines
 from ..plugin_utils.controller import concluding, planning
 
 

@@ -9,9 +9,9 @@ import itertools
 import time
 
 from ..module_utils.errors import SlipwayError
-from ..plugin_utils import ansible_compat
 from ..plugin_utils.actions.base import Json, message_of
 from ..plugin_utils.actions.carrier import Carrier
+from ..plugin_utils.ansible_compat.plays import id_of
 from ..plugin_utils.declarations import CLUSTER, Step, steps_in
 from ..plugin_utils.handlers import maintaining
 from ..plugin_utils.operations import OPERATIONS
@@ -88,7 +88,7 @@ class ActionModule(Carrier):
         """The report has an entry for each."""
         title, phase = "; ".join(step.title for step, _due in steps), steps[0][0].phase
         self.variables = {**self.variables, "_slipway_task": {**self.variables["_slipway_task"], "phase": phase}}
-        task = {"host": self.host, "task": ansible_compat.id_of(self._task)}
+        task = {"host": self.host, "task": id_of(self._task)}
         self._display.v(f"STEP [{title}] on {self.host}")
         self.state.note("step", **task, title=title, phase=phase, started=time.time())
         result = self.take(steps)

@@ -16,7 +16,8 @@ from ..module_utils.tasks.survey import look_for
 from ..module_utils.tasks.survey import survey as survey_host
 from ..plugin_utils import steps
 from ..plugin_utils.actions.base import Action, Json, message_of
-from ..plugin_utils.ansible_compat import rehearse_call, vault_secrets
+from ..plugin_utils.ansible_compat.connections import rehearse_call
+from ..plugin_utils.ansible_compat.vault import vault_secrets
 from ..plugin_utils.inputs import api_documents, backups, second_look
 from ..plugin_utils.inputs.controller_files import Locator
 from ..plugin_utils.operations import OPERATIONS

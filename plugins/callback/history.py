@@ -67,7 +67,9 @@ from typing import Any
 
 from ansible import context
 from ansible.plugins.callback import CallbackBase
-from ansible_collections.slipway.k8s.plugins.plugin_utils.ansible_compat import Ended, Engine, end_workers, file_of
+from ansible_collections.slipway.k8s.plugins.plugin_utils.ansible_compat.engine import Engine, end_workers
+from ansible_collections.slipway.k8s.plugins.plugin_utils.ansible_compat.plays import file_of
+from ansible_collections.slipway.k8s.plugins.plugin_utils.ansible_compat.results import Ended
 from ansible_collections.slipway.k8s.plugins.plugin_utils.report import lifetime
 from ansible_collections.slipway.k8s.plugins.plugin_utils.report.history import History
 from ansible_collections.slipway.k8s.plugins.plugin_utils.report.journal import Journal

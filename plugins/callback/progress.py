@@ -25,7 +25,7 @@ from typing import Any
 from ansible import constants
 from ansible.plugins.callback import CallbackBase
 
-from ..plugin_utils.ansible_compat import Ended
+from ..plugin_utils.ansible_compat.results import Ended
 from ..plugin_utils.report import lifetime
 from ..plugin_utils.report.details import details_of
 from ..plugin_utils.report.recorder import is_scaffolding, title_of

@@ -24,7 +24,7 @@ from ansible.plugins.lookup import LookupBase
 
 from ..module_utils.errors import SlipwayError
 from ..module_utils.host.records.identity import FORMED
-from ..plugin_utils.ansible_compat import Templates
+from ..plugin_utils.ansible_compat.templating import Templates
 from ..plugin_utils.controller import planning
 from ..plugin_utils.declarations import Operation
 from ..plugin_utils.inputs import second_look

@@ -11,7 +11,8 @@ from ansible.playbook.block import Block
 from ansible.playbook.play import Play
 from ansible.playbook.task import Task
 from ansible.vars.manager import VariableManager
-from ansible_collections.slipway.k8s.plugins.plugin_utils import ansible_compat
+from ansible_collections.slipway.k8s.plugins.plugin_utils.ansible_compat.templating import Templates
+from ansible_collections.slipway.k8s.plugins.plugin_utils.ansible_compat.variable_sources import variables_on
 from ansible_collections.slipway.k8s.plugins.plugin_utils.importing import output
 from ansible_collections.slipway.k8s.plugins.plugin_utils.importing.foreign import files, source, translation
 from ansible_collections.slipway.k8s.plugins.plugin_utils.inputs.claims import Claims
@@ -61,11 +62,11 @@ class Run:
         self.task = Task(block=Block(play=play))
         self.task._variable_manager, self.task._loader = manager, self.loader
         self.groups = inventory.get_groups_dict()
-        self.raw = {host: ansible_compat.variables_on(host, self.task) for host in self.groups["all"]}
+        self.raw = {host: variables_on(host, self.task) for host in self.groups["all"]}
 
     def on(self, host, prefix="slipway_"):
         """The host's variables that start so, worked out and without the prefix."""
-        templates = ansible_compat.Templates(self.loader, self.raw[host])
+        templates = Templates(self.loader, self.raw[host])
         return {name.removeprefix(prefix): templates.value(name) for name in self.raw[host] if name.startswith(prefix)}
 
     def claims(self):

@@ -11,7 +11,9 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-COMPAT = "from ansible_collections.slipway.k8s.plugins.plugin_utils import ansible_compat as compat"
+COMPAT = """from ansible_collections.slipway.k8s.plugins.plugin_utils.ansible_compat import (
+    connections, engine, plays, results, variable_sources, vault
+)"""
 ACTION = f"""
 import os
 from ansible.plugins.action import ActionBase
@@ -21,18 +23,18 @@ from ansible.plugins.loader import connection_loader
 def ssh(action):
     connection = connection_loader.get("ssh", action._play_context)
     connection.set_options(direct={{"port": 2222}})
-    return "Port=2222" in compat.ssh_arguments(connection, "ssh", "somewhere")
+    return "Port=2222" in connections.ssh_arguments(connection, "ssh", "somewhere")
 
 class ActionModule(ActionBase):
     def run(self, tmp=None, task_vars=None):
         tries = {{
-            "id_of": lambda: compat.id_of(self._task),
-            "strategy_of": lambda: compat.strategy_of(self._task),
-            "tags_by_level": lambda: sorted(compat.tags_by_level(self._task)[-1]),
-            "variables_on": lambda: len(compat.variables_on("here", self._task)["sum"]),
-            "vault_secrets": lambda: [len(secret.bytes) for _name, secret in compat.vault_secrets(self._loader)],
-            "remote_folder": lambda: os.path.isdir(compat.remote_folder(self)),
-            "rehearse_call": lambda: compat.rehearse_call("slipway.k8s.step") is None,
+            "id_of": lambda: plays.id_of(self._task),
+            "strategy_of": lambda: plays.strategy_of(self._task),
+            "tags_by_level": lambda: sorted(plays.tags_by_level(self._task)[-1]),
+            "variables_on": lambda: len(variable_sources.variables_on("here", self._task)["sum"]),
+            "vault_secrets": lambda: [len(secret.bytes) for _name, secret in vault.vault_secrets(self._loader)],
+            "remote_folder": lambda: os.path.isdir(connections.remote_folder(self)),
+            "rehearse_call": lambda: connections.rehearse_call("slipway.k8s.step") is None,
             "ssh_arguments": lambda: ssh(self),
         }}
         found = {{}}
@@ -41,7 +43,7 @@ class ActionModule(ActionBase):
                 found[name] = attempt()
             except Exception as error:
                 found[name] = repr(error)
-        return {{"found": found, compat.VERBOSE: True}}
+        return {{"found": found, results.VERBOSE: True}}
 """
 CALLBACK = f"""
 import json, os
@@ -52,14 +54,14 @@ class CallbackModule(CallbackBase):
     CALLBACK_VERSION, CALLBACK_TYPE, CALLBACK_NAME = 2.0, "aggregate", "probe"
 
     def v2_playbook_on_start(self, playbook):
-        self.engine = compat.Engine.calling()
-        name = os.path.basename(compat.file_of(playbook))
+        self.engine = engine.Engine.calling()
+        name = os.path.basename(plays.file_of(playbook))
         self.found = {{"file_of": name, "Engine": self.engine.is_first_copy(self)}}
 
     def v2_runner_on_ok(self, result):
-        ended = compat.Ended.of(result)
+        ended = results.Ended.of(result)
         self.found.update(ended.result["found"], just_counted=self.engine.just_counted("ok", "here"))
-        self.found["id_of"] = self.found["id_of"] == compat.id_of(ended.task)
+        self.found["id_of"] = self.found["id_of"] == plays.id_of(ended.task)
         with open("found.json", "w") as file:
             json.dump(self.found, file)
 """
@@ -131,9 +133,9 @@ def test_a_module_is_told_of_diff_mode(folder):
 
 def test_no_other_file_reaches_into_ansible():
     found = {
-        (path.name, node.attr)
+        (path.parent.name if path.parent.name == "ansible_compat" else path.name, node.attr)
         for path in ROOT.glob("plugins/**/*.py")
         for node in ast.walk(ast.parse(path.read_text()))
         if isinstance(node, ast.Attribute) and re.match("_[a-z]", node.attr) and ast.unparse(node.value) != "self"
     }
-    assert {name for name, attribute in found if attribute not in OFFERED | OTHERS} == {"ansible_compat.py", "entry.py"}
+    assert {name for name, attribute in found if attribute not in OFFERED | OTHERS} == {"ansible_compat", "entry.py"}

@@ -118,6 +118,13 @@ def test_the_controllers_packages_import_each_other_one_way(imports):
     assert "settings" in cycle_in(between_packages(backwards))
 
 
+def test_ansible_compat_needs_nothing_else_of_the_collection(imports):
+    """The fleet's resolver loads the folder by itself, and its reader the one file."""
+    own = {name for name in imports if name.startswith("plugin_utils.ansible_compat.")}
+    assert set().union(*map(imports.get, own)) <= own
+    assert imports["plugin_utils.ansible_compat.vault"] == set()
+
+
 def test_no_import_hides_behind_a_computed_name():
     found = [
         (name, ast.unparse(node.args[0]))

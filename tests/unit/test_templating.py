@@ -60,7 +60,7 @@ RENDERED = {
 ACTION = f"""
 import json, pathlib
 from ansible.errors import AnsibleError
-from ansible_collections.slipway.k8s.plugins.plugin_utils import ansible_compat as compat
+from ansible_collections.slipway.k8s.plugins.plugin_utils.ansible_compat import results, templating, variable_sources
 from ansible_collections.slipway.k8s.plugins.plugin_utils.actions.base import Action
 
 def value(templates, name):
@@ -72,8 +72,8 @@ def value(templates, name):
 class ActionModule(Action):
     def work(self, arguments):
         if "refuse" in arguments:
-            return compat.fail_in_lines("No.", {{"failed": True, "msg": arguments["refuse"]}})
-        other = compat.Templates(self._loader, compat.variables_on("other", self._task) | {{
+            return results.fail_in_lines("No.", {{"failed": True, "msg": arguments["refuse"]}})
+        other = templating.Templates(self._loader, variable_sources.variables_on("other", self._task) | {{
             name: self.variables[name] for name in ("from_host", "hostvars")
         }})
         more = {{"given": {BRACES!r}, "nested": {{"given": {BRACES!r}}}}}

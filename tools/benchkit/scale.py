@@ -16,7 +16,10 @@ from types import SimpleNamespace
 from typing import Any, TypedDict, cast
 
 from ansible.plugins.loader import init_plugin_loader
-from ansible_collections.slipway.k8s.plugins.plugin_utils.ansible_compat import Ended, Engine, OtherInventory, Templates
+from ansible_collections.slipway.k8s.plugins.plugin_utils.ansible_compat.engine import Engine
+from ansible_collections.slipway.k8s.plugins.plugin_utils.ansible_compat.inventories import OtherInventory
+from ansible_collections.slipway.k8s.plugins.plugin_utils.ansible_compat.results import Ended
+from ansible_collections.slipway.k8s.plugins.plugin_utils.ansible_compat.templating import Templates
 from ansible_collections.slipway.k8s.plugins.plugin_utils.artifacts.releases import Release
 from ansible_collections.slipway.k8s.plugins.plugin_utils.artifacts.store import Artifact, Store
 from ansible_collections.slipway.k8s.plugins.plugin_utils.controller.publishing import publish

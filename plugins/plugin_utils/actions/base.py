@@ -17,7 +17,9 @@ from ...module_utils import named_call
 from ...module_utils.deadline import UNDO_SECONDS, Deadline
 from ...module_utils.entry import failure
 from ...module_utils.errors import DeadlineExceeded, SlipwayError
-from .. import ansible_compat
+from ..ansible_compat.connections import is_default, remote_folder
+from ..ansible_compat.plays import id_of
+from ..ansible_compat.templating import Templates, plain
 from ..declarations import TASK_SECONDS
 from ..run.deadlines import Allowance, Deadlines, Limits, own_waits
 from ..run.run_state import RunState
@@ -46,10 +48,10 @@ class Action(ActionBase):
     def run(self, tmp: Any = None, task_vars: Json | None = None) -> Json:
         super().run(tmp, task_vars)
         self.variables = task_vars or {}
-        self.templates = ansible_compat.Templates(self._loader, self.variables)
+        self.templates = Templates(self._loader, self.variables)
         self.host = str(self.variables["inventory_hostname"])
         # The host that the task's connection leads to.
-        self.target = str(ansible_compat.plain(self._task.delegate_to) or self.host)
+        self.target = str(plain(self._task.delegate_to) or self.host)
         self.check_mode = bool(self._task.check_mode)
         self.state = RunState.current()
         self.state.hold_temporary_files()
@@ -59,7 +61,7 @@ class Action(ActionBase):
         # As a keyword of the play, it would be a template for every worker to compile.
         if environment := self.variables.get("_slipway_environment"):
             self._task.environment = [environment]
-        return as_result(lambda: self.work(ansible_compat.plain(dict(self._task.args))))
+        return as_result(lambda: self.work(plain(dict(self._task.args))))
 
     def work(self, arguments: Json) -> Json:
         return self.within_deadline(self.perform, arguments)
@@ -69,7 +71,7 @@ class Action(ActionBase):
 
     def within_deadline(self, perform: Callable[[Json], Json], arguments: Json) -> Json:
         limit, allowance = self.allowance(arguments)
-        task = {"host": self.host, "task": ansible_compat.id_of(self._task)}
+        task = {"host": self.host, "task": id_of(self._task)}
         self.state.note("task", **task, started=time.time(), limit=limit, awaiting=self.awaits)
         chosen = arguments.get("timeout") or arguments.get("patient") or self.setting("slipway_task_timeout")
         self.deadline = Deadline(allowance.seconds, patient=bool(chosen))
@@ -130,11 +132,11 @@ class Action(ActionBase):
     def _call(self, module: str, options: Json) -> Json:
         with watchdog(self.deadline.remaining() + self.grace, "waiting for the host, which has gone silent"):
             result = self._execute_module(f"slipway.k8s.{module}", options, task_vars=self.variables)
-        return dict(ansible_compat.plain(result))
+        return dict(plain(result))
 
     def remote_folder(self) -> str:
         """A temporary one of the login user's. Ansible removes it after the task."""
-        return ansible_compat.remote_folder(self)
+        return remote_folder(self)
 
     @contextlib.contextmanager
     def bounded(self, doing: str) -> Iterator[None]:
@@ -166,7 +168,7 @@ class Action(ActionBase):
     def _pipeline_by_default(self) -> None:
         """It saves round trips, and keeps module arguments off the host's disk."""
         with contextlib.suppress(KeyError):
-            if ansible_compat.is_default(self._connection, "pipelining", self.connection_variables):
+            if is_default(self._connection, "pipelining", self.connection_variables):
                 self._connection.set_option("pipelining", True)
 
 

@@ -17,7 +17,7 @@ from ...module_utils.entry import COMMON_OPTIONS, Call
 from ...module_utils.errors import SlipwayError
 from ...module_utils.kube.nodes import tokens
 from ...module_utils.tasks import components, lease
-from ..ansible_compat import id_of
+from ..ansible_compat.plays import id_of
 from ..declarations import API, Step
 from ..pki.sealed import Sealed
 from ..run.deadlines import Allowance, Limits, is_asked_to_stop, own_allowance

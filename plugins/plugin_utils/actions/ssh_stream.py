@@ -17,7 +17,7 @@ from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 from ...module_utils.errors import SlipwayError
-from ..ansible_compat import is_default, ssh_arguments, transfer_method
+from ..ansible_compat.connections import is_default, ssh_arguments, transfer_method
 from ..programs import ssh_settings
 
 Send = Callable[[str, str], None]

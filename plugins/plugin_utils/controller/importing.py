@@ -5,8 +5,9 @@ from __future__ import annotations
 from pathlib import Path
 
 from ...module_utils.errors import SlipwayError
-from .. import ansible_compat
 from ..actions.base import Action, Json
+from ..ansible_compat.variable_sources import extra_variables, loaded_files
+from ..ansible_compat.vault import vault_secrets
 from ..importing import output
 from ..importing.eggo import document
 from ..importing.eggo import files as eggo_files
@@ -41,13 +42,13 @@ def _import_eggo(run: Action) -> Json:
 
 def _import_inventory(run: Action) -> Json:
     path = _source(run, "slipway_foreign_inventory", "Kubespray's or kubeasz's inventory, such as inventory/mycluster")
-    loader, extra = run._task.get_loader(), ansible_compat.extra_variables(run._task)
+    loader, extra = run._task.get_loader(), extra_variables(run._task)
     with run.bounded("reading the inventory"):
         source = foreign_source.load(
             path,
-            ansible_compat.vault_secrets(loader),
+            vault_secrets(loader),
             {name: value for name, value in extra.items() if not name.startswith(OF_THE_RUN)},
-            ansible_compat.loaded_files(loader),
+            loaded_files(loader),
         )
         result = foreign.translate(source)
         files = foreign_files.render(result, source)

@@ -7,8 +7,10 @@ import json
 from pathlib import Path
 
 from ...module_utils.errors import SlipwayError
-from .. import ansible_compat
 from ..actions.base import Action, Json
+from ..ansible_compat.plays import strategy_of, tags_by_level
+from ..ansible_compat.templating import Templates
+from ..ansible_compat.variable_sources import variables_on
 from ..declarations import Operation
 from ..fleet.running import arrival
 from ..inputs import output_folder
@@ -111,7 +113,7 @@ def _plan(run: Action, operation: Operation) -> Json:
 
 
 def _of_play(run: Action) -> Json:
-    variables, strategy = run.variables, ansible_compat.strategy_of(run._task)
+    variables, strategy = run.variables, strategy_of(run._task)
     if not strategy.endswith(("linear", "debug")):
         raise SlipwayError(
             f"Nothing was changed. The play has the strategy {strategy}, but Slipway's gates need the hosts to keep in "
@@ -121,7 +123,7 @@ def _of_play(run: Action) -> Json:
         raise SlipwayError("Nothing was changed. Slipway's roles work on their play's hosts. Take `delegate_to` away.")
     only, skipped = variables["ansible_run_tags"], variables["ansible_skip_tags"]
     ours = set(partial_runs.TAGS).difference(skipped)
-    own = {tag for tags in ansible_compat.tags_by_level(run._task) if not tags >= ours for tag in tags}
+    own = {tag for tags in tags_by_level(run._task) if not tags >= ours for tag in tags}
     return {
         "check_mode": run.check_mode,
         "shows_diffs": bool(run._task.diff),
@@ -135,7 +137,7 @@ def _of_play(run: Action) -> Json:
 
 def _is_shared(run: Action, host: str) -> bool:
     """Among the clusters of a fleet."""
-    templates = ansible_compat.Templates(run._task.get_loader(), ansible_compat.variables_on(host, run._task))
+    templates = Templates(run._task.get_loader(), variables_on(host, run._task))
     return values.boolean(templates.value("fleet_shared") or False)
 
 

@@ -10,7 +10,7 @@ from ansible.errors import AnsibleError
 
 from ...module_utils.errors import SlipwayError
 from ..actions.base import Action, Json
-from ..ansible_compat import vault_secrets
+from ..ansible_compat.vault import vault_secrets
 from ..fleet import configuration
 from ..fleet.running.credentials import HANDED, Credentials
 from ..fleet.scheduling import loop

@@ -10,7 +10,8 @@ from ansible.errors import AnsibleError
 
 from ...module_utils.kube.charts.secrecy import evident
 from ...module_utils.tasks.diagnosis import secret_values
-from ..ansible_compat import Templates, variables_on
+from ..ansible_compat.templating import Templates
+from ..ansible_compat.variable_sources import variables_on
 from ..inputs.addons.model import Addons
 from ..inputs.variables import vaulted_texts
 from ..planning.model.cluster import Survey

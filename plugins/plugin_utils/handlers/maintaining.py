@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from ...module_utils.tasks import reboot
 from ..actions.base import Json, required
 from ..actions.carrier import Carrier
-from ..ansible_compat import last_failure
+from ..ansible_compat.results import last_failure
 from ..report.details import details_of
 from ..report.summary import message_of
 from ..run.deadlines import Deadlines

@@ -9,10 +9,10 @@ from concurrent.futures import Future
 
 from ...module_utils.errors import DeadlineExceeded
 from ...module_utils.tasks.delivery import keep_whole, receive_binaries
-from .. import ansible_compat
 from ..actions import ssh_stream
 from ..actions.base import Action, Json, required
 from ..actions.carrier import Carrier
+from ..ansible_compat.connections import drop_remote_folder
 from ..artifacts.store import Artifact, Store, default_cache
 from ..artifacts.uploading import upload
 from ..run.rounds import Rounds
@@ -65,7 +65,7 @@ def meanwhile(run: Carrier, _arguments: Json) -> Json:
             kept = required(run.call_function(keep_whole, {"uploads": uploads}))["kept"] if uploads else []
     finally:
         with contextlib.suppress(DeadlineExceeded), watchdog(TIDYING_SECONDS, SENDING):
-            ansible_compat.drop_remote_folder(run)
+            drop_remote_folder(run)
     run.state.put([file for file in files if file["path"] not in kept], "files", run.host)
     return {"changed": bool(kept), "changes": [f"send {path}" for path in kept]}
 

@@ -11,7 +11,10 @@ from typing import Any
 from ansible.errors import AnsibleError
 from ansible.parsing.vault import is_encrypted_file
 
-from .. import ansible_compat
+from ..ansible_compat.messages import warnings_caught
+from ..ansible_compat.templating import Templates
+from ..ansible_compat.variable_sources import in_group_vars, in_groups, inventory_files, loaded_files, set_by_tasks
+from ..ansible_compat.vault import is_vaulted
 from ..importing.foreign.scope import Unknown, World, is_template, leaves, names_in, opaque_in
 from ..importing.foreign.table import Outcome, Reader, Tool, is_same
 from ..importing.foreign.tools import TOOLS
@@ -25,7 +28,7 @@ from ..settings.variables import PREFIX
 class Claims:
     def __init__(self, task: Any, groups: Mapping[str, Collection[str]]) -> None:
         self._task, self._groups = task, groups
-        templates = ansible_compat.Templates(task.get_loader(), {})
+        templates = Templates(task.get_loader(), {})
         self._readers = {tool.name: Reader(World(templates, tool.defaults)) for tool in TOOLS}
         self._seen: list[tuple[str, Tool, tuple[str, ...], Outcome]] = []
         self._tools: set[str] = set()
@@ -50,15 +53,15 @@ class Claims:
     @property
     def found(self) -> Noticed:
         """After the last host, when Ansible has read all of the files."""
-        files = ansible_compat.loaded_files(self._task.get_loader()) if self._seen else {}
+        files = loaded_files(self._task.get_loader()) if self._seen else {}
         vaulted = {name for file, own in files.items() if isinstance(own, Mapping) and _is_vault(file) for name in own}
-        is_sealed = bool(self._seen) and any(map(_is_vault, ansible_compat.inventory_files(self._task)))
+        is_sealed = bool(self._seen) and any(map(_is_vault, inventory_files(self._task)))
         said = functools.cache(_said)
         claims = []
         for host, tool, names, outcome in self._seen:
             wanted, shown = said(outcome)
             # Nothing tells where a task has got its values from.
-            hidden = (vaulted, ansible_compat.set_by_tasks(self._task, host))
+            hidden = (vaulted, set_by_tasks(self._task, host))
             is_secret = is_sealed or any(not each.isdisjoint(outcome.scope.read) for each in hidden)
             is_unknown = outcome.is_unknown or bool(opaque_in(outcome.value))
             setting = outcome.row.variable.removeprefix(PREFIX)
@@ -89,18 +92,18 @@ class Claims:
         if self._groups.get(MADE_GROUP) or "kube_control_plane" not in self._groups:
             return {}, {}
         try:
-            with ansible_compat.warnings_caught():
-                made, of_all = (ansible_compat.in_group_vars(self._task, group) for group in (MADE_GROUP, "all"))
+            with warnings_caught():
+                made, of_all = (in_group_vars(self._task, group) for group in (MADE_GROUP, "all"))
         except AnsibleError:
             self._is_unreadable = True
             return {}, {}
         made = {name: value for name, value in made.items() if isinstance(name, str)}
-        others = [of_all, *ansible_compat.in_groups(self._task)]
+        others = [of_all, *in_groups(self._task)]
         return made, {name: [own[name] for own in others if name in own] for name in made}
 
 
 def _has_vault(value: Any) -> bool:
-    return any(map(ansible_compat.is_vaulted, leaves(value)))
+    return any(map(is_vaulted, leaves(value)))
 
 
 def _asking(tool: Tool, outcome: Outcome, raw: Mapping[str, Any], is_marked: bool) -> tuple[str, ...]:

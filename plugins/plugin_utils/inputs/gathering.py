@@ -15,7 +15,9 @@ from typing import Any
 from ...module_utils import layout
 from ...module_utils.host.reconcile.resources import digest_of
 from ...module_utils.kube.grants import NO_ROLE
-from .. import ansible_compat
+from ..ansible_compat.templating import Templates
+from ..ansible_compat.variable_sources import variables_on
+from ..ansible_compat.vault import vault_secrets
 from ..artifacts import bundle
 from ..artifacts.software import Piece
 from ..declarations import Operation
@@ -56,7 +58,7 @@ class Gathering:
         self.problems += _blanks(variables, inventory, operation, unmatched)
         self.locate = Locator([variables.get("inventory_dir")])
         self._variables, self._task = variables, task
-        self._vaults = vaults = ansible_compat.vault_secrets(task.get_loader())
+        self._vaults = vaults = vault_secrets(task.get_loader())
         reader = api_documents.Reader(self.locate, vaults)
         inventory = reader.filled(inventory, self.problems if operation.needs_files else [])
         self.supplies = Supplies(
@@ -138,7 +140,7 @@ class Gathering:
             )
             return cluster.versions["kubernetes"]
 
-        templates = ansible_compat.Templates(self._task.get_loader(), self._variables)
+        templates = Templates(self._task.get_loader(), self._variables)
 
         return dataclasses.replace(
             self.supplies.sources(self.render, self.state.path("addon_sources")),
@@ -173,8 +175,8 @@ class Gathering:
         """The vaulted texts in it. It may be set on any host, but is the same on all that have it."""
         of_play = {name: self._variables[name] for name in self._variables if name.startswith("ansible_play_")}
         for host in self.inventory.hosts:
-            if variable in (raw := ansible_compat.variables_on(host, self._task)):
-                templates = ansible_compat.Templates(self._task.get_loader(), {**raw, **of_play})
+            if variable in (raw := variables_on(host, self._task)):
+                templates = Templates(self._task.get_loader(), {**raw, **of_play})
                 yield from vaulted_texts(f"{{{{ {variable} }}}}", raw, templates)
                 return
 

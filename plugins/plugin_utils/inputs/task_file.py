@@ -10,7 +10,7 @@ from typing import Any
 from ansible.errors import AnsibleError
 
 from ...module_utils.errors import SlipwayError
-from ..ansible_compat import TaskLoader
+from ..ansible_compat.task_loader import TaskLoader
 from ..planning.plan import TaskFile
 from ..run.partial_runs import ROOT
 

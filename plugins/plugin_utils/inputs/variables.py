@@ -10,7 +10,10 @@ from typing import Any
 
 from ansible.errors import AnsibleError
 
-from ..ansible_compat import Templates, as_written, is_vaulted, variables_on
+from ..ansible_compat.plays import as_written
+from ..ansible_compat.templating import Templates
+from ..ansible_compat.variable_sources import variables_on
+from ..ansible_compat.vault import is_vaulted
 from ..settings import inventory
 from ..settings.roles import misspelt, roles_by_host
 from ..settings.variables import PREFIX

@@ -9,7 +9,10 @@ from typing import Any
 from ansible.errors import AnsibleError
 from ansible.module_utils.parsing.convert_bool import boolean
 
-from ..ansible_compat import Ended, Engine, Templates, id_of
+from ..ansible_compat.engine import Engine
+from ..ansible_compat.plays import id_of
+from ..ansible_compat.results import Ended
+from ..ansible_compat.templating import Templates
 from ..settings.inventory import default_output_dir, parse_variable
 from .details import SHORT_TEXT, details_of
 from .history import Budget, Cause, Handling, History, Task

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 import yaml
 from ansible.parsing.vault import VaultLib, VaultSecret
-from ansible_collections.slipway.k8s.plugins.plugin_utils import ansible_compat
+from ansible_collections.slipway.k8s.plugins.plugin_utils.ansible_compat.variable_sources import variables_on
 from ansible_collections.slipway.k8s.plugins.plugin_utils.importing.foreign.scope import Scope
 from ansible_collections.slipway.k8s.plugins.plugin_utils.planning.plan import Refusal
 from ansible_collections.slipway.k8s.plugins.plugin_utils.settings.claims import Noticed
@@ -206,7 +206,7 @@ def test_nor_is_one_from_an_encrypted_inventory(site):
 def test_nor_is_one_that_a_task_has_loaded(tmp_path):
     run = Run(write(tmp_path, {"hosts": THEIRS}) / "hosts")
     run.task.get_variable_manager().set_host_variable("w1", "kube_pods_subnet", "10.50.0.0/16")
-    run.raw["w1"] = ansible_compat.variables_on("w1", run.task)
+    run.raw["w1"] = variables_on("w1", run.task)
     assert "kube_pods_subnet asks for another value" in said(run.site())[0][0]
 
 

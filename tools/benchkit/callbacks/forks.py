@@ -4,7 +4,7 @@ import os
 from typing import Any
 
 from ansible.plugins.callback import CallbackBase
-from ansible_collections.slipway.k8s.plugins.plugin_utils.ansible_compat import id_of
+from ansible_collections.slipway.k8s.plugins.plugin_utils.ansible_compat.plays import id_of
 
 
 class CallbackModule(CallbackBase):  # type: ignore[misc]

@@ -33,6 +33,6 @@ def answer_all(file: Path, passwords: Any) -> None:
 
 
 if __name__ == "__main__":
-    runpy.run_path(str(Path(__file__).parents[2] / "ansible_compat.py"))["with_vault_secrets"](
+    runpy.run_path(str(Path(__file__).parents[2] / "ansible_compat/vault.py"))["with_vault_secrets"](
         functools.partial(answer_all, Path(sys.argv.pop(1)))
     )

@@ -13,7 +13,10 @@ from typing import Any
 from ansible.errors import AnsibleError, AnsibleUndefinedVariable
 
 from ....module_utils.errors import SlipwayError
-from ... import ansible_compat
+from ...ansible_compat.inventories import OtherInventory
+from ...ansible_compat.messages import described
+from ...ansible_compat.templating import Templates, may_be_template
+from ...ansible_compat.vault import ciphertext, is_vaulted
 from ...artifacts import offline
 from ...inputs.gathering import Gathering
 from ...inputs.vaults import Passwords
@@ -52,8 +55,8 @@ def examine(job: Job, shared: variables.Variables, passwords: Passwords, work: P
         return _gathered(job, record, task, scope, work)
 
 
-def _loaded(files: list[str], job: Job, passwords: Passwords) -> ansible_compat.OtherInventory:
-    loaded = ansible_compat.OtherInventory(files, passwords, bytes)
+def _loaded(files: list[str], job: Job, passwords: Passwords) -> OtherInventory:
+    loaded = OtherInventory(files, passwords, bytes)
     if os.path.isabs(job.playbook):
         loaded.loader.set_basedir(os.path.dirname(job.playbook))
     for file in files:
@@ -73,7 +76,7 @@ def _gathered(job: Job, record: records.Record, task: Any, scope: dict[str, Any]
     operation = OPERATIONS[job.operation or ("site" if record.wanted else "cleanup")]
     if record.update_block:  # it may wait for just those files
         operation = replace(operation, needs_files=False, reads_manifests=False)
-    state, templates = RunState(work / "state"), ansible_compat.Templates(task.get_loader(), scope)
+    state, templates = RunState(work / "state"), Templates(task.get_loader(), scope)
     if not roles_by_host(scope["groups"]):
         for host in scope["groups"]["all"]:
             state.put({}, "survey", host)
@@ -108,19 +111,19 @@ def _once(problems: Iterable[str], hosts: Mapping[str, Any]) -> list[str]:
 
 
 def _as_written(value: Any) -> Any:
-    if ansible_compat.is_vaulted(value):
-        return Tagged("!vault", ansible_compat.ciphertext(value))
+    if is_vaulted(value):
+        return Tagged("!vault", ciphertext(value))
     if isinstance(value, Mapping):
         return {values.plain(name): _as_written(item) for name, item in value.items()}
     if isinstance(value, list | tuple):
         return [_as_written(item) for item in value]
-    is_unsafe = isinstance(value, str) and "{" in value and not ansible_compat.may_be_template(value)
+    is_unsafe = isinstance(value, str) and "{" in value and not may_be_template(value)
     return Tagged("!unsafe", values.plain(value)) if is_unsafe else values.plain(value)
 
 
 def cause_of(error: Exception) -> str:
     if isinstance(error, AnsibleError):
-        return ansible_compat.described(error)
+        return described(error)
     if isinstance(error, OSError):
         return f"{error.filename}: {error.strerror}."
     return str(error) if isinstance(error, SlipwayError) else f"On the controller: {type(error).__name__}: {error}"

@@ -10,7 +10,7 @@ from ansible.errors import AnsibleError
 from ansible.parsing.dataloader import DataLoader
 
 from ....module_utils.errors import SlipwayError
-from ...ansible_compat import Templates
+from ...ansible_compat.templating import Templates
 from ...settings import values
 from ...settings.inventory import FLEET_FIELDS, wrong_prefix
 from . import documents, trees

@@ -5,9 +5,10 @@ With `--as-written` first, it prints what `ansible-inventory` does.
 
 from __future__ import annotations
 
-import runpy
+import importlib
 import sys
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from ansible import constants
@@ -58,6 +59,7 @@ def _reached(variables: dict[str, Any], templates: Any) -> dict[str, Any]:
 if __name__ == "__main__":
     if as_written := sys.argv[1] == "--as-written":
         del sys.argv[1]
-    runpy.run_path(str(Path(__file__).parents[2] / "ansible_compat.py"))["print_inventory"](
-        None if as_written else describe
-    )
+    # As a package of its own, since Ansible has not started and so has not found the collection.
+    package = sys.modules["slipway_compat"] = ModuleType("slipway_compat")
+    package.__path__ = [str(Path(__file__).parents[2] / "ansible_compat")]
+    importlib.import_module("slipway_compat.inventories").print_inventory(None if as_written else describe)

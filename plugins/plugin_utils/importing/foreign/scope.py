@@ -13,7 +13,9 @@ from typing import Any, NoReturn
 import jinja2
 
 from ....module_utils.errors import DeadlineExceeded
-from ... import ansible_compat
+from ...ansible_compat.messages import warnings_caught
+from ...ansible_compat.templating import Templates, may_be_template, plain
+from ...ansible_compat.vault import ciphertext, is_vaulted
 from ...settings import values
 from ..output import Verbatim
 
@@ -50,7 +52,7 @@ class Opaque(Verbatim):
 class World:
     """What all hosts share."""
 
-    templates: ansible_compat.Templates
+    templates: Templates
     defaults: Mapping[str, Any]
     # Host -> its variables as written, and group -> its hosts. Without them, a template can name no other host.
     hosts: Mapping[str, Mapping[str, Any]] | None = None
@@ -70,7 +72,7 @@ def opaque_in(value: Any) -> list[Opaque]:
 
 
 def is_template(value: Any) -> bool:
-    return isinstance(value, str) and bool(re.search(r"\{[{%#]", value)) and ansible_compat.may_be_template(value)
+    return isinstance(value, str) and bool(re.search(r"\{[{%#]", value)) and may_be_template(value)
 
 
 @functools.lru_cache(maxsize=4096)
@@ -131,8 +133,8 @@ class Scope:
         return self._known[name]
 
     def _worked_out(self, value: Any, sources: set[str], is_ours: bool, depth: int) -> Any:
-        if ansible_compat.is_vaulted(value):
-            return Opaque(ansible_compat.ciphertext(value), is_vaulted=True)
+        if is_vaulted(value):
+            return Opaque(ciphertext(value), is_vaulted=True)
         if depth > DEEPEST:
             raise Unknown("it is nested too deeply")
         if isinstance(value, Mapping):
@@ -141,7 +143,7 @@ class Scope:
             return [self._worked_out(item, sources, is_ours, depth + 1) for item in value]
         if is_template(value) or (is_ours and "{{" in str(value)):
             return self._rendered(values.plain(value), sources)
-        return values.plain(ansible_compat.plain(value))
+        return values.plain(plain(value))
 
     def _rendered(self, text: str, sources: set[str]) -> Any:
         named, given = names_in(text), {}
@@ -162,7 +164,7 @@ class Scope:
         if "hostvars" in named:
             given["hostvars"] = self._hostvars(text, sources)
         try:
-            with ansible_compat.warnings_caught():
+            with warnings_caught():
                 return values.plain(self._world.templates.result(text, given))
         except DeadlineExceeded:
             raise

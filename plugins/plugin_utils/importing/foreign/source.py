@@ -15,7 +15,10 @@ from ansible.errors import AnsibleError
 from ansible.parsing.vault import VaultLib, VaultSecret, is_encrypted
 
 from ....module_utils.errors import SlipwayError
-from ... import ansible_compat
+from ...ansible_compat.inventories import OtherInventory
+from ...ansible_compat.messages import described, warnings_caught
+from ...ansible_compat.templating import Templates
+from ...ansible_compat.variable_sources import loaded_files
 from ...settings.values import plain
 from ..output import refusal
 from .kubeasz import CONFIG, KUBEASZ
@@ -34,7 +37,7 @@ HINT = "Name the file that you give to `-i`, or its folder."
 class Source:
     path: Path
     tool: Tool
-    templates: ansible_compat.Templates
+    templates: Templates
     groups: dict[str, list[str]]
     # Host -> its variables as written.
     hosts: dict[str, dict[str, Any]] = field(repr=False)
@@ -51,19 +54,19 @@ class Source:
 def load(path: Path, passwords: list[Password], extra: Mapping[str, Any], run_files: Mapping[str, Any]) -> Source:
     """`extra` are the run's extra variables, and `run_files` the files that the run has read them from."""
     files = _files(path)
-    other = ansible_compat.OtherInventory([str(file) for file in files], passwords, _recoded)
+    other = OtherInventory([str(file) for file in files], passwords, _recoded)
     try:
-        with ansible_compat.warnings_caught():
+        with warnings_caught():
             return _load(path, files, other, passwords, extra, run_files)
     except AnsibleError as error:
         locked = [file for file in _variable_files(files[0].parent) if _is_locked(file, passwords)]
-        raise refusal(path, [*map(_needs_password, locked)] or [_cause(ansible_compat.described(error))]) from None
+        raise refusal(path, [*map(_needs_password, locked)] or [_cause(described(error))]) from None
 
 
 def _load(
     path: Path,
     files: list[Path],
-    other: ansible_compat.OtherInventory,
+    other: OtherInventory,
     passwords: list[Password],
     extra: Mapping[str, Any],
     run_files: Mapping[str, Any],
@@ -93,12 +96,12 @@ def _load(
         known = {*shared, *own, "inventory_hostname", "inventory_hostname_short", "group_names"}
         given = {**other.variables_on(host), **extra}
         hosts[plain(host.name)] = {plain_name(name): value for name, value in given.items() if name in known}
-    read = {**run_files, **ansible_compat.loaded_files(other.loader)}
+    read = {**run_files, **loaded_files(other.loader)}
     opened = {file: password for file in read if (password := _password(Path(file), passwords))}
     return Source(
         path,
         tool,
-        ansible_compat.Templates(other.loader, {}),
+        Templates(other.loader, {}),
         {plain(group): plain(members) for group, members in inventory.get_groups_dict().items()},
         hosts,
         personal,
@@ -109,7 +112,7 @@ def _load(
     )
 
 
-def _tool(other: ansible_compat.OtherInventory, config: Path) -> Tool:
+def _tool(other: OtherInventory, config: Path) -> Tool:
     """Their older releases have the same groups."""
     groups = other.inventory.groups
     is_marked = any(KUBEASZ.marks & other.set_on(each) for each in (*groups.values(), *other.inventory.get_hosts()))
@@ -130,7 +133,7 @@ def _files(path: Path) -> list[Path]:
     return files
 
 
-def _parse(path: Path, files: list[Path], other: ansible_compat.OtherInventory, passwords: list[Password]) -> list[str]:
+def _parse(path: Path, files: list[Path], other: OtherInventory, passwords: list[Password]) -> list[str]:
     advice, problems = [], []
     for file in files:
         is_parsed, warnings = other.parse(str(file))
