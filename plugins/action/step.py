@@ -65,6 +65,7 @@ class ActionModule(Carrier):
             self.progress.fail(steps[0][1], str(error), halts=True)
             raise
         if len(rounds.task(number)["steps"]) == 1:
+            self._note("step", title=steps[0][0].title, started=time.time())
             return self.take(steps)
         # The operator's limit is for one call, and must not have to cover many steps.
         may_share = not self.setting("slipway_task_timeout")
@@ -88,9 +89,8 @@ class ActionModule(Carrier):
         """The report has an entry for each."""
         title, phase = "; ".join(step.title for step, _due in steps), steps[0][0].phase
         self.variables = {**self.variables, "_slipway_task": {**self.variables["_slipway_task"], "phase": phase}}
-        task = {"host": self.host, "task": id_of(self._task)}
         self._display.v(f"STEP [{title}] on {self.host}")
-        self.state.note("step", **task, title=title, phase=phase, started=time.time())
+        self._note("step", title=title, phase=phase, started=time.time())
         result = self.take(steps)
         cause, is_hidden = next(filter(result.get, ("unreachable", "failed")), None), self._task.no_log
         outcome = {
@@ -99,8 +99,11 @@ class ActionModule(Carrier):
             "delegate": None if is_hidden or self.target == self.host else self.target,
             "details": {"hidden": True} if is_hidden else details_of(result, failed=bool(cause)),
         }
-        self.state.note("step_end", **task, ended=time.time(), **outcome)
+        self._note("step_end", ended=time.time(), starts=self.starts, **outcome)
         return result
+
+    def _note(self, kind: str, **fields: object) -> None:
+        self.state.note(kind, host=self.host, task=id_of(self._task), **fields)
 
 
 def _sum(total: Json, result: Json) -> Json:

@@ -10,6 +10,7 @@ from ansible.playbook.play_context import PlayContext
 from ansible.playbook.task import Task
 from ansible.plugins.loader import connection_loader
 from ansible.template import Templar
+from ansible_collections.slipway.k8s.plugins.action.step import ActionModule
 from ansible_collections.slipway.k8s.plugins.module_utils.components import worker
 from ansible_collections.slipway.k8s.plugins.module_utils.entry import Call
 from ansible_collections.slipway.k8s.plugins.module_utils.errors import SlipwayError
@@ -46,10 +47,10 @@ def progress(tmp_path, monkeypatch):
 
 
 def run(work, *names, check_mode=False, variables=None, secret=False, **given):
-    class Probe(Carrier):
+    class Probe(ActionModule):
         def work(self, _arguments):
             declared = (Step(name, name.title(), "nodes", worker, work, given, secret=secret) for name in names)
-            return self.take([(each, self.progress.due("w1", each.name)) for each in declared])
+            return self._take_part([(each, self.progress.due("w1", each.name)) for each in declared])
 
     task = Task()
     task.action, task.args, task.check_mode = "ansible.builtin.ping", {}, check_mode
@@ -122,6 +123,7 @@ def test_the_history_learns_when_each_component_of_a_call_began(progress, monkey
     monkeypatch.setattr(Carrier, "call_function", on_host)
     assert "step_seconds" not in run(None, "worker", "network", "etcd")
     records, told = RunState.current().appended("journal"), history.History(0.0)
+    told.enter_phase("nodes")
     task = told.start(records[0]["task"], history.Task("w1", "All three", "step", 0.0))
     for record in records:
         told.absorb(record)

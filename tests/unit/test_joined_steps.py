@@ -38,6 +38,15 @@ def test_the_steps_of_one_task_keep_their_own_phases_deadlines_and_changes(day):
     assert {phase["name"]: phase["limit"] for phase in phases if phase["limit"]} == {"dns": 200}
 
 
+def test_the_critical_path_names_the_steps_of_every_task_of_the_plan(day):
+    assert site(day, kubelet_args={"v": 2}, hooks=[])[0] == 0
+    report = json.loads((day.folder / "out/report.json").read_text())
+    tasks = {host["name"]: host["tasks"] for host in report["hosts"]}
+    links = [(tasks[link["host"]][link["index"]], link["steps"]) for link in report["critical_path"]["tasks"]]
+    taken = [steps for task, steps in links if task["action"] == "slipway.k8s.step" and task["outcome"] != "skipped"]
+    assert len(taken) > 5 and all(taken)
+
+
 def test_a_failure_that_later_steps_can_do_without_stops_none_of_them(day):
     status, tasks = site(day, failing=["module:reconcile_addons"])
     assert status == 2

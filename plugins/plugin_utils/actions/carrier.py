@@ -17,7 +17,6 @@ from ...module_utils.entry import COMMON_OPTIONS, Call
 from ...module_utils.errors import SlipwayError
 from ...module_utils.kube.nodes import tokens
 from ...module_utils.tasks import components, lease
-from ..ansible_compat.plays import id_of
 from ..declarations import API, Step
 from ..pki.sealed import Sealed
 from ..run.deadlines import Allowance, Limits, is_asked_to_stop, own_allowance
@@ -30,6 +29,8 @@ class Carrier(Action):
     due: DueStep
     # Further components that go to the host in the same call.
     _along: list[tuple[Step, DueStep]]
+    # The title of each component of the call and when it began, if the host has told their times apart.
+    starts: list[tuple[str, float]]
     # For what one step begins and a later one of its task may never come to end.
     until_task_ends: ExitStack
 
@@ -47,9 +48,8 @@ class Carrier(Action):
         self.seconds = sum(step.seconds for step, _due in steps)
         self.awaits = ", then ".join(step.awaits for step, _due in steps if step.awaits)
         self.grace = Action.grace
-        self._started = time.time()
-        # Until the host has told their times apart, components of one call count as one step.
-        self._begin(self.due, **self._timing([("; ".join(step.title for step, _due in steps), self._started)]))
+        self._started, self.starts = time.time(), []
+        self._begin(self.due)
         try:
             result = as_result(lambda: self.within_deadline(self._perform, {**self.due.arguments, **self.step.given}))
         except BaseException as error:
@@ -77,7 +77,7 @@ class Carrier(Action):
                 for s, d, own in steps
             ]
             result = self.call_function(components.keep, {"steps": kinds})
-            self._note_times(result.pop("step_seconds", []))
+            self._find_starts(result.pop("step_seconds", []))
             return result
         return self._call_by(self.state.get("api") if self.step.on == API else {}, does, arguments)
 
@@ -152,20 +152,16 @@ class Carrier(Action):
             arguments = {"token": self.sealed.get("bootstrap_token"), "ttl": token["ttl"]}
             self._call_by(self.state.get("api"), tokens.reconcile_token, arguments)
 
-    def _begin(self, due: DueStep, **timing: object) -> None:
+    def _begin(self, due: DueStep) -> None:
         self.progress.begin(due)
-        self.state.note("began", host=self.host, step=due.name, **timing)
+        self.state.note("began", host=self.host, step=due.name)
 
-    def _timing(self, starts: list[tuple[str, float]]) -> Json:
-        """For the report: the titles of steps, and when each began."""
-        return {"task": id_of(self._task), "starts": starts}
-
-    def _note_times(self, seconds: list[float]) -> None:
+    def _find_starts(self, seconds: list[float]) -> None:
         """Counted back from the answer, so the first component bears the cost of the call, as any step does."""
         if self._along and seconds:
             now, along = time.time(), self._along[: len(seconds) - 1]
             later = [(step.title, now - sum(seconds[at:])) for at, (step, _due) in enumerate(along, 1)]
-            self.state.note("timed", host=self.host, **self._timing([(self.step.title, self._started), *later]))
+            self.starts = [(self.step.title, self._started), *later]
 
     def _record(self, result: Json) -> None:
         steps = [self.due, *(due for _step, due in self._along)]

@@ -136,9 +136,6 @@ class History:
                     self.planned.setdefault((step.host, step.name), []).append(step)
             case "began":
                 self._strike_off(record["host"], record["step"])
-                self._time_steps(record)
-            case "timed":
-                self._time_steps(record)
             case "kubeconfig":
                 self.kubeconfig = record["path"]
 
@@ -153,12 +150,6 @@ class History:
             task.stopped_by = task.stopped_by or record["deadline"]
             task.worked |= record["began"]
 
-    def _time_steps(self, record: Mapping[str, Any]) -> None:
-        """A record replaces what was known from its first start on."""
-        if "starts" in record and (task := self.running.get((record["host"], record["task"]))):
-            since = record["starts"][0][1]
-            task.starts = (*(each for each in task.starts if each[1] < since), *map(tuple, record["starts"]))
-
     def _absorb_step(self, record: Mapping[str, Any]) -> None:
         task = self.running.get((record["host"], record["task"]))
         if task is None:
@@ -166,14 +157,21 @@ class History:
         if record["kind"] == "step_end":
             task.ended, task.changed, task.details = record["ended"], record["changed"], record["details"]
             task.cause, task.delegate = record["cause"], record["delegate"]
-        elif task.ended is None and self.current_phase and self.current_phase.name == record["phase"]:
-            task.name = record["title"]
+            task.starts = tuple(map(tuple, record["starts"])) or task.starts
         else:
-            # The steps of the phase in which the task began were cancelled.
-            if task.ended is None:
-                task.ended, task.skipped = record["started"], True
-            self.enter_phase(record["phase"])
-            self.start(record["task"], Task(task.host, record["title"], task.action, record["started"]))
+            # The only step of a task has no phase or entry of its own, and ends with the task.
+            entry = self._entry_for(record, task) if "phase" in record else task
+            entry.starts = ((record["title"], record["started"]),)
+
+    def _entry_for(self, step: Mapping[str, Any], task: Task) -> Task:
+        if task.ended is None and self.current_phase and self.current_phase.name == step["phase"]:
+            task.name = step["title"]
+            return task
+        # The steps of the phase in which the task began were cancelled.
+        if task.ended is None:
+            task.ended, task.skipped = step["started"], True
+        self.enter_phase(step["phase"])
+        return self.start(step["task"], Task(task.host, step["title"], task.action, step["started"]))
 
     def _strike_off(self, host: str, name: str) -> None:
         # A host can have the same step in several phases, and a loop can begin it several times in one.
