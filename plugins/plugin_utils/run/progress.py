@@ -5,6 +5,7 @@ Each host's steps are in a file of their own, so that a task's cost does not gro
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -40,7 +41,7 @@ class Progress:
 
     def publish(self, steps: Mapping[str, Mapping[str, Any]], helpers: Mapping[str, list[str]]) -> None:
         """`steps` maps each owner to its steps, and each step to the fields of a `DueStep`."""
-        self._state.forget("halted", "outcomes", *(f"steps/{owner}" for owner in self._state.get("owners") or []))
+        self._state.forget("halted", "failures", *(f"steps/{owner}" for owner in self._state.get("owners") or []))
         self._state.forget(
             *(key for kind in ("failed/", "helpers/", "began/", "done/") for key in self._state.keys(kind))
         )
@@ -96,19 +97,17 @@ class Progress:
 
     def succeed(self, step: DueStep) -> None:
         self._state.append(f"done/{step.name}", step.owner)
-        self._state.append("outcomes", {"owner": step.owner, "step": step.name})
 
     def leave(self, step: DueStep, leftovers: list[str]) -> None:
         """What a step that went on past its errors could not remove."""
-        message = "left behind: " + "; ".join(leftovers)
-        self._state.append("outcomes", {"owner": step.owner, "step": step.name, "message": message})
+        self._add_failure(step, "left behind: " + "; ".join(leftovers))
 
     def blame(self, host: str, step: str, message: str) -> None:
         """For a host on whose account a step of the whole cluster failed."""
         self.fail(DueStep(step, host, {}, [], halts=False, best_effort=False), message)
 
     def fail(self, step: DueStep, message: str, halts: bool = False) -> None:
-        self._state.append("outcomes", {"owner": step.owner, "step": step.name, "message": message})
+        self._add_failure(step, message)
         self._state.put(True, "failed", step.owner)
         if step.halts or halts or self._holds_up_others(step.owner):
             self.halt()
@@ -116,19 +115,25 @@ class Progress:
     def halt(self) -> None:
         self._state.put(True, "halted")
 
+    def _add_failure(self, step: DueStep, message: str) -> None:
+        self._state.append("failures", vars(Failure(step.owner, step.name, message)))
+
     def _holds_up_others(self, host: str) -> bool:
         """Whatever a canary fails at before it is proved, the other nodes must not get its change."""
         return host in self.assigned("canaries") and host not in self.done_with("proof")
 
     def failures(self) -> list[Failure]:
-        return [Failure(**outcome) for outcome in self._state.appended("outcomes") if "message" in outcome]
+        return [Failure(**each) for each in self._state.appended("failures")]
 
     def unfinished(self) -> list[str]:
         """The owners of steps that have no outcome, as when Ansible fails a task before it starts."""
         closing = set(self._state.get("closing") or ())
-        ended = {(outcome["owner"], outcome["step"]) for outcome in self._state.appended("outcomes")}
+        done_with, failed = functools.cache(self.done_with), {(each.owner, each.step) for each in self.failures()}
         return [
             owner
             for owner in self._state.get("owners") or []
-            if any((owner, name) not in ended for name in self._state.get("steps", owner).keys() - closing)
+            if any(
+                owner not in done_with(name) and (owner, name) not in failed
+                for name in self._state.get("steps", owner).keys() - closing
+            )
         ]
