@@ -37,7 +37,7 @@ def publish(state: RunState, plan: Plan, operation: Operation, hosts: tuple[str,
     _seal_secrets(Sealed(state), plan)
     conclusion = {"shortfalls": plan.shortfalls, "advice": plan.advice, "status": bool(plan.status)}
     conclusion["refusal"] = str(Refusal(plan.refusals)) if plan.refusals else ""
-    state.put({**conclusion, "in_play": hosts, "is_role": operation.is_role}, "conclusion")
+    state.put({**conclusion, "is_role": operation.is_role}, "conclusion")
     state.put(True, partial_runs.UNCONCLUDED)
     alike = [list(tasks) for _title, tasks in itertools.groupby(joined(plan), lambda task: task.title)]
     Rounds(state).publish(

@@ -8,6 +8,7 @@ from typing import Any
 from ..declarations import CLUSTER
 from ..settings.inventory import listing
 from .progress import Progress
+from .rounds import Rounds
 from .run_state import RunState
 from .task_files import TaskFiles
 
@@ -15,14 +16,14 @@ from .task_files import TaskFiles
 def verdict(state: RunState) -> dict[str, Any]:
     """The `message`, if the run has failed, and the `hosts` that Ansible is to fail. The first of those tells it."""
     if state.get("verdict") is None:
-        files, conclusion = TaskFiles(state), state.get("conclusion")
+        files = TaskFiles(state)
         files.note_losses()
-        conclusion["in_play"] = [host for host in conclusion["in_play"] if not files.is_lost(host)]
-        state.put_once(_judge(Progress(state), conclusion), "verdict")
+        in_play = [host for host in Rounds(state).in_play() if not files.is_lost(host)]
+        state.put_once(_judge(Progress(state), state.get("conclusion"), in_play), "verdict")
     return dict(state.get("verdict"))
 
 
-def _judge(progress: Progress, conclusion: dict[str, Any]) -> dict[str, Any]:
+def _judge(progress: Progress, conclusion: dict[str, Any], in_play: list[str]) -> dict[str, Any]:
     failures, alike = progress.failures(), defaultdict(set)
     for failure in failures:
         alike[f"{failure.step}: {failure.message.splitlines()[0]}"].add(_name(failure.owner))
@@ -30,7 +31,6 @@ def _judge(progress: Progress, conclusion: dict[str, Any]) -> dict[str, Any]:
     failed = {failure.owner for failure in failures}
     if unfinished := set(progress.unfinished()) - failed:
         lines.append(f"{listing(map(_name, unfinished), 100)}: not finished.")
-    in_play = conclusion["in_play"]
     hosts = [host for host in in_play if host in failed]
     # The user's later tasks must not count on a host that the role has not finished.
     if conclusion["is_role"]:

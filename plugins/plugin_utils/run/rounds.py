@@ -51,15 +51,19 @@ class Rounds:
             start = end
         for number, task in enumerate(tasks):
             self._state.put(task, "rounds/task", str(number))
-        self._state.put(list(in_play), "rounds/in_play")
+        self._state.put(list(in_play), "in_play")
         self._state.put(rounds, "rounds/all")
+
+    def in_play(self) -> list[str]:
+        """The hosts that Ansible could give a task to when the plan was made."""
+        return list(self._state.get("in_play"))
 
     def task(self, number: int) -> Json:
         return dict(self._state.get("rounds/task", str(number)))
 
     def concern_only_first(self, host: str) -> bool:
         """Whether no other host has work, and Ansible would give this one a task that runs once."""
-        return all(each["hosts"] == [host] for each in self._all()) and self._state.get("rounds/in_play")[0] == host
+        return all(each["hosts"] == [host] for each in self._all()) and self.in_play()[0] == host
 
     def of(self, host: str) -> list[int]:
         return self._share(host, [each["hosts"] for each in self._all()], "all")
@@ -96,7 +100,7 @@ class Rounds:
         key = ("rounds/leader", name)
         if self._state.get(*key) is None:
             working = set().union(*hosts_of)
-            if host != next((each for each in self._state.get("rounds/in_play") if each in working), host):
+            if host != next((each for each in self.in_play() if each in working), host):
                 _wait(lambda: self._state.get(*key) is not None, HEAD_START_SECONDS)
             self._state.put_once([host, os.getpid()], *key)
         leader, worker = self._state.get(*key)
