@@ -1,6 +1,9 @@
 """What surrounds every step: its slice of the plan, its deadline and its outcome. No module runs here."""
 
 import itertools
+import multiprocessing
+import os
+import signal
 import time
 
 import pytest
@@ -12,6 +15,7 @@ from ansible.plugins.loader import connection_loader
 from ansible.template import Templar
 from ansible_collections.slipway.k8s.plugins.action.step import ActionModule
 from ansible_collections.slipway.k8s.plugins.module_utils.components import worker
+from ansible_collections.slipway.k8s.plugins.module_utils.deadline import Deadline
 from ansible_collections.slipway.k8s.plugins.module_utils.entry import Call
 from ansible_collections.slipway.k8s.plugins.module_utils.errors import SlipwayError
 from ansible_collections.slipway.k8s.plugins.module_utils.host.reconcile.reconciler import Reconciler
@@ -141,6 +145,40 @@ def test_a_failure_ends_the_host_and_if_the_step_says_so_the_run(progress, name,
     assert progress.due("w1", "clean") is None
     assert (progress.due("w2", "worker") is None) == halts
     assert not run(succeed, "uncordon").get("failed")
+
+
+@pytest.mark.parametrize(("killed_in", "taken"), [(None, 3), ("start", 0), ("worker", 1)])
+def test_a_worker_that_outlives_its_run_starts_no_further_step(progress, killed_in, taken):
+    forking, names = multiprocessing.get_context("fork"), ["worker", "network", "uncordon"]
+    answers, answer = forking.Pipe(duplex=False)
+
+    def reach(point):
+        if point == killed_in:
+            os.kill(playbook := os.getppid(), signal.SIGKILL)
+            Deadline(30).wait("the kill", lambda: "it lives" if os.getppid() == playbook else None)
+
+    def task():
+        begun = []
+
+        def work(action, _given):
+            begun.append(action.step.name)
+            reach(action.step.name)
+            return {"changed": False}
+
+        reach("start")
+        for name in names:
+            if progress.due("w1", name):
+                run(work, name)
+        answer.send(begun)
+
+    def playbook():
+        (worker := forking.Process(target=task)).start()
+        worker.join(60)
+
+    (main := forking.Process(target=playbook)).start()
+    assert answers.poll(60) and answers.recv() == names[:taken]
+    main.join(60)
+    assert main.exitcode == (-signal.SIGKILL if killed_in else 0)
 
 
 def test_a_lost_connection_is_recorded_and_left_to_ansible(progress):

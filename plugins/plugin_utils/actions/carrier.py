@@ -19,6 +19,7 @@ from ...module_utils.kube.nodes import tokens
 from ...module_utils.tasks import components, lease
 from ..declarations import API, Step
 from ..pki.sealed import Sealed
+from ..run.controller_process import is_orphan
 from ..run.deadlines import Allowance, Limits, is_asked_to_stop, own_allowance
 from ..run.progress import DueStep, Progress
 from .base import Action, Json, as_result, asked_seconds, connection_lost, message_of, required
@@ -131,6 +132,9 @@ class Carrier(Action):
     def _perform(self, arguments: Json) -> Json:
         if self.step.secret and not self._task.no_log:
             raise SlipwayError("This step handles keys, so its task needs `no_log: true`.")
+        # Closing steps too, since the next run may already have the lease.
+        if is_orphan():
+            return {"failed": True, "msg": "The run was killed, so this step was not started.", "stopped": True}
         if not self.due.closing and is_asked_to_stop():
             return {"failed": True, "msg": "The run was asked to stop, so this step was not started.", "stopped": True}
         self._renew_lease()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import getpass
+import multiprocessing
 import os
 import socket
 import uuid
@@ -42,6 +43,12 @@ def is_dead(other: dict[str, Any]) -> bool:
     except PermissionError:
         return False
     return bool(_start(other["pid"]) != other["start"])
+
+
+def is_orphan() -> bool:
+    """Whether this is a worker of a killed run. Since ansible-core 2.19, one outlives even a kill of the group."""
+    run = multiprocessing.parent_process()
+    return run is not None and run.pid != os.getppid()
 
 
 def descendants(pid: int) -> list[int]:
