@@ -48,7 +48,8 @@ def main() -> None:
         result = answer(given)
     except OSError as error:
         result = {"failed": True, "msg": f"Slipway's code cannot be unpacked in /run or a temporary folder: {error}"}
-    sys.stdout.write(json.dumps({"answer": json.dumps(result, default=list)}) + "\n")
+    lacks_code = not os.path.isdir(f"{COPIES}/{given['digest']}")
+    sys.stdout.write(json.dumps({"answer": json.dumps(result, default=list), "lacks_code": lacks_code}) + "\n")
 
 
 def answer(given: "dict[str, str]") -> object:

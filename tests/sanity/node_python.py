@@ -47,4 +47,4 @@ def test_a_module_starts_with_the_standard_library_alone(name):
 def test_the_module_of_the_steps_starts_too():
     source = NAMES["modules.step"].read_text().replace("<<INCLUDE_ANSIBLE_MODULE_JSON_ARGS>>", '{"digest": "none"}')
     printed = subprocess.check_output([sys.executable, "-S"], input=source, text=True, timeout=60)
-    assert json.loads(printed) == {"answer": "null"}
+    assert json.loads(printed) == {"answer": "null", "lacks_code": True}

@@ -7,9 +7,12 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
+from ansible_collections.slipway.k8s.plugins.module_utils.deadline import Deadline
 from ansible_collections.slipway.k8s.plugins.plugin_utils.actions import host_code
+from ansible_collections.slipway.k8s.plugins.plugin_utils.actions.base import Action
 from ansible_collections.slipway.k8s.plugins.plugin_utils.run.run_state import RunState
 
 SOURCE = (Path(__file__).parents[2] / "plugins/modules/step.py").read_text()
@@ -31,6 +34,10 @@ def code(tmp_path_factory):
     return host_code.archive(state)
 
 
+def as_sent(given):
+    return SOURCE.replace("<<INCLUDE_ANSIBLE_MODULE_JSON_ARGS>>", json.dumps({**given, "_ansible_no_log": '"""\\'}))
+
+
 class Host:
     def __init__(self, root, code):
         self.root, self.code, self.copies, self.state = root, code, root / "run/code", root / "state"
@@ -42,14 +49,15 @@ class Host:
         request = {"function": f"probe:{function}", "arguments": arguments, "check": True, "diff": False}
         encoded = base64.b64encode(json.dumps({**request, "timeout": 9, "patient": False}).encode()).decode()
         given = {**(self.code if with_code else {}), "digest": digest or self.code["digest"], "request": encoded}
-        source = SOURCE.replace(
-            "<<INCLUDE_ANSIBLE_MODULE_JSON_ARGS>>", json.dumps({**given, "_ansible_no_log": '"""\\'})
-        )
-        source = source.replace("/run/slipway-code", str(self.copies)).replace("/var/lib/slipway", str(self.state))
+        return json.loads(self.run(given, before)["answer"])
+
+    def run(self, given, before=""):
+        source = as_sent(given).replace("/run/slipway-code", str(self.copies))
+        source = source.replace("/var/lib/slipway", str(self.state))
         environment = {"TMPDIR": str(self.root / "tmp"), "PYTHONPATH": str(self.root / "lib")}
         options = {"cwd": self.root / "home", "env": environment, "text": True, "timeout": 60}
         printed = subprocess.check_output([sys.executable, "-S"], input=before + source, **options)
-        return json.loads(json.loads(printed)["answer"])
+        return json.loads(printed)
 
     def join(self):
         self.state.mkdir()
@@ -81,6 +89,32 @@ def test_a_host_of_the_cluster_keeps_one_compiled_copy_until_its_cleanup(host):
     assert host.call(with_code=False)["code"].startswith(str(host.copies))
     (host.state / "cluster.json").unlink()
     assert host.call(with_code=False) and host.left() == []
+
+
+def test_a_host_that_keeps_no_copy_is_asked_once_and_one_that_keeps_it_is_sent_it_once(host, tmp_path):
+    def look():
+        """Stands for the probe's."""
+
+    def carried(target="w1"):
+        """For each time that the module runs, whether the code went with it. Every task has an action of its own."""
+        action, sent = object.__new__(Action), []
+        action.state, action.deadline, action.target = RunState(tmp_path / "controller"), Deadline(60), target
+        action.check_mode, action._task = False, SimpleNamespace(diff=False)
+        action._call = lambda _module, given: sent.append("code" in given) or host.run(given)
+        assert action.call_function(look, {}).keys() == {"changed", "said", "check", "code"}
+        return sent
+
+    look.__module__ = "probe"
+    assert [carried(), carried(), carried("w2")] == [[False, True], [True], [False, True]]
+    host.join()
+    assert [carried(), carried()] == [[True], [False]]
+    (host.state / "cluster.json").unlink()
+    assert [carried(), carried()] == [[False], [True]] and host.left() == []
+
+
+def test_the_module_with_the_code_fits_the_secret_of_a_job_and_leaves_room_for_a_request(code):
+    secret, request = 1 << 20, 128 << 10
+    assert len(as_sent({**code, "request": "x" * request}).encode()) < secret
 
 
 def test_what_a_killed_call_left_is_never_used_and_goes(host):

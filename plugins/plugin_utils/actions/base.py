@@ -109,9 +109,13 @@ class Action(ActionBase):
         """Run a function of `module_utils` or of a module on the host, with the time that is left."""
         modes = {"check": self.check_mode, "diff": bool(self._task.diff)}
         request = {"function": named_call.name_of(function), "arguments": arguments, **modes}
-        result = self._send(request, {"digest": host_code.digest(self.state)})
-        if result.get("answer") == "null":
+        # A host that has kept no copy is not asked first: that would be a second login, or a second Job.
+        lacked = bool(self.state.get("code/lacking", self.target))
+        result = {} if lacked else self._send(request, {"digest": host_code.digest(self.state)})
+        if lacked or result.get("answer") == "null":
             result = self._send(request, host_code.archive(self.state))
+        if result.pop("lacks_code", lacked) != lacked:
+            self.state.put(not lacked, "code/lacking", self.target)
         answer = json.loads(result.pop("answer", "{}"))
         return {**result, **self.with_warnings_shown(answer)}
 
