@@ -44,4 +44,5 @@ def test_an_upgrade_sends_it_the_rest_in_its_own_turn(lab):
     assert rest["changes"]
     assert max(entry(run, host, "Uncordon the node")["end"] for host in ("cp1", "w1")) <= rest["start"]
     assert rest["end"] <= entry(run, "w2", "Cordon the nodes")["start"]
+    assert entry(run, "w1", "Uncordon the node")["end"] <= entry(run, "w2", "Renew the lease")["start"] < rest["start"]
     assert {node["status"]["nodeInfo"]["kubeletVersion"] for node in lab.get("nodes")["items"]} == {"v1.34.3"}
