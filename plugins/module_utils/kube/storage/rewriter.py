@@ -13,14 +13,13 @@ from dataclasses import dataclass, field
 from ...deadline import Deadline
 from ...errors import SlipwayError
 from ..api.changes import some_of
-from ..api.client import AMENDER, Client
+from ..api.client import AMENDER, AT_ONCE, Client
 from ..api.objects import Json
 from ..api.refusals import ApiError
 from .coverage import Places, Stored, covers
 from .values import Store, Value
 
 ENCRYPTED = "k8s:enc:"
-AT_ONCE = 4
 # Each write leaves the old value in etcd's history, which counts towards the quota.
 BYTES_BETWEEN_COMPACTIONS = 64 << 20
 # After a restore, the pods of a webhook may be yet to start.
