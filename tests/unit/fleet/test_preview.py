@@ -9,6 +9,7 @@ import pytest
 from ansible.parsing.vault import VaultLib, VaultSecret
 from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.preview import examining, sampling
 from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.status import knowledge
+from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.status.encoding import to_json
 
 # Nothing here may connect, and nothing could.
 HOSTS = (
@@ -40,7 +41,7 @@ def site(fleet, name, variables=None, **record):
 
 
 def runs_now(fleet, name, *versions):
-    known = knowledge.to_json(knowledge.Knowledge(kubernetes=versions))
+    known = to_json(knowledge.Knowledge(kubernetes=versions))
     fleet.write(f"status/clusters/{name}/{knowledge.FILE}", json.dumps({"format": knowledge.FORMAT, **known}))
 
 

@@ -14,7 +14,7 @@ import json
 import tarfile
 
 import pytest
-from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.status.cluster_status import to_json
+from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.status.encoding import to_json
 from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.status.store import Store
 from unit.state_folder import FORMAT_1
 

@@ -18,6 +18,7 @@ from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.scheduling impor
 from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.scheduling.stopping import Stop
 from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.status import knowledge, ledger, store
 from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.status.cluster_status import Identity
+from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.status.encoding import to_json
 from ansible_collections.slipway.k8s.plugins.plugin_utils.fleet.status.store import replace_json
 
 SOAK = 600
@@ -225,7 +226,7 @@ class Visit:
         if not self._site.wiped:
             return None
         known = knowledge.Knowledge(word="anew")
-        stored = {"format": knowledge.FORMAT, **knowledge.to_json(known)}
+        stored = {"format": knowledge.FORMAT, **to_json(known)}
         self._world.write(self._means.store.folder(self._record.id) / knowledge.FILE, json.dumps(stored))
         return Outcome(Result.WIPED, "It was wiped. Set `rebuild: anew`.", knowledge=known)
 

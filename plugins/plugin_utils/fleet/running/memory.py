@@ -13,6 +13,7 @@ from ..scheduling import machines
 from ..sources.records import Lifecycle, Record
 from ..sources.registry import Cluster
 from ..status import knowledge
+from ..status.encoding import to_json
 from ..status.knowledge import Health, Knowledge
 from ..status.problems import without_secrets
 from ..status.store import Store, replace_json
@@ -45,7 +46,7 @@ class Memory:
         if "cause" in facts:
             facts["cause"] = without_secrets(facts["cause"], self._means.credentials.secrets)
         self.known = replace(self.known, **facts)
-        replace_json(self._folder / knowledge.FILE, {"format": knowledge.FORMAT, **knowledge.to_json(self.known)})
+        replace_json(self._folder / knowledge.FILE, {"format": knowledge.FORMAT, **to_json(self.known)})
 
     def note_health(self, health: Health, cause: str = "", **facts: Any) -> None:
         self.note(health=health, cause=cause, checked_at=datetime.now(UTC), **facts)

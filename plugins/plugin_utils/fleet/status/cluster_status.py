@@ -6,7 +6,6 @@ import dataclasses
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from enum import StrEnum
-from typing import Any
 
 from ..sources.records import Lifecycle, Record
 from . import problems
@@ -16,7 +15,8 @@ FORMAT = 1
 LONGEST_BACKOFF = 6 * 3600.0
 OWNERSHIP = "ownership"
 OPERATION = "operation"
-_OPTIONAL = ("identity", "finding", "changed_at")
+# The fields of a `Status` that earlier releases did not store.
+OPTIONAL = ("identity", "finding", "changed_at")
 
 
 @dataclass(frozen=True)
@@ -211,40 +211,3 @@ class Status:
 def is_ahead(moment: datetime, now: datetime) -> bool:
     """By more than the clocks of two controllers differ."""
     return (moment - now).total_seconds() > 60
-
-
-def to_json(value: Any) -> Any:
-    if isinstance(value, Status | Version | Problem | Identity | Finding):
-        return {name: to_json(item) for name, item in vars(value).items()}
-    if isinstance(value, tuple):
-        return [to_json(item) for item in value]
-    return value.isoformat() if isinstance(value, datetime) else value
-
-
-def from_json(stored: Any, kind: Any = Status) -> Any:
-    """Raises KeyError, TypeError or ValueError for what `to_json` cannot have made."""
-    fields = (field for field in dataclasses.fields(kind) if field.name not in _OPTIONAL or field.name in stored)
-    return kind(**{field.name: _field(field, stored[field.name]) for field in fields})
-
-
-def _field(field: dataclasses.Field[Any], value: Any) -> Any:
-    if value is None and field.default is None:
-        return None
-    if field.name.endswith("_version"):
-        return from_json(value, Version)
-    if field.name == "finding":
-        return from_json(value, Finding)
-    if field.name == "found":
-        return Found(value)
-    if field.name == "at" or field.name.endswith("_at"):
-        moment = datetime.fromisoformat(value)
-        return moment if moment.tzinfo else moment.astimezone()
-    if field.name == "problems":
-        return tuple(from_json(item, Problem) for item in value)
-    if field.name == "identity":
-        return from_json(value, Identity)
-    if field.name == "hosts" and isinstance(value, list) and all(isinstance(item, str) for item in value):
-        return tuple(value)
-    if type(value).__name__ != field.type:
-        raise TypeError(field.name)
-    return value

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 from pathlib import Path
 from typing import Any
+
+from .encoding import from_json, to_json
 
 FORMAT = 1
 FILE = "knowledge.json"
@@ -64,7 +66,7 @@ def read(folder: Path) -> Knowledge:
         stored = json.loads((folder / FILE).read_bytes())
         if stored["format"] != FORMAT:
             return _DAMAGED
-        known = Knowledge(**{each.name: _field(str(each.type), stored[each.name]) for each in fields(Knowledge)})
+        known: Knowledge = from_json(stored, Knowledge)
         for moment in (*known.disturbances, *known.disturbances.values()):
             datetime.fromisoformat(moment)
         return known
@@ -72,23 +74,3 @@ def read(folder: Path) -> Knowledge:
         return Knowledge()
     except (OSError, KeyError, TypeError, ValueError):
         return _DAMAGED
-
-
-def to_json(knowledge: Knowledge) -> dict[str, Any]:
-    def plain(value: Any) -> Any:
-        return value.isoformat() if isinstance(value, datetime) else list(value) if isinstance(value, tuple) else value
-
-    return {name: plain(value) for name, value in vars(knowledge).items()}
-
-
-def _field(kind: str, value: Any) -> Any:
-    if kind.startswith("datetime"):
-        moment = None if value is None else datetime.fromisoformat(value)
-        return moment and (moment if moment.tzinfo else moment.astimezone())
-    if kind == "Health":
-        return Health(value)
-    if kind.startswith("tuple") and isinstance(value, list):
-        return tuple(map(str, value))
-    if type(value).__name__ != kind.partition("[")[0]:
-        raise TypeError(kind)
-    return value

@@ -10,7 +10,8 @@ from typing import Any
 from ..scheduling.decisions import Decision, State, queue
 from ..scheduling.rollout import Stage
 from ..sources.channels import Head
-from .cluster_status import FORMAT, to_json
+from .cluster_status import FORMAT
+from .encoding import to_json
 from .problems import without_secrets
 
 Json = dict[str, Any]

@@ -13,7 +13,8 @@ from typing import Any
 
 from ....module_utils.errors import SlipwayError
 from ..scheduling import locks, survivors
-from .cluster_status import FORMAT, Status, from_json, to_json
+from .cluster_status import FORMAT, OPTIONAL, Status
+from .encoding import from_json, to_json
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ class Store:
             stored = json.loads(path.read_bytes())
             if stored["format"] != FORMAT:
                 raise SlipwayError(f"{path} has format {stored['format']}, not {FORMAT}. Upgrade Slipway.")
-            status: Status = from_json(stored)
+            status: Status = from_json(stored, Status, OPTIONAL)
         except FileNotFoundError:
             return Status()
         except OSError as error:
