@@ -20,7 +20,7 @@ RUN = re.compile(r"\d{8}T\d{6}\.\d{3}Z")
 
 def write(report: Json, folder: Path) -> list[str]:
     data = json.dumps(report, separators=(",", ":"))
-    contents = dict(zip(NAMES, (f"{data}\n".encode(), page(PAGE, data).encode()), strict=True))
+    contents = dict(zip(NAMES, (f"{data}\n".encode(), page("report", PAGE, data).encode()), strict=True))
     started = datetime.fromisoformat(report["run"]["started"])
     run = folder / "reports" / f"{started:%Y%m%dT%H%M%S}.{started.microsecond // 1000:03}Z"
     for place, files in ((folder, contents), (run.parent, {}), (run, contents)):
@@ -41,15 +41,17 @@ def _thin_out(newest: Path) -> None:
             run.rmdir()
 
 
-def page(folder: Path, data: str) -> str:
-    """From `page.html` and `page.js` in the folder. Its `page.css` adds to the report's."""
+def page(name: str, folder: Path, data: str) -> str:
+    """The frame around `page.html` and `page.js` of the folder. Its `page.css` adds to the report's."""
     parts = {
+        "name": name,
+        "main": (folder / "page.html").read_text("utf-8").rstrip(),
         "style": "".join((each / "page.css").read_text("utf-8") for each in dict.fromkeys([PAGE, folder])),
         "script": "".join(each.read_text("utf-8") for each in (PAGE / "elements.js", folder / "page.js")),
         # Without "<", no text from a host can end the element that holds it.
         "report": data.replace("<", "\\u003c"),
     }
-    return re.sub(r"/\* (\w+) \*/", lambda slot: parts[slot[1]], (folder / "page.html").read_text("utf-8"))
+    return re.sub(r"/\* (\w+) \*/", lambda slot: parts[slot[1]], (PAGE / "frame.html").read_text("utf-8"))
 
 
 def replace_file(path: Path, content: bytes) -> None:

@@ -13,7 +13,7 @@ NAME = "fleet.html"
 
 def write(overview: Json, root: Path) -> None:
     data = {**overview, "failing": FAILING, "clusters": [_slim(entry, root) for entry in overview["clusters"]]}
-    text = files.page(Path(__file__).with_name("page"), json.dumps(data, separators=(",", ":")))
+    text = files.page("fleet", Path(__file__).with_name("page"), json.dumps(data, separators=(",", ":")))
     files.replace_file(root / NAME, text.encode())
 
 
