@@ -14,6 +14,7 @@ import re
 import shutil
 import stat
 import time
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -39,6 +40,12 @@ def note_use(entry: Path) -> None:
         if _age(entry) > DAY:
             with _locked(entry.parent, fcntl.LOCK_SH):
                 os.utime(entry)
+
+
+def set_aside(path: Path, cache: Path) -> None:
+    """For a later pruning, which follows no link and crosses no mount."""
+    with suppress(FileNotFoundError):
+        path.rename(cache / f"{uuid.uuid4().hex}.gone")
 
 
 def prune(cache: Path, has_downloaded: bool = False) -> None:
@@ -79,7 +86,7 @@ def _lifetime(folder: Path, has_downloaded: bool) -> float:
     if _SCRATCH.fullmatch(folder.name):
         names = set(os.listdir(folder))
         return LOCAL_SECONDS if not names or names & {"download", "content"} else math.inf
-    # Earlier releases note a use only by writing the lock.
+    # Earlier releases note the use of an archive by writing its lock, and that of a program not at all.
     if not _ENTRY.fullmatch(folder.name) or _age(folder / "lock") <= LOCAL_SECONDS or (folder / "digest").exists():
         return math.inf
     with suppress(FileNotFoundError, ValueError, KeyError, TypeError):

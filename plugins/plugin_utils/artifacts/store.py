@@ -23,7 +23,6 @@ from urllib.parse import unquote, urlsplit
 from ansible.module_utils import urls
 
 from ...module_utils.errors import SlipwayError
-from ...module_utils.host.system import mounts
 from ...module_utils.host.system.files import drafting, file_digest, stamp
 from ..settings import values
 from . import offline, pruning
@@ -190,7 +189,7 @@ class Store:
                 unpack(archive, scratch / "content")
                 if stamp(str(archive)) != before:
                     raise SlipwayError(f"{archive} changed while it was read. Run again.")
-                mounts.remove_directory(str(entry / "content"))
+                pruning.set_aside(entry / "content", self._cache)
                 (entry / "files.json").write_text(json.dumps(_files_in(scratch / "content")))
                 (scratch / "content").rename(entry / "content")
         return entry / "content"

@@ -94,6 +94,23 @@ def test_a_damaged_copy_is_unpacked_again(cache, bundle, damage):
     assert (Store(cache).unpacked(bundle) / KUBELET.format("1.34.3")).read_text() == "1.34.3"
 
 
+def test_a_changed_copy_goes_with_the_next_pruning(cache, bundle):
+    write(Store(cache).unpacked(bundle) / ".DS_Store")
+    assert not (Store(cache).unpacked(bundle) / ".DS_Store").exists()
+    assert len(list(cache.rglob(".DS_Store"))) == 1
+    pruning.prune(cache, has_downloaded=True)
+    assert not list(cache.rglob(".DS_Store"))
+
+
+def test_nothing_is_deleted_behind_a_link_that_stands_for_a_changed_copy(cache, bundle, tmp_path):
+    content = Store(cache).unpacked(bundle)
+    content.symlink_to(content.rename(tmp_path / "other-disk"))
+    mine = write(content / "mine.txt").resolve()
+    assert (Store(cache).unpacked(bundle) / KUBELET.format("1.34.3")).read_text() == "1.34.3"
+    pruning.prune(cache, has_downloaded=True)
+    assert mine.exists() and (mine.parent / KUBELET.format("1.34.3")).exists()
+
+
 def test_an_archive_that_is_replaced_meanwhile_is_not_kept_under_the_old_checksum(cache, bundle, monkeypatch):
     unpack = store.unpack
     monkeypatch.setattr(store, "unpack", lambda *both: (os.utime(bundle, (1, 1)), unpack(*both)))
