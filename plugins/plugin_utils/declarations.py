@@ -43,6 +43,8 @@ class Step:
     hosts: str = ""
     # Of hosts that take their turn together, the first takes it for all.
     once: bool = False
+    # It guards all hosts of that turn, so it is taken even if the first has failed.
+    guards_batch: bool = False
     # The file in roles/internal/tasks that gives it to Ansible.
     file: str = "task.yml"
 

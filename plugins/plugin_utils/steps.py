@@ -107,7 +107,14 @@ LEASE = Step(
     renews_lease=False,
 )
 RENEW_LEASE = Step(
-    "renew_lease", "Renew the lease", "turns", lease.keep, hosts.renew_lease, on_each="lessors", renews_lease=False
+    "renew_lease",
+    "Renew the lease",
+    "turns",
+    lease.keep,
+    hosts.renew_lease,
+    on_each="lessors",
+    guards_batch=True,
+    renews_lease=False,
 )
 
 # Keys and programs

@@ -41,6 +41,16 @@ def test_a_worker_that_fails_drops_out_and_the_rest_go_on(progress):
     assert progress.failures() == [Failure("w1", "worker", "no disk")]
 
 
+def test_a_step_that_guards_a_batch_outlives_its_owners_failure_but_not_a_halt(progress):
+    own = steps("credentials", "renew_lease")
+    own["renew_lease"]["guards_batch"] = True
+    progress.publish({"w1": own}, {})
+    progress.fail(progress.due("w1", "credentials"), "no answer")
+    assert progress.due("w1", "renew_lease")
+    progress.halt()
+    assert progress.due("w1", "renew_lease") is None
+
+
 def test_after_a_halt_only_the_closing_steps_run(progress):
     progress.fail(progress.due("cp1", "worker"), "no disk")
     assert progress.due("w2", "worker") is progress.due(CLUSTER, "verify") is None

@@ -25,8 +25,7 @@ def publish(state: RunState, plan: Plan, operation: Operation, hosts: tuple[str,
             name: {
                 **{field: getattr(work, field) for field in ("arguments", "reasons", "best_effort", "owns")},
                 "halts": work.halts or (essential and not work.separable),
-                "closing": declared[name].closing,
-                "after": declared[name].after,
+                **{field: getattr(declared[name], field) for field in ("closing", "after", "guards_batch")},
             }
             for name, work in steps.items()
         }

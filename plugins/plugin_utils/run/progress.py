@@ -26,6 +26,7 @@ class DueStep:
     # As in the step's declaration.
     closing: bool = False
     after: str = ""
+    guards_batch: bool = False
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,7 @@ class Progress:
         """The step, if it is to be done now."""
         step = self.planned(owner, name)
         if step is None or not step.closing:
-            return None if self.is_stopped(owner) else step
+            return None if self.is_stopped(CLUSTER if step and step.guards_batch else owner) else step
         is_owed = self.has_failed(owner) if step.after == FAILURE else self._state.get("began", owner, step.after)
         return step if is_owed or not step.after else None
 
