@@ -74,9 +74,10 @@ def test_an_upgrade_has_tasks_for_each_batch_and_forks_for_each_host_but_nothing
     assert more_hosts.tasks == few.tasks
     # Its own tasks, and the choice of them.
     assert more_hosts.forks - few.forks <= 6 * 14
-    # Four tasks for each batch, which the leader skips, and perhaps one more round.
-    assert more_batches.tasks - more_hosts.tasks <= 4 * 4 + 1
-    assert more_batches.forks - more_hosts.forks <= 4 * 4 + 15
+    # For each batch, four tasks and the lease's renewal on three hosts; and perhaps one more round.
+    assert more_batches.tasks - more_hosts.tasks <= 4 * (4 + 3) + 1
+    # The leader skips them all, and the batch's first host makes the renewals.
+    assert more_batches.forks - more_hosts.forks <= 4 * (4 + 3 * 2) + 15
 
 
 def test_a_task_that_comes_too_early_is_refused(tmp_path):
