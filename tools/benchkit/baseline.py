@@ -22,7 +22,7 @@ CONFIG = "/etc/kubernetes/kubeadm.yaml"
 APT = "DEBIAN_FRONTEND=noninteractive apt-get --yes --no-install-recommends"
 NODE_LINE = '{.metadata.name} {.status.conditions[?(@.type=="Ready")].status} {.status.nodeInfo.kubeletVersion}{"\\n"}'
 PATIENCE = 400
-RETRIES = 2
+RETRIES = 5
 
 
 class Baseline:
@@ -30,7 +30,7 @@ class Baseline:
         self._lab, self._files, self._version = layout.of_this_clone(), folder / version, version
         self._topology = topology.load(self._lab.topology_file)
         self._servers, self._workers = [host.name for host in self._topology.groups["control_plane"]], workers
-        self._endpoint = f"{self._topology.addresses(self._topology.host(self._servers[0]).number)[0]}:6443"
+        self._endpoint = self._api_of(self._servers[0])
         self._began = time.monotonic()
 
     def deploy(self) -> None:
@@ -71,6 +71,11 @@ class Baseline:
             self._ssh(host, "mv /usr/bin/kubelet.new /usr/bin/kubelet; systemctl restart kubelet")
             self._across_restarts(partial(self._kubectl, "uncordon", host))
             self._across_restarts(partial(self._await_ready, host))
+        # A Node can be Ready while its new kubelet still replaces the API server.
+        for host in self._servers:
+            if not wait_until(partial(self._api_is_ready, host), PATIENCE):
+                raise SystemExit(f"The API server of {host} is not ready")
+        self._across_restarts(partial(self._await_ready, *hosts))
 
     def _across_restarts(self, job: Callable[[], None]) -> None:
         """A kubelet of a new minor version makes its static pods anew, so the one API address is away for a while."""
@@ -79,16 +84,19 @@ class Baseline:
                 return job()
             except SystemExit as failure:
                 self._note(f"trying again when the API server is ready, after: {failure}")
-                wait_until(self._api_is_ready, PATIENCE)
+                wait_until(partial(self._api_is_ready, self._servers[0]), PATIENCE)
         return job()
 
-    def _api_is_ready(self) -> bool:
+    def _api_of(self, host: str) -> str:
+        return f"{self._topology.addresses(self._topology.host(host).number)[0]}:6443"
+
+    def _api_is_ready(self, host: str) -> bool:
         """Without kubectl, whose starts would take a processor from the hosts."""
         # It only asks a lab host for its health, and sends no credentials.
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
         try:
-            with urllib.request.urlopen(f"https://{self._endpoint}/readyz", timeout=2, context=context):
+            with urllib.request.urlopen(f"https://{self._api_of(host)}/readyz", timeout=2, context=context):
                 return True
         except OSError:
             return False
@@ -177,7 +185,8 @@ def side_by_side(jobs: Iterable[Callable[[], object]]) -> None:
 
 def _run(command: list[str], stdin: Path) -> bytes:
     with stdin.open("rb") as source:
-        done = subprocess.run(command, stdin=source, capture_output=True, timeout=PATIENCE, check=False)
+        # kubeadm gives each of its waits 5 minutes.
+        done = subprocess.run(command, stdin=source, capture_output=True, timeout=3 * PATIENCE, check=False)
     if done.returncode:
         output = (done.stdout[-1500:] + done.stderr[-4000:]).decode(errors="replace")
         raise SystemExit(f"{' '.join(command[-2:])} failed:\n{output}")

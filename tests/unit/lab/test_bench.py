@@ -55,9 +55,10 @@ def test_re_runs_alternate_with_pings_and_the_first_has_a_row_of_its_own():
 
 def test_the_baselines_upgrade_waits_for_the_api_and_tries_again_but_not_for_ever():
     script = mock.create_autospec(baseline.Baseline, instance=True)
+    script._servers = ["cp1", "cp2"]
     job = mock.Mock(side_effect=[SystemExit("refused"), None])
     baseline.Baseline._across_restarts(script, job)
-    assert (job.call_count, script._api_is_ready.call_count) == (2, 1)
+    assert (job.call_count, script._api_is_ready.call_args_list) == (2, [mock.call("cp1")])
     with pytest.raises(SystemExit, match="broken"):
         baseline.Baseline._across_restarts(script, lambda: sys.exit("broken"))
 
