@@ -65,8 +65,8 @@ galaxy-check:
 	"$(TOOLS)/bin/python" tests/sanity/check.py $(CHECKS)
 
 # Tests of host code that themselves need the controller's Python or plugins.
-node-check: LEFT_OUT := host/test_backup_archive host/test_issuers host/test_lease host/test_probes \
-	host/test_renewal host/test_revocations components/test_by_version \
+node-check: LEFT_OUT := host/test_awaiting_a_node host/test_backup_archive host/test_issuers host/test_lease \
+	host/test_probes host/test_renewal host/test_revocations components/test_by_version \
 	kube/test_client kube/test_helm_hooks kube/test_keeping kube/test_manifests kube/test_reruns
 node-check: TOOLS := $(CACHE)/node-check
 node-check:

@@ -23,7 +23,7 @@ def to_json(value: Any) -> Any:
 
 def from_json(stored: Any, kind: Any, optional: Collection[str] = ()) -> Any:
     """Raises KeyError, TypeError or ValueError for what `to_json` cannot have made. `optional` fields may be absent."""
-    if type(stored) is kind:
+    if type(stored) in (kind, get_origin(kind)):
         return stored
     if isinstance(kind, UnionType):  # only `X | None`
         return None if stored is None else from_json(stored, get_args(kind)[0])
@@ -32,8 +32,6 @@ def from_json(stored: Any, kind: Any, optional: Collection[str] = ()) -> Any:
         return moment if moment.tzinfo else moment.astimezone()
     if get_origin(kind) is tuple and isinstance(stored, list):
         return tuple(from_json(item, get_args(kind)[0]) for item in stored)
-    if get_origin(kind) is type(stored):
-        return stored
     if isinstance(kind, type) and issubclass(kind, Enum):
         return kind(stored)
     if isinstance(kind, type) and dataclasses.is_dataclass(kind):
