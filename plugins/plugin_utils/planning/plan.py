@@ -147,6 +147,8 @@ class Work:
     is_down: bool = False
     # The components that it answers for. Those that its spec does not make are removed.
     owns: tuple[str, ...] = ()
+    # The components that it removes.
+    removes: tuple[str, ...] = ()
     # It needs the cluster's lease, though only the step itself can tell whether it will change anything.
     leased: bool = False
 

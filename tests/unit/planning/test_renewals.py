@@ -42,6 +42,13 @@ def test_a_nodes_proxy_needs_no_turn():
     assert not arguments(Site.of(2, 1, apiserver_args={"anonymous-auth": False}).plan(), "w1", "renewal")["members"]
 
 
+@pytest.mark.parametrize("host", ["cp1", "w1"])
+def test_a_grant_has_none_that_the_run_removes(host):
+    site = deployed()
+    before, after = (set(subjects(grants(plan)[host])) for plan in (site.plan(), site.plan(network_policy=False)))
+    assert before - after == {"slipway:kube-router"}
+
+
 def test_a_grant_has_none_that_the_run_replaces():
     site = deployed()
     site.put_file("w1", layout.key("routes"), "another")

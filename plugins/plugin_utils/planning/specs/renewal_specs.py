@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -70,12 +70,13 @@ def _gate(cluster: Cluster, host: Host, component: Component) -> dict[str, Any]:
     return {"probes": [*map(to_record, peers.probes)], "needed": peers.needed, "ways": [*map(dataclasses.asdict, ways)]}
 
 
-def grant(cluster: Cluster, host: Host, credentials: Work | None) -> dict[str, Any]:
+def grant(cluster: Cluster, host: Host, steps: Mapping[str, Work]) -> dict[str, Any]:
     """With the certificates that the host keeps. Those that this run signs are added by `with_issued`."""
     if not (cluster.settings.renew_certificates and (host.is_node or identities.fetches_as_itself(cluster, host))):
         return {}
+    credentials, leaving = steps.get("credentials"), {name for work in steps.values() for name in work.removes}
     replaced = {leaf["name"] for leaf in credentials.arguments.get("leaves", ())} if credentials else set()
-    owned = {path for entry in host.seen.host.ledger.values() for path in entry.files}
+    owned = {path for name, entry in host.seen.host.ledger.items() if name not in leaving for path in entry.files}
     kept = [
         path for path, leaf in identities.leaves(cluster, host).items() if path in owned and leaf.name not in replaced
     ]

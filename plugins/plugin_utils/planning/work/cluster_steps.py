@@ -112,7 +112,7 @@ def _holdings(plan: Plan) -> dict[str, object]:
                 fingerprint(pem) for path, pem in host.seen.certificates.items() if path in NODE_CERTIFICATES
             ],
             "has_hub": bool(host.yurt_mode or host.seen.host.ledger.keys() & yurthub.NAMES),
-            "grant": renewal_specs.grant(plan.cluster, host, plan.host_steps.get(host.name, {}).get("credentials")),
+            "grant": renewal_specs.grant(plan.cluster, host, plan.host_steps.get(host.name, {})),
         }
         for host in plan.cluster.surveyed
         if host.roles and host.selected

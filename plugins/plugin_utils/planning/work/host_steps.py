@@ -162,6 +162,7 @@ def component_step(
         can_wait=_only_reconfigures(host, part, due),
         is_down=not all(host.serves(each.name) for each in part.components),
         owns=part.names,
+        removes=_unwanted(host, part),
     )
 
 
@@ -198,12 +199,16 @@ def _differences(host: Host, part: Slice, due: Deliveries) -> tuple[list[str], l
             reasons.append(f"finish the interrupted change of {component.name}")
         elif changes.reload and not described:
             reasons.append(f"reload the unit of {component.name}")
-    wanted = {component.name for component in part.components}
-    reasons[:0] = [_removal(observed.ledger[name]) for name in part.names if name in observed.ledger.keys() - wanted]
+    reasons[:0] = [_removal(observed.ledger[name]) for name in _unwanted(host, part)]
     if lingering := observed.ledger.get(LINGERING):
         listed = {item.path for component in part.components for item in component.delivered}
         reasons += [f"keep {path}, which is listed again" for path in lingering.files if path in listed]
     return reasons, restarts
+
+
+def _unwanted(host: Host, part: Slice) -> tuple[str, ...]:
+    wanted = {component.name for component in part.components}
+    return tuple(name for name in part.names if name in host.seen.host.ledger and name not in wanted)
 
 
 def _removal(entry: Entry) -> str:
@@ -213,5 +218,6 @@ def _removal(entry: Entry) -> str:
 
 
 def _retirement(host: Host, names: tuple[str, ...], arguments: dict[str, Any]) -> Work:
-    reasons = [f"remove {name}, which nothing uses any more" for name in names if name in host.seen.host.ledger]
-    return Work({**arguments, "state": "absent"}, reasons, can_wait=True)
+    present = tuple(name for name in names if name in host.seen.host.ledger)
+    reasons = [f"remove {name}, which nothing uses any more" for name in present]
+    return Work({**arguments, "state": "absent"}, reasons, can_wait=True, removes=present)
