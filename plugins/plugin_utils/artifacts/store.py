@@ -71,7 +71,7 @@ class Store:
             if not self._folder and (name, version, architecture) not in self._wanted:
                 # A release that a cluster runs is in use, even while no host needs it sent.
                 self._wanted.add((name, version, architecture))
-                pruning.note_use(self._place([self.url_of(name, version, architecture), sorted(BUILDS[name].programs)]))
+                pruning.note_use(self._place(_downloaded(self.url_of(name, version, architecture), BUILDS[name])))
         except SlipwayError:
             programs = {}  # raised again if a host needs it
         return {path: artifact.digest for path, artifact in programs.items()}
@@ -200,7 +200,7 @@ class Store:
         )
         # A folder's file is known by its content, wherever it lies. A download must be found without the server.
         digest = self._verified(file, checksums) if self._folder else ""
-        entry = self._entry([digest, release.programs] if digest else [file, sorted(release.programs)])
+        entry = self._entry([digest, release.programs] if digest else _downloaded(file, release))
         origin = [digest] if digest else []
         if cached := _cached(entry, origin, release):
             return cached
@@ -269,6 +269,11 @@ class Store:
         except READ_FAILURES as error:
             raise self._unreadable(address, error) from None
         _compare(address, file_digest(str(target)), expected)
+
+
+def _downloaded(address: str, release: Release) -> list[Any]:
+    """What names its entry in the cache."""
+    return [address, sorted(release.programs)]
 
 
 def _compare(address: str, actual: str, expected: str) -> None:

@@ -147,6 +147,8 @@ def component_step(
 ) -> Work:
     """With `awaited` arguments it waits for its host's turn."""
     reasons, restarts = _differences(host, part, due)
+    unwanted = _unwanted(host, part)
+    reasons[:0] = [_removal(host.seen.host.ledger[name]) for name in unwanted]
     if marks_formed and not reasons:
         reasons.append("record that the cluster is formed")
     arguments = {**part.arguments, **(awaited or {})}
@@ -162,7 +164,7 @@ def component_step(
         can_wait=_only_reconfigures(host, part, due),
         is_down=not all(host.serves(each.name) for each in part.components),
         owns=part.names,
-        removes=_unwanted(host, part),
+        removes=unwanted,
     )
 
 
@@ -199,7 +201,6 @@ def _differences(host: Host, part: Slice, due: Deliveries) -> tuple[list[str], l
             reasons.append(f"finish the interrupted change of {component.name}")
         elif changes.reload and not described:
             reasons.append(f"reload the unit of {component.name}")
-    reasons[:0] = [_removal(observed.ledger[name]) for name in _unwanted(host, part)]
     if lingering := observed.ledger.get(LINGERING):
         listed = {item.path for component in part.components for item in component.delivered}
         reasons += [f"keep {path}, which is listed again" for path in lingering.files if path in listed]
